@@ -1,0 +1,1 @@
+"""Prove that a patch fixes a bug, on the hosts where the bug shows."""

@@ -1,0 +1,1 @@
+"""Events, statuses, verdicts and statistics. Pure, and travels to hosts."""

@@ -1,0 +1,69 @@
+"""Keeps the values of secret-looking variables out of every stored file and report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+MINIMUM_LENGTH = 8
+_WORDS = {"TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "KEY"}
+_ASSIGNMENT = re.compile(r"""\b([A-Za-z_]\w*)=(?:'([^']*)'|"([^"$`]*)"|([^\s;&|$`'"]+))""")
+
+
+def looks_secret(name: str, value: str) -> bool:
+    words = re.split(r"[^A-Z]+", re.sub(r"([a-z])([A-Z])", r"\1_\2", name).upper())
+    return len(value) >= MINIMUM_LENGTH and any(word.removesuffix("S") in _WORDS for word in words)
+
+
+def assignments_in(command: str) -> list[tuple[str, str]]:
+    return [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(command)]
+
+
+class Secrets:
+    """Swaps each value for a mask that names its variable, and back."""
+
+    def __init__(self, by_mask: Mapping[str, str] | None = None) -> None:
+        self.by_mask = dict(by_mask or {})
+
+    def learn(self, variables: Iterable[tuple[str, str]]) -> None:
+        for name, value in variables:
+            if not looks_secret(name, value):
+                continue
+            # Output is handled by the line, and an error may quote the value with escapes.
+            forms = [value, *value.splitlines(), repr(value)[1:-1]]
+            for form in forms:
+                if len(form) >= MINIMUM_LENGTH and form not in self.by_mask.values():
+                    mask = f"***{name}***"
+                    while mask in self.by_mask:
+                        mask = mask[:-3] + "+***"
+                    self.by_mask[mask] = form
+
+    def mask(self, value: Any) -> Any:
+        pairs = sorted(((v, k) for k, v in self.by_mask.items()), key=lambda pair: -len(pair[0]))
+        return _replace(value, pairs) if pairs else value
+
+    def unmask(self, value: Any) -> Any:
+        return _replace(value, list(self.by_mask.items())) if self.by_mask else value
+
+    def unfinished_tail(self, text: str) -> int:
+        """How many characters at the end of the text could be the start of a secret."""
+        longest = 0
+        for value in self.by_mask.values():
+            for size in range(min(len(value) - 1, len(text)), longest, -1):
+                if text.endswith(value[:size]):
+                    longest = size
+                    break
+        return longest
+
+
+def _replace(value: Any, pairs: list[tuple[str, str]]) -> Any:
+    if isinstance(value, str):
+        for old, new in pairs:
+            value = value.replace(old, new)
+        return value
+    if isinstance(value, list):
+        return [_replace(part, pairs) for part in value]
+    if isinstance(value, dict):
+        return {key: _replace(part, pairs) for key, part in value.items()}
+    return value

@@ -1,0 +1,34 @@
+"""Where the console keeps its own files."""
+
+import os
+from pathlib import Path
+
+APP = "patch-console"
+
+
+def override() -> Path | None:
+    home = os.environ.get("CONSOLE_HOME")
+    return Path(home).expanduser().absolute() if home else None
+
+
+def config_dir() -> Path:
+    if home := override():
+        return home
+    import platformdirs
+
+    return platformdirs.user_config_path(APP)
+
+
+def data_dir() -> Path:
+    if home := override():
+        return home
+    import platformdirs
+
+    return platformdirs.user_data_path(APP)
+
+
+def private_dir(name: str) -> Path:
+    """A folder of the console's data that only its owner can read."""
+    path = data_dir() / name
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
