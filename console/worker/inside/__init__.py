@@ -1,0 +1,1 @@
+"""Runs inside the process of pytest, and imports as little as it can."""
