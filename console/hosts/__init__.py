@@ -1,0 +1,1 @@
+"""Reaches a host, by a local process, paramiko or OpenSSH, and starts the agent there."""

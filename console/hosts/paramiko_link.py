@@ -1,0 +1,152 @@
+"""SSH through paramiko, with the settings of `ssh -G`."""
+
+import contextlib
+import logging
+import socket
+import subprocess
+import threading
+import time
+from typing import Any
+
+import paramiko
+
+from console.hosts.host_keys import KnownHost
+from console.hosts.link import REMOTE_COMMAND, Drain, Prompter, Refused, Unreachable
+from console.hosts.login import log_in
+from console.hosts.ssh_config import SshConfig
+
+WINDOW = 16 << 20  # fills a link with 50 ms round trips
+SEND_SIZE = 32_000  # sendall is quadratic in the size of its argument
+SILENCE_SECONDS = 20.0
+PING_SECONDS = 5.0
+MOST_HOPS = 8
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+class _Watched:
+    """A socket that remembers when it last heard from the other end."""
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+        self.heard = time.monotonic()
+
+    def recv(self, size: int) -> bytes:
+        data: bytes = self._inner.recv(size)
+        self.heard = time.monotonic()
+        return data
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+
+class ChannelStream:
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+        self._drain = Drain(lambda: channel.recv_stderr(4096))
+
+    def send(self, data: bytes) -> None:
+        view = memoryview(data)
+        with contextlib.suppress(OSError, EOFError, paramiko.SSHException):  # the next read says why it ended
+            while view and not self._channel.closed:
+                with contextlib.suppress(TimeoutError):  # the watchdog ends a link that is dead
+                    view = view[self._channel.send(bytes(view[:SEND_SIZE])) :]
+
+    def receive(self, seconds: float) -> bytes:
+        self._channel.settimeout(seconds)
+        try:
+            return self._channel.recv(1 << 20)
+        except TimeoutError:
+            raise Unreachable(f"no answer in {seconds:g} s") from None
+        except (OSError, EOFError):
+            return b""
+
+    def last_words(self) -> tuple[str, bool]:
+        self._channel.status_event.wait(2)
+        return self._drain.text(), self._channel.exit_status == -1
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError, EOFError):
+            self._channel.close()
+
+
+class ParamikoLink:
+    def __init__(self, config: SshConfig, prompter: Prompter, hops: int = 0) -> None:
+        self._cleanup = contextlib.ExitStack()
+        self._closed = threading.Event()
+        self._proxy_errors: Drain | None = None
+        try:
+            self._socket = _Watched(self._dial(config, prompter, hops))
+            self._cleanup.callback(self._socket.close)
+            self._transport = paramiko.Transport(self._socket, default_window_size=WINDOW)  # type: ignore[arg-type]
+            self._cleanup.callback(self._transport.close)
+            self._shake_hands(config, prompter)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError | EOFError | paramiko.SSHException):
+                said = self._proxy_errors.text() if self._proxy_errors else ""
+                raise Unreachable(
+                    f"{config.hostname} port {config.port}: {said or error or 'the connection closed'}"
+                ) from None
+            raise
+        for task in (self._watch, self._ping):
+            threading.Thread(target=task, daemon=True).start()
+
+    def _dial(self, config: SshConfig, prompter: Prompter, hops: int) -> Any:
+        if jump := config.jump():
+            if hops > MOST_HOPS:
+                raise Refused("ProxyJump leads in a circle. Check the SSH config.")
+            hop = ParamikoLink(jump, prompter, hops + 1)
+            self._cleanup.callback(hop.close)
+            target = (config.hostname, config.port)
+            return hop._transport.open_channel("direct-tcpip", target, ("127.0.0.1", 0), timeout=config.connect_timeout)
+        if command := config.get("proxycommand"):
+            # paramiko's own ProxyCommand spins for ever when the process dies.
+            ours, theirs = socket.socketpair()
+            with theirs:
+                proxy = subprocess.Popen(
+                    config.expand(command), shell=True, stdin=theirs.fileno(), stdout=theirs.fileno(),
+                    stderr=subprocess.PIPE, bufsize=0, start_new_session=True,
+                )  # fmt: skip
+            self._cleanup.callback(proxy.wait)
+            self._cleanup.callback(proxy.terminate)
+            self._proxy_errors = Drain(lambda: proxy.stderr.read(4096) if proxy.stderr else b"")
+            return ours
+        direct = socket.create_connection((config.hostname, config.port), config.connect_timeout)
+        direct.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return direct
+
+    def _shake_hands(self, config: SshConfig, prompter: Prompter) -> None:
+        known, options = KnownHost(config), self._transport.get_security_options()
+        types = [kind for kind in options.key_types if "-cert-" not in kind]
+        options.key_types = sorted(
+            types, key=lambda k: ("ssh-rsa" if k.startswith("rsa-") else k) not in known.key_types
+        )
+        options.ciphers = sorted(options.ciphers, key=lambda cipher: "gcm" not in cipher)
+        self._transport.start_client(timeout=config.connect_timeout)
+        known.verify(self._transport.get_remote_server_key(), prompter)
+        log_in(self._transport, config, prompter)
+
+    def _ping(self) -> None:
+        """paramiko's keepalive asks for no reply, and so never notices silence."""
+        while not self._closed.wait(PING_SECONDS):
+            with contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+                self._transport.global_request("keepalive@openssh.com", wait=True)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(1):
+            if time.monotonic() - self._socket.heard > SILENCE_SECONDS:
+                self._transport.close()
+                return
+
+    def open(self) -> ChannelStream:
+        try:
+            channel = self._transport.open_session()
+            channel.exec_command(REMOTE_COMMAND)
+        except (OSError, EOFError, paramiko.SSHException) as error:
+            raise Unreachable(f"the host opened no session: {error}") from None
+        return ChannelStream(channel)
+
+    def close(self) -> None:
+        self._closed.set()
+        with contextlib.suppress(OSError, EOFError):
+            self._cleanup.close()

@@ -1,0 +1,1 @@
+"""Markdown, JSON, JUnit, HTML and patch series, from a run's state."""

@@ -1,0 +1,1 @@
+"""Plans a run, stores it, drives its jobs, and folds what they report."""

@@ -1,0 +1,1 @@
+"""Makes a commit of every side, without touching the user's work tree, index or refs."""
