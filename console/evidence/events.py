@@ -1,6 +1,7 @@
 """The events of a journal: one JSON object a line, named by its key `event`."""
 
 import json
+import sys
 from typing import Any, NamedTuple, Optional, Union
 
 from .codec import from_plain, to_plain
@@ -96,6 +97,7 @@ class Began(NamedTuple):
     process: int
     test: str
     at: float = 0
+    log_from: int = 0
 
 
 class Result(NamedTuple):
@@ -185,6 +187,7 @@ def decode_lines(data: bytes) -> list[Event]:
     for plain in json.loads(b"[" + data.rstrip(b"\n").replace(b"\n", b",") + b"]"):
         if plain["event"] == "Result":
             del plain["event"]
+            plain["test"], plain["status"] = sys.intern(plain["test"]), sys.intern(plain["status"])
             events.append(Result(**plain))
         elif event := decode(plain):
             events.append(event)

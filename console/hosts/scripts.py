@@ -45,6 +45,9 @@ try:
             os.rename(draft, library)
         except OSError:
             shutil.rmtree(draft)
+        if sys.dont_write_bytecode:
+            import compileall
+            compileall.compile_dir(library, quiet=2)
         os.write(1, b"{READY} ready\\n")
 except OSError as error:
     fail(str(error) + ". Check `workdir` and the free space there.")

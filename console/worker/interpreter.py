@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import signal
 import tempfile
 import time
@@ -133,10 +134,9 @@ class Interpreter:
         if self._timed_out:
             how = f"timed out after {seconds:g} s"
         # pytest prints the test's id, in which `expect` could be found by accident.
-        said = without_source_lines(output.replace(test.partition("::")[2] or "\0", ""))
+        said = without_source_lines(re.sub(rf"^\S*{re.escape(test.partition('::')[2])} ?" if "::" in test else "^", "", output))
         last_words = "" if self._timed_out else last_error_line(said.partition("\nCurrent thread")[0])
-        telling = last_words and not last_words.endswith("::")
-        error = f"{how}: {last_words}\n{said}" if telling else f"{how}\n{said}"
+        error = f"{how}: {last_words}\n{said}" if last_words else f"{how}\n{said}"
         return Report(test, "timeout" if self._timed_out else "crashed", error, output)
 
     def collect(self, seconds: float) -> Collection:
@@ -163,7 +163,7 @@ class Interpreter:
         death = self._death(importing, seconds)._replace(status="uncollectable")
         return Collection([], broken, death=aborted._replace(trace=death.trace) if aborted else death)
 
-    def run(self, tests: list[str], fork: bool, seconds: float, began: Callable[[str], None]) -> Iterator[Report]:
+    def run(self, tests: list[str], fork: bool, seconds: float, began: Callable[[str, int], None]) -> Iterator[Report]:
         """Reports tests as they end. `began` hears of a test only if it outlasts one read."""
         self._order({"tests": tests, "fork": fork})
         journal = self.bench.journal
@@ -173,7 +173,7 @@ class Interpreter:
         def caught_up() -> None:
             nonlocal announced
             if running and running != announced:
-                began(running)
+                began(running, log_from)
                 announced = running
 
         def limit() -> float:

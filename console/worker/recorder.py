@@ -37,8 +37,8 @@ class Recorder:
             self.want.unit, self.want.tree, self.label, self.want.mode, self.lane.name
         )
 
-    def began(self, test: str) -> None:
-        self.bench.journal.emit(ev.Began(self.process, test, time.time()), flush=False)
+    def began(self, test: str, log_from: int) -> None:
+        self.bench.journal.emit(ev.Began(self.process, test, time.time(), log_from), flush=False)
 
     def record(self, report: Report) -> None:
         result = ev.Result(

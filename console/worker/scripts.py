@@ -25,7 +25,7 @@ def run_command(recorder: Recorder) -> None:
         if absent := [script for script in unit.scripts if not (stage.root / script).exists()]:
             recorder.record(Report(test, "missing", f"{absent[0]} is not on this side"))
             continue
-        recorder.began(test)
+        recorder.began(test, bench.journal.offset)
         log_from, started = bench.journal.offset, time.monotonic()
         done = bench.shell(unit.command, recorder.label, cwd, env, seconds)
         said = without_source_lines(done.output)

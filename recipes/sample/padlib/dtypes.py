@@ -1,0 +1,1 @@
+SIZES = {"float32": 4, "float16": 2}

@@ -1,0 +1,19 @@
+import os
+import pathlib
+
+
+def test_default_precision():
+    assert os.environ.get("PADLIB_PRECISION", "highest") == "highest"
+
+
+def test_kernel_cache():
+    # Stands for a flake. So that the example always reads the same, it fails once, beside the new test.
+    here = pathlib.Path(__file__).parent
+    cache = here / "kernel.cache"
+    was_cold = (here / "test_precision.py").exists() and not cache.exists()
+    cache.touch()
+    assert not was_cold, "the kernel cache was still being written"
+
+
+def test_nightly_compiler():
+    raise RuntimeError("the nightly compiler is broken")
