@@ -48,14 +48,16 @@ def init(source: str | None, output: Path | None, branch: str, pr: int | None, b
 
     if output and output.exists() and not force:
         raise ConsoleError(f"{output} is there already. Choose another name, or give --force.")
-    title = link = text = ""
-    if source and source != "-" and not Path(source).exists() and (issue := github.parse_issue(source)):
-        (title, text), link = github.read_issue(issue), issue.short if issue.site == "github.com" else issue.url
-    elif source and source != "-":
-        text = as_utf8(read_bytes(Path(source), "report", REPORT_LIMIT)).decode(errors="replace")
-    elif source or not (sys.stdin.isatty() or branch or pr):
-        text = as_utf8(sys.stdin.buffer.read(REPORT_LIMIT)).decode(errors="replace")
-    data = drafting.draft(text, branch, pr or 0, base, title, link)
+    report = b""
+    issue = github.parse_issue(source) if source and not Path(source).exists() else None
+    if source and source != "-" and not issue:
+        report = read_bytes(Path(source), "report", REPORT_LIMIT)
+    elif source == "-" or not (source or sys.stdin.isatty() or branch or pr):
+        report = sys.stdin.buffer.read(REPORT_LIMIT)
+    if issue:
+        data = drafting.draft_from_issue(issue, branch, pr or 0, base)
+    else:
+        data = drafting.draft(as_utf8(report).decode(errors="replace"), branch, pr or 0, base)
     if output is None:
         click.echo(to_toml(data), nl=False)
         return

@@ -49,7 +49,8 @@ class KnownHost:
             raise NeedsOpenSSH("a host certificate needs OpenSSH")
         if known := self._plain(self._lines):
             raise Refused(
-                f"The host key of {self._name} has changed: it now offers the {about}, which {known[0][0]} lacks. "
+                f"The host key of {self._name} has changed: it now offers the {about}, "
+                f"which {known[0][0]} lacks. "
                 "If the administrator confirms it, remove the old one: "
                 f"ssh-keygen -R '{self._name}' -f '{known[0][0]}'"
             )

@@ -11,6 +11,7 @@ from console.evidence.sweeps import SweepResult
 from console.evidence.tally import Tally
 from console.evidence.texts import counted
 from console.run.state import RunState
+from console.run.table import Row
 
 MARKS = {"green": "✓", "red": "✗", "undecided": "?", "pending": "…", "cancelled": "–"}
 OUTCOMES = {
@@ -82,6 +83,22 @@ _VERDICTS = {"red": "Not verified", "undecided": "Undecided", "cancelled": "Canc
 
 def sentence(outcome: str, reason: str | None) -> str:
     return REASONS.get(reason or "") or OUTCOMES.get(outcome, "")
+
+
+def about_row(row: Row) -> str:
+    """Why a row of the table reads as it does."""
+    result = row.result
+    if isinstance(result, ItemResult):
+        return sentence(row.outcome, row.reason) if row.test else sentence(result.outcome, result.reason)
+    if result.reason:
+        return sentence("", result.reason)
+    if isinstance(result, CheckResult):
+        return f"The check: {check_word(result)}."
+    if not row.test:
+        return f"Before: {status_counts(result.before)}. After: {status_counts(result.after)}."
+    return CLASSES.get(row.outcome) or (
+        "The sweep is not finished." if result.wants else "The sweep found no change in it."
+    )
 
 
 def verdict(state: RunState) -> str:

@@ -159,3 +159,11 @@ def _describe(spec: PatchSpec) -> str:
 
 def listed(names: list[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def branches_of(recipe: Recipe) -> list[str]:
+    """The branches that could be tried."""
+    if recipe.folder:
+        return []
+    branches = Refs(open_repository(recipe.anchor, recipe.repo)).branches
+    return [name for name, (_, alias) in branches.items() if not alias]

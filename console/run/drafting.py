@@ -9,6 +9,7 @@ from console.evidence.naming import parse_entry
 from console.evidence.paths import is_compiled
 from console.recipe.draft import items_for
 from console.recipe.reports import failing_tests
+from console.run import github
 from console.run.candidates import open_repository
 from console.trees import touched
 from console.trees.changes import work_in_progress
@@ -45,6 +46,11 @@ def draft(text: str = "", branch: str = "", pr: int = 0, base: str = "", title: 
             "No failing test was found in that text. Paste the part that names it, such as a FAILED line."
         )
     return data
+
+
+def draft_from_issue(issue: github.Issue, branch: str = "", pr: int = 0, base: str = "") -> Table:
+    title, text = github.read_issue(issue)
+    return draft(text, branch, pr, base, title, issue.short if issue.site == "github.com" else issue.url)
 
 
 def with_repo(data: Table, target: Path) -> Table:

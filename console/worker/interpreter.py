@@ -134,7 +134,9 @@ class Interpreter:
         if self._timed_out:
             how = f"timed out after {seconds:g} s"
         # pytest prints the test's id, in which `expect` could be found by accident.
-        said = without_source_lines(re.sub(rf"^\S*{re.escape(test.partition('::')[2])} ?" if "::" in test else "^", "", output))
+        said = without_source_lines(
+            re.sub(rf"^\S*{re.escape(test.partition('::')[2])} ?" if "::" in test else "^", "", output)
+        )
         last_words = "" if self._timed_out else last_error_line(said.partition("\nCurrent thread")[0])
         error = f"{how}: {last_words}\n{said}" if last_words else f"{how}\n{said}"
         return Report(test, "timeout" if self._timed_out else "crashed", error, output)

@@ -1,0 +1,113 @@
+"""What can be done with a run: cancel, run again, explain, export, review."""
+
+from abc import abstractmethod
+from pathlib import Path
+
+from textual.binding import Binding
+
+from console.report import export
+from console.run.explain import Explanation, plan_explanation
+from console.run.plan import Plan
+from console.run.rerun import plan_rerun
+from console.run.review import VERDICTS, record_review
+from console.run.store import StoredRun
+from console.tui.feed import Feed, Overview
+from console.tui.screens.base import Page
+from console.tui.screens.dialogs import Ask, Choose
+
+
+class RunActions(Page):
+    BINDINGS = [
+        Binding("c", "cancel", "Cancel"),
+        Binding("r", "rerun", "Rerun", tooltip="Run again what is not green"),
+        Binding("x", "explain", "Explain", tooltip="Find which hunks the tests need"),
+        Binding("E", "export", "Export"),
+        Binding("v", "review", "Review the sub-item", show=False),
+        Binding("a", "attach", "Contact the hosts again", show=False),
+        Binding("Y", "copy_summary", "Copy the summary", show=False),
+    ]
+
+    def __init__(self, run: StoredRun) -> None:
+        super().__init__()
+        self.run = run
+        self.feed = Feed(run, self)
+        self.overview: Overview | None = None
+
+    @abstractmethod
+    def selected_item(self) -> str: ...
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action not in ("cancel", "rerun", "explain", "attach"):
+            return True
+        return self.overview is not None and not self.run.is_bundle and self.overview.over != (action == "cancel")
+
+    def action_cancel(self) -> None:
+        self.confirm("Stop this run on its hosts?", lambda: self.console_app.follow(self.run).cancel())
+
+    def action_attach(self) -> None:
+        self.console_app.follow(self.run)
+
+    def action_rerun(self) -> None:
+        def planned(plan: Plan | None) -> None:
+            if plan:
+                self.console_app.launch(plan, replacing=self)
+            else:
+                self.notify("Everything is green, so there is nothing to run again.")
+
+        self.feed.ask(plan_rerun, planned)
+
+    def action_explain(self) -> None:
+        def start(explanation: Explanation) -> None:
+            explanation.add_to(self.run)
+            self.console_app.follow(self.run)
+            self.notify("The Patch view (4) shows the answer for each hunk.")
+
+        def planned(explanation: Explanation) -> None:
+            self.confirm(f"{explanation.cost} Start?", lambda: start(explanation))
+
+        self.feed.ask(lambda state: plan_explanation(state, []), planned)
+
+    def action_export(self) -> None:
+        self.ask(Choose("Export as:", list(export.SUFFIXES)), self._export)
+
+    def action_save_summary(self) -> None:
+        self._write("markdown", Path(f"console-{self.run.id}.md"))
+
+    def _export(self, form: str) -> None:
+        def named(name: str) -> None:
+            path = Path(name).expanduser()
+            if path.is_file():
+                self.confirm(f"{path} is there already. Overwrite it?", lambda: self._write(form, path))
+            else:
+                self._write(form, path)
+
+        self.ask(Ask("Save as:", f"console-{self.run.id}{export.SUFFIXES[form]}"), named)
+
+    def _write(self, form: str, path: Path) -> None:
+        def written(result: tuple[list[Path], str]) -> None:
+            self.notify(f"Wrote {', '.join(map(str, result[0]))}. {result[1]}")
+
+        self.feed.ask(lambda state: export.to_file(state, form, path, []), written)
+
+    def action_copy_summary(self) -> None:
+        def copy(markdown: str) -> None:
+            self.app.copy_to_clipboard(markdown)
+            self.notify("Copied the summary as Markdown.")
+
+        self.feed.ask(lambda state: export.render(state, "markdown"), copy)
+
+    def action_review(self) -> None:
+        item = self.selected_item()
+
+        def record(verdict: str, notes: str) -> None:
+            comment = record_review(self.run, item, verdict, notes)
+            self.app.copy_to_clipboard(comment)
+            self.notify(f"Recorded, and copied:\n{comment}", timeout=10)
+
+        def chosen(verdict: str) -> None:
+            self.ask(Ask("Notes:"), lambda notes: record(verdict, notes))
+
+        if item:
+            self.ask(Choose(f"Your verdict on {item}:", list(VERDICTS)), chosen)
+        else:
+            self.notify("Choose a sub-item in the table first.")

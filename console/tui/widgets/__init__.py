@@ -1,0 +1,1 @@
+"""Widgets. Users' text always reaches them as `Text`, never as markup."""

@@ -1,0 +1,73 @@
+"""A scrolling view that draws only the rows in sight."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+VI_KEYS: list[BindingType] = [
+    Binding("j", "scroll_down", "Down", show=False),
+    Binding("k", "scroll_up", "Up", show=False),
+    Binding("h", "scroll_left", "Left", show=False),
+    Binding("l", "scroll_right", "Right", show=False),
+    Binding("g", "scroll_home", "Top", show=False),
+    Binding("G", "scroll_end", "Bottom", show=False),
+]
+SIDEWAYS_STEP = 8
+
+
+class Lines(ScrollView, can_focus=True):
+    BINDINGS = VI_KEYS
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.lines: Sequence[Text] = ()
+
+    @property
+    def rows_in_sight(self) -> int:
+        return self.scrollable_content_region.height
+
+    @property
+    def room(self) -> int:
+        return self.scrollable_content_region.width
+
+    def show(self, lines: Sequence[Text]) -> None:
+        self.lines = lines
+        self.virtual_size = Size(max(map(len, lines), default=0), len(lines))
+        self.refresh()
+
+    def row(self, y: int) -> Text | None:
+        number = self.scroll_offset.y + y
+        return self.lines[number] if number < len(self.lines) else None
+
+    def render_line(self, y: int) -> Strip:
+        content, left = self.row(y), self.scroll_offset.x
+        if content is None:
+            return Strip.blank(self.size.width, self.rich_style)
+        content = content[: left + self.size.width]
+        content.stylize_before(content.style)
+        strip = Strip(content.render(self.app.console)).apply_style(self.rich_style)
+        return strip.crop_extend(left, left + self.size.width, self.rich_style)
+
+    def move_to(self, y: float) -> None:
+        self.scroll_to(y=y, animate=False, immediate=True)
+
+    def action_scroll_left(self) -> None:
+        self.scroll_to(x=self.scroll_x - SIDEWAYS_STEP, animate=False)
+
+    def action_scroll_right(self) -> None:
+        self.scroll_to(x=self.scroll_x + SIDEWAYS_STEP, animate=False)
+
+    def find(self, needle: str, backward: bool = False, skip: int = 1) -> bool:
+        count, start = len(self.lines), self.scroll_offset.y
+        for step in range(skip, count + skip):
+            number = (start + (-step if backward else step)) % count
+            if needle.lower() in self.lines[number].plain.lower():
+                self.lines[number].highlight_words([needle], "reverse", case_sensitive=False)
+                self.move_to(number)
+                self.refresh()
+                return True
+        return False
