@@ -1,6 +1,7 @@
 """The command `console`."""
 
 import errno
+import gc
 import os
 import sys
 
@@ -33,6 +34,7 @@ for module in (running, results, authoring, upkeep):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and results make many objects and few cycles
     try:
         sys.exit(console(standalone_mode=False))
     except click.ClickException as error:

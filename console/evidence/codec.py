@@ -11,6 +11,8 @@ _REQUIRED = object()
 
 
 def to_plain(value: Any) -> Any:
+    if isinstance(value, (str, int, float)):
+        return value
     if hasattr(value, "_fields"):
         defaults = value._field_defaults
         return {
@@ -39,7 +41,7 @@ def _convert(kind: Any, value: Any) -> Any:
         hints = _hints(kind)
         return kind(**{name: _convert(hints[name], v) for name, v in value.items() if name in hints})
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is list:
+    if origin is list and arguments[0] is not str:
         return [_convert(arguments[0], v) for v in value]
     if origin is dict and isinstance(value, dict):
         return {key: _convert(arguments[1], v) for key, v in value.items()}

@@ -1,7 +1,6 @@
-"""The events of a journal: one JSON object a line, named by its key `event`."""
+"""The events of a journal: one JSON value a line."""
 
 import json
-import sys
 from typing import Any, NamedTuple, Optional, Union
 
 from .codec import from_plain, to_plain
@@ -172,23 +171,29 @@ Event = Union[
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in Event.__args__}  # type: ignore[attr-defined]
 
 
-def encode(event: Event) -> dict[str, Any]:
+_BARE_FIELDS = 6
+_NO_EXTRAS = Result(0, "", "")[_BARE_FIELDS:]
+
+
+def encode(event: Event) -> Any:
+    """Nearly all events are passes. As bare lists they are half the size, and twice as quick to read."""
+    if isinstance(event, Result) and event[_BARE_FIELDS:] == _NO_EXTRAS:
+        return list(event[:_BARE_FIELDS])
     return {"event": type(event).__name__, **to_plain(event)}
 
 
-def decode(plain: dict[str, Any]) -> Optional[Event]:
+def decode(plain: Any) -> Optional[Event]:
+    """None for a kind of event that a later release has added."""
+    if type(plain) is list:
+        return tuple.__new__(Result, (*plain, *_NO_EXTRAS))
     kind = _KINDS.get(plain["event"])
     return from_plain(kind, plain) if kind else None
 
 
 def decode_lines(data: bytes) -> list[Event]:
     """Decodes whole lines. One JSON call for them all is several times faster than one a line."""
-    events: list[Event] = []
-    for plain in json.loads(b"[" + data.rstrip(b"\n").replace(b"\n", b",") + b"]"):
-        if plain["event"] == "Result":
-            del plain["event"]
-            plain["test"], plain["status"] = sys.intern(plain["test"]), sys.intern(plain["status"])
-            events.append(Result(**plain))
-        elif event := decode(plain):
-            events.append(event)
-    return events
+    return list(filter(None, map(decode, json.loads(b"[" + data.rstrip(b"\n").replace(b"\n", b",") + b"]"))))
+
+
+def holds_results(data: bytes) -> bool:
+    return any(line.startswith((b"[", b'{"event":"Result"')) for line in data.splitlines())

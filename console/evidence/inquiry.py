@@ -81,7 +81,12 @@ class Inquiry:
     def has_all(self, side: str) -> bool:
         """Whether all that the unit selects has had its runs on a side. Asks for them if not."""
         series, runs = self.series(side), self.unit.runs
-        if series.collected and not any(needs_run(series.results.get(test, ()), runs) for test in series.tests):
+        untried = not series.tests.keys() <= series.results.keys()
+        if (
+            series.collected
+            and not untried
+            and (runs == 1 or not any(needs_run(series.results[t], runs) for t in series.tests))
+        ):
             return True
         if self.trees[side] not in self.ledger.failed_trees:
             self._ask(side, runs, "", ())

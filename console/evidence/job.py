@@ -170,7 +170,7 @@ class Reuse(NamedTuple):
 
     run: str
     fingerprint: str
-    events: list[dict[str, Any]]
+    events: list[Any]
 
 
 class Job(NamedTuple):

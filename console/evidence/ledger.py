@@ -70,10 +70,12 @@ class Ledger:
 
     def apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.Result):
-            self._by_process[event.process].results.setdefault(event.test, []).append(event)
-            self.sequences[event.process].append(event.test)
-            self.running.pop(event.process, None)
-            self.deaths.pop(event.test, None)
+            process, test = event[:2]
+            self._by_process[process].results.setdefault(test, []).append(event)
+            self.sequences[process].append(test)
+            if self.running or self.deaths:
+                self.running.pop(process, None)
+                self.deaths.pop(test, None)
             self.results_seen += 1
         elif isinstance(event, ev.Began):
             self.running[event.process] = event

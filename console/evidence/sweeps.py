@@ -51,11 +51,12 @@ class SweepResult(NamedTuple):
 def judge_sweep(inquiry: Inquiry) -> SweepResult:
     sides: list[str] = [side for side in ("base", "patched") if side in inquiry.trees]
     obstacle = inquiry.obstacle()
+    counts = {side: dict(Counter([some[0].status for some in inquiry.series(side).results.values()])) for side in sides}
     changes: list[Change] = []
     reason, detail = None, ""
     if obstacle is None and all([inquiry.has_all(side) for side in sides]):  # noqa: C419 - each side must ask
         changes = _Triage(inquiry).changes(sides)
-        reason, detail = _lack_of_tests(inquiry, sides)
+        reason, detail = _lack_of_tests(inquiry, counts)
     elif obstacle and obstacle.patch_at_fault:
         inquiry.has_all("base")
     obstacle = inquiry.halt() or obstacle
@@ -63,8 +64,8 @@ def judge_sweep(inquiry: Inquiry) -> SweepResult:
     if obstacle and (at_fault or not obstacle.patch_at_fault):
         reason, detail = obstacle.reason, obstacle.detail
     return SweepResult(
-        inquiry.unit, inquiry.trial.patch, inquiry.job.host.name, reason, _counts(inquiry, "base"),
-        _counts(inquiry, "patched") if inquiry.patch else None, changes, detail, at_fault, inquiry.wants,
+        inquiry.unit, inquiry.trial.patch, inquiry.job.host.name, reason, counts.get("base", {}),
+        counts.get("patched", {}) if inquiry.patch else None, changes, detail, at_fault, inquiry.wants,
     )  # fmt: skip
 
 
@@ -79,15 +80,11 @@ def merge_shards(shards: list[SweepResult]) -> SweepResult:
     )
 
 
-def _counts(inquiry: Inquiry, side: str) -> dict[str, int]:
-    return dict(Counter(results[0].status for results in inquiry.series(side).results.values()))
-
-
-def _lack_of_tests(inquiry: Inquiry, sides: list[str]) -> tuple[str | None, str]:
-    statuses = {status for side in sides for status in _counts(inquiry, side)}
+def _lack_of_tests(inquiry: Inquiry, counts: dict[str, dict[str, int]]) -> tuple[str | None, str]:
+    statuses = {status for side in counts.values() for status in side}
     if statuses <= {"skipped", "uncollectable", "missing", "not_run"}:
         return "nothing_ran", "No test ran on any side. Check the sweep's `tests` and `args`."
-    shares = [share for side in sides for share in inquiry.series(side).shares.values()]
+    shares = [share for side in counts for share in inquiry.series(side).shares.values()]
     for entry in inquiry.unit.tests:
         # With arguments such as -k, a file may rightly select nothing.
         if all(share.unmatched.get(entry, "").startswith("no file") for share in shares):
@@ -114,19 +111,19 @@ class _Triage:
         for path in {*self.base.broken, *self.patched.broken}:
             if any(test != path and covers(path, test) for test in tests):
                 del tests[path]
-        pairs = [(test, self.base.tally(test), self._after(test)) for test in tests if not self._is_quiet(test)]
+        quiet = self._quiet_tests()
+        pairs = [(test, self.base.tally(test), self._after(test)) for test in tests if test not in quiet]
         if "patched" not in sides:
             failing = [(test, before) for test, before, _ in pairs if _fails(before)]
             return [self._unstable(t, b, None) or Change(t, "BROKEN_BASE", b, None, RED) for t, b in failing]
         self.suspects = [t for t, b, a in pairs if b.passed and _fails(a) and not self._unstable(t, b, a)]
         return [change for pair in pairs if (change := self._classify(*pair))]
 
-    def _is_quiet(self, test: str) -> bool:
+    def _quiet_tests(self) -> set[str]:
         """Nearly all tests pass on both sides, and need no tally."""
-        before, after = self.base.results.get(test), self.patched.results.get(test)
-        if not (before and after) or test in self.patched.wedged:
-            return False
-        return before[0].status in PASSES and after[0].status in PASSES
+        sides = (self.base.results.items(), self.patched.results.items())
+        before, after = ({test for test, results in side if results[0].status in PASSES} for side in sides)
+        return (before & after).difference(self.patched.wedged)
 
     def _after(self, test: str) -> Tally:
         after, wedge = self.patched.tally(test), self.patched.wedged.get(test)

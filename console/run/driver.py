@@ -194,7 +194,7 @@ class Driver(threading.Thread):
                     output.write(payload)
                 elif header["kind"] == "events":
                     events.write(payload)
-                    if b'"event":"Result"' in payload:
+                    if self._fruitless_starts and ev.holds_results(payload):
                         self._fruitless_starts = 0
                 elif header["kind"] == "queue" and header["state"] != queue_state:
                     queue_state = header["state"]

@@ -11,7 +11,7 @@ from console.run.log import excerpts, split_lines
 from console.run.state import RunState
 from console.worker.files import read_from, size_of
 
-BLOCK_SIZE = 64 * 1024
+BLOCK_SIZE = 16 * 1024
 FAILURE = re.compile(r"\b(FAILED|ERROR)\b|Fatal Python error|^Traceback |: (fatal )?error\b", re.MULTILINE)
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
@@ -60,8 +60,8 @@ class LogIndex:
 
     def line(self, number: int) -> Line:
         position = bisect.bisect_right(self._starts, number) - 1
-        lines = self._lines(self._blocks[position])[number - self._starts[position] :]
-        return lines[0] if lines else Line("", "")
+        lines, within = self._lines(self._blocks[position]), number - self._starts[position]
+        return lines[within] if within < len(lines) else Line("", "")
 
     def _add(self, block: Block, data: bytes) -> None:
         if self.needle and self.needle not in block.host.lower() + _searchable(data).lower():

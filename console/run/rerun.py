@@ -68,7 +68,7 @@ def _reusable(state: RunState, job: Job, plan: Plan) -> Reuse | None:
     return Reuse(state.run.id, part.ledger.described.fingerprint, events) if events else None
 
 
-def _events_of(part: Part, keys: set[tuple[str, str]]) -> list[dict[str, Any]]:
+def _events_of(part: Part, keys: set[tuple[str, str]]) -> list[Any]:
     events: list[ev.Event] = []
     for unit, tree in sorted(keys):
         series = part.ledger.series(unit, tree)

@@ -136,6 +136,8 @@ class RunState:
 
     def remember_outcome(self) -> None:
         if self.over and not self.run.is_bundle:
-            outcomes = Counter(item.outcome for item in self.judgement.items)
+            judged = self.judgement
+            outcomes = Counter(item.outcome for item in judged.items if not item.excuse)
+            outcomes.update(c.kind for sweep in judged.sweeps for c in sweep.changes if c.colour != GREEN)
             brief = {"status": self.status, "exit_code": self.exit_code, "outcomes": outcomes}
             write_json(self.run.path / "outcome.json", brief)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -32,6 +33,8 @@ from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
 from console.tui.screens.run import RunScreen
 from console.worker.files import read_json, write_json
+
+_MOVEMENT = re.compile("scroll|page|move|cursor|first|last")
 
 
 class Question(Message):
@@ -64,7 +67,7 @@ class ConsoleApp(App[str]):
     CSS_PATH = "app.tcss"
     BINDINGS = [
         Binding("question_mark", "help", "Help"),
-        Binding("q", "quit", "Quit"),
+        Binding("q", "quit", "Quit", show=False),
         Binding("ctrl+c", "quit", "Quit", show=False),
         Binding("ctrl+p", "command_palette", "Command palette", show=False, priority=True),
     ]
@@ -157,7 +160,8 @@ class ConsoleApp(App[str]):
 
     def action_help(self) -> None:
         keys: dict[str, list[str]] = {}
-        for _, binding, _, _ in self.screen.active_bindings.values():
+        active = self.screen.active_bindings.values()
+        for _, binding, _, _ in sorted(active, key=lambda one: bool(_MOVEMENT.match(one.binding.action))):
             if binding.description and not binding.system and "copy_text" not in binding.action:
                 name = binding.description.removeprefix("Scroll ").capitalize()
                 keys.setdefault(binding.tooltip or name, []).append(self.get_key_display(binding))

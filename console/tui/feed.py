@@ -89,7 +89,8 @@ class Feed(threading.Thread):
         stale, needle, seen, next_look = True, "", (self.log, -1), 0.0
         while True:
             log = self.log
-            log.extend(state)
+            if not stale:  # the table is shown before the log is indexed
+                log.extend(state)
             overview = None
             if time.monotonic() >= next_look or needle != self.needle:
                 started = time.monotonic()
@@ -104,7 +105,7 @@ class Feed(threading.Thread):
                 seen = (log, len(log))
                 self._screen.post_message(self.Changed(overview))
             try:
-                request = self._requests.get(timeout=TICK_SECONDS * (5 if state.over else 1))
+                request = self._requests.get(timeout=TICK_SECONDS * (5 if state.over and not overview else 1))
                 if request is None:
                     return
                 request(state)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import gc
 import json
 import os
 import signal
@@ -34,6 +35,7 @@ LOCK_SECONDS = 30
 
 
 def main(path: str) -> None:
+    gc.set_threshold(100_000)  # results are many objects, with no cycles
     folder = JobFolder(Path(path))
     lock = Lock(folder.lock)
     if lock.take_within(LOCK_SECONDS) and not folder.done.exists():

@@ -63,7 +63,7 @@ class HomeScreen(Page):
                 yield Menu("Runs", "runs")
                 yield Menu("Hosts", "hosts")
             yield Static(id="about")
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
         self.set_interval(1, self._look_at_runs)

@@ -57,7 +57,7 @@ class LaunchScreen(Page):
                 yield Checklist("Items", "items")
             with PlanView(id="plan"):
                 yield Static(id="plan-text")
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def _list(self, name: str) -> Checklist:
         return self.query_one(f"#{name}", Checklist)

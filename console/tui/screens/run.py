@@ -1,6 +1,7 @@
 """A run, live or stored: its table, log, one test, the patch and the summary."""
 
 import re
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -27,6 +28,7 @@ from console.tui.widgets.results import Results
 from console.tui.widgets.status import Status
 
 T = TypeVar("T")
+FLOOD_LINES = 200
 VIEWS = {"run": "Run", "log": "Log", "test": "Test", "patch": "Patch", "summary": "Summary"}
 
 
@@ -48,12 +50,14 @@ class RunScreen(RunActions):
         super().__init__(run)
         self.view = "run"
         self._needle = ""
-        self._unfolded = False
+        self._unfolded = self._is_catching_up = False
+        self._next_catch_up = 0.0
         self._is_drawing = self._must_redraw = False
         self.results, self.output, self._preview = Results("results"), Log("log"), Log("preview")
         self._preview.can_focus = False
 
     def compose(self) -> ComposeResult:
+        self.feed.start()
         yield Static(look.line(self.run.manifest.title, "bold"), classes="title")
         tabs = Tabs(*(Tab(f"{n} {title}", id=f"to-{name}") for n, (name, title) in enumerate(VIEWS.items(), 1)))
         tabs.can_focus = False
@@ -67,12 +71,11 @@ class RunScreen(RunActions):
             yield Detail(id="test")
             yield Lines("patch")
             yield SummaryView("summary")
-        yield Footer(compact=True)
+        yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
         self.output.index = self._preview.index = self.feed.log
         self.results.focus()
-        self.feed.start()
         self.set_interval(0.5, self._draw_status)
 
     def on_unmount(self) -> None:
@@ -82,13 +85,17 @@ class RunScreen(RunActions):
     def _take_news(self, message: Feed.Changed) -> None:
         if message.overview:
             self._take_overview(message.overview)
-        self._catch_up()
+        if not self._is_catching_up:
+            self._is_catching_up = True
+            self.set_timer(max(0.001, self._next_catch_up - time.monotonic()), self._catch_up)
 
     def _catch_up(self) -> None:
-        if self.view == "log":
-            self.output.catch_up()
-        elif self.view == "run" and self._preview.display:
-            self._preview.catch_up()
+        """A first line shows at once. A flood is drawn a few times a second, which leaves time for the keys."""
+        log = self.output if self.view == "log" else self._preview
+        is_flood = len(log.index) - log.virtual_size.height > FLOOD_LINES
+        self._is_catching_up, self._next_catch_up = False, time.monotonic() + (0.25 if is_flood else 0.03)
+        if self.view in ("log", "run") and log.display:
+            log.catch_up()
 
     def _take_overview(self, overview: Overview) -> None:
         was, self.overview = self.overview, overview

@@ -17,7 +17,7 @@ from console.tui.widgets.lines import VI_KEYS
 class Detail(VerticalScroll):
     BINDINGS = [
         *VI_KEYS,
-        Binding("y", "copy", "Copy the command"),
+        Binding("y", "copy", "Copy command"),
         Binding("right_square_bracket", "screen.step(1)", "Next test"),
         Binding("left_square_bracket", "screen.step(-1)", "Previous test", show=False),
     ]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.cache import LRUCache
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -25,6 +26,8 @@ class Lines(ScrollView, can_focus=True):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.lines: Sequence[Text] = ()
+        self.strips: LRUCache[object, Strip] = LRUCache(300)
+        self._width = 0
 
     @property
     def rows_in_sight(self) -> int:
@@ -36,24 +39,44 @@ class Lines(ScrollView, can_focus=True):
 
     def show(self, lines: Sequence[Text]) -> None:
         self.lines = lines
+        self.strips.clear()
         self.virtual_size = Size(max(map(len, lines), default=0), len(lines))
         self.refresh()
+
+    def row_key(self, y: int) -> object:
+        """Equal for rows that look the same."""
+        return self.scroll_offset.y + y
 
     def row(self, y: int) -> Text | None:
         number = self.scroll_offset.y + y
         return self.lines[number] if number < len(self.lines) else None
 
     def render_line(self, y: int) -> Strip:
-        content, left = self.row(y), self.scroll_offset.x
-        if content is None:
-            return Strip.blank(self.size.width, self.rich_style)
-        content = content[: left + self.size.width]
-        content.stylize_before(content.style)
-        strip = Strip(content.render(self.app.console)).apply_style(self.rich_style)
-        return strip.crop_extend(left, left + self.size.width, self.rich_style)
+        left, width = self.scroll_offset.x, self._width
+        key = (self.row_key(y), left, width)
+        if key not in self.strips:
+            style, content = self.rich_style, (self.row(y) or Text())[: left + width]
+            content.stylize_before(content.style)
+            strip = Strip(content.render(self.app.console)).apply_style(style)
+            self.strips[key] = strip.crop_extend(left, left + width, style)
+        return self.strips[key]
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._width = self.size.width  # slow to look up for every line
+        return super().render_lines(crop)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self.strips.clear()
 
     def move_to(self, y: float) -> None:
         self.scroll_to(y=y, animate=False, immediate=True)
+
+    def action_scroll_up(self) -> None:
+        self.move_to(self.scroll_y - 1)
+
+    def action_scroll_down(self) -> None:
+        self.move_to(self.scroll_y + 1)
 
     def action_scroll_left(self) -> None:
         self.scroll_to(x=self.scroll_x - SIDEWAYS_STEP, animate=False)
@@ -67,6 +90,7 @@ class Lines(ScrollView, can_focus=True):
             number = (start + (-step if backward else step)) % count
             if needle.lower() in self.lines[number].plain.lower():
                 self.lines[number].highlight_words([needle], "reverse", case_sensitive=False)
+                self.strips.clear()
                 self.move_to(number)
                 self.refresh()
                 return True

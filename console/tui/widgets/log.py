@@ -1,5 +1,6 @@
 """The log: follows new output until the reader scrolls away."""
 
+import functools
 import re
 
 from rich.text import Text
@@ -14,13 +15,19 @@ from console.tui.widgets.lines import Lines
 MOST_COLUMNS = 4000
 
 
+@functools.lru_cache(500)
+def _coloured(raw: str) -> Text:
+    text = only_colours(raw).expandtabs(4)
+    return Text.from_ansi(text, end="") if "\x1b" in text else Text(text, end="")
+
+
 class Log(Lines):
     BINDINGS = [
-        Binding("f", "screen.next_failure", "Next failure"),
-        Binding("t", "screen.only_test", "This test"),
-        Binding("F", "screen.filter_log", "Filter", show=False),
+        Binding("f", "screen.next_failure", "Failure", tooltip="Next failure"),
+        Binding("t", "screen.only_test", "Test", tooltip="Only the chosen test, or all output"),
+        Binding("F", "screen.filter_log", "Filter"),
         Binding("w", "wrap", "Wrap"),
-        Binding("end,G", "follow", "Follow", key_display="G"),
+        Binding("end,G", "follow", "Follow", show=False),
         Binding("y", "copy", "Copy the lines in sight", show=False),
     ]
 
@@ -74,6 +81,10 @@ class Log(Lines):
     def on_resize(self) -> None:
         self.call_after_refresh(self.catch_up)
 
+    def action_scroll_right(self) -> None:
+        self.catch_up()  # the widest line is only known once it has been drawn
+        super().action_scroll_right()
+
     def action_follow(self) -> None:
         self.following, self.marked = True, None
         self.catch_up()
@@ -94,7 +105,7 @@ class Log(Lines):
 
     def _pieces(self, number: int) -> list[Text]:
         label, raw = self.index.line(number)
-        content = Text.from_ansi(only_colours(raw[:MOST_COLUMNS]).expandtabs(4), end="")
+        content = _coloured(raw[:MOST_COLUMNS]).copy()
         if self.pattern:
             content.highlight_regex(self.pattern, "reverse")
         gutter = look.line(
@@ -112,10 +123,16 @@ class Log(Lines):
         key = (self.index, top, end, self.size, self.wrapping, self.marked, self.pattern)
         if self._frame[0] != key:
             self._frame = (key, [(n, piece) for n in range(top, end) for piece in self._pieces(n)][:height])
-            if not self.wrapping and self._widest > self.virtual_size.width:
-                self.call_after_refresh(self.catch_up)
         return self._frame[1]
 
+    def row_key(self, y: int) -> object:
+        top = self.scroll_offset.y
+        place = (top, y, self._length) if self.wrapping else top + y if top + y < self._length else None
+        return self.index, place, self.marked, self.pattern
+
     def row(self, y: int) -> Text | None:
-        rows = self._rows()
-        return rows[y][1] if y < len(rows) else None
+        if self.wrapping:
+            rows = self._rows()
+            return rows[y][1] if y < len(rows) else None
+        number = self.scroll_offset.y + y
+        return self._pieces(number)[0] if number < self._length else None

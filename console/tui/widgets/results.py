@@ -26,7 +26,7 @@ class Results(Lines):
         Binding("pageup,ctrl+u", "page(-1)", "Page up", show=False),
         Binding("home,g", "move(-1000000000)", "Top", show=False),
         Binding("end,G", "move(1000000000)", "Bottom", show=False),
-        Binding("enter,right,l", "open", "Open the test", key_display="⏎"),
+        Binding("enter,right,l", "open", "Open", key_display="⏎"),
         Binding("f", "next_failure", "Next failure"),
     ]
 
@@ -50,15 +50,17 @@ class Results(Lines):
     def set_table(self, table: Table) -> None:
         selected, self.table = self.selected, table
         self.virtual_size = Size(0, len(table) + 1)
+        self.strips.clear()
         position = (table.find(selected) if selected else None) or 0
         if position != self.cursor:
             self.select(position)
         self.refresh()
 
     def select(self, number: int) -> None:
-        self.cursor = max(0, min(number, len(self.table) - 1))
+        left, self.cursor = self.cursor, max(0, min(number, len(self.table) - 1))
         self.move_to(min(self.cursor, max(self.scroll_offset.y, self.cursor - self.rows_in_sight + 2)))
-        self.refresh()
+        for changed in (left, self.cursor):
+            self.refresh_line(changed + 1)
         self.post_message(self.Moved())
 
     def action_move(self, rows: int) -> None:
@@ -88,6 +90,10 @@ class Results(Lines):
         outcome = 16 if self.room < 100 else 32
         return max(10, self.room - 2 * side - outcome - 5), side, outcome
 
+    def row_key(self, y: int) -> object:
+        number = self.scroll_offset.y + y - 1 if y else -1
+        return number, number == self.cursor
+
     def row(self, y: int) -> Text | None:
         name, side, outcome = self._widths
         if y == 0:
@@ -114,7 +120,7 @@ class Results(Lines):
         kind = "" if result.unit.kind == "item" else f"{result.unit.kind} "
         where = "".join(f" · {part}" for part in (result.patch, self.names_hosts and result.host) if part)
         title = look.line(kind + result.unit.name, "bold") + look.line(where, "not bold")
-        return Text.assemble(look.fit(title, self.room - 4 - max(verdict.cell_len, self._widths[2])), " ", verdict)
+        return Text.assemble(look.fit(title, self.room - 3 - max(verdict.cell_len, self._widths[2])), " ", verdict)
 
     def _test(self, row: Row) -> Text:
         name, side, outcome = self._widths

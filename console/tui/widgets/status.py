@@ -15,6 +15,9 @@ BAR_WIDTH = 16
 
 
 class Status(Static):
+    _content = Text()
+    _height = 0
+
     def show(self, overview: Overview, selected: Row | None, roomy: bool) -> None:
         lines = [] if overview.over else [self._progress(overview)]
         for host in overview.hosts:
@@ -34,7 +37,10 @@ class Status(Static):
         ]
         if not roomy:
             lines = [look.fit(line, max(20, self.size.width)) for line in lines]
-        self.update(Text("\n").join(lines))
+        content = Text("\n").join(lines)
+        if content != self._content:  # laying the screen out again is what costs
+            self.update(content, layout=not roomy and len(lines) != self._height)
+            self._content, self._height = content, len(lines)
 
     def _progress(self, overview: Overview) -> Text:
         filled = BAR_WIDTH * overview.done // max(overview.total, 1)

@@ -1,0 +1,35 @@
+"""Times the console beside its peers, in turns, over loopback SSH, and prints medians and ratios."""
+
+import argparse
+import contextlib
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import app, limits, peers
+from benchmarks.rig import Rig
+
+BENCHMARKS = {**peers.BENCHMARKS, **limits.BENCHMARKS, **app.BENCHMARKS}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--environments", type=Path, default=Path(".venv/benchmarks"), help="keeps the hosts' Pythons")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
+    print(
+        f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}; medians of {options.turns}"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(Path(folder), options.environments.absolute(), options.turns)
+        with contextlib.closing(rig):
+            for name in options.names or BENCHMARKS:
+                print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+                BENCHMARKS[name](rig)
+
+
+main()

@@ -1,0 +1,183 @@
+"""A git repository, a recipe for it, and the installed command to run it with."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+CONSOLE = str(Path(sys.executable).with_name("console"))
+HOST_PYTHON = os.environ.get("CONSOLE_TEST_PYTHON") or sys.executable
+
+BROKEN = "def area(w, h):\n    return w + h\n"
+MENDED = "def area(w, h):\n    return w * h\n"  # of the same size, so that a stale .pyc would hide it
+CHECK = "import shapes\n\ndef test_area():\n    assert shapes.area(2, 5) == 10\n"
+TEST_FILE = "tests/test_shapes.py"
+AREA = f"{TEST_FILE}::test_area"
+FIX = '[[patch]]\nbranch = "fix"\n'
+
+# Gives a project's tests a memory that outlives their process and their tree.
+MEMO = """
+import os, pathlib
+HOME = pathlib.Path(os.environ["MEMO"])
+
+def count(name):
+    with open(HOME / name, "ab") as file:
+        file.write(b"x")
+        return file.tell()
+"""
+
+
+def item(*tests, runs=1, more=""):
+    return f'[[item]]\nname = "bug"\ntests = {json.dumps(tests or [AREA])}\nruns = {runs}\n{more}\n'
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = root / name
+        if content is None:
+            path.unlink()
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return value
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+class Outcome:
+    def __init__(self, done, summary):
+        self.code, self.markdown, self.stderr, self.json = done.returncode, done.stdout, done.stderr, summary
+
+    @property
+    def item(self):
+        return self.json["items"][0]
+
+    @property
+    def verdict(self):
+        return self.item["outcome"], self.item["reason"]
+
+    @property
+    def test(self):
+        return self.item["tests"][0]
+
+    @property
+    def tests(self):
+        return {test["id"].partition("::")[2] or test["id"]: test for test in self.item["tests"]}
+
+    @property
+    def classes(self):
+        return {change["id"].rpartition("::")[2]: change["class"] for change in self.json["sweeps"][0]["changes"]}
+
+
+class Project:
+    def __init__(self, root, python=HOST_PYTHON):
+        self.root, self.repo, self.memo, self.home = root, root / "repo", root / "memo", root / "home"
+        self.python = python
+        for folder in (self.repo, self.memo):
+            folder.mkdir(parents=True)
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("PYTEST_", "GIT_", "SSH_"))}
+        self.env |= {"CONSOLE_HOME": str(self.home), "GIT_CONFIG_GLOBAL": os.devnull, "PYTHONDONTWRITEBYTECODE": ""}
+        self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments, cwd=None):
+        who = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "protocol.file.allow=always"]
+        return (
+            subprocess.check_output(["git", *who, *map(str, arguments)], cwd=cwd or self.repo, env=self.env)
+            .decode()
+            .strip()
+        )
+
+    def commit(self, files, message="A change"):
+        write(self.repo, files)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def branch(self, name, *commits, start="main"):
+        self.git("checkout", "-q", "-B", name, start)
+        tips = [self.commit(files, f"Work on {name}") for files in commits]
+        self.git("checkout", "-q", "main")
+        return tips[-1]
+
+    def with_bug(self, base=None, fix=None):
+        """A failing test on main, and the branch `fix`."""
+        files = {"shapes.py": BROKEN, TEST_FILE: CHECK, "memo.py": MEMO} | (base or {})
+        self.base = self.commit({name: text for name, text in files.items() if text is not None}, "The base")
+        self.branch("fix", fix or {"shapes.py": MENDED})
+        return self
+
+    def export(self, name, *arguments):
+        (self.root / name).write_text(self.git(*arguments) + "\n")
+
+    def host(self, name, keys=""):
+        defaults = {
+            "ssh": "local",
+            "python": self.python,
+            "workdir": f"{self.root}/work dir",
+            "lock_dir": f"{self.root}/locks",
+        }
+        lines = [
+            f"{key} = {json.dumps(str(value))}" for key, value in defaults.items() if f"\n{key} =" not in "\n" + keys
+        ]
+        variables = f'env.MEMO = "{self.memo}"\nenv.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"'
+        return "\n".join([f"[host.{name}]", *lines, variables, keys, ""])
+
+    def recipe(self, body=None, host="", top="", hosts=None, name="recipe.toml"):
+        hosts = hosts or {"box": host}
+        repo = "" if "repo =" in top or "folder =" in top else 'repo = "repo"\n'
+        tables = "".join(self.host(*pair) for pair in hosts.items())
+        text = f"{repo}hosts = {json.dumps(list(hosts))}\n{top}\n{FIX + item() if body is None else body}\n{tables}"
+        (self.root / name).write_text(text)
+        return self.root / name
+
+    def console(self, *arguments, cwd=None, stdin="", timeout=280):
+        return subprocess.run(
+            [CONSOLE, *map(str, arguments)], cwd=cwd or self.root, env=self.env, input=stdin,
+            capture_output=True, text=True, errors="replace", timeout=timeout,
+        )  # fmt: skip
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [CONSOLE, *arguments], cwd=self.root, env=self.env, text=True, start_new_session=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+        )  # fmt: skip
+
+    def summarised(self, *arguments, **options):
+        summary = self.root / "summary.json"
+        summary.unlink(missing_ok=True)
+        done = self.console(*arguments, "--json", summary, **options)
+        assert "Traceback (most recent call last)" not in "\n".join(
+            line for line in done.stderr.splitlines() if not line.startswith("[")
+        ), done.stderr
+        return Outcome(done, json.loads(summary.read_text()) if summary.exists() else None)
+
+    def run(self, body=None, *flags, **recipe):
+        return self.summarised("run", self.recipe(body, **recipe).name, *flags)
+
+    def count(self, name):
+        return len((self.memo / name).read_bytes()) if (self.memo / name).exists() else 0
+
+    def worker_pids(self):
+        """The guard and the worker of this project's jobs."""
+        listing = subprocess.run(["ps", "-eww", "-o", "pid=,args="], capture_output=True, text=True).stdout
+        return [
+            int(line.split()[0]) for line in listing.splitlines() if ".worker.main " in line and str(self.root) in line
+        ]
+
+
+def over(sshd_config):
+    return f'ssh = "gpu"\nssh_config = "{sshd_config}"\n'
