@@ -47,7 +47,24 @@ def sweep(rig: Rig) -> None:
     def xdist() -> None:
         for tree in trees:
             worker = f"ssh=gpu//ssh_config={rig.sshd.config}//python={python}//chdir={tree}-copy"
-            call([python, "-m", "pytest", "-v", "--dist", "load", "--tx", worker, "--rsyncdir", "tests", "tests"], project, 0, cwd=tree)
+            call(
+                [
+                    python,
+                    "-m",
+                    "pytest",
+                    "-v",
+                    "--dist",
+                    "load",
+                    "--tx",
+                    worker,
+                    "--rsyncdir",
+                    "tests",
+                    f"{tree}/tests",
+                ],
+                project,
+                0,
+                cwd=tree,
+            )
 
     times = rig.race(
         {

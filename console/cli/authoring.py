@@ -52,7 +52,7 @@ def init(source: str | None, output: Path | None, branch: str, pr: int | None, b
     issue = github.parse_issue(source) if source and not Path(source).exists() else None
     if source and source != "-" and not issue:
         report = read_bytes(Path(source), "report", REPORT_LIMIT)
-    elif source == "-" or not (source or sys.stdin.isatty() or branch or pr):
+    elif source == "-" or not (source or sys.stdin.isatty()):
         report = sys.stdin.buffer.read(REPORT_LIMIT)
     if issue:
         data = drafting.draft_from_issue(issue, branch, pr or 0, base)

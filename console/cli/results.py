@@ -67,11 +67,13 @@ def logs(run: str, test: str | None) -> None:
 
 @click.command()
 @options.run_argument
-@click.option("--format", "-f", "form", type=click.Choice(FORMATS), default="markdown", show_default=True)
+@click.option(
+    "--format", "-f", "form", type=click.Choice(FORMATS), help="Default: by the output's suffix, else markdown."
+)
 @click.option("--output", "-o", type=click.Path(path_type=Path), help="Write here, not to stdout.")
 @click.option("--patch", "patches", multiple=True, metavar="NAME", help="With --format patch: only this one.")
 @click.option("--post", is_flag=True, help="Create or update one comment on the recipe's issue, through gh.")
-def export(run: str, form: str, output: Path | None, patches: tuple[str, ...], post: bool) -> None:
+def export(run: str, form: str | None, output: Path | None, patches: tuple[str, ...], post: bool) -> None:
     """Write a run as a summary, a report, a patch series or a bundle."""
     from console.cli.terminal import say
     from console.report import export as exports
@@ -81,6 +83,9 @@ def export(run: str, form: str, output: Path | None, patches: tuple[str, ...], p
 
     state = RunState(find_run(run))
     manifest = state.manifest
+    form = form or {suffix: name for name, suffix in exports.SUFFIXES.items()}.get(
+        output.suffix if output else "", "markdown"
+    )
     if not state.over:
         say(
             f"Run {manifest.id} has not been followed to its end. `console attach {manifest.id}` brings the rest.",
@@ -88,8 +93,10 @@ def export(run: str, form: str, output: Path | None, patches: tuple[str, ...], p
         )
     if post:
         issue = github.parse_issue(manifest.issue)
-        if form != "markdown" or issue is None or not state.over:
-            raise ConsoleError('--post sends the Markdown of a finished run whose recipe has issue = "owner/repo#N".')
+        if issue is None:
+            raise ConsoleError('That run\'s recipe names no issue. Add issue = "owner/repo#N" to it, and run it again.')
+        if form != "markdown" or not state.over:
+            raise ConsoleError("--post sends only Markdown, and only that of a run that has ended.")
         root = manifest.source.root if not issue.repository else None
         say(github.post_summary(issue, manifest.title, exports.render(state, form), root))
     if form == "bundle" and output is None and sys.stdout.isatty():

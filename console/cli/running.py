@@ -109,7 +109,7 @@ def rerun(run: str, yes: bool, **flags: Any) -> int:
     stored = find_run(run)
     chosen, outputs = read_flags(flags)
     if stored.is_bundle:
-        repeat = plan_repeat(stored, chosen.hosts)
+        repeat = plan_repeat(stored, run, chosen.hosts)
         say("\n".join(commands_of(repeat)), err=True)
         if not yes and not _agrees("Run these commands?"):
             raise ConsoleError("Nothing ran. If you trust the bundle, give --yes.")
@@ -142,6 +142,7 @@ def explain(run: str, dry_run: bool, **flags: Any) -> int:
     """Find which hunks of a patch its tests need, by leaving each out in turn."""
     from console.cli.follow import CANCELLED, UNDECIDED, finish, follow, read_flags
     from console.cli.terminal import say
+    from console.report.wording import HUNKS
     from console.run.bundle import find_run
     from console.run.explain import plan_explanation
     from console.run.state import RunState
@@ -155,6 +156,8 @@ def explain(run: str, dry_run: bool, **flags: Any) -> int:
     explanation.add_to(stored)
     state = follow(stored, outputs.quiet, from_start=False)
     finish(state, outputs)
+    for hunk in state.judgement.hunks:
+        say(f"{hunk.patch}: {hunk.path} {hunk.header}: {HUNKS[hunk.verdict]}", err=True)
     if any(part.halt and part.halt.reason == "cancelled" for part in state.parts[-len(explanation.jobs) :]):
         return CANCELLED
     return UNDECIDED if any(hunk.verdict == "unknown" for hunk in state.judgement.hunks) else 0

@@ -34,16 +34,19 @@ class CheckResult(NamedTuple):
 
 
 def judge_check(inquiry: Inquiry) -> CheckResult:
-    command = inquiry.unit.command
+
+    def result_on(side: str, mode: str = "") -> Tally:
+        return inquiry.tally(side, next(iter(inquiry.series(side, mode).tests), ""), mode)
+
     obstacle = inquiry.obstacle()
     if obstacle is None and inquiry.patch:
-        inquiry.has("patched", command, 1)
-    after = inquiry.tally("patched", command)
+        inquiry.has_all("patched")
+    after = result_on("patched")
     # In a stack one tree is patched for one part and base for the next, with another CONSOLE_BASE.
     wants_base = obstacle.patch_at_fault if obstacle else after.failed or not inquiry.patch
     if wants_base:
-        inquiry.has("base", command, 1, "base")
-    before = inquiry.tally("base", command, "base")
+        inquiry.has_all("base", "base")
+    before = result_on("base", "base")
     obstacle = inquiry.halt() or obstacle
     if obstacle and obstacle.patch_at_fault and inquiry.wants:
         obstacle = None

@@ -110,7 +110,7 @@ class Result(NamedTuple):
     trace: str = ""
     shows: bool = False  # the item's `expect`
     shows_after: bool = False
-    starved: bool = False  # of memory or time, which may be a neighbour's doing
+    starved: bool = False  # the host may be to blame, as for a lack of memory or time
     rule: str = ""  # the flaky rule that it matches
     failed_parts: list[str] = []  # subtests
     skipped_parts: list[str] = []

@@ -15,7 +15,7 @@ class HunkResult(NamedTuple):
     host: str
     path: str
     header: str
-    verdict: str  # needed, not_needed, not_separable or unknown
+    verdict: str  # needed, not_needed, not_separable, unknown or pending
     tests: list[str] = []
     wants: list[Want] = []
 
@@ -39,7 +39,7 @@ def judge_hunk(job: Job, ledger: Ledger, ablation: Ablation) -> HunkResult:
         wants += inquiry.wants
     needing = [test for test, side in without.items() if not side.passed and not _fell_apart(side)]
     if wants or not sound:
-        verdict, needing = "unknown", []
+        verdict, needing = "pending" if wants and not ledger.halt else "unknown", []
     elif needing:
         verdict = "needed"
     else:

@@ -54,7 +54,21 @@ class Inquiry:
 
     @property
     def wants(self) -> list[Want]:
-        return [want._replace(tests=tuple(tests) or None) for want, tests in self._wants.items()]
+        return [self._in_context(want, tests) if tests else want for want, tests in self._wants.items()]
+
+    def _in_context(self, want: Want, tests: dict[str, None]) -> Want:
+        """A test may fail only after its neighbours, so an item's further runs keep the tests before it."""
+        unit = self.unit
+        if unit.kind != "item" or unit.command or (unit.isolation or self.job.host.isolation) != "shared":
+            return want._replace(tests=tuple(tests))
+        like = "base" if want.tree == self.trees.get("original") or "patched" not in self.trees else "patched"
+        own = self.ledger.series(want.unit, want.tree)
+        series = own if own.collected else self.series(like)
+        order = list(series.tests)
+        end = max((position for position, test in enumerate(order) if test in tests), default=-1)
+        # A neighbour that ends its process leaves nothing behind, and may take long to do so.
+        kept = [t for t in order[: end + 1] if t in tests or series.tally(t).status not in ("crashed", "timeout")]
+        return want._replace(tests=tuple(tests), sequence=tuple({**dict.fromkeys(kept), **tests}))
 
     def series(self, side: str, mode: str = "") -> Series:
         return self.ledger.series(self.trial.unit, self.trees.get(side, ""), mode)
@@ -78,9 +92,9 @@ class Inquiry:
         self._wants.setdefault(want, {}).update(dict.fromkeys(tests))
         self.asked += 1
 
-    def has_all(self, side: str) -> bool:
+    def has_all(self, side: str, mode: str = "") -> bool:
         """Whether all that the unit selects has had its runs on a side. Asks for them if not."""
-        series, runs = self.series(side), self.unit.runs
+        series, runs = self.series(side, mode), self.unit.runs
         untried = not series.tests.keys() <= series.results.keys()
         if (
             series.collected
@@ -89,7 +103,7 @@ class Inquiry:
         ):
             return True
         if self.trees[side] not in self.ledger.failed_trees:
-            self._ask(side, runs, "", ())
+            self._ask(side, runs, mode, ())
         return False
 
     def has(self, side: str, test: str, runs: int, mode: str = "", sequence: tuple[str, ...] = ()) -> bool:

@@ -132,8 +132,8 @@ def _unmatched_rows(inquiry: Inquiry, sides: list[str], rows: list[TestRow]) -> 
     shares = [share for side in sides for share in inquiry.series(side).shares.values()]
     ids = {row.id for row in rows}
     found = []
-    for entry in inquiry.unit.tests:
-        nowhere = shares and all(entry in share.unmatched for share in shares)
+    for entry in shares[0].unmatched if shares else ():
+        nowhere = all(entry in share.unmatched for share in shares)
         if nowhere and not any(share.blocked.get(entry) in ids for share in shares):
             absent = Tally("missing", message=shares[-1].unmatched[entry])
             found.append(TestRow(entry, Sides(absent, patched=absent if inquiry.patch else None)))

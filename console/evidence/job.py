@@ -161,7 +161,7 @@ class Target(NamedTuple):
     unit: str
     patch: str
     tree: str
-    tests: list[str]
+    tests: list[str]  # all of the item's that pass with the patch, in order
     runs: int
 
 

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import IO, Any
 
 MINIMUM_LENGTH = 8
 _WORDS = {"TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "KEY"}
 _ASSIGNMENT = re.compile(r"""\b([A-Za-z_]\w*)=(?:'([^']*)'|"([^"$`]*)"|([^\s;&|$`'"]+))""")
 
 
-def looks_secret(name: str, value: str) -> bool:
+def is_secret_name(name: str) -> bool:
     words = re.split(r"[^A-Z]+", re.sub(r"([a-z])([A-Z])", r"\1_\2", name).upper())
-    return len(value) >= MINIMUM_LENGTH and any(word.removesuffix("S") in _WORDS for word in words)
+    return any(word.removesuffix("S") in _WORDS for word in words)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    return len(value) >= MINIMUM_LENGTH and is_secret_name(name)
 
 
 def assignments_in(command: str) -> list[tuple[str, str]]:
-    return [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(command)]
+    passwords = [("URL_PASSWORD", password) for password in re.findall(r"://[^/\s:@]*:([^/\s@]+)@", command)]
+    return passwords + [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(command)]
 
 
 class Secrets:
@@ -45,6 +50,19 @@ class Secrets:
 
     def unmask(self, value: Any) -> Any:
         return _replace(value, list(self.by_mask.items())) if self.by_mask else value
+
+    def blot(self, source: IO[bytes], target: IO[bytes]) -> None:
+        """Copies a file of any size with stars in place of the values, so that no offset in it moves."""
+        values = sorted((value.encode(errors="replace") for value in self.by_mask.values()), key=len, reverse=True)
+        held, overlap = b"", len(values[0]) if values else 0
+        while block := source.read(1 << 20):
+            block = held + block
+            for value in values:
+                block = block.replace(value, b"*" * len(value))
+            cut = max(0, len(block) - overlap)
+            target.write(block[:cut])
+            held = block[cut:]
+        target.write(held)
 
     def unfinished_tail(self, text: str) -> int:
         """How many characters at the end of the text could be the start of a secret."""

@@ -85,7 +85,7 @@ def _lack_of_tests(inquiry: Inquiry, counts: dict[str, dict[str, int]]) -> tuple
     if statuses <= {"skipped", "uncollectable", "missing", "not_run"}:
         return "nothing_ran", "No test ran on any side. Check the sweep's `tests` and `args`."
     shares = [share for side in counts for share in inquiry.series(side).shares.values()]
-    for entry in inquiry.unit.tests:
+    for entry in shares[0].unmatched:
         # With arguments such as -k, a file may rightly select nothing.
         if all(share.unmatched.get(entry, "").startswith("no file") for share in shares):
             return "not_collected", f"{entry}: {shares[-1].unmatched[entry]}"

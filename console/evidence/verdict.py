@@ -87,8 +87,7 @@ def _fails_after(before: Tally, after: Tally, context: Context) -> Verdict:
 
 def _went_green(sides: Sides, after: Tally, context: Context) -> Verdict:
     before = sides.before
-    failed_parts = {part for result in before.failing for part in result.failed_parts}
-    if any(failed_parts.intersection(result.skipped_parts) for result in after.results):
+    if _skips_what_failed(before, after):
         return Verdict("NOT_FIXED", "skipped_after")
     if not rules_out_chance(before, after):
         return Verdict("UNVERIFIED", "too_few_runs")
@@ -100,9 +99,15 @@ def _went_green(sides: Sides, after: Tally, context: Context) -> Verdict:
         if not rules_out_chance(before, sides.control):
             return Verdict("UNVERIFIED", "too_few_runs")
         return Verdict("TEST_CHANGED", "test_change_only")
-    if sides.base.failed and not _original(sides, context).passed:
+    original = _original(sides, context)
+    if sides.base.failed and (not original.passed or _skips_what_failed(sides.base, original)):
         return Verdict("TEST_CHANGED", "original_still_fails")
     return Verdict("FIXED")
+
+
+def _skips_what_failed(before: Tally, after: Tally) -> bool:
+    failed_parts = {part for result in before.failing for part in result.failed_parts}
+    return any(failed_parts.intersection(result.skipped_parts) for result in after.results)
 
 
 def _unless_untriggered_fails(sides: Sides, verdict: Verdict) -> Verdict:

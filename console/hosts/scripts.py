@@ -63,6 +63,16 @@ if [ "$(type -t conda)" != function ]; then  # a shell that is not interactive h
   done
 fi
 """
+_TAKE_SLURM = """
+eval "$(
+  exec 2>/dev/null
+  before=$(type -P sbatch)
+  eval "$console_activate"
+  export -p | grep -E '^declare -x (SLURM|SBATCH)_'
+  after=$(type -P sbatch)
+  [ "$after" = "$before" ] || printf 'PATH=%q:$PATH' "${after%/*}"
+)"
+"""
 
 
 @functools.cache
@@ -79,13 +89,17 @@ def _path(path: str) -> str:
     return "~/" + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)
 
 
+def _exports(host: Host) -> list[str]:
+    return [f"export {name}={shlex.quote(value)}" for name, value in host.env.items()]
+
+
 def _require(program: str, complaint: str) -> str:
     return f'type -P {program} >/dev/null || {{ echo "{FAILED} {complaint}" >&2; exit 1; }}'
 
 
 def _activation(host: Host) -> str:
     """Leaves the interpreter in $console_python. No `set -eu`: vendors' scripts break under it."""
-    lines = [f"export {name}={shlex.quote(value)}" for name, value in host.env.items()]
+    lines = _exports(host)
     if host.activate:
         lines += [
             _LOAD_CONDA if "conda " in host.activate else "",
@@ -130,10 +144,17 @@ def agent_script(host: Host) -> str:
     start = f'exec "$console_python" -c {shlex.quote(_BOOT)} {shlex.quote(host.workdir)} {library()[0]}'
     if host.slurm is None:
         return _wrapped(host, _group(_activation(host), start))
-    # A job inherits this environment and activates for itself, so the login host does only if it must.
+    # A job inherits this environment and activates for itself, and `activate` may fail on a login host.
+    # So only what Slurm's commands need is taken from it, unless there is no Python or git without it.
     suffices = "python3 -c 'import sys; sys.exit(sys.version_info < (3, 9))' </dev/null && type -P git"
     return _group(
-        f"if {{ {suffices}; }} >/dev/null 2>&1; then console_python=python3; else", _activation(host), "fi", start
+        f"console_activate={shlex.quote(_activation(host))}",
+        f"if {{ {suffices}; }} >/dev/null 2>&1; then",
+        *_exports(host),
+        _TAKE_SLURM if host.activate else "",
+        "console_python=python3",
+        'else eval "$console_activate"; fi',
+        start,
     )
 
 

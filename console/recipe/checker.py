@@ -25,7 +25,9 @@ def parse_file(path: Path, what: str = "recipe") -> dict[str, Any]:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
         line = (text.split("\n")[error.lineno - 1 :] or [""])[0]
-        advice = "Correct the TOML there."
+        advice = (
+            "Correct the TOML there." if path.suffix == ".toml" else "`console init` drafts a recipe from a report."
+        )
         if any(mark in line for mark in "“”‘’\u00a0"):
             advice = "Replace its curly quotes or no-break spaces with plain ones."
         elif "\\" in line:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from console.evidence.secrets import looks_secret
+from console.evidence.secrets import is_secret_name
 from console.recipe.reports import Mention
 
 Table = dict[str, Any]
@@ -18,9 +18,11 @@ def items_for(mentions: list[Mention]) -> list[Table]:
             "name": mention.name if names.count(mention.name) == 1 else mention.entry,
             "tests": [mention.entry],
         }
+        if mention.keywords:
+            item["args"] = ["-k", mention.keywords]
         if mention.error:
             item["expect"] = mention.expect
-        if env := {name: value for name, value in mention.env.items() if not looks_secret(name, value)}:
+        if env := {name: value for name, value in mention.env.items() if not is_secret_name(name)}:
             item["env"] = env
         items.append(item)
     return items

@@ -25,7 +25,7 @@ class HostBook:
         if hosts_file().exists():
             other, saved = Checker(str(hosts_file())), parse_file(hosts_file(), "hosts file")
             for name in set(saved) - {"host"}:
-                other.complain("", f"unknown key {name!r}. Write [host.{name}] above a host's keys.")
+                other.complain("", f"unknown key {name!r}. Write [host.NAME] above a host's keys.")
             self._users = _tables(other, saved, hosts_file().parent)
             checker.mistakes += other.mistakes
 

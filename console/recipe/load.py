@@ -20,9 +20,12 @@ DEFAULT_RUNS = 3
 SOURCES = ("branch", "file", "commits", "pr", "uncommitted")
 _EXCLUSIVE = [("tests", "command"), ("expect", "expect_regex"), ("fixed_by", "reported_at")]
 _AS_WRITTEN = Options()
+_OTHER_FILES = {".zip": "Repeat a bundle with `console rerun", ".log": "Draft one with `console init"}
 
 
 def load_recipe(path: Path, options: Options = _AS_WRITTEN) -> Recipe:
+    if advice := _OTHER_FILES.get(path.suffix):
+        raise ConsoleError(f"{path} is not a recipe. {advice} {path}`.")
     return read_recipe(parse_file(path), path.absolute().parent, options, path)
 
 

@@ -22,7 +22,8 @@ _PASSED = re.compile(r"\b(PASSED|SKIPPED|XFAIL|XPASS)\b|\.\.\. (ok|skipped|expec
 _FAILED = re.compile(r"\b(FAILED|ERROR|FAIL|DISABLED)\b")
 _HEADING = re.compile(r"^_{2,} (?:ERROR at \w+ of )?(\S.*?) _{2,}$")
 _VOLATILE = re.compile(r"0x[0-9a-fA-F]+|/tmp/|\d+\.\d+|\d{4,}|\btensor\(|\.\.\.|…|`|\s\|")
-_BOILERPLATE = {"PYTORCH_PRINT_REPRO_ON_FAILURE"}
+# The last are the reporter's own choice of GPU.
+_LEFT_OUT = re.compile(r"PYTORCH_PRINT_REPRO_ON_FAILURE|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK")
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Mention:
     name: str
     error: str = ""
     env: dict[str, str] = field(default_factory=dict)
+    keywords: str = ""  # a -k that is more than a test's name
     failed: bool = False
     passed: bool = False
     struck: bool = False
@@ -71,14 +73,15 @@ def _in_command(line: str) -> list[Mention]:
         return []
     files = [word for word in words if word.endswith(".py")]
     entries = [word for word in words if ".py::" in word]
+    keywords = words[words.index("-k") + 1] if "-k" in words[:-1] else ""
     if files:
         names = [word for word in words if re.fullmatch(r"(\w+\.)?test\w+", word) and word not in files]
-        if "-k" in words[:-1] and " not " not in f" {(chosen := words[words.index('-k') + 1])} ":
-            names += re.findall(r"\btest\w+", chosen) if " " in chosen else []
         entries += [f"{files[0]}::{name.replace('.', '::')}" for name in names]
     mentions = [_mention(entry) for entry in entries]
+    if files and keywords and not entries:
+        mentions = [Mention(files[0], files[0], "", keywords, keywords=keywords)]
     for mention in mentions:
-        mention.env = {name: value for name, value in env.items() if name not in _BOILERPLATE}
+        mention.env = {name: value for name, value in env.items() if not _LEFT_OUT.fullmatch(name)}
     return mentions
 
 
@@ -119,6 +122,8 @@ def failing_tests(text: str) -> list[Mention]:
     report, heading = _Report(), ""
     for raw in text.splitlines():
         line = _PREFIX.sub("", plain(raw[:LINE_LIMIT])).strip()
+        if _UNITTEST.search(line) and line.startswith(("ERROR", "FAIL")):
+            heading = ""
         if found := _HEADING.match(line):
             heading, report.waiting = found[1], []
             continue

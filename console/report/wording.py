@@ -33,7 +33,7 @@ REASONS = {
     "original_still_fails": "The test as it was before the patch does not pass on the patch's code.",
     "other_error": "It fails, but not with the reported error.",
     "too_few_runs": "Chance could explain the difference. Raise `max_runs`.",
-    "environment": "It ran out of memory or time before, and that went away without the patch too.",
+    "environment": "The failure went away without the patch too, as when a neighbour frees the GPU.",
     "not_built": "The patch changes compiled sources, and the recipe has no `build`.",
     "skipped": "It is skipped on this host.",
     "not_collected": "pytest collects no such test.",
@@ -76,6 +76,7 @@ HUNKS = {
     "needed": "needed",
     "not_needed": "not needed by any test",
     "not_separable": "not separable: the rest does not build or import",
+    "pending": "running",
     "unknown": "unknown: the experiment did not finish, or the whole patch no longer passes",
 }
 _VERDICTS = {"red": "Not verified", "undecided": "Undecided", "cancelled": "Cancelled", "pending": "Still running"}
@@ -107,7 +108,8 @@ def verdict(state: RunState) -> str:
         return "Fails"
     if state.status != "green":
         return _VERDICTS[state.status]
-    return "Verified" if any(item.outcome == "FIXED" for item in counting) else "Nothing fails"
+    word = "Verified" if any(item.outcome == "FIXED" for item in counting) else "Nothing fails"
+    return f"{word} (partial rerun)" if state.manifest.is_partial else word
 
 
 def overview(state: RunState) -> str:

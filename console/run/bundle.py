@@ -16,10 +16,11 @@ from console.evidence.job import Host, Job
 from console.recipe import keys
 from console.recipe.checker import Checker
 from console.recipe.hosts import HostBook
+from console.recipe.model import Options
 from console.run import store
 from console.run.control import secrets_of
 from console.run.driver import unmasked
-from console.run.plan import Plan, shards_of
+from console.run.plan import Plan, flag_words, shards_of
 from console.trees import packs
 from console.trees.repository import GitError, Repository, own_repository
 from console.worker.files import file_sha256
@@ -73,7 +74,7 @@ def open_bundle(path: Path) -> store.StoredRun:
     return store.StoredRun(folder, is_bundle=True)
 
 
-def plan_repeat(run: store.StoredRun, host_names: list[str]) -> Plan:
+def plan_repeat(run: store.StoredRun, bundle_name: str, host_names: list[str]) -> Plan:
     """The bundle's experiment on the reader's own hosts. Nothing says where to connect but the reader."""
     secrets = secrets_of(run)
     jobs = [unmasked(job, secrets) for part in run.parts() if (job := part.job()).trials]
@@ -82,6 +83,7 @@ def plan_repeat(run: store.StoredRun, host_names: list[str]) -> Plan:
     git = _import_trees(run, first)
     manifest = run.manifest._replace(
         id=store.new_id(), created=time.time(), source=git.source, recipe_path="", repeats=run.id,
+        command=shlex.join(["console", "rerun", bundle_name, *flag_words(Options(hosts=host_names))]),
         notices=[f"This repeats run {run.id}, from a bundle.", *run.manifest.notices],
     )  # fmt: skip
     whole = first._replace(
@@ -136,6 +138,9 @@ def commands_of(plan: Plan) -> list[str]:
         lines += [f"  {name}: {command}" for name, command in named.items() if command]
         for unit in job.units:
             env = [f"{name}={shlex.quote(value)}" for name, value in (host.env | unit.env).items()]
-            command = unit.command or shlex.join(["pytest", *host.args, *unit.args, *unit.tests])
+            command = (
+                unit.command
+                or f"{shlex.join(['pytest', *host.args, *unit.args])} on {', '.join(unit.tests) or 'all tests'}"
+            )
             lines.append(f"  {unit.kind}: {' '.join([*env, command])}")
     return list(map(plan.secrets.mask, lines))

@@ -143,6 +143,9 @@ class Candidates:
             fork, candidate.tip = self.refs.commit_range(spec.commits)
         else:
             bases, candidate.tip = [self.origin, *filter(None, [candidate.tip])], self._tip(spec)
+            is_checked_out = self.git.attempt("symbolic-ref", "-q", "--short", "HEAD") == spec.branch
+            if is_checked_out and self.git.attempt("status", "--porcelain", "--untracked-files=no"):
+                self.notices.append(f"{spec.branch} has uncommitted edits, which are not part of the patch.")
             fork = self.refs.fork_point(spec.branch or spec.name, candidate.tip, bases)
         at = f"{fork[:10]}..{candidate.tip[:10]}"
         candidate.patch = candidate.patch._replace(source=f"{candidate.patch.source} ({at})")

@@ -33,6 +33,11 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
     state.run.require_own("explain a patch")
     if not state.over:
         raise ConsoleError(f"Run {state.run.id} has not ended. `console attach {state.run.id}` follows it to its end.")
+    if any(key.startswith("item:") for key in state.manifest.left_out):
+        raise ConsoleError(
+            f"Run {state.run.id} left out items that were green, so a hunk that they need would look needless. "
+            f"Explain a full run: {state.manifest.command}"
+        )
     git = Repository(state.manifest.source)
     jobs: dict[str, Job] = {}
     done: set[tuple[str, str]] = set()
@@ -53,7 +58,8 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
             trial = next(t for t in part.job.trials if (t.unit, t.patch) == (item.unit.key, patch.name))
             # A rare failure needs as many chances to come back as it had to go away.
             runs = max(row.sides.before.runs for row in fixed)
-            target = Target(item.unit.key, patch.name, trial.sides["patched"], [row.id for row in fixed], runs)
+            passing = [row.id for row in item.tests if row.sides.patched and row.sides.patched.passed]
+            target = Target(item.unit.key, patch.name, trial.sides["patched"], passing, runs)
             job = jobs.get(item.host) or part.job._replace(trials=[], units=[], reuse=None, shard=0)
             units = job.units if item.unit in job.units else [*job.units, item.unit]
             jobs[item.host] = job._replace(units=units, targets=[*job.targets, target])

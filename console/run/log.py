@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from console.evidence.events import Result
-from console.evidence.naming import covers
+from console.evidence.naming import Candidate, covers, file_of, parse_entry, select, split_names
 from console.run.state import Part, RunState
 from console.worker.files import read_from, size_of
 
@@ -53,12 +53,12 @@ def all_tests(state: RunState) -> list[str]:
 
 
 def matching_tests(state: RunState, name: str) -> list[str]:
-    tests = all_tests(state)
-    return (
-        [t for t in tests if covers(name, t)]
-        or [t for t in tests if t.endswith("::" + name)]
-        or [t for t in tests if name in t]
-    )
+    """By id, by any spelling that a recipe takes, or by a part of the id."""
+    tests, entry = all_tests(state), parse_entry(name)
+    in_file = [test for test in tests if f"/{file_of(test)}".endswith(f"/{entry.path}") or not entry.path]
+    candidates = [Candidate(test, *split_names(test.partition("::")[2])) for test in in_file]
+    spelled = select(entry, candidates, {}, lambda _: set())[0]
+    return [test for test in tests if covers(name, test)] or spelled or [test for test in tests if name in test]
 
 
 def excerpts(state: RunState, tests: list[str]) -> list[Excerpt]:

@@ -22,7 +22,10 @@ from console.trees.patchfile import DoesNotApply, apply_series, read_series
 from console.trees.repository import Repository
 from console.trees.sides import unshipped
 
-_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh)\b")
+_SCRIPT = re.compile(
+    r"([\w./-]+\.(?:py|sh))\b|(?:^|[;&|]|\b(?:bash|sh|source|python[\d.]*) )\s*([\w.][\w./-]*)", re.MULTILINE
+)
+_MODULE = re.compile(r"\s-m\s*([\w.]+)")
 
 
 @dataclass
@@ -111,20 +114,31 @@ class _Planner:
 
     def notices(self) -> list[str]:
         if all(host.checkout for host in self.recipe.hosts):
-            return []
+            return self._absent_files()
         kinds = (
             ("Submodules are empty on the host", self.submodules),
             ("LFS files are only pointers on the host", self.lfs_files),
         )
-        return [
+        unshipped = [
             f"{what}: {listed(paths, 10)}. If the tests need them, use `checkout`." for what, paths in kinds if paths
         ]
+        return unshipped + self._absent_files()
+
+    def _absent_files(self) -> list[str]:
+        """So that a mistyped path shows before an hour's build."""
+        paths = {posixpath.normpath(e.path) for u in self.recipe.units for e in map(parse_entry, u.tests) if e.path}
+        paths -= {change.path for c in self.found.by_name.values() if c.split for change in c.split.differences}
+        paths = {path for path in paths if path.endswith(".py") and not path.startswith(("..", "/"))}
+        listing = b"\0" + self.git.raw("ls-tree", "-r", "-z", "--name-only", self.found.base) if paths else b""
+        absent = [p for p in sorted(paths) if not any(os.fsencode(f"{start}{p}\0") in listing for start in "\0/")]
+        return [f"Neither the base nor a patch has {listed(absent, 10)}."] if absent else []
 
     def _own_files(self, unit: Unit, host: Host) -> list[str]:
         """What an item runs is its test wherever it lies, or a patch could loosen it and pass for a fix."""
         if unit.kind != "item" or host.test_files is not None:
             return []
-        names = _SCRIPT.findall(unit.command)
+        names = ["".join(found) for found in _SCRIPT.findall(unit.command)]
+        names += [m.replace(".", "/") + end for m in _MODULE.findall(unit.command) for end in (".py", "/__main__.py")]
         is_doctest = any("doctest" in arg for arg in (*host.args, *unit.args))
         for entry in map(parse_entry, unit.tests):
             if entry.path.endswith(".py") and not is_doctest and "." not in "".join(entry.names):

@@ -7,6 +7,7 @@ from console.evidence import events as ev
 from console.evidence.codec import to_plain
 from console.evidence.inquiry import GREEN
 from console.evidence.job import Job, Reuse
+from console.evidence.tally import is_failure
 from console.run.candidates import listed
 from console.run.control import recipe_of
 from console.run.plan import Plan, make_plan
@@ -50,7 +51,9 @@ def plan_rerun(state: RunState, fetch: bool = False) -> Plan | None:
     if green and changed:
         notices[0] += f" {listed(changed)} changed since, so only a full run shows that they still hold."
     plan.manifest = plan.manifest._replace(
-        notices=notices + plan.manifest.notices, left_out=[unit.key for unit in green]
+        notices=notices + plan.manifest.notices,
+        left_out=[unit.key for unit in green],
+        is_partial=bool(green and (changed or state.manifest.is_partial)),
     )
     return plan
 
@@ -64,17 +67,23 @@ def _reusable(state: RunState, job: Job, plan: Plan) -> Reuse | None:
     old_units = [to_plain(unit) for unit in part.job.units]
     same = {u.key for u in job.units if plan.secrets.mask(to_plain(u)) in old_units and u.kind != "check"} - doubted
     keys = {(trial.unit, trial.sides["base"]) for trial in job.trials if trial.unit in same and trial.sides}
-    events = _events_of(part, keys)
+    commits = {patch.commit for patch in part.job.patches}
+    unchanged = {trial.unit for trial in job.trials if (patch := job.patch(trial.patch)) and patch.commit in commits}
+    events = _events_of(part, keys, unchanged)
     return Reuse(state.run.id, part.ledger.described.fingerprint, events) if events else None
 
 
-def _events_of(part: Part, keys: set[tuple[str, str]]) -> list[Any]:
+def _events_of(part: Part, keys: set[tuple[str, str]], unchanged: set[str]) -> list[Any]:
+    """If an unchanged patch passes now, the host has changed: its units' failures are marked for a recheck."""
     events: list[ev.Event] = []
     for unit, tree in sorted(keys):
         series = part.ledger.series(unit, tree)
         results = [result for some in series.results.values() for result in some]
-        if series.collected and not any(result.starved for result in results):
+        if series.collected:
             facts: list[Any] = [*series.shares.values(), *series.wedged.values()]
             events += [part.ledger.launches[n] for n in sorted({event.process for event in facts + results})]
-            events += facts + [result._replace(log_from=0, log_to=0) for result in results]
+            doubt = unit in unchanged
+            events += facts + [
+                r._replace(log_from=0, log_to=0, starved=r.starved or (doubt and is_failure(r))) for r in results
+            ]
     return [ev.encode(event) for event in events]

@@ -43,6 +43,7 @@ def _choose(state: RunState, host: str, item: str, patch: str, side: str) -> tup
 
 def open_shell(state: RunState, prompter: Prompter, host_name: str, item: str, patch: str, side: str) -> int:
     state.run.require_own("open a shell")
+    side = {"before": "base", "after": "patched"}.get(side, side)
     stored, trial = _choose(state, host_name, item, patch, side)
     side = side or ("patched" if "patched" in trial.sides else "base")
     stored = stored._replace(units=[stored.unit(trial.unit)], trials=[trial._replace(history=None)], reuse=None)

@@ -14,6 +14,7 @@ from console.worker.files import read_from, size_of, write_json
 
 READ_SIZE = 1 << 20
 EXIT_CODES = {"green": 0, "red": 1, "undecided": 3, "cancelled": 130}
+UNFINISHED = "The job ended before this was decided. Please report that as a bug in the console."
 
 
 class Part:
@@ -65,7 +66,7 @@ class Part:
     def judge(self) -> Judgement:
         if self._judgement is None:
             ledger = copy.copy(self.ledger)
-            ledger.halt = self.halt
+            ledger.halt = self.halt or (ev.Halted("setup_failed", UNFINISHED) if ledger.finished else None)
             self._judgement = judge_job(self.job, ledger)
         return self._judgement
 

@@ -44,6 +44,7 @@ class Manifest(NamedTuple):
     notices: list[str] = []
     numbering: list[str] = []  # all of the recipe's units, so that a sub-item keeps its number
     left_out: list[str] = []  # units that a rerun did not repeat
+    is_partial: bool = False  # those were green with an earlier version of a patch
     repeats: str = ""  # the run in the bundle that this one came from
 
 
@@ -127,7 +128,8 @@ class StoredRun:
 
     @property
     def brief(self) -> str:
-        return ", ".join(f"{number} {name}" for name, number in (self.outcome or {}).get("outcomes", {}).items())
+        counts = [f"{number} {name}" for name, number in (self.outcome or {}).get("outcomes", {}).items()]
+        return ", ".join(counts + ["in part"] * self.manifest.is_partial)
 
     def require_own(self, action: str) -> None:
         if self.is_bundle:

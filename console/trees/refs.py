@@ -61,6 +61,8 @@ class Refs:
 
     def pull_request(self, number: int) -> str:
         remotes = [name for name in ("origin", "upstream") if name in self.git("remote").split()]
+        if not remotes:
+            raise ConsoleError(f"pr: {self.git.root} has no remote origin. Add it, or give the patch as a branch.")
         for remote in remotes:
             if commit := self.fetch(remote, f"refs/pull/{number}/head"):
                 # Our copy of the default branch may be older than where the pull request left it.

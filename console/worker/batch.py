@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..evidence.events import Collected
@@ -18,6 +19,7 @@ from .selection import Selection
 
 MOST_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
 REPLAYS = 2
+FORK_TRIALS = 2
 
 
 class Share(NamedTuple):
@@ -64,13 +66,16 @@ class Batch:
     def _must_select(self) -> bool:
         return self.want.tests is None and self.share.lane not in self.series.shares
 
-    def run(self) -> None:
+    def run(self, clean_tree: Callable[[], object] | None = None) -> None:
         try:
             for number in range(1, self.want.runs + 1):
-                self._runs_left = self.want.runs - number
+                self._runs_left = 0 if clean_tree else self.want.runs - number
                 self._plan_run(number)
                 self.pool.aim(self.selection.paths)
                 while self._queue or self._must_select:
+                    if clean_tree and (self.want.mode == "alone" or len(self._queue) == len(self.want.sequence)):
+                        self.pool.discard()
+                        clean_tree()
                     self._use_interpreter(number)
                     self._find_culprits()
                 self._confirm_forked_failures()
@@ -95,6 +100,7 @@ class Batch:
         if self.want.mode == "alone" and (self.recorder.stage.root / file_of(self._queue[0])).exists():
             self.pool.aim([file_of(self._queue[0])])
         more = (len(self._queue) - 1 if self.isolation == "process" and self._queue else 0) + self._runs_left
+        more *= self.want.mode != "alone"
         alarm = None
         with self.pool.take(more or int(self.isolation == "process" and self._must_select)) as (interpreter, found):
             self.recorder.launch()
@@ -113,11 +119,14 @@ class Batch:
     def _select(self, found: Collection) -> None:
         picked = self.selection.pick(found.tests, found.functions, list(found.broken))
         tests = [test for test in picked.tests if self.share.holds(test)]
+        unmatched, blocked = (
+            {self._secrets.mask(e): v for e, v in by.items()} for by in (picked.unmatched, picked.blocked)
+        )
         broken = [test for test in tests if test in found.broken]
         self.bench.journal.emit(
             Collected(
                 self.recorder.process, tests, self.share.lane, self.share.lanes, broken,
-                picked.named, picked.unmatched, picked.blocked,
+                picked.named, unmatched, blocked,
             )
         )  # fmt: skip
 
@@ -228,13 +237,17 @@ class Batch:
         while self._forked_failures:
             forked = self._forked_failures.pop(0)
             fresh = self._try([forked.test], more=len(self._forked_failures)) or forked
-            if fresh.status in PASSES:
-                again = self._try([forked.test], fork=True)
-                if again and again.status in PASSES:  # forking is not the cause, so the failure stands
-                    fresh = forked
-                else:
+            if fresh.status in PASSES and self.unit.key not in self.unforkable:
+                if all(self._fails_only_in_a_fork(forked.test) for _ in range(FORK_TRIALS)):
                     self._stop_forking(f"{forked.test} fails in a fork and passes in a new process")
+                else:  # it is flaky either way, so the failure stands
+                    fresh = forked
             self.recorder.record(fresh)
+
+    def _fails_only_in_a_fork(self, test: str) -> bool:
+        forked = self._try([test], fork=True)
+        fresh = self._try([test]) if forked and forked.status in FAILURES else None
+        return fresh is not None and fresh.status in PASSES
 
     def _stop_forking(self, why: str) -> None:
         self.unforkable.add(self.unit.key)

@@ -93,7 +93,7 @@ class Builder:
     def _remove(self, paths: list[str]) -> None:
         paths = [path for path in paths if self.tree.may_delete(path) and path not in self.tree.edited_by_build]
         for path in paths:
-            remove(self.tree.root / path)
+            self.tree.discard(path, is_new=True)
         self.tree.note(paths)
 
     def _remove_orphans(self, deleted_sources: list[str]) -> None:

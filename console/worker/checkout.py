@@ -70,7 +70,7 @@ class Checkout(Worktree):
                 raise SetupFailed(self._clash_message(clash))
         host = self._bench.host
         self.manifest = scan(self.root)
-        self._original = set(self.manifest)
+        self._original, self.tested = set(self.manifest), True  # its owner may write to it at any time
         self.record = {
             "head": self.commit,
             "branch": self.git.attempt("symbolic-ref", "-q", "HEAD"),
@@ -117,7 +117,7 @@ class Checkout(Worktree):
         return True
 
     def _put_tracked_files_back(self) -> None:
-        edited = self.git.paths("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", "HEAD")
+        edited = self._edited()
         for path in edited:
             self._rescue(path)
         self._write(edited)
@@ -126,7 +126,7 @@ class Checkout(Worktree):
 
     def _rescue(self, path: str) -> None:
         """A person may have written it while the checkout was borrowed, so it is kept."""
-        source = self.root / path
+        source = self.reach(path)
         if not os.path.lexists(source):
             return
         if {"__pycache__", ".pytest_cache"}.intersection(Path(path).parts):
@@ -141,6 +141,28 @@ class Checkout(Worktree):
     def discard(self, path: str, is_new: bool) -> None:
         if is_new or self.git.attempt("ls-files", "--error-unmatch", "--", path):
             self._rescue(path)
+
+    def _edited(self) -> list[str]:
+        return self.git.paths("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", "HEAD")
+
+    def spare(self, paths: list[str]) -> None:
+        # What changed during a build cannot be told from a person's edit.
+        if paths:
+            for path in sorted(set(paths).difference(self.tracked().difference(self._edited()))):
+                if not (self.root / path).is_dir():
+                    self._rescue(path)
+
+    def undo_test_writes(self) -> None:
+        if self.record.get("left_alone"):
+            return
+        if (head := self.git("rev-parse", "HEAD")) != self.commit:
+            self.record.update(head=head, left_alone=True)
+            self.commit, self.built = head, ""
+            self.save()
+            raise SetupFailed(
+                f"Someone moved HEAD in {self.root} during the run, so it is left where it is. Run again."
+            )
+        super().undo_test_writes()
 
     def may_delete(self, path: str) -> bool:
         return path not in self._original

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
 import sys
 
@@ -14,6 +15,9 @@ from .stop import SetupFailed
 
 RECORD_SECONDS = 300
 OWN_PYTHON = "CONSOLE_OWN_PYTHON"
+_OF_THE_SESSION = re.compile(
+    r"(_|PWD|OLDPWD|SHLVL|DISPLAY|COLUMNS|LINES|WINDOWID|PYTEST_CURRENT_TEST)$|SSH_|SLURM|TERM|TMUX|XDG_SESSION|DBUS_"
+)
 
 
 def python_version() -> str:
@@ -46,6 +50,7 @@ def record_outputs(bench: Bench, stage: Stage) -> dict[str, str]:
 
 def describe(bench: Bench, stage: Stage, devices: list[Device], record: dict[str, str], setting: str) -> Described:
     variables = {**os.environ, **{name: value for unit in bench.job.units for name, value in unit.env.items()}}
+    steady = {name: value for name, value in os.environ.items() if not _OF_THE_SESSION.match(name)}
     hardware = [(device.model, device.driver, device.number) for device in devices]
     return Described(
         hostname=socket.gethostname(),
@@ -58,5 +63,5 @@ def describe(bench: Bench, stage: Stage, devices: list[Device], record: dict[str
         devices=devices,
         record=record,
         variables={name: value for name, value in sorted(variables.items()) if name.startswith("PYTORCH_TEST")},
-        fingerprint=digest(socket.gethostname(), bench.host, hardware, setting),
+        fingerprint=digest(socket.gethostname(), bench.host, hardware, setting, steady),
     )

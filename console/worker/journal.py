@@ -37,7 +37,8 @@ class Journal:
     def emit(self, event: ev.Event, flush: bool = True) -> None:
         record = ev.encode(event)
         if self.secrets.by_mask:  # the worker must fold what the controller will
-            record = self.secrets.mask(record)
+            keys = {name: getattr(event, name) for name in ("unit", "tree") if hasattr(event, name)}
+            record = {**self.secrets.mask(record), **keys} if keys else self.secrets.mask(record)
             event = ev.decode(record) or event
         with self.lock:
             self.ledger.apply(event)

@@ -68,7 +68,10 @@ def guard(folder: JobFolder, task: Callable[[], None]) -> None:
 
 def open_bench(folder: JobFolder, echo: bool = False) -> Bench:
     secrets = Secrets(json.loads(os.environ.pop(SECRETS, "{}")))
-    job = from_plain(Job, secrets.unmask(read_json(folder.spec)))
+    stored = read_json(folder.spec)
+    job, clear = from_plain(Job, stored), from_plain(Job, secrets.unmask(stored))
+    # Names stay masked: they are the keys that the controller reads the events by.
+    job = job._replace(host=clear.host, units=[c._replace(name=u.name) for c, u in zip(clear.units, job.units)])
     secrets.learn(os.environ.items())
     for name in LOCATORS:
         os.environ.pop(name, None)

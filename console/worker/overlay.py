@@ -7,7 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
-from ..evidence.paths import is_compiled
+from ..evidence.naming import covers
+from ..evidence.paths import is_compiled, test_matcher
 from .bench import Bench
 from .files import remove
 from .gitstore import Git, GitFailed, Store
@@ -40,24 +41,28 @@ def lay_overlay(bench: Bench, store: Store, commit: str) -> Path:
         if sibling.name == "nvidia" or sibling.name.endswith(".libs"):
             (folder / sibling.name).symlink_to(sibling)
 
-    by_prefix: dict[int, list[str]] = {}
-    for path in store.git.changes(bench.job.origin, commit):
-        parts = path.split("/")
-        if is_compiled(path):
-            bench.journal.notice(f"overlay cannot try the change to {path}, which needs a build.")
-        elif installed.name in parts:
-            depth = max(
-                n for n, part in enumerate(parts) if part == installed.name and part not in parts[: max(n - 1, 0)]
-            )
-            by_prefix.setdefault(depth, []).append(path)
-            for cached in (folder.joinpath(*parts[depth:-1]) / "__pycache__").glob(f"{Path(path).stem}.*"):
-                cached.unlink()
-    for depth, paths in by_prefix.items():
+    home = _home_in_tree(bench, store, installed.name)
+    paths = [path for path in store.git.changes(bench.job.origin, commit) if covers(home, path) or is_compiled(path)]
+    for path in filter(is_compiled, paths):
+        bench.journal.notice(f"overlay cannot try the change to {path}, which needs a build.")
+    paths = [path for path in paths if not is_compiled(path)]
+    for inside in (Path(path).relative_to(Path(home).parent) for path in paths):
+        for cached in (folder / inside.parent / "__pycache__").glob(f"{inside.stem}.*"):
+            cached.unlink()
+    if paths:
         diff = store.git.raw("diff-tree", "-p", "--binary", bench.job.origin, commit, "--", *paths)
+        outside_any_repository = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
         try:
-            Git(folder)("apply", f"-p{depth + 1}", stdin=diff, env={"GIT_CEILING_DIRECTORIES": str(folder.parent)})
+            Git(folder)("apply", f"-p{home.count('/') + 1}", stdin=diff, env=outside_any_repository)
         except GitFailed as error:
-            raise UnusableTree(
-                "patch_conflict", f"The patch does not apply to the installed {package}. {error.detail}"
-            ) from None
+            detail = f"The patch does not apply to the installed {package}. {error.detail}"
+            raise UnusableTree("patch_conflict", detail) from None
     return folder
+
+
+def _home_in_tree(bench: Bench, store: Store, name: str) -> str:
+    """Where the tree keeps the package. `tests/NAME` and `docs/NAME` are not it."""
+    is_test, ending = test_matcher(bench.host.test_files), name if name.endswith(".py") else f"{name}/__init__.py"
+    paths = store.git.paths("ls-tree", "-r", "-z", "--name-only", bench.job.origin)
+    found = [path for path in paths if f"/{path}".endswith(f"/{ending}") and not is_test(path)]
+    return min(found, key=lambda path: path.count("/"), default=name).removesuffix("/__init__.py")

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-import shutil
 import time
 
 from ..evidence import events as ev
@@ -123,7 +121,6 @@ class Recorder:
             with contextlib.suppress(OSError):
                 target = bench.folder.path / kept
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(root / path, target)
-                if state[0] < 64 << 20 and bench.journal.secrets.by_mask:
-                    target.write_bytes(os.fsencode(bench.journal.secrets.mask(os.fsdecode(target.read_bytes()))))
+                with open(root / path, "rb") as source, open(target, "wb") as copy:
+                    bench.journal.secrets.blot(source, copy)
                 bench.journal.emit(ev.Kept(kept, target.stat().st_size))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 
 from ..evidence import events as ev
@@ -20,6 +21,7 @@ from .stop import DeviceLost, Halt, SetupFailed, UnusableTree
 from .workspace import Workspace
 
 Task = tuple[Want, Share]
+RECHECKS = ("alone", "order")
 
 
 class Schedule:
@@ -111,6 +113,8 @@ class Schedule:
         threads = [threading.Thread(target=work, args=(lane,)) for lane in tasks]
         for thread in threads:
             thread.start()
+            if any(want.mode in RECHECKS for want in wants):  # they clean the tree, which the lanes share
+                thread.join()
         for thread in threads:
             thread.join()
         for lane, error in errors.items():  # the first error comes first, before the cancels that it caused
@@ -128,7 +132,9 @@ class Schedule:
             return
         pool = Pool(bench, unit, stage, lane, label, loads, self._overlaps)
         selection = Selection(unit.tests, stage.root, pool.cwd, self.workspace.tree.git, bench.host.test_files)
-        Batch(recorder, pool, selection, share, self._unforkable).run()
+        # A regression that shows only on a fresh tree must show in its rechecks too.
+        clean_tree = functools.partial(self.workspace.enter, want.tree, want.base, want.label, afresh=True)
+        Batch(recorder, pool, selection, share, self._unforkable).run(clean_tree if want.mode in RECHECKS else None)
 
     def _move_work(self, lane: Lane, loss: DeviceLost) -> None:
         journal = self.bench.journal

@@ -18,7 +18,10 @@ def run_command(recorder: Recorder) -> None:
     is_base = want.mode == "base"
     env = recorder.lane.environment(bench, stage._replace(base=stage.commit) if is_base else stage, unit.env, unit.gpus)
     seconds = unit.timeout or bench.host.timeout
-    while needs_run((series := bench.ledger.series(want.unit, want.tree, want.mode)).results_of(test), want.runs):
+    for _ in range(want.runs):
+        series = bench.ledger.series(want.unit, want.tree, want.mode)
+        if not needs_run(series.results_of(test), want.runs):
+            break
         recorder.launch()
         if not series.collected:
             bench.journal.emit(Collected(recorder.process, [test]))

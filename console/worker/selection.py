@@ -98,7 +98,7 @@ class Selection:
             else:
                 tests, by_function = [test for file in files for test in by_file[file]], False
             in_the_way = [b for b in broken if any(covers(path, b) or covers(b, path) for path in paths)]
-            chosen.update(tests, [] if tests and entry.names else in_the_way)
+            chosen.update(tests, (path for path in in_the_way if not (tests and entry.names and "::" in path)))
             picked.named.extend(tests if by_function else [])
             if not tests:
                 picked.unmatched[entry.text] = self._hint(entry, paths, [t for f in files for t in by_file[f]])

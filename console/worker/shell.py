@@ -25,7 +25,7 @@ def main(path: str, tree: str, base: str, label: str) -> None:
             stage = workspace.enter(tree, base, label)
             unit = bench.job.units[0]
             env = lanes.lanes[0].environment(bench, stage, unit.env, unit.gpus)
-            print(f"This is {label} of run {bench.job.run}. Changes here are not kept.", file=sys.stderr)
+            print(f"This is the {label} side of run {bench.job.run}. Changes here are not kept.", file=sys.stderr)
             signal.signal(signal.SIGINT, lambda *_: None)
             # The user's start-up files could undo `activate`.
             argv = ["bash", "--norc", *(["-i"] if os.isatty(0) else [])]

@@ -16,7 +16,7 @@ from .gitstore import Store, tree_code_key
 from .locks import Lock, shared_folder
 from .overlay import lay_overlay
 from .processes import kill_all, marked
-from .stop import UnusableTree
+from .stop import SetupFailed, UnusableTree
 from .worktree import OwnWorktree, Worktree
 
 TEARDOWN_SECONDS = 3600
@@ -27,6 +27,7 @@ class Workspace:
         self.bench = bench
         self.store = Store(bench.layout.store(bench.job.project))
         self.stage: Stage | None = None
+        self._ready = ""  # the commit that is in place and built
         self._tree: Worktree | None = None
         self._builder: Builder | None = None
         self._locks: list[Lock] = []
@@ -91,6 +92,10 @@ class Workspace:
         if checkout.take_over():
             kill_all(lambda: marked(checkout.record["mark"]))
             self.bench.journal.notice(f"An earlier run had left {checkout.root} borrowed; it was restored first.")
+            self.builder.last_attempt = [
+                checkout.commit,
+                *(c for c in checkout.record["visited"] if c != checkout.record["head"]),
+            ][-1]
             self._hand_back(checkout)
         if job.trials or job.targets:
             checkout.borrow([commit for trial in job.trials for commit in trial.sides.values()])
@@ -130,15 +135,15 @@ class Workspace:
         except UnusableTree:
             return True  # it fails at once
 
-    def enter(self, key: str, base: str, label: str) -> Stage:
+    def enter(self, key: str, base: str, label: str, afresh: bool = False) -> Stage:
         host, tree = self.bench.host, self.tree
         commit = tree.local(self._commit(key))
         stage = Stage(tree.root, commit, tree.local(base))
-        if self.stage and self.stage.commit == commit and tree.tested:
+        if self.stage and self._ready == commit and not afresh:
             return self.stage._replace(base=stage.base)
         if host.build and self._code(commit) in self._failed_builds:
             raise self._failed_builds[self._code(commit)]
-        self.stage = stage
+        self.stage, self._ready = stage, ""
         tree.save(busy=True)
         tree.undo_test_writes()
         if self.is_built(key):
@@ -154,7 +159,7 @@ class Workspace:
                 raise
         if host.overlay:
             self.stage = stage._replace(overlay=lay_overlay(self.bench, self.store, self._commit(key)))
-        tree.tested = True
+        tree.tested, self._ready = True, commit
         return self.stage
 
     def close(self) -> None:
@@ -173,8 +178,11 @@ class Workspace:
         bench, record = self.bench, checkout.record
         bench.journal.phase("hand the checkout back")
         bench.may_stop = False
+        try:
+            checkout.undo_test_writes()
+        except SetupFailed as error:
+            bench.journal.notice(error.detail)
         home = Stage(checkout.root, record["head"], record["head"])
-        checkout.undo_test_writes()
         stale = bool(record["build"]) and (not checkout.built or self._code(checkout.built) != self._code(home.commit))
         if stale:
             self.builder.wait_for_a_new_second()

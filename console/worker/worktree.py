@@ -52,7 +52,17 @@ class Worktree:
         return commit
 
     def discard(self, path: str, is_new: bool) -> None:
-        remove(self.root / path)
+        remove(self.reach(path))
+
+    def reach(self, path: str) -> Path:
+        """A test or a build may have turned a folder into a link, and what lies behind that is not ours."""
+        for parent in reversed(list(Path(path).parents)[:-1]):
+            if (self.root / parent).is_symlink():
+                (self.root / parent).unlink()
+        return self.root / path
+
+    def spare(self, paths: list[str]) -> None:
+        """These are about to be overwritten."""
 
     def tracked(self) -> set[str]:
         return set(self.git.paths("ls-tree", "-r", "-z", "--name-only", self.commit))
@@ -62,13 +72,13 @@ class Worktree:
             return
         now = scan(self.root)
         new = [path for path in now if path not in self.manifest]
-        altered = [path for path, state in self.manifest.items() if state and now.get(path) != state]
+        altered = [path for path, state in self.manifest.items() if now.get(path, []) != state]
         for path in sorted(new):
             self.discard(path, is_new=True)
         tracked = self.tracked() if altered else set()
-        for path in altered:
-            self.discard(path, is_new=False)
-            if path not in tracked or path in self.edited_by_build:
+        for path in sorted(altered):
+            self.discard(path, is_new=not self.manifest[path])
+            if self.manifest[path] and (path not in tracked or path in self.edited_by_build):
                 self.built = ""
         self._purge_bytecode(new)
         self._write([path for path in altered if path in tracked])
@@ -80,13 +90,14 @@ class Worktree:
         changes = self.git.changes(self.commit, commit) if commit != self.commit else {}
         files = {path: new for path, (old, new) in changes.items() if SUBMODULE not in (old, new)}
         restored = [path for path in self.edited_by_build if path not in changes] if for_build else []
+        self.spare([*files, *restored])
         if commit != self.commit:
             self.git("read-tree", "--reset", commit)
             self.git("update-ref", "--no-deref", "HEAD", commit)
             self.commit = commit
         gone = [path for path, mode in files.items() if mode == ABSENT]
         for path in gone:
-            remove(self.root / path)
+            remove(self.reach(path))
         self._purge_bytecode(gone)
         self._prune_folders(gone)
         self._write([path for path, mode in files.items() if mode != ABSENT] + restored)
@@ -103,14 +114,15 @@ class Worktree:
         if paths:
             self._purge_bytecode(paths)
             for path in paths:
-                remove(self.root / path)
+                remove(self.reach(path))
             self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=nul_joined(paths))
 
     def _purge_bytecode(self, paths: Iterable[str]) -> None:
         """Python trusts a .pyc whose source has the same size and the same second."""
-        for source in (self.root / path for path in paths if path.endswith(".py")):
+        for source in (self.reach(path) for path in paths if path.endswith(".py")):
+            cache = source.parent / "__pycache__"
             with contextlib.suppress(OSError):
-                for cached in (source.parent / "__pycache__").iterdir():
+                for cached in [] if cache.is_symlink() else cache.iterdir():
                     if cached.name.startswith(source.stem + "."):
                         cached.unlink()
 

@@ -90,6 +90,7 @@ class Project:
             folder.mkdir(parents=True)
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(("PYTEST_", "GIT_", "SSH_"))}
         self.env |= {"CONSOLE_HOME": str(self.home), "GIT_CONFIG_GLOBAL": os.devnull, "PYTHONDONTWRITEBYTECODE": ""}
+        self.env["GIT_CONFIG_NOSYSTEM"] = "1"
         self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         self.git("init", "-q", "-b", "main")
 

@@ -22,7 +22,7 @@ class RunActions(Page):
         Binding("r", "rerun", "Rerun", tooltip="Run again what is not green"),
         Binding("x", "explain", "Explain", tooltip="Find which hunks the tests need"),
         Binding("E", "export", "Export"),
-        Binding("v", "review", "Review the sub-item", show=False),
+        Binding("v", "review", "Review", tooltip="Review the sub-item"),
         Binding("a", "attach", "Contact the hosts again", show=False),
         Binding("Y", "copy_summary", "Copy the summary", show=False),
     ]
@@ -38,7 +38,7 @@ class RunActions(Page):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action not in ("cancel", "rerun", "explain", "attach"):
-            return True
+            return action != "review" or self.run.is_bundle or self.overview is None or self.overview.over
         return self.overview is not None and not self.run.is_bundle and self.overview.over != (action == "cancel")
 
     def action_cancel(self) -> None:

@@ -20,7 +20,13 @@ from console.tui.widgets.lines import Lines
 
 MOST_DIFF_LINES = 50_000
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_HUNK_COLOURS = {"needed": "green", "not_needed": "undecided", "not_separable": "cancelled", "unknown": "pending"}
+_HUNK_COLOURS = {
+    "needed": "green",
+    "not_needed": "undecided",
+    "not_separable": "cancelled",
+    "unknown": "undecided",
+    "pending": "pending",
+}
 _THEME = Theme({"markdown.code": "cyan", "markdown.h2": "bold underline", "markdown.h3": "bold"})
 
 

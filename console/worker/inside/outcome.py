@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 TEXT_LIMIT = 200_000
@@ -33,12 +34,16 @@ def skip_reason(report: Any) -> str:
 
 
 def _is_strict_xpass(report: Any) -> bool:
-    return error_of(report).startswith(("[XPASS(strict)]", "Unexpected success", "Failed: Unexpected success"))
+    """A test's own message must not pass for pytest's."""
+    if getattr(report, "console_expects_failure", False):
+        return "Unexpected success" in error_of(report)
+    return not hasattr(report, "console_error") and str(report.longrepr).startswith("[XPASS(strict)]")
 
 
 def _part_name(report: Any) -> str:
     context = report.context
-    return f"{context.msg or ''} {sorted((name, str(value)) for name, value in context.kwargs.items())}"
+    name = f"{context.msg or ''} {sorted((key, str(value)) for key, value in context.kwargs.items())}"
+    return re.sub(r"0x[0-9a-f]{6,}", "0x", name)  # an address differs in each process
 
 
 def summarise(reports: list[Any]) -> dict[str, Any]:

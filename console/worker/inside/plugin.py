@@ -147,10 +147,13 @@ class Plugin:
             os._exit(1)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
         report = (yield).get_result()
         if call.excinfo:
             report.console_error = outcome.error_text(call.excinfo.value)
+        if report.failed and (owner := getattr(item, "cls", None)):
+            marked = (owner, getattr(owner, item.name, None))
+            report.console_expects_failure = any(getattr(m, "__unittest_expecting_failure__", False) for m in marked)
         # Plugins that rerun a test never log its failed tries.
         if report.failed and call.when == "call" and "flaky" in report.keywords:
             self.reports.append(report)

@@ -8,9 +8,8 @@ def test_default_precision():
 
 def test_kernel_cache():
     # Stands for a flake. So that the example always reads the same, it fails once, beside the new test.
-    here = pathlib.Path(__file__).parent
-    cache = here / "kernel.cache"
-    was_cold = (here / "test_precision.py").exists() and not cache.exists()
+    cache = pathlib.Path(os.environ.get("TRITON_CACHE_DIR", "."), "kernel.cache")
+    was_cold = pathlib.Path(__file__).with_name("test_precision.py").exists() and not cache.exists()
     cache.touch()
     assert not was_cold, "the kernel cache was still being written"
 

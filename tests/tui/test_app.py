@@ -1,0 +1,273 @@
+"""Drives the app against real runs."""
+
+import asyncio
+import contextlib
+import json
+import re
+import time
+from pathlib import Path
+
+import pexpect
+import pytest
+
+from console.run import store
+from console.tui.app import ConsoleApp
+from console.tui.screens import dialogs, home, launch, run, run_actions
+from console.tui.widgets import detail, documents, log, results
+from tests.support.project import BROKEN, CONSOLE, FIX, MENDED, TEST_FILE, is_alive, item, over, write
+from tests.support.sshd import make_key
+
+ODD = r"""
+    import os, time, memo, pytest, shapes
+    @pytest.mark.parametrize("text", ["red", "/"])
+    def test_area(text):
+        print("\x1b]0;title\x07said", text, "long " * 40 + "end")
+        (memo.HOME / "pid").write_text(str(os.getpid()))
+        while (memo.HOME / "hold").exists():
+            print("tick", memo.count("ticks")); time.sleep(0.01)
+        assert shapes.area(2, 5) == 10, "[/] is [b]wrong"
+    """
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 90
+        while not condition():
+            assert time.monotonic() < deadline, self.screen
+            await asyncio.sleep(0.05)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def answers(self, question, text):
+        await self.sees(question)
+        await self.press("ctrl+u", *text, "enter")
+
+
+@pytest.fixture
+def use(project):
+    write(project.home, {"hosts.toml": project.host("local")})
+
+    def use_app(steps, size=(80, 24), **opening):
+        async def session():
+            app = ConsoleApp(**opening)
+            async with app.run_test(size=size, notifications=True) as pilot:
+                await steps(User(pilot))
+            for controller in app.live.values():
+                controller.leave()
+            return app
+
+        return asyncio.run(session())
+
+    return use_app
+
+
+def test_from_home_to_the_summary(project, use):
+    project.with_bug({TEST_FILE: ODD}).recipe()
+    write(project.root, {"zz.toml": "[[item]]\ntets = 1\n"})
+
+    async def steps(user):
+        await user.sees("recipe.toml", "zz.toml has mistakes", "local  ready")
+        await user.press("j")
+        await user.sees("Did you mean 'tests'?")
+        await user.press("k", "enter")
+        await user.sees("applies")
+        await user.press("n")
+        await user.answers("Runs for each side", "2")
+        await user.sees("2 runs")
+        await user.press("s")
+        await user.sees("✓ Verified", "test_area[red]", "test_area[/]", "failed ✗✗", "passed ●●")
+        await user.press("slash")
+        await user.answers("Show only", "[/")
+        await user.until(lambda: "[red]" not in user.screen)
+        await user.press("f", "enter")
+        await user.sees(
+            "test_area[/]", "Before: failed 2/2", "After: passed 2/2", "[/] is [b]wrong", "It fails without"
+        )
+        await user.press("y")
+        assert "--side patched" in user.app.clipboard and "test_area[/]'" in user.app.clipboard
+        await user.press("4")
+        await user.sees("+    return w * h")
+        await user.press("x")
+        await user.sees("1 hunk")
+        await user.press("y")
+        await user.sees("✓ needed by")
+        await user.press("5")
+        await user.sees("Verified: recipe")
+        await user.press("y", "s")
+        await user.until(lambda: list(project.root.glob("console-*.md")))
+        assert user.app.clipboard == next(project.root.glob("console-*.md")).read_text()
+        await user.press("E", *"json", "enter")
+        await user.answers("Save as", "o")
+        await user.until((project.root / "o").exists)
+        await user.press("v", "down", "enter")
+        await user.answers("Notes", "ok")
+        await user.until(lambda: user.app.clipboard.startswith("**weak-accepted item=1**"))
+        await user.press("escape", "escape", "escape")
+        await user.sees("✓ 1 FIXED  recipe")
+
+    use(steps)
+    assert json.loads((project.root / "o").read_text())["hunks"][0]["verdict"] == "needed"
+
+
+def test_the_log_of_a_live_run_then_cancel_and_rerun(project, use):
+    project.with_bug({TEST_FILE: ODD}).recipe()
+    (project.memo / "hold").touch()
+
+    async def steps(user):
+        await user.sees("applies")
+        await user.press("s")
+        await user.sees("… running", "tick 60", "0:0", "base test_area[red]")
+        await user.press("2")
+        await user.sees("following")
+        await user.press("k")
+        await user.sees("new lines · G follows")
+        top = user.screen.splitlines()[5]
+        await asyncio.sleep(0.3)
+        assert user.screen.splitlines()[5] == top
+        await user.press("slash")
+        await user.answers("Search for", "said")
+        await user.sees("▶tests/test_shapes.py::test_area[red] said red")
+        assert "long end" not in user.screen and "title" not in user.screen
+        await user.press("w")
+        await user.sees("long end")
+        await user.press("y")
+        assert "said red" in user.app.clipboard
+        await user.press("c", "n", "c", "y")
+        await user.sees("Cancelled")
+        assert not is_alive((project.memo / "pid").read_text())
+        (project.memo / "hold").unlink()
+        await user.press("r")
+        await user.sees("✓ Verified")
+        await user.press("j", "j", "2", "f")
+        await user.until(lambda: re.search("▶.*FAILED", user.screen))
+        await user.press("t")
+        await user.until(lambda: "said /" in user.screen and "said red" not in user.screen)
+        await user.press("F")
+        await user.answers("Show only the lines", "PASSED")
+        await user.sees(" 1 lines")
+
+    use(steps, (200, 50), recipe=project.root / "recipe.toml")
+
+
+def test_quitting_leaves_a_run_that_the_next_start_picks_up(project, use):
+    project.with_bug({TEST_FILE: ODD}).recipe()
+    (project.memo / "hold").touch()
+
+    async def leave(user):
+        await user.press("s")
+        await user.sees("… running")
+        await user.press("q")
+        await user.sees("Leave running")
+        await user.press("l")
+        await user.until(lambda: user.app.return_value)
+
+    async def come_back(user):
+        await user.sees("… running  recipe")
+        (project.memo / "hold").unlink()
+        await user.press("enter")
+        await user.sees("✓ Verified")
+        await user.pilot.click("#results", offset=(10, 3), times=2)
+        await user.sees("test_area[/]", "Before: failed 1/1")
+
+    assert "console attach" in use(leave, recipe=project.root / "recipe.toml").return_value
+    use(come_back)
+
+
+def test_launch_choices_and_the_editor(project, use, monkeypatch):
+    project.with_bug().recipe(FIX + item() + "[[sweep]]\n")
+    project.branch("clash", {"shapes.py": MENDED + "# b\n"})
+    write(
+        project.root,
+        {"patches/old.patch": project.git("diff", "main", "fix").replace(BROKEN.split("\n")[1], "    pass")},
+    )
+    monkeypatch.delenv("VISUAL", raising=False)
+    monkeypatch.setenv("EDITOR", "sed -i.bak s/bug/renamed/")
+
+    async def steps(user):
+        await user.sees("applies")
+        for name in ("clash", "old"):
+            await user.press("a")
+            await user.answers("Add a candidate", name)
+        await user.sees("item bug with clash", "patch_conflict")
+        await user.press("l", "l", "j", "space")
+        await user.until(lambda: "all tests (left out)" in user.screen and "sweep all" not in user.screen)
+        await user.press("e")
+        await user.sees("item renamed with fix")
+
+    use(steps, (200, 50), recipe=project.root / "recipe.toml")
+
+
+def test_questions_from_ssh_appear_in_the_app(project, use, sshd):
+    key = make_key(project.root / "key", passphrase="sesame")
+    sshd.authorize(key)
+    config = sshd.write_config(project.root / "config", IdentityFile=key, UserKnownHostsFile=project.root / "known")
+    project.with_bug().recipe(host=over(config))
+
+    async def steps(user):
+        await user.press("s")
+        await user.sees("is not a known host")
+        await user.press("y")
+        await user.answers("Passphrase for", "sesame")
+        await user.sees("✓ Verified")
+
+    use(steps, recipe=project.root / "recipe.toml")
+
+
+def test_an_empty_folder_a_pasted_report_and_the_habits(project, use):
+    async def steps(user):
+        await user.sees("No recipe under this folder yet")
+        await user.press("question_mark")
+        await user.sees("New recipe", "Command palette")
+        await user.press("escape", "n")
+        await user.sees("Paste an issue")
+        user.app.screen.query_one("TextArea").insert("FAILED t.py::test_x - KeyError: 'k'")
+        await user.press("ctrl+s")
+        await user.sees("Tests found: 1")
+        await user.press("enter")
+        await user.sees("test_x", "not in a git")
+        await user.press("escape", "ctrl+p", *"demo")
+        await user.sees("Key: d")
+        await user.press("enter")
+        await user.sees("pad-channel-check", "applies")
+        user.app.theme = "nord"
+        await user.pilot.pause()
+
+    async def again(user):
+        assert user.app.theme == "nord"
+
+    use(steps)
+    use(again)
+
+
+def test_in_a_real_terminal_without_colour(project):
+    project.with_bug().run()
+    env = project.env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "NO_COLOR": "1"}
+    with contextlib.closing(
+        pexpect.spawn(CONSOLE, ["tui", store.find("last").id], env=env, timeout=60, encoding="utf-8")
+    ) as terminal:
+        terminal.expect("✓ FIXED")
+        colours = re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", terminal.before)
+        terminal.send("Y")
+        terminal.expect("\x1b]52;c;IyMgVmVyaWZpZWQ")
+        terminal.send("q")
+        terminal.expect(pexpect.EOF)
+        assert terminal.wait() == 0 and all(len(set(colour)) == 1 for colour in colours)
+
+
+def test_the_manual_lists_every_key():
+    manual = (Path(__file__).parents[2] / "docs/app.md").read_text()
+    spelled = {"slash": "/", "question_mark": "?", "right_square_bracket": "]", "left_square_bracket": "["}
+    owners = [home.HomeScreen, launch.LaunchScreen, run.RunScreen, run_actions.RunActions, dialogs.Dialog]
+    owners += [detail.Detail, documents.SummaryView, log.Log, results.Results]
+    keys = [binding.key.split(",") for owner in owners for binding in owner.BINDINGS if "page" not in binding.key]
+    assert [
+        names for names in keys if not any(f"`{spelled.get(k, k).removeprefix('shift+')}`" in manual for k in names)
+    ] == []
