@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any
 
 MINIMUM_LENGTH = 8
+SHORTEST_END, LONGEST_END = 4, 120
 _WORDS = {"TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "KEY"}
 _ASSIGNMENT = re.compile(r"""\b([A-Za-z_]\w*)=(?:'([^']*)'|"([^"$`]*)"|([^\s;&|$`'"]+))""")
 
@@ -45,11 +46,23 @@ class Secrets:
                     self.by_mask[mask] = form
 
     def mask(self, value: Any) -> Any:
-        pairs = sorted(((v, k) for k, v in self.by_mask.items()), key=lambda pair: -len(pair[0]))
-        return _replace(value, pairs) if pairs else value
+        return _each_text(value, self._mask_text) if self.by_mask else value
+
+    def _mask_text(self, text: str) -> str:
+        for mask, secret in sorted(self.by_mask.items(), key=lambda pair: -len(pair[1])):
+            text = text.replace(secret, mask)
+            # pytest shortens long values, and shows their two ends.
+            for size in range(min(len(secret), LONGEST_END), SHORTEST_END - 1, -1) if "..." in text else ():
+                text = text.replace(secret[:size] + "...", "***...").replace("..." + secret[-size:], "...***")
+        return text
 
     def unmask(self, value: Any) -> Any:
-        return _replace(value, list(self.by_mask.items())) if self.by_mask else value
+        return _each_text(value, self._unmask_text) if self.by_mask else value
+
+    def _unmask_text(self, text: str) -> str:
+        for mask, secret in self.by_mask.items():
+            text = text.replace(mask, secret)
+        return text
 
     def blot(self, source: IO[bytes], target: IO[bytes]) -> None:
         """Copies a file of any size with stars in place of the values, so that no offset in it moves."""
@@ -75,13 +88,11 @@ class Secrets:
         return longest
 
 
-def _replace(value: Any, pairs: list[tuple[str, str]]) -> Any:
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
-        for old, new in pairs:
-            value = value.replace(old, new)
-        return value
+        return change(value)
     if isinstance(value, list):
-        return [_replace(part, pairs) for part in value]
+        return [_each_text(part, change) for part in value]
     if isinstance(value, dict):
-        return {key: _replace(part, pairs) for key, part in value.items()}
+        return {key: _each_text(part, change) for key, part in value.items()}
     return value

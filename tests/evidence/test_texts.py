@@ -51,6 +51,7 @@ def test_masks_can_be_undone():
     text = "abcdefgh-longer and abcdefgh"
     assert "abcdefgh" not in secrets.mask(text)
     assert secrets.unmask(secrets.mask(text)) == text
+    assert secrets.mask("assert 'abcdef...onger' == 1") == "assert '***...***' == 1"
 
 
 def test_which_paths_are_tests():

@@ -57,7 +57,7 @@ def summarise(reports: list[Any]) -> dict[str, Any]:
     bad = [report for report in reports if report.outcome in ("failed", "rerun")]
     failed = [report for report in bad if not _is_strict_xpass(report)]
     skipped = [report for report in whole if report.skipped]
-    xfailed = [r for r in reports if r.skipped and not getattr(r, "wasxfail", "[NOTRUN]").startswith("[NOTRUN]")]
+    xfailed = [r for r in reports if r.skipped and "[NOTRUN]" not in getattr(r, "wasxfail", "[NOTRUN]")]
     if failed or xfailed:
         shown = failed or xfailed
         status = "xfailed" if not failed else "failed" if failed[0].when == "call" else "error"

@@ -159,4 +159,10 @@ class Plugin:
             self.reports.append(report)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self.reports.append(report)
+        # A test can have a million subtests, and one that passed stands for the rest.
+        if not (_is_passed_part(report) and self.reports and _is_passed_part(self.reports[-1])):
+            self.reports.append(report)
+
+
+def _is_passed_part(report: Any) -> bool:
+    return bool(report.passed) and hasattr(report, "context")
