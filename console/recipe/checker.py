@@ -30,6 +30,8 @@ def parse_file(path: Path, what: str = "recipe") -> dict[str, Any]:
         )
         if any(mark in line for mark in "“”‘’\u00a0"):
             advice = "Replace its curly quotes or no-break spaces with plain ones."
+        elif line.startswith("```"):
+            advice = "Remove the Markdown fences around it."
         elif "\\" in line:
             advice = "Text that holds a backslash goes in 'single quotes'."
         raise ConsoleError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. {advice}") from None

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ..evidence.events import Collected
 from ..evidence.ledger import Series
@@ -16,26 +14,11 @@ from .interpreter import Collection, Interpreter, Report
 from .pool import Pool
 from .recorder import Recorder
 from .selection import Selection
+from .shares import Share
 
 MOST_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
 REPLAYS = 2
 FORK_TRIALS = 2
-
-
-class Share(NamedTuple):
-    """The part of a sweep that one lane of one shard runs."""
-
-    lane: int = 0
-    lanes: int = 1
-    shard: int = 0
-    shards: int = 1
-
-    def holds(self, test: str) -> bool:
-        if self.lanes == self.shards == 1:
-            return True
-        # Unlike a position, a hash does not shift when the patch adds a test.
-        lane, shard = divmod(zlib.crc32(test.encode(errors="replace")) % (self.lanes * self.shards), self.shards)
-        return (lane, shard) == (self.lane, self.shard)
 
 
 class Batch:
@@ -67,6 +50,7 @@ class Batch:
         return self.want.tests is None and self.share.lane not in self.series.shares
 
     def run(self, clean_tree: Callable[[], object] | None = None) -> None:
+        self.pool.left_out = self.share.others_files
         try:
             for number in range(1, self.want.runs + 1):
                 self._runs_left = 0 if clean_tree else self.want.runs - number

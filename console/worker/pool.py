@@ -45,11 +45,13 @@ class Pool:
         self.env = lane.environment(bench, stage, unit.env, unit.gpus)
         self.stop_texts = DEVICE_FAULTS + bench.host.fault_texts + (DEVICE_GONE if lane.can_check(bench) else [])
         self.paths: list[str] | None = None
+        self.left_out: list[str] = []  # files that other lanes run
         self._fatal: dict[str, Report] = {}  # files whose import ends the process
         self._waiting: deque[Interpreter] = deque()
 
     def aim(self, paths: list[str] | None) -> None:
         """Starts a run, in which every file gets a new chance."""
+        paths = paths and [path for path in paths if path not in self.left_out]
         if paths != self.paths or self._fatal:
             self.discard()
         self.paths, self._fatal = paths, {}
@@ -70,6 +72,7 @@ class Pool:
             "overlay": [host.overlay, str(self.stage.overlay)] if self.stage.overlay else None,
             "modules": list(self.loads.watched),
             "binaries": bool(self.bench.job.patches),
+            "left_out": self.left_out,
             "stop_texts": self.stop_texts,
             "watch_side_effects": watch_side_effects,
         }

@@ -9,7 +9,7 @@ from ..evidence import events as ev
 from ..evidence.inquiry import Want
 from ..evidence.judge import Judgement, judge_job
 from ..evidence.tally import needs_run
-from .batch import Batch, Share
+from .batch import Batch
 from .bench import Bench, Stage
 from .lanes import Lane, Lanes
 from .loaded import Loads
@@ -17,6 +17,7 @@ from .pool import Pool
 from .recorder import Recorder
 from .scripts import run_command
 from .selection import Selection
+from .shares import Share, deal_files
 from .stop import DeviceLost, Halt, SetupFailed, UnusableTree
 from .workspace import Workspace
 
@@ -27,6 +28,7 @@ RECHECKS = ("alone", "order")
 class Schedule:
     def __init__(self, bench: Bench, workspace: Workspace, lanes: Lanes) -> None:
         self.bench, self.workspace, self.lanes = bench, workspace, lanes
+        self._owners = functools.cache(self._deal)
         self._visited: list[str] = []
         self._overlaps: dict[str, bool] = {}
         self._unforkable: set[str] = set()
@@ -83,10 +85,18 @@ class Schedule:
             results += sum(want.runs - len(some) for some in had if needs_run(some, want.runs))
         self.bench.journal.emit(ev.Planned(results, unsized))
 
+    def _deal(self, unit_key: str) -> dict[str, int]:
+        job, lanes = self.bench.job, len(self.lanes.lanes)
+        # Shards could have unlike numbers of lanes, and only the hash gives each test one shard then.
+        if lanes == 1 or job.host.shards > 1:
+            return {}
+        return deal_files(self.workspace.store.git, job.origin, job.unit(unit_key).tests, lanes)
+
     def _places(self, unit_key: str) -> list[tuple[Lane, Share]]:
         job, lanes = self.bench.job, self.lanes.lanes
         if job.unit(unit_key).kind == "sweep":
-            return [(lane, Share(n, len(lanes), job.shard, job.host.shards)) for n, lane in enumerate(lanes)]
+            shards, owners = job.host.shards, self._owners(unit_key)
+            return [(lane, Share(n, len(lanes), job.shard, shards, owners)) for n, lane in enumerate(lanes)]
         return [(lanes[[unit.key for unit in job.units].index(unit_key) % len(lanes)], Share())]
 
     def _run_on_lanes(self, wants: list[Want], stage: Stage) -> None:

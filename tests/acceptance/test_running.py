@@ -229,3 +229,12 @@ def test_a_flake_is_not_blamed_on_forking(project):
     test = "import memo\ndef test_area(): assert memo.count('n') in (2, 5)\n"
     done = project.with_bug({TEST_FILE: test}).run(item(more='isolation = "fork"'))
     assert (done.test["before"]["status"], done.json["notices"]) == ("failed", [])
+
+
+@pytest.mark.parametrize("as_folder", [True, False])
+def test_slots_import_only_their_own_files(project, as_folder):
+    files = {f"many/test_{n}.py": "import memo\nmemo.count('imports')\ndef test_x(): pass\n" for n in range(8)}
+    project.with_bug(files, {"many/test_0.py": "def test_x(): pass\ndef test_new(): assert False\n"})
+    done = project.run(FIX + f"[[sweep]]\ntests = {['many'] if as_folder else list(files)}\n", host="slots = 2")
+    assert (done.json["sweeps"][0]["after"], done.classes) == ({"passed": 8, "failed": 1}, {"test_new": "NEW_FAILURE"})
+    assert project.count("imports") == 15

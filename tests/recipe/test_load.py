@@ -66,12 +66,13 @@ def test_every_mistake_is_listed_at_once(project):
         ("title = “x”", "line 1, column 9.*curly quotes"),
         ('repo = "C:\\src"', "single quotes"),
         ('[item]\ntests = "t.py"', r"write \[\[item\]\]"),
+        ("```toml\n", "Markdown fences"),
         ("", "nothing to run"),
         (b'title = "\xe9"', "not UTF-8"),
         (b"#" * (9 << 20), "over the limit"),
         ('hosts = "-oProxyCommand=x"', "does not start with -"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_files(project, text, advice):
     with pytest.raises(ConsoleError, match=advice):

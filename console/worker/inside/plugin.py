@@ -32,6 +32,7 @@ class Plugin:
         self.relative = functools.cache(lambda path: os.path.relpath(path, spec["root"]))
         self.ids: dict[Any, str] = {}
         self.reports: list[Any] = []
+        self.left_out = set(spec["left_out"])
         self.fork = False
         self.told_binaries = False
 
@@ -55,6 +56,9 @@ class Plugin:
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         yield
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        return True if self.left_out and self.relative(collection_path) in self.left_out else None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
