@@ -154,7 +154,7 @@ class Kept(NamedTuple):
 
 
 class Halted(NamedTuple):
-    """Whatever is not yet decided stays so, for this reason. No reason lifts an earlier halt."""
+    """Whatever is not yet decided stays so, for this reason."""
 
     reason: str
     detail: str = ""

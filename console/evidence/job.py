@@ -184,6 +184,7 @@ class Job(NamedTuple):
     trials: list[Trial] = []
     ablations: list[Ablation] = []
     targets: list[Target] = []
+    own_tests: list[str] = []  # files that items run, which are tests wherever they lie
     shard: int = 0
     reuse: Optional[Reuse] = None
 

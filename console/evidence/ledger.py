@@ -128,7 +128,7 @@ class Ledger:
         elif isinstance(event, ev.Kept):
             self.artifacts[event.path] = event.size
         elif isinstance(event, ev.Halted):
-            self.halt = event if event.reason else None
+            self.halt = event
         elif isinstance(event, ev.Finished):
             self.finished = event
             self.running = {}

@@ -50,15 +50,23 @@ _NOISE = [
     (re.compile(r"(tensor|array)\(.*?(\)|$)"), "tensor"),
     (re.compile(r"-?\d+\.\d+(e[-+]?\d+)?|\d+e[-+]?\d+|\d{4,}"), "N"),
 ]
+_TAME = bytes([*b"\t\n", *range(32, 127)])
 MESSAGE_LIMIT = 300
+
+
+def _is_tame(text: str) -> bool:
+    """Much quicker than the pattern, which matters for a flood of output."""
+    return text.isascii() and not text.encode().translate(None, _TAME)
 
 
 def plain(text: str) -> str:
     """Text with nothing left in it that a terminal would act on."""
-    return _ESCAPE.sub("", text)
+    return text if _is_tame(text) else _ESCAPE.sub("", text)
 
 
 def only_colours(text: str) -> str:
+    if _is_tame(text):
+        return text
     return _ESCAPE.sub(lambda found: found[0] if _COLOUR.fullmatch(found[0]) else "", text)
 
 

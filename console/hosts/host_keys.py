@@ -48,17 +48,17 @@ class KnownHost:
         if any(line[0] == "@cert-authority" for _, line in lines):
             raise NeedsOpenSSH("a host certificate needs OpenSSH")
         if known := self._plain(self._lines):
+            file = known[0][0]
             raise Refused(
-                f"The host key of {self._name} has changed: it now offers the {about}, "
-                f"which {known[0][0]} lacks. "
-                "If the administrator confirms it, remove the old one: "
-                f"ssh-keygen -R '{self._name}' -f '{known[0][0]}'"
+                f"The host key of {self._name} has changed: it now offers the {about}, which {file} lacks. "
+                f"If the administrator confirms it, remove the old one: ssh-keygen -R '{self._name}' -f '{file}'"
             )
         policy = config.get("stricthostkeychecking")
         question = f"{self._name} is not a known host. It offers the {about}. Trust it?"
         if policy in ("true", "yes") or (policy == "ask" and not prompter.confirm(question)):
             raise Refused(
-                f"The host key of {self._name} is unknown ({about}). Check it and accept it with `ssh {config.destination}`."
+                f"The host key of {self._name} is unknown ({about}). "
+                f"Check it and accept it with `ssh {config.destination}`."
             )
         self._remember(key)
 

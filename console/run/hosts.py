@@ -84,11 +84,7 @@ def clean(names: list[str], older_than_days: float, dry_run: bool, prompter: Pro
     runs = store.all_runs()
     cutoff = time.time() - older_than_days * 86400
     old = [run for run in runs if run.manifest.created <= cutoff and all(p.contact().over for p in run.parts())]
-    hosts = {
-        _place(host): host
-        for host in saved_hosts(names)
-        if not names or host.ssh == "local" or host != Host(host.name, host.name)
-    }
+    hosts: dict[str, Host] = {}
     jobs: dict[str, list[str]] = {}
     for run in runs:
         for part in run.parts():
@@ -96,9 +92,11 @@ def clean(names: list[str], older_than_days: float, dry_run: bool, prompter: Pro
             if part.contact().submitted and (not names or host.name in names):
                 hosts.setdefault(_place(host), host)
                 jobs.setdefault(_place(host), []).extend([part.job_name] * (part.contact().complete or run in old))
-    hosts |= {
-        _place(host): host for host in saved_hosts(names) if all(host.name != known.name for known in hosts.values())
-    }
+    # A name that only a recipe describes would otherwise be taken for an SSH destination.
+    described_by_runs = {host.name for host in hosts.values()}
+    for host in saved_hosts(names):
+        if host != Host(host.name, host.name) or host.name not in described_by_runs:
+            hosts[_place(host)] = host
     freed = []
     for place, host in hosts.items():
         try:

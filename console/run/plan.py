@@ -171,7 +171,8 @@ class _Planner:
                 trials += own
         source = self.git.source
         listed_patches = [] if host.reproduce_only else list(patches.values())
-        return Job(run, source.project, host, self.found.origin, source.object_format, units, listed_patches, trials)
+        job = Job(run, source.project, host, self.found.origin, source.object_format, units, listed_patches, trials)
+        return job._replace(own_tests=sorted({path for unit in units for path in self._own_files(unit, host)}))
 
     def _trials(self, unit: Unit, host: Host, patches: dict[str, Patch]) -> list[Trial]:
         given = list(patches) if unit.patches is None else unit.patches

@@ -148,6 +148,8 @@ class Agent:
                     sent = True
             if (done or over) and not sent:
                 log = folder.worker_log.read_bytes()[-2000:] if folder.worker_log.exists() else b""
+                if queued and folder.cancel.exists():
+                    slurm.cancel(folder)
                 cancelled = queued and not done and slurm.was_cancelled(folder)
                 return {"done": done, "cancelled": cancelled, "log": log.decode(errors="replace")}
             if select.select([0], [], [], 0 if sent else POLL_SECONDS)[0]:

@@ -42,7 +42,7 @@ class Checkout(Worktree):
     is_ours = False
 
     def __init__(self, bench: Bench, store: Store) -> None:
-        root = Path(bench.host.checkout).expanduser().absolute()
+        root = Path(bench.host.checkout).expanduser().resolve()
         super().__init__(root, Git(root, users_own=True))
         self._bench, self._store = bench, store
         self._folder = own_folder(bench.host.checkout)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..evidence.paths import code_key, is_shared_config, test_matcher
+from ..evidence.paths import code_key, is_shared_config
 from .files import remove
 from .locks import locked
 from .stop import SetupFailed, UnusableTree
@@ -100,9 +100,8 @@ class Store:
             with open(self.path / "complete", "a") as complete:
                 complete.writelines(f"{commit}\n" for commit in parents)
 
-    def in_the_past(self, old: str, today: str, base: str, origin: str, test_files: list[str] | None) -> str:
+    def in_the_past(self, old: str, today: str, base: str, origin: str, is_test: Callable[[str], bool]) -> str:
         """An old commit's code with today's tests, and with what the recipe lays under every side."""
-        is_test = test_matcher(test_files)
         index = self.path / f"index-{os.getpid()}"
         env = {"GIT_INDEX_FILE": str(index)}
         try:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from ..evidence.history import PAST
+from ..evidence.paths import test_matcher
 from .bench import Bench, Stage
 from .build import Builder
 from .checkout import Checkout
@@ -115,7 +116,10 @@ class Workspace:
             commit = key
             if PAST in key:
                 old, today, base = key.split(PAST)
-                commit = self.store.in_the_past(old, today, base, self.bench.job.origin, self.bench.host.test_files)
+                job, matches = self.bench.job, test_matcher(self.bench.host.test_files)
+                commit = self.store.in_the_past(
+                    old, today, base, job.origin, lambda p: p in job.own_tests or matches(p)
+                )
             self._commits[key] = commit
         return self._commits[key]
 
@@ -170,6 +174,8 @@ class Workspace:
                     self._hand_back(self._tree)
             elif self.stage:
                 self._tear_down(self.bench.host.teardown, self.stage, {})
+        except SetupFailed as error:  # the results stand, but the reader must hear of it
+            self.bench.journal.notice(f"The checkout could not be handed back; the next contact tries again. {error}")
         finally:
             for lock in self._locks:
                 lock.release()

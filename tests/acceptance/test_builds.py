@@ -180,7 +180,8 @@ def test_a_backend_inside_a_project_that_pins_it(native):
         native.git(*command, cwd=outer)
     checkout, host = borrowable(native, "outer/third_party/ops")
     (outer / "outer.so").write_bytes((checkout / "area.so").read_bytes())
-    host += f"build = 'echo $CONSOLE_COMMIT > ../pin.txt && cd ../.. && sh build.sh'\nteardown = 'git -C {outer} checkout third_party/pin.txt'"
+    host += "build = 'echo $CONSOLE_COMMIT > ../pin.txt && cd ../.. && sh build.sh'\n"
+    host += f"teardown = 'git -C {outer} checkout third_party/pin.txt'"
     done = native.run(FIX + item("../../test/test_outer.py::test_area"), host=host)
     assert (done.verdict, done.test["id"]) == (("FIXED", None), "../../test/test_outer.py::test_area")
     assert_handed_back(native, checkout)

@@ -218,7 +218,8 @@ def test_kinds_of_repository_and_no_history_on_the_host(project, kind):
 def test_a_secret_inside_a_name_or_a_command(project):
     body = (
         FIX
-        + '[[item]]\ntests = "tests/test_shapes.py"\nruns = 1\n[[check]]\ncommand = "A_TOKEN=abcdefgh123 grep + shapes.py"\n'
+        + '[[item]]\ntests = "tests/test_shapes.py"\nruns = 1\n'
+        + '[[check]]\ncommand = "A_TOKEN=abcdefgh123 grep + shapes.py"\n'
     )
     done = project.with_bug().run(body, host='env.PARTITION_KEY = "test_shapes"')
     assert (done.code, done.verdict, done.json["checks"][0]["before"]) == (1, ("FIXED", None), "passed")

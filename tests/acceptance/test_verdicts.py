@@ -121,7 +121,8 @@ def test_a_script_that_the_patch_edits_or_adds_is_a_test(project):
     project.with_bug({"repro.py": script}, {"repro.py": "\n", "added.py": "\n", "shapes.py": IDLE})
     done = project.run(
         FIX
-        + '[[item]]\ncommand = "python repro.py"\n[[item]]\ncommand = "python added.py"\n[[item]]\ncommand = "python -m repro"\n'
+        + '[[item]]\ncommand = "python repro.py"\n[[item]]\ncommand = "python added.py"\n'
+        + '[[item]]\ncommand = "python -m repro"\n'
     )
     assert [entry["outcome"] for entry in done.json["items"]] == ["TEST_CHANGED", "NOT_REPRODUCED", "TEST_CHANGED"]
 
@@ -329,3 +330,9 @@ def test_a_regression_on_a_fresh_tree_is_no_flake(project):
             assert is_warm or shapes.area(2, 5) == 7
         """
     assert project.with_bug({TEST_FILE: test}).run(FIX + "[[sweep]]\n").classes == {"test_cold": "NEW_FAILURE"}
+
+
+def test_a_script_that_did_not_exist_then_shows_no_old_bug(project):
+    project.with_bug({"shapes.py": MENDED}).commit({"repro.py": "import shapes\nassert shapes.area(2, 5) == 10\n"})
+    done = project.run('[[item]]\ncommand = "python repro.py"\nruns = 1\nreported_at = "main~"\n')
+    assert done.verdict == ("NOT_REPRODUCED", None)

@@ -12,7 +12,16 @@ from console.recipe.model import Options
 from scripts import reference
 
 ROOT = Path(__file__).parents[2]
-CLEAN = 'title = "Größe"\n[run]\nbuild = """\na\nb"""\n[[item]]\ntests = "t.py"\nargs = "-k \'a or b\'"\ntimeout = "1m30s"\n'
+CLEAN = '''title = "Größe"
+[run]
+build = """
+a
+b"""
+[[item]]
+tests = "t.py"
+args = "-k 'a or b'"
+timeout = "1m30s"
+'''
 
 
 def load(project, text):

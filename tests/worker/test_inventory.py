@@ -5,8 +5,10 @@ from tests.support import gpus
 
 
 def test_nvidia_with_slices_and_unknown_cells():
-    query = "index, uuid, name, driver_version, memory.used [MiB]\n0, GPU-a, H100, 590.1, [N/A]\n1, GPU-b, L4, [N/A], 5 MiB\n"
-    listing = "GPU 0: H100 (UUID: GPU-a)\n  MIG 3g.40gb   Device  0: (UUID: MIG-x)\n  MIG 1g.10gb   Device  1: (UUID: MIG-y)\nGPU 1: L4 (UUID: GPU-b)\n"
+    query = "index, uuid, name, driver_version, memory.used [MiB]\n"
+    query += "0, GPU-a, H100, 590.1, [N/A]\n1, GPU-b, L4, [N/A], 5 MiB\n"
+    listing = "GPU 0: H100 (UUID: GPU-a)\n  MIG 3g.40gb   Device  0: (UUID: MIG-x)\n"
+    listing += "  MIG 1g.10gb   Device  1: (UUID: MIG-y)\nGPU 1: L4 (UUID: GPU-b)\n"
     devices = inventory.parse_nvidia(query, listing, "gpu_uuid, pid\nGPU-b, 77\n")
     assert [device[1:6] for device in devices] == [
         ("0:0", "H100 MIG 3g.40gb", "590.1", "MIG-x", False),
@@ -16,7 +18,8 @@ def test_nvidia_with_slices_and_unknown_cells():
 
 
 def test_rocm_whatever_the_case_of_its_keys():
-    text = 'warning\n{"card1": {"Card SERIES": "MI100", "VRAM Total Used Memory (B)": "9000000000"}, "system": {"Driver version": "6"}}'
+    text = 'warning\n{"card1": {"Card SERIES": "MI100", "VRAM Total Used Memory (B)": "9000000000"}, '
+    text += '"system": {"Driver version": "6"}}'
     assert [device[:4] + device[5:6] for device in inventory.parse_rocm_smi(text)] == [("amd", "1", "MI100", "6", True)]
 
 

@@ -37,9 +37,12 @@ class RunActions(Page):
     def selected_item(self) -> str: ...
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action not in ("cancel", "rerun", "explain", "attach"):
-            return action != "review" or self.run.is_bundle or self.overview is None or self.overview.over
-        return self.overview is not None and not self.run.is_bundle and self.overview.over != (action == "cancel")
+        is_over = self.overview is not None and self.overview.over
+        if action == "cancel":
+            return not (is_over or self.run.is_bundle)
+        if action in ("rerun", "explain", "attach"):
+            return is_over and not self.run.is_bundle
+        return is_over or action != "review"
 
     def action_cancel(self) -> None:
         self.confirm("Stop this run on its hosts?", lambda: self.console_app.follow(self.run).cancel())
