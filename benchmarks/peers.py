@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.rig import Rig, call, report
-from tests.support.project import CHECK, FIX, MENDED, TEST_FILE, Project, item, over
+from tests.support.project import CHECK, FIX, MENDED, TEST_FILE, Project, item
 from tests.support.relay import Relay
 
 SWEEP = FIX + '[[sweep]]\ntests = "tests"\n'
@@ -117,24 +117,16 @@ def builds(rig: Rig) -> None:
     report("after one patch is edited", project.count("builds") - first, 1)
 
 
-def _first_row(project: Project, recipe: Path) -> float:
-    started = time.perf_counter()
-    with project.start("run", recipe.name) as process:
-        assert process.stderr
-        next(line for line in process.stderr if "FAILED" in line)
-        seconds = time.perf_counter() - started
-        process.communicate()
-    return seconds
-
-
 def latency(rig: Rig) -> None:
-    """the first row over a link with 100 ms round trips, to a host that has nothing yet"""
+    """the trivial test, runs = 3, over a link with 100 ms round trips, to a host that has nothing yet"""
     project, relay = rig.project().with_bug(), Relay(rig.sshd.port, round_trip=0.1)
     far = rig.sshd.write_config(rig.folder / "far_config", Port=relay.port)
 
     def contender(config: Path) -> float:
         subprocess.run(["rm", "-rf", project.root / "work dir"], check=True)
-        return _first_row(project, project.recipe(host=over(config)))
+        run, started = rig.console(project, FIX + item(runs=3), config=config), time.perf_counter()
+        run()
+        return time.perf_counter() - started
 
     times = rig.race({"loopback": lambda: contender(rig.sshd.config), "100 ms": lambda: contender(far)})
     relay.close()

@@ -96,6 +96,7 @@ class Table:
     def __init__(self, state: RunState | None = None, needle: str = "") -> None:
         groups = [_Group(state, result, needle.lower()) for result in state.judgement.results] if state else []
         self._groups = [group for group in groups if group.tests or group.is_named]
+        self.longest_id = max((max(map(len, group.tests), default=0) for group in self._groups), default=0)
         self._starts = [0]
         for group in self._groups:
             self._starts.append(self._starts[-1] + 1 + len(group.tests))

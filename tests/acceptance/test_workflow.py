@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import tomli
 
+from console.run.store import FORMAT
 from tests.support import gpus
 from tests.support.needs import need
 from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, over, write
@@ -173,8 +174,9 @@ def test_a_bundle_is_opened_and_repeated_by_someone_else(project):
     assert (done.verdict, done.item["host"], done.json["hosts"][0]["builds"]) == (("FIXED", None), "local", 2)
 
 
-@pytest.mark.parametrize("bundle", sorted(Path(__file__).parents[1].glob("data/*.zip")), ids=lambda path: path.stem)
-def test_runs_of_every_format_still_open(project, bundle):
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_runs_of_every_format_still_open(project, version):
+    bundle = Path(__file__).parents[1] / f"data/format-{version}.zip"
     summary = json.loads(project.console("export", bundle, "--format", "json").stdout)
     assert [entry["outcome"] for entry in summary["items"]] == ["FIXED", "NOT_REPRODUCED"]
     assert summary["sweeps"][0]["after"] == {"passed": 18}

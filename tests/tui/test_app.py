@@ -117,6 +117,33 @@ def test_from_home_to_the_summary(project, use):
     assert json.loads((project.root / "o").read_text())["hunks"][0]["verdict"] == "needed"
 
 
+def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
+    name = "test_area_of_a_wide_and_flat_shape"
+    project.with_bug({TEST_FILE: f"import shapes\ndef {name}():\n    assert shapes.area(2, 5) == 10\n"}).run(
+        FIX + item(TEST_FILE)
+    )
+
+    async def steps(user):
+        await user.sees("✓ Verified")
+        await user.until(lambda: re.search(f"{TEST_FILE}::{name} +failed.*FIXED", user.screen))
+
+    use(steps, (150, 36), run=store.all_runs()[0])
+
+
+def test_the_log_goes_on_following_when_the_terminal_grows(project, use):
+    project.with_bug({TEST_FILE: "def test_talk():\n    print('line\\n' * 200)\n"}).run(FIX + item(TEST_FILE))
+
+    async def steps(user):
+        await user.sees("test_talk")
+        await user.press("2")
+        await user.sees("│line", "following")
+        await user.pilot.resize_terminal(80, 50)
+        await user.until(lambda: user.screen.count("│line") > 30)
+        assert "following" in user.screen
+
+    use(steps, run=store.all_runs()[0])
+
+
 def test_the_log_of_a_live_run_then_cancel_and_rerun(project, use):
     project.with_bug({TEST_FILE: ODD}).recipe()
     (project.memo / "hold").touch()
@@ -124,7 +151,8 @@ def test_the_log_of_a_live_run_then_cancel_and_rerun(project, use):
     async def steps(user):
         await user.sees("applies")
         await user.press("s")
-        await user.sees("… running", "tick 60", "0:0", "base test_area[red]")
+        await user.sees("… running", "0:0", "base test_area[red]")
+        await user.until(lambda: re.search(r"tick \d{3}", user.screen))
         await user.press("2")
         await user.sees("following")
         await user.press("k")

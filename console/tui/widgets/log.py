@@ -74,8 +74,9 @@ class Log(Lines):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if not self._is_moving:
-            self.following = new_value > old_value and new_value >= self._last_top() and self.marked is None
+        if not self._is_moving:  # the reader scrolled, or a taller view pulled the top line up
+            at_end = new_value >= self._last_top() and self.marked is None
+            self.following = at_end and (self.following or new_value > old_value)
             self._describe()
 
     def on_resize(self) -> None:

@@ -14,6 +14,8 @@ from console.run.table import Row, Table
 from console.tui import look
 from console.tui.widgets.lines import Lines
 
+GAPS, NARROWEST_ID, NARROWEST_SIDE, WITHOUT_REASON, WITH_REASON = 5, 30, 11, 16, 32
+
 
 class Results(Lines):
     """Its first row holds the columns' names, and does not scroll."""
@@ -86,9 +88,12 @@ class Results(Lines):
 
     @property
     def _widths(self) -> tuple[int, int, int]:
-        side = 11 if self.room < 100 else 20 if self.room < 140 else self.room // 5
-        outcome = 16 if self.room < 100 else 32
-        return max(10, self.room - 2 * side - outcome - 5), side, outcome
+        """The ids are served first. What they leave goes to the reasons, then to the errors."""
+        cells = self.room - GAPS
+        spare = cells - max(NARROWEST_ID, self.table.longest_id + 1)
+        outcome = WITH_REASON if spare >= WITH_REASON + 2 * NARROWEST_SIDE else WITHOUT_REASON
+        side = max(NARROWEST_SIDE, (spare - outcome) // 2)
+        return max(10, cells - 2 * side - outcome), side, outcome
 
     def row_key(self, y: int) -> object:
         number = self.scroll_offset.y + y - 1 if y else -1
@@ -124,7 +129,8 @@ class Results(Lines):
 
     def _test(self, row: Row) -> Text:
         name, side, outcome = self._widths
-        word = "" if row.outcome == "PENDING" else f"{row.outcome} {row.reason or ''}" if outcome > 20 else row.outcome
+        has_room = outcome == WITH_REASON
+        word = "" if row.outcome == "PENDING" else f"{row.outcome} {row.reason or ''}" if has_room else row.outcome
         verdict = look.badge(row.colour, word) if word else Text()
         if (row.result.host, row.test) in self.running:
             verdict = look.badge("pending", "running")
@@ -145,6 +151,6 @@ def _side(side: Tally | None, width: int) -> Text:
         cell = Text(f"{word[:5] if side.failed else 'pass'} {side.failures or side.runs}/{side.runs}", style)
     else:
         cell = Text.assemble((word, style), " ", look.dots(side, min(12, width - len(word) - 1)) if side.ran else "")
-    if width > 24 and side.message:
+    if width > cell.cell_len + 12 and side.message:
         cell += look.line(f" {side.message}", "dim")
     return look.fit(cell, width)
