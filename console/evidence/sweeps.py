@@ -13,6 +13,7 @@ from .naming import covers
 from .tally import PASSES, Tally, tally
 
 RECHECKS = 3
+FAILING_KINDS = ("FLAKY", "BROKEN_BASE", "UNSTABLE")  # they fail, though perhaps not for the patch
 MOST_CHECKED_ALONE = 25  # past this, replaying the sweep's order is cheaper and as telling
 
 

@@ -7,7 +7,7 @@ from console.evidence import chance
 from console.evidence.checks import CheckResult
 from console.evidence.inquiry import RED
 from console.evidence.items import ItemResult, TestRow
-from console.evidence.sweeps import SweepResult
+from console.evidence.sweeps import FAILING_KINDS, SweepResult
 from console.evidence.tally import Tally
 from console.evidence.texts import counted
 from console.run.state import RunState
@@ -131,7 +131,7 @@ def sweep_headline(*sweeps: SweepResult) -> str:
     changes = [change for sweep in sweeps for change in sweep.changes]
     new = sum(change.kind == "NEW_FAILURE" for change in changes)
     doubtful = Counter(change.kind for change in changes if change.colour == "undecided")
-    failing = [change for change in changes if change.kind in ("FLAKY", "BROKEN_BASE", "UNSTABLE")]
+    failing = [change for change in changes if change.kind in FAILING_KINDS]
     reasons = list(dict.fromkeys(sweep.reason for sweep in sweeps if sweep.reason))
     parts = [f"not judged ({reason})" for reason in reasons]
     if all(sweep.patch is None for sweep in sweeps) and not reasons:
@@ -178,12 +178,21 @@ def odds(row: TestRow) -> str:
     return text
 
 
+def ends_as_expected(side: Tally | None) -> bool:
+    """Some run passed only in the sense of `expect_after`."""
+    return side is not None and any(result.status == "passed" and result.shows_after for result in side.results)
+
+
 def remarks(item: ItemResult) -> list[str]:
     """What a reviewer should know beyond the table. Names stand in backticks."""
     lines = [f"`{flag}`: {FLAGS[flag]}" for flag in item.flags]
     for wedge in {wedge.culprit: wedge for wedge in item.wedges}.values():
         shown = f", which shows in `{wedge.victim}`" if wedge.victim else ""
         lines.append(f"`{wedge.culprit}` wedges the device{shown}: {wedge.message}")
+    if any(ends_as_expected(row.sides.patched) for row in item.tests):
+        lines.append(
+            "With the trigger and the patch, runs end in the error that `expect_after` names. Those count as passes."
+        )
     lines += [f"`{row.id}`: {text}" for row in item.tests[:200] if (text := odds(row))]
     if item.outcome == "NOT_REPRODUCED":
         runs = min(row.sides.before.runs for row in item.tests if row.outcome == "NOT_REPRODUCED")

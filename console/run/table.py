@@ -8,7 +8,7 @@ from console.evidence.inquiry import GREEN, PENDING, RED, UNDECIDED
 from console.evidence.items import ItemResult, TestRow
 from console.evidence.judge import AnyResult
 from console.evidence.ledger import Series
-from console.evidence.sweeps import Change, SweepResult
+from console.evidence.sweeps import FAILING_KINDS, Change, SweepResult
 from console.evidence.tally import NOT_RUN, Tally
 from console.run.state import RunState
 
@@ -65,7 +65,9 @@ class _Group:
                 result, test, judged.sides.before, judged.sides.patched, judged.outcome, judged.reason, colour, judged
             )
         if judged:
-            return Row(result, test, judged.before, judged.after, judged.kind, None, judged.colour)
+            # A failure that is not the patch's doing leaves the run green, but earns no tick of its own.
+            colour = "" if judged.colour == GREEN and judged.kind in FAILING_KINDS else judged.colour
+            return Row(result, test, judged.before, judged.after, judged.kind, None, colour)
         return Row(result, test, self._tally("base", test), self._tally("patched", test) if result.patch else None)
 
     def troubled(self) -> list[int]:

@@ -202,6 +202,7 @@ def test_a_trigger_and_a_prerequisite(project):
         done.test["sides"]["untriggered"]["status"] == "passed"
         and "`compat.patch` laid under every side" in done.markdown
     )
+    assert done.markdown.count("the error that `expect_after` names") == 1
 
 
 def test_sweep_triage(project):
@@ -235,7 +236,7 @@ def test_sweep_triage(project):
     }  # fmt: skip
     assert done.json["sweeps"][0]["before"] == {"passed": 8, "crashed": 1, "failed": 1}
     assert done.json["sweeps"][1]["reason"] == "nothing_ran"
-    assert "2 new failures, 4 unrelated" in done.markdown
+    assert "2 new failures, 4 unrelated" in done.markdown and "expect_after" not in done.markdown
 
 
 def test_checks(project):

@@ -10,6 +10,8 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from console.evidence.events import Result
+from console.evidence.tally import tally
 from console.run import store
 from console.tui.app import ConsoleApp
 from console.tui.screens import dialogs, home, launch, run, run_actions
@@ -128,6 +130,23 @@ def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
         await user.until(lambda: re.search(f"{TEST_FILE}::{name} +failed.*FIXED", user.screen))
 
     use(steps, (150, 36), run=store.all_runs()[0])
+
+
+def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use):
+    project.with_bug({"tests/test_old.py": "def test_old(): assert False\n"}).run(
+        FIX + item(runs=8) + '[[sweep]]\ntests = "tests/test_old.py"\n'
+    )
+
+    async def steps(user):
+        await user.sees("✓ Verified", "fail 8/8", "pass 8/8", "  BROKEN_BASE")
+        assert "✓ BROKEN_BASE" not in user.screen
+
+    use(steps, run=store.all_runs()[0])
+
+
+def test_a_count_is_never_cut():
+    passes = tally([Result(1, "test", "passed", 0, 0, 0)] * 200)
+    assert results._side(passes, 11).plain.rstrip() == "● 200/200"
 
 
 def test_the_log_goes_on_following_when_the_terminal_grows(project, use):

@@ -117,10 +117,7 @@ class HomeScreen(Page):
         labels = {
             "recipes": [_recipe_label(found) for found in self._recipes],
             "runs": [_run_label(*run) for run in self._runs],
-            "hosts": [
-                look.badge(colour, name) + look.line(f"  {'; '.join(lines)}", "dim")
-                for name, (colour, lines) in hosts.items()
-            ],
+            "hosts": [_host_label(name, *state) for name, state in hosts.items()],
         }
         for name, lines in labels.items():
             self._shown[name] = [n for n, line in enumerate(lines) if self._needle.lower() in line.plain.lower()]
@@ -211,8 +208,12 @@ def _draft(pasted: str) -> drafting.Table:
 def _recipe_label(found: Found) -> Text:
     path = os.path.relpath(found.path)
     if found.recipe is None:
-        return look.badge("red", f"{path} has mistakes")
+        return Text.assemble(look.badge("red", f"{path} has mistakes"), no_wrap=True)
     return look.line(f"  {found.recipe.title}") + look.line(f"  {path}", "dim")
+
+
+def _host_label(name: str, colour: str, lines: list[str]) -> Text:
+    return Text.assemble(look.badge(colour, name), look.line(f"  {'; '.join(lines)}", "dim"), no_wrap=True)
 
 
 def _run_label(run: store.StoredRun, status: str, brief: str) -> Text:

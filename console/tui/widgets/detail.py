@@ -65,6 +65,8 @@ def _story(side: Tally | None) -> Text:
     if side is None:
         return Text("Not run.", "dim")
     lines = [look.dots(side, 200)]
+    if side.passed and wording.ends_as_expected(side):
+        lines.append(Text("The error that expect_after names, which counts as a pass:", "green"))
     errors = side.errors or [(result, 1) for result in side.results[:1] if result.message]
     for result, count in errors:
         trace = look.text(result.trace)

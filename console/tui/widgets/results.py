@@ -15,6 +15,14 @@ from console.tui import look
 from console.tui.widgets.lines import Lines
 
 GAPS, NARROWEST_ID, NARROWEST_SIDE, WITHOUT_REASON, WITH_REASON = 5, 30, 11, 16, 32
+SHORT_WORDS = {
+    "passed": "pass",
+    "xpassed": "xpass",
+    "failed": "fail",
+    "xfailed": "xfail",
+    "crashed": "crash",
+    "uncollectable": "import",
+}
 
 
 class Results(Lines):
@@ -148,7 +156,9 @@ def _side(side: Tally | None, width: int) -> Text:
     style = "red" if side.failed else "green" if side.passed else "dim"
     word = {"uncollectable": "no import"}.get(side.status, side.status) if width < 20 else side.status
     if side.ran and len(side.results) > width - len(word) - 1 and width < 20:
-        cell = Text(f"{word[:5] if side.failed else 'pass'} {side.failures or side.runs}/{side.runs}", style)
+        count = f" {side.failures or side.runs}/{side.runs}"
+        word = SHORT_WORDS.get(side.status, side.status)
+        cell = Text((word if len(word + count) <= width else look.FAIL if side.failed else look.PASS) + count, style)
     else:
         cell = Text.assemble((word, style), " ", look.dots(side, min(12, width - len(word) - 1)) if side.ran else "")
     if width > cell.cell_len + 12 and side.message:
