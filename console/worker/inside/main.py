@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,7 @@ def main(orders: str, messages: str) -> None:
         return
     from .plugin import Plugin
 
+    gc.freeze()  # pytest collects several times as it ends, and need not walk its own modules for that
     side_effects = SideEffects() if spec["watch_side_effects"] else None
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *spec["args"]]
     code = pytest.main(spec["args"], plugins=[Plugin(wire, spec, side_effects)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import os
 import sys
 import time
@@ -108,8 +109,6 @@ class Plugin:
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if not self.fork:
             return None
-        import gc
-
         gc.freeze()  # a collection in the child would copy every page
         for item in session.items:
             if code := self._run_forked(item):
