@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pexpect
 import pytest
+from rich.console import Console
 
 from console.evidence.events import Result
 from console.evidence.tally import tally
@@ -142,6 +143,12 @@ def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use)
         assert "✓ BROKEN_BASE" not in user.screen
 
     use(steps, run=store.all_runs()[0])
+
+
+def test_a_host_is_coloured_by_its_name_alone():
+    label = home._host_label("box", "green", ["ready"])
+    name, state = (label.get_style_at_offset(Console(), label.plain.index(word)) for word in ("box", "ready"))
+    assert (name.color.name, state.color, state.dim) == ("green", None, True)
 
 
 def test_a_count_is_never_cut():
