@@ -35,8 +35,10 @@ def glob_matcher(globs: Iterable[str]) -> Callable[[str], bool]:
     return lambda path: bool(pattern.fullmatch(path))
 
 
-def test_matcher(test_files: list[str] | None) -> Callable[[str], bool]:
-    return glob_matcher(DEFAULT_TEST_FILES if test_files is None else test_files)
+def test_matcher(test_files: list[str] | None, own_tests: Iterable[str] = ()) -> Callable[[str], bool]:
+    """`own_tests` are paths, not globs: the files that items run."""
+    matches, own = glob_matcher(DEFAULT_TEST_FILES if test_files is None else test_files), set(own_tests)
+    return lambda path: path in own or matches(path)
 
 
 def is_shared_config(path: str) -> bool:

@@ -46,15 +46,14 @@ class Secrets:
                     self.by_mask[mask] = form
 
     def mask(self, value: Any) -> Any:
-        return _each_text(value, self._mask_text) if self.by_mask else value
+        longest_first = sorted(self.by_mask.items(), key=lambda pair: -len(pair[1]))
 
-    def _mask_text(self, text: str) -> str:
-        for mask, secret in sorted(self.by_mask.items(), key=lambda pair: -len(pair[1])):
-            text = text.replace(secret, mask)
-            # pytest shortens long values, and shows their two ends.
-            for size in range(min(len(secret), LONGEST_END), SHORTEST_END - 1, -1) if "..." in text else ():
-                text = text.replace(secret[:size] + "...", "***...").replace("..." + secret[-size:], "...***")
-        return text
+        def mask_text(text: str) -> str:
+            for mask, secret in longest_first:
+                text = _mask_ends(text.replace(secret, mask), secret)
+            return text
+
+        return _each_text(value, mask_text) if longest_first else value
 
     def unmask(self, value: Any) -> Any:
         return _each_text(value, self._unmask_text) if self.by_mask else value
@@ -86,6 +85,14 @@ class Secrets:
                     longest = size
                     break
         return longest
+
+
+def _mask_ends(text: str, secret: str) -> str:
+    """pytest shortens long values, and shows their two ends."""
+    if "..." in text and (secret[:SHORTEST_END] in text or secret[-SHORTEST_END:] in text):
+        for size in range(min(len(secret), LONGEST_END), SHORTEST_END - 1, -1):
+            text = text.replace(secret[:size] + "...", "***...").replace("..." + secret[-size:], "...***")
+    return text
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -113,16 +113,18 @@ class _Planner:
         self._blends: dict[tuple[object, ...], dict[str, str]] = {}
 
     def notices(self) -> list[str]:
+        return self._unshipped_files() + self._absent_files()
+
+    def _unshipped_files(self) -> list[str]:
         if all(host.checkout for host in self.recipe.hosts):
-            return self._absent_files()
+            return []
         kinds = (
             ("Submodules are empty on the host", self.submodules),
             ("LFS files are only pointers on the host", self.lfs_files),
         )
-        unshipped = [
+        return [
             f"{what}: {listed(paths, 10)}. If the tests need them, use `checkout`." for what, paths in kinds if paths
         ]
-        return unshipped + self._absent_files()
 
     def _absent_files(self) -> list[str]:
         """So that a mistyped path shows before an hour's build."""
@@ -147,8 +149,7 @@ class _Planner:
 
     def _is_test(self, host: Host) -> Callable[[str], bool]:
         own = {path for unit in self.recipe.units for path in self._own_files(unit, host)}
-        matches = test_matcher(host.test_files)
-        return lambda path: path in own or matches(path)
+        return test_matcher(host.test_files, own)
 
     def patches(self, host: Host) -> list[Patch]:
         is_test = self._is_test(host)

@@ -19,7 +19,10 @@ def line(content: str, style: str = "") -> Text:
 
 
 def badge(colour: str, word: str) -> Text:
-    return line(f"{MARKS.get(colour, ' ')} {word}", COLOURS.get(colour, "dim"))
+    """Coloured by a span: a base style would pass to whatever is added to it."""
+    marked = line(f"{MARKS.get(colour, ' ')} {word}")
+    marked.stylize(COLOURS.get(colour, "dim"))
+    return marked
 
 
 def dots(side: Tally, most: int) -> Text:

@@ -54,6 +54,9 @@ class Git:
     def paths(self, *args: str) -> list[str]:
         return [os.fsdecode(name) for name in self.raw(*args).split(b"\0") if name]
 
+    def files(self, commit: str) -> list[str]:
+        return self.paths("ls-tree", "-r", "-z", "--name-only", commit)
+
     def changes(self, old: str, new: str) -> dict[str, tuple[str, str]]:
         """Each path that differs, with its old and new mode."""
         fields = self.paths("diff-tree", "-r", "-z", "--no-renames", old, new)

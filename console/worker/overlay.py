@@ -42,10 +42,10 @@ def lay_overlay(bench: Bench, store: Store, commit: str) -> Path:
             (folder / sibling.name).symlink_to(sibling)
 
     home = _home_in_tree(bench, store, installed.name)
-    paths = [path for path in store.git.changes(bench.job.origin, commit) if covers(home, path) or is_compiled(path)]
-    for path in filter(is_compiled, paths):
+    changed = store.git.changes(bench.job.origin, commit)
+    for path in filter(is_compiled, changed):
         bench.journal.notice(f"overlay cannot try the change to {path}, which needs a build.")
-    paths = [path for path in paths if not is_compiled(path)]
+    paths = [path for path in changed if covers(home, path) and not is_compiled(path)]
     for inside in (Path(path).relative_to(Path(home).parent) for path in paths):
         for cached in (folder / inside.parent / "__pycache__").glob(f"{inside.stem}.*"):
             cached.unlink()
@@ -63,6 +63,6 @@ def lay_overlay(bench: Bench, store: Store, commit: str) -> Path:
 def _home_in_tree(bench: Bench, store: Store, name: str) -> str:
     """Where the tree keeps the package. `tests/NAME` and `docs/NAME` are not it."""
     is_test, ending = test_matcher(bench.host.test_files), name if name.endswith(".py") else f"{name}/__init__.py"
-    paths = store.git.paths("ls-tree", "-r", "-z", "--name-only", bench.job.origin)
+    paths = store.git.files(bench.job.origin)
     found = [path for path in paths if f"/{path}".endswith(f"/{ending}") and not is_test(path)]
     return min(found, key=lambda path: path.count("/"), default=name).removesuffix("/__init__.py")

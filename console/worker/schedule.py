@@ -22,7 +22,7 @@ from .stop import DeviceLost, Halt, SetupFailed, UnusableTree
 from .workspace import Workspace
 
 Task = tuple[Want, Share]
-RECHECKS = ("alone", "order")
+RECHECK_MODES = ("alone", "order")
 
 
 class Schedule:
@@ -123,7 +123,7 @@ class Schedule:
         threads = [threading.Thread(target=work, args=(lane,)) for lane in tasks]
         for thread in threads:
             thread.start()
-            if any(want.mode in RECHECKS for want in wants):  # they clean the tree, which the lanes share
+            if any(want.mode in RECHECK_MODES for want in wants):  # they clean the tree, which the lanes share
                 thread.join()
         for thread in threads:
             thread.join()
@@ -144,7 +144,9 @@ class Schedule:
         selection = Selection(unit.tests, stage.root, pool.cwd, self.workspace.tree.git, bench.host.test_files)
         # A regression that shows only on a fresh tree must show in its rechecks too.
         clean_tree = functools.partial(self.workspace.enter, want.tree, want.base, want.label, afresh=True)
-        Batch(recorder, pool, selection, share, self._unforkable).run(clean_tree if want.mode in RECHECKS else None)
+        Batch(recorder, pool, selection, share, self._unforkable).run(
+            clean_tree if want.mode in RECHECK_MODES else None
+        )
 
     def _move_work(self, lane: Lane, loss: DeviceLost) -> None:
         journal = self.bench.journal

@@ -116,10 +116,8 @@ class Workspace:
             commit = key
             if PAST in key:
                 old, today, base = key.split(PAST)
-                job, matches = self.bench.job, test_matcher(self.bench.host.test_files)
-                commit = self.store.in_the_past(
-                    old, today, base, job.origin, lambda p: p in job.own_tests or matches(p)
-                )
+                is_test = test_matcher(self.bench.host.test_files, self.bench.job.own_tests)
+                commit = self.store.in_the_past(old, today, base, self.bench.job.origin, is_test)
             self._commits[key] = commit
         return self._commits[key]
 

@@ -65,7 +65,7 @@ class Worktree:
         """These are about to be overwritten."""
 
     def tracked(self) -> set[str]:
-        return set(self.git.paths("ls-tree", "-r", "-z", "--name-only", self.commit))
+        return set(self.git.files(self.commit))
 
     def undo_test_writes(self) -> None:
         if not self.tested:

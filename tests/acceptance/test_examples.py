@@ -21,8 +21,7 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*.toml")), ids=lambda path: path.stem)
 def test_example(project, recipe):
-    project.home.mkdir()
-    (project.home / "hosts.toml").write_text(project.host("local"))
+    project.save_host("local")
     done = project.summarised("run", recipe)
     code, outcomes, words = EXAMPLES[recipe.stem]
     assert (done.code, [entry["outcome"] for entry in done.json["items"]]) == (code, outcomes)

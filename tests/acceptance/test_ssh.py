@@ -16,8 +16,7 @@ TRANSPORTS = ["paramiko", "openssh"]
 
 def describe(project, sshd, transport="auto", more="", **changes):
     config = sshd.write_config(project.root / "ssh_config", more, **changes)
-    project.home.mkdir(exist_ok=True)
-    (project.home / "hosts.toml").write_text(project.host("box", over(config) + f'transport = "{transport}"'))
+    project.save_host("box", over(config) + f'transport = "{transport}"')
 
 
 def probe(project, sshd, transport="auto", more="", **changes):

@@ -43,12 +43,8 @@ else:
 """
 
 
-def local_host(project):
-    write(project.home, {"hosts.toml": project.host("local")})
-
-
 def test_init_with_a_branch_and_verify_with_no_test(project):
-    local_host(project)
+    project.save_host("local")
     user = "import shapes\ndef test_user(): assert shapes.area(2, 2) == 4\n"
     base = {"tests/test_user.py": user, "tests/test_far.py": "def test_far(): pass\n"}
     project.with_bug(
@@ -73,7 +69,7 @@ def test_init_with_a_branch_and_verify_with_no_test(project):
 
 
 def test_verify_uncommitted_work_from_a_subfolder_and_rerun_it(project):
-    local_host(project)
+    project.save_host("local")
     project.with_bug()
     assert "no uncommitted work" in project.console("verify", AREA, cwd=project.repo).stderr
     write(project.repo, {"shapes.py": BROKEN + "# not yet\n"})
@@ -161,7 +157,7 @@ def test_a_bundle_is_opened_and_repeated_by_someone_else(project):
     project.console("export", "last", "-o", "run.zip")
     for folder in (project.repo, project.home, project.root / "work dir"):
         shutil.rmtree(folder)
-    local_host(project)
+    project.save_host("local")
     assert project.console("export", "run.zip").stdout == summary
     assert project.console("attach", "run.zip").returncode == 2
     refused = project.console("rerun", "run.zip", stdin="n\n")

@@ -137,6 +137,9 @@ class Project:
         variables = f'env.MEMO = "{self.memo}"\nenv.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"'
         return "\n".join([f"[host.{name}]", *lines, variables, keys, ""])
 
+    def save_host(self, name, keys=""):
+        write(self.home, {"hosts.toml": self.host(name, keys)})
+
     def recipe(self, body=None, host="", top="", hosts=None, name="recipe.toml"):
         hosts = hosts or {"box": host}
         repo = "" if "repo =" in top or "folder =" in top else 'repo = "repo"\n'

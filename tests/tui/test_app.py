@@ -56,7 +56,7 @@ class User:
 
 @pytest.fixture
 def use(project):
-    write(project.home, {"hosts.toml": project.host("local")})
+    project.save_host("local")
 
     def use_app(steps, size=(80, 24), **opening):
         async def session():

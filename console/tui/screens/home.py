@@ -208,12 +208,12 @@ def _draft(pasted: str) -> drafting.Table:
 def _recipe_label(found: Found) -> Text:
     path = os.path.relpath(found.path)
     if found.recipe is None:
-        return Text.assemble(look.badge("red", f"{path} has mistakes"), no_wrap=True)
+        return look.badge("red", f"{path} has mistakes")
     return look.line(f"  {found.recipe.title}") + look.line(f"  {path}", "dim")
 
 
 def _host_label(name: str, colour: str, lines: list[str]) -> Text:
-    return Text.assemble(look.badge(colour, name), look.line(f"  {'; '.join(lines)}", "dim"), no_wrap=True)
+    return look.badge(colour, name) + look.line(f"  {'; '.join(lines)}", "dim")
 
 
 def _run_label(run: store.StoredRun, status: str, brief: str) -> Text:
