@@ -25,6 +25,7 @@ from console.worker.locks import Lock
 
 MOST_FRUITLESS_STARTS = 6
 RETRY_SECONDS = (0.2, 0.5, 1, 2, 5)
+FIRST_TRIES, FIRST_TRIES_SECONDS = 3, 10  # a handshake may be cut, but a host that times out is waited for once
 
 
 class _Left(Exception):
@@ -106,7 +107,7 @@ class Driver(threading.Thread):
         self._update(reason=reason, detail=detail, phase="")
 
     def _persist(self) -> None:
-        attempts, reached = 0, False
+        attempts, reached, started = 0, False, time.monotonic()
         while True:
             try:
                 self._update(phase="reconnect" if reached else "connect")
@@ -117,7 +118,10 @@ class Driver(threading.Thread):
                     return
             except Unreachable as error:
                 self._lost_at = self._lost_at or time.monotonic()
-                patient = reached and time.monotonic() - self._lost_at < self._job.host.reconnect_timeout
+                if reached:
+                    patient = time.monotonic() - self._lost_at < self._job.host.reconnect_timeout
+                else:
+                    patient = attempts + 1 < FIRST_TRIES and time.monotonic() - started < FIRST_TRIES_SECONDS
                 if isinstance(error, Refused):
                     raise
                 if not patient:

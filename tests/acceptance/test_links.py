@@ -100,6 +100,21 @@ def test_a_silent_link_is_noticed_and_output_resumes(project, sshd, relay, trans
     assert live.count("[box base] after the gate") == live.count("[box patched] after the gate") == 1
 
 
+@pytest.mark.parametrize("transport", ["paramiko", "openssh"])
+@pytest.mark.parametrize(("cuts", "verdict"), [(2, ("FIXED", None)), (3, ("UNVERIFIED", "host_unreachable"))])
+def test_a_first_connection_gets_three_tries(project, sshd, relay, transport, cuts, verdict):
+    relay.cut_first = cuts
+    host = over(sshd.write_config(project.root / "config", Port=relay.port)) + f'transport = "{transport}"'
+    assert (project.with_bug().run(host=host).verdict, relay.connections) == (verdict, 3)
+
+
+@pytest.mark.parametrize("transport", ["paramiko", "openssh"])
+def test_a_refused_login_is_not_tried_again(project, sshd, relay, transport):
+    config = sshd.write_config(project.root / "config", Port=relay.port, IdentityFile=project.root / "absent")
+    done = project.with_bug().run(host=over(config) + f'transport = "{transport}"')
+    assert (done.verdict, relay.connections) == (("UNVERIFIED", "host_unreachable"), 1)
+
+
 @pytest.mark.parametrize("seed", range(FAULTS // FAULTS_A_RUN))
 def test_faults_at_random_points(project, sshd, relay, seed):
     tests = """

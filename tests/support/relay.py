@@ -15,6 +15,7 @@ class Relay:
         self._sockets, self._silenced = [], set()
         self.connections = 0
         self.bytes_up = 0
+        self.cut_first = 0  # so many connections end before their handshake
         _spawn(self._accept)
 
     def _accept(self):
@@ -29,6 +30,8 @@ class Relay:
                     line = queue.SimpleQueue()
                     _spawn(self._read, source, line, source is client)
                     _spawn(self._write, sink, line)
+                if self.connections <= self.cut_first:
+                    self.cut()
 
     def _read(self, source, line, is_up):
         data = b"."
