@@ -1,0 +1,105 @@
+"""A real NVIDIA GPU. Set CONSOLE_TEST_CUDA to an interpreter with torch, Triton and pytest."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.project import FIX, TEST_FILE, item
+
+PYTHON = os.environ.get("CONSOLE_TEST_CUDA")
+pytestmark = pytest.mark.skipif(not PYTHON, reason="opt-in: set CONSOLE_TEST_CUDA")
+
+ON_THE_DEVICE = """
+    import memo, torch, shapes
+
+    def test_area():
+        assert torch.cuda.device_count() == 1
+        (memo.HOME / "uuid").write_text(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
+        assert shapes.area(*torch.tensor([2, 5], device="cuda")).item() == 10
+
+    def test_other():
+        assert torch.ones(3, device="cuda").sum().item() == 3
+    """
+TAKE = "def take(values, index):\n    return values[index{}]\n"
+OUT_OF_RANGE = """
+    import torch, shapes
+
+    def test_culprit():
+        shapes.take(torch.ones(3, device="cuda"), torch.tensor([7], device="cuda")){wait}
+
+    def test_innocent():
+        assert torch.ones(3, device="cuda").sum().item() == 3
+    """
+KERNEL = """
+import triton
+import triton.language as tl
+
+@triton.jit
+def area(widths, heights, areas, SIZE: tl.constexpr):
+    at = tl.arange(0, SIZE)
+    tl.store(areas + at, tl.load(widths + at) {} tl.load(heights + at))
+"""
+LAUNCH = """
+    import torch, shapes
+
+    def test_area():
+        widths, heights, areas = (torch.full((4,), n, device="cuda") for n in (2, 5, 0))
+        shapes.area[(1,)](widths, heights, areas, SIZE=4)
+        assert areas.tolist() == [10] * 4
+    """
+
+
+@pytest.fixture
+def cuda(project):
+    project.python = PYTHON
+    return project
+
+
+def test_the_inventory_is_what_nvidia_smi_lists(cuda):
+    query = ["nvidia-smi", "--query-gpu=uuid,name,driver_version", "--format=csv,noheader"]
+    listed = subprocess.check_output(query, text=True).splitlines()
+    cuda.save_host("box")
+    [host] = json.loads(cuda.console("hosts", "box", "--json").stdout)
+    assert [f"{d['uuid']}, {d['model']}, {d['driver']}" for d in host["devices"]] == listed
+
+
+def test_a_test_runs_on_the_card_that_the_summary_names(cuda):
+    done = cuda.with_bug({TEST_FILE: ON_THE_DEVICE}).run()
+    [device] = done.json["hosts"][0]["devices"]
+    assert done.verdict == ("FIXED", None)
+    assert device["uuid"] == (cuda.memo / "uuid").read_text()
+    assert device["model"] in done.markdown
+
+
+@pytest.mark.parametrize("isolation", ["shared", "fork"])
+@pytest.mark.parametrize("wait", [".item()", ""], ids=["raises", "passes"])
+def test_a_device_side_assert_is_not_charged_to_the_next_test(cuda, wait, isolation):
+    base = {"shapes.py": TAKE.format(""), TEST_FILE: OUT_OF_RANGE.format(wait=wait)}
+    cuda.with_bug(base, {"shapes.py": TAKE.format(" % len(values)")})
+    body = FIX + item(TEST_FILE, more='expect = "device-side assert triggered"\nmax_runs = 1')
+    done = cuda.run(body, host=f'isolation = "{isolation}"')
+    assert done.verdict == ("FIXED", None)
+    assert done.tests["test_culprit"]["before"]["status"] == "failed"
+    assert done.tests["test_innocent"]["before"]["status"] == "passed"
+    assert done.item["wedged_by"] == [f"{TEST_FILE}::test_culprit"]
+
+
+@pytest.mark.parametrize(
+    ("at_import", "forks"),
+    [("", True), ("torch.cuda.is_available()", False), ("torch.ones(1).cuda()", False)],
+)
+def test_forking_stops_where_collection_opens_the_gpu(cuda, at_import, forks):
+    cuda.with_bug({TEST_FILE: ON_THE_DEVICE + at_import})
+    done = cuda.run(FIX + item(TEST_FILE), host='isolation = "fork"')
+    assert done.verdict == ("FIXED", None)
+    assert done.tests["test_other"]["before"]["status"] == "passed"
+    assert ("collection opens a GPU" not in done.markdown) == forks
+
+
+def test_each_side_compiles_its_own_triton_kernel(cuda):
+    base = {"shapes.py": KERNEL.format("+"), TEST_FILE: LAUNCH}
+    done = cuda.with_bug(base, {"shapes.py": KERNEL.format("*")}).run(FIX + item(runs=3))
+    assert done.verdict == ("FIXED", None)
+    assert "[7, 7, 7, 7]" in done.test["before"]["message"]

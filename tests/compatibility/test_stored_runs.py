@@ -1,0 +1,36 @@
+"""Runs that a release stored open whole, with the verdicts that they had."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from console.run.store import FORMAT
+from tests.support.interface import like
+
+DATA = Path(__file__).parents[1] / "data"
+BUNDLES = sorted(DATA.glob("format-*/*.zip"))
+
+
+def test_every_format_has_its_runs():
+    assert {bundle.parent.name for bundle in BUNDLES} == {f"format-{n + 1}" for n in range(FORMAT)}
+
+
+@pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_the_summary_is_the_same_as_a_run_and_as_a_bundle(project, bundle):
+    released = json.loads(bundle.with_suffix(".json").read_text())
+    with zipfile.ZipFile(bundle) as archive:  # a bundle is the run's folder, and its trees
+        own = [name for name in archive.namelist() if not name.startswith("trees.")]
+        archive.extractall(project.home / "runs" / released["run"], own)
+    for name in (released["run"], bundle):
+        summary = json.loads(project.console("export", name, "--format", "json").stdout)
+        assert like(summary, released) == released
+    [listed] = json.loads(project.console("runs", "--json").stdout)
+    assert (listed["status"], listed["exit_code"]) == (released["status"], released["exit_code"])
+
+
+def test_a_released_bundle_can_be_repeated(project):
+    project.save_host("local")
+    done = project.summarised("rerun", DATA / "format-1/review.zip", "--yes")
+    assert (done.code, done.verdict) == (0, ("FIXED", None))
