@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of patches or tests. Travels to hosts."""

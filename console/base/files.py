@@ -1,0 +1,109 @@
+"""Small file operations that several parts need."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def digest(*parts: Any) -> str:
+    """A short hash of any JSON data."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_sha256(path: str | Path) -> str:
+    """Empty for a file that cannot be read."""
+    sha = hashlib.sha256()
+    try:
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                sha.update(block)
+    except OSError:
+        return ""
+    return sha.hexdigest()
+
+
+def write_json(path: Path, value: Any, durable: bool = False) -> None:
+    """A reader sees the old content or the new, never a part."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
+    with open(draft, "w", encoding="utf-8") as file:
+        file.write(json.dumps(value))
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    os.replace(draft, path)
+
+
+def read_json(path: Path) -> Any:
+    """None for a file that is absent or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def read_lines(path: Path, offset: int, limit: int) -> bytes:
+    """Whole lines from an offset: about `limit` bytes, or one line if that is longer."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            data = file.read(limit)
+            if len(data) == limit:
+                data += file.readline()
+    except FileNotFoundError:
+        return b""
+    return data[: data.rfind(b"\n") + 1]
+
+
+def drop_torn_line(path: Path) -> None:
+    """A writer that was killed may have left half a line."""
+    with open(path, "ab+") as file:
+        end = size = file.seek(0, os.SEEK_END)
+        while end > 0:
+            start = file.seek(max(0, end - 65536))
+            newline = file.read(end - start).rfind(b"\n")
+            end = start + newline + 1
+            if newline >= 0:
+                break
+        if end < size:
+            file.truncate(end)
+
+
+def remove(path: Path) -> None:
+    """Removes a file, a link or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():  # a test left a read-only folder
+            path.chmod(0o700)
+            for child in path.iterdir():
+                remove(child)
+            path.rmdir()
+    else:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+
+
+def disk_usage(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total

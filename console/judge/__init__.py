@@ -1,0 +1,1 @@
+"""What every kind of question is judged with. Pure: no files and no processes. Travels to hosts."""

@@ -1,0 +1,175 @@
+"""Folds a job's events into what is known of it, for the worker and for every view alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..model import events as ev
+from ..model.test_ids import covers
+from ..model.vocabulary import Bucket
+from .tally import MISSING, NOT_RUN, Tally, tally
+
+
+class SideKey(NamedTuple):
+    question: str
+    tree: str
+    bucket: Bucket
+
+
+class SideResults:
+    """What one question has shown on one tree, in one bucket."""
+
+    def __init__(self) -> None:
+        self.collections: dict[int, ev.Collected] = {}  # by slot
+        self.tests: dict[str, None] = {}  # as selected, in order
+        self.broken: list[str] = []  # those of `tests` that are files which gave no tests
+        self.results: dict[str, list[ev.Result]] = {}
+        self.modules: dict[tuple[str, str], ev.Module] = {}  # by path and hash
+        self.wedges: dict[str, ev.DeviceWedged] = {}  # by culprit
+
+    @property
+    def is_collected(self) -> bool:
+        """Whether every slot has said which tests it has."""
+        return any(len(self.collections) >= one.slots for one in self.collections.values())
+
+    def results_of(self, test: str) -> Sequence[ev.Result]:
+        """A test in a file that gave no tests shares that file's results."""
+        if test in self.results or test in self.tests:
+            return self.results.get(test, ())
+        for path in self.broken:
+            if covers(path, test):
+                return self.results.get(path, ())
+        return ()
+
+    def tally(self, test: str) -> Tally:
+        if results := self.results_of(test):
+            return tally(results)
+        if self.is_collected and test not in self.tests:
+            return MISSING
+        return NOT_RUN
+
+
+def tests_of(sides: Iterable[SideResults]) -> dict[str, None]:
+    """The tests of all the sides, in order. A broken file is one only if no side found its tests."""
+    tests: dict[str, None] = {}
+    broken: set[str] = set()
+    for side in sides:
+        tests.update(side.tests)
+        broken.update(side.broken)
+    opened = [path for path in broken if any(t != path and covers(path, t) for t in tests)]
+    for path in opened:
+        del tests[path]
+    return tests
+
+
+class JobEvidence:
+    """All that a journal says. The same events always give the same evidence, on any machine.
+
+    Only `apply` changes it.
+    """
+
+    def __init__(self) -> None:
+        self.sides: dict[SideKey, SideResults] = {}
+        self.launches: dict[int, ev.ProcessLaunched] = {}  # by process
+        self.order_in_process: dict[int, list[str]] = {}
+        self.running: dict[int, ev.Began] = {}  # by process
+        self.worker_deaths: dict[str, int] = {}  # how often in a row, inside each test
+        self.described: ev.HostDescribed | None = None
+        self.phase = ""
+        self.notices: list[str] = []
+        self.builds: list[ev.TreeBuilt] = []
+        self.failed_trees: dict[str, ev.TreeFailed] = {}
+        self.blocked: dict[str, ev.QuestionBlocked] = {}
+        self.artifacts: dict[str, int] = {}  # each one's size
+        self.halt: ev.JobHalted | None = None
+        self.is_finished = False
+        self.results_seen = 0
+        self._side_of_process: dict[int, SideResults] = {}
+        self._test_counts: dict[str, int] = {}  # by question
+        self._work_left = ev.WorkLeft(results=0)
+        self._seen_before_work_left = 0
+
+    def side(self, question: str, tree: str, bucket: Bucket = Bucket.MAIN) -> SideResults:
+        return self.sides.get(SideKey(question, tree, bucket)) or SideResults()
+
+    def results_expected(self) -> int:
+        """An estimate, for progress bars."""
+        expected = self._seen_before_work_left + self._work_left.results
+        for question, runs in self._work_left.uncollected_runs.items():
+            expected += runs * self._test_counts.get(question, 1)
+        return max(self.results_seen, expected)
+
+    def apply(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Result):  # nearly every event, so it is first and inline
+            process, test = event.process, event.test
+            self._side_of_process[process].results.setdefault(test, []).append(event)
+            self.order_in_process[process].append(test)
+            if self.running or self.worker_deaths:
+                self.running.pop(process, None)
+                self.worker_deaths.pop(test, None)
+            self.results_seen += 1
+        elif isinstance(event, ev.Began):
+            self.running[event.process] = event
+        elif isinstance(event, ev.ProcessLaunched):
+            self._apply_launch(event)
+        elif isinstance(event, ev.Collected):
+            self._apply_collection(event)
+        elif isinstance(event, ev.ModulesLoaded):
+            for module in event.modules:
+                self._side_of_process[event.process].modules[module.path, module.sha256] = module
+        elif isinstance(event, ev.DeviceWedged):
+            self._side_of_process[event.process].wedges.setdefault(event.culprit, event)
+        elif isinstance(event, ev.ResultsDiscarded):
+            self.sides = {k: side for k, side in self.sides.items() if k.question != event.question}
+        else:
+            self._apply_to_job(event)
+
+    def _apply_launch(self, event: ev.ProcessLaunched) -> None:
+        key = SideKey(event.question, event.tree, event.bucket)
+        self._side_of_process[event.process] = self.sides.setdefault(key, SideResults())
+        self.launches[event.process] = event
+        self.order_in_process[event.process] = []
+        # A slot runs one process at a time, so its last one is over.
+        self.running = {
+            process: began
+            for process, began in self.running.items()
+            if self.launches[process].slot != event.slot
+        }
+
+    def _apply_collection(self, event: ev.Collected) -> None:
+        side = self._side_of_process[event.process]
+        side.collections[event.slot] = event
+        side.tests.update(dict.fromkeys(event.tests))
+        side.broken += event.broken
+        self._test_counts[self.launches[event.process].question] = len(side.tests)
+
+    def _apply_to_job(self, event: ev.Event) -> None:
+        if isinstance(event, ev.HostDescribed):
+            self.described = event
+        elif isinstance(event, ev.Phase):
+            self.phase = event.text
+            self.running = {}
+        elif isinstance(event, ev.Notice):
+            if event.text not in self.notices:
+                self.notices.append(event.text)
+        elif isinstance(event, ev.WorkLeft):
+            self._work_left = event
+            self._seen_before_work_left = self.results_seen
+        elif isinstance(event, ev.TreeBuilt):
+            self.builds.append(event)
+        elif isinstance(event, ev.TreeFailed):
+            self.failed_trees[event.tree] = event
+        elif isinstance(event, ev.QuestionBlocked):
+            self.blocked[event.question] = event
+        elif isinstance(event, ev.WorkerRestarted):
+            self.running = {}
+            for test in event.tests:
+                self.worker_deaths[test] = self.worker_deaths.get(test, 0) + 1
+        elif isinstance(event, ev.ArtifactKept):
+            self.artifacts[event.path] = event.size
+        elif isinstance(event, ev.JobHalted):
+            self.halt = event
+        elif isinstance(event, ev.JobFinished):
+            self.is_finished = True
+            self.running = {}

@@ -1,0 +1,34 @@
+"""How a judge asks the worker for the evidence that it lacks."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..model.vocabulary import Bucket
+
+
+class Method(NamedTuple):
+    """How tests are to be run, and where their results are kept."""
+
+    bucket: Bucket = Bucket.MAIN
+    alone: bool = False  # each in a process that collects only its file, whatever `isolation` says
+    clean_tree: bool = False  # undo what tests wrote into the tree, before each run
+    sequence: tuple[str, ...] = ()  # the order to run them in, with other tests between
+
+
+USUAL = Method()
+
+
+class RunRequest(NamedTuple):
+    """Run these tests on this tree until each has this many results.
+
+    It states a total, not an increment, so a worker that was killed can take it up again.
+    """
+
+    question: str
+    tree: str
+    label: str  # the side, for people
+    base: str  # the tree that commands see as CONSOLE_BASE
+    runs: int
+    method: Method = USUAL
+    tests: tuple[str, ...] | None = None  # None: all that the question selects

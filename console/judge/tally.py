@@ -1,0 +1,114 @@
+"""The status of one test on one side, over all of its runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..model.error_texts import error_kind
+from ..model.events import DeviceWedged, Result
+from ..model.vocabulary import FAILURES, PASSES, Status
+
+
+def is_failure(result: Result) -> bool:
+    if result.status in FAILURES:
+        return True
+    return result.shows_expect and result.status is Status.UNCOLLECTABLE
+
+
+def needs_run(results: Sequence[Result], runs: int) -> bool:
+    """Whether to run a test again. One that was skipped or absent gains nothing from that."""
+    if not results:
+        return True
+    if len(results) >= runs:
+        return False
+    return any(result.status in PASSES or is_failure(result) for result in results)
+
+
+class ErrorCount(NamedTuple):
+    example: Result
+    times: int
+
+
+class Tally(NamedTuple):
+    """It has `passed` only if every run passed, and has `failed` if any run failed."""
+
+    status: Status
+    runs: int = 0
+    failures: int = 0
+    message: str | None = None
+    results: Sequence[Result] = ()
+    is_import_error: bool = False  # said of the error that `message` tells
+
+    @property
+    def failed(self) -> bool:
+        return self.failures > 0
+
+    @property
+    def passed(self) -> bool:
+        return self.status in PASSES
+
+    @property
+    def ran(self) -> bool:
+        return self.failed or self.passed
+
+    @property
+    def failing(self) -> list[Result]:
+        return [result for result in self.results if is_failure(result)]
+
+    @property
+    def shows_expect(self) -> bool:
+        return any(result.shows_expect for result in self.failing)
+
+    @property
+    def needs_recheck(self) -> bool:
+        return any(result.needs_recheck for result in self.failing)
+
+    @property
+    def passed_by_expect_after(self) -> bool:
+        """Whether a run counts as a pass only because it ended in the trigger's own error."""
+        return any(r.status is Status.PASSED and r.shows_expect_after for r in self.results)
+
+    @property
+    def errors(self) -> list[ErrorCount]:
+        """Each kind of error: the reported one first, then the most frequent."""
+        by_kind: dict[str, list[Result]] = {}
+        for result in self.failing:
+            by_kind.setdefault(error_kind(result.message), []).append(result)
+        counts = [ErrorCount(example=alike[0], times=len(alike)) for alike in by_kind.values()]
+        return sorted(counts, key=lambda error: (not error.example.shows_expect, -error.times))
+
+
+MISSING = Tally(Status.MISSING)
+NOT_RUN = Tally(Status.NOT_RUN)
+
+
+def tally(results: Sequence[Result]) -> Tally:
+    if not results:
+        return NOT_RUN
+    failing = [result for result in results if is_failure(result)]
+    idle = [result for result in results if result.status not in PASSES]
+    if failing:
+        shown = min(failing, key=lambda r: (r.status is Status.XFAILED, not r.shows_expect))
+        status = shown.status if len(failing) == len(results) else Status.FLAKY
+        runs = len(results)
+    elif idle:  # passing in some runs and not running in others is no pass
+        shown = idle[0]
+        status = shown.status
+        runs = len(results) - len(idle)
+    else:
+        return Tally(results[0].status, runs=len(results), results=results)
+    return Tally(
+        status,
+        runs=runs,
+        failures=len(failing),
+        message=shown.message or None,
+        results=results,
+        is_import_error=bool(shown.is_import_error),
+    )
+
+
+def failed_by_wedging(passing: Tally, wedge: DeviceWedged) -> Tally:
+    """A test that passes but leaves the device unusable has failed."""
+    message = f"wedges the device: {wedge.message}"
+    return tally([r._replace(status=Status.FAILED, message=message) for r in passing.results])

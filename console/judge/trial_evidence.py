@@ -1,0 +1,209 @@
+"""A judge's view of one trial: it reads the evidence, and asks for what is lacking."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import NamedTuple, Union
+
+from ..model.events import Result
+from ..model.job import Job, Trial
+from ..model.vocabulary import FAILURES, Bucket, Reason, Side, Status
+from .chance import next_runs, rules_out_chance
+from .job_evidence import JobEvidence, SideResults
+from .run_request import USUAL, Method, RunRequest
+from .tally import Tally, needs_run, tally
+
+
+class ExtraSide(NamedTuple):
+    """A tree that a judge picks by itself, such as an old commit in a bisection."""
+
+    tree: str
+    label: str
+
+
+AnySide = Union[Side, ExtraSide]
+
+
+class Obstacle(NamedTuple):
+    """Why there is no experiment."""
+
+    reason: Reason
+    detail: str
+    patch_at_fault: bool = False
+
+
+class TrialEvidence:
+    """Made anew each time that a trial is judged. It never changes the job's evidence.
+
+    The methods named `require…` return whether the runs are in. If they are not, they add a
+    request, which the worker fulfils before it judges again. They never ask for runs that cannot
+    be had, so the requests come to an end.
+    """
+
+    def __init__(self, job: Job, trial: Trial, job_evidence: JobEvidence) -> None:
+        self.job = job
+        self.trial = trial
+        self.job_evidence = job_evidence
+        self.question = job.question(trial.question)
+        self.patch = job.patch(trial.patch)
+        self.times_asked = 0  # a judge compares it, to see whether some step has asked for runs
+        self._requests: dict[RunRequest, dict[str, None]] = {}  # each with its tests
+
+    # Reading
+
+    def has_side(self, side: Side) -> bool:
+        return side in self.trial.sides
+
+    def tree(self, side: AnySide) -> str:
+        """Empty for a side that the trial lacks."""
+        if isinstance(side, ExtraSide):
+            return side.tree
+        return self.trial.sides.get(side, "")
+
+    def label(self, side: AnySide) -> str:
+        if isinstance(side, ExtraSide):
+            return side.label
+        if self.patch and side is Side.BASE and self.patch.on:
+            return f"{Side.PATCHED} {self.patch.on}"
+        if self.patch and side is not Side.BASE and len(self.job.patches) > 1:
+            return f"{side} {self.patch.name}"
+        return side.value
+
+    def results(self, side: AnySide, bucket: Bucket = Bucket.MAIN) -> SideResults:
+        return self.job_evidence.side(self.trial.question, self.tree(side), bucket)
+
+    def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
+        found = self.results(side, bucket).tally(test)
+        if found.failed and self.question.trigger and side is not Side.UNTRIGGERED:
+            return tally([_allowing_for_trigger(result) for result in found.results])
+        return found
+
+    # Asking
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._requests)
+
+    @property
+    def requests(self) -> list[RunRequest]:
+        return [
+            request._replace(tests=tuple(tests) or None)
+            for request, tests in self._requests.items()
+        ]
+
+    def require(self, side: AnySide, test: str, runs: int, method: Method = USUAL) -> bool:
+        """Requires this many runs of one test, or as many as can be had."""
+        found = self.results(side, method.bucket)
+        results = found.results_of(test)
+        if self._has_failed(side) or not needs_run(results, runs):
+            return True
+        if found.is_collected and test not in found.tests:
+            if not results:
+                return True
+            test = results[0].test  # a broken file is repeated as a whole
+        self._ask(side, runs, method, [test])
+        return False
+
+    def require_all(self, side: Side, method: Method = USUAL) -> bool:
+        """Requires the question's `runs` of every test that it selects."""
+        if _has_all_runs(self.results(side, method.bucket), self.question.runs):
+            return True
+        if not self._has_failed(side):
+            self._ask(side, self.question.runs, method, [])
+        return False
+
+    def require_sides(self, sides: Iterable[Side]) -> bool:
+        """The usual first step: `require_all` of each side, unless there is an obstacle."""
+        if self.obstacle is None:
+            are_in = [self.require_all(side) for side in sides]
+            return all(are_in)
+        if self.obstacle.patch_at_fault:
+            self.require_all(Side.BASE)  # the patch is to blame only if the base builds
+        return False
+
+    def require_more_runs(self, test: str, *sides: AnySide) -> None:
+        """Takes the sides to the next count of runs, if `max_runs` allows."""
+        done = min(len(self.results(side).results_of(test)) for side in sides)
+        growth = 4 if self.job.host.build else 2  # each step can cost a build
+        if runs := next_runs(done, self.question.runs, self.question.max_runs, growth):
+            for side in sides:
+                self.require(side, test, runs)
+
+    def require_significance(self, test: str, first: AnySide, second: AnySide) -> None:
+        """Requires more runs if one side is mixed, the other clean, and chance could explain it."""
+        one, other = self.tally(first, test), self.tally(second, test)
+        for failing, clean in ((one, other), (other, one)):
+            if failing.failed and clean.passed and not rules_out_chance(failing, clean):
+                self.require_more_runs(test, first, second)
+
+    def _has_failed(self, side: AnySide) -> bool:
+        return self.tree(side) in self.job_evidence.failed_trees
+
+    def _ask(self, side: AnySide, runs: int, method: Method, tests: list[str]) -> None:
+        request = RunRequest(
+            question=self.trial.question,
+            tree=self.tree(side),
+            label=self.label(side),
+            base=self.tree(Side.BASE) or self.job.origin,
+            runs=runs,
+            method=method,
+        )
+        self._requests.setdefault(request, {}).update(dict.fromkeys(tests))
+        self.times_asked += 1
+
+    # Obstacles
+
+    @functools.cached_property
+    def obstacle(self) -> Obstacle | None:
+        """What rules the experiment out, whatever else may still be run."""
+        if self.trial.problem:
+            return Obstacle(self.trial.problem, self.trial.detail)
+        if blocked := self.job_evidence.blocked.get(self.trial.question):
+            return Obstacle(blocked.reason, blocked.detail)
+        for side, tree in self.trial.sides.items():
+            if failed := self.job_evidence.failed_trees.get(tree):
+                is_patched = side in (Side.PATCHED, Side.UNTRIGGERED)
+                at_fault = is_patched and failed.reason is Reason.BUILD_FAILED
+                return Obstacle(failed.reason, failed.detail, patch_at_fault=at_fault)
+        for side in self.trial.sides:
+            if wrong_import := self.wrong_import(side):
+                return wrong_import
+        return None
+
+    def wrong_import(self, side: AnySide) -> Obstacle | None:
+        if self.patch is None:
+            return None
+        for module in self.results(side).modules.values():
+            if module.is_wrong_copy and any(f.path == module.source for f in self.patch.files):
+                return Obstacle(
+                    Reason.WRONG_IMPORT,
+                    f"On the {side} side the tests loaded {module.name} from {module.path}, "
+                    f"which differs from {module.expected}. Put the tree's copy first with "
+                    "`pythonpath`, install it with `build`, or use `overlay`.",
+                )
+        return None
+
+    def final_obstacle(self) -> Obstacle | None:
+        """The obstacle that decides the answer. A judge calls this last, after all its requests."""
+        halt = self.job_evidence.halt
+        if self.is_waiting and halt:
+            return Obstacle(halt.reason, halt.detail)
+        if self.is_waiting and self.obstacle and self.obstacle.patch_at_fault:
+            return None  # it is not yet known whether the base builds
+        return self.obstacle
+
+
+def _has_all_runs(side: SideResults, runs: int) -> bool:
+    if not (side.is_collected and side.tests.keys() <= side.results.keys()):
+        return False
+    if runs == 1:  # spares a large sweep the loop
+        return True
+    return not any(needs_run(side.results[test], runs) for test in side.tests)
+
+
+def _allowing_for_trigger(result: Result) -> Result:
+    """The error that the trigger alone causes shows that the bug is gone, so it is a pass."""
+    if result.status in FAILURES and result.shows_expect_after and not result.shows_expect:
+        return result._replace(status=Status.PASSED)
+    return result

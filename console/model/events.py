@@ -1,0 +1,248 @@
+"""The events of a journal. A `question` is a question's key, and a `tree` is a commit."""
+
+from typing import NamedTuple, Optional, Union
+
+from ..base.codec import stored
+from .vocabulary import Bucket, Reason, Status
+
+
+@stored("Device", "vendor number model driver uuid busy holder")
+class Device(NamedTuple):
+    """A GPU, or a slice of one."""
+
+    vendor: str  # a key of VENDORS, in worker/devices/table.py
+    number: str  # as the vendor's tool counts; a slice is `CARD:SLICE`
+    model: str
+    driver: str = ""
+    uuid: str = ""
+    busy: bool = False  # with processes that hold no lease
+    holder: str = ""
+
+    @property
+    def card_number(self) -> str:
+        return self.number.partition(":")[0]
+
+    def without_users(self) -> "Device":
+        return self._replace(busy=False, holder="")
+
+
+@stored("Module", "name path sha256 source expected", is_wrong_copy="wrong")
+class Module(NamedTuple):
+    """A file that the tests imported, and that a patch may have changed."""
+
+    name: str
+    path: str
+    sha256: str
+    source: str = ""  # the changed file that it stands for
+    is_wrong_copy: bool = False
+    expected: str = ""  # that file in the side's tree
+
+
+@stored(
+    "Described",
+    "hostname python executable pytest system workdir tree devices record variables fingerprint",
+)
+class HostDescribed(NamedTuple):
+    hostname: str
+    python: str
+    executable: str
+    pytest: str = ""
+    system: str = ""
+    workdir: str = ""
+    tree: str = ""  # the folder in which the sides are placed
+    devices: list[Device] = []
+    record: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    fingerprint: str = ""  # equal where an earlier run's results still hold
+
+
+@stored("Phase", "text at")
+class Phase(NamedTuple):
+    """What the worker has turned to, for people. No test is running at that moment."""
+
+    text: str
+    at: float = 0
+
+
+@stored("Notice", "text")
+class Notice(NamedTuple):
+    """Something that the summary must tell its reader."""
+
+    text: str
+
+
+@stored("Planned", "results", uncollected_runs="unsized")
+class WorkLeft(NamedTuple):
+    """For the progress bar: the results still to come, and runs whose size is not yet known."""
+
+    results: int
+    uncollected_runs: dict[str, int] = {}  # by question
+
+
+@stored("Built", "tree label seconds cached")
+class TreeBuilt(NamedTuple):
+    tree: str
+    label: str
+    seconds: float
+    cached: bool = False
+
+
+@stored("TreeFailed", "tree reason detail")
+class TreeFailed(NamedTuple):
+    """A tree could not be put in place or built."""
+
+    tree: str
+    reason: Reason
+    detail: str
+
+
+@stored("Launched", "process tree label device side_label slot", question="unit", bucket="mode")
+class ProcessLaunched(NamedTuple):
+    """A process was given tests. Later events name it by its number."""
+
+    process: int
+    question: str
+    tree: str
+    label: str  # starts each line of its output in the log
+    side_label: str
+    slot: int
+    bucket: Bucket = Bucket.MAIN
+    device: str = ""
+
+
+@stored(
+    "Collected",
+    "process tests broken named unmatched blocked without_file",
+    slot="share",
+    slots="shares",
+)
+class Collected(NamedTuple):
+    """The tests that a question selects on a tree; for a split sweep, those of one slot."""
+
+    process: int
+    tests: list[str]
+    slot: int = 0
+    slots: int = 1
+    broken: list[str] = []  # those of `tests` that are files which gave no tests
+    named: list[str] = []  # those whose function an entry names
+    unmatched: dict[str, str] = {}  # each entry that selects nothing, with a hint for people
+    blocked: dict[str, str] = {}  # such an entry, with the broken file that it points into
+    without_file: Optional[list[str]] = None  # such entries, if they lead to no file at all
+
+
+@stored("Began", "process test at log_from")
+class Began(NamedTuple):
+    """A test is running. A quick test has no such event."""
+
+    process: int
+    test: str
+    at: float = 0
+    log_from: int = 0
+
+
+@stored(
+    "Result",
+    "process test status ms log_from log_to message trace is_import_error",
+    shows_expect="shows",
+    shows_expect_after="shows_after",
+    needs_recheck="starved",
+    flaky_rule="rule",
+    failed_subtests="failed_parts",
+    skipped_subtests="skipped_parts",
+)
+class Result(NamedTuple):
+    """One run of one test. A pass is stored as a list of the first six fields, in this order."""
+
+    process: int
+    test: str
+    status: Status
+    ms: int = 0
+    log_from: int = 0  # its output's offsets in the log
+    log_to: int = 0
+    message: str = ""
+    trace: str = ""
+    shows_expect: bool = False
+    shows_expect_after: bool = False
+    needs_recheck: bool = False  # the host may be to blame, as for a lack of memory or time
+    flaky_rule: str = ""  # the rule that it matches, for people
+    failed_subtests: list[str] = []
+    skipped_subtests: list[str] = []
+    is_import_error: Optional[bool] = None  # None where there is no error
+
+
+@stored("Loaded", "process modules")
+class ModulesLoaded(NamedTuple):
+    process: int
+    modules: list[Module]
+
+
+@stored("Wedged", "process culprit message victim")
+class DeviceWedged(NamedTuple):
+    """A test left the device unusable for the rest of its process."""
+
+    process: int
+    culprit: str
+    message: str
+    victim: str = ""  # the later test in which that showed
+
+
+@stored("Discarded", "", question="unit")
+class ResultsDiscarded(NamedTuple):
+    """A question starts over, on another device."""
+
+    question: str
+
+
+@stored("Blocked", "reason detail", question="unit")
+class QuestionBlocked(NamedTuple):
+    """One question cannot be answered on this host. The others go on."""
+
+    question: str
+    reason: Reason
+    detail: str
+
+
+@stored("Interrupted", "tests")
+class WorkerRestarted(NamedTuple):
+    tests: list[str]  # those that were running when the last worker died
+
+
+@stored("Kept", "path size")
+class ArtifactKept(NamedTuple):
+    path: str  # in the job's folder
+    size: int
+
+
+@stored("Halted", "reason detail")
+class JobHalted(NamedTuple):
+    """Whatever is not yet decided stays so, for this reason."""
+
+    reason: Reason
+    detail: str = ""
+
+
+@stored("Finished", "at")
+class JobFinished(NamedTuple):
+    at: float = 0
+
+
+Event = Union[
+    HostDescribed,
+    Phase,
+    Notice,
+    WorkLeft,
+    TreeBuilt,
+    TreeFailed,
+    ProcessLaunched,
+    Collected,
+    Began,
+    Result,
+    ModulesLoaded,
+    DeviceWedged,
+    ResultsDiscarded,
+    QuestionBlocked,
+    WorkerRestarted,
+    ArtifactKept,
+    JobHalted,
+    JobFinished,
+]

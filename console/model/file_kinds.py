@@ -1,0 +1,99 @@
+"""Which files are tests, which are code, and which are compiled."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ..base.git import Git
+
+PathTest = Callable[[str], bool]
+
+DEFAULT_TEST_FILES = [
+    "**/test/**",
+    "**/tests/**",
+    "**/testing/_internal/**",
+    "**/test_*.py",
+    "**/*_test.py",
+    "**/conftest.py",
+    "**/pytest.ini",
+    "**/.pytest.ini",
+    "**/pytest.toml",
+    "**/.pytest.toml",
+]
+_SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_COMPILED = re.compile(
+    r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|cu|cuh|hip|sycl|cl|m|mm|metal|pyx|pxd|pxi|rs|go|f|f90|s|inc|inl"
+    r"|cmake)(\.in)?$|(^|/)(CMakeLists\.txt|native_functions\.yaml|derivatives\.yaml)$",
+    re.IGNORECASE,
+)
+_GLOB_TOKENS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_SECTION = re.compile(rb"\s*\[+\s*([\w.:\"' -]+?)\s*\]+\s*([#;].*)?$")
+_PYTEST_SECTION = re.compile(rb"(tool[.:])?pytest(\..*)?$")
+
+
+def is_compiled(path: str) -> bool:
+    return bool(_COMPILED.search(path))
+
+
+def is_test_module(path: str) -> bool:
+    """Whether pytest collects the file by default."""
+    return bool(re.fullmatch(r"test_.*\.py|.*_test\.py", path.rpartition("/")[2]))
+
+
+def glob_matcher(globs: Iterable[str]) -> PathTest:
+    """`*` stays within a folder and `**` crosses folders. A folder takes in all below it."""
+    choices = []
+    for glob in globs:
+        pieces = re.split(r"(\*\*/|\*\*|\*|\?)", glob.removeprefix("./").rstrip("/"))
+        choices.append("".join(_GLOB_TOKENS.get(piece) or re.escape(piece) for piece in pieces))
+    any_glob = "|".join(choices) or "(?!)"
+    pattern = re.compile(f"(?:{any_glob})(?:/.*)?", re.DOTALL)
+    return lambda path: bool(pattern.fullmatch(path))
+
+
+def matcher_of_tests(test_files: list[str] | None, own_tests: Iterable[str] = ()) -> PathTest:
+    """`test_files` is the recipe's key. `own_tests` are the paths, not globs, that items run."""
+    matches = glob_matcher(DEFAULT_TEST_FILES if test_files is None else test_files)
+    own = set(own_tests)
+    return lambda path: path in own or matches(path)
+
+
+def is_shared_config(path: str) -> bool:
+    """Whether the file holds both pytest's settings, which are tests, and others, which are code."""
+    return path.rpartition("/")[2] in _SHARED_CONFIGS
+
+
+class SplitConfig(NamedTuple):
+    code: bytes
+    pytest: bytes
+
+
+def split_config(text: bytes) -> SplitConfig:
+    code: list[bytes] = []
+    pytest: list[bytes] = []
+    current = code
+    for line in text.splitlines():
+        if section := _SECTION.match(line):
+            current = pytest if _PYTEST_SECTION.match(section[1]) else code
+        if line.strip():
+            current.append(line + b"\n")
+    return SplitConfig(code=b"".join(code), pytest=b"".join(pytest))
+
+
+def code_key(git: Git, commit: str, test_files: list[str] | None) -> str:
+    """Equal for two commits that differ only in tests, and so need no build between them."""
+    is_test = matcher_of_tests(test_files)
+    digest = hashlib.sha256()
+    for entry in filter(None, git.raw("ls-tree", "-r", "-z", commit).split(b"\0")):
+        content, _, name = entry.partition(b"\t")  # the mode, the type and the blob's hash
+        path = name.decode(errors="surrogateescape")
+        if is_test(path):
+            continue
+        if is_shared_config(path):
+            content = split_config(git.blob(content.split()[2].decode())).code
+        if content:
+            digest.update(content + b"\0" + name + b"\0")
+    return digest.hexdigest()

@@ -1,0 +1,287 @@
+"""A job: all that one host needs to know in order to finish without its controller."""
+
+from typing import Any, Literal, NamedTuple, Optional
+
+from ..base.codec import stored
+from .file_kinds import is_compiled
+from .vocabulary import Isolation, Reason, Side
+
+
+@stored(
+    "Host",
+    "name ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep "
+    "reproduce_only wrap shards activate python cwd pythonpath args env timeout isolation "
+    "start_early test_files build build_timeout build_outputs overlay teardown artifacts "
+    "fault_texts health record",
+    other_keys_in="scheduler_options",
+)
+class Host(NamedTuple):
+    """A `[host.*]` table merged over `[run]`. docs/recipes.md explains each key."""
+
+    name: str
+    ssh: str = "local"
+    ssh_config: str = ""
+    transport: Literal["auto", "paramiko", "openssh"] = "auto"
+    reconnect_timeout: float = 900
+    workdir: str = "~/.cache/patch-console"
+    checkout: str = ""
+    devices: Optional[list[str]] = None
+    slots: int = 1
+    lock_dir: str = "/tmp/patch-console-locks"
+    keep: int = 50 * 10**9
+    reproduce_only: bool = False
+    wrap: str = ""
+    scheduler_options: dict[str, list[str]] = {}  # by the scheduler's key, such as `slurm`
+    shards: int = 1
+    activate: str = ""
+    python: str = ""
+    cwd: str = "."
+    pythonpath: Optional[list[str]] = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    timeout: float = 600
+    isolation: Isolation = Isolation.SHARED
+    start_early: bool = True
+    test_files: Optional[list[str]] = None
+    build: str = ""
+    build_timeout: float = 6 * 3600
+    build_outputs: list[str] = []
+    overlay: str = ""
+    teardown: str = ""
+    artifacts: list[str] = []
+    fault_texts: list[str] = []
+    health: str = ""
+    record: dict[str, str] = {}
+
+    @property
+    def is_local(self) -> bool:
+        return self.ssh == "local"
+
+
+@stored("Rule", "captures", host_pattern="name")
+class FlakyRule(NamedTuple):
+    """An entry of PyTorch's flaky-rules.json."""
+
+    host_pattern: str
+    captures: list[str]  # patterns that must all be found in the test's id or error
+
+
+@stored(
+    "Unit",
+    "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
+    "expect expect_regex expect_after trigger reported_at fixed_by bisect",
+    flaky_rules="rules",
+    other_keys_in="settings",
+)
+class Question(NamedTuple):
+    """An `[[item]]`, `[[sweep]]` or `[[check]]` of a recipe.
+
+    The fields are what the planner and the runners act on, whatever the kind. Keys that only the
+    kind's own code reads are in `settings`.
+    """
+
+    kind: str  # a key of KINDS, in questions/table.py
+    name: str
+    hosts: Optional[list[str]] = None
+    patches: Optional[list[str]] = None
+    # What to run.
+    tests: list[str] = []
+    command: str = ""
+    scripts: list[str] = []  # files that the command runs; without them, the test is missing
+    args: list[str] = []
+    env: dict[str, str] = {}
+    timeout: float = 0
+    isolation: Optional[Isolation] = None
+    gpus: int = 1
+    runs: int = 1
+    max_runs: int = 1
+    # What to look for in a failure.
+    expect: str = ""
+    expect_regex: str = ""
+    expect_after: str = ""
+    flaky_rules: list[FlakyRule] = []
+    # Which further trees to make.
+    trigger: str = ""
+    reported_at: str = ""
+    fixed_by: str = ""
+    bisect: Optional[bool] = None
+    settings: dict[str, Any] = {}
+
+    @property
+    def key(self) -> str:
+        """Names the question in trials and events."""
+        return question_key(self.kind, self.name)
+
+    @property
+    def expects_an_error(self) -> bool:
+        return bool(self.expect or self.expect_regex)
+
+
+def question_key(kind: str, name: str) -> str:
+    return f"{kind}:{name}"
+
+
+def split_question_key(key: str) -> tuple[str, str]:
+    """The kind and the name."""
+    kind, _, name = key.partition(":")
+    return kind, name
+
+
+@stored("FileChange", "path added removed is_test")
+class FileChange(NamedTuple):
+    path: str
+    added: int = 0
+    removed: int = 0
+    is_test: bool = False
+
+
+@stored("Patch", "name source base commit on files problem detail")
+class Patch(NamedTuple):
+    """A candidate patch, applied. It has a commit or a problem."""
+
+    name: str
+    source: str  # where it came from, for people
+    base: str = ""  # the commit that it is judged against
+    commit: str = ""
+    on: Optional[str] = None  # the patch below it in a stack
+    files: list[FileChange] = []
+    problem: Optional[Reason] = None
+    detail: str = ""
+
+    @property
+    def code_files(self) -> list[str]:
+        return [file.path for file in self.files if not file.is_test]
+
+    @property
+    def changes_code(self) -> bool:
+        return any(not file.is_test for file in self.files)
+
+    @property
+    def changes_tests(self) -> bool:
+        return any(file.is_test for file in self.files)
+
+    @property
+    def changes_compiled(self) -> bool:
+        return any(map(is_compiled, self.code_files))
+
+
+@stored("History", "commits subjects ends_at_base first_suspect bisect")
+class History(NamedTuple):
+    """Commits at which to try today's tests, oldest first. The bug should show at the first."""
+
+    commits: list[str]
+    subjects: list[str]
+    ends_at_base: bool = True  # the last commit is then known to pass
+    first_suspect: int = 1  # commits before this one cannot be the fix
+    bisect: bool = True
+
+
+class OldTree(NamedTuple):
+    """An old commit's code with today's tests. Few are needed, so the host puts them together."""
+
+    code: str
+    tests: str
+    base: str
+
+    @property
+    def key(self) -> str:
+        """Stands in requests and events where any other tree has its commit."""
+        return f"{self.code}:{self.tests}:{self.base}"
+
+    @classmethod
+    def from_key(cls, key: str) -> "Optional[OldTree]":
+        if ":" not in key:
+            return None
+        code, tests, base = key.split(":")
+        return cls(code=code, tests=tests, base=base)
+
+
+@stored("Trial", "patch sides problem detail history", question="unit", is_rival="rival")
+class Trial(NamedTuple):
+    """One question asked of one patch, or of the base alone."""
+
+    question: str  # its key
+    patch: Optional[str]
+    sides: dict[Side, str] = {}  # each side's commit
+    problem: Optional[Reason] = None  # known before any host is touched
+    detail: str = ""
+    history: Optional[History] = None
+    is_rival: bool = False  # one of several patches, of which one must fix the item
+
+
+@stored("Ablation", "patch path header trees")
+class Ablation(NamedTuple):
+    """For `explain`: a patch with one hunk left out."""
+
+    patch: str
+    path: str
+    header: str
+    trees: dict[str, str]  # by question, since an item's trigger is part of its tree
+
+
+@stored("Target", "patch tree tests runs", question="unit")
+class FixedItem(NamedTuple):
+    """For `explain`: the tests to try on a patch's ablations."""
+
+    question: str
+    patch: str
+    tree: str
+    tests: list[str]  # all of the item's that pass with the patch, in order
+    runs: int
+
+
+@stored("Reuse", "run fingerprint events")
+class Reuse(NamedTuple):
+    """For `rerun`: earlier events about the base, valid if the host's fingerprint is the same."""
+
+    run: str
+    fingerprint: str
+    events: list[Any]  # as in a journal
+
+
+@stored(
+    "Job",
+    "run project host origin object_format patches trials ablations own_tests shard reuse",
+    questions="units",
+    fixed_items="targets",
+)
+class Job(NamedTuple):
+    """One host's work in a run. It has trials or, for `explain`, ablations. It never changes."""
+
+    run: str
+    project: str
+    host: Host
+    origin: str  # the base, before base_patches
+    object_format: str = "sha1"
+    questions: list[Question] = []
+    patches: list[Patch] = []
+    trials: list[Trial] = []
+    ablations: list[Ablation] = []
+    fixed_items: list[FixedItem] = []
+    own_tests: list[str] = []  # files that items run, which are tests wherever they lie
+    shard: int = 0
+    reuse: Optional[Reuse] = None
+
+    @property
+    def is_explanation(self) -> bool:
+        return bool(self.fixed_items)
+
+    def question(self, key: str) -> Question:
+        return next(question for question in self.questions if question.key == key)
+
+    def patch(self, name: Optional[str]) -> Optional[Patch]:
+        return next((patch for patch in self.patches if patch.name == name), None)
+
+    def commits(self) -> list[str]:
+        """Every commit that the host needs."""
+        found = [self.origin]
+        found += [item.tree for item in self.fixed_items]
+        for patch in self.patches:
+            found += [patch.base, patch.commit]
+        for ablation in self.ablations:
+            found += ablation.trees.values()
+        for trial in self.trials:
+            found += trial.sides.values()
+            if trial.history:
+                found += trial.history.commits
+        return [commit for commit in dict.fromkeys(found) if commit]

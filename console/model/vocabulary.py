@@ -1,0 +1,166 @@
+"""The words of the domain. docs/verdicts.md says what each means to a reviewer.
+
+The values are stored in runs and printed in the JSON summary, so they never change.
+"""
+
+from ..base.enums import StrEnum
+
+
+class Status(StrEnum):
+    """What one run of a test did, or all its runs on one side."""
+
+    PASSED = "passed"
+    XPASSED = "xpassed"
+    FAILED = "failed"
+    XFAILED = "xfailed"
+    ERROR = "error"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    FLAKY = "flaky"  # only of several runs
+    SKIPPED = "skipped"
+    MISSING = "missing"
+    NOT_RUN = "not_run"
+    UNCOLLECTABLE = "uncollectable"
+
+
+PASSES = frozenset({Status.PASSED, Status.XPASSED})
+PROCESS_DEATHS = frozenset({Status.CRASHED, Status.TIMEOUT})
+FAILURES = frozenset({Status.FAILED, Status.XFAILED, Status.ERROR, *PROCESS_DEATHS})
+
+
+class Side(StrEnum):
+    """A version of the project on which tests run."""
+
+    BASE = "base"
+    CONTROL = "control"  # the base's code with the patch's tests
+    PATCHED = "patched"
+    ORIGINAL = "original"  # the patch's code with the base's tests
+    UNTRIGGERED = "untriggered"  # the patched side without the item's trigger
+
+
+class Bucket(StrEnum):
+    """Keeps some results of a side apart from its others."""
+
+    MAIN = ""
+    ALONE = "alone"  # a sweep's recheck, with no other test in the process
+    IN_ORDER = "order"  # a sweep's recheck, after the same tests as in the sweep
+    AGAIN = "again"  # an item's before side, once more after the patched one
+    AS_BASE = "base"  # a check on the base; in a stack, that tree is also a patched side
+
+
+class Colour(StrEnum):
+    """How a result counts towards the exit code."""
+
+    GREEN = "green"
+    RED = "red"
+    UNDECIDED = "undecided"
+    PENDING = "pending"
+    CANCELLED = "cancelled"  # only of a whole run
+
+
+class Outcome(StrEnum):
+    """The verdict on an item, or on one of its tests."""
+
+    FIXED = "FIXED"
+    NOT_FIXED = "NOT_FIXED"
+    TEST_CHANGED = "TEST_CHANGED"
+    UNVERIFIED = "UNVERIFIED"
+    REPRODUCED = "REPRODUCED"
+    NOT_REPRODUCED = "NOT_REPRODUCED"
+    ALREADY_FIXED = "ALREADY_FIXED"
+    TEST_ADDED = "TEST_ADDED"
+    REMOVED = "REMOVED"
+    PENDING = "PENDING"
+
+
+class Reason(StrEnum):
+    """Why a result is not green."""
+
+    # What the tests showed.
+    STILL_FAILING = "still_failing"
+    BROKEN_BY_PATCH = "broken_by_patch"
+    SKIPPED_AFTER = "skipped_after"
+    MISSING_AFTER = "missing_after"
+    XFAIL_AFTER = "xfail_after"
+    TEST_CHANGE_ONLY = "test_change_only"
+    ORIGINAL_STILL_FAILS = "original_still_fails"
+    OTHER_ERROR = "other_error"
+    TOO_FEW_RUNS = "too_few_runs"
+    ENVIRONMENT = "environment"
+    NOT_BUILT = "not_built"
+    SKIPPED = "skipped"
+    NOT_COLLECTED = "not_collected"
+    COLLECTION_ERROR = "collection_error"
+    NOTHING_RAN = "nothing_ran"
+    # What kept the experiment from being made.
+    WRONG_IMPORT = "wrong_import"
+    PATCH_CONFLICT = "patch_conflict"
+    PATCH_ALREADY_APPLIED = "patch_already_applied"
+    BUILD_FAILED = "build_failed"
+    SETUP_FAILED = "setup_failed"
+    HOST_UNREACHABLE = "host_unreachable"
+    NO_DEVICE = "no_device"
+    DEVICE_LOST = "device_lost"
+    CANCELLED = "cancelled"
+
+
+class Flag(StrEnum):
+    """Something about an item that a reviewer should know, whatever its outcome."""
+
+    PARTLY_SKIPPED = "partly_skipped"
+    FAILURE_CHANGED = "failure_changed"
+    STALE_XFAIL = "stale_xfail"
+    PASSES_WITHOUT_FIX = "passes_without_fix"
+    NEEDS_PATCH_TO_IMPORT = "needs_patch_to_import"
+    PATCH_NOT_LOADED = "patch_not_loaded"
+    WEDGES_DEVICE = "wedges_device"
+    TRIGGERED = "triggered"
+    FIX_IN_TEST = "fix_in_test"
+    FEW_RUNS = "few_runs"
+    CATCHES_BUG = "catches_bug"
+
+
+class Reproduction(StrEnum):
+    """Whether an item's bug shows without a patch."""
+
+    REPRODUCED = "REPRODUCED"
+    NOT_REPRODUCED = "NOT_REPRODUCED"
+    CANNOT_VERIFY = "CANNOT_VERIFY"
+
+
+class SweepClass(StrEnum):
+    """How a test of a sweep differs between the sides. The summary lists them in this order."""
+
+    NEW_FAILURE = "NEW_FAILURE"
+    FLAKY = "FLAKY"
+    BROKEN_BASE = "BROKEN_BASE"
+    UNSTABLE = "UNSTABLE"
+    NEWLY_SKIPPED = "NEWLY_SKIPPED"
+    REMOVED = "REMOVED"
+    NEWLY_PASSING = "NEWLY_PASSING"
+    ADDED = "ADDED"
+
+
+class HunkVerdict(StrEnum):
+    """What leaving one hunk out of a patch showed."""
+
+    NEEDED = "needed"
+    NOT_NEEDED = "not_needed"
+    NOT_SEPARABLE = "not_separable"
+    UNKNOWN = "unknown"
+    PENDING = "pending"
+
+
+class ReviewVerdict(StrEnum):
+    STRONG_ACCEPTED = "strong-accepted"
+    WEAK_ACCEPTED = "weak-accepted"
+    WEAK_REJECTED = "weak-rejected"
+    STRONG_REJECTED = "strong-rejected"
+
+
+class Isolation(StrEnum):
+    """What the tests of one run share."""
+
+    SHARED = "shared"
+    PROCESS = "process"
+    FORK = "fork"

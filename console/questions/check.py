@@ -1,0 +1,133 @@
+"""A check: any command, run with the patch, and without it too if it fails."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..judge import wording
+from ..judge.answer import Answer, Json, Layout, Row
+from ..judge.run_request import Method
+from ..judge.tally import Tally
+from ..judge.trial_evidence import TrialEvidence
+from ..model import values
+from ..model.values import Key
+from ..model.vocabulary import Bucket, Colour, Side
+from .kind import COMMON_KEYS, QuestionKind, RecipeTable
+
+# In a stack one tree is patched for one patch and base for the next, with another CONSOLE_BASE.
+_AS_BASE = Method(bucket=Bucket.AS_BASE)
+_HEADLINES = {
+    Colour.GREEN: "passed",
+    Colour.RED: "failed",
+    Colour.UNDECIDED: "failed on both sides",
+    Colour.PENDING: "running",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class CheckAnswer(Answer):
+    layout = Layout.LINE
+
+    before: Tally | None = None
+    after: Tally | None = None
+    patch_at_fault: bool = False
+
+    @property
+    def colour(self) -> Colour:
+        if self.patch_at_fault:
+            return Colour.RED
+        if self.reason:
+            return Colour.UNDECIDED
+        if self.requests:
+            return Colour.PENDING
+        deciding = self.after or self.before
+        if deciding and deciding.passed:
+            return Colour.GREEN
+        if self.after and not (self.before and self.before.passed):
+            return Colour.UNDECIDED
+        return Colour.RED
+
+    @property
+    def headline(self) -> str:
+        if self.reason:
+            return wording.not_judged(self.reason)
+        return _HEADLINES[self.colour]
+
+    @property
+    def sentence(self) -> str:
+        if self.reason:
+            return wording.REASONS[self.reason]
+        return f"The check: {self.headline}."
+
+    def rows(self) -> list[Row]:
+        row = Row(
+            test=self.question.command,
+            before=self.before,
+            after=self.after,
+            colour=self.colour,
+            mark=self.colour,
+        )
+        return [row]
+
+    def to_json(self) -> Json:
+        return {
+            "before": self.before and self.before.status,
+            "after": self.after and self.after.status,
+        }
+
+
+class Check(QuestionKind[CheckAnswer]):
+    name = "check"
+    plural = "checks"
+    about = "Any command, such as a linter."
+    keys = {
+        "name": Key(values.WORD, "Default: its command."),
+        "command": Key(values.WORD, "Bash, run in the tree's root. Exit 0 passes."),
+        "patches": Key(values.WORDS, "Default: all."),
+        **COMMON_KEYS,
+    }
+    starts_in_cwd = False
+    reuses_base = False
+
+    def read(self, table: RecipeTable) -> str:
+        if "command" not in table.written:
+            table.complain("give command.")
+        return str(table.values.get("command", ""))
+
+    def judge(self, evidence: TrialEvidence) -> CheckAnswer:
+        after = _result_of_command(evidence, Side.PATCHED)
+        if evidence.obstacle:
+            needs_base = evidence.obstacle.patch_at_fault
+        elif evidence.patch:
+            evidence.require_all(Side.PATCHED)
+            needs_base = after is not None and after.failed
+        else:
+            needs_base = True
+        before = None
+        if needs_base:
+            evidence.require_all(Side.BASE, _AS_BASE)
+            before = _result_of_command(evidence, Side.BASE, _AS_BASE.bucket)
+        obstacle = evidence.final_obstacle()
+        return CheckAnswer(
+            question=evidence.question,
+            patch=evidence.trial.patch,
+            host=evidence.job.host.name,
+            requests=evidence.requests,
+            reason=obstacle.reason if obstacle else None,
+            detail=obstacle.detail if obstacle else "",
+            patch_at_fault=bool(obstacle and obstacle.patch_at_fault),
+            before=before,
+            after=after,
+        )
+
+    def summarise(self, answers: list[CheckAnswer]) -> str:
+        return "Checks: " + wording.count_each(answer.headline for answer in answers)
+
+
+def _result_of_command(
+    evidence: TrialEvidence, side: Side, bucket: Bucket = Bucket.MAIN
+) -> Tally | None:
+    """A command is its side's only test."""
+    for command in evidence.results(side, bucket).results:
+        return evidence.tally(side, command, bucket)
+    return None

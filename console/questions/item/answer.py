@@ -1,0 +1,192 @@
+"""An item's answer: how it counts, and its rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
+from ...model.events import DeviceWedged
+from ...model.test_ids import file_of
+from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
+from . import wording
+from .history import Past
+from .verdict import JudgedTest, Verdict
+
+# The outcomes whose colour needs no further facts.
+_COLOURS = {
+    Outcome.NOT_FIXED: Colour.RED,
+    Outcome.REPRODUCED: Colour.RED,
+    Outcome.UNVERIFIED: Colour.UNDECIDED,
+    Outcome.TEST_CHANGED: Colour.UNDECIDED,
+    Outcome.FIXED: Colour.GREEN,
+    Outcome.PENDING: Colour.PENDING,
+}
+_ROWS_SHOWN_FIRST = [
+    Outcome.NOT_FIXED,
+    Outcome.UNVERIFIED,
+    Outcome.TEST_CHANGED,
+    Outcome.FIXED,
+    Outcome.REPRODUCED,
+]
+
+
+@dataclass(frozen=True, eq=False)
+class ItemAnswer(Answer):
+    layout = Layout.TESTS
+
+    outcome: Outcome = Outcome.PENDING
+    reproduction: Reproduction = Reproduction.CANNOT_VERIFY
+    tests: list[JudgedTest] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    past: Past = field(default_factory=Past)
+    wedges: list[DeviceWedged] = field(default_factory=list)
+    is_rival: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.outcome, self.reason)
+
+    @property
+    def colour(self) -> Colour:
+        if self.outcome is Outcome.TEST_ADDED:
+            is_unproven = self.question.expects_an_error and Flag.CATCHES_BUG not in self.flags
+            if is_unproven or Flag.PASSES_WITHOUT_FIX in self.flags:
+                return Colour.UNDECIDED
+            return Colour.GREEN
+        if self.outcome is Outcome.NOT_REPRODUCED:
+            return Colour.UNDECIDED if self.patch else Colour.GREEN
+        if self.outcome is Outcome.ALREADY_FIXED:
+            return Colour.GREEN
+        return _COLOURS.get(self.outcome, Colour.UNDECIDED)
+
+    @property
+    def own_colour(self) -> Colour | None:
+        if any(test.counts and test.verdict == self.verdict for test in self.tests):
+            return None
+        return self.colour
+
+    @property
+    def headline(self) -> str:
+        return self.outcome
+
+    @property
+    def sentence(self) -> str:
+        return wording.sentence(self.verdict)
+
+    @property
+    def issue(self) -> str:
+        return str(self.question.settings.get("issue", ""))
+
+    @property
+    def notes(self) -> str:
+        return str(self.question.settings.get("notes", ""))
+
+    def rows(self) -> list[Row]:
+        return [self._row(test) for test in self.tests]
+
+    def _row(self, test: JudgedTest) -> Row:
+        return Row(
+            test=test.id,
+            before=test.sides.before,
+            after=test.sides.patched,
+            verdict=test.outcome,
+            reason=test.reason,
+            sentence=wording.sentence(test.verdict),
+            colour=self._colour_in_ci(test),
+            mark=self._mark(test),
+            rank=[*_ROWS_SHOWN_FIRST, test.outcome].index(test.outcome),
+            counts=test.counts,
+            before_has_new_tests=test.sides.before_side is Side.CONTROL,
+            side_note=_side_note(test),
+        )
+
+    def _colour_in_ci(self, test: JudgedTest) -> Colour | None:
+        """The item's verdict decides. A test that only stood by must not fail the build."""
+        if not test.counts:
+            return None
+        if test.verdict == self.verdict:
+            return self.colour
+        if test.reason is Reason.SKIPPED:
+            return None
+        if test.reason:
+            return _COLOURS[test.outcome]
+        return Colour.GREEN
+
+    def _mark(self, test: JudgedTest) -> Colour | None:
+        if not test.counts:
+            return None
+        if test.outcome is self.outcome:
+            return self.colour
+        return _COLOURS.get(test.outcome)
+
+    def remarks(self) -> list[str]:
+        remarks = wording.on_flags(self.flags)
+        remarks += wording.on_wedges(self.wedges)
+        remarks += wording.on_expect_after(self.tests)
+        remarks += wording.on_chance(self.tests)
+        if self.outcome is Outcome.NOT_REPRODUCED:
+            remarks.append(wording.on_clean_runs(self.tests))
+        remarks += wording.on_the_past(self.past)
+        named_fix = self.question.fixed_by
+        if self.outcome is Outcome.ALREADY_FIXED and named_fix and not self.past.suspects:
+            remarks.append(f"The test does not pass at `{named_fix}`, so a later commit is the fix.")
+        return remarks
+
+    def test_edits(self) -> TestEdits | None:
+        turned_green = (Outcome.FIXED, Outcome.TEST_CHANGED)
+        files = {file_of(test.id) for test in self.tests if test.outcome in turned_green}
+        if not files:
+            return None
+        in_doubt = self.outcome is Outcome.TEST_CHANGED or Flag.FIX_IN_TEST in self.flags
+        return TestEdits(files=files, in_doubt=in_doubt)
+
+    def listed_verdicts(self) -> list[str]:
+        return [self.outcome] if self.counts else []
+
+    def to_json(self) -> Json:
+        return {
+            "reproduce": self.reproduction,
+            "outcome": self.outcome,
+            "counts": self.counts,
+            "flags": self.flags,
+            "fixed_by": self.past.fixed_by,
+            "fixed_by_one_of": [commit.id for commit in self.past.suspects],
+            "wedged_by": list(dict.fromkeys(wedge.culprit for wedge in self.wedges)),
+            "tests": [_test_json(test) for test in self.tests],
+        }
+
+
+def _side_note(test: JudgedTest) -> SideNote | None:
+    sides = test.sides
+    if test.reason is Reason.ORIGINAL_STILL_FAILS and sides.original:
+        return SideNote("as it was, on the patch's code", sides.original)
+    if test.reason is Reason.TEST_CHANGE_ONLY and sides.control:
+        return SideNote("with the patch's tests and the base's code", sides.control)
+    if test.reason is Reason.ENVIRONMENT and sides.again:
+        return SideNote("without the patch, once more", sides.again)
+    if test.reason is Reason.STILL_FAILING and sides.untriggered:
+        return SideNote("with the patch and no trigger", sides.untriggered)
+    return None
+
+
+def _test_json(test: JudgedTest) -> Json:
+    sides = test.sides
+    by_name = {
+        Side.BASE: sides.base,
+        Side.CONTROL: sides.control,
+        Side.PATCHED: sides.patched,
+        Side.ORIGINAL: sides.original,
+        Side.UNTRIGGERED: sides.untriggered,
+        "again": sides.again,
+    }
+    return {
+        "id": test.id,
+        "outcome": test.outcome,
+        "reason": test.reason,
+        "counts": test.counts,
+        "before": tally_json(sides.before),
+        "after": tally_json(sides.patched),
+        "before_side": sides.before_side,
+        "sides": {name: tally_json(side) for name, side in by_name.items() if side},
+        "p_value": sides.p_value,
+    }

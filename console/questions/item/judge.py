@@ -1,0 +1,192 @@
+"""Judges an item: gathers its tests, gives each its verdict, and takes the most telling."""
+
+from __future__ import annotations
+
+from ...judge.job_evidence import tests_of
+from ...judge.tally import Tally, failed_by_wedging
+from ...judge.trial_evidence import Obstacle, TrialEvidence
+from ...model.events import Collected
+from ...model.vocabulary import Bucket, Outcome, Reason, Reproduction, Side, Status
+from .answer import ItemAnswer
+from .flags import flags_of
+from .further_runs import requests_with_neighbours, require_further_runs
+from .history import Past, look_back
+from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide
+
+_FIRST_SIDES = (Side.BASE, Side.CONTROL, Side.PATCHED)  # the others run only if a test needs them
+# An item takes the outcome of its test that comes first here.
+_PRECEDENCE: list[Outcome | Reason] = [
+    Outcome.NOT_FIXED,
+    Outcome.UNVERIFIED,
+    Outcome.TEST_CHANGED,
+    Outcome.FIXED,
+    Outcome.REPRODUCED,
+    Outcome.ALREADY_FIXED,
+    Outcome.NOT_REPRODUCED,
+    Outcome.TEST_ADDED,
+    Reason.SKIPPED,
+    Outcome.REMOVED,
+]
+
+
+def judge_item(evidence: TrialEvidence) -> ItemAnswer:
+    first_sides = [side for side in _FIRST_SIDES if evidence.has_side(side)]
+    has_first_runs = evidence.require_sides(first_sides)
+    tests = _gather_tests(evidence, first_sides)
+    befores = [test.sides.before for test in tests if test.counts]
+    if evidence.question.expects_an_error:
+        bug_shows = any(before.shows_expect for before in befores)
+    else:
+        bug_shows = any(before.failed for before in befores)
+
+    circumstances = _circumstances(evidence, bug_shows)
+    past = Past()
+    if has_first_runs:
+        tests = [_judge_test(evidence, test, circumstances) for test in tests]
+        if not evidence.is_waiting:
+            past = look_back(evidence, tests)
+            tests = [past.revise(test) for test in tests]
+
+    obstacle = evidence.final_obstacle()
+    if obstacle:
+        outcome = Outcome.NOT_FIXED if obstacle.patch_at_fault else Outcome.UNVERIFIED
+        verdict = Verdict(outcome, obstacle.reason)
+        tests = [test.with_verdict(verdict) for test in tests]
+    elif evidence.is_waiting:
+        verdict = PENDING
+    else:
+        verdict = _most_telling(tests)
+
+    wedges = [wedge for side in first_sides for wedge in evidence.results(side).wedges.values()]
+    known_obstacle = obstacle or evidence.obstacle  # a failed build's output is shown at once
+    return ItemAnswer(
+        question=evidence.question,
+        patch=evidence.trial.patch,
+        host=evidence.job.host.name,
+        requests=requests_with_neighbours(evidence),
+        outcome=verdict.outcome,
+        reason=verdict.reason,
+        detail=known_obstacle.detail if known_obstacle else "",
+        reproduction=_reproduction(befores, bug_shows, obstacle),
+        tests=tests,
+        flags=flags_of(evidence, tests, verdict, bool(wedges)) + past.flags,
+        past=past,
+        wedges=wedges,
+        is_rival=evidence.trial.is_rival,
+    )
+
+
+def _circumstances(evidence: TrialEvidence, bug_shows: bool) -> Circumstances:
+    patch = evidence.patch
+    return Circumstances(
+        changes_code=bool(patch and patch.changes_code),
+        changes_tests=bool(patch and patch.changes_tests),
+        is_unbuilt=bool(patch and patch.changes_compiled and not evidence.job.host.build),
+        expect_is_unseen=evidence.question.expects_an_error and not bug_shows,
+        is_triggered=bool(evidence.question.trigger),
+    )
+
+
+def _judge_test(
+    evidence: TrialEvidence, test: JudgedTest, circumstances: Circumstances
+) -> JudgedTest:
+    times_asked = evidence.times_asked
+    if test.counts:
+        require_further_runs(evidence, test, circumstances)
+    if evidence.times_asked > times_asked:
+        return test.with_verdict(PENDING)
+    verdict = decide(test.sides, circumstances)
+    if verdict.outcome is Outcome.TEST_CHANGED and evidence.question.settings.get("fix_in_test"):
+        verdict = Verdict(Outcome.FIXED)
+    return test.with_verdict(verdict)
+
+
+def _most_telling(tests: list[JudgedTest]) -> Verdict:
+    def precedence(verdict: Verdict) -> int:
+        if verdict.reason is Reason.SKIPPED:
+            return _PRECEDENCE.index(Reason.SKIPPED)
+        return _PRECEDENCE.index(verdict.outcome)
+
+    verdicts = [test.verdict for test in tests if test.counts]
+    return min(verdicts, key=precedence, default=Verdict(Outcome.UNVERIFIED, Reason.NOT_COLLECTED))
+
+
+def _reproduction(befores: list[Tally], bug_shows: bool, obstacle: Obstacle | None) -> Reproduction:
+    if obstacle and obstacle.reason in (Reason.WRONG_IMPORT, Reason.DEVICE_LOST):
+        return Reproduction.CANNOT_VERIFY
+    if bug_shows:
+        return Reproduction.REPRODUCED
+    if any(before.ran for before in befores) and not any(before.failed for before in befores):
+        return Reproduction.NOT_REPRODUCED
+    return Reproduction.CANNOT_VERIFY
+
+
+def _gather_tests(evidence: TrialEvidence, sides: list[Side]) -> list[JudgedTest]:
+    """Each test with its tallies, and each entry that selects nothing. None has a verdict yet."""
+    ids = tests_of(evidence.results(side) for side in sides)
+    tests = [JudgedTest(test, _sides_of(evidence, test)) for test in ids]
+    tests += _entries_that_select_nothing(evidence, _collections(evidence, sides), ids)
+    return _set_aside_old_xfails(tests, _collections(evidence, list(evidence.trial.sides)))
+
+
+def _collections(evidence: TrialEvidence, sides: list[Side]) -> list[Collected]:
+    return [one for side in sides for one in evidence.results(side).collections.values()]
+
+
+def _sides_of(evidence: TrialEvidence, test: str) -> Sides:
+    def if_planned(side: Side) -> Tally | None:
+        return evidence.tally(side, test) if evidence.has_side(side) else None
+
+    def if_run(side: Side, bucket: Bucket = Bucket.MAIN) -> Tally | None:
+        if evidence.has_side(side) and (found := evidence.tally(side, test, bucket)).results:
+            return found
+        return None
+
+    sides = Sides(
+        base=evidence.tally(Side.BASE, test),
+        control=if_planned(Side.CONTROL),
+        patched=if_planned(Side.PATCHED),
+        original=if_run(Side.ORIGINAL),
+        untriggered=if_run(Side.UNTRIGGERED),
+    )
+    sides = sides._replace(again=if_run(sides.before_side, Bucket.AGAIN))
+    wedge = evidence.results(Side.PATCHED).wedges.get(test)
+    if wedge and sides.patched and sides.patched.passed:
+        did_so_before = sides.before.passed and test in evidence.results(sides.before_side).wedges
+        if not did_so_before:
+            sides = sides._replace(patched=failed_by_wedging(sides.patched, wedge))
+    return sides
+
+
+def _entries_that_select_nothing(
+    evidence: TrialEvidence, collections: list[Collected], ids: dict[str, None]
+) -> list[JudgedTest]:
+    if not collections:
+        return []
+    found = []
+    for entry in collections[0].unmatched:
+        is_nowhere = all(entry in collection.unmatched for collection in collections)
+        # A file that cannot be imported has a row already.
+        has_row = any(collection.blocked.get(entry) in ids for collection in collections)
+        if is_nowhere and not has_row:
+            absent = Tally(Status.MISSING, message=collections[-1].unmatched[entry])
+            sides = Sides(base=absent, patched=absent if evidence.patch else None)
+            found.append(JudgedTest(entry, sides))
+    return found
+
+
+def _set_aside_old_xfails(
+    tests: list[JudgedTest], collections: list[Collected]
+) -> list[JudgedTest]:
+    """A known failure that merely lies in the same file is not this item's bug."""
+    named = {test for collection in collections for test in collection.named}
+
+    def is_old_xfail(test: JudgedTest) -> bool:
+        before, after = test.sides.before, test.sides.after_or_before
+        is_xfailed = before.status is Status.XFAILED and after.status is Status.XFAILED
+        return is_xfailed and test.id not in named and not before.shows_expect
+
+    old_xfails = {test.id for test in tests if is_old_xfail(test)}
+    if all(test.id in old_xfails for test in tests):
+        return tests
+    return [test._replace(counts=test.id not in old_xfails) for test in tests]

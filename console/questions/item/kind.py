@@ -1,0 +1,86 @@
+"""An item's keys. `judge.py` judges it, and `verdict.py` decides the outcome of each test."""
+
+from __future__ import annotations
+
+from ...judge import wording
+from ...judge.trial_evidence import TrialEvidence
+from ...model import values
+from ...model.values import MAX_RUNS, Key
+from ..kind import COMMON_KEYS, PYTEST_KEYS, QuestionKind, RecipeTable
+from .answer import ItemAnswer
+from .excuses import excuse_other_backends, excuse_rivals
+from .judge import judge_item
+
+DEFAULT_RUNS = 3
+_EXCLUSIVE_KEYS = [("tests", "command"), ("expect", "expect_regex"), ("fixed_by", "reported_at")]
+
+
+class Item(QuestionKind[ItemAnswer]):
+    name = "item"
+    plural = "items"
+    about = "One sub-item of an issue."
+    keys = {
+        "name": Key(values.WORD, "Default: its first test."),
+        "issue": Key(values.LABEL, "The sub-item's own issue."),
+        "tests": Key(values.WORDS, "The tests, in any of the spellings above."),
+        "command": Key(values.WORD, "In place of `tests`: a script, judged as one test by its exit code."),
+        "patches": Key(values.WORDS, "Each must fix it; `[]` for none. Default: all are tried, and one must."),
+        "expect": Key(values.WORD, "The reported error, as plain text."),
+        "expect_regex": Key(values.REGEX, "The same, as a regular expression."),
+        "runs": Key(values.number(1, MAX_RUNS), "For each side. Default: 3."),
+        "max_runs": Key(values.number(1, 10 * MAX_RUNS), "When results are mixed. Default: 10 times `runs`."),
+        "trigger": Key(values.WORD, "A patch file that makes a rare failure certain. Needs `expect`."),
+        "expect_after": Key(values.WORD, "The error that the trigger alone causes once the bug is gone."),
+        "fix_in_test": Key(values.FLAG, "The bug is in the test itself."),
+        "reported_at": Key(values.NAME, "A revision at which the bug was seen."),
+        "bisect": Key(values.FLAG, "Find the commit that fixed it. Default: true if there is no build."),
+        "fixed_by": Key(values.NAME, "In place of those two: a commit, tried against its parent."),
+        "gpus": Key(values.number(1, 1024), "How many devices its tests need."),
+        "notes": Key(values.TEXT, "Markdown, shown as the author's words."),
+        **COMMON_KEYS,
+        **PYTEST_KEYS,
+    }
+    is_about_a_bug = True
+
+    def read(self, table: RecipeTable) -> str:
+        _check_combinations(table)
+        if "trigger" in table.values:
+            table.require_file(table.values["trigger"])
+        _fill_in_runs(table)
+        if tests := table.values.get("tests"):
+            return str(tests[0])
+        return str(table.values.get("command", ""))
+
+    def judge(self, evidence: TrialEvidence) -> ItemAnswer:
+        return judge_item(evidence)
+
+    def combine(self, answers: list[ItemAnswer]) -> list[ItemAnswer]:
+        return excuse_rivals(excuse_other_backends(answers))
+
+    def summarise(self, answers: list[ItemAnswer]) -> str:
+        counting = [answer for answer in answers if answer.counts]
+        return wording.count_each(answer.outcome for answer in counting or answers)
+
+
+def _check_combinations(table: RecipeTable) -> None:
+    written = table.written
+    if not (written.get("tests") or "command" in written):
+        table.complain("give tests or command.")
+    for one, other in _EXCLUSIVE_KEYS:
+        if one in written and other in written:
+            table.complain(f"give {one} or {other}, not both.")
+    if "trigger" in written and not ("expect" in written or "expect_regex" in written):
+        table.complain("trigger needs expect, to tell the bug from what the trigger itself causes.")
+    if "expect_after" in written and "trigger" not in written:
+        table.complain("expect_after needs trigger.")
+    if table.values.get("bisect") and not ("reported_at" in written or "fixed_by" in written):
+        table.complain("bisect needs reported_at.")
+
+
+def _fill_in_runs(table: RecipeTable) -> None:
+    runs = table.values.get("runs", DEFAULT_RUNS)
+    if table.values.get("max_runs", runs) < runs:
+        table.complain(f"max_runs is below runs ({runs}). Raise it, or lower runs.")
+    runs = table.runs_option or runs
+    table.values["runs"] = runs
+    table.values["max_runs"] = max(runs, table.values.get("max_runs", 10 * runs))

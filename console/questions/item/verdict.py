@@ -1,0 +1,181 @@
+"""The outcome of one test, from its tallies. docs/verdicts.md has the same rules in words."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...judge.chance import p_value, rules_out_chance
+from ...judge.tally import NOT_RUN, Tally
+from ...model.vocabulary import Outcome, Reason, Side, Status
+
+_WHY_IT_DID_NOT_RUN = {
+    Status.SKIPPED: Reason.SKIPPED,
+    Status.UNCOLLECTABLE: Reason.COLLECTION_ERROR,
+}
+_WAYS_TO_HIDE_A_TEST = {
+    Status.SKIPPED: Reason.SKIPPED_AFTER,
+    Status.MISSING: Reason.MISSING_AFTER,
+    Status.XFAILED: Reason.XFAIL_AFTER,
+}
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    reason: Reason | None = None
+
+
+PENDING = Verdict(Outcome.PENDING)
+
+
+class Circumstances(NamedTuple):
+    """What is true of the whole item and patch."""
+
+    changes_code: bool = True
+    changes_tests: bool = False
+    is_unbuilt: bool = False  # the patch changes compiled sources and nothing builds them
+    expect_is_unseen: bool = False  # the item has `expect`, and none of its tests showed it
+    is_triggered: bool = False
+
+
+class Sides(NamedTuple):
+    """One test's tallies. A side that was not run is None."""
+
+    base: Tally
+    control: Tally | None = None
+    patched: Tally | None = None
+    original: Tally | None = None
+    untriggered: Tally | None = None
+    again: Tally | None = None  # the before side, once more after the patched one
+
+    @property
+    def before_side(self) -> Side:
+        """The control side if the test ran there, unless it passed there and failed on base."""
+        control = self.control
+        if control is None or (control.passed and self.base.failed):
+            return Side.BASE
+        is_new_and_skipped = control.status is Status.SKIPPED and self.base.status is Status.MISSING
+        if control.ran or is_new_and_skipped:
+            return Side.CONTROL
+        return Side.BASE
+
+    @property
+    def before(self) -> Tally:
+        if self.control and self.before_side is Side.CONTROL:
+            return self.control
+        return self.base
+
+    @property
+    def after_or_before(self) -> Tally:
+        """With no patch, nothing has changed."""
+        return self.patched or self.before
+
+    @property
+    def p_value(self) -> float | None:
+        if self.patched is None:
+            return None
+        return p_value(self.before, self.patched)
+
+
+class JudgedTest(NamedTuple):
+    id: str
+    sides: Sides
+    outcome: Outcome = Outcome.PENDING
+    reason: Reason | None = None
+    counts: bool = True  # False: it has no say in the item's outcome
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.outcome, self.reason)
+
+    def with_verdict(self, verdict: Verdict) -> JudgedTest:
+        return self._replace(outcome=verdict.outcome, reason=verdict.reason)
+
+
+def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
+    """Expects all the runs that `further_runs.py` asks for to be in."""
+    before, after = sides.before, sides.patched
+    if before.failed and circumstances.expect_is_unseen:
+        return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
+    if after is None:
+        return _without_patch(before)
+    is_removed = before.passed and after.status is Status.MISSING
+    if is_removed and _old_test_on_new_code(sides, circumstances).passed:
+        return Verdict(Outcome.REMOVED)
+    if before.ran and after.status in _WAYS_TO_HIDE_A_TEST:
+        return Verdict(Outcome.NOT_FIXED, _WAYS_TO_HIDE_A_TEST[after.status])
+    if after.failed or (before.ran and after.status is Status.UNCOLLECTABLE):
+        return _fails_after(before, after, circumstances)
+    if not after.passed:
+        return _did_not_run(after)
+
+    is_new = before.status in (Status.MISSING, Status.SKIPPED) and circumstances.changes_tests
+    if not (before.ran or is_new):
+        return _did_not_run(before)
+    if sides.untriggered and not sides.untriggered.passed:
+        return Verdict(Outcome.NOT_FIXED, Reason.STILL_FAILING)
+    if is_new:
+        return Verdict(Outcome.TEST_ADDED)
+    if before.passed:
+        return Verdict(Outcome.NOT_REPRODUCED)
+    return _fails_before_and_passes_after(sides, after, circumstances)
+
+
+def _without_patch(before: Tally) -> Verdict:
+    if before.failed:
+        return Verdict(Outcome.REPRODUCED)
+    if before.passed:
+        return Verdict(Outcome.NOT_REPRODUCED)
+    return _did_not_run(before)
+
+
+def _did_not_run(side: Tally) -> Verdict:
+    return Verdict(Outcome.UNVERIFIED, _WHY_IT_DID_NOT_RUN.get(side.status, Reason.NOT_COLLECTED))
+
+
+def _fails_after(before: Tally, after: Tally, circumstances: Circumstances) -> Verdict:
+    if circumstances.is_triggered and after.failed and not after.shows_expect:
+        return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
+    if before.failed and after.failed and circumstances.is_unbuilt:
+        return Verdict(Outcome.UNVERIFIED, Reason.NOT_BUILT)
+    if not before.passed:
+        return Verdict(Outcome.NOT_FIXED, Reason.STILL_FAILING)
+    if after.failed and not rules_out_chance(after, before):
+        return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
+    return Verdict(Outcome.NOT_FIXED, Reason.BROKEN_BY_PATCH)
+
+
+def _fails_before_and_passes_after(
+    sides: Sides, after: Tally, circumstances: Circumstances
+) -> Verdict:
+    """FIXED, once every other explanation is ruled out."""
+    before = sides.before
+    if _skips_what_failed(before, after):
+        return Verdict(Outcome.NOT_FIXED, Reason.SKIPPED_AFTER)
+    if not rules_out_chance(before, after):
+        return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
+    if before.needs_recheck and not (sides.again and sides.again.failed):
+        return Verdict(Outcome.UNVERIFIED, Reason.ENVIRONMENT)
+    if circumstances.changes_tests and not circumstances.changes_code:
+        return Verdict(Outcome.TEST_CHANGED, Reason.TEST_CHANGE_ONLY)
+    if sides.control and sides.control.passed:
+        if not rules_out_chance(before, sides.control):
+            return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
+        return Verdict(Outcome.TEST_CHANGED, Reason.TEST_CHANGE_ONLY)
+    original = _old_test_on_new_code(sides, circumstances)
+    if sides.base.failed and (not original.passed or _skips_what_failed(sides.base, original)):
+        return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
+    return Verdict(Outcome.FIXED)
+
+
+def _skips_what_failed(before: Tally, after: Tally) -> bool:
+    failed = {subtest for result in before.failing for subtest in result.failed_subtests}
+    return any(failed.intersection(result.skipped_subtests) for result in after.results)
+
+
+def _old_test_on_new_code(sides: Sides, circumstances: Circumstances) -> Tally:
+    """The original side. It is a tree of its own only if the patch changes code and tests."""
+    if not circumstances.changes_tests and sides.patched:
+        return sides.patched
+    if not circumstances.changes_code:
+        return sides.base
+    return sides.original or NOT_RUN

@@ -1,0 +1,118 @@
+"""The sentences about an item. Names stand in backticks."""
+
+from __future__ import annotations
+
+from ...base.text import counted
+from ...judge import chance
+from ...judge.wording import REASONS, brief
+from ...model.events import DeviceWedged
+from ...model.vocabulary import Flag, Outcome, Status
+from .history import Past
+from .verdict import JudgedTest, Verdict
+
+# The other outcomes always have a reason, which says more.
+OUTCOMES = {
+    Outcome.FIXED: "It fails without the patch and passes with it.",
+    Outcome.REPRODUCED: "It fails, and no patch was tried.",
+    Outcome.NOT_REPRODUCED: "It does not fail without a patch.",
+    Outcome.ALREADY_FIXED: "It fails on the older code and passes on the base.",
+    Outcome.TEST_ADDED: "The patch adds the test, which passes but did not run before.",
+    Outcome.REMOVED: "The patch removes the test, which still passes on the patch's code.",
+    Outcome.PENDING: "Its runs are not finished.",
+}
+FLAGS = {
+    Flag.PARTLY_SKIPPED: "Some of its tests are skipped on both sides.",
+    Flag.FAILURE_CHANGED: "It fails with another error than before.",
+    Flag.STALE_XFAIL: "It passes but is still marked xfail. Remove the mark.",
+    Flag.PASSES_WITHOUT_FIX: (
+        "A new test also passes without the fix, so it does not catch the bug."
+    ),
+    Flag.NEEDS_PATCH_TO_IMPORT: (
+        "A new test cannot be imported without the patch, so it proves no bug."
+    ),
+    Flag.PATCH_NOT_LOADED: "pytest's process imported none of the files that the patch changes.",
+    Flag.WEDGES_DEVICE: "A test leaves the device unusable for those after it.",
+    Flag.TRIGGERED: "A trigger patch lay on every side, to make a rare failure certain.",
+    Flag.FIX_IN_TEST: "The recipe says that the bug is in the test. Read the patch's edits to it.",
+    Flag.FEW_RUNS: "With fewer than three runs a side, a flaky test could pass for fixed.",
+    Flag.CATCHES_BUG: "The new test fails at the reported revision.",
+}
+
+
+def sentence(verdict: Verdict) -> str:
+    if verdict.reason:
+        return REASONS[verdict.reason]
+    return OUTCOMES[verdict.outcome]
+
+
+def on_flags(flags: list[Flag]) -> list[str]:
+    return [f"`{flag}`: {FLAGS[flag]}" for flag in flags]
+
+
+def on_wedges(wedges: list[DeviceWedged]) -> list[str]:
+    by_culprit = {}
+    for wedge in wedges:
+        shown = f", which shows in `{wedge.victim}`" if wedge.victim else ""
+        by_culprit[wedge.culprit] = f"`{wedge.culprit}` wedges the device{shown}: {wedge.message}"
+    return list(by_culprit.values())
+
+
+def on_expect_after(tests: list[JudgedTest]) -> list[str]:
+    if any(test.sides.patched and test.sides.patched.passed_by_expect_after for test in tests):
+        return [
+            "With the trigger and the patch, runs end in the error that `expect_after` names. "
+            "Those count as passes."
+        ]
+    return []
+
+
+def on_chance(tests: list[JudgedTest]) -> list[str]:
+    """The counts, the p-value and the bound, where chance had a part."""
+    remarks = []
+    for test in tests[:200]:
+        before, after = test.sides.before, test.sides.patched
+        if after is None or Status.FLAKY not in (before.status, after.status):
+            continue
+        if test.sides.p_value is None:
+            continue
+        counts = f"{before.failures}/{before.runs} → {after.failures}/{after.runs}"
+        remark = f"`{test.id}`: {counts} failed, p = {test.sides.p_value:.2g}."
+        for name, side in (("with", after), ("without", before)):
+            if side.passed:
+                remark += f" The rate {name} the patch is at most {_highest_rate(side.runs)} (95%)."
+        remarks.append(remark)
+    return remarks
+
+
+def on_clean_runs(tests: list[JudgedTest]) -> str:
+    runs = min(test.sides.before.runs for test in tests if test.outcome is Outcome.NOT_REPRODUCED)
+    return (
+        f"{counted(runs, 'clean run')} could have missed a failure "
+        f"as frequent as {_highest_rate(runs)} (95%). "
+        f"Ruling out 1% takes {chance.runs_to_rule_out(0.01)} runs."
+    )
+
+
+def on_the_past(past: Past) -> list[str]:
+    remarks = []
+    for test, then in list(past.at_reported.items())[:20]:
+        remarks.append(f"At the reported revision `{test}` is {brief(then)}.")
+    if not past.suspects:
+        return remarks
+    first, last = past.suspects[0], past.suspects[-1]
+    if len(past.suspects) == 1:
+        remarks.append(f"Fixed by {first.id[:12]}: {first.subject}")
+    else:
+        remarks.append(
+            f"Fixed by one of {len(past.suspects)} commits, "
+            f"from {first.id[:12]} ({first.subject}) to {last.id[:12]} ({last.subject}). "
+            "All but the last do not build, do not collect or fail otherwise."
+        )
+    return remarks
+
+
+def _highest_rate(clean_runs: int) -> str:
+    rate = chance.highest_rate(clean_runs)
+    if rate >= 0.995:
+        return "100%"
+    return f"{rate * 100:.2g}%"

@@ -1,0 +1,81 @@
+"""Judges a whole job, and then a whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..judge.answer import Answer
+from ..judge.job_evidence import JobEvidence
+from ..judge.run_request import RunRequest
+from ..judge.trial_evidence import TrialEvidence
+from ..model.job import Job
+from ..model.vocabulary import Colour
+from .item.answer import ItemAnswer
+from .item.hunks import HunkAnswer, judge_hunk
+from .table import KINDS, kind_of
+
+
+class Judgement(NamedTuple):
+    """The answers of a job or of a run."""
+
+    answers: list[Answer]
+    hunks: list[HunkAnswer] = []  # from `explain`; they have no say in the colour
+
+    def of_kind(self, name: str) -> list[Answer]:
+        return [answer for answer in self.answers if answer.question.kind == name]
+
+    @property
+    def items(self) -> list[ItemAnswer]:
+        return [answer for answer in self.answers if isinstance(answer, ItemAnswer)]
+
+    @property
+    def requests(self) -> list[RunRequest]:
+        found: list[RunRequest] = []
+        for answer in self.answers:
+            found += answer.requests
+        for hunk in self.hunks:
+            found += hunk.requests
+        return list(dict.fromkeys(found))
+
+    @property
+    def colour(self) -> Colour:
+        colours = {answer.colour for answer in self.answers if answer.counts}
+        if not colours:
+            # Only `reproduce_only` hosts took part. Either answer will do, but no answer will not.
+            colours = {answer.colour for answer in self.answers} - {Colour.RED}
+        for colour in (Colour.PENDING, Colour.RED, Colour.UNDECIDED):
+            if colour in colours:
+                return colour
+        return Colour.GREEN
+
+
+def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
+    answers = []
+    for trial in job.trials:
+        evidence = TrialEvidence(job, trial, job_evidence)
+        answers.append(kind_of(evidence.question).judge(evidence))
+    answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
+    hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
+    return Judgement(answers, hunks)
+
+
+def judge_run(
+    jobs: list[Judgement], question_order: list[str], reproduce_only_hosts: Collection[str]
+) -> Judgement:
+    """Joins the jobs' answers, and excuses those that do not count."""
+    by_kind: dict[str, list[Answer]] = {name: [] for name in KINDS}
+    latest_hunks = {}
+    for job in jobs:
+        for answer in job.answers:
+            if answer.host in reproduce_only_hosts:
+                answer = replace(answer, excuse="this host only reproduces")
+            by_kind[answer.question.kind].append(answer)
+        for hunk in job.hunks:
+            latest_hunks[hunk.patch, hunk.host, hunk.path, hunk.header] = hunk
+    answers: list[Answer] = []
+    for name, kind in KINDS.items():
+        combined = kind.combine(by_kind[name])
+        answers += sorted(combined, key=lambda answer: question_order.index(answer.question.key))
+    return Judgement(answers, list(latest_hunks.values()))

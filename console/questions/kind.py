@@ -1,0 +1,80 @@
+"""What a kind of question provides. Recipes, planner, worker and reports know a kind only by this."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from ..judge.answer import Answer
+from ..judge.trial_evidence import TrialEvidence
+from ..model import values
+from ..model.values import Key, Keys
+from ..model.vocabulary import Isolation
+
+AnswerT = TypeVar("AnswerT", bound=Answer)
+
+COMMON_KEYS: Keys = {
+    "env": Key(values.VARIABLES, "Added to the host's."),
+    "timeout": Key(values.DURATION, "In place of the host's."),
+    "hosts": Key(values.NAMES, "Run it only on these hosts."),
+}
+PYTEST_KEYS: Keys = {
+    "args": Key(values.ARGUMENTS, "Added to the host's."),
+    "isolation": Key(values.choice(*Isolation), "In place of the host's."),
+}
+
+
+class RecipeTable(Protocol):
+    """One table of a recipe, such as an `[[item]]`, while the recipe is being checked."""
+
+    values: dict[str, Any]  # those that are valid; they become the Question
+    written: dict[str, Any]  # all that the author wrote
+    runs_option: int  # from --runs, or 0
+
+    def complain(self, text: str) -> None:
+        """Notes a mistake. The recipe is refused once all are found."""
+
+    def require_file(self, file: str) -> None:
+        """Complains if there is no such file."""
+
+    def read_file(self, file: str, what: str) -> tuple[Path, str] | None:
+        """The file's path and text. Complains and returns None if it cannot be read."""
+
+
+class QuestionKind(ABC, Generic[AnswerT]):
+    """A kind holds no state, and judges by the evidence alone."""
+
+    name: str  # a recipe asks it as [[name]]
+    plural: str  # its list in the JSON summary
+    about: str  # for the manual
+    keys: Keys
+
+    # It claims that a bug is fixed. So it also runs on a `reproduce_only` host, gets a control
+    # side, takes a reviewer's verdict, and the files that it runs count as tests.
+    is_about_a_bug = False
+    # Its tests are spread over a host's slots and shards. Otherwise it stays in one slot.
+    is_split = False
+    # Its command starts in the host's `cwd`. Otherwise it starts in the tree's root.
+    starts_in_cwd = True
+    # A rerun may take the base's results from the earlier run.
+    reuses_base = True
+
+    @abstractmethod
+    def read(self, table: RecipeTable) -> str:
+        """Checks the table's keys against each other and fills in defaults.
+
+        Returns the question's name, for a table that gives none.
+        """
+
+    @abstractmethod
+    def judge(self, evidence: TrialEvidence) -> AnswerT:
+        """Called again after each round of runs, until the answer has no requests."""
+
+    @abstractmethod
+    def summarise(self, answers: list[AnswerT]) -> str:
+        """A few words on all of a run's answers of this kind, for the top of the summary."""
+
+    def combine(self, answers: list[AnswerT]) -> list[AnswerT]:
+        """Joins or weighs the answers of all of a run's jobs."""
+        return answers

@@ -1,0 +1,177 @@
+"""A sweep's answer, and how it reads."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ...base.text import counted
+from ...judge import wording
+from ...judge.answer import Answer, Json, Layout, Row, tally_json
+from ...judge.job_evidence import SideResults
+from ...judge.tally import MISSING, Tally
+from ...model.vocabulary import Colour, Status, SweepClass
+from .classify import Change
+
+CLASSES = {
+    SweepClass.NEW_FAILURE: "It fails every time with the patch, and never without.",
+    SweepClass.FLAKY: "It passes and fails on the same code.",
+    SweepClass.BROKEN_BASE: "It fails without the patch too.",
+    SweepClass.UNSTABLE: "The recipe lists it as unstable.",
+    SweepClass.NEWLY_SKIPPED: "It ran before, and is skipped or xfailed with the patch.",
+    SweepClass.REMOVED: "It is not collected with the patch.",
+    SweepClass.NEWLY_PASSING: "It failed before, and passes with the patch.",
+    SweepClass.ADDED: "It is collected only with the patch.",
+}
+_IN_DOUBT = {
+    SweepClass.FLAKY: "flaky only with the patch",
+    SweepClass.NEWLY_SKIPPED: "newly skipped",
+    SweepClass.REMOVED: "removed",
+}
+# These fail, though perhaps not because of the patch.
+_OTHER_FAILURES = (SweepClass.FLAKY, SweepClass.BROKEN_BASE, SweepClass.UNSTABLE)
+_RANKS = {sweep_class: rank for rank, sweep_class in enumerate(SweepClass)}
+
+
+@dataclass(frozen=True, eq=False)
+class SweepAnswer(Answer):
+    layout = Layout.CHANGES
+
+    before: Counter[Status] = field(default_factory=Counter)
+    after: Counter[Status] = field(default_factory=Counter)
+    changes: list[Change] = field(default_factory=list)
+    patch_at_fault: bool = False
+    # For the app, which also shows the tests that did not change.
+    base_shards: list[SideResults] = field(default_factory=list)
+    patched_shards: list[SideResults] = field(default_factory=list)
+
+    @property
+    def colour(self) -> Colour:
+        if self.requests and not self.reason:
+            return Colour.PENDING
+        colours = {change.colour for change in self.changes}
+        if self.patch_at_fault or Colour.RED in colours:
+            return Colour.RED
+        if self.reason or Colour.UNDECIDED in colours:
+            return Colour.UNDECIDED
+        return Colour.GREEN
+
+    @property
+    def own_colour(self) -> Colour:
+        if self.reason or self.requests:
+            return self.colour
+        return Colour.GREEN
+
+    @property
+    def headline(self) -> str:
+        return headline_of([self])
+
+    @property
+    def sentence(self) -> str:
+        if self.reason:
+            return wording.REASONS[self.reason]
+        return f"Before: {_in_words(self.before)}. After: {_in_words(self.after)}."
+
+    @property
+    def totals(self) -> str:
+        totals = f"Before: {_in_words(self.before)}."
+        if self.patch:
+            totals += f" After: {_in_words(self.after)}."
+        return totals
+
+    def rows(self) -> list[Row]:
+        return [_row(change) for change in self.changes]
+
+    def sentence_for(self, row: Row) -> str:
+        return self.sentence if self.reason else row.sentence
+
+    def listed_verdicts(self) -> list[str]:
+        return [change.sweep_class for change in self.changes if change.colour is not Colour.GREEN]
+
+    def all_tests(self) -> Iterable[str]:
+        tests: dict[str, None] = {}
+        for side in self.base_shards + self.patched_shards:
+            tests.update(side.tests)
+        return tests
+
+    def other_row(self, test: str) -> Row:
+        sentence = "The sweep found no change in it."
+        if self.requests:
+            sentence = "The sweep is not finished."
+        return Row(
+            test=test,
+            before=_tally_in(self.base_shards, test),
+            after=_tally_in(self.patched_shards, test) if self.patch else None,
+            sentence=sentence,
+        )
+
+    def to_json(self) -> Json:
+        changes = [
+            {
+                "id": row.test,
+                "class": row.verdict,
+                "before": tally_json(row.before),
+                "after": tally_json(row.after),
+            }
+            for row in self.rows()
+        ]
+        after = self.after if self.patch else None
+        return {"before": self.before, "after": after, "changes": changes}
+
+
+def _row(change: Change) -> Row:
+    rank = _RANKS[change.sweep_class]
+    mark: Colour | None = change.colour
+    if change.colour is Colour.GREEN:
+        rank += len(_RANKS)
+        if change.sweep_class in _OTHER_FAILURES:
+            mark = None  # it leaves the run green, but a failure earns no tick
+    return Row(
+        test=change.test,
+        before=change.before,
+        after=change.after,
+        verdict=change.sweep_class,
+        sentence=CLASSES[change.sweep_class],
+        note=change.note,
+        colour=change.colour,
+        mark=mark,
+        rank=rank,
+    )
+
+
+def _tally_in(shards: list[SideResults], test: str) -> Tally:
+    """A test belongs to one shard, and is missing from the others."""
+    for shard in shards:
+        found = shard.tally(test)
+        if found.status is not Status.MISSING:
+            return found
+    return MISSING
+
+
+def _in_words(counts: Counter[Status]) -> str:
+    return ", ".join(f"{number} {status}" for status, number in sorted(counts.items())) or "none"
+
+
+def headline_of(sweeps: list[SweepAnswer]) -> str:
+    """Such as `1 new failure, 2 unrelated`."""
+    if any(sweep.colour is Colour.PENDING for sweep in sweeps):
+        return "running"
+    changes = [change for sweep in sweeps for change in sweep.changes]
+    new = sum(change.sweep_class is SweepClass.NEW_FAILURE for change in changes)
+    others = Counter(change.colour for change in changes if change.sweep_class in _OTHER_FAILURES)
+    in_doubt = [change for change in changes if change.colour is Colour.UNDECIDED]
+    reasons = dict.fromkeys(sweep.reason for sweep in sweeps if sweep.reason)
+
+    phrases = [wording.not_judged(reason) for reason in reasons]
+    if not reasons and all(sweep.patch is None for sweep in sweeps):
+        phrases.append(counted(others[Colour.RED], "failure"))
+    elif new:
+        phrases.append(counted(new, "new failure"))
+    elif not reasons:
+        phrases.append("no new failure")
+    if others[Colour.GREEN]:
+        phrases.append(f"{others[Colour.GREEN]} unrelated")
+    if in_doubt:
+        phrases.append(wording.count_each(_IN_DOUBT[change.sweep_class] for change in in_doubt))
+    return ", ".join(phrases)

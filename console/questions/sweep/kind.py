@@ -1,0 +1,139 @@
+"""A sweep's keys, and its judge. `classify.py` decides the class of each test."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from ...judge.answer import TrialKey
+from ...judge.job_evidence import SideResults
+from ...judge.trial_evidence import Obstacle, TrialEvidence
+from ...model import values
+from ...model.values import Key
+from ...model.vocabulary import Reason, Side, Status
+from ..kind import COMMON_KEYS, PYTEST_KEYS, QuestionKind, RecipeTable
+from .answer import SweepAnswer, headline_of
+from .classify import Classifier
+
+_DID_NOT_RUN = {Status.SKIPPED, Status.UNCOLLECTABLE, Status.MISSING, Status.NOT_RUN}
+
+
+class Sweep(QuestionKind[SweepAnswer]):
+    name = "sweep"
+    plural = "sweeps"
+    about = "A regression sweep."
+    keys = {
+        "name": Key(values.WORD, "Default: its tests and arguments."),
+        "tests": Key(values.WORDS, "Default: what pytest collects by itself."),
+        "patches": Key(values.WORDS, "Default: all."),
+        "unstable": Key(
+            values.WORDS, "Globs on test ids that are reported, and never held against a patch."
+        ),
+        "flaky_rules": Key(
+            values.WORD,
+            "The same by error text: a file in the format of PyTorch's `flaky-rules.json`.",
+        ),
+        **COMMON_KEYS,
+        **PYTEST_KEYS,
+    }
+    is_split = True
+
+    def read(self, table: RecipeTable) -> str:
+        if file := table.values.pop("flaky_rules", None):
+            table.values["rules"] = _read_flaky_rules(table, file)
+        words = [*table.values.get("tests", []), shlex.join(table.values.get("args", []))]
+        return " ".join(words).strip() or "all tests"
+
+    def judge(self, evidence: TrialEvidence) -> SweepAnswer:
+        base, patched = evidence.results(Side.BASE), evidence.results(Side.PATCHED)
+        before, after = _count_statuses(base), _count_statuses(patched)
+        sides = [side for side in (Side.BASE, Side.PATCHED) if evidence.has_side(side)]
+        changes = []
+        obstacle = None
+        if evidence.require_sides(sides):
+            changes = Classifier(evidence).changes()
+            obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
+        obstacle = evidence.final_obstacle() or obstacle
+        return SweepAnswer(
+            question=evidence.question,
+            patch=evidence.trial.patch,
+            host=evidence.job.host.name,
+            requests=evidence.requests,
+            reason=obstacle.reason if obstacle else None,
+            detail=obstacle.detail if obstacle else "",
+            patch_at_fault=bool(obstacle and obstacle.patch_at_fault),
+            before=before,
+            after=after,
+            changes=changes,
+            base_shards=[base],
+            patched_shards=[patched],
+        )
+
+    def combine(self, answers: list[SweepAnswer]) -> list[SweepAnswer]:
+        shards: dict[TrialKey, list[SweepAnswer]] = {}
+        for answer in answers:
+            shards.setdefault(answer.key, []).append(answer)
+        return [_merge_shards(alike) for alike in shards.values()]
+
+    def summarise(self, answers: list[SweepAnswer]) -> str:
+        title = "Sweep" if len(answers) == 1 else "Sweeps"
+        return f"{title}: {headline_of(answers)}"
+
+
+def _read_flaky_rules(table: RecipeTable, file: str) -> list[dict[str, Any]]:
+    found = table.read_file(file, "rules file")
+    if found is None:
+        return []
+    path, text = found
+    try:
+        rules = [{"name": rule["name"], "captures": rule["captures"]} for rule in json.loads(text)]
+        for rule in rules:
+            if not isinstance(rule["captures"], list):
+                raise TypeError("captures is not a list")
+            for pattern in (rule["name"], *rule["captures"]):
+                re.compile(pattern)
+    except (ValueError, KeyError, TypeError, re.error) as error:
+        shape = '[{"name": regex, "captures": [regex, ...]}]'
+        table.complain(f"{path} is not a list of rules ({error}). Its shape must be {shape}.")
+        return []
+    return rules
+
+
+def _count_statuses(side: SideResults) -> Counter[Status]:
+    return Counter([results[0].status for results in side.results.values()])
+
+
+def _nothing_ran(statuses: set[Status]) -> Obstacle | None:
+    if statuses <= _DID_NOT_RUN:
+        detail = "No test ran on any side. Check the sweep's `tests` and `args`."
+        return Obstacle(Reason.NOTHING_RAN, detail)
+    return None
+
+
+def _mistyped_entry(base: SideResults, patched: SideResults) -> Obstacle | None:
+    """With arguments such as -k a file may rightly select nothing, but it must be there."""
+    collections = [*base.collections.values(), *patched.collections.values()]
+    for entry in collections[0].unmatched:
+        if all(entry in (collection.without_file or []) for collection in collections):
+            return Obstacle(Reason.NOT_COLLECTED, f"{entry}: {collections[-1].unmatched[entry]}")
+    return None
+
+
+def _merge_shards(shards: list[SweepAnswer]) -> SweepAnswer:
+    """Any shard's obstacle is the sweep's, but one shard may rightly have no test."""
+    obstructed = [shard for shard in shards if shard.reason not in (None, Reason.NOTHING_RAN)]
+    sound = [shard for shard in shards if shard.reason is None]
+    lead = (obstructed or sound or shards)[0]
+    return replace(
+        lead,
+        before=sum((shard.before for shard in shards), Counter()),
+        after=sum((shard.after for shard in shards), Counter()),
+        changes=[change for shard in shards for change in shard.changes],
+        requests=[request for shard in shards for request in shard.requests],
+        base_shards=[side for shard in shards for side in shard.base_shards],
+        patched_shards=[side for shard in shards for side in shard.patched_shards],
+    )
