@@ -17,7 +17,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
     parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--environments", type=Path, default=Path(".venv/benchmarks"), help="keeps the hosts' Pythons")
+    parser.add_argument(
+        "--environments",
+        type=Path,
+        default=Path(".venv/benchmarks"),
+        help="keeps the hosts' Pythons",
+    )
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(unknown)}")

@@ -12,13 +12,16 @@ import pexpect
 
 from benchmarks.peers import SWEEP
 from benchmarks.rig import Rig, own_peak, report
-from console.evidence import events as ev
-from console.evidence.secrets import Secrets
+from console.base.locks import Lock
+from console.base.secrets import Secrets
+from console.judge.run_request import RunRequest
+from console.model import events as ev
+from console.model.vocabulary import Status
 from console.recipe.load import load_recipe
-from console.run.plan import make_plan
-from console.run.store import StoredRun
-from console.worker.journal import Journal
-from console.worker.locks import Lock
+from console.run.planning.plan import make_plan
+from console.run.store.jobs import Contact
+from console.run.store.runs import StoredRun
+from console.worker.job.journal import Journal
 from tests.support.project import CONSOLE
 
 TESTS, LINES, LINES_A_SECOND = 50_000, 1_000_000, 20_000
@@ -32,7 +35,10 @@ def _name(number: int) -> str:
 def _chatter(journal: Journal, count: int) -> None:
     journal.write_lines(
         "patched",
-        "\n".join(f"step {n}: loss 0.1234 \x1b[32mok\x1b[0m in a line of common length" for n in range(count)),
+        "\n".join(
+            f"step {n}: loss 0.1234 \x1b[32mok\x1b[0m in a line of common length"
+            for n in range(count)
+        ),
     )
     journal.flush()
 
@@ -40,16 +46,18 @@ def _chatter(journal: Journal, count: int) -> None:
 def _large_run(recipe: Path) -> tuple[StoredRun, Journal]:
     """Written through the worker's own journal; running it for real would only take longer."""
     run = make_plan(load_recipe(recipe)).save()
-    part = run.parts()[0]
-    journal, trial = Journal(part, Secrets()), part.job().trials[0]
+    folder = run.jobs()[0]
+    journal, trial = Journal(folder, Secrets()), folder.job().trials[0]
     for side, tree in trial.sides.items():
-        process = journal.launch(trial.unit, tree, side, "", "")
+        process = journal.launch(RunRequest(trial.question, tree, side, tree, 1), side)
         journal.emit(ev.Collected(process, [_name(number) for number in range(TESTS)]))
         for number in range(TESTS):
-            journal.emit(ev.Result(process, _name(number), "passed", 3, 1000, 1100), flush=False)
+            journal.emit(
+                ev.Result(process, _name(number), Status.PASSED, 3, 1000, 1100), flush=False
+            )
     for _ in range(LINES // 10_000):
         _chatter(journal, 10_000)
-    part.update(submitted=True)
+    folder.save_contact(Contact(is_submitted=True))
     return run, journal
 
 
@@ -75,7 +83,7 @@ def app(rig: Rig) -> None:
     project = rig.project().with_bug()
     os.environ["CONSOLE_HOME"] = project.env["CONSOLE_HOME"]
     run, journal = _large_run(project.recipe(SWEEP))
-    following = Lock(run.parts()[0].lock)
+    following = Lock(run.jobs()[0].lock)
     following.take()  # as another console would, so that the app only reads
 
     def open_run(from_home: bool = False) -> tuple[pexpect.spawn, float]:
@@ -103,7 +111,9 @@ def app(rig: Rig) -> None:
         child.close(force=True)
         return seconds
 
-    opening = rig.race({"from Home": lambda: open_and_close(True), "from the shell": lambda: open_and_close(False)})
+    opening = rig.race(
+        {"from Home": lambda: open_and_close(True), "from the shell": lambda: open_and_close(False)}
+    )
     for start, seconds in opening.items():
         report(f"opening the run {start}", seconds, 2, " s")
     child, _ = open_run()
@@ -126,7 +136,12 @@ def app(rig: Rig) -> None:
         stop.set()
         child.close(force=True)
     for view, times in (("table", table), ("log", log)):
-        report(f"a key in the {view}, 95th percentile", statistics.quantiles(times, n=20)[-1], 100, " ms")
+        report(
+            f"a key in the {view}, 95th percentile",
+            statistics.quantiles(times, n=20)[-1],
+            100,
+            " ms",
+        )
     report("memory", peak, 250, " MB")
 
 

@@ -23,13 +23,17 @@ def startup(rig: Rig) -> None:
 
 def delay(rig: Rig) -> None:
     """from a test's print to the console's standard error, over 100 lines"""
-    test = (
-        "import time\ndef test_talk():\n    for _ in range(100):\n        time.sleep(0.037); print('at', time.time())\n"
-    )
+    test = "import time\ndef test_talk():\n    for _ in range(100):\n        time.sleep(0.037); print('at', time.time())\n"
     project = rig.project().with_bug({TEST_FILE: test})
-    with project.start("run", project.recipe(item(TEST_FILE), over(rig.sshd.config)).name) as process:
+    with project.start(
+        "run", project.recipe(item(TEST_FILE), over(rig.sshd.config)).name
+    ) as process:
         assert process.stderr
-        delays = [1000 * (time.time() - float(line.split()[-1])) for line in process.stderr if " at 1" in line]
+        delays = [
+            1000 * (time.time() - float(line.split()[-1]))
+            for line in process.stderr
+            if " at 1" in line
+        ]
     report("median", statistics.median(delays), None, " ms")
     report("95th percentile", statistics.quantiles(delays, n=20)[-1], 100, " ms")
 
@@ -39,7 +43,11 @@ def growth(rig: Rig) -> None:
     figures = []
     for count in (5000, 50_000):
         project = rig.project().with_bug(trivial_tests(count))
-        figures.append(peak_megabytes([CONSOLE, "run", str(project.recipe(SWEEP, over(rig.sshd.config)))], project))
+        figures.append(
+            peak_megabytes(
+                [CONSOLE, "run", str(project.recipe(SWEEP, over(rig.sshd.config)))], project
+            )
+        )
         print(f"  {count} tests: {figures[-1][0]:.1f} s, {figures[-1][1]:.0f} MB in the controller")
     report("time, for ten times the tests", figures[1][0] / figures[0][0], 11)
     report("memory, for ten times the tests", figures[1][1] / figures[0][1], 11)
@@ -47,9 +55,7 @@ def growth(rig: Rig) -> None:
 
 def flood(rig: Rig) -> None:
     """1 GB of output, once"""
-    test = (
-        "import os\ndef test_flood():\n    for _ in range(10_000):\n        os.write(1, (b'x' * 99 + b'\\n') * 1000)\n"
-    )
+    test = "import os\ndef test_flood():\n    for _ in range(10_000):\n        os.write(1, (b'x' * 99 + b'\\n') * 1000)\n"
     project = rig.project().with_bug({TEST_FILE: test})
     seconds, peak = peak_megabytes(
         [CONSOLE, "run", str(project.recipe(item(TEST_FILE), over(rig.sshd.config)))], project

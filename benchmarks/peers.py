@@ -13,7 +13,9 @@ SWEEP = FIX + '[[sweep]]\ntests = "tests"\n'
 
 def trivial_tests(count: int) -> dict[str, str | None]:
     body = "".join(f"def test_{number}():\n    assert {number} >= 0\n" for number in range(100))
-    return {TEST_FILE: None} | {f"tests/test_{number:03}.py": body for number in range(count // 100)}
+    return {TEST_FILE: None} | {
+        f"tests/test_{number:03}.py": body for number in range(count // 100)
+    }
 
 
 def _beside_loop(rig: Rig, project: Project, runs: int, goal: float) -> None:
@@ -36,7 +38,9 @@ def trivial(rig: Rig) -> None:
 
 def torch(rig: Rig) -> None:
     """one test that imports torch, runs = 10, both sides"""
-    _beside_loop(rig, rig.project("torch").with_bug({TEST_FILE: "import torch\n" + CHECK}), 10, 0.65)
+    _beside_loop(
+        rig, rig.project("torch").with_bug({TEST_FILE: "import torch\n" + CHECK}), 10, 0.65
+    )
 
 
 def sweep(rig: Rig) -> None:
@@ -76,7 +80,11 @@ def sweep(rig: Rig) -> None:
     )
     for slots, goal in (("one slot", 1.1), ("two slots", 0.7)):
         for peer in ("ssh", "a ControlMaster", "xdist with --tx ssh"):
-            report(f"{slots} against {peer}", times[slots] / times[peer], goal if peer == "ssh" else None)
+            report(
+                f"{slots} against {peer}",
+                times[slots] / times[peer],
+                goal if peer == "ssh" else None,
+            )
 
 
 def fork(rig: Rig) -> None:
@@ -93,9 +101,18 @@ def fork(rig: Rig) -> None:
         for shared in (False, True)
         for name, flag in (("pytest-isolate", "--isolate"), ("pytest-forked", "--forked"))
     }
-    times = rig.race({"console": rig.console(project, item(TEST_FILE, more='isolation = "fork"')), **peers})
-    report("against the faster", times["console"] / min(times["pytest-isolate"], times["pytest-forked"]), 1.0)
-    report("against a ControlMaster", times["console"] / min(times[name] for name in peers if "Master" in name))
+    times = rig.race(
+        {"console": rig.console(project, item(TEST_FILE, more='isolation = "fork"')), **peers}
+    )
+    report(
+        "against the faster",
+        times["console"] / min(times["pytest-isolate"], times["pytest-forked"]),
+        1.0,
+    )
+    report(
+        "against a ControlMaster",
+        times["console"] / min(times[name] for name in peers if "Master" in name),
+    )
 
 
 def builds(rig: Rig) -> None:
@@ -103,11 +120,22 @@ def builds(rig: Rig) -> None:
     project = rig.project().with_bug()
     for name in "bc":
         project.branch(
-            name, {"shapes.py": MENDED + f"# {name}\n", f"tests/test_{name}.py": CHECK.replace("area()", f"{name}()")}
+            name,
+            {
+                "shapes.py": MENDED + f"# {name}\n",
+                f"tests/test_{name}.py": CHECK.replace("area()", f"{name}()"),
+            },
         )
-    body = FIX + '[[patch]]\nbranch = "b"\n[[patch]]\nbranch = "c"\n' + item(runs=3) + '[[sweep]]\ntests = "tests"\n'
+    body = (
+        FIX
+        + '[[patch]]\nbranch = "b"\n[[patch]]\nbranch = "c"\n'
+        + item(runs=3)
+        + '[[sweep]]\ntests = "tests"\n'
+    )
     run = rig.console(
-        project, body, "build = 'printf x >> $MEMO/builds; cp shapes.py made.out'\nbuild_outputs = '*.out'"
+        project,
+        body,
+        "build = 'printf x >> $MEMO/builds; cp shapes.py made.out'\nbuild_outputs = '*.out'",
     )
     run()
     first = project.count("builds")
@@ -128,7 +156,9 @@ def latency(rig: Rig) -> None:
         run()
         return time.perf_counter() - started
 
-    times = rig.race({"loopback": lambda: contender(rig.sshd.config), "100 ms": lambda: contender(far)})
+    times = rig.race(
+        {"loopback": lambda: contender(rig.sshd.config), "100 ms": lambda: contender(far)}
+    )
     relay.close()
     report("more", times["100 ms"] - times["loopback"], 2, " s")
 
@@ -138,7 +168,9 @@ def large(rig: Rig) -> None:
     sent = []
 
     def contender(files: int):
-        project = rig.project().with_bug({f"src/{n // 100}/file{n}.py": f"N = {n}\n" for n in range(files - 3)})
+        project = rig.project().with_bug(
+            {f"src/{n // 100}/file{n}.py": f"N = {n}\n" for n in range(files - 3)}
+        )
         run = rig.console(project, FIX + item(runs=3))
 
         def edit_and_run() -> float:

@@ -26,7 +26,9 @@ class Rig:
     def __init__(self, folder: Path, environments: Path, turns: int) -> None:
         self.folder, self.environments, self.turns = folder, environments, turns
         self.sshd = Sshd(folder / "sshd")
-        self.shared = self.sshd.write_config(folder / "shared_config", ControlPath=folder / "master")
+        self.shared = self.sshd.write_config(
+            folder / "shared_config", ControlPath=folder / "master"
+        )
         self._master = subprocess.Popen(["ssh", "-F", self.shared, "-MN", "gpu"])
         self._numbers = itertools.count()
 
@@ -55,8 +57,12 @@ class Rig:
     def console(
         self, project: Project, body: str, host: str = "", config: Path | None = None, code: int = 0
     ) -> Callable[[], None]:
-        recipe = project.recipe(body, over(config or self.sshd.config) + host, name=f"recipe{next(self._numbers)}.toml")
-        recipe.write_text(recipe.read_text().replace('env.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"', ""))
+        recipe = project.recipe(
+            body, over(config or self.sshd.config) + host, name=f"recipe{next(self._numbers)}.toml"
+        )
+        recipe.write_text(
+            recipe.read_text().replace('env.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"', "")
+        )
         return lambda: call([CONSOLE, "run", str(recipe)], project, code)
 
     def sides(self, project: Project) -> list[Path]:
@@ -67,12 +73,22 @@ class Rig:
         return [project.root / "main", project.root / "fix"]
 
     def ssh(
-        self, project: Project, trees: list[Path], *pytest: str, shared: bool = False, python: str = ""
+        self,
+        project: Project,
+        trees: list[Path],
+        *pytest: str,
+        shared: bool = False,
+        python: str = "",
     ) -> Callable[[], None]:
         def run() -> None:
             for tree in trees:
                 command = f"cd {tree} && {python or project.python} -m pytest {shlex.join(pytest)}"
-                call(["ssh", "-F", str(self.shared if shared else self.sshd.config), "gpu", command], project, 0, 1)
+                call(
+                    ["ssh", "-F", str(self.shared if shared else self.sshd.config), "gpu", command],
+                    project,
+                    0,
+                    1,
+                )
 
         return run
 
@@ -91,16 +107,28 @@ class Rig:
 
 
 def call(argv: list[str], project: Project, *codes: int, cwd: Path | None = None) -> None:
-    done = subprocess.run(argv, cwd=cwd or project.root, env=project.env, stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run(
+        argv,
+        cwd=cwd or project.root,
+        env=project.env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
     if done.returncode not in codes:
-        raise SystemExit(f"{argv} exited with {done.returncode}:\n{(done.stdout + done.stderr).decode()[-3000:]}")
+        raise SystemExit(
+            f"{argv} exited with {done.returncode}:\n{(done.stdout + done.stderr).decode()[-3000:]}"
+        )
 
 
 def peak_megabytes(argv: list[str], project: Project) -> tuple[float, float]:
     """The seconds and the peak memory of one process, without its children."""
     started, peak = time.perf_counter(), 0.0
     with subprocess.Popen(
-        argv, cwd=project.root, env=project.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        argv,
+        cwd=project.root,
+        env=project.env,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     ) as process:
         while process.poll() is None:
             peak = max(peak, own_peak(process.pid))
@@ -116,5 +144,9 @@ def own_peak(pid: int | None = None) -> float:
 
 
 def report(what: str, value: float, goal: float | None = None, unit: str = "") -> None:
-    verdict = "" if goal is None else f"  (goal {goal:g}{unit}: {'reached' if value <= goal else 'NOT reached'})"
+    verdict = (
+        ""
+        if goal is None
+        else f"  (goal {goal:g}{unit}: {'reached' if value <= goal else 'NOT reached'})"
+    )
     print(f"  => {what}: {value:.2f}{unit}{verdict}", flush=True)

@@ -7,6 +7,7 @@ APP = "patch-console"
 
 
 def override() -> Path | None:
+    """CONSOLE_HOME, which stands in for all the usual places."""
     home = os.environ.get("CONSOLE_HOME")
     return Path(home).expanduser().absolute() if home else None
 
@@ -25,6 +26,11 @@ def data_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path(APP)
+
+
+def run_folders() -> list[Path]:
+    """In the order of their ids. A run that is still being written starts with a dot."""
+    return sorted(data_dir().glob("runs/[0-9]*"))
 
 
 def private_dir(name: str) -> Path:

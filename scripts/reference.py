@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from console.questions.table import KINDS
 from console.recipe import keys
 
 PAGE = Path(__file__).parents[1] / "docs/recipes.md"
@@ -9,11 +10,15 @@ MARK = "<!-- The rest is written by scripts/reference.py. -->"
 SECTIONS = {
     "At the top": ("", keys.TOP),
     "[run]": ("A host can override each of these; `env` is merged.", keys.RUN),
-    "[[patch]]": ("Give exactly one of `branch`, `file`, `commits`, `pr` and `uncommitted`.", keys.PATCH),
-    "[[item]]": ("One sub-item of an issue.", keys.ITEM),
-    "[[sweep]]": ("A regression sweep.", keys.SWEEP),
-    "[[check]]": ("Any command, such as a linter.", keys.CHECK),
-    "[host.NAME]": ("These tables can also live in `hosts.toml`; the recipe wins key by key.", keys.HOST),
+    "[[patch]]": (
+        "Give exactly one of `branch`, `file`, `commits`, `pr` and `uncommitted`.",
+        keys.PATCH,
+    ),
+    **{f"[[{name}]]": (kind.about, kind.keys) for name, kind in KINDS.items()},
+    "[host.NAME]": (
+        "These tables can also live in `hosts.toml`; the recipe wins key by key.",
+        keys.HOST,
+    ),
 }
 
 

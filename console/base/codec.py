@@ -94,16 +94,18 @@ def _reader_for(annotation: Any) -> Reader:
     if isinstance(annotation, enum.EnumMeta):
         return annotation
     container = typing.get_origin(annotation)
-    if container not in (list, dict, typing.Union):
+    arguments = typing.get_args(annotation)
+    is_optional = type(None) in arguments
+    if container not in (list, dict) and not is_optional:
         return _as_it_is
-    readers = [_reader_for(argument) for argument in typing.get_args(annotation)]
+    readers = [_reader_for(argument) for argument in arguments]
     if all(read is _as_it_is for read in readers):  # such as a long list of test ids
         return _as_it_is
     if container is list:
         return lambda data: [readers[0](member) for member in data]
     if container is dict:
         return lambda data: {readers[0](key): readers[1](member) for key, member in data.items()}
-    return lambda data: None if data is None else readers[0](data)  # the only Union is Optional
+    return lambda data: None if data is None else readers[0](data)
 
 
 def _record_reader(record_type: Any) -> Reader:

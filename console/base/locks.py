@@ -91,6 +91,11 @@ class Lock:
             return "another run"
 
 
+def lock_beside(folder: Path) -> Lock:
+    """A lock on a folder, which outlasts the folder's removal."""
+    return Lock(folder.with_name(folder.name + ".lock"))
+
+
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     lock = Lock(path)

@@ -6,64 +6,83 @@ from typing import Any
 
 import click
 
+from console.base.exit_codes import ExitCode
 from console.cli import options
 from console.errors import ConsoleError
 
-REPORT_LIMIT = 256 << 20
+MAX_REPORT_SIZE = 256 << 20
 
 
 @click.command()
 @click.argument("recipe", type=click.Path(path_type=Path))
 @options.choices
 @options.json_flag
-def plan(recipe: Path, as_json: bool, **flags: Any) -> int:
+def plan(recipe: Path, as_json: bool, **flags: Any) -> ExitCode:
     """Check a recipe, try its patches, and show the sides and builds. Touches no host."""
     import json
 
-    from console.cli.follow import UNDECIDED, read_flags
+    from console.cli.flags import read_options
     from console.cli.terminal import say
     from console.recipe.load import load_recipe
-    from console.report.plan_text import describe_plan, plan_data
-    from console.run.plan import make_plan
+    from console.report.plan_text import describe_plan, plan_json
+    from console.run.planning.plan import make_plan
 
-    planned = make_plan(load_recipe(recipe, read_flags(flags)[0]))
-    say(json.dumps(plan_data(planned), indent=1) if as_json else "\n".join(describe_plan(planned)))
-    return UNDECIDED if any(trial.problem for job in planned.jobs for trial in job.trials) else 0
+    planned = make_plan(load_recipe(recipe, read_options(flags)))
+    if as_json:
+        say(json.dumps(plan_json(planned), indent=1))
+    else:
+        say("\n".join(map(str, describe_plan(planned))))
+    if any(trial.problem for job in planned.jobs for trial in job.trials):
+        return ExitCode.UNDECIDED
+    return ExitCode.GREEN
 
 
 @click.command()
 @click.argument("source", required=False, metavar="[TEXT_FILE or URL]")
 @click.option("--output", "-o", type=options.FILE, help="Write the recipe here, not to stdout.")
-@click.option("--branch", default="", help="The patch. Adds the tests that it adds or changes, and a sweep.")
+@click.option(
+    "--branch", default="", help="The patch. Adds the tests that it adds or changes, and a sweep."
+)
 @click.option("--pr", type=click.IntRange(1), help="The same, for a pull request.")
 @click.option("--base", default="", metavar="REV", help="The revision to compare with.")
 @click.option("--force", is_flag=True, help="Overwrite the output file.")
-def init(source: str | None, output: Path | None, branch: str, pr: int | None, base: str, force: bool) -> None:
-    """Draft a recipe from the text of an issue, a CI comment or a log. `-` or a pipe is read too."""
+def init(
+    source: str | None, output: Path | None, branch: str, pr: int | None, base: str, force: bool
+) -> None:
+    """Draft a recipe from the text of an issue, a CI comment or a log.
+
+    `-` or a pipe is read too.
+    """
+    from console.authoring import drafts, github
+    from console.authoring.toml_writer import to_toml
+    from console.base.text import counted
     from console.cli.terminal import say
-    from console.evidence.texts import counted
-    from console.recipe.draft import to_toml
-    from console.recipe.text import as_utf8, read_bytes
-    from console.run import drafting, github
 
     if output and output.exists() and not force:
         raise ConsoleError(f"{output} is there already. Choose another name, or give --force.")
-    report = b""
-    issue = github.parse_issue(source) if source and not Path(source).exists() else None
-    if source and source != "-" and not issue:
-        report = read_bytes(Path(source), "report", REPORT_LIMIT)
-    elif source == "-" or not (source or sys.stdin.isatty()):
-        report = sys.stdin.buffer.read(REPORT_LIMIT)
-    if issue:
-        data = drafting.draft_from_issue(issue, branch, pr or 0, base)
+    if source and not Path(source).exists() and (issue := github.parse_issue(source)):
+        data = drafts.draft_from_issue(issue, branch=branch, pr=pr or 0, base=base)
     else:
-        data = drafting.draft(as_utf8(report).decode(errors="replace"), branch, pr or 0, base)
+        data = drafts.draft(_read_report(source), branch=branch, pr=pr or 0, base=base)
     if output is None:
         click.echo(to_toml(data), nl=False)
         return
     output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(to_toml(drafting.with_repo(data, output)), encoding="utf-8")
-    say(f"Wrote {output} with {counted(len(data['item']), 'item')}. Read it, then: console run {output}", err=True)
+    output.write_text(to_toml(drafts.with_repo(data, output)), encoding="utf-8")
+    items = counted(len(data["item"]), "item")
+    say(f"Wrote {output} with {items}. Read it, then: console run {output}", err=True)
+
+
+def _read_report(source: str | None) -> str:
+    from console.recipe.text import as_utf8, read_bytes
+
+    if source and source != "-":
+        data = read_bytes(Path(source), "report", MAX_REPORT_SIZE)
+    elif source == "-" or not sys.stdin.isatty():
+        data = sys.stdin.buffer.read(MAX_REPORT_SIZE)
+    else:
+        return ""
+    return as_utf8(data).decode(errors="replace")
 
 
 @click.command()
@@ -83,7 +102,9 @@ def completion(context: click.Context, shell: str) -> None:
     """Print the script that makes a shell complete commands and run ids."""
     from click.shell_completion import get_completion_class
 
-    root, kind = context.find_root(), get_completion_class(shell)
+    root = context.find_root()
     name = root.info_name or "console"
-    assert kind is not None
-    click.echo(kind(root.command, {}, name, f"_{name.replace('-', '_').upper()}_COMPLETE").source())
+    variable = f"_{name.replace('-', '_').upper()}_COMPLETE"
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(root.command, {}, name, variable).source())

@@ -1,131 +1,124 @@
 """Follows a run from a command, and ends with its summary and exit code."""
 
+import contextlib
 import signal
 import sys
 import time
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
+from console.base.exit_codes import ExitCode
+from console.base.secrets import Secrets
+from console.cli.flags import Outputs
 from console.cli.live import LiveLog
 from console.cli.terminal import TerminalPrompter, say
 from console.errors import ConsoleError
-from console.evidence.secrets import Secrets
-from console.recipe.model import Options
 from console.report import export
-from console.run.control import Controller
-from console.run.plan import Plan
-from console.run.state import RunState
-from console.run.store import StoredRun
+from console.report.formats import Format
+from console.run.control.controller import Controller
+from console.run.planning.plan import Plan
+from console.run.store.runs import StoredRun
+from console.run.store.state import RunState
 
 TICK_SECONDS = 0.03
-UNDECIDED, CANCELLED = 3, 130
 
 
-class Outputs(NamedTuple):
-    json: Path | None = None
-    markdown: Path | None = None
-    junit: Path | None = None
-    quiet: bool = False
-    detach: bool = False
-
-
-def read_flags(flags: dict[str, Any]) -> tuple[Options, Outputs]:
-    candidates = [
-        {"file": str(Path(c).absolute())} if Path(c).is_file() else {"branch": c} for c in flags.get("candidates", ())
-    ]
-    options = Options(
-        hosts=list(flags.get("hosts", ())), items=list(flags.get("items", ())), patches=list(flags.get("patches", ())),
-        base=flags.get("base", ""), runs=flags.get("runs") or 0, fetch=flags.get("fetch", False), candidates=candidates,
-    )  # fmt: skip
-    outputs = Outputs(**{name: flags[name] for name in Outputs._fields if name in flags})
-    if outputs.detach and (outputs.json or outputs.markdown or outputs.junit):
-        raise ConsoleError(
-            "With --detach there is no summary yet. Give --json, --markdown or --junit to `console attach`."
-        )
-    return options, outputs
-
-
-def start(plan: Plan, outputs: Outputs) -> int:
+def start(plan: Plan, outputs: Outputs) -> ExitCode:
     run = plan.save()
     if outputs.detach:
         return _dispatch(run, plan.secrets)
     if not outputs.quiet:
         say(f"Run {run.id}: {run.manifest.title}", err=True)
-    return finish(follow(run, outputs.quiet, plan.secrets), outputs)
+    return finish(follow(run, quiet=outputs.quiet, secrets=plan.secrets), outputs)
 
 
-def _dispatch(run: StoredRun, secrets: Secrets) -> int:
+def _dispatch(run: StoredRun, secrets: Secrets) -> ExitCode:
     controller = Controller(run, TerminalPrompter(), secrets).start(follow=False)
-    while controller.active:
+    while controller.is_active:
         controller.wait(TICK_SECONDS)
     state = RunState(run)
-    state.remember_outcome()
+    state.save_brief()
     say(run.id)
-    failed = [part for part in state.parts if part.contact.reason]
-    for part in failed:
-        say(f"{part.name}: {part.contact.detail}", err=True)
-    return UNDECIDED if failed else 0
+    failed = [job for job in state.jobs if job.contact.reason]
+    for job in failed:
+        say(f"{job.name}: {job.contact.detail}", err=True)
+    return ExitCode.UNDECIDED if failed else ExitCode.GREEN
 
 
 def follow(
-    run: StoredRun, quiet: bool, secrets: Secrets | None = None, owns_run: bool = True, cancel: bool = False,
+    run: StoredRun,
+    *,
+    quiet: bool,
+    secrets: Secrets | None = None,
+    owns_run: bool = True,
+    cancel: bool = False,
     from_start: bool = True,
-) -> RunState:  # fmt: skip
+) -> RunState:
     """Ctrl-C cancels a run that this command owns, and otherwise only stops following it."""
-    state, prompter = RunState(run), TerminalPrompter()
+    state = RunState(run)
     live = LiveLog(state, quiet, from_start)
-    prompter.pause = live.paused
-    controller = Controller(run, prompter, secrets)
-    interrupts: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda n, _: interrupts.append(n)) for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    if cancel:
-        controller.cancel()
-    controller.start()
-    try:
+    controller = Controller(run, TerminalPrompter(pause=live.paused), secrets)
+    with _noting_interrupts() as interrupts, contextlib.closing(live):
+        is_cancelling = cancel
+        if cancel:
+            controller.cancel()
+        controller.start()
         state.refresh()
-        while not state.over:
+        while not state.is_over:
             live.update()
-            if not controller.active:
-                state.refresh()
-                if not state.over:
-                    raise ConsoleError(
-                        f"The results could not be stored. Free some space, then `console attach {run.id}`."
-                    )
+            if not controller.is_active:
+                _refuse_unless_stored(state)
             controller.wait(TICK_SECONDS)
             if interrupts and not owns_run:
                 controller.leave()
                 live.say(f"Run {run.id} goes on. `console attach {run.id}` follows it again.")
-                sys.exit(CANCELLED)
-            if interrupts and not cancel:
-                cancel = True
+                sys.exit(ExitCode.CANCELLED)
+            if interrupts and is_cancelling:
+                controller.abandon()
+            elif interrupts:
+                is_cancelling = True
                 live.say("Stopping on the hosts. Ctrl-C again stops waiting for them.")
                 controller.cancel()
                 time.sleep(0.2)
                 interrupts.clear()  # a terminal or a supervisor may deliver one interrupt twice
-            elif interrupts:
-                controller.abandon()
             state.refresh()
-    finally:
-        live.close()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    state.remember_outcome()
+    state.save_brief()
     return state
 
 
-def finish(state: RunState, outputs: Outputs) -> int:
+@contextlib.contextmanager
+def _noting_interrupts() -> Iterator[list[int]]:
+    interrupts: list[int] = []
+    earlier_handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        earlier_handlers[number] = signal.signal(number, lambda n, _: interrupts.append(n))
+    try:
+        yield interrupts
+    finally:
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, handler)
+
+
+def _refuse_unless_stored(state: RunState) -> None:
+    """Every driver has ended, so the run is over unless one could not even write that down."""
+    state.refresh()
+    if not state.is_over:
+        raise ConsoleError(
+            "The results could not be stored. "
+            f"Free some space, then `console attach {state.run.id}`."
+        )
+
+
+def finish(state: RunState, outputs: Outputs) -> ExitCode:
     problems = []
-    for form in ("json", "markdown", "junit"):
-        if path := getattr(outputs, form):
-            try:
-                export.to_file(state, form, path, [])
-            except ConsoleError as error:
-                problems.append(str(error))
-    export.to_stream(state, "markdown", sys.stdout.buffer, [])
+    for form, path in outputs.files.items():
+        try:
+            export.to_file(state, form, path)
+        except ConsoleError as error:
+            problems.append(str(error))
+    export.to_stream(state, Format.MARKDOWN, sys.stdout.buffer)
     sys.stdout.flush()
     for problem in problems:
         say(f"Error: {problem}", err=True)
-    code = UNDECIDED if state.exit_code is None else state.exit_code
-    return code or (UNDECIDED if problems else 0)
+    if state.exit_code is None or (problems and state.exit_code is ExitCode.GREEN):
+        return ExitCode.UNDECIDED
+    return state.exit_code

@@ -1,4 +1,4 @@
-"""A run's output on standard error: with a progress bar on a terminal, and plain lines in a pipe."""
+"""A run's output on standard error: with a progress bar on a terminal, and plain in a pipe."""
 
 import contextlib
 import os
@@ -8,15 +8,18 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from typing import TextIO
 
 from rich.cells import set_cell_size
 
-from console.evidence.texts import only_colours, plain
-from console.run.log import Tail
-from console.run.pace import Pace, clock
-from console.run.state import Part, RunState
+from console.base.text import one_line, only_colours, plain
+from console.report.views.log import Tail
+from console.report.views.pace import Pace, clock
+from console.run.store.state import JobState, RunState
 
-ERASE_LINE, DIM, RESET = "\r\x1b[2K", "\x1b[2m", "\x1b[0m"
+ERASE_LINE = "\r\x1b[2K"
+DIM = "\x1b[2m"
+RESET = "\x1b[0m"
 BAR_WIDTH = 20
 _LABEL = re.compile(r"^([^\t\n]*)\t", re.MULTILINE)
 
@@ -29,18 +32,25 @@ def format_lines(host: str, data: bytes, colour: bool) -> str:
     return _LABEL.sub(rf"[{host} \1] ", plain(text))
 
 
-def wants_colour(stream: object) -> bool:
-    is_terminal = bool(getattr(stream, "isatty", bool)()) and os.environ.get("TERM") != "dumb"
-    return is_terminal and not os.environ.get("NO_COLOR")
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return _is_terminal(stream) and not os.environ.get("NO_COLOR")
 
 
 class LiveLog:
+    """Each line of output, phase and notice is written once. The bar stays below them."""
+
     def __init__(self, state: RunState, quiet: bool, from_start: bool = True) -> None:
-        self._state, self._quiet = state, quiet
-        self._tail, self._pace = Tail(state, from_start), Pace()
-        self._has_bar = sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not quiet
+        self._state = state
+        self._quiet = quiet
+        self._tail = Tail(state, from_start)
+        self._pace = Pace()
+        self._has_bar = _is_terminal(sys.stderr) and not quiet
         self._colour = wants_colour(sys.stderr)
-        self._phases: dict[Part, str] = {}
+        self._phases: dict[JobState, str] = {}
         self._told = set() if from_start else set(state.notices())
         self._bar = ""
         self._screen = threading.RLock()
@@ -71,15 +81,13 @@ class LiveLog:
             self._screen.release()
 
     def _tell_news(self) -> None:
-        for part, data in self._tail.read():
-            self._write(format_lines(part.name, data, self._colour))
-        for part in self._state.parts:
-            phase = part.phase.partition(" (")[0] if part.phase.startswith("ship") else part.phase
-            if self._phases.get(part) != phase and phase != "start" and not part.contact.complete:
-                self._phases[part] = phase
-                self.say(f"[{part.name}] {phase}")
-        halts = [f"{part.name}: {part.halt.detail}" for part in self._state.parts if part.halt and part.halt.detail]
-        for notice in self._state.notices() + halts:
+        for job, data in self._tail.read():
+            self._write(format_lines(job.name, data, self._colour))
+        for job in self._state.jobs:
+            if job.phase and job.phase != self._phases.get(job) and not job.contact.is_complete:
+                self._phases[job] = job.phase
+                self.say(f"[{job.name}] {job.phase}")
+        for notice in self._state.notices() + self._state.halt_details():
             if notice not in self._told:
                 self._told.add(notice)
                 self.say(f"Note: {notice}")
@@ -87,20 +95,25 @@ class LiveLog:
     def _draw_bar(self) -> None:
         state = self._state
         # ssh may be asking for a password on this terminal.
-        if state.over or any(part.phase in ("connect", "reconnect") for part in state.parts):
+        is_connecting = any(job.contact.is_connecting for job in state.jobs)
+        if state.is_over or is_connecting:
             self._write("")
             return
         done, total = state.progress
         filled = BAR_WIDTH * done // max(total, 1)
-        now = [f"{began.test} {clock(time.time() - began.at)}" for _, _, began in state.running()]
-        doing = (
-            now[0] if now else ", ".join(f"{part.name}: {part.phase}" for part in state.parts if not part.contact.over)
-        )
-        text = f"{'█' * filled}{'░' * (BAR_WIDTH - filled)} {done}/{total} {self._pace.time_left(done, total)} {doing}"
-        bar = set_cell_size(" ".join(plain(text).split()), shutil.get_terminal_size().columns - 1).rstrip()
+        gauge = "█" * filled + "░" * (BAR_WIDTH - filled)
+        text = f"{gauge} {done}/{total} {self._pace.time_left(done, total)} {self._activity()}"
+        width = shutil.get_terminal_size().columns - 1
+        bar = set_cell_size(one_line(plain(text)), width).rstrip()
         if bar != self._bar:
             self._write(bar)
             self._bar = bar
+
+    def _activity(self) -> str:
+        if test := next(self._state.running(), None):
+            return f"{test.began.test} {clock(time.time() - test.began.at)}"
+        at_work = [job for job in self._state.jobs if not job.contact.is_over]
+        return ", ".join(f"{job.name}: {job.phase_with_progress}" for job in at_work)
 
     def close(self) -> None:
         self.update()

@@ -1,16 +1,14 @@
 """The command `console`."""
 
-import errno
 import gc
 import os
 import sys
 
 import click
 
+from console.base.exit_codes import ExitCode
 from console.cli import authoring, results, running, upkeep
 from console.errors import ConsoleError
-
-BAD_USAGE, CANCELLED = 2, 130
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -39,15 +37,17 @@ def main() -> None:
         sys.exit(console(standalone_mode=False))
     except click.ClickException as error:
         error.show()
-        sys.exit(BAD_USAGE)
+        sys.exit(ExitCode.BAD_USAGE)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(CANCELLED)
+        sys.exit(ExitCode.CANCELLED)
     except BrokenPipeError:
-        os._exit(141)
+        os._exit(ExitCode.CLOSED_PIPE)
     except (ConsoleError, OSError) as error:
-        from console.evidence.texts import plain
+        from console.base.files import is_disk_full
+        from console.cli.terminal import say
 
-        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = ". Free some space, as with `console clean`, or move CONSOLE_HOME." if is_full else ""
-        click.echo(plain(f"Error: {error}{advice}"), err=True)
-        sys.exit(BAD_USAGE)
+        message = f"Error: {error}"
+        if is_disk_full(error):
+            message += ". Free some space, as with `console clean`, or move CONSOLE_HOME."
+        say(message, err=True)
+        sys.exit(ExitCode.BAD_USAGE)

@@ -22,24 +22,40 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 def _complete_run(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
     from console import home
 
-    names = ["last", *sorted((path.name for path in home.data_dir().glob("runs/[0-9]*")), reverse=True)]
+    names = ["last", *(path.name for path in reversed(home.run_folders()))]
     return [name for name in names if name.startswith(start)]
 
 
 run_argument = click.argument("run", default="last", shell_complete=_complete_run)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 choices = _together(
-    click.option("--host", "hosts", multiple=True, metavar="NAME", help="Run on this host. Repeatable."),
     click.option(
-        "--item", "items", multiple=True, metavar="NAME", help="Run only this item, sweep or check. Repeatable."
+        "--host", "hosts", multiple=True, metavar="NAME", help="Run on this host. Repeatable."
     ),
-    click.option("--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."),
     click.option(
-        "--try", "candidates", multiple=True, metavar="BRANCH|FILE", help="Add a candidate patch. Repeatable."
+        "--item",
+        "items",
+        multiple=True,
+        metavar="NAME",
+        help="Run only this item, sweep or check. Repeatable.",
+    ),
+    click.option(
+        "--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."
+    ),
+    click.option(
+        "--try",
+        "candidates",
+        multiple=True,
+        metavar="BRANCH|FILE",
+        help="Add a candidate patch. Repeatable.",
     ),
     click.option("--base", default="", metavar="REV", help="The revision to compare with."),
-    click.option("--runs", type=click.IntRange(1, 100_000), metavar="N", help="Runs for each side."),
-    click.option("--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."),
+    click.option(
+        "--runs", type=click.IntRange(1, 100_000), metavar="N", help="Runs for each side."
+    ),
+    click.option(
+        "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
+    ),
 )
 outputs = _together(
     click.option("--json", type=FILE, help="Also write the JSON summary here."),
@@ -48,5 +64,7 @@ outputs = _together(
     click.option("--quiet", "-q", is_flag=True, help="No live output."),
 )
 detach = click.option(
-    "--detach", is_flag=True, help="Print the run's id once every host has its job, and leave it running."
+    "--detach",
+    is_flag=True,
+    help="Print the run's id once every host has its job, and leave it running.",
 )

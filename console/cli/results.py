@@ -2,14 +2,18 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from console.cli import options
-from console.errors import ConsoleError
+from console.errors import ConsoleError, suggest
+from console.model.vocabulary import ReviewVerdict
+from console.report.formats import SUFFIXES, Format, format_for
 
-FORMATS = ("markdown", "json", "junit", "html", "patch", "bundle")
-VERDICTS = ("strong-accepted", "weak-accepted", "weak-rejected", "strong-rejected")
+if TYPE_CHECKING:
+    from console.run.store.runs import StoredRun
+    from console.run.store.state import RunState
 
 
 @click.command()
@@ -18,22 +22,32 @@ def runs(as_json: bool) -> None:
     """List stored runs, newest first."""
     import json
 
+    from console.base.text import one_line
     from console.cli.terminal import say
-    from console.run.store import all_runs
+    from console.run.store.runs import all_runs
 
     stored = all_runs()
     if as_json:
-        about = [
-            {"run": run.id, "title": run.manifest.title, "created": run.manifest.created, "status": run.status,
-             "exit_code": None, "outcomes": {}, "path": str(run.path), **(run.outcome or {})}
-            for run in stored
-        ]  # fmt: skip
-        click.echo(json.dumps(about, indent=1))
+        click.echo(json.dumps([_run_json(run) for run in stored], indent=1))
         return
     for run in stored:
-        say(f"{run.id}  {run.status:<9}  {' '.join(run.manifest.title.split())}  {run.brief}".rstrip())
+        title = one_line(run.manifest.title)
+        say(f"{run.id}  {run.status:<9}  {title}  {run.outcomes_in_words}".rstrip())
     if not stored:
         say("There are no runs yet. Try `console demo`.", err=True)
+
+
+def _run_json(run: "StoredRun") -> dict[str, Any]:
+    brief = run.brief
+    return {
+        "run": run.id,
+        "title": run.manifest.title,
+        "created": run.manifest.created,
+        "status": run.status,
+        "exit_code": brief.exit_code if brief else None,
+        "outcomes": brief.outcomes if brief else {},
+        "path": str(run.path),
+    }
 
 
 @click.command()
@@ -43,82 +57,108 @@ def logs(run: str, test: str | None) -> None:
     """Print a run's output, or that of one test."""
     from console.cli.live import format_lines, wants_colour
     from console.cli.terminal import say
-    from console.recipe.checker import suggest
-    from console.run import log
-    from console.run.bundle import find_run
-    from console.run.state import RunState
+    from console.report.views import log
+    from console.run.store.bundle import find_run
+    from console.run.store.state import RunState
 
     state = RunState(find_run(run))
     if test is None:
-        for part, data in log.Tail(state).read():
-            sys.stdout.write(format_lines(part.name, data, wants_colour(sys.stdout)))
+        for job, data in log.Tail(state).read():
+            sys.stdout.write(format_lines(job.name, data, wants_colour(sys.stdout)))
         return
     tests = log.matching_tests(state, test)
     if not tests:
-        raise ConsoleError(f"Run {state.run.id} has no test {test!r}. {suggest(test, log.all_tests(state))}")
+        advice = suggest(test, log.all_tests(state))
+        raise ConsoleError(f"Run {state.run.id} has no test {test!r}. {advice}")
     for excerpt in log.excerpts(state, tests):
         result = excerpt.result
-        say(f"--- {excerpt.part.name} {excerpt.label}: {result.test} {result.status}")
+        say(f"--- {excerpt.job.name} {excerpt.label}: {result.test} {result.status}")
         for line in excerpt.lines():
             say(line)
-        if result.status not in ("crashed", "timeout") and (result.trace or result.message):
+        if not excerpt.ends_with_its_error and (result.trace or result.message):
             say(result.trace or result.message)
 
 
 @click.command()
 @options.run_argument
 @click.option(
-    "--format", "-f", "form", type=click.Choice(FORMATS), help="Default: by the output's suffix, else markdown."
+    "--format",
+    "-f",
+    "format_name",
+    type=click.Choice([form.value for form in Format]),
+    help="Default: by the output's suffix, else markdown.",
 )
 @click.option("--output", "-o", type=click.Path(path_type=Path), help="Write here, not to stdout.")
-@click.option("--patch", "patches", multiple=True, metavar="NAME", help="With --format patch: only this one.")
-@click.option("--post", is_flag=True, help="Create or update one comment on the recipe's issue, through gh.")
-def export(run: str, form: str | None, output: Path | None, patches: tuple[str, ...], post: bool) -> None:
+@click.option(
+    "--patch", "patches", multiple=True, metavar="NAME", help="With --format patch: only this one."
+)
+@click.option(
+    "--post", is_flag=True, help="Create or update one comment on the recipe's issue, through gh."
+)
+def export(
+    run: str, format_name: str | None, output: Path | None, patches: tuple[str, ...], post: bool
+) -> None:
     """Write a run as a summary, a report, a patch series or a bundle."""
     from console.cli.terminal import say
     from console.report import export as exports
-    from console.run import github
-    from console.run.bundle import find_run
-    from console.run.state import RunState
+    from console.run.store.bundle import find_run
+    from console.run.store.state import RunState
 
     state = RunState(find_run(run))
-    manifest = state.manifest
-    form = form or {suffix: name for name, suffix in exports.SUFFIXES.items()}.get(
-        output.suffix if output else "", "markdown"
-    )
-    if not state.over:
+    form = Format(format_name) if format_name else format_for(output.suffix if output else "")
+    if not state.is_over:
         say(
-            f"Run {manifest.id} has not been followed to its end. `console attach {manifest.id}` brings the rest.",
+            f"Run {state.run.id} has not been followed to its end. "
+            f"`console attach {state.run.id}` brings the rest.",
             err=True,
         )
     if post:
-        issue = github.parse_issue(manifest.issue)
-        if issue is None:
-            raise ConsoleError('That run\'s recipe names no issue. Add issue = "owner/repo#N" to it, and run it again.')
-        if form != "markdown" or not state.over:
-            raise ConsoleError("--post sends only Markdown, and only that of a run that has ended.")
-        root = manifest.source.root if not issue.repository else None
-        say(github.post_summary(issue, manifest.title, exports.render(state, form), root))
-    if form == "bundle" and output is None and sys.stdout.isatty():
-        output = Path(manifest.id + exports.SUFFIXES[form])
+        say(_post(state, form))
+    if form is Format.BUNDLE and output is None and sys.stdout.isatty():
+        output = Path(state.run.id + SUFFIXES[form])
     warning = ""
     if output:
-        written, warning = exports.to_file(state, form, output, list(patches))
-        say("\n".join(f"Wrote {path}" for path in written), err=True)
+        files, warning = exports.to_file(state, form, output, patches)
+        say("\n".join(f"Wrote {path}" for path in files), err=True)
     elif not post:
-        warning = exports.to_stream(state, form, sys.stdout.buffer, list(patches))
+        warning = exports.to_stream(state, form, sys.stdout.buffer, patches)
     if warning:
         say(warning, err=True)
 
 
+def _post(state: "RunState", form: Format) -> str:
+    """Returns the comment's address."""
+    from console.authoring import github
+    from console.report.export import render
+
+    manifest = state.manifest
+    issue = github.parse_issue(manifest.issue)
+    if issue is None:
+        raise ConsoleError(
+            'That run\'s recipe names no issue. Add issue = "owner/repo#N" to it, and run it again.'
+        )
+    if form is not Format.MARKDOWN or not state.is_over:
+        raise ConsoleError("--post sends only Markdown, and only that of a run that has ended.")
+    # For a bare number, gh takes the repository from the folder that it runs in.
+    cwd = None if issue.repository else manifest.source.root
+    return github.post_summary(issue, manifest.title, render(state, form), cwd)
+
+
 @click.command()
 @options.run_argument
-@click.option("--item", default="", metavar="NAME|N", help="The sub-item, by name or by its number in the summary.")
-@click.option("--verdict", type=click.Choice(VERDICTS), required=True)
+@click.option(
+    "--item",
+    default="",
+    metavar="NAME|N",
+    help="The sub-item, by name or by its number in the summary.",
+)
+@click.option(
+    "--verdict", type=click.Choice([verdict.value for verdict in ReviewVerdict]), required=True
+)
 @click.option("--notes", "--note", default="", help="Why.")
 def review(run: str, item: str, verdict: str, notes: str) -> None:
     """Record a reviewer's verdict on a sub-item, and print the comment."""
-    from console.run.bundle import find_run
-    from console.run.review import record_review
+    from console.run.store.bundle import find_run
+    from console.run.store.review import record_review
 
-    click.echo(record_review(find_run(run), item, verdict, notes), nl=False)
+    click.echo(record_review(find_run(run), item, ReviewVerdict(verdict), notes), nl=False)

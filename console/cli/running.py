@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from console.base.exit_codes import ExitCode
 from console.cli import options
 from console.errors import ConsoleError
 
@@ -15,13 +16,14 @@ from console.errors import ConsoleError
 @options.choices
 @options.outputs
 @options.detach
-def run(recipe: Path, **flags: Any) -> int:
+def run(recipe: Path, **flags: Any) -> ExitCode:
     """Run a recipe. Live output goes to stderr, the summary to stdout."""
-    from console.cli.follow import read_flags, start
+    from console.cli.flags import read_options, read_outputs
+    from console.cli.follow import start
     from console.recipe.load import load_recipe
-    from console.run.plan import make_plan
+    from console.run.planning.plan import make_plan
 
-    chosen, outputs = read_flags(flags)
+    chosen, outputs = read_options(flags), read_outputs(flags)
     return start(make_plan(load_recipe(recipe, chosen)), outputs)
 
 
@@ -30,31 +32,38 @@ def run(recipe: Path, **flags: Any) -> int:
 @options.choices
 @options.outputs
 @options.detach
-def verify(tests: tuple[str, ...], **flags: Any) -> int:
+def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
     """Verify your uncommitted work, or the current branch, with no recipe.
 
-    With no test named, takes those that the patch adds or changes, and sweeps the test files that mention
-    what it touches.
+    With no test named, takes those that the patch adds or changes, and sweeps the test files that
+    mention what it touches.
     """
     import shlex
 
-    from console.cli.follow import read_flags, start
+    from console.authoring.drafts import for_verify
+    from console.cli.flags import read_options, read_outputs
+    from console.cli.follow import start
     from console.recipe.load import read_recipe
-    from console.run.drafting import for_verify
-    from console.run.plan import flag_words, make_plan
+    from console.run.planning.plan import make_plan
 
-    chosen, outputs = read_flags(flags)
+    chosen, outputs = read_options(flags), read_outputs(flags)
     recipe = read_recipe(for_verify(list(tests), chosen.base), Path.cwd(), chosen)
-    return start(make_plan(recipe, shlex.join(["console", "verify", *tests, *flag_words(chosen)])), outputs)
+    command = shlex.join(["console", "verify", *tests, *chosen.as_flags()])
+    return start(make_plan(recipe, command), outputs)
 
 
 @click.command()
-@click.argument("folder", default="console-demo", type=click.Path(file_okay=False, path_type=Path), metavar="[DIR]")
+@click.argument(
+    "folder",
+    default="console-demo",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="[DIR]",
+)
 @options.outputs
 @click.pass_context
 def demo(context: click.Context, /, folder: Path, **flags: Any) -> Any:
     """Write the examples to a folder, and run the first."""
-    from console.recipe.examples import write_examples
+    from console.authoring.examples import write_examples
 
     first = write_examples(folder)
     click.echo(f"The examples are in {folder}.", err=True)
@@ -64,50 +73,66 @@ def demo(context: click.Context, /, folder: Path, **flags: Any) -> Any:
 @click.command()
 @options.run_argument
 @options.outputs
-def attach(run: str, **flags: Any) -> int:
+def attach(run: str, **flags: Any) -> ExitCode:
     """Follow a run to its end. Ctrl-C only stops following."""
-    from console.cli.follow import finish, follow, read_flags
-    from console.run.bundle import find_run
+    from console.cli.flags import read_outputs
+    from console.cli.follow import finish, follow
+    from console.run.store.bundle import find_run
 
-    outputs = read_flags(flags)[1]
-    return finish(follow(find_run(run), outputs.quiet, owns_run=False), outputs)
+    outputs = read_outputs(flags)
+    return finish(follow(find_run(run), quiet=outputs.quiet, owns_run=False), outputs)
 
 
 @click.command()
 @click.argument("run")
-def cancel(run: str) -> int:
+def cancel(run: str) -> ExitCode:
     """Stop a run on its hosts."""
-    from console.cli.follow import UNDECIDED, follow
+    from console.cli.follow import follow
     from console.cli.terminal import say
-    from console.run.bundle import find_run
+    from console.model.vocabulary import Colour
+    from console.run.store.bundle import find_run
 
     state = follow(find_run(run), quiet=True, cancel=True)
-    unsure = [part for part in state.parts if part.contact.submitted and part.contact.reason and part.contact.detail]
-    for part in unsure:
-        say(f"{part.name}: {part.contact.detail}", err=True)
-    say(f"Run {state.run.id} {'is cancelled' if state.status == 'cancelled' or unsure else 'had already ended'}.")
-    return UNDECIDED if unsure else 0
+    code = ExitCode.GREEN
+    for job in state.jobs:
+        if job.contact.is_submitted and job.contact.reason and job.contact.detail:
+            say(f"{job.name}: {job.contact.detail}", err=True)
+            code = ExitCode.UNDECIDED  # it may still be running there
+    if state.status is Colour.CANCELLED or code is ExitCode.UNDECIDED:
+        say(f"Run {state.run.id} is cancelled.")
+    else:
+        say(f"Run {state.run.id} had already ended.")
+    return code
 
 
 @click.command()
 @options.run_argument
 @click.option(
-    "--host", "hosts", multiple=True, metavar="NAME", help="For a bundle: repeat it on this host. Default: local."
+    "--host",
+    "hosts",
+    multiple=True,
+    metavar="NAME",
+    help="For a bundle: repeat it on this host. Default: local.",
 )
-@click.option("--fetch", is_flag=True, help="Take branches from their remote, as after a force-push.")
+@click.option(
+    "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
+)
 @click.option("--yes", "-y", is_flag=True, help="For a bundle: run its commands without asking.")
 @options.outputs
 @options.detach
-def rerun(run: str, yes: bool, **flags: Any) -> int:
+def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
     """Run again what was not green, with the patches as they are now. Repeats a bundle."""
-    from console.cli.follow import finish, read_flags, start
+    from console.cli.flags import read_options, read_outputs
+    from console.cli.follow import finish, start
     from console.cli.terminal import say
-    from console.run.bundle import commands_of, find_run, plan_repeat
-    from console.run.rerun import plan_rerun
-    from console.run.state import RunState
+    from console.report.plan_text import commands_of
+    from console.run.planning.repeat import plan_repeat
+    from console.run.planning.rerun import plan_rerun
+    from console.run.store.bundle import find_run
+    from console.run.store.state import RunState
 
     stored = find_run(run)
-    chosen, outputs = read_flags(flags)
+    chosen, outputs = read_options(flags), read_outputs(flags)
     if stored.is_bundle:
         repeat = plan_repeat(stored, run, chosen.hosts)
         say("\n".join(commands_of(repeat)), err=True)
@@ -115,12 +140,15 @@ def rerun(run: str, yes: bool, **flags: Any) -> int:
             raise ConsoleError("Nothing ran. If you trust the bundle, give --yes.")
         return start(repeat, outputs)
     if chosen.hosts:
-        raise ConsoleError("--host is for bundles. To change hosts, use `console run RECIPE --host NAME`.")
+        raise ConsoleError(
+            "--host is for bundles. To change hosts, use `console run RECIPE --host NAME`."
+        )
     state = RunState(stored)
     if plan := plan_rerun(state, chosen.fetch):
         return start(plan, outputs)
     say(
-        f"Everything in run {stored.id} is green, so nothing ran. This is its summary, of the patches as they were.",
+        f"Everything in run {stored.id} is green, so nothing ran. "
+        "This is its summary, of the patches as they were.",
         err=True,
     )
     return finish(state, outputs)
@@ -135,32 +163,39 @@ def _agrees(question: str) -> bool:
 
 @click.command()
 @options.run_argument
-@click.option("--patch", "patches", multiple=True, metavar="NAME", help="Explain only this patch. Repeatable.")
+@click.option(
+    "--patch", "patches", multiple=True, metavar="NAME", help="Explain only this patch. Repeatable."
+)
 @click.option("--dry-run", is_flag=True, help="Only say how many builds it takes.")
 @options.outputs
-def explain(run: str, dry_run: bool, **flags: Any) -> int:
+def explain(run: str, dry_run: bool, **flags: Any) -> ExitCode:
     """Find which hunks of a patch its tests need, by leaving each out in turn."""
-    from console.cli.follow import CANCELLED, UNDECIDED, finish, follow, read_flags
+    from console.cli.flags import read_options, read_outputs
+    from console.cli.follow import finish, follow
     from console.cli.terminal import say
-    from console.report.wording import HUNKS
-    from console.run.bundle import find_run
-    from console.run.explain import plan_explanation
-    from console.run.state import RunState
+    from console.model.vocabulary import HunkVerdict, Reason
+    from console.run.planning.explain import plan_explanation
+    from console.run.store.bundle import find_run
+    from console.run.store.state import RunState
 
     stored = find_run(run)
-    chosen, outputs = read_flags(flags)
+    chosen, outputs = read_options(flags), read_outputs(flags)
     explanation = plan_explanation(RunState(stored), chosen.patches)
     say(explanation.cost, err=not dry_run)
     if dry_run:
-        return 0
+        return ExitCode.GREEN
     explanation.add_to(stored)
-    state = follow(stored, outputs.quiet, from_start=False)
+    state = follow(stored, quiet=outputs.quiet, from_start=False)
     finish(state, outputs)
-    for hunk in state.judgement.hunks:
-        say(f"{hunk.patch}: {hunk.path} {hunk.header}: {HUNKS[hunk.verdict]}", err=True)
-    if any(part.halt and part.halt.reason == "cancelled" for part in state.parts[-len(explanation.jobs) :]):
-        return CANCELLED
-    return UNDECIDED if any(hunk.verdict == "unknown" for hunk in state.judgement.hunks) else 0
+    hunks = state.judgement.hunks
+    for hunk in hunks:
+        say(f"{hunk.patch}: {hunk.path} {hunk.header}: {hunk.headline}", err=True)
+    added_jobs = state.jobs[-len(explanation.jobs) :]
+    if any(job.halt and job.halt.reason is Reason.CANCELLED for job in added_jobs):
+        return ExitCode.CANCELLED
+    if any(hunk.verdict is HunkVerdict.UNKNOWN for hunk in hunks):
+        return ExitCode.UNDECIDED
+    return ExitCode.GREEN
 
 
 @click.command()
@@ -169,9 +204,10 @@ def tui(target: str | None = None) -> None:
     """Open the terminal app."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConsoleError(
-            "The app needs a terminal. Use `console run RECIPE` here; `console --help` lists the commands."
+            "The app needs a terminal. Use `console run RECIPE` here; "
+            "`console --help` lists the commands."
         )
-    from console.run.bundle import find_run
+    from console.run.store.bundle import find_run
     from console.tui.app import ConsoleApp
 
     if target and target.endswith(".toml"):

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 
 import click
 
-from console.evidence.texts import plain
+from console.base.text import plain
 
 
 def say(text: str, err: bool = False) -> None:
@@ -16,14 +16,18 @@ def say(text: str, err: bool = False) -> None:
 
 
 class TerminalPrompter:
-    def __init__(self) -> None:
+    """Asks one question at a time. `pause` holds back other output meanwhile."""
+
+    def __init__(
+        self, pause: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext
+    ) -> None:
         self.owns_terminal = sys.stdin is not None and sys.stdin.isatty()
-        self.pause: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext
+        self._pause = pause
         self._one_at_a_time = threading.Lock()
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._one_at_a_time, self.pause(), contextlib.suppress(click.Abort):
+        with self._one_at_a_time, self._pause(), contextlib.suppress(click.Abort):
             yield
 
     def confirm(self, question: str) -> bool:
@@ -35,5 +39,8 @@ class TerminalPrompter:
     def secret(self, question: str) -> str | None:
         if self.owns_terminal:
             with self._turn():
-                return str(click.prompt(plain(question), hide_input=True, err=True, default="", show_default=False))
+                answer: str = click.prompt(
+                    plain(question), hide_input=True, err=True, default="", show_default=False
+                )
+                return answer
         return None

@@ -4,16 +4,15 @@ from pathlib import Path
 
 import click
 
+from console.base.exit_codes import ExitCode
 from console.cli import options
-
-UNDECIDED = 3
 
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--recipe", type=options.FILE, help="Take the hosts' settings from this recipe too.")
 @options.json_flag
-def hosts(names: tuple[str, ...], recipe: Path | None, as_json: bool) -> int:
+def hosts(names: tuple[str, ...], recipe: Path | None, as_json: bool) -> ExitCode:
     """Probe hosts: reachability, Python, pytest, GPUs and who holds them."""
     import json
 
@@ -21,40 +20,50 @@ def hosts(names: tuple[str, ...], recipe: Path | None, as_json: bool) -> int:
     from console.recipe.hosts import saved_hosts
     from console.recipe.load import load_recipe
     from console.recipe.model import Options
-    from console.report.hosts_text import describe_probe, probe_data
-    from console.run.hosts import probe_all
+    from console.report.hosts_text import describe_probe, probe_json
+    from console.run.control.probe import probe_all
 
-    chosen = load_recipe(recipe, Options(hosts=list(names))).hosts if recipe else saved_hosts(list(names))
+    if recipe:
+        chosen = load_recipe(recipe, Options(hosts=list(names))).hosts
+    else:
+        chosen = saved_hosts(list(names))
     probes = probe_all(chosen, TerminalPrompter())
     if as_json:
-        click.echo(json.dumps([probe_data(probe) for probe in probes], indent=1))
+        click.echo(json.dumps([probe_json(probe) for probe in probes], indent=1))
     else:
-        say("\n".join(f"{probe.name}: " + "\n  ".join(describe_probe(probe)) for probe in probes))
-    return 0 if all(probe.ready for probe in probes) else UNDECIDED
+        for probe in probes:
+            say(f"{probe.name}: " + "\n  ".join(describe_probe(probe)))
+    if all(probe.is_ready for probe in probes):
+        return ExitCode.GREEN
+    return ExitCode.UNDECIDED
 
 
 @click.command()
 @options.run_argument
 @click.option("--side", default="", help="base, control, patched or original. Default: patched.")
 @click.option("--host", default="", metavar="NAME")
-@click.option("--item", default="", metavar="NAME", help="Take this item's environment and trigger.")
+@click.option(
+    "--item", default="", metavar="NAME", help="Take this item's environment and trigger."
+)
 @click.option("--patch", default="", metavar="NAME")
 def shell(run: str, side: str, host: str, item: str, patch: str) -> int:
     """Open a shell on the host, in a side's tree and environment."""
     import signal
 
     from console.cli.terminal import TerminalPrompter
-    from console.run.bundle import find_run
-    from console.run.shell import open_shell
-    from console.run.state import RunState
+    from console.run.control.shell import open_shell
+    from console.run.store.bundle import find_run
+    from console.run.store.state import RunState
 
     state = RunState(find_run(run))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
-    return open_shell(state, TerminalPrompter(), host, item, patch, side)
+    return open_shell(state, TerminalPrompter(), host=host, item=item, patch=patch, side=side)
 
 
 @click.command()
-@click.option("--host", "names", multiple=True, metavar="NAME", help="Clean only this host. Repeatable.")
+@click.option(
+    "--host", "names", multiple=True, metavar="NAME", help="Clean only this host. Repeatable."
+)
 @click.option(
     "--older-than",
     type=click.FloatRange(0),
@@ -65,18 +74,28 @@ def shell(run: str, side: str, host: str, item: str, patch: str) -> int:
 )
 @click.option("--dry-run", is_flag=True, help="Only list what would go.")
 @options.json_flag
-def clean(names: tuple[str, ...], older_than: float, dry_run: bool, as_json: bool) -> int:
+def clean(names: tuple[str, ...], older_than: float, dry_run: bool, as_json: bool) -> ExitCode:
     """Free old runs here, and the trees and cached builds not in use on hosts."""
     import json
 
     from console.cli.terminal import TerminalPrompter, say
-    from console.run import hosts as host_work
+    from console.run.control.clean import clean as free_space
 
-    freed = host_work.clean(list(names), older_than, dry_run, TerminalPrompter())
+    freed = free_space(list(names), older_than, dry_run, TerminalPrompter())
     if as_json:
-        click.echo(json.dumps([entry._asdict() for entry in freed], indent=1))
+        listing = [
+            {"where": entry.where, "path": entry.path, "size": entry.size, "error": entry.error}
+            for entry in freed
+        ]
+        click.echo(json.dumps(listing, indent=1))
     else:
         for entry in freed:
-            say(f"{entry.where}: {entry.error or f'{entry.size / 1e6:.1f} MB {entry.path}'}", err=bool(entry.error))
-        say(f"{'Would free' if dry_run else 'Freed'} {sum(entry.size for entry in freed) / 1e6:.1f} MB.")
-    return UNDECIDED if any(entry.error for entry in freed) else 0
+            if entry.error:
+                say(f"{entry.where}: {entry.error}", err=True)
+            else:
+                say(f"{entry.where}: {entry.size / 1e6:.1f} MB {entry.path}")
+        total = sum(entry.size for entry in freed)
+        say(f"{'Would free' if dry_run else 'Freed'} {total / 1e6:.1f} MB.")
+    if any(entry.error for entry in freed):
+        return ExitCode.UNDECIDED
+    return ExitCode.GREEN

@@ -2,17 +2,23 @@
 
 import threading
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+from console.model.vocabulary import Reason
 
 REMOTE_COMMAND = "bash -s"  # means the same to sh, tcsh and fish; the script follows on stdin
 
 
 class HostError(Exception):
-    reason = "setup_failed"
+    """The host was reached, but cannot be used."""
+
+    reason = Reason.SETUP_FAILED
 
 
 class Unreachable(HostError):
-    reason = "host_unreachable"
+    """There is no connection, or it was lost."""
+
+    reason = Reason.HOST_UNREACHABLE
 
 
 class Refused(Unreachable):
@@ -20,18 +26,22 @@ class Refused(Unreachable):
 
 
 class NeedsOpenSSH(Refused):
-    pass
+    """paramiko cannot log in, but the system's ssh may."""
 
 
 class Prompter(Protocol):
-    owns_terminal: bool
+    """Puts a connection's questions to the user."""
+
+    owns_terminal: bool  # the system's ssh may then ask its own
 
     def confirm(self, question: str) -> bool: ...
 
     def secret(self, question: str) -> str | None: ...
 
 
-class Nobody:
+class NoPrompter:
+    """Declines every question."""
+
     owns_terminal = False
 
     def confirm(self, question: str) -> bool:
@@ -41,25 +51,34 @@ class Nobody:
         return None
 
 
+class LastWords(NamedTuple):
+    errors: str  # the end of standard error
+    link_failed: bool  # as opposed to the remote command
+
+
 class Stream(Protocol):
+    """The standard input and output of one bash."""
+
     def send(self, data: bytes) -> None: ...
 
     def receive(self, seconds: float) -> bytes:
         """Empty at the end. Raises Unreachable if nothing comes in time."""
 
-    def last_words(self) -> tuple[str, bool]:
-        """After the end: the standard error, and whether the link itself failed."""
+    def last_words(self) -> LastWords:
+        """After the end."""
 
     def close(self) -> None: ...
 
 
 class Link(Protocol):
+    """A transport to one host."""
+
     def open(self) -> Stream: ...
 
     def close(self) -> None: ...
 
 
-class Drain:
+class ErrorReader:
     """Reads standard error as it comes, since unread it would block standard output."""
 
     def __init__(self, read: Callable[[], bytes]) -> None:

@@ -5,9 +5,7 @@ import os
 import select
 import subprocess
 
-from console.evidence.job import Host
-from console.hosts.link import REMOTE_COMMAND, Drain, Unreachable
-from console.hosts.ssh_config import SshConfig, ssh_command
+from console.hosts.link import ErrorReader, LastWords, Unreachable
 
 SSH_FAILED = 255
 STALL_SECONDS = 60
@@ -19,12 +17,19 @@ class ProcessStream:
         pipe = subprocess.PIPE
         # In a session of its own, Ctrl-C does not cut the link that must carry the cancel.
         self._process = subprocess.Popen(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=not keeps_terminal
+            argv,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            bufsize=0,
+            start_new_session=not keeps_terminal,
         )
         assert self._process.stdin and self._process.stdout and self._process.stderr
-        self._in, self._out, errors = self._process.stdin, self._process.stdout, self._process.stderr
+        self._in = self._process.stdin
+        self._out = self._process.stdout
+        errors = self._process.stderr
         os.set_blocking(self._in.fileno(), False)
-        self._drain = Drain(lambda: errors.read(4096))
+        self._errors = ErrorReader(lambda: errors.read(4096))
 
     def send(self, data: bytes) -> None:
         view = memoryview(data)
@@ -32,17 +37,20 @@ class ProcessStream:
             while view:
                 if not select.select([], [self._in], [], STALL_SECONDS)[1]:
                     raise Unreachable("the link stalled")
-                view = view[self._in.write(view) or 0 :]
+                written = self._in.write(view) or 0
+                view = view[written:]
 
     def receive(self, seconds: float) -> bytes:
         if not select.select([self._out], [], [], seconds)[0]:
             raise Unreachable(f"no answer in {seconds:g} s")
         return self._out.read(1 << 20)
 
-    def last_words(self) -> tuple[str, bool]:
+    def last_words(self) -> LastWords:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
-        return self._drain.text(), self._is_ssh and not 0 <= (self._process.returncode or 0) < SSH_FAILED
+        code = self._process.returncode or 0
+        link_failed = self._is_ssh and (code < 0 or code == SSH_FAILED)
+        return LastWords(errors=self._errors.text(), link_failed=link_failed)
 
     def close(self) -> None:
         self._in.close()
@@ -56,24 +64,11 @@ class ProcessStream:
 
 class ProcessLink:
     def __init__(self, argv: list[str], keeps_terminal: bool = False) -> None:
-        self._argv, self._keeps_terminal = argv, keeps_terminal
+        self._argv = argv
+        self._keeps_terminal = keeps_terminal
 
     def open(self) -> ProcessStream:
         return ProcessStream(self._argv, self._keeps_terminal)
 
     def close(self) -> None:
         """Each stream is a connection of its own."""
-
-
-def openssh_command(host: Host, config: SshConfig, may_ask: bool) -> list[str]:
-    options = ["ServerAliveInterval=5", "ServerAliveCountMax=3", "RemoteCommand=none", "ClearAllForwardings=yes"]
-    options.append(f"ConnectTimeout={config.connect_timeout:.0f}")
-    if config.get("stricthostkeychecking") in ("false", "no", "off"):  # which would let a changed key through
-        options.append("StrictHostKeyChecking=accept-new")
-    if not may_ask:
-        options.append("BatchMode=yes")
-    return [*ssh_command(host.ssh_config), *(word for option in options for word in ("-o", option))]
-
-
-def openssh_link(host: Host, config: SshConfig, may_ask: bool) -> ProcessLink:
-    return ProcessLink([*openssh_command(host, config, may_ask), "-T", "--", host.ssh, REMOTE_COMMAND], may_ask)

@@ -51,7 +51,7 @@ class SideResults:
 
 
 def tests_of(sides: Iterable[SideResults]) -> dict[str, None]:
-    """The tests of all the sides, in order. A broken file is one only if no side found its tests."""
+    """The tests of all the sides, in order. A broken file is one only if no side could open it."""
     tests: dict[str, None] = {}
     broken: set[str] = set()
     for side in sides:

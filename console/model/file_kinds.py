@@ -62,7 +62,7 @@ def matcher_of_tests(test_files: list[str] | None, own_tests: Iterable[str] = ()
 
 
 def is_shared_config(path: str) -> bool:
-    """Whether the file holds both pytest's settings, which are tests, and others, which are code."""
+    """Whether the file can hold pytest's settings, which are tests, beside others."""
     return path.rpartition("/")[2] in _SHARED_CONFIGS
 
 

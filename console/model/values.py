@@ -161,7 +161,9 @@ TABLE = ValueType(_table, {"type": "object", "additionalProperties": _LABEL})
 VARIABLES = ValueType(_variables, TABLE.schema)
 REGEX = ValueType(_regex, _STRING)
 DURATION = ValueType(
-    _quantity({"": 1, "s": 1, "m": 60, "h": 3600}, 'seconds, or a time such as "90s", "10m" or "2h"'),
+    _quantity(
+        {"": 1, "s": 1, "m": 60, "h": 3600}, 'seconds, or a time such as "90s", "10m" or "2h"'
+    ),
     {"type": ["number", "string"]},
 )
 SIZE = ValueType(lambda value: int(_read_size(value)), {"type": ["number", "string"]})

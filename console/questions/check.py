@@ -64,6 +64,7 @@ class CheckAnswer(Answer):
             test=self.question.command,
             before=self.before,
             after=self.after,
+            reason=self.reason,
             colour=self.colour,
             mark=self.colour,
         )

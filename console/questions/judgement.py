@@ -40,6 +40,10 @@ class Judgement(NamedTuple):
         return list(dict.fromkeys(found))
 
     @property
+    def unfinished_questions(self) -> list[str]:
+        return list(dict.fromkeys(request.question for request in self.requests))
+
+    @property
     def colour(self) -> Colour:
         colours = {answer.colour for answer in self.answers if answer.counts}
         if not colours:

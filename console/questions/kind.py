@@ -1,4 +1,4 @@
-"""What a kind of question provides. Recipes, planner, worker and reports know a kind only by this."""
+"""What a kind of question provides. Planner, worker and reports know a kind only by this."""
 
 from __future__ import annotations
 

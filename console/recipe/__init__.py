@@ -1,1 +1,1 @@
-"""From TOML to a typed recipe, and from a bug report to a draft of one."""
+"""From TOML to a checked, typed recipe."""

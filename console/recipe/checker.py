@@ -1,60 +1,64 @@
 """Parses TOML and checks its tables, gathering every mistake."""
 
-import difflib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from console.errors import ConsoleError
-from console.evidence.texts import counted
+from console.base.text import counted
+from console.errors import ConsoleError, suggest
+from console.model.values import Keys, WrongValue
 from console.recipe import keys
 from console.recipe.text import read_text
-from console.recipe.values import WrongValue
 
-SIZE_LIMIT = 8 << 20
-_SECTIONS = {"at the top of the file": keys.TOP, "in [run]": keys.RUN, "in [host.NAME]": keys.HOST} | {
-    f"in [[{name}]]": table for name, table in keys.LISTS.items()
+MAX_FILE_SIZE = 8 << 20
+Table = dict[str, Any]
+_PLACES_OF_KEYS = {
+    "at the top of the file": keys.TOP,
+    "in [run]": keys.RUN,
+    "in [host.NAME]": keys.HOST,
+    **{f"in [[{name}]]": table for name, table in keys.LISTS.items()},
 }
 
 
-def parse_file(path: Path, what: str = "recipe") -> dict[str, Any]:
+def parse_file(path: Path, what: str = "recipe") -> Table:
     import tomli
 
-    text = read_text(path, what, SIZE_LIMIT)
+    text = read_text(path, what, MAX_FILE_SIZE)
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        line = (text.split("\n")[error.lineno - 1 :] or [""])[0]
-        advice = (
-            "Correct the TOML there." if path.suffix == ".toml" else "`console init` drafts a recipe from a report."
-        )
-        if any(mark in line for mark in "“”‘’\u00a0"):
-            advice = "Replace its curly quotes or no-break spaces with plain ones."
-        elif line.startswith("```"):
-            advice = "Remove the Markdown fences around it."
-        elif "\\" in line:
-            advice = "Text that holds a backslash goes in 'single quotes'."
-        raise ConsoleError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. {advice}") from None
+        advice = _advice(path, line=text.split("\n")[error.lineno - 1])
+        place = f"{path}, line {error.lineno}, column {error.colno}"
+        raise ConsoleError(f"{place}: {error.msg}. {advice}") from None
     except RecursionError:
         raise ConsoleError(f"{path} is nested too deeply to be a {what}.") from None
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    names = list(choices)
-    if near := difflib.get_close_matches(word, names, 1, 0.5) or [n for n in names if n.lower() == word.lower()]:
-        return f"Did you mean {near[0]!r}?"
-    return f"Choose from: {', '.join(names[:30])}." if names else "There is none."
+def _advice(path: Path, line: str) -> str:
+    if any(mark in line for mark in "“”‘’\u00a0"):
+        return "Replace its curly quotes or no-break spaces with plain ones."
+    if line.startswith("```"):
+        return "Remove the Markdown fences around it."
+    if "\\" in line:
+        return "Text that holds a backslash goes in 'single quotes'."
+    if path.suffix == ".toml":
+        return "Correct the TOML there."
+    return "`console init` drafts a recipe from a report."
 
 
 class Checker:
+    """Collects the mistakes in one file, so that its author hears of them all at once."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.mistakes: list[str] = []
 
     def complain(self, where: str, text: str) -> None:
-        self.mistakes.append(f"{self.source}: {where}: {text}" if where else f"{self.source}: {text}")
+        self.mistakes.append(": ".join(filter(None, [self.source, where, text])))
 
-    def table(self, where: str, data: Any, known: keys.Keys, sections: Iterable[str] = ()) -> dict[str, Any]:
+    def table(self, where: str, data: Any, known: Keys, sections: Iterable[str] = ()) -> Table:
+        """The table's valid values. `sections` are keys that something else checks."""
         if not isinstance(data, dict):
             self.complain(where, "must be a table.")
             return {}
@@ -62,26 +66,72 @@ class Checker:
         for name, value in data.items():
             if name in known:
                 try:
-                    values[name] = known[name][0].read(value)
+                    values[name] = known[name].type.read(value)
                 except WrongValue as wrong:
                     self.complain(where, f"{name} {wrong}.")
             elif name not in sections:
-                homes = [place for place, table in _SECTIONS.items() if name in table]
-                advice = f"It belongs {' or '.join(homes)}." if homes else suggest(name, [*known, *sections])
+                advice = _where_it_belongs(name) or suggest(name, [*known, *sections])
                 self.complain(where, f"unknown key {name!r}. {advice}")
         return values
 
-    def tables(self, data: dict[str, Any], section: str) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
-        """Each table of a list: where it is, its valid values, and what was written."""
-        listed = data.get(section, [])
-        if not isinstance(listed, list) or not all(isinstance(table, dict) for table in listed):
-            self.complain("", f"write [[{section}]], with double brackets, above each {section}.")
-            listed = [listed] if isinstance(listed, dict) else []
-        places = [(f"[[{section}]] {number}", table) for number, table in enumerate(listed, 1)]
-        return [(where, self.table(where, table, keys.LISTS[section]), table) for where, table in places]
+    def require_file(self, where: str, path: Path) -> None:
+        if path.exists():
+            return
+        advice = "Paths are relative to the recipe."
+        if path.parent.is_dir() and (beside := [other.name for other in path.parent.iterdir()]):
+            advice = suggest(path.name, beside)
+        self.complain(where, f"there is no file {path}. {advice}")
 
     def finish(self) -> None:
         if len(self.mistakes) == 1:
             raise ConsoleError(self.mistakes[0])
         if self.mistakes:
-            raise ConsoleError("\n  ".join([f"{counted(len(self.mistakes), 'mistake')}:", *self.mistakes[:200]]))
+            heading = f"{counted(len(self.mistakes), 'mistake')}:"
+            raise ConsoleError("\n  ".join([heading, *self.mistakes[:200]]))
+
+
+def _where_it_belongs(key: str) -> str:
+    places = [place for place, table in _PLACES_OF_KEYS.items() if key in table]
+    return f"It belongs {' or '.join(places)}." if places else ""
+
+
+@dataclass
+class ListedTable:
+    """One of a recipe's `[[tables]]`. To a kind of question, it is a `RecipeTable`."""
+
+    checker: Checker
+    anchor: Path
+    number: int
+    where: str
+    written: Table
+    values: Table
+    runs_option: int = 0
+
+    def complain(self, text: str) -> None:
+        self.checker.complain(self.where, text)
+
+    def require_file(self, file: str) -> None:
+        self.checker.require_file(self.where, self.anchor / Path(file).expanduser())
+
+    def read_file(self, file: str, what: str) -> tuple[Path, str] | None:
+        path = self.anchor / Path(file).expanduser()
+        try:
+            return path, read_text(path, what, MAX_FILE_SIZE)
+        except ConsoleError as error:
+            self.complain(str(error))
+            return None
+
+
+def listed_tables(checker: Checker, anchor: Path, section: str, found: Any) -> list[ListedTable]:
+    """`found` is what the recipe has under that section's name."""
+    if not (isinstance(found, list) and all(isinstance(table, dict) for table in found)):
+        checker.complain("", f"write [[{section}]], with double brackets, above each {section}.")
+        found = [found] if isinstance(found, dict) else []
+    tables = []
+    for number, written in enumerate(found, 1):
+        where = f"[[{section}]] {number}"
+        values = checker.table(where, written, keys.LISTS[section])
+        tables.append(
+            ListedTable(checker, anchor, number=number, where=where, written=written, values=values)
+        )
+    return tables

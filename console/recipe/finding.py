@@ -1,52 +1,69 @@
 """Finds the recipes and patch files near a folder."""
 
-import contextlib
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from console.errors import ConsoleError
-from console.recipe.checker import SIZE_LIMIT
+from console.protocol.layout import ROOT_NAME
+from console.recipe import keys
+from console.recipe.checker import MAX_FILE_SIZE
 from console.recipe.load import load_recipe
 from console.recipe.model import Recipe
 from console.recipe.text import as_utf8, read_bytes
 
-MOST_DEPTH = 4
-MOST_FOLDERS = 5000
-_SKIPPED = {"node_modules", "third_party", "build", "site-packages", "venv", "__pycache__", "console-v1"}
-_SECTION = re.compile(rb"^\s*\[\[?(item|sweep|check|patch)(e?s)?\]", re.MULTILINE)
+MAX_DEPTH = 4
+MAX_FOLDERS = 5000
+_SKIPPED = {
+    "node_modules",
+    "third_party",
+    "build",
+    "site-packages",
+    "venv",
+    "__pycache__",
+    ROOT_NAME,
+}
+# Also with one bracket or in the plural, so that the mistake is shown. A blank draft counts too.
+_SECTION = re.compile(
+    rf"^\s*\[\[?({'|'.join(keys.LISTS)})(e?s)?\]|# \[\[item\]\]".encode(), re.MULTILINE
+)
 
 
-class Found(NamedTuple):
+class FoundRecipe(NamedTuple):
     path: Path
     recipe: Recipe | None
     mistakes: str = ""
 
 
-def find_recipes(folder: Path) -> list[Found]:
+def find_recipes(folder: Path) -> list[FoundRecipe]:
     found = []
     for number, (parent, folders, files) in enumerate(os.walk(folder)):
-        is_deep = len(Path(parent).relative_to(folder).parts) >= MOST_DEPTH or number > MOST_FOLDERS
-        folders[:] = [] if is_deep else sorted(f for f in folders if f[0] != "." and f not in _SKIPPED)
-        for name in sorted(files):
-            path = Path(parent, name)
-            if name.endswith(".toml") and name not in ("pyproject.toml", "Cargo.toml") and _looks_like_recipe(path):
-                try:
-                    found.append(Found(path, load_recipe(path)))
-                except ConsoleError as error:
-                    found.append(Found(path, None, str(error)))
+        depth = len(Path(parent).relative_to(folder).parts)
+        if depth >= MAX_DEPTH or number > MAX_FOLDERS:
+            folders.clear()
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _SKIPPED)
+        paths = [Path(parent, name) for name in sorted(files) if name.endswith(".toml")]
+        for path in filter(_looks_like_recipe, paths):
+            try:
+                found.append(FoundRecipe(path, load_recipe(path)))
+            except ConsoleError as error:
+                found.append(FoundRecipe(path, None, mistakes=str(error)))
     return found
 
 
 def _looks_like_recipe(path: Path) -> bool:
-    with contextlib.suppress(ConsoleError):
-        return path.is_file() and (
-            bool(_SECTION.search(data := as_utf8(read_bytes(path, "recipe", SIZE_LIMIT)))) or b"# [[item]]" in data
-        )
-    return False
+    if path.name in ("pyproject.toml", "Cargo.toml") or not path.is_file():
+        return False
+    try:
+        return bool(_SECTION.search(as_utf8(read_bytes(path, "recipe", MAX_FILE_SIZE))))
+    except ConsoleError:
+        return False
 
 
 def find_patch_files(recipe: Recipe) -> list[Path]:
-    folders = {(start / "patches").resolve() for start in (recipe.anchor, recipe.anchor.parent, Path.cwd())}
-    return sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".patch", ".diff"))
+    starts = (recipe.anchor, recipe.anchor.parent, Path.cwd())
+    files = []
+    for folder in {(start / "patches").resolve() for start in starts}:
+        files += [path for path in folder.rglob("*") if path.suffix in (".patch", ".diff")]
+    return sorted(files)

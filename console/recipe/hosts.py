@@ -2,73 +2,96 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from console import home
-from console.evidence.job import Host
+from console.base.codec import from_data
+from console.model.job import Host
 from console.recipe import keys
-from console.recipe.checker import Checker, parse_file
-
-Table = dict[str, Any]
+from console.recipe.checker import Checker, Table, parse_file
+from console.schedulers.table import QUEUES, queue_of
 
 
 def hosts_file() -> Path:
     return home.config_dir() / "hosts.toml"
 
 
-class HostBook:
-    def __init__(self, checker: Checker, data: Table, anchor: Path) -> None:
-        self._checker, self._anchor = checker, anchor
-        self._run = checker.table("[run]", data.get("run", {}), keys.RUN)
-        self._own = _tables(checker, data, anchor)
-        self._users: dict[str, Table] = {}
-        if hosts_file().exists():
-            other, saved = Checker(str(hosts_file())), parse_file(hosts_file(), "hosts file")
-            for name in set(saved) - {"host"}:
-                other.complain("", f"unknown key {name!r}. Write [host.NAME] above a host's keys.")
-            self._users = _tables(other, saved, hosts_file().parent)
-            checker.mistakes += other.mistakes
+class HostSettings:
+    """The later source wins key by key, and `env` is merged. Any name is a host."""
+
+    def __init__(self, checker: Checker, recipe: Table, anchor: Path) -> None:
+        self._checker = checker
+        self._anchor = anchor
+        self._for_all = checker.table("[run]", recipe.get("run", {}), keys.RUN)
+        self._in_recipe = _host_tables(checker, recipe, anchor)
+        self._saved = _read_hosts_file(checker)
 
     @property
     def names(self) -> list[str]:
-        return list(self._own | self._users)
+        """Of the hosts that have a table."""
+        return list(self._in_recipe | self._saved)
 
     def host(self, name: str) -> Host:
-        layers = [self._run, self._users.get(name, {}), self._own.get(name, {})]
-        settings: Table = {"ssh": name} | layers[0] | layers[1] | layers[2]
-        settings["env"] = {key: value for layer in layers for key, value in layer.get("env", {}).items()}
+        settings: Table = {"name": name, "ssh": name}
+        env: dict[str, str] = {}
+        for source in (self._for_all, self._saved.get(name, {}), self._in_recipe.get(name, {})):
+            settings |= source
+            env |= source.get("env", {})
+        settings["env"] = env
         if settings.get("overlay"):
             settings["build"] = ""
-        if settings.get("shards", 1) > 1 and "slurm" not in settings:
-            self._checker.complain(f"[host.{name}]", "shards needs slurm. For one machine, use slots or devices.")
         if settings["ssh"] == "local" and not settings.get("wrap"):
             self._anchor_local_paths(settings)
-        return Host(name, **settings)
+        host = from_data(Host, settings)  # a host is stored under the recipe's own keys
+        if host.shards > 1 and queue_of(host) is None:
+            self._checker.complain(
+                f"[host.{name}]",
+                f"shards needs {' or '.join(QUEUES)}. For one machine, use slots or devices.",
+            )
+        return host
 
     def _anchor_local_paths(self, settings: Table) -> None:
-        if home_override := home.override():
-            settings.setdefault("workdir", str(home_override / "work"))
-        for key in ("workdir", "checkout", "lock_dir", "python"):
-            if key in settings and (key != "python" or "/" in settings[key]):
-                settings[key] = str(self._anchor / os.path.expanduser(settings[key]))
+        if own_home := home.override():
+            settings.setdefault("workdir", str(own_home / "work"))
+        paths: list[str] = [key for key in ("workdir", "checkout", "lock_dir") if key in settings]
+        if "/" in settings.get("python", ""):  # a bare name is looked for on PATH
+            paths.append("python")
+        for key in paths:
+            settings[key] = str(self._anchor / os.path.expanduser(settings[key]))
 
 
-def _tables(checker: Checker, data: Table, anchor: Path) -> dict[str, Table]:
-    listed = data.get("host", {})
-    if not isinstance(listed, dict):
-        checker.complain("", 'write [host.NAME] above a host\'s keys, or hosts = ["NAME"] to choose hosts.')
+def _read_hosts_file(recipes_checker: Checker) -> dict[str, Table]:
+    path = hosts_file()
+    if not path.exists():
         return {}
-    tables = {name: checker.table(f"[host.{name}]", table, keys.HOST | keys.RUN) for name, table in listed.items()}
-    for table in tables.values():
-        if "ssh_config" in table:
-            table["ssh_config"] = str(anchor / os.path.expanduser(table["ssh_config"]))
+    checker = Checker(str(path))
+    data = parse_file(path, "hosts file")
+    for key in set(data) - {"host"}:
+        checker.complain("", f"unknown key {key!r}. Write [host.NAME] above a host's keys.")
+    tables = _host_tables(checker, data, path.parent)
+    recipes_checker.mistakes += checker.mistakes
+    return tables
+
+
+def _host_tables(checker: Checker, data: Table, anchor: Path) -> dict[str, Table]:
+    written = data.get("host", {})
+    if not isinstance(written, dict):
+        checker.complain(
+            "", 'write [host.NAME] above a host\'s keys, or hosts = ["NAME"] to choose hosts.'
+        )
+        return {}
+    tables = {}
+    for name, table in written.items():
+        values = checker.table(f"[host.{name}]", table, keys.HOST | keys.RUN)
+        if "ssh_config" in values:
+            values["ssh_config"] = str(anchor / os.path.expanduser(values["ssh_config"]))
+        tables[name] = values
     return tables
 
 
 def saved_hosts(names: list[str]) -> list[Host]:
     """The named hosts, or `local` and all of hosts.toml, with no recipe."""
     checker = Checker("hosts")
-    book = HostBook(checker, {}, Path.cwd())
-    hosts = [book.host(name) for name in names or dict.fromkeys(["local", *book.names])]
+    settings = HostSettings(checker, {}, Path.cwd())
+    hosts = [settings.host(name) for name in names or dict.fromkeys(["local", *settings.names])]
     checker.finish()
     return hosts

@@ -1,13 +1,15 @@
 """A recipe that has passed its checks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from console.evidence.job import Host, Unit
-from console.evidence.secrets import Secrets
+from console.base.codec import stored
+from console.base.secrets import Secrets
+from console.model.job import Host, Question
 
 
+@stored("Options", "hosts items patches base runs fetch candidates")
 class Options(NamedTuple):
     """What the command line or the app changes about a recipe."""
 
@@ -19,9 +21,27 @@ class Options(NamedTuple):
     fetch: bool = False
     candidates: list[dict[str, str]] = []  # more [[patch]] tables
 
+    def as_flags(self) -> list[str]:
+        words = []
+        repeatable = {"--host": self.hosts, "--item": self.items, "--patch": self.patches}
+        for flag, names in repeatable.items():
+            for name in names:
+                words += [flag, name]
+        for candidate in self.candidates:
+            words += ["--try", *candidate.values()]
+        if self.base:
+            words += ["--base", self.base]
+        if self.runs:
+            words += ["--runs", str(self.runs)]
+        if self.fetch:
+            words.append("--fetch")
+        return words
+
 
 @dataclass(frozen=True)
 class PatchSpec:
+    """A `[[patch]]` table."""
+
     name: str
     branch: str = ""
     file: str = ""
@@ -32,24 +52,26 @@ class PatchSpec:
     on: str | None = None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Recipe:
+    """Every value is valid, and every name refers to something. Git has not been asked yet."""
+
     path: Path | None  # None for a recipe that `verify` made up
     anchor: Path  # what local paths are relative to
-    data: dict[str, Any]
+    data: dict[str, Any]  # as written
     options: Options
     title: str
+    issue: str
+    notes: str
+    repo: str
+    folder: str
+    base: str
+    base_patches: list[str]
     hosts: list[Host]
     patches: list[PatchSpec]
-    units: list[Unit]
+    questions: list[Question]
+    numbering: list[str]  # the keys of all questions, also of those that the options leave out
     secrets: Secrets
-    numbering: list[str]  # the keys of all units, also of those that the options leave out
-    issue: str = ""
-    repo: str = ""
-    folder: str = ""
-    base: str = ""
-    base_patches: list[str] = field(default_factory=list)
-    notes: str = ""
 
     def locate(self, path: str) -> Path:
         return self.anchor / Path(path).expanduser()

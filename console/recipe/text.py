@@ -1,6 +1,6 @@
 """Reads the files that people save, whatever their editor did to them."""
 
-import codecs
+import json
 from pathlib import Path
 
 from console.errors import ConsoleError
@@ -11,26 +11,22 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
         with open(path, "rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise ConsoleError(f"Cannot read the {what} {path}: {error.strerror}. Check the path.") from None
+        raise ConsoleError(
+            f"Cannot read the {what} {path}: {error.strerror}. Check the path."
+        ) from None
     if len(data) > limit:
-        raise ConsoleError(f"The {what} {path} is over the limit of {limit >> 20} MiB. Check the path, or split it.")
+        raise ConsoleError(
+            f"The {what} {path} is over the limit of {limit >> 20} MiB. "
+            "Check the path, or split it."
+        )
     return data
 
 
 def as_utf8(data: bytes) -> bytes:
-    """Drops a BOM and undoes UTF-16 and UTF-32. All other bytes stay as they are."""
-    encoding = None
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif len(data) > 3 and (data[0] == data[2] == 0 or data[1] == data[3] == 0):
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    if encoding:
-        data = data.decode(encoding, errors="replace").encode()
-    while data.startswith(codecs.BOM_UTF8):
-        data = data[3:]
-    return data
+    """Drops a BOM and undoes UTF-16 and UTF-32. All other bytes stay, as a patch needs them to."""
+    encoding = json.detect_encoding(data)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    return data.decode(encoding, errors).lstrip("\ufeff").encode(errors="surrogateescape")
 
 
 def read_text(path: Path, what: str, limit: int) -> str:
@@ -39,4 +35,6 @@ def read_text(path: Path, what: str, limit: int) -> str:
         return data.decode().replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ConsoleError(f"{path}, line {line}: this is not UTF-8. Save the {what} as UTF-8.") from None
+        raise ConsoleError(
+            f"{path}, line {line}: this is not UTF-8. Save the {what} as UTF-8."
+        ) from None

@@ -1,1 +1,1 @@
-"""Markdown, JSON, JUnit, HTML and patch series, from a run's state."""
+"""A run in words: Markdown, JSON, JUnit, HTML, and what the app shows. Nothing here decides."""

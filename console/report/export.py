@@ -1,50 +1,46 @@
-"""Writes a run in any format, to a file or a stream."""
+"""Writes a run in any format, to a file or a stream. Each format is imported when it is needed."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from console.errors import ConsoleError
-from console.run.state import RunState
+from console.report.formats import Format
+from console.report.patch_series import series_of, verified_patches
+from console.run.store.state import RunState
 
-SUFFIXES = {"markdown": ".md", "json": ".json", "junit": ".xml", "html": ".html", "patch": ".patch", "bundle": ".zip"}
+
+class Exported(NamedTuple):
+    files: list[Path]
+    warning: str = ""
 
 
-def render(state: RunState, form: str) -> str:
-    if form == "json":
+def render(state: RunState, form: Format) -> str:
+    """For the formats that are text."""
+    if form is Format.JSON:
         from console.report.json_summary import render_json as renderer
-    elif form == "junit":
+    elif form is Format.JUNIT:
         from console.report.junit import render_junit as renderer
-    elif form == "html":
+    elif form is Format.HTML:
         from console.report.html import render_html as renderer
     else:
-        from console.report.markdown import render_markdown as renderer
+        from console.report.markdown.summary import render_markdown as renderer
     return renderer(state)
 
 
-def _chosen_patches(state: RunState, wanted: list[str]) -> list[str]:
-    from console.report.series import verified_patches
-
-    verified = verified_patches(state)
-    if not verified or set(wanted) - set(verified):
-        others = f"Verified: {', '.join(verified)}." if verified else "The summary says why."
-        raise ConsoleError(f"Run {state.run.id} verified {'no such' if wanted else 'no'} patch. {others}")
-    return wanted or verified
-
-
-def to_stream(state: RunState, form: str, stream: IO[bytes], patches: list[str]) -> str:
+def to_stream(state: RunState, form: Format, stream: IO[bytes], patches: Sequence[str] = ()) -> str:
     """Returns a warning, if there is one."""
-    if form == "bundle":
-        from console.run.bundle import write_bundle
+    if form is Format.BUNDLE:
+        from console.run.store.bundle import write_bundle
 
         return write_bundle(state.run, stream)
-    if form == "patch":
-        from console.report.series import series_of
-
+    if form is Format.PATCH:
         names = _chosen_patches(state, patches)
         if len(names) > 1:
             raise ConsoleError(
-                f"Several patches were verified: {', '.join(names)}. Choose one with --patch, or give -o FOLDER."
+                f"Several patches were verified: {', '.join(names)}. "
+                "Choose one with --patch, or give -o FOLDER."
             )
         stream.write(series_of(state, names[0]))
     else:
@@ -52,30 +48,49 @@ def to_stream(state: RunState, form: str, stream: IO[bytes], patches: list[str])
     return ""
 
 
-def to_file(state: RunState, form: str, path: Path, patches: list[str]) -> tuple[list[Path], str]:
-    """Returns the files written. Several patches go into a folder, one file each."""
-    if form == "patch" and (len(names := _chosen_patches(state, patches)) > 1 or path.is_dir()):
-        files = [
-            path / f"{number}-{re.sub(r'[^A-Za-z0-9._-]+', '-', name)}.patch" for number, name in enumerate(names, 1)
-        ]
-        return [_write(state, form, file, [name])[0] for file, name in zip(files, names, strict=True)], ""
-    written, warning = _write(state, form, path, patches)
-    return [written], warning
+def to_file(state: RunState, form: Format, path: Path, patches: Sequence[str] = ()) -> Exported:
+    """Several patches go into a folder, one file each."""
+    if form is Format.PATCH:
+        names = _chosen_patches(state, patches)
+        if len(names) > 1 or path.is_dir():
+            return _patches_to_folder(state, names, path)
+    return Exported([path], warning=_write(state, form, path, patches))
 
 
-def _write(state: RunState, form: str, path: Path, patches: list[str]) -> tuple[Path, str]:
+def _chosen_patches(state: RunState, wanted: Sequence[str]) -> list[str]:
+    verified = verified_patches(state)
+    if verified and set(wanted) <= set(verified):
+        return list(wanted) or verified
+    which = "no such" if wanted else "no"
+    advice = f"Verified: {', '.join(verified)}." if verified else "The summary says why."
+    raise ConsoleError(f"Run {state.run.id} verified {which} patch. {advice}")
+
+
+def _patches_to_folder(state: RunState, names: list[str], folder: Path) -> Exported:
+    files = []
+    for number, name in enumerate(names, 1):
+        file = folder / f"{number}-{re.sub(r'[^A-Za-z0-9._-]+', '-', name)}.patch"
+        _write(state, Format.PATCH, file, [name])
+        files.append(file)
+    return Exported(files)
+
+
+def _write(state: RunState, form: Format, path: Path, patches: Sequence[str]) -> str:
     # A failed export must not ruin the file that was there. A device or a link is written through.
-    is_plain = not path.is_symlink() and (path.is_file() or not path.exists())
-    draft = path.with_name(f".{path.name}.new") if is_plain else path
+    is_ordinary = not path.is_symlink() and (path.is_file() or not path.exists())
+    draft = path.with_name(f".{path.name}.new") if is_ordinary else path
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "wb") as file:
             warning = to_stream(state, form, file, patches)
-        return (draft.replace(path) if is_plain else path), warning
+        if is_ordinary:
+            draft.replace(path)
+        return warning
     except OSError as error:
         raise ConsoleError(
-            f"Cannot write {path}: {error.strerror}. The run is stored: `console export {state.run.id}` tries again."
+            f"Cannot write {path}: {error.strerror}. "
+            f"The run is stored: `console export {state.run.id}` tries again."
         ) from None
     finally:
-        if is_plain and draft.exists():
+        if is_ordinary and draft.exists():
             draft.unlink()

@@ -1,50 +1,76 @@
 """One HTML file with all that a run found: tables, repeated runs, diffs and logs."""
 
+import functools
 from pathlib import Path
 
 import jinja2
 
-from console.evidence.tally import PASSES, is_failure
-from console.evidence.texts import plain
+from console.authoring.github import parse_issue
+from console.base.files import read_lines, size_of
+from console.base.text import plain
+from console.judge import wording as common_wording
+from console.judge.answer import Layout
+from console.judge.tally import is_failure
+from console.model.events import Result
+from console.model.vocabulary import PASSES, Colour
+from console.questions.table import KINDS
 from console.report import diffs, wording
-from console.report.markdown_context import describe_device, loaded_modules
-from console.run.github import parse_issue
-from console.run.log import split_lines
-from console.run.review import reviews_of
-from console.run.state import Part, RunState
-from console.worker.files import read_from, size_of
+from console.report.loaded_modules import loaded_modules
+from console.report.views.log import split_lines
+from console.run.store.review import reviews_by_question
+from console.run.store.state import JobState, RunState
 
-LOG_LIMIT = 4 << 20
-
-
-def _log(part: Part) -> str:
-    def text(offset: int, size: int) -> str:
-        lines = split_lines(read_from(part.folder.output, offset, size))
-        return "\n".join(f"{label} │ {line}" for label, line in lines[bool(offset) :])
-
-    size = size_of(part.folder.output)
-    if size <= LOG_LIMIT:
-        return text(0, LOG_LIMIT)
-    cut = f"\n… {(size - LOG_LIMIT) >> 10} KiB left out; `console logs {part.job.run}` has it all …\n"
-    return text(0, LOG_LIMIT // 2) + cut + text(size - LOG_LIMIT // 2, LOG_LIMIT)
+MAX_LOG_SIZE = 4 << 20
 
 
 def render_html(state: RunState) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True,
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
-    )  # fmt: skip
-    page = pages.get_template("page.html").render(
+    )
+    page = templates.get_template("page.html").render(
         state=state,
         manifest=state.manifest,
-        judged=state.judgement,
-        wording=wording,
+        judgement=state.judgement,
+        verdict=wording.verdict(state),
+        overview=wording.overview(state),
         issue=parse_issue(state.manifest.issue),
-        reviews={review.item: review for review in reviews_of(state.run)},
-        dot=lambda result: "pass" if result.status in PASSES else "fail" if is_failure(result) else "idle",
-        files_of=lambda name: diffs.by_file(state, name),
-        log_of=_log,
-        describe_device=describe_device,
+        reviews=reviews_by_question(state.run),
+        Colour=Colour,
+        Layout=Layout,
+        KINDS=KINDS,
+        MARKS=common_wording.MARKS,
+        brief=common_wording.brief,
+        describe_device=wording.describe_device,
         loaded_modules=loaded_modules,
+        files_of=functools.partial(diffs.by_file, state),
+        class_of_dot=_class_of_dot,
+        log_of=_log_of,
     )
     return plain(page)
+
+
+def _class_of_dot(result: Result) -> str:
+    if result.status in PASSES:
+        return "pass"
+    return "fail" if is_failure(result) else "idle"
+
+
+def _log_of(job: JobState) -> str:
+    """A long one loses its middle."""
+
+    def text(offset: int, size: int) -> str:
+        lines = split_lines(read_lines(job.folder.output, offset, size))
+        if offset:  # it falls within a line
+            lines = lines[1:]
+        return "\n".join(f"{label} │ {line}" for label, line in lines)
+
+    size = size_of(job.folder.output)
+    if size <= MAX_LOG_SIZE:
+        return text(0, MAX_LOG_SIZE)
+    left_out = f"{(size - MAX_LOG_SIZE) >> 10} KiB left out"
+    note = f"\n… {left_out}; `console logs {job.job.run}` has it all …\n"
+    return text(0, MAX_LOG_SIZE // 2) + note + text(size - MAX_LOG_SIZE // 2, MAX_LOG_SIZE)

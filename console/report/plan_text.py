@@ -1,53 +1,125 @@
-"""A plan in words."""
+"""A plan in words, and as JSON."""
 
-from typing import Any
+import shlex
+from typing import NamedTuple
 
-from console.evidence.texts import counted
-from console.run.plan import Plan, count_builds
+from console.base.text import counted
+from console.judge.answer import Json
+from console.model.job import Job, Patch, Question, Trial
+from console.model.vocabulary import Colour, Side
+from console.run.planning.plan import Plan
+
+MAX_FILES = 30
 
 
-def describe_plan(plan: Plan) -> list[str]:
+class PlanLine(NamedTuple):
+    """A line in three parts, so that the app can give each its style."""
+
+    heading: str = ""
+    text: str = ""
+    verdict: str = ""
+    colour: Colour | None = None  # the verdict's
+
+    def __str__(self) -> str:
+        return self.heading + self.text + self.verdict
+
+
+def describe_plan(plan: Plan) -> list[PlanLine]:
     manifest = plan.manifest
-    lines = [manifest.title, f"base {manifest.base[:12]} {manifest.base_subject}"]
-    lines += [f"  with {file} under every side" for file in manifest.base_patches]
+    lines = [
+        PlanLine(heading=manifest.title),
+        PlanLine(heading="base", text=f" {manifest.base[:12]} {manifest.base_subject}"),
+    ]
+    lines += [PlanLine(text=f"  with {file} under every side") for file in manifest.base_patches]
     for patch in manifest.patches:
-        state = f"{patch.problem}: {patch.detail}" if patch.problem else "applies"
-        lines.append(f"patch {patch.name}: {patch.source}{f', on {patch.on}' if patch.on else ''}: {state}")
-        lines += [f"  {'test' if f.is_test else 'code'} {f.path} +{f.added} -{f.removed}" for f in patch.files[:30]]
-        lines += [f"  and {len(patch.files) - 30} more"] * (len(patch.files) > 30)
+        lines += _patch_lines(patch)
     for job in plan.jobs:
         shard = f", shard {job.shard + 1}" if job.host.shards > 1 else ""
-        lines.append(f"host {job.host.name}{shard}: {counted(count_builds(plan, job), 'build')}")
-        for trial in job.trials:
-            unit = job.unit(trial.unit)
-            sides = [side for side in ("base", "control", "patched", "original", "untriggered") if side in trial.sides]
-            what = ", ".join(f"{side} (if needed)" if side == "original" else side for side in sides)
-            what = f"{trial.problem}: {trial.detail}" if trial.problem else f"{what}; {counted(unit.runs, 'run')} each"
-            lines.append(f"  {unit.kind} {unit.name}{f' with {trial.patch}' if trial.patch else ''}: {what}")
-    return [plan.secrets.mask(line) for line in lines + [f"note: {notice}" for notice in manifest.notices]]
+        builds = counted(plan.count_builds(job), "build")
+        lines.append(PlanLine(heading="host", text=f" {job.host.name}{shard}: {builds}"))
+        lines += [_trial_line(trial, job.question(trial.question)) for trial in job.trials]
+    lines += [PlanLine(text=f"note: {notice}") for notice in manifest.notices]
+    mask = plan.secrets.mask
+    return [
+        line._replace(heading=mask(line.heading), text=mask(line.text), verdict=mask(line.verdict))
+        for line in lines
+    ]
 
 
-def plan_data(plan: Plan) -> Any:
-    patches = [
-        {
-            "name": p.name,
-            "commit": p.commit or None,
-            "on": p.on,
-            "reason": p.problem or None,
-            "files": [f.path for f in p.files],
+def _patch_lines(patch: Patch) -> list[PlanLine]:
+    on = f", on {patch.on}" if patch.on else ""
+    first = PlanLine(heading="patch", text=f" {patch.name}: {patch.source}{on}: ")
+    if patch.problem:
+        lines = [first._replace(verdict=f"{patch.problem}: {patch.detail}", colour=Colour.RED)]
+    else:
+        lines = [first._replace(verdict="applies", colour=Colour.GREEN)]
+    for file in patch.files[:MAX_FILES]:
+        kind = "test" if file.is_test else "code"
+        lines.append(PlanLine(text=f"  {kind} {file.path} +{file.added} -{file.removed}"))
+    if len(patch.files) > MAX_FILES:
+        lines.append(PlanLine(text=f"  and {len(patch.files) - MAX_FILES} more"))
+    return lines
+
+
+def _trial_line(trial: Trial, question: Question) -> PlanLine:
+    with_patch = f" with {trial.patch}" if trial.patch else ""
+    start = f"  {question.kind} {question.name}{with_patch}: "
+    if trial.problem:
+        return PlanLine(text=start, verdict=f"{trial.problem}: {trial.detail}", colour=Colour.RED)
+    sides = []
+    for side in Side:
+        if side in trial.sides:
+            sides.append(f"{side} (if needed)" if side is Side.ORIGINAL else side)
+    return PlanLine(text=f"{start}{', '.join(sides)}; {counted(question.runs, 'run')} each")
+
+
+def plan_json(plan: Plan) -> Json:
+    def patch_json(patch: Patch) -> Json:
+        return {
+            "name": patch.name,
+            "commit": patch.commit or None,
+            "on": patch.on,
+            "reason": patch.problem,
+            "files": [file.path for file in patch.files],
         }
-        for p in plan.manifest.patches
-    ]
-    hosts = [
-        {
-            "name": job.host.name,
-            "builds": count_builds(plan, job),
-            "trials": [
-                {"unit": t.unit, "patch": t.patch, "sides": t.sides, "reason": t.problem or None} for t in job.trials
-            ],
+
+    def job_json(job: Job) -> Json:
+        trials = [
+            {"unit": t.question, "patch": t.patch, "sides": t.sides, "reason": t.problem}
+            for t in job.trials
+        ]
+        return {"name": job.host.name, "builds": plan.count_builds(job), "trials": trials}
+
+    manifest = plan.manifest
+    described = {
+        "title": manifest.title,
+        "base": manifest.base,
+        "patches": [patch_json(patch) for patch in manifest.patches],
+        "hosts": [job_json(job) for job in plan.jobs],
+    }
+    return plan.secrets.mask(described)
+
+
+def commands_of(plan: Plan) -> list[str]:
+    """All that a bundle's plan would run, for its reader to approve."""
+    lines = []
+    for job in plan.jobs:
+        host = job.host
+        lines.append(f"On {host.name}, with the code in the bundle:")
+        settings = {
+            "activate": host.activate,
+            "python": host.python,
+            "build": host.build,
+            "health": host.health,
+            "teardown": host.teardown,
+            **{f"record {name}": command for name, command in host.record.items()},
+            "cwd": "" if host.cwd == "." else host.cwd,
         }
-        for job in plan.jobs
-    ]
-    return plan.secrets.mask(
-        {"title": plan.manifest.title, "base": plan.manifest.base, "patches": patches, "hosts": hosts}
-    )
+        lines += [f"  {name}: {value}" for name, value in settings.items() if value]
+        for question in job.questions:
+            words = [f"{n}={shlex.quote(value)}" for n, value in (host.env | question.env).items()]
+            pytest = shlex.join(["pytest", *host.args, *question.args])
+            tests = ", ".join(question.tests) or "all tests"
+            words.append(question.command or f"{pytest} on {tests}")
+            lines.append(f"  {question.kind}: {' '.join(words)}")
+    return plan.secrets.mask(lines)

@@ -1,1 +1,1 @@
-"""Plans a run, stores it, drives its jobs, and folds what they report."""
+"""A run on the controller: `planning` makes its jobs, `control` drives them, `store` keeps them."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from console.trees.repository import Repository
 
-WHOLE_FILE = "@@ whole file @@"
+WHOLE_FILE = "@@ whole file @@"  # the header of a change with no hunks, as to a binary file
 
 
 class Hunk(NamedTuple):
@@ -17,14 +17,17 @@ class Hunk(NamedTuple):
 def hunks_of(diff: bytes) -> list[Hunk]:
     """`diff` changes one file."""
     head, *bodies = re.split(rb"^(?=@@ )", diff, flags=re.MULTILINE)
-    if len(bodies) > 1:
+    if not bodies:
+        return [Hunk(WHOLE_FILE, diff)]
+    if len(bodies) > 1:  # these lines hold only for all the hunks together
         head = re.sub(rb"(?m)^(index|old mode|new mode) .*\n", b"", head)
-    headers = [os.fsdecode(body.partition(b"\n")[0]) for body in bodies]
-    return [Hunk(header, head + body) for header, body in zip(headers, bodies, strict=True)] or [Hunk(WHOLE_FILE, diff)]
+    return [Hunk(os.fsdecode(body.partition(b"\n")[0]), head + body) for body in bodies]
 
 
-def without(git: Repository, commit: str, hunk: Hunk) -> str | None:
+def commit_without(git: Repository, commit: str, hunk: Hunk) -> str | None:
+    """None if the hunk cannot be taken out by itself."""
     with git.index(commit) as env:
-        if git.execute("apply", "--cached", "--reverse", "--whitespace=nowarn", stdin=hunk.diff, env=env)[0]:
+        options = ["--cached", "--reverse", "--whitespace=nowarn"]
+        if git.execute("apply", *options, stdin=hunk.diff, env=env).code:
             return None
         return git.commit(git("write-tree", env=env), commit, "One hunk left out")

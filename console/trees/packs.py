@@ -4,23 +4,14 @@ from collections.abc import Iterator
 
 from console.trees.repository import Repository
 
-MOST_BASES = 4
+MAX_RECENT_BASES = 4
 
 
 def parents_of(git: Repository, commits: list[str]) -> dict[str, list[str]]:
     """As written in each commit: a shallow clone hides the parents of its oldest."""
-    listing = git(
-        "log",
-        "--no-walk=unsorted",
-        "--format=raw",
-        "--no-decorate",
-        "--no-color",
-        "--no-abbrev",
-        "--stdin",
-        stdin="\n".join(commits).encode(),
-    )
+    options = ["--no-walk=unsorted", "--format=raw", "--no-decorate", "--no-color", "--no-abbrev"]
     parents: dict[str, list[str]] = {}
-    for line in listing.split("\n"):
+    for line in git("log", *options, "--stdin", stdin=_lines(commits)).split("\n"):
         if line.startswith("commit "):
             current = parents.setdefault(line.split()[1], [])
         elif line.startswith("parent "):
@@ -28,21 +19,37 @@ def parents_of(git: Repository, commits: list[str]) -> dict[str, list[str]]:
     return parents
 
 
-def _objects(git: Repository, commits: list[str]) -> bytes:
-    """A partial clone's absent blobs are listed too; pack-objects fetches them in one go."""
-    arguments = ["rev-list", "--objects", "--no-walk", "--missing=print", "--stdin"]
-    return git.raw(*arguments, stdin="\n".join(commits).encode()).replace(b"\n?", b"\n")
-
-
-def pack(git: Repository, commits: list[str], theirs: list[str]) -> Iterator[bytes]:
-    """Git's own `A ^B` assumes that the receiver has B's history, so the difference is taken here."""
-    known = []
-    if theirs:
-        asked = "\n".join(theirs).encode()
-        _, answers, _ = git.execute("cat-file", "--batch-check", stdin=asked, env={"GIT_NO_LAZY_FETCH": "1"})
-        known = [line.split()[0] for line in answers.decode().splitlines() if " commit " in line]
-    bases = list(dict.fromkeys([*known[:1], *known[-MOST_BASES:]]))
-    held = {line.partition(b" ")[0] for line in _objects(git, bases).splitlines()} if bases else set()
-    wanted = [line for line in _objects(git, commits).splitlines() if line.partition(b" ")[0] not in held]
+def pack(git: Repository, commits: list[str], receiver_has: list[str]) -> Iterator[bytes]:
+    """Git's `A ^B` assumes that the receiver has B's history, so the difference is taken here."""
+    known = _known_here(git, receiver_has)
+    bases = list(dict.fromkeys([*known[:1], *known[-MAX_RECENT_BASES:]]))
+    held = {_hash_of(line) for line in _objects(git, bases)}
+    wanted = [line for line in _objects(git, commits) if _hash_of(line) not in held]
     edges = [f"-{commit}".encode() for commit in bases]  # a changed file then travels as a delta
-    return git.stream("pack-objects", "-q", "--stdout", "--delta-base-offset", stdin=b"\n".join(edges + wanted) + b"\n")
+    request = b"\n".join(edges + wanted) + b"\n"
+    return git.stream("pack-objects", "-q", "--stdout", "--delta-base-offset", stdin=request)
+
+
+def _known_here(git: Repository, commits: list[str]) -> list[str]:
+    if not commits:
+        return []
+    env = {"GIT_NO_LAZY_FETCH": "1"}
+    answers = git.execute("cat-file", "--batch-check", stdin=_lines(commits), env=env).output
+    return [line.split()[0] for line in answers.decode().splitlines() if " commit " in line]
+
+
+def _objects(git: Repository, commits: list[str]) -> list[bytes]:
+    """A partial clone's absent blobs are listed too; pack-objects fetches them in one go."""
+    if not commits:
+        return []
+    options = ["--objects", "--no-walk", "--missing=print", "--stdin"]
+    listing = git.raw("rev-list", *options, stdin=_lines(commits))
+    return listing.replace(b"\n?", b"\n").splitlines()
+
+
+def _hash_of(listed_object: bytes) -> bytes:
+    return listed_object.partition(b" ")[0]
+
+
+def _lines(commits: list[str]) -> bytes:
+    return "\n".join(commits).encode()

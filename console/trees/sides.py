@@ -1,101 +1,89 @@
 """Splits a patch into its code and its tests, to make the control and original sides."""
 
 import functools
-import os
-from collections.abc import Callable
-from typing import NamedTuple
 
-from console.evidence.job import FileChange
-from console.evidence.paths import is_shared_config, split_config
+from console.base.git import ABSENT, PathChange, nul_joined
+from console.model.file_kinds import PathTest, SplitConfig, is_shared_config, split_config
+from console.model.job import FileChange
 from console.trees.repository import Repository
-from console.worker.gitstore import nul_joined
-from console.worker.worktree import ABSENT, SUBMODULE
 
 
-class Difference(NamedTuple):
-    path: str
-    modes: tuple[str, str]
-    blobs: tuple[str, str]
-    added: int
-    removed: int
+class PatchSplit:
+    """Each change is code or a test. In a file such as pyproject.toml it can be both."""
 
-
-class Split:
     def __init__(self, git: Repository, base: str, patched: str) -> None:
-        self.git, self.base, self.patched = git, base, patched
-        fields = git.fields("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", base, patched)
-        size = len(fields) // 3
-        self.differences = []
-        for about, path, counts in zip(
-            fields[: 2 * size : 2], fields[1 : 2 * size : 2], fields[2 * size :], strict=True
-        ):
-            old_mode, new_mode, old, new, _ = about[1:].split()
-            added, removed = (int(n) if n.isdigit() else 0 for n in counts.split("\t")[:2])
-            self.differences.append(Difference(path, (old_mode, new_mode), (old, new), added, removed))
+        self._git = git
+        self._base = base
+        self._configs = functools.cache(self._read_configs)
+        self.changes: dict[str, PathChange] = {}
+        self._line_counts: dict[str, list[int]] = {}  # added and removed
+        options = ["-r", "-z", "--no-renames", "--raw", "--numstat"]
+        # Two fields for each file in the raw format, and then one for each with its counts.
+        fields = git.fields("diff-tree", *options, base, patched)
+        count = len(fields) // 3
+        for number in range(count):
+            raw, path = fields[2 * number], fields[2 * number + 1]
+            lines = fields[2 * count + number].split("\t")[:2]  # `-` for a binary file
+            self.changes[path] = PathChange.parse(raw)
+            self._line_counts[path] = [int(n) if n.isdigit() else 0 for n in lines]
 
-    @functools.cache  # noqa: B019 - a Split lives only while a plan is made
-    def _config_parts(self, change: Difference) -> list[tuple[bytes, bytes]]:
-        sides = zip(change.modes, change.blobs, strict=True)
-        return [split_config(b"" if mode == ABSENT else self.git.raw("cat-file", "blob", blob)) for mode, blob in sides]
-
-    def _is_test(self, change: Difference, is_test: Callable[[str], bool]) -> bool:
-        if is_test(change.path) or not is_shared_config(change.path):
-            return is_test(change.path)
-        old, new = self._config_parts(change)
-        return old[0] == new[0]
-
-    def files(self, is_test: Callable[[str], bool]) -> list[FileChange]:
+    def files(self, is_test: PathTest) -> list[FileChange]:
+        """A file that is both comes twice."""
         files = []
-        for change in self.differences:
-            files.append(FileChange(change.path, change.added, change.removed, self._is_test(change, is_test)))
-            if self._is_both(change, is_test):
-                files.append(FileChange(change.path, is_test=True))
+        for path, (added, removed) in self._line_counts.items():
+            only_tests = self._is_only_tests(path, is_test)
+            files.append(FileChange(path, added=added, removed=removed, is_test=only_tests))
+            if self._is_both(path, is_test):
+                files.append(FileChange(path, is_test=True))
         return files
 
-    def _is_both(self, change: Difference, is_test: Callable[[str], bool]) -> bool:
-        """A change to pytest's section must not pass for code because the version was bumped beside it."""
-        if not is_shared_config(change.path) or self._is_test(change, is_test):
-            return False
-        old, new = self._config_parts(change)
-        return old[1] != new[1]
+    def tests_alone(self, is_test: PathTest, patch_name: str) -> str:
+        """The commit of the control side."""
+        return self._blend(is_test, new_tests=True, message=f"The tests of {patch_name} alone")
 
-    def blend(self, is_test: Callable[[str], bool], tests_from: int, name: str) -> str:
-        """The commit with the tests of one side (0: base, 1: patched) and the code of the other."""
-        entries = []
-        for change in self.differences:
-            side = tests_from if self._is_test(change, is_test) else 1 - tests_from
-            mode, blob = change.modes[side], change.blobs[side]
-            if self._is_both(change, is_test):
-                parts = self._config_parts(change)
-                mode, blob = (
-                    "100644",
-                    self.git("hash-object", "-w", "--stdin", stdin=parts[side][0] + parts[tests_from][1]),
-                )
-            entries.append(f"{mode} {blob}\t{change.path}")
-        with self.git.index(self.base) as env:
-            self.git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
-            return self.git.commit(self.git("write-tree", env=env), self.base, name)
+    def code_alone(self, is_test: PathTest, patch_name: str) -> str:
+        """The commit of the original side."""
+        return self._blend(is_test, new_tests=False, message=f"The code of {patch_name} alone")
 
     def out_of_reach(self, lfs_files: list[str]) -> list[str]:
         """Changed paths whose content a snapshot does not carry."""
-        return [c.path for c in self.differences if SUBMODULE in c.modes or c.path in lfs_files]
+        return [p for p, change in self.changes.items() if change.is_submodule or p in lfs_files]
 
+    def _read_configs(self, path: str) -> tuple[SplitConfig, SplitConfig]:
+        """Before and after."""
+        change = self.changes[path]
+        old = b"" if change.old_mode == ABSENT else self._git.blob(change.old_blob)
+        new = b"" if change.new_mode == ABSENT else self._git.blob(change.new_blob)
+        return split_config(old), split_config(new)
 
-def unshipped(git: Repository, commit: str) -> tuple[list[str], list[str]]:
-    """A commit's submodules and LFS files."""
-    listing = git.raw("ls-tree", "-r", "-z", commit)
-    if b"160000 commit" not in listing and b".gitattributes" not in listing:
-        return [], []
-    entries = [os.fsdecode(entry).partition("\t") for entry in listing.split(b"\0") if entry]
-    submodules = [path for about, _, path in entries if about.startswith(SUBMODULE)]
-    attributes = [about.split()[2] for about, _, path in entries if path.endswith(".gitattributes")]
-    if not any(b"filter=lfs" in git.raw("cat-file", "blob", blob) for blob in attributes):
-        return submodules, []
-    with git.index(commit) as env:
-        answers = git.raw(
-            "check-attr", "--cached", "-z", "--stdin", "filter", stdin=nul_joined(e[2] for e in entries), env=env
-        )
-    fields = os.fsdecode(answers).split("\0")
-    found = [path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "lfs"]
-    pointers = git.attempt("grep", "-lz", "-e", "^version https://git-lfs", commit) or ""
-    return submodules, [path for path in found if f"{commit}:{path}\0" in pointers]
+    def _is_only_tests(self, path: str, is_test: PathTest) -> bool:
+        if is_test(path):
+            return True
+        if not is_shared_config(path):
+            return False
+        old, new = self._configs(path)
+        return old.code == new.code
+
+    def _is_both(self, path: str, is_test: PathTest) -> bool:
+        """A change to pytest's section must not pass for code because a version was bumped too."""
+        if not is_shared_config(path) or self._is_only_tests(path, is_test):
+            return False
+        old, new = self._configs(path)
+        return old.pytest != new.pytest
+
+    def _blend(self, is_test: PathTest, new_tests: bool, message: str) -> str:
+        """The new tests with the old code, or the old tests with the new code."""
+        git = self._git
+        entries = []
+        for path, change in self.changes.items():
+            if self._is_both(path, is_test):
+                old, new = self._configs(path)
+                text = old.code + new.pytest if new_tests else new.code + old.pytest
+                entries.append(f"100644 {git('hash-object', '-w', '--stdin', stdin=text)}\t{path}")
+            elif self._is_only_tests(path, is_test) == new_tests:
+                entries.append(f"{change.new_mode} {change.new_blob}\t{path}")
+            else:
+                entries.append(f"{change.old_mode} {change.old_blob}\t{path}")
+        with git.index(self._base) as env:
+            git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
+            return git.commit(git("write-tree", env=env), self._base, message)

@@ -8,40 +8,40 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from textual import on
 from textual.app import App, SuspendNotSupported, SystemCommand
 from textual.binding import Binding
-from textual.message import Message
 from textual.screen import Screen
 
 from console import home
+from console.base.files import read_json, write_json
+from console.base.secrets import Secrets
+from console.base.text import counted, plain
 from console.errors import ConsoleError
-from console.evidence.secrets import Secrets
-from console.evidence.texts import counted, plain
-from console.run import store
-from console.run.control import Controller
-from console.run.plan import Plan
-from console.run.state import RunState
+from console.run.control.controller import Controller
+from console.run.planning.plan import Plan
+from console.run.store.runs import StoredRun, all_runs
+from console.run.store.state import RunState
+from console.tui.background import Delivery, deliver, in_background
 from console.tui.screens.base import Page
-from console.tui.screens.dialogs import Ask, Buttons, Dialog, Help
+from console.tui.screens.dialogs import Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
 from console.tui.screens.run import RunScreen
-from console.worker.files import read_json, write_json
 
 _MOVEMENT = re.compile("scroll|page|move|cursor|first|last")
 
 
-class Question(Message):
-    def __init__(self, text: str, is_secret: bool) -> None:
-        super().__init__()
-        self.text, self.is_secret = text, is_secret
-        self.answer: Future[str | None] = Future()
+class Quit(StrEnum):
+    LEAVE = "Leave running"
+    CANCEL = "Cancel and quit"
+    STAY = "Stay"
 
 
 class AppPrompter:
@@ -52,17 +52,22 @@ class AppPrompter:
     def __init__(self, app: "ConsoleApp") -> None:
         self._app = app
 
-    def _ask(self, question: Question) -> str | None:
-        return question.answer.result() if self._app.post_message(question) else None
+    def _ask(self, make_dialog: Callable[[], Dialog]) -> str | None:
+        answer: Future[str | None] = Future()
+        if deliver(self._app, lambda: self._app.push_screen(make_dialog(), answer.set_result)):
+            return answer.result()
+        return None
 
     def confirm(self, question: str) -> bool:
-        return self._ask(Question(question, is_secret=False)) == "Yes"
+        return self._ask(lambda: Buttons(question, Reply)) is Reply.YES
 
     def secret(self, question: str) -> str | None:
-        return self._ask(Question(question, is_secret=True))
+        return self._ask(lambda: Ask(question, secret=True))
 
 
 class ConsoleApp(App[str]):
+    """Follows every unfinished run while it is open. Its result is a farewell to print."""
+
     TITLE = "patch-console"
     CSS_PATH = "app.tcss"
     BINDINGS = [
@@ -72,22 +77,24 @@ class ConsoleApp(App[str]):
         Binding("ctrl+p", "command_palette", "Command palette", show=False, priority=True),
     ]
 
-    def __init__(self, recipe: Path | None = None, run: store.StoredRun | None = None) -> None:
+    def __init__(self, recipe: Path | None = None, run: StoredRun | None = None) -> None:
         super().__init__()
-        self._recipe, self._run = recipe, run
+        self._recipe = recipe
+        self._run = run
         self._settings = home.config_dir() / "app.json"
         self.live: dict[str, Controller] = {}
         self.prompter = AppPrompter(self)
         self.animation_level = "none"
 
     def on_mount(self) -> None:
-        sys.setswitchinterval(0.001)  # a key must not wait long behind a thread that reads a large run
+        # A key must not wait long behind a thread that reads a large run.
+        sys.setswitchinterval(0.001)
         theme = (read_json(self._settings) or {}).get("theme")
         if theme in self.available_themes:
             self.theme = theme
         self.watch(self, "theme", self._remember_theme, init=False)
-        for run in store.all_runs():
-            if run.outcome is None:
+        for run in all_runs():
+            if run.brief is None:
                 with contextlib.suppress(ConsoleError):
                     self.follow(run)
         self.push_screen(HomeScreen())
@@ -105,8 +112,8 @@ class ConsoleApp(App[str]):
     def notify(self, message: str, **options: Any) -> None:
         super().notify(plain(message), **{**options, "markup": False})
 
-    def follow(self, run: store.StoredRun, secrets: Secrets | None = None) -> Controller:
-        if run.id not in self.live or not self.live[run.id].active:
+    def follow(self, run: StoredRun, secrets: Secrets | None = None) -> Controller:
+        if run.id not in self.live or not self.live[run.id].is_active:
             self.live[run.id] = Controller(run, self.prompter, secrets).start()
         return self.live[run.id]
 
@@ -114,32 +121,35 @@ class ConsoleApp(App[str]):
         try:
             run = plan.save()
         except OSError as error:
-            replacing.complain(f"The run could not be stored: {error}. Free some space, as with `console clean`.")
+            replacing.complain(
+                f"The run could not be stored: {error}. Free some space, as with `console clean`."
+            )
             return
         self.follow(run, plan.secrets)
         if self.screen is replacing:
             self.switch_screen(RunScreen(run))
 
-    def show_run(self, run: store.StoredRun) -> None:
-        if run.outcome is None and not run.is_bundle:
+    def show_run(self, run: StoredRun) -> None:
+        if run.brief is None and not run.is_bundle:
             self.follow(run)
         self.push_screen(RunScreen(run))
 
     def _notice_endings(self) -> None:
-        for controller in [controller for controller in self.live.values() if not controller.active]:
-            del self.live[controller.run.id]
-            self.run_worker(functools.partial(self._tell_ending, controller.run), thread=True, exit_on_error=False)
+        for run_id, controller in list(self.live.items()):
+            if not controller.is_active:
+                del self.live[run_id]
+                judge = functools.partial(_judge_and_save, controller.run)
+                in_background(self, judge, self._tell_ending, failed=lambda _: None)
 
-    def _tell_ending(self, run: store.StoredRun) -> None:
-        state = RunState(run)
-        state.remember_outcome()
-        if not any(isinstance(screen, RunScreen) and screen.run.id == run.id for screen in self.screen_stack):
-            self.notify(f"{run.manifest.title}: {state.status}. {run.brief}")
+    def _tell_ending(self, state: RunState) -> None:
+        run = state.run
+        in_view = [screen.run.id for screen in self.screen_stack if isinstance(screen, RunScreen)]
+        if run.id not in in_view:
+            self.notify(f"{run.manifest.title}: {state.status}. {run.outcomes_in_words}")
 
-    @on(Question)
-    def _put_question(self, question: Question) -> None:
-        dialog = Ask(question.text, secret=True) if question.is_secret else Buttons(question.text, "Yes", "No")
-        self.push_screen(dialog, question.answer.set_result)
+    @on(Delivery)
+    def _take_delivery(self, delivery: Delivery) -> None:
+        delivery.call()
 
     def edit(self, path: Path) -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
@@ -150,7 +160,9 @@ class ConsoleApp(App[str]):
         except SuspendNotSupported:
             code = subprocess.call(command, shell=True, stdin=subprocess.DEVNULL)
         if code:
-            self.notify(f"{editor} exited with code {code}. Set $EDITOR to your editor.", severity="error")
+            self.notify(
+                f"{editor} exited with code {code}. Set $EDITOR to your editor.", severity="error"
+            )
 
     def copy_to_clipboard(self, text: str) -> None:
         """The terminal's own way works over SSH too, but macOS's Terminal lacks it."""
@@ -160,8 +172,9 @@ class ConsoleApp(App[str]):
 
     def action_help(self) -> None:
         keys: dict[str, list[str]] = {}
-        active = self.screen.active_bindings.values()
-        for _, binding, _, _ in sorted(active, key=lambda one: bool(_MOVEMENT.match(one.binding.action))):
+        bindings = [active.binding for active in self.screen.active_bindings.values()]
+        bindings.sort(key=lambda binding: bool(_MOVEMENT.match(binding.action)))  # those come last
+        for binding in bindings:
             if binding.description and not binding.system and "copy_text" not in binding.action:
                 name = binding.description.removeprefix("Scroll ").capitalize()
                 keys.setdefault(binding.tooltip or name, []).append(self.get_key_display(binding))
@@ -170,35 +183,57 @@ class ConsoleApp(App[str]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         actions = {active.binding.action: active for active in screen.active_bindings.values()}
         for node, binding, _, _ in actions.values():
-            if binding.description and (isinstance(node, Page) or binding.show) and node is not self:
+            if (
+                binding.description
+                and (isinstance(node, Page) or binding.show)
+                and node is not self
+            ):
                 run = functools.partial(self.run_action, binding.action, node)
                 yield SystemCommand(
-                    binding.tooltip or binding.description, f"Key: {self.get_key_display(binding)}", run
+                    binding.tooltip or binding.description,
+                    f"Key: {self.get_key_display(binding)}",
+                    run,
                 )
         yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
         yield SystemCommand("Quit", "Key: q", self.action_quit)
 
     async def action_quit(self) -> None:
-        running = [controller for controller in self.live.values() if controller.active]
+        running = [controller for controller in self.live.values() if controller.is_active]
         if not running:
             self.exit()
         elif not isinstance(self.screen, Dialog):
             question = (
-                f"{counted(len(running), 'run')} still going. A run that is left goes on, and is picked up next time."
+                f"{counted(len(running), 'run')} still going. "
+                "A run that is left goes on, and is picked up next time."
             )
-            answers = Buttons(question, "Leave running", "Cancel and quit", "Stay")
-            self.push_screen(answers, lambda answer: self._wind_down(running, answer))
+            self.push_screen(Buttons(question, Quit), functools.partial(self._wind_down, running))
 
     def _wind_down(self, running: list[Controller], answer: str | None) -> None:
-        def leave_when_safe() -> None:
-            if all(not c.active or (c.dispatched and answer == "Leave running") for c in running):
+        def exit_once_dispatched() -> None:
+            if all(not one.is_active or one.is_dispatched for one in running):
+                farewell = []
                 for controller in running:
                     controller.leave()
-                left = [f"Run {c.run.id} goes on: `console attach {c.run.id}` follows it." for c in running]
-                self.exit("\n".join(left) if answer == "Leave running" else "")
+                    run_id = controller.run.id
+                    farewell.append(f"Run {run_id} goes on: `console attach {run_id}` follows it.")
+                self.exit("\n".join(farewell))
 
-        if answer in ("Leave running", "Cancel and quit"):
-            for controller in running if answer == "Cancel and quit" else []:
+        def exit_once_stopped() -> None:
+            if not any(controller.is_active for controller in running):
+                self.exit("")
+
+        if answer is Quit.LEAVE:
+            self.set_interval(0.05, exit_once_dispatched)
+        elif answer is Quit.CANCEL:
+            for controller in running:
                 controller.cancel()
-            self.notify("Waiting for the hosts…")
-            self.set_interval(0.05, leave_when_safe)
+            self.set_interval(0.05, exit_once_stopped)
+        else:
+            return
+        self.notify("Waiting for the hosts…")
+
+
+def _judge_and_save(run: StoredRun) -> RunState:
+    state = RunState(run)
+    state.save_brief()
+    return state

@@ -1,41 +1,44 @@
 """Keeps a run's state fresh in a thread, and hands the screen finished views of it."""
 
+import functools
 import gc
 import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from textual.message import Message
 from textual.widget import Widget
 
-from console.errors import ConsoleError
-from console.evidence.events import Began
+from console.model.vocabulary import Colour
 from console.report import wording
-from console.report.markdown_context import describe_device
-from console.run.log_index import LogIndex
-from console.run.pace import Pace
-from console.run.state import RunState
-from console.run.store import StoredRun
-from console.run.table import Table
+from console.report.views.log_index import LogIndex
+from console.report.views.pace import Pace
+from console.report.views.table import Table
+from console.run.store.runs import StoredRun
+from console.run.store.state import JobState, RunningTest, RunState
+from console.tui.background import attempt
 
 TICK_SECONDS = 0.04
+T = TypeVar("T")
 
 
-class HostView(NamedTuple):
-    name: str
+class JobView(NamedTuple):
+    host: str
+    name: str  # with its shard
+    is_explanation: bool
     phase: str
     devices: list[str]
-    running: list[tuple[str, Began]]
+    running: list[RunningTest]
 
 
 class Overview(NamedTuple):
-    status: str
+    status: Colour
     verdict: str
     headline: str
-    over: bool
-    hosts: list[HostView]
+    is_over: bool
+    jobs: list[JobView]
     done: int
     total: int
     time_left: str
@@ -44,35 +47,33 @@ class Overview(NamedTuple):
 
 
 class Feed(threading.Thread):
+    """Only this thread touches the run's state, so the screen never waits for a large one.
+
+    The screen sets `log` and `needle` to say what it wants indexed and shown.
+    """
+
     class Changed(Message):
         def __init__(self, overview: Overview | None) -> None:
             super().__init__()
             self.overview = overview  # None: only the log has grown
 
-    class Answered(Message):
-        def __init__(self, deliver: Callable[[], object]) -> None:
-            super().__init__()
-            self.deliver = deliver
-
-    class Failed(Message):
-        def __init__(self, text: str) -> None:
-            super().__init__()
-            self.text = text
-
-    def __init__(self, run: StoredRun, screen: Widget) -> None:
+    def __init__(self, run: StoredRun, screen: Widget, failed: Callable[[str], object]) -> None:
         super().__init__(daemon=True)
-        self._run, self._screen = run, screen
-        self._requests: queue.Queue[Callable[[RunState], None] | None] = queue.Queue()
-        self._pace = Pace()
         self.log = LogIndex()
         self.needle = ""
+        self._run = run
+        self._screen = screen
+        self._failed = failed
+        self._requests: queue.Queue[Callable[[RunState], None] | None] = queue.Queue()
+        self._pace = Pace()
+        self._shown_needle: str | None = None  # None before the first overview
+        self._next_look = 0.0
 
-    def ask(self, question: Callable[[RunState], Any], then: Callable[[Any], object]) -> None:
-        """Only this thread reads the state. `then` runs on the app's."""
+    def ask(self, question: Callable[[RunState], T], then: Callable[[T], object]) -> None:
+        """`question` runs on this thread, and `then` on the app's."""
 
         def answer(state: RunState) -> None:
-            value = question(state)
-            self._screen.post_message(self.Answered(lambda: then(value)))
+            attempt(self._screen, functools.partial(question, state), then, self._failed)
 
         self._requests.put(answer)
 
@@ -80,53 +81,67 @@ class Feed(threading.Thread):
         self._requests.put(None)
 
     def run(self) -> None:
-        try:
-            self._serve(RunState(self._run))
-        except (ConsoleError, OSError) as error:
-            self._screen.post_message(self.Failed(str(error)))
+        attempt(self._screen, self._serve, then=lambda _: None, failed=self._failed)
 
-    def _serve(self, state: RunState) -> None:
-        stale, needle, seen, next_look = True, "", (self.log, -1), 0.0
+    def _serve(self) -> None:
+        state = RunState(self._run)
+        shown_log = (self.log, -1)  # with its length
         while True:
             log = self.log
-            if not stale:  # the table is shown before the log is indexed
+            if self._shown_needle is not None:  # the table is shown before the log is indexed
                 log.extend(state)
-            overview = None
-            if time.monotonic() >= next_look or needle != self.needle:
-                started = time.monotonic()
-                if state.refresh() or stale or needle != self.needle:
-                    stale, needle = False, self.needle
-                    overview = self._overview(state, needle)
-                spent = time.monotonic() - started
-                next_look = time.monotonic() + 3 * spent  # a large run must leave time for the keys
-                if spent > TICK_SECONDS:
-                    gc.freeze()  # or each full collection would walk all its results, and stall the screen
-            if overview or seen != (log, len(log)):
-                seen = (log, len(log))
+            overview = self._new_overview(state)
+            if overview or shown_log != (log, len(log)):
+                shown_log = (log, len(log))
                 self._screen.post_message(self.Changed(overview))
+            is_quiet = state.is_over and not overview
             try:
-                request = self._requests.get(timeout=TICK_SECONDS * (5 if state.over and not overview else 1))
-                if request is None:
-                    return
-                request(state)
+                request = self._requests.get(timeout=TICK_SECONDS * (5 if is_quiet else 1))
             except queue.Empty:
-                pass
-            except (ConsoleError, OSError) as error:
-                self._screen.post_message(self.Failed(str(error)))
+                continue
+            if request is None:
+                return
+            request(state)
+
+    def _new_overview(self, state: RunState) -> Overview | None:
+        needle = self.needle
+        is_stale = needle != self._shown_needle
+        started = time.monotonic()
+        if started < self._next_look and not is_stale:
+            return None
+        overview = None
+        if state.refresh() or is_stale:
+            self._shown_needle = needle
+            overview = self._overview(state, needle)
+        spent = time.monotonic() - started
+        self._next_look = time.monotonic() + 3 * spent  # a large run must leave time for the keys
+        if spent > TICK_SECONDS:
+            gc.freeze()  # or each full collection would walk all its results, and stall the screen
+        return overview
 
     def _overview(self, state: RunState, needle: str) -> Overview:
-        hosts = [
-            HostView(
-                part.name + " (explain)" * part.is_explanation,
-                part.phase,
-                [describe_device(device) for device in part.ledger.described.devices] if part.ledger.described else [],
-                [(label, began) for where, label, began in state.running() if where is part],
-            )
-            for part in state.parts
-        ]
         done, total = state.progress
-        halts = [f"{part.name}: {part.halt.detail}" for part in state.parts if part.halt and part.halt.detail]
         return Overview(
-            state.status, wording.verdict(state), wording.overview(state), state.over, hosts, done, total,
-            self._pace.time_left(done, total), halts + state.notices(), Table(state, needle),
-        )  # fmt: skip
+            status=state.status,
+            verdict=wording.verdict(state),
+            headline=wording.overview(state),
+            is_over=state.is_over,
+            jobs=[_view_of(job, state) for job in state.jobs],
+            done=done,
+            total=total,
+            time_left=self._pace.time_left(done, total),
+            notices=state.halt_details() + state.notices(),
+            table=Table(state.judgement.answers, needle),
+        )
+
+
+def _view_of(job: JobState, state: RunState) -> JobView:
+    devices = job.evidence.described.devices if job.evidence.described else []
+    return JobView(
+        host=job.job.host.name,
+        name=job.name,
+        is_explanation=job.job.is_explanation,
+        phase=job.phase_with_progress,
+        devices=[wording.describe_device(device) for device in devices],
+        running=[test for test in state.running() if test.job is job],
+    )

@@ -2,37 +2,55 @@
 
 from rich.text import Text
 
-from console.evidence.tally import PASSES, Tally, is_failure
-from console.evidence.texts import plain
-from console.report.wording import MARKS
+from console.base.text import plain
+from console.judge.tally import Tally, is_failure
+from console.judge.wording import MARKS
+from console.model.vocabulary import PASSES, Colour
 
-COLOURS = {"green": "green", "red": "red", "undecided": "yellow", "cancelled": "yellow", "pending": "cyan"}
-PASS, FAIL, IDLE = "●", "✗", "○"
+STYLES = {
+    Colour.GREEN: "green",
+    Colour.RED: "red",
+    Colour.UNDECIDED: "yellow",
+    Colour.CANCELLED: "yellow",
+    Colour.PENDING: "cyan",
+}
+# The marks of single runs.
+PASS = "●"
+FAIL = "✗"
+IDLE = "○"
 
 
 def text(content: str, style: str = "") -> Text:
     return Text(plain(content).expandtabs(4), style)
 
 
+def prose(sentence: str) -> Text:
+    """The shared sentences put names in backticks, for Markdown."""
+    return text(sentence.replace("`", ""))
+
+
 def line(content: str, style: str = "") -> Text:
-    return Text(" ".join(plain(content).split("\n")).replace("\t", " "), style, no_wrap=True, overflow="ellipsis")
+    flat = plain(content).replace("\n", " ").replace("\t", " ")
+    return Text(flat, style, no_wrap=True, overflow="ellipsis")
 
 
-def badge(colour: str, word: str) -> Text:
+def badge(colour: Colour | None, word: str) -> Text:
     """Coloured by a span: a base style would pass to whatever is added to it."""
-    marked = line(f"{MARKS.get(colour, ' ')} {word}")
-    marked.stylize(COLOURS.get(colour, "dim"))
+    marked = line(f"{MARKS[colour] if colour else ' '} {word}")
+    marked.stylize(STYLES[colour] if colour else "dim")
     return marked
 
 
-def dots(side: Tally, most: int) -> Text:
+def dots(side: Tally, room: int) -> Text:
     """One mark for each run, the latest last."""
-    strip = Text("…" if len(side.results) > most else "", "dim")
-    for result in side.results[-(most - len(strip)) :]:
-        mark, style = (
-            (PASS, "green") if result.status in PASSES else (FAIL, "red") if is_failure(result) else (IDLE, "dim")
-        )
-        strip.append(mark, f"not dim {style}")
+    strip = Text("…" if len(side.results) > room else "", "dim")
+    for result in side.results[-(room - len(strip)) :]:
+        if result.status in PASSES:
+            strip.append(PASS, "not dim green")
+        elif is_failure(result):
+            strip.append(FAIL, "not dim red")
+        else:
+            strip.append(IDLE, "dim")
     return strip
 
 

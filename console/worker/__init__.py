@@ -1,5 +1,4 @@
-"""Runs on the host, on the standard library of Python 3.9.
+"""Runs only on a host. The controller uploads it, and never imports it.
 
-It is uploaded under another package name, so that a project may have a `console` of its own:
-all imports here are relative.
+`agent.py` answers the controller, `main.py` does one job, and `loop.py` is that job's heart.
 """

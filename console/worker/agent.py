@@ -1,215 +1,233 @@
-"""The controller's end on the host: takes trees and jobs, starts workers, and streams journals.
-
-It lives as long as one connection, and holds no state of its own.
-"""
+"""The controller's end on the host: takes trees and jobs, starts workers, and streams journals."""
 
 from __future__ import annotations
 
-import errno
 import os
 import select
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from . import entry, frames, slurm
-from .files import read_from, remove, size_of, write_json
-from .gitstore import LOCATORS, Store
-from .layout import JobFolder, Layout
-from .locks import Lock
-from .stop import Halt
+from ..base.codec import to_data
+from ..base.files import is_disk_full, read_lines, remove, size_of, write_json
+from ..base.git import forget_callers_repository
+from ..base.locks import Lock
+from ..protocol import calls, entry
+from ..protocol.frames import BEAT_SECONDS, CHUNK_SIZE, Frame, FrameKind, FrameReader
+from ..protocol.layout import JobFolder, WorkFolder
+from ..schedulers.detached import Detached
+from ..schedulers.scheduler import Scheduler, SchedulerError
+from ..schedulers.table import QUEUES, scheduler_of
+from .errors import FREE_SPACE, Halt
+from .workspace.snapshots import SnapshotStore
 
-Reply = dict[str, Any]
 POLL_SECONDS = 0.02
-QUEUE_SECONDS = 2.0
-START_SECONDS = 300.0
+RECENT_COMMITS = 20
 
 
 class Agent:
+    """Answers one call at a time on standard input and output, for as long as one connection.
+
+    All that it knows is on disk, so it can die at any moment and no job is harmed.
+    """
+
     def __init__(self) -> None:
         self._out = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
-        self._reader = frames.Reader(lambda: os.read(0, 1 << 20))
+        os.dup2(2, 1)  # a stray print must not tear a frame
+        self._reader = FrameReader(lambda: os.read(0, 1 << 20))
         self._sending = threading.Lock()
-        self._worker: subprocess.Popen[bytes] | None = None
-        self.layout = Layout()
-
-    def send(self, header: Reply, payload: bytes = b"") -> None:
-        with self._sending:
-            self._out.write(frames.pack(header, payload))
-            self._out.flush()
-
-    def _beat(self) -> None:
-        while True:
-            time.sleep(frames.BEAT_SECONDS)
-            try:
-                self.send({"kind": "beat"})
-            except OSError:
-                return
+        self._work_folder = WorkFolder()
+        self._started: dict[str, Scheduler] = {}  # by job
 
     def serve(self) -> None:
         threading.Thread(target=self._beat, daemon=True).start()
         while True:
-            request, _ = self._reader.frame()
-            del request["size"]
-            if request["op"] == "interrupt":  # for a follow that has just ended
+            frame = self._reader.frame()
+            if frame.kind is FrameKind.INTERRUPT:  # for a Follow that has just ended
                 continue
             try:
-                self.send({"kind": "reply", **getattr(self, "do_" + request.pop("op"))(**request)})
-            except Halt as halt:
-                self.send({"kind": "error", "detail": halt.detail})
+                reply = self._answer(calls.decode_call(frame.body))
+                self._send(Frame(FrameKind.REPLY, to_data(reply)))
+            except (Halt, SchedulerError) as error:
+                self._send(Frame(FrameKind.ERROR, str(error)))
             except OSError as error:
-                full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-                advice = " Free space with `console clean`, or move `workdir`." if full else ""
-                self.send({"kind": "error", "detail": f"On the host: {error}.{advice}"})
+                advice = f" {FREE_SPACE}" if is_disk_full(error) else ""
+                self._send(Frame(FrameKind.ERROR, f"On the host: {error}.{advice}"))
 
-    def _chunks(self) -> Iterator[bytes]:
-        while chunk := self._reader.frame()[1]:
+    def _answer(self, call: calls.Call) -> object:
+        if isinstance(call, calls.GetStatus):
+            return self._status(call)
+        if isinstance(call, calls.Follow):
+            return self._follow(call)
+        if isinstance(call, calls.OfferScript):
+            return self._offer_script(call)
+        if isinstance(call, calls.Probe):
+            return _probe(call)
+        if isinstance(call, calls.Clean):
+            from .upkeep import clean
+
+            return calls.Cleaned(clean(self._work_folder, call.jobs, call.dry_run))
+        if isinstance(call, calls.Ship):
+            self._receive_trees(call)
+        elif isinstance(call, calls.Submit):
+            self._submit(call)
+        elif isinstance(call, calls.Cancel):
+            _cancel(self._work_folder.job(call.job))
+        else:
+            self._fetch(call)
+        return None
+
+    def _send(self, frame: Frame) -> None:
+        with self._sending:
+            self._out.write(frame.pack())
+            self._out.flush()
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(BEAT_SECONDS)
+            try:
+                self._send(Frame(FrameKind.BEAT))
+            except OSError:
+                return
+
+    def _status(self, call: calls.GetStatus) -> calls.JobStatus:
+        folder = self._work_folder.job(call.job)
+        commits = SnapshotStore(self._work_folder.store(call.project)).commits()
+        return calls.JobStatus(
+            path=str(folder.path),
+            library=entry.LIBRARY,
+            is_submitted=folder.spec.exists(),
+            is_done=folder.done.exists(),
+            is_alive=scheduler_of(folder).is_alive(),
+            events_size=size_of(folder.events),
+            output_size=size_of(folder.output),
+            lacking_commits=sorted(set(call.commits).difference(commits)),
+            recent_commits=commits[-RECENT_COMMITS:],
+        )
+
+    def _upload(self) -> Iterator[bytes]:
+        while chunk := self._reader.frame().payload:
             yield chunk
 
-    def do_status(self, job: str, project: str, wanted: list[str]) -> Reply:
-        folder, here = self.layout.job(job), Store(self.layout.store(project)).commits()
-        return {
-            "path": str(folder.path),
-            "library": entry.LIBRARY,
-            "submitted": folder.spec.exists(),
-            "done": folder.done.exists(),
-            "alive": self._is_alive(folder),
-            "events": size_of(folder.events),
-            "output": size_of(folder.output),
-            "lacking": sorted(set(wanted).difference(here)),
-            "recent": here[-20:],
-        }
-
-    def _is_alive(self, folder: JobFolder) -> bool:
-        return slurm.state(folder) is not None if folder.slurm_id.exists() else Lock(folder.lock).is_held()
-
-    def do_ship(self, project: str, object_format: str, parents: dict[str, list[str]]) -> Reply:
-        chunks = self._chunks()
+    def _receive_trees(self, call: calls.Ship) -> None:
+        chunks = self._upload()
         try:
-            store = Store(self.layout.store(project))
-            store.create(object_format)
+            store = SnapshotStore(self._work_folder.store(call.project))
+            store.create(call.object_format)
             with tempfile.NamedTemporaryFile(dir=store.path) as pack:
                 pack.writelines(chunks)
                 pack.flush()
-                store.receive(Path(pack.name), parents)
+                store.receive(Path(pack.name), call.parents)
         finally:
             for _ in chunks:  # the controller is still sending
                 pass
-        return {}
 
-    def do_submit(self, job: str, spec: Reply | None, secrets: str | None) -> Reply:
-        """Stores the job and, given its secrets, starts a worker in this environment."""
-        folder = self.layout.job(job)
+    def _submit(self, call: calls.Submit) -> None:
+        folder = self._work_folder.job(call.job)
         folder.path.mkdir(parents=True, exist_ok=True)
-        if spec is not None:
-            write_json(folder.spec, spec, durable=True)
+        write_json(folder.spec, call.spec, durable=True)
         remove(folder.started)
-        if secrets is not None:
-            with open(folder.worker_log, "ab") as log:
-                self._worker = subprocess.Popen(
-                    entry.command("main", str(folder.path)), cwd=folder.path, start_new_session=True,
-                    stdin=subprocess.DEVNULL, stdout=log, stderr=log, env={**os.environ, "CONSOLE_SECRETS": secrets},
-                )  # fmt: skip
-        return {}
+        if call.start is None:
+            return
+        scheduler = QUEUES[call.start.queue](folder) if call.start.queue else Detached(folder)
+        scheduler.start(call.start)
+        self._started[call.job] = scheduler
 
-    def do_sbatch(self, job: str, options: list[str], script: str) -> Reply:
-        slurm.submit(self.layout.job(job), options, script)
-        return {}
-
-    def do_cancel(self, job: str) -> Reply:
-        folder = self.layout.job(job)
-        if folder.path.exists():
-            folder.cancel.touch()
-            # A worker that is at work stops by itself, and must be left to restore the host.
-            if folder.slurm_id.exists() and not Lock(folder.lock).is_held():
-                slurm.cancel(folder)
-        return {}
-
-    def do_follow(self, job: str, events: int, output: int) -> Reply:
-        folder = self.layout.job(job)
-        offsets = {"output": output, "events": events}
-        files = {"output": folder.output, "events": folder.events}
-        started = time.monotonic()
-        queued, next_look, over = folder.slurm_id.exists(), 0.0, False
+    def _follow(self, call: calls.Follow) -> calls.Ending:
+        folder = self._work_folder.job(call.job)
+        scheduler = self._started.get(call.job) or scheduler_of(folder)
+        output_sent, events_sent = call.output_from, call.events_from
+        is_over = False
+        next_look = 0.0
+        waiting = ""
         while True:
-            done = folder.done.exists()
-            sent = False
-            for name, path in files.items():
-                if size_of(path) > offsets[name] and (data := read_from(path, offsets[name], frames.CHUNK)):
-                    self.send({"kind": name}, data)
-                    offsets[name] += len(data)
-                    sent = True
-            if (done or over) and not sent:
-                log = folder.worker_log.read_bytes()[-2000:] if folder.worker_log.exists() else b""
-                if queued and folder.cancel.exists():
-                    slurm.cancel(folder)
-                cancelled = queued and not done and slurm.was_cancelled(folder)
-                return {"done": done, "cancelled": cancelled, "log": log.decode(errors="replace")}
-            if select.select([0], [], [], 0 if sent else POLL_SECONDS)[0]:
-                self._reader.frame()
-                self.do_cancel(job)
-            if time.monotonic() < next_look:
-                continue
-            next_look = time.monotonic() + (QUEUE_SECONDS if queued else 0.2)
-            if queued:
-                state = slurm.state(folder)
-                self.send({"kind": "queue", "state": state or ""})
-                over = state is None
-            elif folder.started.exists():
-                over = not Lock(folder.lock).is_held()
-            else:
-                gave_up = self._worker.poll() is not None if self._worker else size_of(folder.worker_log) > 0
-                over = gave_up or time.monotonic() - started > START_SECONDS
+            is_done = folder.done.exists()  # read first, so that it covers what is sent below
+            new_output = self._send_news(FrameKind.OUTPUT, folder.output, output_sent)
+            new_events = self._send_news(FrameKind.EVENTS, folder.events, events_sent)
+            output_sent += new_output
+            events_sent += new_events
+            has_news = bool(new_output or new_events)
+            if (is_done or is_over) and not has_news:
+                return _ending(scheduler, is_done)
+            if select.select([0], [], [], 0 if has_news else POLL_SECONDS)[0]:
+                self._reader.frame()  # it can only be an interrupt
+                _cancel(folder)
+            if time.monotonic() >= next_look:
+                next_look = time.monotonic() + scheduler.seconds_between_looks
+                standing = scheduler.look()
+                is_over = standing.is_over
+                if standing.waiting != waiting:
+                    waiting = standing.waiting
+                    self._send(Frame(FrameKind.WAITING, waiting))
 
-    def do_fetch(self, job: str, path: str) -> Reply:
-        with open(self.layout.job(job).path / path, "rb") as file:
-            while data := file.read(frames.CHUNK):
-                self.send({"kind": "file"}, data)
-        return {}
+    def _send_news(self, kind: FrameKind, path: Path, offset: int) -> int:
+        """Returns how many bytes it sent."""
+        if size_of(path) <= offset:
+            return 0
+        lines = read_lines(path, offset, CHUNK_SIZE)
+        if lines:
+            self._send(Frame(kind, payload=lines))
+        return len(lines)
 
-    def do_offer(self, job: str, script: str) -> Reply:
-        """Hands a script to one reader through a pipe, since it may hold secrets."""
-        pipe = self.layout.job(job).path / "shell"
+    def _fetch(self, call: calls.Fetch) -> None:
+        with open(self._work_folder.job(call.job).path / call.path, "rb") as file:
+            while data := file.read(CHUNK_SIZE):
+                self._send(Frame(FrameKind.FILE, payload=data))
+
+    def _offer_script(self, call: calls.OfferScript) -> calls.Offered:
+        pipe = self._work_folder.job(call.job).path / "shell"
         os.mkfifo(pipe, 0o600)
-        threading.Thread(target=pipe.write_text, args=(script,), daemon=True).start()
-        return {"path": str(pipe)}
+        threading.Thread(target=pipe.write_text, args=(call.script,), daemon=True).start()
+        return calls.Offered(pipe=str(pipe))
 
-    def do_probe(self, lock_dir: str, checkout: str) -> Reply:
-        from ..evidence.codec import to_plain
-        from . import describe, environment
-        from .checkout import awaits_restoring
-        from .inventory import take_inventory
-        from .lanes import lease_of
 
-        inventory = take_inventory()
-        leases = {device: lease_of(device, Path(lock_dir).expanduser()) for device in inventory.devices}
-        devices = [d._replace(holder=lease.holder()) if lease.is_held() else d for d, lease in leases.items()]
-        return {
-            "hostname": socket.gethostname(),
-            "python": describe.python_version(),
-            "executable": sys.executable,
-            "pytest": environment.pytest_version(),
-            "devices": to_plain(devices),
-            "problem": inventory.problem,
-            "borrowed": bool(checkout) and awaits_restoring(checkout),
-        }
+def _cancel(folder: JobFolder) -> None:
+    if not folder.path.exists():
+        return
+    folder.cancel.touch()
+    # A worker that is at work stops by itself, and must be left to restore the host.
+    if not Lock(folder.lock).is_held():
+        scheduler_of(folder).cancel()
 
-    def do_clean(self, jobs: list[str], dry_run: bool) -> Reply:
-        from .upkeep import clean
 
-        return {"freed": clean(self.layout, jobs, dry_run)}
+def _ending(scheduler: Scheduler, is_done: bool) -> calls.Ending:
+    folder = scheduler.folder
+    log = folder.worker_log.read_bytes()[-2000:] if folder.worker_log.exists() else b""
+    if folder.cancel.exists():
+        scheduler.cancel()
+    was_cancelled = not is_done and scheduler.was_cancelled()
+    return calls.Ending(
+        is_done=is_done,
+        cancelled_in=scheduler.title if was_cancelled else "",
+        worker_log=log.decode(errors="replace"),
+    )
+
+
+def _probe(call: calls.Probe) -> calls.HostFacts:
+    # Imported here, since every run waits for the agent to start and none needs these.
+    from .devices.inventory import take_inventory
+    from .devices.leases import with_holder
+    from .workspace import installed
+    from .workspace.checkout import awaits_restoring
+
+    inventory = take_inventory()
+    return calls.HostFacts(
+        hostname=socket.gethostname(),
+        python=installed.python_version(),
+        executable=sys.executable,
+        pytest=installed.pytest_version(),
+        devices=[with_holder(device, call.lock_dir) for device in inventory.devices],
+        inventory_problem=inventory.problem,
+        checkout_is_borrowed=bool(call.checkout) and awaits_restoring(call.checkout),
+    )
 
 
 def main() -> None:
-    for name in LOCATORS:
-        os.environ.pop(name, None)
+    forget_callers_repository()
     try:
         Agent().serve()
     except (EOFError, BrokenPipeError):

@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import gc
-import json
 import os
 import signal
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from ..evidence import events as ev
-from ..evidence.codec import from_plain
-from ..evidence.job import Job
-from ..evidence.secrets import Secrets
-from . import describe, environment, upkeep
-from .bench import Bench
-from .files import digest, read_json, remove
-from .gitstore import LOCATORS
-from .journal import Journal
-from .lanes import Lanes
-from .layout import JobFolder
-from .locks import Lock
-from .processes import adopt_orphans, kill_all, marked, own_children
-from .schedule import Schedule
-from .stop import Halt
-from .workspace import Workspace
+from ..base.files import is_disk_full, remove
+from ..base.locks import Lock
+from ..model import events as ev
+from ..model.vocabulary import Reason
+from ..protocol.layout import JobFolder
+from . import upkeep
+from .errors import FREE_SPACE, Halt
+from .job.context import JobContext, open_job
+from .job.journal import Journal
+from .job.processes import adopt_orphans, job_mark, kill_all, marked, own_children
+from .loop import JobLoop
+from .setup import set_up
 
-SECRETS = "CONSOLE_SECRETS"
 LOCK_SECONDS = 30
 
 
@@ -40,14 +33,14 @@ def main(path: str) -> None:
     lock = Lock(folder.lock)
     if lock.take_within(LOCK_SECONDS) and not folder.done.exists():
         folder.started.touch()
-        guard(folder, lambda: work(open_bench(folder)))
+        _guard(folder, lambda: _finish_job(open_job(folder)))
 
 
-def guard(folder: JobFolder, task: Callable[[], None]) -> None:
+def _guard(folder: JobFolder, task: Callable[[], None]) -> None:
     """Runs the task in a child and, however that ends, kills all that it left."""
 
     def leftovers() -> list[int]:
-        return [*own_children(), *marked(f"{folder.path}/")]
+        return [*own_children(), *marked(job_mark(folder))]
 
     kill_all(leftovers)  # of a worker that was killed along with its guard
     adopt_orphans()
@@ -66,89 +59,44 @@ def guard(folder: JobFolder, task: Callable[[], None]) -> None:
     kill_all(leftovers)
 
 
-def open_bench(folder: JobFolder, echo: bool = False) -> Bench:
-    secrets = Secrets(json.loads(os.environ.pop(SECRETS, "{}")))
-    stored = read_json(folder.spec)
-    job, clear = from_plain(Job, stored), from_plain(Job, secrets.unmask(stored))
-    # Names stay masked: they are the keys that the controller reads the events by.
-    job = job._replace(host=clear.host, units=[c._replace(name=u.name) for c, u in zip(clear.units, job.units)])
-    secrets.learn(os.environ.items())
-    for name in LOCATORS:
-        os.environ.pop(name, None)
-    remove(folder.scratch)
-    folder.scratch.mkdir()
-    return Bench(job, folder, Journal(folder, secrets, echo))
-
-
-@contextlib.contextmanager
-def set_up(bench: Bench) -> Iterator[tuple[Workspace, Lanes]]:
-    workspace, lanes = Workspace(bench), Lanes(bench)
-    try:
-        describe.require_pytest(bench)
-        stage = workspace.open()
-        if bench.job.units:
-            lanes.open()
-        record = describe.record_outputs(bench, stage)
-        toolchain, packages = environment.toolchain(bench.host, record), environment.installed_packages(stage.root)
-        workspace.settle_toolchain(toolchain, packages)
-        earlier = bench.ledger.described
-        described = describe.describe(bench, stage, lanes.devices, record, digest(toolchain, packages))
-        bench.journal.emit(described)
-        if earlier is None:
-            _reuse(bench, described)
-        elif [d[:5] for d in earlier.devices] != [d[:5] for d in described.devices] or (
-            earlier.hostname != described.hostname
-        ):
-            for unit in Schedule(bench, workspace, lanes).unfinished_units():  # both sides need the same device
-                bench.journal.emit(ev.Discarded(unit))
-        yield workspace, lanes
-    finally:
-        lanes.close()
-        workspace.close()
-
-
-def _reuse(bench: Bench, described: ev.Described) -> None:
-    reuse = bench.job.reuse
-    if reuse and reuse.fingerprint == described.fingerprint:
-        for event in filter(None, map(ev.decode, reuse.events)):
-            bench.journal.emit(event, flush=False)
-        bench.journal.notice(
-            f"The base's results are reused from run {reuse.run}: tree, host and environment are the same."
-        )
-
-
-def _note_interruption(bench: Bench) -> None:
-    ledger = bench.ledger
-    if ledger.described is None:
-        return
-    running = [f"{began.test} on {ledger.launches[n].label}" for n, began in ledger.running.items()]
-    bench.journal.emit(ev.Interrupted([began.test for began in ledger.running.values()]))
-    during = f"while {', '.join(running)} ran" if running else "between tests"
-    bench.journal.notice(f"The worker or its host stopped {during}. The run went on from there.")
-
-
-def work(bench: Bench) -> None:
-    journal = bench.journal
-    if bench.ledger.finished is None:
-        _note_interruption(bench)
-        try:
-            with set_up(bench) as (workspace, lanes):
-                Schedule(bench, workspace, lanes).run()
-        except Halt as halt:
-            journal.emit(ev.Halted(halt.reason, halt.detail))
-        except OSError as error:
-            remove(bench.folder.scratch)
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            advice = (
-                "Free space with `console clean`, or move `workdir`." if full else "Check `workdir` and `lock_dir`."
-            )
-            journal.emit(ev.Halted("setup_failed", f"{error}. {advice}"))
-        except Exception:
-            journal.emit(
-                ev.Halted("setup_failed", f"A bug in the console's worker; please report it.\n{traceback.format_exc()}")
-            )
-        remove(bench.folder.scratch)
+def _finish_job(context: JobContext) -> None:
+    journal = context.journal
+    if not journal.evidence.is_finished:
+        _note_restart(journal)
+        if halt := _run(context):
+            journal.emit(halt)
+        remove(context.folder.scratch)
         with contextlib.suppress(OSError):
-            upkeep.trim(bench.layout, bench.host.keep, bool(bench.ledger.builds))
-        journal.emit(ev.Finished(time.time()))
-    bench.folder.done.touch()
+            has_built = bool(journal.evidence.builds)
+            upkeep.trim(context.work_folder, context.job.host.keep, has_built)
+        journal.emit(ev.JobFinished(at=time.time()))
+    context.folder.done.touch()
+
+
+def _run(context: JobContext) -> ev.JobHalted | None:
+    try:
+        with set_up(context) as (workspace, slots):
+            JobLoop(context, workspace, slots).run()
+    except Halt as halt:
+        return ev.JobHalted(halt.reason, halt.detail)
+    except OSError as error:
+        remove(context.folder.scratch)  # makes room for the event, on a full disk
+        advice = FREE_SPACE if is_disk_full(error) else "Check `workdir` and `lock_dir`."
+        return ev.JobHalted(Reason.SETUP_FAILED, f"{error}. {advice}")
+    except Exception:
+        detail = f"A bug in the console's worker; please report it.\n{traceback.format_exc()}"
+        return ev.JobHalted(Reason.SETUP_FAILED, detail)
+    return None
+
+
+def _note_restart(journal: Journal) -> None:
+    evidence = journal.evidence
+    if evidence.described is None:  # this is the first worker
+        return
+    running = list(evidence.running.values())
+    journal.emit(ev.WorkerRestarted(tests=[began.test for began in running]))
+    when = "between tests"
+    if running:
+        tests = [f"{began.test} on {evidence.launches[began.process].label}" for began in running]
+        when = f"while {', '.join(tests)} ran"
+    journal.notice(f"The worker or its host stopped {when}. The run went on from there.")

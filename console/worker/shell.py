@@ -8,32 +8,42 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .files import remove
-from .layout import JobFolder
-from .locks import Lock
-from .main import open_bench, set_up
-from .stop import Halt, UnusableTree
+from ..base.exit_codes import ExitCode
+from ..base.files import remove
+from ..base.locks import Lock
+from ..protocol.layout import JobFolder
+from .errors import Halt, UnusableTree
+from .job.context import JobContext, open_job
+from .setup import set_up
 
 
-def main(path: str, tree: str, base: str, label: str) -> None:
+def main(path: str, commit: str, base: str, label: str) -> None:
     folder = JobFolder(Path(path))
     Lock(folder.lock).take()
-    bench = open_bench(folder, echo=True)
+    context = open_job(folder, echo=True)
     signal.signal(signal.SIGHUP, lambda *_: None)  # the checkout must still be handed back
     try:
-        with set_up(bench) as (workspace, lanes):
-            stage = workspace.enter(tree, base, label)
-            unit = bench.job.units[0]
-            env = lanes.lanes[0].environment(bench, stage, unit.env, unit.gpus)
-            print(f"This is the {label} side of run {bench.job.run}. Changes here are not kept.", file=sys.stderr)
-            signal.signal(signal.SIGINT, lambda *_: None)
-            # The user's start-up files could undo `activate`.
-            argv = ["bash", "--norc", *(["-i"] if os.isatty(0) else [])]
-            code = subprocess.call(argv, cwd=stage.root / bench.host.cwd, env={**env, "PS1": r"(console) \w\$ "})
+        code = _run_shell(context, commit, base, label)
     except (Halt, UnusableTree) as error:
         print(f"Error: {error}", file=sys.stderr)
-        code = 3
+        code = ExitCode.UNDECIDED
     except KeyboardInterrupt:
-        code = 130
+        code = ExitCode.CANCELLED
     remove(folder.path)
     sys.exit(code)
+
+
+def _run_shell(context: JobContext, commit: str, base: str, label: str) -> int:
+    job = context.job
+    with set_up(context) as (workspace, slots):
+        tree = workspace.place(commit, base, label)
+        question = job.questions[0]
+        env = slots.all[0].pinned(context.commands.environment(tree, question.env), question.gpus)
+        env["PS1"] = r"(console) \w\$ "
+        greeting = f"This is the {label} side of run {job.run}. Changes here are not kept."
+        print(greeting, file=sys.stderr)
+        signal.signal(signal.SIGINT, lambda *_: None)
+        argv = ["bash", "--norc"]  # the user's start-up files could undo `activate`
+        if os.isatty(0):
+            argv.append("-i")
+        return subprocess.call(argv, cwd=tree.root / job.host.cwd, env=env)

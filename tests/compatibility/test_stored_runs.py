@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from console.run.store import FORMAT
+from console.run.store.runs import FORMAT
 from tests.support.interface import like
 
 DATA = Path(__file__).parents[1] / "data"
@@ -28,6 +28,14 @@ def test_the_summary_is_the_same_as_a_run_and_as_a_bundle(project, bundle):
         assert like(summary, released) == released
     [listed] = json.loads(project.console("runs", "--json").stdout)
     assert (listed["status"], listed["exit_code"]) == (released["status"], released["exit_code"])
+
+
+def test_a_released_bundle_has_its_log(project):
+    bundle = DATA / "first-example.zip"
+    summary = json.loads(project.console("export", bundle, "--format", "json").stdout)
+    assert [entry["outcome"] for entry in summary["items"]] == ["FIXED", "NOT_REPRODUCED"]
+    assert summary["sweeps"][0]["after"] == {"passed": 18}
+    assert "DID NOT RAISE" in project.console("logs", bundle, "test_channel_mismatch").stdout
 
 
 def test_a_released_bundle_can_be_repeated(project):

@@ -34,9 +34,15 @@ def load(project, text):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_how_it_was_saved_does_not_matter(project, encoding, newline):
     recipe = load(project, CLEAN.replace("\n", newline).encode(encoding))
-    unit = recipe.units[0]
+    unit = recipe.questions[0]
     assert (recipe.title, recipe.hosts[0].build) == ("Größe", "a\nb")
-    assert (unit.tests, unit.args, unit.timeout, unit.runs, unit.max_runs) == (["t.py"], ["-k", "a or b"], 90, 3, 30)
+    assert (unit.tests, unit.args, unit.timeout, unit.runs, unit.max_runs) == (
+        ["t.py"],
+        ["-k", "a or b"],
+        90,
+        3,
+        30,
+    )
 
 
 def test_every_mistake_is_listed_at_once(project):
@@ -62,10 +68,20 @@ def test_every_mistake_is_listed_at_once(project):
     with pytest.raises(ConsoleError) as caught:
         load(project, 'hosts = "box"' + text)
     for wanted in [
-        "Did you mean 'title'?", "timeout must be seconds", "exactly one of", "there is no file", "leads in a circle",
-        "Did you mean 'fix'?", "runs must be a whole number", "It belongs in [run]", "not a regular expression",
-        "give command", "Did you mean 'box'?", "shards needs slurm", "r.toml: [[item]] 1",
-    ]:  # fmt: skip
+        "Did you mean 'title'?",
+        "timeout must be seconds",
+        "exactly one of",
+        "there is no file",
+        "leads in a circle",
+        "Did you mean 'fix'?",
+        "runs must be a whole number",
+        "It belongs in [run]",
+        "not a regular expression",
+        "give command",
+        "Did you mean 'box'?",
+        "shards needs slurm",
+        "r.toml: [[item]] 1",
+    ]:
         assert wanted in str(caught.value)
 
 
@@ -90,10 +106,16 @@ def test_bad_files(project, text, advice):
 
 def test_layers_of_host_settings(project):
     project.home.mkdir()
-    (project.home / "hosts.toml").write_text('[host.a]\nssh = "me@a"\npython = "py"\nenv = { A = "user", B = "user" }')
+    (project.home / "hosts.toml").write_text(
+        '[host.a]\nssh = "me@a"\npython = "py"\nenv = { A = "user", B = "user" }'
+    )
     text = 'hosts = ["a", "b"]\n[run]\npython = "run"\nenv.C = "run"\n[host.a]\nenv.A = "own"\n[[item]]\ntests = "t"'
     first, second = load(project, text).hosts
-    assert (first.ssh, first.python, first.env) == ("me@a", "py", {"A": "own", "B": "user", "C": "run"})
+    assert (first.ssh, first.python, first.env) == (
+        "me@a",
+        "py",
+        {"A": "own", "B": "user", "C": "run"},
+    )
     assert (second.ssh, second.python) == ("b", "run")
 
 
@@ -101,12 +123,16 @@ def test_the_schema_agrees_with_the_examples_and_the_docs(project):
     schema = keys.json_schema()
     examples = [path.read_text() for path in ROOT.glob("recipes/*.toml")]
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    shown = [block for page in pages for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)]
+    shown = [
+        block
+        for page in pages
+        for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
+    ]
     assert len(examples) == 7 and len(shown) >= 5
     for text in examples + shown:
         jsonschema.validate(tomli.loads(text), schema)
     for text in (text for text in shown if "[[item]]" in text):
-        assert read_recipe(tomli.loads(text), project.root, Options()).units
+        assert read_recipe(tomli.loads(text), project.root, Options()).questions
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"item": [{"tets": "x"}]}, schema)
 

@@ -22,7 +22,9 @@ def commands():
         by_position = {f"argument {n}": describe(p) for n, p in enumerate(arguments, 1)}
         return by_position | {flag: describe(p) for p in options for flag in p.opts}
 
-    return {name: parameters(command) for name, command in {"": console, **console.commands}.items()}
+    return {
+        name: parameters(command) for name, command in {"": console, **console.commands}.items()
+    }
 
 
 def like(actual, released):

@@ -12,7 +12,9 @@ CONSOLE = str(Path(sys.executable).with_name("console"))
 HOST_PYTHON = os.environ.get("CONSOLE_TEST_PYTHON") or sys.executable
 
 BROKEN = "def area(w, h):\n    return w + h\n"
-MENDED = "def area(w, h):\n    return w * h\n"  # of the same size, so that a stale .pyc would hide it
+MENDED = (
+    "def area(w, h):\n    return w * h\n"  # of the same size, so that a stale .pyc would hide it
+)
 CHECK = "import shapes\n\ndef test_area():\n    assert shapes.area(2, 5) == 10\n"
 TEST_FILE = "tests/test_shapes.py"
 AREA = f"{TEST_FILE}::test_area"
@@ -41,7 +43,9 @@ def write(root, files):
             path.unlink()
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+            path.write_bytes(
+                content if isinstance(content, bytes) else textwrap.dedent(content).encode()
+            )
 
 
 def wait_for(condition, seconds=90):
@@ -53,13 +57,20 @@ def wait_for(condition, seconds=90):
 
 
 def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout.strip()
     return bool(state) and not state.startswith("Z")
 
 
 class Outcome:
     def __init__(self, done, summary):
-        self.code, self.markdown, self.stderr, self.json = done.returncode, done.stdout, done.stderr, summary
+        self.code, self.markdown, self.stderr, self.json = (
+            done.returncode,
+            done.stdout,
+            done.stderr,
+            summary,
+        )
 
     @property
     def item(self):
@@ -79,25 +90,50 @@ class Outcome:
 
     @property
     def classes(self):
-        return {change["id"].rpartition("::")[2]: change["class"] for change in self.json["sweeps"][0]["changes"]}
+        return {
+            change["id"].rpartition("::")[2]: change["class"]
+            for change in self.json["sweeps"][0]["changes"]
+        }
 
 
 class Project:
     def __init__(self, root, python=HOST_PYTHON):
-        self.root, self.repo, self.memo, self.home = root, root / "repo", root / "memo", root / "home"
+        self.root, self.repo, self.memo, self.home = (
+            root,
+            root / "repo",
+            root / "memo",
+            root / "home",
+        )
         self.python = python
         for folder in (self.repo, self.memo):
             folder.mkdir(parents=True)
-        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("PYTEST_", "GIT_", "SSH_"))}
-        self.env |= {"CONSOLE_HOME": str(self.home), "GIT_CONFIG_GLOBAL": os.devnull, "PYTHONDONTWRITEBYTECODE": ""}
+        self.env = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("PYTEST_", "GIT_", "SSH_"))
+        }
+        self.env |= {
+            "CONSOLE_HOME": str(self.home),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         self.env["GIT_CONFIG_NOSYSTEM"] = "1"
         self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         self.git("init", "-q", "-b", "main")
 
     def git(self, *arguments, cwd=None):
-        who = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "protocol.file.allow=always"]
+        who = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.org",
+            "-c",
+            "protocol.file.allow=always",
+        ]
         return (
-            subprocess.check_output(["git", *who, *map(str, arguments)], cwd=cwd or self.repo, env=self.env)
+            subprocess.check_output(
+                ["git", *who, *map(str, arguments)], cwd=cwd or self.repo, env=self.env
+            )
             .decode()
             .strip()
         )
@@ -117,7 +153,9 @@ class Project:
     def with_bug(self, base=None, fix=None):
         """A failing test on main, and the branch `fix`."""
         files = {"shapes.py": BROKEN, TEST_FILE: CHECK, "memo.py": MEMO} | (base or {})
-        self.base = self.commit({name: text for name, text in files.items() if text is not None}, "The base")
+        self.base = self.commit(
+            {name: text for name, text in files.items() if text is not None}, "The base"
+        )
         self.branch("fix", fix or {"shapes.py": MENDED})
         return self
 
@@ -132,7 +170,9 @@ class Project:
             "lock_dir": f"{self.root}/locks",
         }
         lines = [
-            f"{key} = {json.dumps(str(value))}" for key, value in defaults.items() if f"\n{key} =" not in "\n" + keys
+            f"{key} = {json.dumps(str(value))}"
+            for key, value in defaults.items()
+            if f"\n{key} =" not in "\n" + keys
         ]
         variables = f'env.MEMO = "{self.memo}"\nenv.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"'
         return "\n".join([f"[host.{name}]", *lines, variables, keys, ""])
@@ -150,15 +190,27 @@ class Project:
 
     def console(self, *arguments, cwd=None, stdin="", timeout=280):
         return subprocess.run(
-            [CONSOLE, *map(str, arguments)], cwd=cwd or self.root, env=self.env, input=stdin,
-            capture_output=True, text=True, errors="replace", timeout=timeout,
-        )  # fmt: skip
+            [CONSOLE, *map(str, arguments)],
+            cwd=cwd or self.root,
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [CONSOLE, *arguments], cwd=self.root, env=self.env, text=True, start_new_session=True,
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-        )  # fmt: skip
+            [CONSOLE, *arguments],
+            cwd=self.root,
+            env=self.env,
+            text=True,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
 
     def summarised(self, *arguments, **options):
         summary = self.root / "summary.json"
@@ -177,9 +229,13 @@ class Project:
 
     def worker_pids(self):
         """The guard and the worker of this project's jobs."""
-        listing = subprocess.run(["ps", "-eww", "-o", "pid=,args="], capture_output=True, text=True).stdout
+        listing = subprocess.run(
+            ["ps", "-eww", "-o", "pid=,args="], capture_output=True, text=True
+        ).stdout
         return [
-            int(line.split()[0]) for line in listing.splitlines() if ".worker.main " in line and str(self.root) in line
+            int(line.split()[0])
+            for line in listing.splitlines()
+            if ".worker.main " in line and str(self.root) in line
         ]
 
 

@@ -1,33 +1,82 @@
 """Runs the real judges against outcomes drawn from a function, with no processes."""
 
-from console.evidence import events as ev
-from console.evidence.job import FileChange, Host, Job, Patch, Trial, Unit
-from console.evidence.judge import judge_job
-from console.evidence.ledger import Ledger
-from console.evidence.tally import needs_run
+from typing import NamedTuple
+
+from console.base.codec import from_data
+from console.judge.job_evidence import JobEvidence
+from console.judge.tally import needs_run
+from console.model import events as ev
+from console.model.job import FileChange, Host, Job, Patch, Question, Trial
+from console.model.vocabulary import Bucket, Side, Status
+from console.questions.judgement import judge_job
 
 TEST = "t.py::test"
 
 
-def job_for(code=True, tests=False, **unit_keys):
-    unit = Unit("item", "bug", [TEST], **{"runs": 3, "max_runs": 30, **unit_keys})
+class Run(NamedTuple):
+    """One run of one test, about to be given its result. A side's tree is named as the side is."""
+
+    tree: str
+    test: str
+    bucket: Bucket
+    number: int  # from 0, on that tree and in that bucket
+
+
+def job_for(code=True, tests=False, kind="item", patched=True, **keys):
+    """A job with one question, `bug`, and a patch, `fix`, that changes code, tests or both."""
+    runs = {"runs": 3, "max_runs": 30} if kind == "item" else {}
+    question = from_data(Question, {"kind": kind, "name": "bug", "tests": [TEST], **runs, **keys})
     files = [FileChange("lib.txt")] * code + [FileChange("t.py", is_test=True)] * tests
-    names = ["base", "patched", *(["control", "original"] * (code and tests))]
-    trial = Trial(unit.key, "fix", {name: name for name in names})
-    return Job("run", "project", Host("box"), "base", "sha1", [unit], [Patch("fix", "", files=files)], [trial])
+    sides = [Side.BASE, Side.PATCHED] if patched else [Side.BASE]
+    if code and tests:
+        sides += [Side.CONTROL, Side.ORIGINAL] if kind == "item" else [Side.ORIGINAL]
+    trial = Trial(question.key, "fix" if patched else None, {side: side.value for side in sides})
+    return Job(
+        run="run",
+        project="project",
+        host=Host("box"),
+        origin="base",
+        questions=[question],
+        patches=[Patch("fix", "", files=files)] if patched else [],
+        trials=[trial],
+    )
 
 
-def simulate(job, draw):
-    """`draw(side)` gives a status, or the fields of a Result."""
-    ledger = Ledger()
-    while wants := (judged := judge_job(job, ledger)).wants:
-        want = wants[0]
-        process = len(ledger.launches) + 1
-        ledger.apply(ev.Launched(process, want.unit, want.tree, want.label, want.mode))
-        series = ledger.series(want.unit, want.tree, want.mode)
-        if want.tests is None and not series.collected:
-            ledger.apply(ev.Collected(process, [TEST]))
-        while needs_run(series.results_of(TEST), want.runs):
-            drawn = draw(want.tree)
-            ledger.apply(ev.Result(process, TEST, **({"status": drawn} if isinstance(drawn, str) else drawn)))
-    return judged.items[0], ledger
+def launch(evidence, question, tree, bucket=Bucket.MAIN):
+    process = len(evidence.launches) + 1
+    evidence.apply(ev.ProcessLaunched(process, question, tree, tree, tree, slot=0, bucket=bucket))
+    return process
+
+
+def simulate(job, draw, collect=lambda tree: [TEST], events=()):
+    """Plays the worker's part. Returns the last judgement, and the evidence.
+
+    `draw(run)` gives a status, or the fields of a Result. `collect(tree)` gives the tests, the
+    fields of a Collected, or a TreeFailed.
+    """
+    evidence = JobEvidence()
+    for event in events:
+        evidence.apply(event)
+    while (judgement := judge_job(job, evidence)).requests and not evidence.halt:
+        request = judgement.requests[0]
+        found = collect(request.tree)
+        if isinstance(found, ev.TreeFailed):
+            evidence.apply(found)
+            continue
+        fields = found if isinstance(found, dict) else {"tests": found}
+        bucket = request.method.bucket
+        process = launch(evidence, request.question, request.tree, bucket)
+        side = evidence.side(request.question, request.tree, bucket)
+        if request.tests is None and not side.is_collected:
+            evidence.apply(ev.Collected(process, **fields))
+        for test in request.tests or fields["tests"]:
+            while needs_run(side.results_of(test), request.runs):
+                drawn = draw(Run(request.tree, test, bucket, len(side.results_of(test))))
+                result = {"status": drawn} if isinstance(drawn, str) else drawn
+                result = result | {"status": Status(result["status"])}
+                evidence.apply(ev.Result(process, test, **result))
+    return judgement, evidence
+
+
+def answer_of(job, draw, **options):
+    return simulate(job, draw, **options)[0].answers[0]

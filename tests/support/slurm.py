@@ -20,19 +20,38 @@ class Cluster:
         (folder / "munge.key").chmod(0o600)
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         settings = {
-            "ClusterName": "test", "SlurmctldHost": f"{node}(127.0.0.1)", "SlurmUser": "root",
-            "SlurmctldPort": free_port(), "SlurmdPort": free_port(), "AuthInfo": f"socket={folder}/munge",
-            "CommunicationParameters": "NoInAddrAny,NoCtldInAddrAny", "ProctrackType": "proctrack/linuxproc",
-            "TaskPlugin": "task/none", "MpiDefault": "none", "GresTypes": "gpu", "SelectType": "select/cons_tres",
-            "SlurmdParameters": "config_overrides", "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
-            "StateSaveLocation": folder / "state", "SlurmdSpoolDir": folder / "spool", "ReturnToService": 2,
-            "SlurmctldPidFile": folder / "ctld.pid", "SlurmdPidFile": folder / "d.pid", "MailProg": "/bin/true",
-            "NodeName": f"{node} NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:1", "PartitionName": "gpu Nodes=ALL Default=YES",
-        }  # fmt: skip
+            "ClusterName": "test",
+            "SlurmctldHost": f"{node}(127.0.0.1)",
+            "SlurmUser": "root",
+            "SlurmctldPort": free_port(),
+            "SlurmdPort": free_port(),
+            "AuthInfo": f"socket={folder}/munge",
+            "CommunicationParameters": "NoInAddrAny,NoCtldInAddrAny",
+            "ProctrackType": "proctrack/linuxproc",
+            "TaskPlugin": "task/none",
+            "MpiDefault": "none",
+            "GresTypes": "gpu",
+            "SelectType": "select/cons_tres",
+            "SlurmdParameters": "config_overrides",
+            "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
+            "StateSaveLocation": folder / "state",
+            "SlurmdSpoolDir": folder / "spool",
+            "ReturnToService": 2,
+            "SlurmctldPidFile": folder / "ctld.pid",
+            "SlurmdPidFile": folder / "d.pid",
+            "MailProg": "/bin/true",
+            "NodeName": f"{node} NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:1",
+            "PartitionName": "gpu Nodes=ALL Default=YES",
+        }
         self.config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         munge = [
             f"--{name}={folder}/munge{end}"
-            for name, end in (("socket", ""), ("key-file", ".key"), ("pid-file", ".pid"), ("seed-file", ".seed"))
+            for name, end in (
+                ("socket", ""),
+                ("key-file", ".key"),
+                ("pid-file", ".pid"),
+                ("seed-file", ".seed"),
+            )
         ]
         self._daemons = []
         self._start(folder, "munged", "--foreground", "--force", *munge)
@@ -43,7 +62,9 @@ class Cluster:
     def _start(self, folder, name, *arguments):
         with open(folder / f"{name}.log", "w") as log:
             self._daemons.append(
-                subprocess.Popen([need(name), *arguments], env=self.env, stdout=log, stderr=log, cwd=folder)
+                subprocess.Popen(
+                    [need(name), *arguments], env=self.env, stdout=log, stderr=log, cwd=folder
+                )
             )
 
     def ask(self, *command):

@@ -37,7 +37,18 @@ class Sshd:
         self.known_hosts = folder / "known_hosts"
         self.known_hosts.write_text(f"gpu-key {public(self.host_key)}\n")
         subprocess.run(
-            ["ssh-keygen", "-q", "-s", self.authority, "-h", "-I", "gpu", "-n", "gpu-key", f"{self.host_key}.pub"],
+            [
+                "ssh-keygen",
+                "-q",
+                "-s",
+                self.authority,
+                "-h",
+                "-I",
+                "gpu",
+                "-n",
+                "gpu-key",
+                f"{self.host_key}.pub",
+            ],
             check=True,
         )
         (folder / "sshd_config").write_text(f"""
@@ -58,7 +69,9 @@ class Sshd:
             """)
         if os.geteuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)
-        self.process = subprocess.Popen([PROGRAM, "-D", "-f", folder / "sshd_config", "-E", folder / "log"])
+        self.process = subprocess.Popen(
+            [PROGRAM, "-D", "-f", folder / "sshd_config", "-E", folder / "log"]
+        )
         for _ in range(200):
             try:
                 socket.create_connection(("127.0.0.1", self.port)).close()
@@ -84,7 +97,9 @@ class Sshd:
             "GlobalKnownHostsFile": os.devnull,
             "UpdateHostKeys": "no",
         } | changes
-        return f"Host {name}\n" + "".join(f"  {key} {value}\n" for key, value in settings.items() if value is not None)
+        return f"Host {name}\n" + "".join(
+            f"  {key} {value}\n" for key, value in settings.items() if value is not None
+        )
 
     def write_config(self, path, more="", **changes):
         """In it, this server is the host `gpu`."""

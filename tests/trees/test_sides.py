@@ -5,7 +5,7 @@ import pytest
 from console.errors import ConsoleError
 from console.recipe.load import load_recipe
 from console.recipe.model import Options
-from console.run.plan import make_plan
+from console.run.planning.plan import make_plan
 from console.trees.repository import Repository
 from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, write
 
@@ -14,7 +14,9 @@ FILE = '[[patch]]\nfile = "fix.patch"\n'
 
 class Planned:
     def __init__(self, project, patch=FIX, top="", **options):
-        self.plan = make_plan(load_recipe(project.recipe(patch + item(), top=top), Options(**options)))
+        self.plan = make_plan(
+            load_recipe(project.recipe(patch + item(), top=top), Options(**options))
+        )
         self.git = Repository(self.plan.manifest.source)
         self.patch = self.plan.manifest.patches[-1]
         self.sides = self.plan.jobs[0].trials[-1].sides
@@ -25,14 +27,24 @@ class Planned:
 
 
 def snapshot(folder):
-    return {path: hashlib.sha1(path.read_bytes()).digest() for path in folder.rglob("*") if path.is_file()}
+    return {
+        path: hashlib.sha1(path.read_bytes()).digest()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
 
 
 def test_the_users_repository_is_only_read(project):
     project.with_bug()
     write(
         project.repo,
-        {"shapes.py": MENDED, "new.py": "X = 1\n", ".gitignore": "*.log\n", "junk.log": "x", "staged.py": "\n"},
+        {
+            "shapes.py": MENDED,
+            "new.py": "X = 1\n",
+            ".gitignore": "*.log\n",
+            "junk.log": "x",
+            "staged.py": "\n",
+        },
     )
     project.git("add", "staged.py")
     before = snapshot(project.repo)
@@ -59,7 +71,9 @@ def test_the_four_sides(project):
 
 def test_pytests_section_of_a_shared_file_is_a_test(project):
     config = '[project]\nversion = "{}"\n\n[tool.pytest.ini_options]\naddopts = "{}"\n'
-    project.with_bug({"pyproject.toml": config.format(1, "")}, {"pyproject.toml": config.format(2, "-W ignore")})
+    project.with_bug(
+        {"pyproject.toml": config.format(1, "")}, {"pyproject.toml": config.format(2, "-W ignore")}
+    )
     control = Planned(project).read("control", "pyproject.toml")
     assert 'version = "1"' in control and "-W ignore" in control
 
@@ -87,8 +101,13 @@ def test_a_merged_branch_needs_a_base(project):
 
 def test_commits_as_a_stack(project):
     project.with_bug().branch("work", {"a.py": "\n"}, {"shapes.py": MENDED})
-    patches = Planned(project, '[[patch]]\nname = "s"\ncommits = "main..work"\nstack = true\n').plan.manifest.patches
-    assert [(p.name, p.on, p.code_files) for p in patches] == [("s.1", None, ["a.py"]), ("s.2", "s.1", ["shapes.py"])]
+    patches = Planned(
+        project, '[[patch]]\nname = "s"\ncommits = "main..work"\nstack = true\n'
+    ).plan.manifest.patches
+    assert [(p.name, p.on, p.code_files) for p in patches] == [
+        ("s.1", None, ["a.py"]),
+        ("s.2", "s.1", ["shapes.py"]),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +124,10 @@ def test_patch_files_as_people_save_them(project, save):
     project.with_bug(fix={"shapes.py": MENDED, "pkg/new.py": "X = 1\n"})
     write(project.root, {"fix.patch": save(project.git("diff", "main", "fix") + "\n")})
     planned = Planned(project, FILE)
-    assert (planned.files, planned.read("patched", "shapes.py")) == (["pkg/new.py", "shapes.py"], MENDED)
+    assert (planned.files, planned.read("patched", "shapes.py")) == (
+        ["pkg/new.py", "shapes.py"],
+        MENDED,
+    )
 
 
 def test_a_series_is_applied_in_order(project):
@@ -117,7 +139,11 @@ def test_a_series_is_applied_in_order(project):
 def test_patches_that_do_not_apply(project):
     project.with_bug().export("fix.patch", "diff", "main", "fix")
     project.commit({"shapes.py": BROKEN.replace("+", "-")})
-    assert Planned(project, FILE).patch.problem == Planned(project, base="main").patch.problem == "patch_conflict"
+    assert (
+        Planned(project, FILE).patch.problem
+        == Planned(project, base="main").patch.problem
+        == "patch_conflict"
+    )
     assert Planned(project, FILE, base="fix").patch.problem == "patch_already_applied"
     write(project.root, {"fix.patch": "<html>Sign in</html>"})
     with pytest.raises(ConsoleError, match="holds no patch"):
@@ -129,7 +155,8 @@ def test_patches_that_do_not_apply(project):
 def test_submodules_and_lfs_files_are_named(project):
     pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 1\n"
     project.with_bug(
-        {".gitattributes": "*.bin filter=lfs\n", "w.bin": pointer.format("0" * 64)}, {"w.bin": pointer.format("1" * 64)}
+        {".gitattributes": "*.bin filter=lfs\n", "w.bin": pointer.format("0" * 64)},
+        {"w.bin": pointer.format("1" * 64)},
     )
     project.git("update-index", "--add", "--cacheinfo", f"160000,{project.base},third_party/dep")
     project.git("commit", "-qm", "A submodule")

@@ -11,13 +11,24 @@ import pexpect
 import pytest
 from rich.console import Console
 
-from console.evidence.events import Result
-from console.evidence.tally import tally
-from console.run import store
+from console.judge.tally import tally
+from console.model.events import Result
+from console.model.vocabulary import Status
+from console.run.store import runs as store
 from console.tui.app import ConsoleApp
 from console.tui.screens import dialogs, home, launch, run, run_actions
 from console.tui.widgets import detail, documents, log, results
-from tests.support.project import BROKEN, CONSOLE, FIX, MENDED, TEST_FILE, is_alive, item, over, write
+from tests.support.project import (
+    BROKEN,
+    CONSOLE,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    is_alive,
+    item,
+    over,
+    write,
+)
 from tests.support.sshd import make_key
 
 ODD = r"""
@@ -92,7 +103,11 @@ def test_from_home_to_the_summary(project, use):
         await user.until(lambda: "[red]" not in user.screen)
         await user.press("f", "enter")
         await user.sees(
-            "test_area[/]", "Before: failed 2/2", "After: passed 2/2", "[/] is [b]wrong", "It fails without"
+            "test_area[/]",
+            "Before: failed 2/2",
+            "After: passed 2/2",
+            "[/] is [b]wrong",
+            "It fails without",
         )
         await user.press("y")
         assert "--side patched" in user.app.clipboard and "test_area[/]'" in user.app.clipboard
@@ -122,9 +137,9 @@ def test_from_home_to_the_summary(project, use):
 
 def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
     name = "test_area_of_a_wide_and_flat_shape"
-    project.with_bug({TEST_FILE: f"import shapes\ndef {name}():\n    assert shapes.area(2, 5) == 10\n"}).run(
-        FIX + item(TEST_FILE)
-    )
+    project.with_bug(
+        {TEST_FILE: f"import shapes\ndef {name}():\n    assert shapes.area(2, 5) == 10\n"}
+    ).run(FIX + item(TEST_FILE))
 
     async def steps(user):
         await user.sees("✓ Verified")
@@ -147,17 +162,21 @@ def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use)
 
 def test_a_host_is_coloured_by_its_name_alone():
     label = home._host_label("box", "green", ["ready"])
-    name, state = (label.get_style_at_offset(Console(), label.plain.index(word)) for word in ("box", "ready"))
+    name, state = (
+        label.get_style_at_offset(Console(), label.plain.index(word)) for word in ("box", "ready")
+    )
     assert (name.color.name, state.color, state.dim) == ("green", None, True)
 
 
 def test_a_count_is_never_cut():
-    passes = tally([Result(1, "test", "passed", 0, 0, 0)] * 200)
-    assert results._side(passes, 11).plain.rstrip() == "● 200/200"
+    passes = tally([Result(1, "test", Status.PASSED, 0, 0, 0)] * 200)
+    assert results.side_cell(passes, 11).plain.rstrip() == "● 200/200"
 
 
 def test_the_log_goes_on_following_when_the_terminal_grows(project, use):
-    project.with_bug({TEST_FILE: "def test_talk():\n    print('line\\n' * 200)\n"}).run(FIX + item(TEST_FILE))
+    project.with_bug({TEST_FILE: "def test_talk():\n    print('line\\n' * 200)\n"}).run(
+        FIX + item(TEST_FILE)
+    )
 
     async def steps(user):
         await user.sees("test_talk")
@@ -240,7 +259,11 @@ def test_launch_choices_and_the_editor(project, use, monkeypatch):
     project.branch("clash", {"shapes.py": MENDED + "# b\n"})
     write(
         project.root,
-        {"patches/old.patch": project.git("diff", "main", "fix").replace(BROKEN.split("\n")[1], "    pass")},
+        {
+            "patches/old.patch": project.git("diff", "main", "fix").replace(
+                BROKEN.split("\n")[1], "    pass"
+            )
+        },
     )
     monkeypatch.delenv("VISUAL", raising=False)
     monkeypatch.setenv("EDITOR", "sed -i.bak s/bug/renamed/")
@@ -252,7 +275,9 @@ def test_launch_choices_and_the_editor(project, use, monkeypatch):
             await user.answers("Add a candidate", name)
         await user.sees("item bug with clash", "patch_conflict")
         await user.press("l", "l", "j", "space")
-        await user.until(lambda: "all tests (left out)" in user.screen and "sweep all" not in user.screen)
+        await user.until(
+            lambda: "all tests (left out)" in user.screen and "sweep all" not in user.screen
+        )
         await user.press("e")
         await user.sees("item renamed with fix")
 
@@ -262,7 +287,9 @@ def test_launch_choices_and_the_editor(project, use, monkeypatch):
 def test_questions_from_ssh_appear_in_the_app(project, use, sshd):
     key = make_key(project.root / "key", passphrase="sesame")
     sshd.authorize(key)
-    config = sshd.write_config(project.root / "config", IdentityFile=key, UserKnownHostsFile=project.root / "known")
+    config = sshd.write_config(
+        project.root / "config", IdentityFile=key, UserKnownHostsFile=project.root / "known"
+    )
     project.with_bug().recipe(host=over(config))
 
     async def steps(user):
@@ -305,7 +332,9 @@ def test_in_a_real_terminal_without_colour(project):
     project.with_bug().run()
     env = project.env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "NO_COLOR": "1"}
     with contextlib.closing(
-        pexpect.spawn(CONSOLE, ["tui", store.find("last").id], env=env, timeout=60, encoding="utf-8")
+        pexpect.spawn(
+            CONSOLE, ["tui", store.find_by_id("last").id], env=env, timeout=60, encoding="utf-8"
+        )
     ) as terminal:
         terminal.expect("✓ FIXED")
         colours = re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", terminal.before)
@@ -318,10 +347,28 @@ def test_in_a_real_terminal_without_colour(project):
 
 def test_the_manual_lists_every_key():
     manual = (Path(__file__).parents[2] / "docs/app.md").read_text()
-    spelled = {"slash": "/", "question_mark": "?", "right_square_bracket": "]", "left_square_bracket": "["}
-    owners = [home.HomeScreen, launch.LaunchScreen, run.RunScreen, run_actions.RunActions, dialogs.Dialog]
+    spelled = {
+        "slash": "/",
+        "question_mark": "?",
+        "right_square_bracket": "]",
+        "left_square_bracket": "[",
+    }
+    owners = [
+        home.HomeScreen,
+        launch.LaunchScreen,
+        run.RunScreen,
+        run_actions.RunActions,
+        dialogs.Dialog,
+    ]
     owners += [detail.Detail, documents.SummaryView, log.Log, results.Results]
-    keys = [binding.key.split(",") for owner in owners for binding in owner.BINDINGS if "page" not in binding.key]
+    keys = [
+        binding.key.split(",")
+        for owner in owners
+        for binding in owner.BINDINGS
+        if "page" not in binding.key
+    ]
     assert [
-        names for names in keys if not any(f"`{spelled.get(k, k).removeprefix('shift+')}`" in manual for k in names)
+        names
+        for names in keys
+        if not any(f"`{spelled.get(k, k).removeprefix('shift+')}`" in manual for k in names)
     ] == []

@@ -129,7 +129,9 @@ class ItemAnswer(Answer):
         remarks += wording.on_the_past(self.past)
         named_fix = self.question.fixed_by
         if self.outcome is Outcome.ALREADY_FIXED and named_fix and not self.past.suspects:
-            remarks.append(f"The test does not pass at `{named_fix}`, so a later commit is the fix.")
+            remarks.append(
+                f"The test does not pass at `{named_fix}`, so a later commit is the fix."
+            )
         return remarks
 
     def test_edits(self) -> TestEdits | None:

@@ -23,17 +23,29 @@ class Item(QuestionKind[ItemAnswer]):
         "name": Key(values.WORD, "Default: its first test."),
         "issue": Key(values.LABEL, "The sub-item's own issue."),
         "tests": Key(values.WORDS, "The tests, in any of the spellings above."),
-        "command": Key(values.WORD, "In place of `tests`: a script, judged as one test by its exit code."),
-        "patches": Key(values.WORDS, "Each must fix it; `[]` for none. Default: all are tried, and one must."),
+        "command": Key(
+            values.WORD, "In place of `tests`: a script, judged as one test by its exit code."
+        ),
+        "patches": Key(
+            values.WORDS, "Each must fix it; `[]` for none. Default: all are tried, and one must."
+        ),
         "expect": Key(values.WORD, "The reported error, as plain text."),
         "expect_regex": Key(values.REGEX, "The same, as a regular expression."),
         "runs": Key(values.number(1, MAX_RUNS), "For each side. Default: 3."),
-        "max_runs": Key(values.number(1, 10 * MAX_RUNS), "When results are mixed. Default: 10 times `runs`."),
-        "trigger": Key(values.WORD, "A patch file that makes a rare failure certain. Needs `expect`."),
-        "expect_after": Key(values.WORD, "The error that the trigger alone causes once the bug is gone."),
+        "max_runs": Key(
+            values.number(1, 10 * MAX_RUNS), "When results are mixed. Default: 10 times `runs`."
+        ),
+        "trigger": Key(
+            values.WORD, "A patch file that makes a rare failure certain. Needs `expect`."
+        ),
+        "expect_after": Key(
+            values.WORD, "The error that the trigger alone causes once the bug is gone."
+        ),
         "fix_in_test": Key(values.FLAG, "The bug is in the test itself."),
         "reported_at": Key(values.NAME, "A revision at which the bug was seen."),
-        "bisect": Key(values.FLAG, "Find the commit that fixed it. Default: true if there is no build."),
+        "bisect": Key(
+            values.FLAG, "Find the commit that fixed it. Default: true if there is no build."
+        ),
         "fixed_by": Key(values.NAME, "In place of those two: a commit, tried against its parent."),
         "gpus": Key(values.number(1, 1024), "How many devices its tests need."),
         "notes": Key(values.TEXT, "Markdown, shown as the author's words."),

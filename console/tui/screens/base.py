@@ -1,20 +1,20 @@
 """What the app's screens share."""
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Protocol, TypeVar, cast
 
 from textual import on
-from textual.message import Message
 from textual.screen import Screen
 
-from console.errors import ConsoleError
 from console.hosts.link import Prompter
-from console.run.control import Controller
-from console.run.plan import Plan
-from console.run.store import StoredRun
-from console.tui.screens.dialogs import Buttons, Dialog
+from console.run.control.controller import Controller
+from console.run.planning.plan import Plan
+from console.run.store.runs import StoredRun
+from console.tui.background import Delivery, in_background
+from console.tui.screens.dialogs import Buttons, Dialog, Reply
+
+T = TypeVar("T")
 
 
 class Owner(Protocol):
@@ -32,13 +32,9 @@ class Owner(Protocol):
     def edit(self, path: Path) -> None: ...
 
 
-class Done(Message, bubble=False):
-    def __init__(self, deliver: Callable[[], object]) -> None:
-        super().__init__()
-        self.deliver = deliver
-
-
 class Page(Screen[None]):
+    """A screen that fills the terminal, as opposed to a dialog."""
+
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
 
     @property
@@ -49,23 +45,16 @@ class Page(Screen[None]):
         self.app.notify(text, severity="error", timeout=12)
 
     def in_background(
-        self, task: Callable[[], Any], then: Callable[[Any], object], failed: Callable[[str], object] | None = None
+        self,
+        task: Callable[[], T],
+        then: Callable[[T], object],
+        failed: Callable[[str], object] | None = None,
     ) -> None:
-        """A daemon thread, so that a host that does not answer cannot keep the app from quitting."""
+        in_background(self, task, then, failed or self.complain)
 
-        def work() -> None:
-            try:
-                value = task()
-                self.post_message(Done(lambda: then(value)))
-            except (ConsoleError, OSError) as error:
-                text = str(error)
-                self.post_message(Done(lambda: (failed or self.complain)(text)))
-
-        threading.Thread(target=work, daemon=True).start()
-
-    @on(Done)
-    def _deliver(self, message: Done) -> None:
-        message.deliver()
+    @on(Delivery)
+    def _take_delivery(self, delivery: Delivery) -> None:
+        delivery.call()
 
     def ask(self, dialog: Dialog, then: Callable[[str], object]) -> None:
         def answered(answer: str | None) -> None:
@@ -75,4 +64,4 @@ class Page(Screen[None]):
         self.app.push_screen(dialog, answered)
 
     def confirm(self, question: str, then: Callable[[], object]) -> None:
-        self.ask(Buttons(question, "Yes", "No"), lambda answer: answer == "Yes" and then())
+        self.ask(Buttons(question, Reply), lambda answer: answer is Reply.YES and then())

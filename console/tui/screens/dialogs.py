@@ -1,5 +1,7 @@
 """Small questions over a screen. Esc answers None."""
 
+from enum import StrEnum
+
 from rich.table import Table
 from rich.text import Text
 from textual import on
@@ -14,7 +16,14 @@ from console.tui.widgets.lines import VI_KEYS
 from console.tui.widgets.lists import Menu
 
 
+class Reply(StrEnum):
+    YES = "Yes"
+    NO = "No"
+
+
 class Dialog(ModalScreen[str | None]):
+    """A question, over what `body` adds."""
+
     BINDINGS = [Binding("escape", "dismiss(None)", "Close")]
 
     def __init__(self, question: str) -> None:
@@ -31,29 +40,41 @@ class Dialog(ModalScreen[str | None]):
 
 
 class Buttons(Dialog):
-    """Each answer is also given by its first letter. The last is the safe one, and has the focus."""
+    """Answers with a member of an enum, whose value is its label and whose first letter is its key.
 
-    BINDINGS = [Binding("left,h", "app.focus_previous", show=False), Binding("right,l", "app.focus_next", show=False)]
+    The last is the safe one, and has the focus.
+    """
 
-    def __init__(self, question: str, *answers: str) -> None:
+    BINDINGS = [
+        Binding("left,h", "app.focus_previous", show=False),
+        Binding("right,l", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, question: str, answers: type[StrEnum]) -> None:
         super().__init__(question)
         self._answers = answers
         for answer in answers:
-            self._bindings.bind(answer[0].lower(), f"dismiss({answer!r})", priority=True)
+            self._bindings.bind(answer[0].lower(), f"answer({answer.name!r})", priority=True)
 
     def body(self) -> ComposeResult:
         with Horizontal(classes="buttons"):
             for answer in self._answers:
-                yield Button(Text(f"({answer[0].lower()}) {answer}"), name=answer, compact=True)
+                label = Text(f"({answer[0].lower()}) {answer}")
+                yield Button(label, name=answer.name, compact=True)
+
+    def action_answer(self, name: str) -> None:
+        self.dismiss(self._answers[name])
 
     def on_mount(self) -> None:
         self.query(Button).last().focus()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(event.button.name)
+        self.action_answer(str(event.button.name))
 
 
 class Ask(Dialog):
+    """One line of text."""
+
     def __init__(self, question: str, value: str = "", secret: bool = False) -> None:
         super().__init__(question)
         self._input = Input(value, password=secret)
@@ -90,7 +111,10 @@ class Choose(Dialog):
 
     def action_step(self, rows: int) -> None:
         menu = self.query_one(Menu)
-        menu.action_cursor_down() if rows > 0 else menu.action_cursor_up()
+        if rows > 0:
+            menu.action_cursor_down()
+        else:
+            menu.action_cursor_up()
 
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
@@ -100,6 +124,8 @@ class Choose(Dialog):
 
 
 class Paste(Dialog):
+    """Many lines of text."""
+
     BINDINGS = [Binding("ctrl+s", "done", "Draft the recipe", priority=True)]
 
     def body(self) -> ComposeResult:

@@ -10,14 +10,14 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Footer, SelectionList, Static
 
 from console.errors import ConsoleError
+from console.model.values import MAX_RUNS
 from console.recipe.finding import find_patch_files
 from console.recipe.hosts import saved_hosts
-from console.recipe.keys import MOST_RUNS
 from console.recipe.load import load_recipe
 from console.recipe.model import Options, Recipe
-from console.report.plan_text import describe_plan
-from console.run.candidates import branches_of
-from console.run.plan import Plan, make_plan
+from console.report.plan_text import PlanLine, describe_plan
+from console.run.planning.candidates import branches_of
+from console.run.planning.plan import Plan, make_plan
 from console.tui import look
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Ask, Choose
@@ -47,24 +47,25 @@ class LaunchScreen(Page):
         self._runs = 0
         self._asked = 0  # only the latest plan is shown
         self._is_starting = False
+        self._hosts = Checklist("Hosts", "hosts")
+        self._patches = Checklist("Patches", "patches")
+        self._items = Checklist("Items", "items")
 
     def compose(self) -> ComposeResult:
-        yield Static(Text.assemble(("Launch  ", "bold"), look.line(os.path.relpath(self.path))), classes="title")
+        yield Static(
+            Text.assemble(("Launch  ", "bold"), look.line(os.path.relpath(self.path))),
+            classes="title",
+        )
         with Horizontal():
             with Vertical(id="choices"):
-                yield Checklist("Hosts", "hosts")
-                yield Checklist("Patches", "patches")
-                yield Checklist("Items", "items")
+                yield from (self._hosts, self._patches, self._items)
             with PlanView(id="plan"):
                 yield Static(id="plan-text")
         yield Footer(compact=True, show_command_palette=False)
 
-    def _list(self, name: str) -> Checklist:
-        return self.query_one(f"#{name}", Checklist)
-
     def on_mount(self) -> None:
         self.query_one("#plan").border_title = "Plan"
-        self._list("items").border_subtitle = "space toggles"
+        self._items.border_subtitle = "space toggles"
         self._load()
 
     def _load(self) -> None:
@@ -76,15 +77,11 @@ class LaunchScreen(Page):
             self._recipe = None
             self._show(look.text(f"{error}\n\ne edits the recipe.", "red"))
             return
-        patches, units = [patch.name for patch in recipe.patches], [unit.name for unit in recipe.units]
-        for name, names, ticked in (
-            ("hosts", own + others, own),
-            ("patches", patches, patches),
-            ("items", units, units),
-        ):
-            known = self._list(name)
-            kept = known.chosen + [one for one in ticked if one not in known.names]
-            known.fill(names + (known.chosen if name == "hosts" else []), kept)
+        self._hosts.offer(own + others + self._hosts.chosen, ticked_if_new=own)
+        patches = [patch.name for patch in recipe.patches]
+        self._patches.offer(patches, ticked_if_new=patches)
+        questions = [question.name for question in recipe.questions]
+        self._items.offer(questions, ticked_if_new=questions)
         self._replan()
 
     def _show(self, text: Text) -> None:
@@ -92,47 +89,49 @@ class LaunchScreen(Page):
 
     def _options(self) -> Options:
         assert self._recipe is not None
-        everything = {"hosts": [host.name for host in self._recipe.hosts]}
-        chosen = {}
-        for name in ("hosts", "patches", "items"):
-            ticks = self._list(name)
-            if ticks.names and not ticks.chosen:
-                raise ConsoleError(f"Choose at least one of the {name}.")
-            chosen[name] = [] if ticks.chosen == everything.get(name, ticks.names) else ticks.chosen
         return Options(
-            chosen["hosts"], chosen["items"], chosen["patches"], runs=self._runs, candidates=self._candidates
+            hosts=_choice(self._hosts, usual=[host.name for host in self._recipe.hosts]),
+            patches=_choice(self._patches, usual=self._patches.names),
+            items=_choice(self._items, usual=self._items.names),
+            runs=self._runs,
+            candidates=self._candidates,
         )
 
     def on_selection_list_selected_changed(self, event: SelectionList.SelectedChanged[str]) -> None:
-        self._list(str(event.control.id)).spell_out()
+        self.query_one(f"#{event.control.id}", Checklist).spell_out()
         self._replan()
 
     def _replan(self, start: bool = False) -> None:
-        """Starting plans anew, since a branch or the recipe may have changed since the plan was shown."""
-        self._asked = asked = self._asked + 1
+        """Starting plans anew, since a branch may have changed since the plan was shown."""
+        self._asked += 1
+        asked = self._asked
 
-        def planned(result: tuple[Plan, list[str]]) -> None:
-            if start:
-                self.console_app.launch(result[0], replacing=self)
-            elif asked == self._asked:
-                self._show(_coloured(result[1]))
+        def show(lines: list[PlanLine]) -> None:
+            if asked == self._asked:
+                self._show(_styled(lines))
+
+        def launch(plan: Plan) -> None:
+            self.console_app.launch(plan, replacing=self)
 
         def failed(text: str) -> None:
             self._is_starting = False
             if asked == self._asked:
                 self._show(look.text(text, "red"))
 
-        def plan() -> tuple[Plan, list[str]]:
-            made = make_plan(load_recipe(self.path, options))
-            return made, [] if start else describe_plan(made)
+        def plan() -> Plan:
+            return make_plan(load_recipe(self.path, options))
 
         try:
             options = self._options()
         except ConsoleError as error:
             failed(str(error))
             return
-        self._show(Text("Starting…" if start else "Trying the patches…", "dim"))
-        self.in_background(plan, planned, failed)
+        if start:
+            self._show(Text("Starting…", "dim"))
+            self.in_background(plan, launch, failed)
+        else:
+            self._show(Text("Trying the patches…", "dim"))
+            self.in_background(lambda: describe_plan(plan()), show, failed)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("start", "add_patch", "add_host", "runs") or self._recipe is not None
@@ -149,19 +148,21 @@ class LaunchScreen(Page):
 
     def action_runs(self) -> None:
         def chosen(text: str) -> None:
-            if text and not (text.isdecimal() and 1 <= int(text) <= MOST_RUNS):
-                self.complain(f"Runs must be a whole number from 1 to {MOST_RUNS}.")
+            if text and not (text.isdecimal() and 1 <= int(text) <= MAX_RUNS):
+                self.complain(f"Runs must be a whole number from 1 to {MAX_RUNS}.")
                 return
             self._runs = int(text or 0)
             self._replan()
 
-        self.ask(Ask("Runs for each side. Leave it empty for the recipe's own.", str(self._runs or "")), chosen)
+        self.ask(
+            Ask("Runs for each side. Leave it empty for the recipe's own.", str(self._runs or "")),
+            chosen,
+        )
 
     def action_add_host(self) -> None:
         def add(name: str) -> None:
-            hosts = self._list("hosts")
-            if name.strip():
-                hosts.fill([*hosts.names, name.strip()], [*hosts.chosen, name.strip()])
+            if name := name.strip():
+                self._hosts.fill([*self._hosts.names, name], [*self._hosts.chosen, name])
                 self._replan()
 
         self.ask(Ask("An SSH destination, as ssh would read it:"), add)
@@ -172,9 +173,15 @@ class LaunchScreen(Page):
         taken = {patch.name for patch in recipe.patches}
 
         def find() -> dict[str, dict[str, str]]:
-            branches = {f"branch {name}": {"branch": name} for name in branches_of(recipe) if name not in taken}
-            files = (path for path in find_patch_files(recipe) if path.stem not in taken)
-            return branches | {f"file {os.path.relpath(path)}": {"file": str(path)} for path in files}
+            """Each [[patch]] table that could be added, by its label."""
+            tables = {}
+            for name in branches_of(recipe):
+                if name not in taken:
+                    tables[f"branch {name}"] = {"branch": name}
+            for path in find_patch_files(recipe):
+                if path.stem not in taken:
+                    tables[f"file {os.path.relpath(path)}"] = {"file": str(path)}
+            return tables
 
         def offer(found: dict[str, dict[str, str]]) -> None:
             def add(label: str) -> None:
@@ -189,9 +196,16 @@ class LaunchScreen(Page):
         self.in_background(find, offer)
 
 
-def _coloured(lines: list[str]) -> Text:
-    text = look.text("\n".join(lines))
-    text.highlight_regex(r"(?m)\A.*$|^(base|patch|host)\b", "bold")
-    text.highlight_regex(r"(?m)applies$", "green")
-    text.highlight_regex(r"(?m)(patch_conflict|patch_already_applied|setup_failed).*$", "red")
-    return text
+def _choice(ticks: Checklist, usual: list[str]) -> list[str]:
+    """Empty if it is what the recipe says anyway, so that the command needs no flags."""
+    if ticks.names and not ticks.chosen:
+        raise ConsoleError(f"Choose at least one of the {ticks.id}.")
+    return [] if ticks.chosen == usual else ticks.chosen
+
+
+def _styled(lines: list[PlanLine]) -> Text:
+    styled = []
+    for line in lines:
+        verdict = look.text(line.verdict, look.STYLES[line.colour] if line.colour else "")
+        styled.append(Text.assemble(look.text(line.heading, "bold"), look.text(line.text), verdict))
+    return Text("\n").join(styled)

@@ -5,18 +5,22 @@ from pathlib import Path
 
 from textual.binding import Binding
 
+from console.model.vocabulary import ReviewVerdict
 from console.report import export
-from console.run.explain import Explanation, plan_explanation
-from console.run.plan import Plan
-from console.run.rerun import plan_rerun
-from console.run.review import VERDICTS, record_review
-from console.run.store import StoredRun
+from console.report.formats import SUFFIXES, Format
+from console.run.planning.explain import Explanation, plan_explanation
+from console.run.planning.plan import Plan
+from console.run.planning.rerun import plan_rerun
+from console.run.store.review import record_review
+from console.run.store.runs import StoredRun
 from console.tui.feed import Feed, Overview
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Ask, Choose
 
 
 class RunActions(Page):
+    """The half of the run's screen that acts. `RunScreen` is the half that shows."""
+
     BINDINGS = [
         Binding("c", "cancel", "Cancel"),
         Binding("r", "rerun", "Rerun", tooltip="Run again what is not green"),
@@ -30,14 +34,17 @@ class RunActions(Page):
     def __init__(self, run: StoredRun) -> None:
         super().__init__()
         self.run = run
-        self.feed = Feed(run, self)
+        self.feed = Feed(run, self, failed=self.feed_failed)
         self.overview: Overview | None = None
 
     @abstractmethod
     def selected_item(self) -> str: ...
 
+    @abstractmethod
+    def feed_failed(self, text: str) -> None: ...
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        is_over = self.overview is not None and self.overview.over
+        is_over = self.overview is not None and self.overview.is_over
         if action == "cancel":
             return not (is_over or self.run.is_bundle)
         if action in ("rerun", "explain", "attach"):
@@ -45,7 +52,9 @@ class RunActions(Page):
         return is_over or action != "review"
 
     def action_cancel(self) -> None:
-        self.confirm("Stop this run on its hosts?", lambda: self.console_app.follow(self.run).cancel())
+        self.confirm(
+            "Stop this run on its hosts?", lambda: self.console_app.follow(self.run).cancel()
+        )
 
     def action_attach(self) -> None:
         self.console_app.follow(self.run)
@@ -71,39 +80,41 @@ class RunActions(Page):
         self.feed.ask(lambda state: plan_explanation(state, []), planned)
 
     def action_export(self) -> None:
-        self.ask(Choose("Export as:", list(export.SUFFIXES)), self._export)
+        self.ask(Choose("Export as:", list(Format)), lambda name: self._export(Format(name)))
 
     def action_save_summary(self) -> None:
-        self._write("markdown", Path(f"console-{self.run.id}.md"))
+        self._write(Format.MARKDOWN, Path(f"console-{self.run.id}.md"))
 
-    def _export(self, form: str) -> None:
+    def _export(self, form: Format) -> None:
         def named(name: str) -> None:
             path = Path(name).expanduser()
             if path.is_file():
-                self.confirm(f"{path} is there already. Overwrite it?", lambda: self._write(form, path))
+                self.confirm(
+                    f"{path} is there already. Overwrite it?", lambda: self._write(form, path)
+                )
             else:
                 self._write(form, path)
 
-        self.ask(Ask("Save as:", f"console-{self.run.id}{export.SUFFIXES[form]}"), named)
+        self.ask(Ask("Save as:", f"console-{self.run.id}{SUFFIXES[form]}"), named)
 
-    def _write(self, form: str, path: Path) -> None:
-        def written(result: tuple[list[Path], str]) -> None:
-            self.notify(f"Wrote {', '.join(map(str, result[0]))}. {result[1]}")
+    def _write(self, form: Format, path: Path) -> None:
+        def written(exported: export.Exported) -> None:
+            self.notify(f"Wrote {', '.join(map(str, exported.files))}. {exported.warning}")
 
-        self.feed.ask(lambda state: export.to_file(state, form, path, []), written)
+        self.feed.ask(lambda state: export.to_file(state, form, path), written)
 
     def action_copy_summary(self) -> None:
         def copy(markdown: str) -> None:
             self.app.copy_to_clipboard(markdown)
             self.notify("Copied the summary as Markdown.")
 
-        self.feed.ask(lambda state: export.render(state, "markdown"), copy)
+        self.feed.ask(lambda state: export.render(state, Format.MARKDOWN), copy)
 
     def action_review(self) -> None:
         item = self.selected_item()
 
         def record(verdict: str, notes: str) -> None:
-            comment = record_review(self.run, item, verdict, notes)
+            comment = record_review(self.run, item, ReviewVerdict(verdict), notes)
             self.app.copy_to_clipboard(comment)
             self.notify(f"Recorded, and copied:\n{comment}", timeout=10)
 
@@ -111,6 +122,6 @@ class RunActions(Page):
             self.ask(Ask("Notes:"), lambda notes: record(verdict, notes))
 
         if item:
-            self.ask(Choose(f"Your verdict on {item}:", list(VERDICTS)), chosen)
+            self.ask(Choose(f"Your verdict on {item}:", list(ReviewVerdict)), chosen)
         else:
             self.notify("Choose a sub-item in the table first.")

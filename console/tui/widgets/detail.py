@@ -6,15 +6,19 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
-from console.evidence.items import ItemResult
-from console.evidence.tally import Tally
-from console.report import wording
-from console.run.table import Row
+from console.judge.answer import Row
+from console.judge.tally import ErrorCount, Tally
+from console.judge.wording import brief
+from console.report.views.table import TableLine
 from console.tui import look
 from console.tui.widgets.lines import VI_KEYS
 
+MAX_REMARKS = 8
+
 
 class Detail(VerticalScroll):
+    """The Test view."""
+
     BINDINGS = [
         *VI_KEYS,
         Binding("y", "copy", "Copy command"),
@@ -30,48 +34,57 @@ class Detail(VerticalScroll):
             yield Static(id="after")
         yield Static(id="by-hand")
 
-    def show(self, row: Row, commands: list[str]) -> None:
-        result, self.commands = row.result, commands
-        where = "".join(f" · {part}" for part in (result.patch, result.host) if part)
-        word = f"{row.outcome} {row.reason or ''}".strip()
-        lines = [
-            look.text(row.test or result.unit.name, "bold"),
-            look.text(result.unit.name + where, "dim"),
-            Text.assemble(
-                look.badge(row.colour, word + "  ") if word else "", look.text(wording.about_row(row).replace("`", ""))
-            ),
-        ]
-        remarks = [result.detail, *(wording.remarks(result)[:8] if isinstance(result, ItemResult) else [])]
-        lines += [look.text(remark.replace("`", "")) for remark in remarks if remark]
-        self.query_one("#why", Static).update(Text("\n").join(lines))
-        self.query_one("#sides").display = bool(row.test)
-        for name, side in (("before", row.before), ("after", row.after)):
-            panel = self.query_one(f"#{name}", Static)
-            is_control = name == "before" and row.judged and row.judged.sides.before_side == "control"
-            panel.border_title = Text(
-                f"{name.title()}{' (with new tests)' if is_control else ''}: {wording.brief(side)}"
-            )
-            panel.update(_story(side))
+    def show(self, line: TableLine, commands: list[str]) -> None:
+        self.commands = commands
+        self.query_one("#why", Static).update(_why(line))
+        self.query_one("#sides").display = line.row is not None
+        if line.row:
+            self._show_sides(line.row)
         by_hand = self.query_one("#by-hand", Static)
-        by_hand.border_title, by_hand.display = "Run it by hand", bool(commands)
+        by_hand.border_title = "Run it by hand"
+        by_hand.display = bool(commands)
         by_hand.update(look.text("\n".join(commands)))
+
+    def _show_sides(self, row: Row) -> None:
+        before = "Before (with new tests)" if row.before_has_new_tests else "Before"
+        for selector, title, side in (
+            ("#before", before, row.before),
+            ("#after", "After", row.after),
+        ):
+            panel = self.query_one(selector, Static)
+            panel.border_title = Text(f"{title}: {brief(side)}")
+            panel.update(_story(side))
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard("\n".join(self.commands))
         self.notify("Copied the command.")
 
 
+def _why(line: TableLine) -> Text:
+    answer, row = line
+    where = " · ".join(filter(None, [answer.question.name, answer.patch, answer.host]))
+    sentence = look.prose(line.sentence)
+    if row and (verdict := f"{row.verdict} {row.reason or ''}".strip()):
+        sentence = Text.assemble(look.badge(row.mark, f"{verdict}  "), sentence)
+    remarks = [answer.detail, *answer.remarks()[:MAX_REMARKS]]
+    lines = [look.text(line.title, "bold"), look.text(where, "dim"), sentence]
+    return Text("\n").join(lines + [look.prose(remark) for remark in remarks if remark])
+
+
 def _story(side: Tally | None) -> Text:
     if side is None:
         return Text("Not run.", "dim")
     lines = [look.dots(side, 200)]
-    if side.passed and wording.ends_as_expected(side):
+    if side.passed and side.passed_by_expect_after:
         lines.append(Text("The error that expect_after names, which counts as a pass:", "green"))
-    errors = side.errors or [(result, 1) for result in side.results[:1] if result.message]
-    for result, count in errors:
+    errors = side.errors or [
+        ErrorCount(first, times=1) for first in side.results[:1] if first.message
+    ]
+    for result, times in errors:
+        message = f"{times}× {result.message}" if len(errors) > 1 else result.message
         trace = look.text(result.trace)
         trace.highlight_regex(r"(?m)^E .*$", "red")
-        lines += [look.text(f"{count}× " * (len(errors) > 1) + result.message, "bold"), Text(), trace]
+        lines += [look.text(message, "bold"), Text(), trace]
     if not errors:
-        lines.append(look.text(side.message or ("Every run passed." if side.passed else ""), "dim"))
+        lines.append(look.text("Every run passed." if side.passed else side.message or "", "dim"))
     return Text("\n").join(lines)

@@ -12,21 +12,25 @@ from rich.text import Text
 from rich.theme import Theme
 from textual.binding import Binding
 
-from console.report import diffs, wording
-from console.report.markdown import render_markdown
-from console.run.state import RunState
+from console.model.vocabulary import Colour, HunkVerdict
+from console.questions.item.hunks import HunkAnswer
+from console.report import diffs
+from console.report.markdown.summary import render_markdown
+from console.run.store.state import RunState
+from console.trees.hunks import WHOLE_FILE
 from console.tui import look
 from console.tui.widgets.lines import Lines
 
-MOST_DIFF_LINES = 50_000
+MAX_DIFF_LINES = 50_000
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _HUNK_COLOURS = {
-    "needed": "green",
-    "not_needed": "undecided",
-    "not_separable": "cancelled",
-    "unknown": "undecided",
-    "pending": "pending",
+    HunkVerdict.NEEDED: Colour.GREEN,
+    HunkVerdict.NOT_NEEDED: Colour.UNDECIDED,
+    HunkVerdict.NOT_SEPARABLE: Colour.CANCELLED,
+    HunkVerdict.UNKNOWN: Colour.UNDECIDED,
+    HunkVerdict.PENDING: Colour.PENDING,
 }
+_FOLD_START = r"(?m)^<details><summary>(.*)</summary>$"
 _THEME = Theme({"markdown.code": "cyan", "markdown.h2": "bold underline", "markdown.h3": "bold"})
 
 
@@ -34,26 +38,34 @@ def patch_lines(state: RunState) -> list[Text]:
     lines: list[Text] = []
     for patch in state.manifest.patches:
         on = f", on {patch.on}" if patch.on else ""
-        lines += [
-            Text.assemble(
-                look.line(patch.name, "bold underline"), look.line(f"  {patch.source}{on} {patch.detail}", "dim")
-            )
-        ]
-        hunks = {(hunk.path, hunk.header): hunk for hunk in state.judgement.hunks if hunk.patch == patch.name}
-        for path, is_test, diff in diffs.by_file(state, patch.name):
-            lines += [Text(), Text.assemble(look.line(path, "bold"), ("  [test file]" * is_test, "yellow"))]
-            body = diff[diff.find("\n@@") + 1 :] if "\n@@" in diff else "@@ whole file @@\n" + diff.partition("\n")[2]
-            for raw in body.rstrip("\n").split("\n")[: max(0, MOST_DIFF_LINES - len(lines))]:
-                lines.append(look.text(raw, _DIFF_STYLES.get(raw[:1], "")))
-                if hunk := hunks.get((path, raw)):
-                    by = f" by {', '.join(hunk.tests)}" if hunk.tests else ""
-                    lines.append(look.badge(_HUNK_COLOURS[hunk.verdict], wording.HUNKS[hunk.verdict] + by))
+        about = look.line(f"  {patch.source}{on} {patch.detail}", "dim")
+        lines.append(Text.assemble(look.line(patch.name, "bold underline"), about))
+        hunks = [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]
+        for file in diffs.by_file(state, patch.name):
+            lines += _file_lines(file, hunks, room=MAX_DIFF_LINES - len(lines))
         lines.append(Text())
-    if len(lines) >= MOST_DIFF_LINES:
-        lines.append(
-            Text(f"Only the first {MOST_DIFF_LINES:,} lines are shown. The HTML export has them all.", "yellow")
-        )
+    if len(lines) >= MAX_DIFF_LINES:
+        note = f"Only the first {MAX_DIFF_LINES:,} lines are shown. The HTML export has them all."
+        lines.append(Text(note, "yellow"))
     return lines or [Text("This run has no patch.", "dim")]
+
+
+def _file_lines(file: diffs.FileDiff, hunks: list[HunkAnswer], room: int) -> list[Text]:
+    """Each hunk's answer from `explain` stands under its header."""
+    kind = "  [test file]" if file.is_test else ""
+    lines = [Text(), Text.assemble(look.line(file.path, "bold"), (kind, "yellow"))]
+    _, first_hunk, rest = file.text.partition("\n@@")
+    if first_hunk:
+        body = "@@" + rest
+    else:
+        body = WHOLE_FILE + "\n" + file.text.partition("\n")[2]
+    answers = {hunk.header: hunk for hunk in hunks if hunk.path == file.path}
+    for raw in body.rstrip("\n").split("\n")[: max(0, room - len(lines))]:
+        lines.append(look.text(raw, _DIFF_STYLES.get(raw[:1], "")))
+        if hunk := answers.get(raw):
+            by = f" by {', '.join(hunk.needed_by)}" if hunk.needed_by else ""
+            lines.append(look.badge(_HUNK_COLOURS[hunk.verdict], hunk.headline + by))
+    return lines
 
 
 class _FoldingTable(TableElement):
@@ -61,8 +73,9 @@ class _FoldingTable(TableElement):
 
     def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
         for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"
+            if isinstance(table, Table):
+                for column in table.columns:
+                    column.overflow = "fold"
             yield table
 
 
@@ -77,11 +90,17 @@ class _Summary(Markdown):
 
 
 def summary_lines(state: RunState, width: int, unfolded: bool) -> list[Text]:
-    folds = r"(?m)^<details><summary>(.*)</summary>$" + ("" if unfolded else r"(?s:.*?)^</details>$")
-    markdown = re.sub(folds, r"▾ \1" if unfolded else r"▸ \1", render_markdown(state))
+    markdown = render_markdown(state)
+    if unfolded:
+        markdown = re.sub(_FOLD_START, r"▾ \1", markdown)
+    else:
+        markdown = re.sub(_FOLD_START + r"(?s:.*?)^</details>$", r"▸ \1", markdown)
     console = Console(width=max(width, 20), file=io.StringIO(), theme=_THEME)
-    rendered = console.render_lines(_Summary(markdown, hyperlinks=False, code_theme="ansi_dark"), pad=False)
-    return [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in rendered]
+    summary = _Summary(markdown, hyperlinks=False, code_theme="ansi_dark")
+    lines = []
+    for segments in console.render_lines(summary, pad=False):
+        lines.append(Text.assemble(*((segment.text, segment.style or "") for segment in segments)))
+    return lines
 
 
 class SummaryView(Lines):

@@ -21,6 +21,8 @@ SIDEWAYS_STEP = 8
 
 
 class Lines(ScrollView, can_focus=True):
+    """Shows a list of lines. A subclass overrides `row` and `row_key` to make them on demand."""
+
     BINDINGS = VI_KEYS
 
     def __init__(self, id: str | None = None) -> None:
@@ -55,7 +57,8 @@ class Lines(ScrollView, can_focus=True):
         left, width = self.scroll_offset.x, self._width
         key = (self.row_key(y), left, width)
         if key not in self.strips:
-            style, content = self.rich_style, (self.row(y) or Text())[: left + width]
+            style = self.rich_style
+            content = (self.row(y) or Text())[: left + width]
             content.stylize_before(content.style)
             strip = Strip(content.render(self.app.console)).apply_style(style)
             self.strips[key] = strip.crop_extend(left, left + width, style)

@@ -17,6 +17,8 @@ _KEYS: list[BindingType] = [
 
 
 class Menu(OptionList):
+    """A list to choose one from."""
+
     BINDINGS = _KEYS
 
     def __init__(self, title: str, id: str) -> None:
@@ -27,12 +29,15 @@ class Menu(OptionList):
     def fill(self, labels: list[Text]) -> None:
         """Keeps the cursor where it is."""
         if labels != self._labels:
-            self._labels, position = labels, self.highlighted or 0
+            self._labels = labels
+            position = self.highlighted or 0
             self.set_options(labels)
             self.highlighted = min(position, len(labels) - 1) if labels else None
 
 
 class Checklist(SelectionList[str]):
+    """A list of names to tick."""
+
     BINDINGS = _KEYS
 
     def __init__(self, title: str, id: str) -> None:
@@ -41,12 +46,17 @@ class Checklist(SelectionList[str]):
         self.names: list[str] = []
 
     def fill(self, names: Iterable[str], chosen: Iterable[str]) -> None:
-        self.names, ticked = list(dict.fromkeys(names)), set(chosen)
+        self.names = list(dict.fromkeys(names))
+        ticked = set(chosen)
         with self.prevent(self.SelectedChanged):
             self.clear_options()
             self.add_options([(Text(name), name, name in ticked) for name in self.names])
         self.highlighted = 0 if self.names else None
         self.spell_out()
+
+    def offer(self, names: list[str], ticked_if_new: list[str]) -> None:
+        """Like `fill`, but a name that was there already keeps its tick, or its lack of one."""
+        self.fill(names, self.chosen + [name for name in ticked_if_new if name not in self.names])
 
     def spell_out(self) -> None:
         """The box of a SelectionList differs only in colour."""

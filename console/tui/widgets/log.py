@@ -7,12 +7,12 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.geometry import Size
 
-from console.evidence.texts import only_colours, plain
-from console.run.log_index import LogIndex
+from console.base.text import only_colours, plain
+from console.report.views.log_index import LogIndex
 from console.tui import look
 from console.tui.widgets.lines import Lines
 
-MOST_COLUMNS = 4000
+MAX_COLUMNS = 4000
 
 
 @functools.lru_cache(500)
@@ -22,6 +22,8 @@ def _coloured(raw: str) -> Text:
 
 
 class Log(Lines):
+    """Its scroll position counts lines of the log, also where a line is wrapped over rows."""
+
     BINDINGS = [
         Binding("f", "screen.next_failure", "Failure", tooltip="Next failure"),
         Binding("t", "screen.only_test", "Test", tooltip="Only the chosen test, or all output"),
@@ -38,13 +40,15 @@ class Log(Lines):
         self.wrapping = False
         self.marked: int | None = None
         self.pattern: re.Pattern[str] | None = None
-        self._length = self._seen = self._widest = 0
+        self._length = 0
+        self._seen = 0  # the length when it last followed
+        self._widest = 0
         self._is_moving = False
         self._frame: tuple[object, list[tuple[int, Text]]] = (None, [])
 
     def set_index(self, index: LogIndex) -> None:
-        self.index, self.marked, self.following = index, None, True
-        self.catch_up()
+        self.index = index
+        self.action_follow()
 
     def catch_up(self) -> None:
         self._length = len(self.index)
@@ -60,17 +64,30 @@ class Log(Lines):
         self.refresh()
 
     def _last_top(self) -> int:
-        top, rows = self._length, 0
-        while self.wrapping and top > 0 and (rows := rows + len(self._pieces(top - 1))) <= self.rows_in_sight:
+        """The line at the top when the end is in sight."""
+        if not self.wrapping:
+            return max(0, self._length - self.rows_in_sight)
+        top = self._length
+        rows = 0
+        while top > 0:
+            rows += len(self._pieces(top - 1))
+            if rows > self.rows_in_sight:
+                break
             top -= 1
-        return max(0, min(top, self._length - 1) if self.wrapping else self._length - self.rows_in_sight)
+        return max(0, min(top, self._length - 1))
 
     def _describe(self) -> None:
-        parts = [self.index.test or "all output", f"filter: {self.index.needle}" * bool(self.index.needle)]
-        self.border_title = look.line(" · ".join(filter(None, parts)))
-        new = self._length - self._seen
-        state = "following" if self.following else f"{new:,} new lines · G follows" if new else "G follows"
-        self.border_subtitle = Text(f"{self._length:,} lines · {'wrapped · ' * self.wrapping}{state}")
+        title = self.index.test or "all output"
+        if self.index.needle:
+            title += f" · filter: {self.index.needle}"
+        self.border_title = look.line(title)
+        facts = [f"{self._length:,} lines"]
+        if self.wrapping:
+            facts.append("wrapped")
+        if not self.following and self._length != self._seen:
+            facts.append(f"{self._length - self._seen:,} new lines")
+        facts.append("following" if self.following else "G follows")
+        self.border_subtitle = Text(" · ".join(facts))
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -87,7 +104,8 @@ class Log(Lines):
         super().action_scroll_right()
 
     def action_follow(self) -> None:
-        self.following, self.marked = True, None
+        self.following = True
+        self.marked = None
         self.catch_up()
 
     def action_wrap(self) -> None:
@@ -96,39 +114,51 @@ class Log(Lines):
 
     def action_copy(self) -> None:
         numbers = dict.fromkeys(number for number, _ in self._rows())
-        self.app.copy_to_clipboard("".join(plain(self.index.line(number).text) + "\n" for number in numbers))
+        self.app.copy_to_clipboard(
+            "".join(plain(self.index.line(number).text) + "\n" for number in numbers)
+        )
         self.notify(f"Copied {len(numbers)} lines.")
 
     def mark(self, number: int) -> None:
-        self.marked, self.following = number, False
+        self.marked = number
+        self.following = False
         self.move_to(number - (0 if self.wrapping else self.rows_in_sight // 3))
         self.catch_up()
 
     def _pieces(self, number: int) -> list[Text]:
+        """The rows that one line takes."""
         label, raw = self.index.line(number)
-        content = _coloured(raw[:MOST_COLUMNS]).copy()
+        content = _coloured(raw[:MAX_COLUMNS]).copy()
         if self.pattern:
             content.highlight_regex(self.pattern, "reverse")
-        gutter = look.line(
-            f"{label:<7}{'▶' if number == self.marked else '│'}", "bold" if number == self.marked else "dim"
-        )
+        if number == self.marked:
+            gutter = look.line(f"{label:<7}▶", "bold")
+        else:
+            gutter = look.line(f"{label:<7}│", "dim")
         if not self.wrapping:
             self._widest = max(self._widest, gutter.cell_len + content.cell_len)
             return [Text.assemble(gutter, content)]
-        first, *rest = content.wrap(self.app.console, max(10, self.room - gutter.cell_len), overflow="fold")
-        return [Text.assemble(gutter, first), *(Text.assemble(" " * gutter.cell_len, piece) for piece in rest)]
+        width = max(10, self.room - gutter.cell_len)
+        first, *rest = content.wrap(self.app.console, width, overflow="fold")
+        indent = " " * gutter.cell_len
+        return [Text.assemble(gutter, first), *(Text.assemble(indent, piece) for piece in rest)]
 
     def _rows(self) -> list[tuple[int, Text]]:
         top, height = self.scroll_offset.y, self.size.height
         end = min(self._length, top + height)
         key = (self.index, top, end, self.size, self.wrapping, self.marked, self.pattern)
         if self._frame[0] != key:
-            self._frame = (key, [(n, piece) for n in range(top, end) for piece in self._pieces(n)][:height])
+            rows = [(n, piece) for n in range(top, end) for piece in self._pieces(n)]
+            self._frame = (key, rows[:height])
         return self._frame[1]
 
     def row_key(self, y: int) -> object:
         top = self.scroll_offset.y
-        place = (top, y, self._length) if self.wrapping else top + y if top + y < self._length else None
+        place: object = None  # past the end
+        if self.wrapping:
+            place = (top, y, self._length)
+        elif top + y < self._length:
+            place = top + y
         return self.index, place, self.marked, self.pattern
 
     def row(self, y: int) -> Text | None:

@@ -1,28 +1,42 @@
 """The table of sub-items and tests."""
 
+from typing import NamedTuple
+
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 
-from console.evidence.checks import CheckResult
-from console.evidence.items import ItemResult
-from console.evidence.tally import Tally
-from console.report import wording
-from console.run.table import Row, Table
+from console.judge.answer import Answer, Layout, Row
+from console.judge.tally import Tally
+from console.model.vocabulary import Colour, Status
+from console.questions.table import kind_of
+from console.report.views.table import Table, TableLine
 from console.tui import look
 from console.tui.widgets.lines import Lines
 
-GAPS, NARROWEST_ID, NARROWEST_SIDE, WITHOUT_REASON, WITH_REASON = 5, 30, 11, 16, 32
-SHORT_WORDS = {
-    "passed": "pass",
-    "xpassed": "xpass",
-    "failed": "fail",
-    "xfailed": "xfail",
-    "crashed": "crash",
-    "uncollectable": "import",
+# Widths, in cells.
+GAPS = 5
+MIN_ID = 30
+MIN_SIDE = 11
+ROOMY_SIDE = 20
+OUTCOME = 16
+OUTCOME_WITH_REASON = 32
+_SHORT_WORDS = {
+    Status.PASSED: "pass",
+    Status.XPASSED: "xpass",
+    Status.FAILED: "fail",
+    Status.XFAILED: "xfail",
+    Status.CRASHED: "crash",
+    Status.UNCOLLECTABLE: "import",
 }
+
+
+class _Widths(NamedTuple):
+    test: int
+    side: int
+    outcome: int
 
 
 class Results(Lines):
@@ -54,11 +68,16 @@ class Results(Lines):
         self.names_hosts = False
 
     @property
-    def selected(self) -> Row | None:
-        return self.table.row(self.cursor) if len(self.table) else None
+    def selected(self) -> TableLine | None:
+        return self.table.line(self.cursor) if len(self.table) else None
+
+    @property
+    def selected_test(self) -> str:
+        return self.selected.test if self.selected else ""
 
     def set_table(self, table: Table) -> None:
-        selected, self.table = self.selected, table
+        selected = self.selected
+        self.table = table
         self.virtual_size = Size(0, len(table) + 1)
         self.strips.clear()
         position = (table.find(selected) if selected else None) or 0
@@ -67,11 +86,23 @@ class Results(Lines):
         self.refresh()
 
     def select(self, number: int) -> None:
-        left, self.cursor = self.cursor, max(0, min(number, len(self.table) - 1))
-        self.move_to(min(self.cursor, max(self.scroll_offset.y, self.cursor - self.rows_in_sight + 2)))
+        left = self.cursor
+        self.cursor = max(0, min(number, len(self.table) - 1))
+        lowest_top = self.cursor - self.rows_in_sight + 2  # that still shows the cursor
+        self.move_to(min(self.cursor, max(self.scroll_offset.y, lowest_top)))
         for changed in (left, self.cursor):
             self.refresh_line(changed + 1)
         self.post_message(self.Moved())
+
+    def step_off_heading(self) -> None:
+        """Onto the first test under it, if it has one."""
+        following = self.cursor + 1
+        if (
+            not self.selected_test
+            and following < len(self.table)
+            and self.table.line(following).row
+        ):
+            self.select(following)
 
     def action_move(self, rows: int) -> None:
         self.select(self.cursor + rows)
@@ -95,72 +126,110 @@ class Results(Lines):
                 self.action_open()
 
     @property
-    def _widths(self) -> tuple[int, int, int]:
+    def _widths(self) -> _Widths:
         """The ids are served first. What they leave goes to the reasons, then to the errors."""
         cells = self.room - GAPS
-        spare = cells - max(NARROWEST_ID, self.table.longest_id + 1)
-        outcome = WITH_REASON if spare >= WITH_REASON + 2 * NARROWEST_SIDE else WITHOUT_REASON
-        side = max(NARROWEST_SIDE, (spare - outcome) // 2)
-        return max(10, cells - 2 * side - outcome), side, outcome
+        spare = cells - max(MIN_ID, self.table.longest_id + 1)
+        outcome = OUTCOME_WITH_REASON if spare >= OUTCOME_WITH_REASON + 2 * MIN_SIDE else OUTCOME
+        side = max(MIN_SIDE, (spare - outcome) // 2)
+        return _Widths(test=max(10, cells - 2 * side - outcome), side=side, outcome=outcome)
 
     def row_key(self, y: int) -> object:
         number = self.scroll_offset.y + y - 1 if y else -1
         return number, number == self.cursor
 
     def row(self, y: int) -> Text | None:
-        name, side, outcome = self._widths
         if y == 0:
-            return Text(f"  {'Test':<{name}} {'Before':<{side}} {'After':<{side}} {'Outcome':<{outcome}}", "bold dim")
+            test, side, outcome = self._widths
+            names = (
+                f"  {'Test':<{test}} {'Before':<{side}} {'After':<{side}} {'Outcome':<{outcome}}"
+            )
+            return Text(names, "bold dim")
         number = self.scroll_offset.y + y - 1
         if number >= len(self.table):
             return None
-        row = self.table.row(number)
-        content = Text("▶ " if number == self.cursor else "  ") + (self._test(row) if row.test else self._heading(row))
-        content = look.fit(content, self.room)
-        if number == self.cursor:
-            content.stylize(self.get_component_rich_style("results--cursor"))
+        answer, row = self.table.line(number)
+        cells = self._test(answer, row) if row else self._heading(answer)
+        if number != self.cursor:
+            return look.fit(Text("  ") + cells, self.room)
+        content = look.fit(Text("▶ ") + cells, self.room)
+        content.stylize(self.get_component_rich_style("results--cursor"))
         return content
 
-    def _heading(self, row: Row) -> Text:
-        result = row.result
-        if isinstance(result, ItemResult):
-            word = "running" if result.outcome == "PENDING" else result.outcome
-            word += f" {result.reason}" if result.reason and (self.room >= 100 or not result.tests) else ""
+    def _heading(self, answer: Answer) -> Text:
+        word = "running" if answer.colour is Colour.PENDING else answer.headline
+        # In this layout the headline is a bare outcome, and the rows give the reason.
+        if (
+            answer.layout is Layout.TESTS
+            and answer.reason
+            and (self.room >= 100 or not answer.rows())
+        ):
+            word += f" {answer.reason}"
+        if answer.counts:
+            verdict = look.badge(answer.colour, word)
         else:
-            word = wording.check_word(result) if isinstance(result, CheckResult) else wording.sweep_headline(result)
-        verdict = look.badge("", f"{word} (does not count)") if result.excuse else look.badge(result.colour, word)
+            verdict = look.badge(None, f"{word} (does not count)")
         verdict.stylize("bold")
-        kind = "" if result.unit.kind == "item" else f"{result.unit.kind} "
-        where = "".join(f" · {part}" for part in (result.patch, self.names_hosts and result.host) if part)
-        title = look.line(kind + result.unit.name, "bold") + look.line(where, "not bold")
-        return Text.assemble(look.fit(title, self.room - 3 - max(verdict.cell_len, self._widths[2])), " ", verdict)
 
-    def _test(self, row: Row) -> Text:
-        name, side, outcome = self._widths
-        has_room = outcome == WITH_REASON
-        word = "" if row.outcome == "PENDING" else f"{row.outcome} {row.reason or ''}" if has_room else row.outcome
-        verdict = look.badge(row.colour, word) if word else Text()
-        if (row.result.host, row.test) in self.running:
-            verdict = look.badge("pending", "running")
+        name = answer.question.name
+        if not kind_of(answer.question).is_about_a_bug:
+            name = f"{answer.question.kind} {name}"
+        where = f" · {answer.patch}" if answer.patch else ""
+        if self.names_hosts:
+            where += f" · {answer.host}"
+        title = look.line(name, "bold") + look.line(where, "not bold")
+        room = self.room - 3 - max(verdict.cell_len, self._widths.outcome)
+        return Text.assemble(look.fit(title, room), " ", verdict)
+
+    def _test(self, answer: Answer, row: Row) -> Text:
+        widths = self._widths
+        word = row.verdict
+        if widths.outcome == OUTCOME_WITH_REASON:
+            word = f"{row.verdict} {row.reason or ''}"
+        if (answer.host, row.test) in self.running:
+            verdict = look.badge(Colour.PENDING, "running")
+        elif word and not (row.verdict and row.mark is Colour.PENDING):
+            verdict = look.badge(row.mark, word)
+        else:
+            verdict = Text()
         cells = [
-            look.fit(look.line(f" {row.test}"), name, keep_end=True),
-            _side(row.before, side),
-            _side(row.after, side),
+            look.fit(look.line(f" {row.test}"), widths.test, keep_end=True),
+            side_cell(row.before, widths.side),
+            side_cell(row.after, widths.side),
+            look.fit(verdict, widths.outcome),
         ]
-        return Text(" ").join([*cells, look.fit(verdict, outcome)])
+        return Text(" ").join(cells)
 
 
-def _side(side: Tally | None, width: int) -> Text:
-    if side is None or (side.status == "not_run" and not side.results):
-        return look.fit(Text("–" if side is None else "·", "dim"), width)
-    style = "red" if side.failed else "green" if side.passed else "dim"
-    word = {"uncollectable": "no import"}.get(side.status, side.status) if width < 20 else side.status
-    if side.ran and len(side.results) > width - len(word) - 1 and width < 20:
-        count = f" {side.failures or side.runs}/{side.runs}"
-        word = SHORT_WORDS.get(side.status, side.status)
-        cell = Text((word if len(word + count) <= width else look.FAIL if side.failed else look.PASS) + count, style)
+def side_cell(side: Tally | None, width: int) -> Text:
+    if side is None:
+        return look.fit(Text("–", "dim"), width)
+    if side.status is Status.NOT_RUN and not side.results:
+        return look.fit(Text("·", "dim"), width)
+    is_narrow = width < ROOMY_SIDE
+    word = side.status.value
+    if is_narrow and side.status is Status.UNCOLLECTABLE:
+        word = "no import"
+    room_for_dots = width - len(word) - 1
+    if not side.ran:
+        cell = Text.assemble((word, "dim"), " ")
+    elif is_narrow and len(side.results) > room_for_dots:
+        cell = Text(_counts(side, width), _style_of(side))
     else:
-        cell = Text.assemble((word, style), " ", look.dots(side, min(12, width - len(word) - 1)) if side.ran else "")
-    if width > cell.cell_len + 12 and side.message:
+        cell = Text.assemble((word, _style_of(side)), " ", look.dots(side, min(12, room_for_dots)))
+    if side.message and width > cell.cell_len + 12:
         cell += look.line(f" {side.message}", "dim")
     return look.fit(cell, width)
+
+
+def _style_of(side: Tally) -> str:
+    return "red" if side.failed else "green"
+
+
+def _counts(side: Tally, width: int) -> str:
+    """In place of a dot for each run."""
+    counts = f"{side.failures or side.runs}/{side.runs}"
+    with_word = f"{_SHORT_WORDS.get(side.status, side.status)} {counts}"
+    if len(with_word) <= width:
+        return with_word
+    return f"{look.FAIL if side.failed else look.PASS} {counts}"

@@ -5,55 +5,89 @@ import time
 from rich.text import Text
 from textual.widgets import Static
 
-from console.report import wording
-from console.run.pace import clock
-from console.run.table import Row
+from console.judge.wording import brief
+from console.model.test_ids import name_in_file
+from console.report.views.pace import clock
+from console.report.views.table import TableLine
+from console.run.store.state import RunningTest
 from console.tui import look
-from console.tui.feed import Overview
+from console.tui.feed import JobView, Overview
 
 BAR_WIDTH = 16
 
 
-class Status(Static):
+class StatusPanel(Static):
+    """A column on a wide screen, and a few lines under the table on a narrow one."""
+
     _content = Text()
     _height = 0
 
-    def show(self, overview: Overview, selected: Row | None, roomy: bool) -> None:
-        lines = [] if overview.over else [self._progress(overview)]
-        for host in overview.hosts:
-            lines.append(Text.assemble(look.line(host.name, "bold"), look.line(f"  {host.phase}")))
-            lines += [look.line(f"  {device}", "dim") for device in host.devices if roomy]
-            for label, began in host.running[: 4 if roomy else 1]:
-                name = began.test.partition("::")[2] or began.test
-                took = look.line(f"  {clock(time.time() - began.at)} {f'{label} ' * roomy}{name}", "cyan")
-                if roomy:
-                    lines.append(took)
-                else:
-                    lines[-1] += took
-        if selected:
-            lines += self._selection(selected, roomy)
-        lines += [
-            Text("\n" * roomy) + look.line(f"! {notice}", "yellow") for notice in overview.notices[: 5 if roomy else 1]
-        ]
-        if not roomy:
+    def show(self, overview: Overview, selected: TableLine | None, is_wide: bool) -> None:
+        lines = [] if overview.is_over else [_progress(overview)]
+        if is_wide:
+            lines += _as_column(overview, selected)
+        else:
+            lines += _as_few_lines(overview, selected)
             lines = [look.fit(line, max(20, self.size.width)) for line in lines]
         content = Text("\n").join(lines)
         if content != self._content:  # laying the screen out again is what costs
-            self.update(content, layout=not roomy and len(lines) != self._height)
-            self._content, self._height = content, len(lines)
+            self.update(content, layout=not is_wide and len(lines) != self._height)
+            self._content = content
+            self._height = len(lines)
 
-    def _progress(self, overview: Overview) -> Text:
-        filled = BAR_WIDTH * overview.done // max(overview.total, 1)
-        counts = f" {overview.done}/{overview.total} {overview.time_left}"
-        return Text.assemble(("█" * filled, "cyan"), ("░" * (BAR_WIDTH - filled), "dim"), counts)
 
-    def _selection(self, row: Row, roomy: bool) -> list[Text]:
-        sentence = look.text(wording.about_row(row).replace("`", ""))
-        if not roomy:
-            return [look.line(sentence.plain, "dim")]
-        lines = [Text(), look.text(row.test or row.result.unit.name, "bold"), sentence]
-        for name, side in (("before", row.before), ("after", row.after)):
-            if side and side.results:
-                lines += [Text(f"\n{name}: {wording.brief(side)}", "bold"), look.dots(side, 200)]
-                lines += [look.text(side.message, "dim")] if side.message else []
+def _progress(overview: Overview) -> Text:
+    filled = BAR_WIDTH * overview.done // max(overview.total, 1)
+    counts = f" {overview.done}/{overview.total} {overview.time_left}"
+    return Text.assemble(("█" * filled, "cyan"), ("░" * (BAR_WIDTH - filled), "dim"), counts)
+
+
+def _as_few_lines(overview: Overview, selected: TableLine | None) -> list[Text]:
+    lines = []
+    for job in overview.jobs:
+        line = _job_line(job)
+        if job.running:
+            line += _running_test(job.running[0], with_side=False)
+        lines.append(line)
+    if selected:
+        lines.append(look.line(look.prose(selected.sentence).plain, "dim"))
+    return lines + [_notice(notice) for notice in overview.notices[:1]]
+
+
+def _as_column(overview: Overview, selected: TableLine | None) -> list[Text]:
+    lines = []
+    for job in overview.jobs:
+        lines.append(_job_line(job))
+        lines += [look.line(f"  {device}", "dim") for device in job.devices]
+        lines += [_running_test(test, with_side=True) for test in job.running[:4]]
+    if selected:
+        lines += _selection(selected)
+    return lines + [Text("\n") + _notice(notice) for notice in overview.notices[:5]]
+
+
+def _job_line(job: JobView) -> Text:
+    name = f"{job.name} (explain)" if job.is_explanation else job.name
+    return Text.assemble(look.line(name, "bold"), look.line(f"  {job.phase}"))
+
+
+def _running_test(test: RunningTest, with_side: bool) -> Text:
+    name = name_in_file(test.began.test) or test.began.test
+    if with_side:
+        name = f"{test.label} {name}"
+    return look.line(f"  {clock(time.time() - test.began.at)} {name}", "cyan")
+
+
+def _notice(notice: str) -> Text:
+    return look.line(f"! {notice}", "yellow")
+
+
+def _selection(selected: TableLine) -> list[Text]:
+    lines = [Text(), look.text(selected.title, "bold"), look.prose(selected.sentence)]
+    if selected.row is None:
         return lines
+    for name, side in (("before", selected.row.before), ("after", selected.row.after)):
+        if side and side.results:
+            lines += [Text(f"\n{name}: {brief(side)}", "bold"), look.dots(side, 200)]
+            if side.message:
+                lines.append(look.text(side.message, "dim"))
+    return lines

@@ -1,1 +1,0 @@
-"""Events, statuses, verdicts and statistics. Pure, and travels to hosts."""

@@ -1,0 +1,233 @@
+"""The bash that sets a host's environment up and starts Python in it."""
+
+import functools
+import hashlib
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from console.base.secrets import Secrets
+from console.model.job import Host
+from console.protocol import entry
+from console.protocol.layout import ROOT_NAME
+from console.schedulers.scheduler import Queue
+from console.schedulers.table import queue_of
+
+# Lines by which the boot script tells the controller how it is doing.
+READY = "patch-console agent: ready"
+NEEDS_CODE = "patch-console agent: empty"
+FAILED = "patch-console setup failed:"
+
+# Python 2 must be able to parse this, to say that it is too old.
+_BOOT = f"""
+import json, os, sys
+def fail(why):
+    sys.stderr.write("\\n{FAILED} " + why + "\\n")
+    sys.exit(1)
+if sys.version_info < (3, 9):
+    version = sys.version.split()[0]
+    fail(sys.executable + " is Python " + version + ". Point `python` at 3.9 or later.")
+root = os.path.join(os.path.abspath(os.path.expanduser(sys.argv[1])), "{ROOT_NAME}")
+library = os.path.join(os.path.realpath(root), "lib", sys.argv[2])
+try:
+    for folder in (os.path.dirname(root), root):
+        os.makedirs(folder, 0o700, True)
+    if os.stat(root).st_uid != os.getuid():
+        fail(root + " belongs to another user. Choose another `workdir`.")
+    here = os.path.isdir(library)
+    os.write(1, b"\\n{READY}\\n" if here else b"\\n{NEEDS_CODE}\\n")
+    if not here:
+        import shutil, tempfile
+        files = json.loads(sys.stdin.buffer.readline())
+        os.makedirs(os.path.dirname(library), 0o700, True)
+        draft = tempfile.mkdtemp(dir=os.path.dirname(library))
+        for name, text in files.items():
+            os.makedirs(os.path.dirname(os.path.join(draft, name)), 0o700, True)
+            with open(os.path.join(draft, name), "wb") as file:
+                file.write(text.encode())
+        try:
+            os.rename(draft, library)
+        except OSError:
+            shutil.rmtree(draft)
+        if sys.dont_write_bytecode:
+            import compileall
+            compileall.compile_dir(library, quiet=2)
+        os.write(1, b"{READY}\\n")
+except OSError as error:
+    fail(str(error) + ". Check `workdir` and the free space there.")
+sys.path[:] = [library] + [path for path in sys.path if path]
+from {entry.Program.AGENT} import main
+del sys.path[0]
+main()
+"""
+# A shell that is not interactive has not loaded conda's hook.
+_LOAD_CONDA = """
+if [ "$(type -t conda)" != function ]; then
+  for conda in "$CONDA_EXE" "$(type -P conda)" \\
+      {~,/opt}/{miniforge3,miniconda3,anaconda3,conda}/bin/conda; do
+    [ -x "$conda" ] && eval "$("$conda" shell.bash hook)" && break
+  done
+fi
+"""
+
+
+class Library(NamedTuple):
+    """The code that travels. A host keeps each version in a folder named by its hash."""
+
+    hash: str
+    files: bytes  # one line of JSON
+
+
+@functools.cache
+def library() -> Library:
+    root = Path(__file__).parents[1]
+    files = {f"{entry.PACKAGE_ON_HOST}/__init__.py": ""}
+    for package in entry.TRAVELLING_PACKAGES:
+        for path in sorted((root / package).rglob("*.py")):
+            name = f"{entry.PACKAGE_ON_HOST}/{path.relative_to(root)}"
+            files[name] = path.read_text(encoding="utf-8")
+    line = json.dumps(files).encode() + b"\n"
+    return Library(hash=hashlib.sha256(line).hexdigest()[:16], files=line)
+
+
+def _quote_path(path: str) -> str:
+    if path.startswith("~/"):
+        return "~/" + shlex.quote(path.removeprefix("~/"))
+    return shlex.quote(path)
+
+
+def _exports(host: Host) -> list[str]:
+    return [f"export {name}={shlex.quote(value)}" for name, value in host.env.items()]
+
+
+def _require(program: str, complaint: str) -> str:
+    return f'type -P {program} >/dev/null || {{ echo "{FAILED} {complaint}" >&2; exit 1; }}'
+
+
+def _run_activate(host: Host) -> list[str]:
+    """No `set -eu`, since vendors' scripts break under it. A trap ends it at a failing line."""
+    with_status = host.activate + "\nconsole_status=$?"
+    complaint = f"{FAILED} activate failed. Try its commands in bash on the host."
+    lines = [
+        _LOAD_CONDA if "conda " in host.activate else "",
+        "console_before=$(export -p)",
+        f"trap 'echo \"{complaint}\" >&2' EXIT",
+        "trap '[ ${#BASH_SOURCE[@]} -gt 0 ] || exit 1' ERR",  # but not within a sourced file
+        f"eval {shlex.quote(with_status)} </dev/null >&2",
+        '[ "$console_status" = 0 ] || exit 1',
+        "trap - ERR EXIT; set +eu",
+        # A hash of what it did, so that a build is made anew when that changes.
+        'export CONSOLE_ACTIVATED=$({ echo "$console_before"; export -p; }'
+        " | sort | uniq -u | cksum)",
+    ]
+    for name, value in host.env.items():  # `env` wins, unless `activate` has only added to it
+        quoted = shlex.quote(value)
+        lines.append(f'[[ "${name}" == *{quoted}* ]] || export {name}={quoted}')
+    return lines
+
+
+def _activation(host: Host) -> str:
+    """Leaves the interpreter in $console_python."""
+    lines = _exports(host)
+    if host.activate:
+        lines += _run_activate(host)
+    lines.append(f"console_python={_quote_path(host.python or 'python3')}")
+    if host.is_local and not (host.python or host.activate or host.wrap):
+        has_pytest = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
+        take_own = f"console_python={shlex.quote(sys.executable)}"
+        lines.append(
+            f"python3 -c {shlex.quote(has_pytest)} </dev/null 2>/dev/null || "
+            f"{{ {take_own}; export {entry.OWN_PYTHON_VARIABLE}=1; }}"
+        )
+    lines += [
+        # `python` in a build or a script should be the interpreter that the recipe names.
+        'if [[ "$console_python" == /* && ":$PATH:" != *":${console_python%/*}:"* ]]; then',
+        '  PATH="${console_python%/*}:$PATH"',
+        "fi",
+        _require('"$console_python"', "there is no $console_python. Set python or activate."),
+        _require("git", "there is no git. Install it, or load it in activate."),
+    ]
+    return "\n".join(lines)
+
+
+def _group(*lines: str) -> str:
+    """Bash reads all of a group before it runs any, and leaves the rest of its input to Python."""
+    return "{\n" + "\n".join(lines) + "\nexit\n}\n"
+
+
+def agent_script(host: Host) -> str:
+    arguments = shlex.join(["-c", _BOOT, host.workdir, library().hash])
+    start = f'exec "$console_python" {arguments}'
+    if queue := queue_of(host):
+        return _group(*_login_host_activation(host, queue), start)
+    script = _group(_activation(host), start)
+    if host.wrap:
+        return _group(f"{host.wrap} bash -s") + script
+    return script
+
+
+def _login_host_activation(host: Host, queue: type[Queue]) -> list[str]:
+    """A queued job inherits this environment, and `activate` may fail on a login host.
+
+    So only what the queue's own commands need is taken from `activate`, unless there is no Python
+    or git without it.
+    """
+    has_python = "python3 -c 'import sys; sys.exit(sys.version_info < (3, 9))' </dev/null"
+    take_queue_settings = f"""
+        eval "$(
+          exec 2>/dev/null
+          before=$(type -P {queue.submit_program})
+          eval "$console_activate"
+          export -p | grep -E '^declare -x ({"|".join(queue.submit_variables)})_'
+          after=$(type -P {queue.submit_program})
+          [ "$after" = "$before" ] || printf 'PATH=%q:$PATH' "${{after%/*}}"
+        )"
+        """
+    return [
+        f"console_activate={shlex.quote(_activation(host))}",
+        f"if {{ {has_python} && type -P git; }} >/dev/null 2>&1; then",
+        *_exports(host),
+        take_queue_settings if host.activate else "",
+        "console_python=python3",
+        'else eval "$console_activate"; fi',
+    ]
+
+
+def program_script(
+    host: Host, library_folder: str, secrets: Secrets, program: entry.Program, *arguments: str
+) -> str:
+    """Activates, and then becomes one of the uploaded programs."""
+    words = shlex.join(entry.python_arguments(library_folder, program, *arguments))
+    return _group(
+        _activation(host),
+        f"export {entry.SECRETS_VARIABLE}={shlex.quote(json.dumps(secrets.by_mask))}",
+        f'exec "$console_python" {words}',
+    )
+
+
+def _fed(script: str, command: str) -> str:
+    """printf is built in, so the script's secrets never show in the list of processes."""
+    return f"printf %s {shlex.quote(script)} | {command}"
+
+
+def batch_script(host: Host, script: str) -> str:
+    """What a queue runs on a node."""
+    return f"#!/usr/bin/env bash\n{_fed(script, f'{host.wrap} bash -s')}\n"
+
+
+def detached_script(host: Host, script: str) -> str:
+    """The wrapper itself must outlive the connection: `docker run` ends with its client."""
+    wrapped = shlex.quote(f"{host.wrap} bash -s")
+    start = f"$(type -P setsid) nohup bash -c {wrapped} >/dev/null 2>&1 &"
+    return _group(_fed(script, start), "sleep 0.2")
+
+
+def interactive_script(host: Host, script: str) -> str:
+    """Standard input is the terminal here, so the script travels in a variable."""
+    run = "bash -c 'console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT; eval \"$console_script\"'"
+    if queue := queue_of(host):
+        on_a_node = queue.interactive_command(host.scheduler_options[queue.key])
+        run = f"{on_a_node} {host.wrap} {run}"
+    return f"export CONSOLE_SCRIPT={shlex.quote(script)}\nexec {run}\n"

@@ -1,0 +1,41 @@
+"""Which packages travel to a host, and how one of their modules is started there."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..base.enums import StrEnum
+
+TRAVELLING_PACKAGES = ("base", "model", "protocol", "judge", "questions", "schedulers", "worker")
+# On a host they lie under this name, so that a project may have a `console` of its own.
+PACKAGE_ON_HOST = "_patch_console"
+# The folder that holds this package: on a host, the one that the code was uploaded to.
+LIBRARY = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+SECRETS_VARIABLE = "CONSOLE_SECRETS"  # hands a worker the values behind its job's masks
+OWN_PYTHON_VARIABLE = "CONSOLE_OWN_PYTHON"  # set where the console's interpreter stands in
+
+# `-c` puts the current folder on sys.path, where an unbuilt ./torch would shadow the installed one.
+_STARTER = (
+    "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; "
+    "main = __import__(sys.argv[2], fromlist=['main']).main; del sys.path[0]; main(*sys.argv[3:])"
+)
+
+
+class Program(StrEnum):
+    """The modules that are started as processes. Each has a function `main`."""
+
+    AGENT = f"{PACKAGE_ON_HOST}.worker.agent"
+    WORKER = f"{PACKAGE_ON_HOST}.worker.main"
+    SHELL = f"{PACKAGE_ON_HOST}.worker.shell"
+    PYTEST = f"{PACKAGE_ON_HOST}.worker.runners.pytest.inside.main"
+
+
+def python_arguments(library: str, program: Program, *arguments: str) -> list[str]:
+    return ["-c", _STARTER, library, program.value, *arguments]
+
+
+def command(program: Program, *arguments: str) -> list[str]:
+    """On a host: starts a program with this process's interpreter and code."""
+    return [sys.executable, *python_arguments(LIBRARY, program, *arguments)]

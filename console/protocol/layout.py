@@ -1,0 +1,45 @@
+"""Where things lie in a host's work folder."""
+
+from __future__ import annotations
+
+import socket
+from pathlib import Path
+
+from .entry import LIBRARY
+
+ROOT_NAME = "console-v1"  # the work folder may hold the user's files too; this one is ours alone
+
+
+class JobFolder:
+    """A job's files. The controller's copy of a job has the same shape."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.spec = path / "job.json"
+        self.events = path / "events.jsonl"
+        self.output = path / "output.log"
+        self.lock = path / "lock"  # held by whoever works on the job
+        self.cancel = path / "cancel"  # this and the next two are empty marks
+        self.started = path / "started"
+        self.done = path / "done"
+        self.worker_log = path / "worker.log"
+        self.scratch = path / "scratch"
+
+
+class WorkFolder:
+    """The folder `console-v1` of the host on which this code runs."""
+
+    def __init__(self) -> None:
+        self.root = Path(LIBRARY).parents[1]  # the code lies in lib/HASH
+        self.jobs = self.root / "jobs"
+        self.stores = self.root / "stores"
+        # Several hosts may share a home, and their builds must stay apart.
+        self.machine = self.root / "hosts" / socket.gethostname()
+        self.trees = self.machine / "trees"
+        self.builds = self.machine / "builds"
+
+    def job(self, name: str) -> JobFolder:
+        return JobFolder(self.jobs / name)
+
+    def store(self, project: str) -> Path:
+        return self.stores / f"{project}.git"

@@ -1,0 +1,1 @@
+"""The summary for a pull request. `summary.py` puts its parts together."""

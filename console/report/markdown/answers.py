@@ -1,0 +1,212 @@
+"""The body of the summary: each answer, in the shape that its `Layout` names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.base.text import counted, cut_middle, shorten
+from console.judge.answer import Answer, Layout, Row
+from console.judge.tally import Tally
+from console.judge.wording import MARKS, brief
+from console.model.vocabulary import Colour, Status
+from console.questions.table import KINDS, kind_of
+from console.report import diffs
+from console.report.markdown.cells import HostColumn, authors_notes, patch_cell, side_cell
+from console.report.markdown.escape import block, code, folded, name, prose, table
+from console.report.markdown.limits import Limits
+from console.run.store.review import reviews_by_question
+from console.run.store.state import RunState
+
+MAX_OUTPUT_LENGTH = 3000
+MAX_SIDE_NOTES = 10
+
+
+class _Traced(NamedTuple):
+    """A side of a test whose tracebacks are wanted."""
+
+    test: str
+    side_name: str
+    side: Tally | None
+
+    @classmethod
+    def last_side_of(cls, test: str, row: Row) -> "_Traced":
+        if row.after:
+            return cls(test, "after", row.after)
+        return cls(test, "before", row.before)
+
+
+class AnswerWriter:
+    """A traceback, a diff or a note that several answers share is written only once."""
+
+    def __init__(self, state: RunState, limits: Limits) -> None:
+        self._state = state
+        self._limits = limits
+        self._hosts = HostColumn(state)
+        self._reviews = reviews_by_question(state.run)
+        self._written: set[object] = set()
+
+    def blocks(self) -> Iterator[str]:
+        judgement, limits = self._state.judgement, self._limits
+        for answer in judgement.answers:
+            if answer.layout is Layout.TESTS and limits.rows:
+                yield from self._section_of_tests(answer)
+        for answer in _worst_first(judgement.answers, Layout.CHANGES)[: limits.answers // 2]:
+            yield from self._section_of_changes(answer)
+        for kind in KINDS:
+            if answers := _worst_first(judgement.of_kind(kind), Layout.LINE):
+                yield from self._table_of_lines(answers[: limits.answers // 4])
+
+    # The layouts
+
+    def _section_of_tests(self, answer: Answer) -> Iterator[str]:
+        yield self._heading(answer, answer.headline)
+        yield from self._detail(answer)
+        rows, note_on_the_rest = self._rows(answer)
+        if any(row.before and row.before.status is not Status.NOT_RUN for row in rows):
+            yield table(["Test", "Before", "After", "Outcome"], map(_cells_of_test, rows))
+            yield note_on_the_rest
+        yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
+        if self._is_new("notes", answer.question.key):
+            yield authors_notes(answer.notes, self._limits.notes_length)
+        yield self._test_edits(answer)
+        traced = []
+        for row in rows:
+            traced += [
+                _Traced(row.test, "before", row.before),
+                _Traced(row.test, "after", row.after),
+            ]
+        yield self._traces(traced)
+
+    def _section_of_changes(self, answer: Answer) -> Iterator[str]:
+        yield self._heading(answer, prose(answer.headline))
+        yield prose(answer.totals)
+        if not self._limits.rows:
+            return
+        yield from self._detail(answer)
+        rows, note_on_the_rest = self._rows(answer)
+        if rows:
+            yield table(["Test", "Class", "Before", "After"], map(_cells_of_change, rows))
+            yield note_on_the_rest
+        not_green = [row for row in rows if row.colour is not Colour.GREEN]
+        yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
+
+    def _table_of_lines(self, answers: list[Answer]) -> Iterator[str]:
+        kind = kind_of(answers[0].question)
+        lines = []
+        traced = []
+        for answer in answers:
+            [row] = answer.rows()
+            lines.append(
+                [
+                    name(answer.question.name),
+                    *self._hosts.cell(answer.host),
+                    patch_cell(answer.patch),
+                    f"{MARKS[answer.colour]} {prose(answer.headline)}",
+                    side_cell(row.before),
+                    side_cell(row.after),
+                ]
+            )
+            traced.append(_Traced.last_side_of(answer.question.name, row))
+        yield f"### {kind.plural.capitalize()}"
+        heads = [kind.name.capitalize(), *self._hosts.head, "Patch", "Result", "Before", "After"]
+        yield table(heads, lines)
+        if self._limits.rows:
+            for answer in answers:
+                yield from self._detail(answer)
+        yield self._traces(traced)
+
+    # Their parts
+
+    def _is_new(self, *what: object) -> bool:
+        is_new = what not in self._written
+        self._written.add(what)
+        return is_new
+
+    def _heading(self, answer: Answer, result: str) -> str:
+        title = name(answer.question.name)
+        if not kind_of(answer.question).is_about_a_bug:
+            title = f"{answer.question.kind.capitalize()} {title}"
+        if answer.patch:
+            title += f" with {code(answer.patch)}"
+        if self._hosts.is_shown:
+            title += f" on {name(answer.host)}"
+        return f"### {title}: {result}"
+
+    def _detail(self, answer: Answer) -> Iterator[str]:
+        first_line, _, output = answer.detail.partition("\n")
+        yield prose(first_line)
+        room = min(self._limits.diff_length, MAX_OUTPUT_LENGTH)
+        if output and room and self._is_new("detail", output):
+            yield block(cut_middle(output, room))
+
+    def _rows(self, answer: Answer) -> tuple[list[Row], str]:
+        """Those that there is room for, and a note on the others."""
+        rows = sorted(answer.rows(), key=lambda row: row.rank)
+        left_out = len(rows) - self._limits.rows
+        if left_out <= 0:
+            return rows, ""
+        return rows[: self._limits.rows], f"_And {counted(left_out, 'more test')}._"
+
+    def _remarks(self, answer: Answer, rows: list[Row]) -> list[str]:
+        remarks = [prose(remark) for remark in answer.remarks()[: self._limits.rows + 3]]
+        if any(row.before_has_new_tests for row in rows):
+            remarks.append("_With new tests_ is the base's code with the patch's tests.")
+        for row in rows[:MAX_SIDE_NOTES]:
+            if note := row.side_note:
+                remarks.append(f"{code(row.test)} {note.description}: {side_cell(note.tally)}")
+        review = self._reviews.get(answer.question.key)
+        if review and self._is_new(review):
+            remarks.append(f"Review: **{review.verdict}**. {prose(review.notes)}")
+        return remarks
+
+    def _test_edits(self, answer: Answer) -> str:
+        edits = answer.test_edits()
+        if not (edits and answer.patch and self._limits.diff_length):
+            return ""
+        files = [file for file in diffs.by_file(self._state, answer.patch) if file.is_test]
+        text = "".join(file.text for file in files if file.path in edits.files)
+        if edits.in_doubt:
+            text += "".join(file.text for file in files if file.path not in edits.files)
+        if not (text and self._is_new("edits", text, edits.in_doubt)):
+            return ""
+        title = "The patch's edits to the tests"
+        diff = block(shorten(text, self._limits.diff_length), "diff")
+        if edits.in_doubt:
+            return f"{title}:\n\n{diff}"
+        return folded(title, diff)
+
+    def _traces(self, traced: list[_Traced]) -> str:
+        blocks: list[str] = []
+        for test, side_name, side in traced:
+            if side is None:
+                continue
+            for result in [error.example for error in side.errors] or side.results[:1]:
+                has_room = len(blocks) < self._limits.traces
+                if result.trace and has_room and self._is_new(test, result.trace):
+                    trace = block(cut_middle(result.trace, MAX_OUTPUT_LENGTH))
+                    blocks.append(f"{code(test)}, {side_name}:\n\n{trace}")
+        return folded("Tracebacks", *blocks) if blocks else ""
+
+
+def _worst_first(answers: list[Answer], layout: Layout) -> list[Answer]:
+    in_layout = [answer for answer in answers if answer.layout is layout]
+    return sorted(in_layout, key=lambda answer: answer.colour is Colour.GREEN)
+
+
+def _cells_of_test(row: Row) -> list[str]:
+    before = side_cell(row.before)
+    if row.before_has_new_tests:
+        before += " (with new tests)"
+    verdict = "does not count"
+    if row.counts:
+        verdict = f"{row.verdict} {code(row.reason or '')}".strip()
+    return [code(row.test), before, side_cell(row.after), verdict]
+
+
+def _cells_of_change(row: Row) -> list[str]:
+    verdict = f"{row.verdict} {prose(row.note)}".strip()
+    if row.colour and row.colour is not Colour.GREEN:
+        verdict = f"{MARKS[row.colour]} {verdict}"
+    after = side_cell(row.after)
+    if row.before and row.after and row.after.failed and row.after.message == row.before.message:
+        after = f"{brief(row.after)}: the same error"
+    return [code(row.test), verdict, side_cell(row.before), after]

@@ -1,0 +1,54 @@
+"""Pieces that several parts of the summary share."""
+
+from console.authoring.github import parse_issue
+from console.base.text import shorten
+from console.judge.tally import Tally
+from console.judge.wording import brief
+from console.report.markdown.escape import code, name, quoted
+from console.run.store.state import RunState
+
+MAX_KINDS_OF_ERROR = 4
+
+
+class HostColumn:
+    """A table has this column only if the run has several hosts."""
+
+    def __init__(self, state: RunState) -> None:
+        self.is_shown = len(state.host_names) > 1
+        self.head = ["Host"] if self.is_shown else []
+
+    def cell(self, host: str) -> list[str]:
+        return [name(host)] if self.is_shown else []
+
+
+def side_cell(side: Tally | None) -> str:
+    if side is None:
+        return "–"
+    errors = side.errors[:MAX_KINDS_OF_ERROR]
+    if len(errors) > 1:
+        each = [f"{error.times}× {code(error.example.message, 200)}" for error in errors]
+        return f"{brief(side)}: {'; '.join(each)}"
+    if side.message:
+        return f"{brief(side)}: {code(side.message, 500)}"
+    return brief(side)
+
+
+def patch_cell(patch: str | None) -> str:
+    return code(patch or "") or "–"
+
+
+def authors_notes(markdown: str, limit: int) -> str:
+    if not markdown.strip():
+        return ""
+    return f"**Notes from the author**\n\n{quoted(shorten(markdown, limit))}"
+
+
+def issue_link(state: RunState, text: str) -> str:
+    issue = parse_issue(text, within=parse_issue(state.manifest.issue))
+    if issue and issue.repository:
+        return f"[{issue.short}]({issue.url})"
+    if issue:
+        return issue.short
+    if text.startswith(("https://", "http://")) and set(text).isdisjoint("<>| \n`"):
+        return f"<{text}>"
+    return name(text)

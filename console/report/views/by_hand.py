@@ -1,0 +1,22 @@
+"""The commands that run one test on its host, in the tree that the run used."""
+
+import shlex
+
+from console.judge.answer import Answer
+from console.model.vocabulary import Side
+from console.run.store.state import RunState
+
+
+def commands_for(state: RunState, answer: Answer, test: str) -> list[str]:
+    host = state.jobs_on(answer.host)[0].job.host
+    question = answer.question
+    shell = ["console", "shell", state.run.id, "--host", host.name, "--item", question.name]
+    if answer.patch:
+        shell += ["--patch", answer.patch, "--side", Side.PATCHED]
+    if question.command:
+        return [shlex.join(shell), question.command]
+    target = shlex.quote(test)
+    if host.cwd != ".":
+        target = f'"$CONSOLE_TREE"/{target}'
+    arguments = map(shlex.quote, host.args + question.args)
+    return [shlex.join(shell), " ".join(['"$CONSOLE_PYTHON" -m pytest', *arguments, target])]

@@ -1,0 +1,98 @@
+"""A run's answers as one long table: a heading for each, and under it its rows."""
+
+import bisect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from console.judge.answer import Answer, Layout, Row
+from console.model.vocabulary import Colour
+
+
+class TableLine(NamedTuple):
+    answer: Answer
+    row: Row | None = None  # None: it is the answer's heading
+
+    @property
+    def test(self) -> str:
+        return self.row.test if self.row else ""
+
+    @property
+    def title(self) -> str:
+        return self.test or self.answer.question.name
+
+    @property
+    def sentence(self) -> str:
+        """Why it reads as it does."""
+        if self.row:
+            return self.answer.sentence_for(self.row)
+        return self.answer.sentence
+
+
+class _Group:
+    """One answer's lines. A sweep has many tests with no change, whose rows are made on demand."""
+
+    def __init__(self, answer: Answer, needle: str) -> None:
+        self.answer = answer
+        rows = answer.rows()
+        if answer.layout is Layout.CHANGES:
+            rows.sort(key=lambda row: row.colour is Colour.GREEN)
+        self._rows = {row.test: row for row in rows}
+        self.tests = list(dict.fromkeys([*self._rows, *answer.all_tests()]))
+        self.is_named = needle in answer.question.name.lower()
+        if not self.is_named:
+            self.tests = [test for test in self.tests if needle in test.lower()]
+
+    def line(self, position: int) -> TableLine:
+        if position == 0:
+            return TableLine(self.answer)
+        test = self.tests[position - 1]
+        return TableLine(self.answer, self._rows.get(test) or self.answer.other_row(test))
+
+    def positions_of_failures(self) -> list[int]:
+        if self.answer.layout is Layout.LINE:  # its heading says it all
+            return []
+        failing = set()
+        for row in self._rows.values():
+            if row.mark in (Colour.RED, Colour.UNDECIDED) or (row.before and row.before.failed):
+                failing.add(row.test)
+        return [position for position, test in enumerate(self.tests, 1) if test in failing]
+
+
+class Table:
+    """With a `needle`, only the questions and tests whose names hold it."""
+
+    def __init__(self, answers: Sequence[Answer] = (), needle: str = "") -> None:
+        self.longest_id = 0
+        self._groups: list[_Group] = []
+        self._starts: list[int] = []  # the number of each group's heading
+        self._length = 0
+        for answer in answers:
+            group = _Group(answer, needle.lower())
+            if group.tests or group.is_named:
+                self._groups.append(group)
+                self._starts.append(self._length)
+                self._length += 1 + len(group.tests)
+                self.longest_id = max(self.longest_id, max(map(len, group.tests), default=0))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def line(self, number: int) -> TableLine:
+        index = bisect.bisect_right(self._starts, number) - 1
+        return self._groups[index].line(number - self._starts[index])
+
+    def find(self, line: TableLine) -> int | None:
+        """Where a line of an earlier table is now, or else its heading."""
+        for start, group in zip(self._starts, self._groups, strict=True):
+            if group.answer.key == line.answer.key:
+                try:
+                    return start + 1 + group.tests.index(line.test)
+                except ValueError:
+                    return start
+        return None
+
+    def failures(self) -> list[int]:
+        numbers = []
+        for start, group in zip(self._starts, self._groups, strict=True):
+            numbers += [start + position for position in group.positions_of_failures()]
+        return numbers

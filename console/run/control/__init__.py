@@ -1,0 +1,1 @@
+"""Everything that contacts a host: following a run, opening a shell, probing and cleaning."""

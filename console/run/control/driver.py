@@ -1,0 +1,270 @@
+"""Takes one job to its end: ships it, starts it, and copies its journal, through any lost links."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from console.base.files import drop_torn_line, size_of
+from console.base.locks import Lock
+from console.base.secrets import Secrets
+from console.errors import ConsoleError
+from console.hosts.agent_client import AgentClient
+from console.hosts.connect import connect
+from console.hosts.link import HostError, Prompter, Refused, Unreachable
+from console.model import events as ev
+from console.model.job import Job
+from console.model.journal_format import decode_lines
+from console.model.vocabulary import Reason
+from console.protocol.calls import Ending, JobStatus
+from console.protocol.frames import Frame, FrameKind
+from console.run.control.shipping import ship
+from console.run.store.jobs import Contact, StoredJob
+from console.run.store.recall import unmasked
+from console.schedulers.table import queue_of
+from console.trees.repository import Source
+
+MAX_FRUITLESS_STARTS = 6
+RETRY_SECONDS = (0.2, 0.5, 1, 2, 5)
+# A first handshake may be cut, but a host that times out is waited for only once.
+FIRST_TRIES = 3
+FIRST_TRIES_SECONDS = 10
+
+
+class _Left(Exception):
+    """The controller stops following. The job goes on."""
+
+
+class Driver(threading.Thread):
+    """It may be killed at any moment: another driver goes on from the stored job.
+
+    Of several consoles, one drives a job at a time. When it gives up, the contact says why.
+    """
+
+    def __init__(
+        self, folder: StoredJob, source: Source, secrets: Callable[[], Secrets], prompter: Prompter
+    ) -> None:
+        super().__init__(daemon=True)
+        self.follows = True
+        self.dispatched = threading.Event()
+        self._folder = folder
+        self._source = source
+        self._secrets = secrets
+        self._prompter = prompter
+        self._masked_job = folder.job()
+        self._job_name = folder.name_on_host
+        self._leaving = threading.Event()
+        self._contact_lock = threading.RLock()
+        self._fruitless_starts = 0  # of workers, since the last result came
+
+    # From other threads
+
+    def take_up_again(self) -> bool:
+        """A job that was given up may have gone on. Returns whether this is such a one."""
+        contact = self._folder.contact()
+        if not (contact.reason and contact.is_submitted):
+            return False
+        self._folder.save_contact(contact._replace(reason=None, detail=""))
+        return True
+
+    def leave(self) -> None:
+        self._leaving.set()
+
+    def cancel(self) -> None:
+        """The mark stays until some contact with the host delivers it."""
+        with self._contact_lock:
+            contact = self._folder.contact()
+            if contact.is_complete:
+                return
+            self._folder.cancel.touch()
+            if not (contact.is_submitted or contact.reason):
+                self._give_up(Reason.CANCELLED)
+
+    def abandon(self) -> None:
+        self.leave()
+        if not self._folder.contact().is_over:
+            advice = f"`console cancel {self._masked_job.run}` tries again."
+            self._give_up(Reason.CANCELLED, f"The host has not confirmed it. {advice}")
+
+    # The contact
+
+    def _change_contact(self, change: Callable[[Contact], Contact]) -> None:
+        with self._contact_lock:
+            self._folder.save_contact(change(self._folder.contact()))
+
+    def _set_phase(self, phase: str, shipped_bytes: int = 0, is_connecting: bool = False) -> None:
+        self._change_contact(lambda contact: contact.in_phase(phase, shipped_bytes, is_connecting))
+
+    def _give_up(self, reason: Reason, detail: str = "") -> None:
+        self._change_contact(lambda old: old.in_phase("")._replace(reason=reason, detail=detail))
+
+    def _fail(self, reason: Reason, detail: str) -> None:
+        if self._folder.cancel.exists() and not self._folder.contact().is_submitted:
+            self._give_up(Reason.CANCELLED)
+            return
+        with contextlib.suppress(ConsoleError):
+            detail = self._secrets().mask(detail)
+        self._give_up(reason, detail)
+
+    # In its own thread
+
+    def run(self) -> None:
+        lock = Lock(self._folder.lock)
+        try:
+            while not lock.take():  # another console is following; this one reads what it stores
+                if self._folder.contact().is_submitted:
+                    self.dispatched.set()
+                if self._leaving.wait(0.2):
+                    return
+            if not self._folder.contact().is_over:
+                self._drive_through_lost_links()
+        except _Left:
+            self._set_phase("")
+        except HostError as error:
+            self._fail(error.reason, str(error))
+        except (ConsoleError, OSError) as error:
+            self._fail(Reason.SETUP_FAILED, str(error))
+        except Exception as error:
+            self._fail(Reason.SETUP_FAILED, f"A bug in the console; please report it: {error!r}")
+            raise
+        finally:
+            lock.release()
+            self.dispatched.set()
+
+    def _drive_through_lost_links(self) -> None:
+        started = time.monotonic()
+        has_connected = False
+        failures = 0  # since the last connection
+        lost_at = started
+        while True:
+            try:
+                self._set_phase("reconnect" if has_connected else "connect", is_connecting=True)
+                job = unmasked(self._masked_job, self._secrets())
+                with connect(job.host, self._prompter) as agent:
+                    has_connected = True
+                    failures = 0
+                    self._drive(agent, job)
+                    return
+            except Refused:
+                raise
+            except Unreachable as error:
+                now = time.monotonic()
+                failures += 1
+                if failures == 1:
+                    lost_at = now
+                if has_connected:
+                    may_retry = now - lost_at < self._masked_job.host.reconnect_timeout
+                else:
+                    may_retry = failures < FIRST_TRIES and now - started < FIRST_TRIES_SECONDS
+                if not may_retry:
+                    raise Unreachable(f"{str(error).rstrip('.')}. {self._advice()}") from None
+            self._set_phase("link lost; trying again")
+            if self._leaving.wait(RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1]):
+                raise _Left
+
+    def _advice(self) -> str:
+        job = self._masked_job
+        if self._folder.contact().is_submitted:
+            return f"The job may still be running: `console attach {job.run}` goes on."
+        return f"Check that `ssh {job.host.ssh}` works."
+
+    def _drive(self, agent: AgentClient, job: Job) -> None:
+        """Each turn follows one worker. One that dies is started again."""
+        while True:
+            status = agent.status(self._job_name, job)
+            self._match_hosts_files(status)
+            needs_worker = not (status.is_alive or status.is_done)
+            if self._folder.cancel.exists():
+                agent.cancel(self._job_name)
+                # A dead worker is started once more, to put the host in order; not so in a queue.
+                if not status.is_submitted or (needs_worker and queue_of(job.host)):
+                    self._give_up(Reason.CANCELLED)
+                    return
+            if needs_worker:
+                self._start_worker(agent, job, status)
+            self._change_contact(lambda old: old.in_phase("")._replace(is_submitted=True))
+            self.dispatched.set()
+            if not self.follows:
+                return
+
+            ending = self._copy_journal(agent)
+            if ending.is_done:
+                self._fetch_artifacts(agent)
+                self._change_contact(lambda old: old.in_phase("")._replace(is_complete=True))
+                return
+            if ending.cancelled_in:
+                self._give_up(Reason.CANCELLED, f"The job was cancelled in {ending.cancelled_in}.")
+                return
+            if self._fruitless_starts >= MAX_FRUITLESS_STARTS:
+                said = ending.worker_log.strip()[-600:]
+                silent = "It left no message; check the host's memory, disk and `wrap`."
+                raise HostError(f"The worker keeps stopping. {said or silent}")
+
+    def _match_hosts_files(self, status: JobStatus) -> None:
+        """After a power cut the host may have less than was already copied."""
+        sizes = {self._folder.events: status.events_size, self._folder.output: status.output_size}
+        for path, size in sizes.items():
+            if size_of(path) > size:
+                os.truncate(path, size)
+            drop_torn_line(path)
+
+    def _start_worker(self, agent: AgentClient, job: Job, status: JobStatus) -> None:
+        def shipped(total: int) -> None:
+            if self._leaving.is_set() or self._folder.contact().is_over:
+                raise _Left
+            self._set_phase("ship", shipped_bytes=total)
+
+        ship(agent, self._source, job, status, shipped)
+        with self._contact_lock:  # a cancel from now on must reach the host
+            if self._folder.contact().is_over:
+                raise _Left
+            self._change_contact(lambda old: old._replace(is_submitted=True))
+        self._fruitless_starts += 1
+        agent.start_worker(self._job_name, self._masked_job, self._secrets(), status)
+
+    def _copy_journal(self, agent: AgentClient) -> Ending:
+        folder = self._folder
+        has_interrupted = False
+
+        def listen(frame: Frame) -> None:
+            nonlocal has_interrupted
+            if frame.kind is FrameKind.OUTPUT:
+                output.write(frame.payload)
+            elif frame.kind is FrameKind.EVENTS:
+                events.write(frame.payload)
+                if self._fruitless_starts and _holds_results(frame.payload):
+                    self._fruitless_starts = 0
+            elif frame.kind is FrameKind.WAITING:
+                self._set_phase(frame.body)
+            if not has_interrupted and folder.cancel.exists():
+                agent.interrupt()
+                has_interrupted = True
+            if self._leaving.is_set():
+                raise _Left
+
+        with open(folder.events, "ab", 0) as events, open(folder.output, "ab", 0) as output:
+            return agent.follow(
+                self._job_name,
+                events_from=size_of(folder.events),
+                output_from=size_of(folder.output),
+                listen=listen,
+            )
+
+    def _fetch_artifacts(self, agent: AgentClient) -> None:
+        if not self._masked_job.host.artifacts:
+            return
+        events = decode_lines(self._folder.events.read_bytes())
+        for path in {PurePosixPath(e.path) for e in events if isinstance(e, ev.ArtifactKept)}:
+            if path.parts[0] != "artifacts" or ".." in path.parts:  # a host chooses no other place
+                continue
+            self._set_phase("fetch artifacts")
+            target = self._folder.path / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with open(target, "wb") as file:
+                agent.fetch(self._job_name, str(path), into=file)
+
+
+def _holds_results(lines: bytes) -> bool:
+    return any(isinstance(event, ev.Result) for event in decode_lines(lines))

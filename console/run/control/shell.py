@@ -1,0 +1,100 @@
+"""Opens a shell on a run's host, in one side's tree."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+from console.errors import ConsoleError, suggest
+from console.hosts import bootstrap
+from console.hosts.connect import connect
+from console.hosts.link import HostError, Prompter
+from console.hosts.ssh.config import SshConfig
+from console.hosts.ssh.openssh import openssh_command
+from console.judge.answer import TrialKey
+from console.model.job import Host, Job, Trial
+from console.model.vocabulary import Colour, Side
+from console.protocol.entry import Program
+from console.run.control.shipping import ship
+from console.run.store.recall import secrets_of, unmasked
+from console.run.store.runs import new_id
+from console.run.store.state import RunState
+from console.schedulers.table import queue_of
+
+_OTHER_NAMES_OF_SIDES = {"before": Side.BASE.value, "after": Side.PATCHED.value}
+
+
+class _Choice(NamedTuple):
+    job: Job
+    trial: Trial
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.trial.question, self.trial.patch, self.job.host.name)
+
+
+def open_shell(
+    state: RunState, prompter: Prompter, *, host: str, item: str, patch: str, side: str
+) -> int:
+    """An empty name leaves the choice open. Returns the shell's exit code."""
+    state.run.refuse_if_bundle("open a shell")
+    side = _OTHER_NAMES_OF_SIDES.get(side, side)
+    whole_job, trial = _choose(state, host=host, item=item, patch=patch, side=side)
+    default_side = Side.PATCHED if Side.PATCHED in trial.sides else Side.BASE
+    chosen_side = Side(side or default_side)
+    masked_job = whole_job._replace(
+        questions=[whole_job.question(trial.question)],
+        trials=[trial._replace(history=None)],
+        reuse=None,
+    )
+    secrets = secrets_of(state.run)
+    job = unmasked(masked_job, secrets)
+    name = f"{new_id()}-shell"
+    try:
+        with connect(job.host, prompter) as agent:
+            status = agent.status(name, job)
+            ship(agent, state.manifest.source, job, status)
+            arguments = [status.path, trial.sides[chosen_side], trial.sides[Side.BASE], chosen_side]
+            script = bootstrap.program_script(
+                job.host, status.library, secrets, Program.SHELL, *arguments
+            )
+            interactive = bootstrap.interactive_script(job.host, script)
+            return _run_on_terminal(job.host, agent.offer_shell(name, masked_job, interactive))
+    except HostError as error:
+        raise ConsoleError(f"{job.host.name}: {error}") from None
+
+
+def _choose(state: RunState, *, host: str, item: str, patch: str, side: str) -> _Choice:
+    """With several to choose from, the first that is not green."""
+    choices = []
+    for main in state.main_jobs:
+        choices += [_Choice(main.job, trial) for trial in main.job.trials if trial.sides]
+
+    def narrow(flag: str, wanted: str, names_of: Callable[[_Choice], list[str]]) -> list[_Choice]:
+        if not wanted:
+            return choices
+        known = dict.fromkeys(name for choice in choices for name in names_of(choice) if name)
+        if wanted not in known:
+            advice = suggest(wanted, map(str, known))
+            raise ConsoleError(f"{flag}: run {state.run.id} has no {wanted!r}. {advice}")
+        return [choice for choice in choices if wanted in names_of(choice)]
+
+    choices = narrow("--host", host, lambda c: [c.job.host.name])
+    choices = narrow("--item", item, lambda c: [c.job.question(c.trial.question).name])
+    choices = narrow("--patch", patch, lambda c: [c.trial.patch or ""])
+    choices = narrow("--side", side, lambda c: list(c.trial.sides))
+    if not choices:
+        raise ConsoleError(f"No patch of run {state.run.id} applied, so it has no side to open.")
+    green = {answer.key for answer in state.judgement.answers if answer.colour is Colour.GREEN}
+    return min(choices, key=lambda choice: choice.key in green)
+
+
+def _run_on_terminal(host: Host, script_path: str) -> int:
+    wrap = "" if queue_of(host) else host.wrap  # with a queue, the script wraps on the node
+    command = f"{wrap} bash {shlex.quote(script_path)}"
+    if host.is_local:
+        return subprocess.call(["bash", "-c", command])
+    ssh = openssh_command(SshConfig(host.ssh, host.ssh_config), may_ask=True)
+    terminal = "-t" if sys.stdin.isatty() else "-T"
+    return subprocess.call([*ssh, terminal, "--", host.ssh, command])

@@ -1,0 +1,31 @@
+"""Sends a host the trees that it lacks."""
+
+from collections.abc import Callable, Iterator
+
+from console.hosts.agent_client import AgentClient
+from console.model.job import Job
+from console.protocol.calls import JobStatus
+from console.trees import packs
+from console.trees.repository import Repository, Source
+
+
+def ship(
+    agent: AgentClient,
+    source: Source,
+    job: Job,
+    status: JobStatus,
+    progress: Callable[[int], None] = lambda _: None,
+) -> None:
+    """`progress` is told the bytes so far."""
+    if not status.lacking_commits:
+        return
+    git = Repository(source)
+
+    def chunks() -> Iterator[bytes]:
+        total = 0
+        for chunk in packs.pack(git, status.lacking_commits, receiver_has=status.recent_commits):
+            total += len(chunk)
+            progress(total)
+            yield chunk
+
+    agent.ship(job, packs.parents_of(git, status.lacking_commits), chunks())

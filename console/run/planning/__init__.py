@@ -1,0 +1,1 @@
+"""Makes jobs: from a recipe, an earlier run or a bundle. Nothing here touches a host."""

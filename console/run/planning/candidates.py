@@ -1,0 +1,200 @@
+"""Resolves a recipe's repository, base and patches to commits."""
+
+import functools
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from console.base.text import listed
+from console.errors import ConsoleError, suggest
+from console.model.job import Patch
+from console.model.vocabulary import Reason
+from console.recipe.model import PatchSpec, Recipe
+from console.trees import changes, sources
+from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
+from console.trees.refs import Refs
+from console.trees.sides import PatchSplit
+from console.trees.unshipped import find_unshipped
+
+
+@dataclass
+class Candidate:
+    patch: Patch
+    tip: str = ""  # its own last commit, or that of the patch below it
+    split: PatchSplit | None = None  # None if it does not apply
+    series: bytes = b""  # for `git am`
+
+
+class Candidates:
+    """Every patch of a recipe, applied. One that does not apply has a problem, and raises nothing.
+
+    `origin` is the recipe's base, and `base` is that with the base patches.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.notices: list[str] = []
+        self.by_name: dict[str, Candidate] = {}
+        self.base_problem: DoesNotApply | None = None
+        self._recipe = recipe
+        self._tip_of = functools.cache(self._find_tip)
+        self._stacks: dict[str, list[str]] = {}  # the names of each one's parts
+        self._specs: dict[str, PatchSpec] = {}
+
+        if recipe.folder:
+            self.git, self.origin = sources.import_folder(recipe.locate(recipe.folder))
+        else:
+            self.git = sources.open_repository(recipe.anchor, recipe.repo)
+        self.refs = Refs(self.git, recipe.options.fetch)
+        for spec in recipe.patches:
+            if spec.stack:
+                self._add_stack(spec)
+            else:
+                self._specs[spec.name] = spec
+        if not recipe.folder:
+            self.origin = self._find_base()
+        elif recipe.base:
+            raise ConsoleError("A plain folder is its own base. Leave `base` out.")
+        self.base = self.origin
+        self.base_series = b""
+        self._apply_base_patches()
+        for name in self._specs:
+            self._resolve(name)
+        self.unshipped = find_unshipped(self.git, self.base)
+
+    def expand(self, names: list[str]) -> list[str]:
+        """The patches that these names stand for. A stack stands for all of its parts."""
+        expanded = []
+        for name in names:
+            if name not in self._specs and name not in self._stacks:
+                raise ConsoleError(f"There is no patch {name!r}. {suggest(name, self._specs)}")
+            expanded += self._stacks.get(name, [name])
+        return list(dict.fromkeys(expanded))
+
+    def _add_stack(self, stack: PatchSpec) -> None:
+        fork, tip = self.refs.commit_range(stack.commits)
+        commits = self.git("rev-list", "--reverse", "--first-parent", f"{fork}..{tip}").split()
+        self._stacks[stack.name] = []
+        below = stack.on
+        for number, commit in enumerate(commits, 1):
+            name = f"{stack.name}.{number}"
+            self._stacks[stack.name].append(name)
+            self._specs[name] = replace(stack, name=name, commits=commit, on=below)
+            below = name
+
+    def _find_tip(self, spec: PatchSpec) -> str:
+        if spec.pr:
+            return self.refs.pull_request(spec.pr)
+        return self.refs.branch(spec.branch)
+
+    def _find_base(self) -> str:
+        if base := self._recipe.base:
+            if self._recipe.options.fetch and base.partition("/")[0] in self.refs.remotes:
+                return self.refs.branch(base)
+            return self.refs.resolve(base, "base")
+        for spec in self._specs.values():
+            if spec.branch or spec.pr:
+                return self.refs.default_base(spec.branch or spec.name, self._tip_of(spec))
+        return self.refs.resolve("HEAD", "base")
+
+    def _apply_base_patches(self) -> None:
+        for file in self._recipe.base_patches:
+            path = self._recipe.locate(file)
+            try:
+                applied = changes.apply_file(self.git, path, self.base, Path(file).stem)
+            except DoesNotApply as error:
+                if error.reason is Reason.PATCH_ALREADY_APPLIED:
+                    self.notices.append(f"The base already has the base patch {file}.")
+                    continue
+                self.base_problem = error
+                return
+            message = "The base, with its base patches"
+            self.base = self.git.commit(applied.tree, self.origin, message)
+            self.base_series += applied.series
+
+    def _resolve(self, name: str) -> Candidate:
+        if name in self.by_name:
+            return self.by_name[name]
+        spec = self._specs[name]
+        candidate = Candidate(Patch(name=name, source=_describe(spec), base=self.base))
+        try:
+            if spec.on:
+                self._put_on(candidate, below=self._resolve(self.expand([spec.on])[-1]))
+            self._commit(candidate, spec)
+        except DoesNotApply as error:
+            candidate.patch = candidate.patch._replace(problem=error.reason, detail=error.detail)
+        self.by_name[name] = candidate
+        return candidate
+
+    def _put_on(self, candidate: Candidate, below: Candidate) -> None:
+        # A patch that the base has already is no obstacle to those above it.
+        onto = below.patch.commit or below.patch.base
+        candidate.patch = candidate.patch._replace(base=onto, on=below.patch.name)
+        if below.patch.problem is Reason.PATCH_CONFLICT:
+            detail = f"It lies on {below.patch.name}. {below.patch.detail}"
+            raise DoesNotApply(Reason.PATCH_CONFLICT, detail)
+        candidate.tip = below.tip
+
+    def _commit(self, candidate: Candidate, spec: PatchSpec) -> None:
+        onto = candidate.patch.base
+        applied = self._apply(candidate, spec)
+        if applied.tree == self.git("rev-parse", f"{onto}^{{tree}}"):
+            advice = "Choose a `base` from before it."
+            if spec.uncommitted:
+                advice = "There is no uncommitted work."
+            detail = f"{spec.name} changes nothing in the base. {advice}"
+            raise DoesNotApply(Reason.PATCH_ALREADY_APPLIED, detail)
+        if len(applied.series) > MAX_PATCH_SIZE:
+            raise ConsoleError(
+                f"{spec.name} is over the limit of {MAX_PATCH_SIZE >> 20} MiB. "
+                "Have git ignore its large files."
+            )
+        commit = self.git.commit(applied.tree, onto, f"The patch {spec.name}")
+        candidate.patch = candidate.patch._replace(commit=commit)
+        candidate.split = PatchSplit(self.git, onto, commit)
+        candidate.series = applied.series
+
+    def _apply(self, candidate: Candidate, spec: PatchSpec) -> changes.Applied:
+        onto = candidate.patch.base
+        if spec.file:
+            return changes.apply_file(self.git, self._recipe.locate(spec.file), onto, spec.name)
+        if spec.uncommitted:
+            work = changes.work_in_progress(self.git, self._recipe.path)
+            if work.untracked:
+                names = listed(work.untracked)
+                self.notices.append(f"{spec.name} includes untracked files: {names}.")
+            return changes.apply_work(self.git, work, onto, spec.name)
+        if spec.commits:
+            fork, tip = self.refs.commit_range(spec.commits)
+        else:
+            tip = self._tip_of(spec)
+            self._note_uncommitted_edits(spec.branch)
+            bases = [self.origin, candidate.tip] if candidate.tip else [self.origin]
+            fork = self.refs.fork_point(spec.branch or spec.name, tip, bases)
+        candidate.tip = tip
+        source = f"{candidate.patch.source} ({fork[:10]}..{tip[:10]})"
+        candidate.patch = candidate.patch._replace(source=source)
+        return changes.apply_commits(self.git, fork, tip, onto, spec.name)
+
+    def _note_uncommitted_edits(self, branch: str) -> None:
+        is_checked_out = self.refs.current_branch() == branch
+        if is_checked_out and self.git.attempt("status", "--porcelain", "--untracked-files=no"):
+            self.notices.append(f"{branch} has uncommitted edits, which are not part of the patch.")
+
+
+def _describe(spec: PatchSpec) -> str:
+    if spec.file:
+        return f"file {Path(spec.file).name}"
+    if spec.pr:
+        return f"pull request {spec.pr}"
+    if spec.branch:
+        return f"branch {spec.branch}"
+    if spec.commits:
+        return "commits"
+    return "uncommitted work"
+
+
+def branches_of(recipe: Recipe) -> list[str]:
+    """The branches that could be tried."""
+    if recipe.folder:
+        return []
+    branches = Refs(sources.open_repository(recipe.anchor, recipe.repo)).branches
+    return [name for name, branch in branches.items() if not branch.alias_of]

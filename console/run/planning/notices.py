@@ -1,0 +1,46 @@
+"""What the summary must say about a plan."""
+
+import os
+import posixpath
+
+from console.base.text import listed
+from console.model.test_ids import parse_entry
+from console.recipe.model import Recipe
+from console.run.planning.candidates import Candidates
+
+
+def notices_of(recipe: Recipe, candidates: Candidates) -> list[str]:
+    notices = list(candidates.notices)
+    if not all(host.checkout for host in recipe.hosts):
+        for what, paths in (
+            ("Submodules are empty on the host", candidates.unshipped.submodules),
+            ("LFS files are only pointers on the host", candidates.unshipped.lfs_files),
+        ):
+            if paths:
+                advice = "If the tests need them, use `checkout`."
+                notices.append(f"{what}: {listed(paths, 10)}. {advice}")
+    if absent := _absent_test_files(recipe, candidates):
+        notices.append(f"Neither the base nor a patch has {listed(absent, 10)}.")
+    return notices
+
+
+def _absent_test_files(recipe: Recipe, candidates: Candidates) -> list[str]:
+    """So that a mistyped path shows before an hour's build."""
+    paths = set()
+    for question in recipe.questions:
+        for entry in map(parse_entry, question.tests):
+            path = posixpath.normpath(entry.path)
+            if path.endswith(".py") and not path.startswith(("..", "/")):
+                paths.add(path)
+    for candidate in candidates.by_name.values():
+        if candidate.split:
+            paths.difference_update(candidate.split.changes)
+    if not paths:
+        return []
+    listing = b"\0" + candidates.git.raw("ls-tree", "-r", "-z", "--name-only", candidates.base)
+
+    def is_listed(path: str) -> bool:
+        """In full, or as the end of a longer path."""
+        return os.fsencode(f"\0{path}\0") in listing or os.fsencode(f"/{path}\0") in listing
+
+    return [path for path in sorted(paths) if not is_listed(path)]

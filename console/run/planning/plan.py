@@ -1,0 +1,115 @@
+"""From a recipe to one job for each host."""
+
+import os
+import shlex
+import time
+from dataclasses import dataclass
+
+from console.base.secrets import Secrets
+from console.errors import ConsoleError
+from console.model.file_kinds import code_key
+from console.model.job import Job
+from console.questions.table import kind_of
+from console.recipe.model import Recipe
+from console.run.planning.candidates import Candidates
+from console.run.planning.notices import notices_of
+from console.run.planning.planner import Planner
+from console.run.store import runs
+from console.run.store.runs import Manifest, PatchFile, StoredRun
+from console.trees.repository import Repository
+
+
+@dataclass(kw_only=True)
+class Plan:
+    """A run that has not been stored. Every side of it exists as a commit. It is not masked."""
+
+    manifest: Manifest
+    jobs: list[Job]
+    patch_files: dict[PatchFile, bytes]
+    secrets: Secrets
+
+    def save(self) -> StoredRun:
+        return runs.create_run(self.manifest, self.jobs, self.patch_files, self.secrets)
+
+    def count_builds(self, job: Job) -> int:
+        """The builds that a job needs at least, with nothing cached."""
+        if not job.host.build:
+            return 0
+        git = Repository(self.manifest.source)
+        commits = {commit for trial in job.trials for commit in trial.sides.values()}
+        return len({code_key(git, commit, job.host.test_files) for commit in commits})
+
+
+def make_plan(recipe: Recipe, command: str = "") -> Plan:
+    """`command` is how the summary says to run it again. Default: `console run RECIPE`."""
+    candidates = Candidates(recipe)
+    planner = Planner(recipe, candidates)
+    run_id = runs.new_id()
+    jobs = []
+    for host in recipe.hosts:
+        jobs += shards_of(planner.job(run_id, host))
+    if not jobs:
+        raise ConsoleError(
+            "Nothing is left to run. Check --host, --item and --patch against the recipe."
+        )
+    manifest = Manifest(
+        format=runs.FORMAT,
+        id=run_id,
+        created=time.time(),
+        title=recipe.title,
+        base=candidates.origin,
+        base_subject=candidates.git.subject(candidates.origin),
+        source=candidates.git.source,
+        command=command or _run_command(recipe),
+        recipe=recipe.data,
+        recipe_path=str(recipe.path or ""),
+        anchor=str(recipe.anchor),
+        options=recipe.options,
+        questions=[question.key for question in recipe.questions],
+        patches=planner.patches(recipe.hosts[0]),
+        base_patches=recipe.base_patches,
+        issue=recipe.issue,
+        notes=recipe.notes,
+        notices=notices_of(recipe, candidates),
+        numbering=recipe.numbering,
+    )
+    return Plan(
+        manifest=manifest,
+        jobs=jobs,
+        patch_files=_patch_files(candidates),
+        secrets=Secrets(recipe.secrets.by_mask),
+    )
+
+
+def shards_of(job: Job) -> list[Job]:
+    """Every shard takes a partition of each sweep, and the other questions are dealt out whole."""
+    count = job.host.shards
+    whole = [question.key for question in job.questions if not kind_of(question).is_split]
+    shards = []
+    for number in range(count):
+        of_others = set(whole) - set(whole[number::count])
+        questions = [question for question in job.questions if question.key not in of_others]
+        trials = [trial for trial in job.trials if trial.question not in of_others]
+        if trials:
+            shards.append(job._replace(shard=number, questions=questions, trials=trials))
+    return shards
+
+
+def _patch_files(candidates: Candidates) -> dict[PatchFile, bytes]:
+    git = candidates.git
+    files = {}
+    if candidates.base != candidates.origin:
+        files[PatchFile(None)] = git.diff(candidates.origin, candidates.base)
+        files[PatchFile(None, is_series=True)] = candidates.base_series
+    for name, candidate in candidates.by_name.items():
+        if candidate.patch.commit:
+            files[PatchFile(name)] = git.diff(candidate.patch.base, candidate.patch.commit)
+            files[PatchFile(name, is_series=True)] = candidate.series
+    return files
+
+
+def _run_command(recipe: Recipe) -> str:
+    path = os.path.relpath(recipe.path or "recipe.toml")
+    if path.startswith("../../"):
+        path = str(recipe.path)
+    return shlex.join(["console", "run", path, *recipe.options.as_flags()])

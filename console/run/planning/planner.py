@@ -1,0 +1,174 @@
+"""Decides which trials a host gets, and makes the commit of each of their sides."""
+
+import functools
+from pathlib import Path
+
+from console.base.text import listed
+from console.model.file_kinds import PathTest, matcher_of_tests
+from console.model.job import History, Host, Job, Patch, Question, Trial
+from console.model.vocabulary import Reason, Side
+from console.questions.table import kind_of
+from console.recipe.model import Recipe
+from console.run.planning.candidates import Candidates
+from console.run.planning.history import find_history
+from console.run.planning.own_files import files_run_by
+from console.trees.patch_file import DoesNotApply, apply_series, read_series
+
+Sides = dict[Side, str]
+
+
+class Planner:
+    """A patch that cannot be tried still gets its trials, each with the problem."""
+
+    def __init__(self, recipe: Recipe, candidates: Candidates) -> None:
+        self._recipe = recipe
+        self._candidates = candidates
+        self._git = candidates.git
+        self._chosen = candidates.expand(recipe.options.patches) or list(candidates.by_name)
+        self._with_trigger = functools.cache(self._apply_trigger)
+        self._find_history = functools.cache(find_history)
+        self._known_sides: dict[tuple[object, ...], Sides] = {}
+
+    def patches(self, host: Host) -> list[Patch]:
+        """Which of a patch's files are tests depends on the host's settings."""
+        is_test = self._test_matcher(host)
+        patches = []
+        for candidate in self._candidates.by_name.values():
+            files = candidate.split.files(is_test) if candidate.split else []
+            patches.append(candidate.patch._replace(files=files))
+        return patches
+
+    def job(self, run_id: str, host: Host) -> Job:
+        patches = {patch.name: patch for patch in self.patches(host)}
+        questions = []
+        trials = []
+        own_tests = set()
+        for question in self._recipe.questions:
+            own_trials = self._trials(question, host, patches) if _runs_on(question, host) else []
+            if not own_trials:
+                continue
+            own_files = files_run_by(question, host)
+            if question.command:
+                tried = [patches[trial.patch] for trial in own_trials if trial.patch]
+                question = question._replace(scripts=_changed_by(tried, own_files))
+            questions.append(question)
+            trials += own_trials
+            own_tests.update(own_files)
+        return Job(
+            run=run_id,
+            project=self._git.source.project,
+            host=host,
+            origin=self._candidates.origin,
+            object_format=self._git.source.object_format,
+            questions=questions,
+            patches=[] if host.reproduce_only else list(patches.values()),
+            trials=trials,
+            own_tests=sorted(own_tests),
+        )
+
+    def _test_matcher(self, host: Host) -> PathTest:
+        own = {path for question in self._recipe.questions for path in files_run_by(question, host)}
+        return matcher_of_tests(host.test_files, own)
+
+    def _trials(self, question: Question, host: Host, patches: dict[str, Patch]) -> list[Trial]:
+        wanted = list(patches) if question.patches is None else question.patches
+        tried = [patches[name] for name in self._candidates.expand(wanted) if name in self._chosen]
+        if wanted and not tried:  # --patch has left them all out
+            return []
+        if host.reproduce_only or not tried:
+            trials = [self._trial_of_base(question, host, tried)]
+        else:
+            trials = [self._trial_of_patch(question, host, patch) for patch in tried]
+        return [self._complete(question, host, trial) for trial in trials]
+
+    def _trial_of_base(self, question: Question, host: Host, untried: list[Patch]) -> Trial:
+        """The test that shows the bug may come with a patch, even where none is tried."""
+        sides = {Side.BASE: self._candidates.base}
+        for patch in untried:
+            if patch.changes_tests:
+                sides[Side.CONTROL] = self._sides(patch, host).get(Side.CONTROL, patch.commit)
+                break
+        return Trial(question=question.key, patch=None, sides=sides)
+
+    def _trial_of_patch(self, question: Question, host: Host, patch: Patch) -> Trial:
+        trial = Trial(
+            question=question.key,
+            patch=patch.name,
+            problem=patch.problem,
+            detail=patch.detail,
+            is_rival=patch.name not in (question.patches or []),
+        )
+        split = self._candidates.by_name[patch.name].split
+        if split is None:
+            return trial
+        trial = trial._replace(sides=self._sides(patch, host))
+        out_of_reach = split.out_of_reach(self._candidates.unshipped.lfs_files)
+        if out_of_reach and not host.checkout:
+            detail = (
+                f"The patch changes {listed(out_of_reach)}, a submodule or LFS file "
+                "that does not reach the host. Use `checkout`."
+            )
+            return trial._replace(problem=Reason.SETUP_FAILED, detail=detail)
+        return trial
+
+    def _sides(self, patch: Patch, host: Host) -> Sides:
+        key = (patch.name, *patch.files)
+        if key not in self._known_sides:
+            sides = {Side.BASE: patch.base, Side.PATCHED: patch.commit}
+            split = self._candidates.by_name[patch.name].split
+            if split and patch.changes_code and patch.changes_tests:
+                is_test = self._test_matcher(host)
+                sides[Side.CONTROL] = split.tests_alone(is_test, patch.name)
+                sides[Side.ORIGINAL] = split.code_alone(is_test, patch.name)
+            self._known_sides[key] = sides
+        return self._known_sides[key]
+
+    def _complete(self, question: Question, host: Host, trial: Trial) -> Trial:
+        """Adds the question's trigger and history."""
+        sides = dict(trial.sides)
+        if not kind_of(question).is_about_a_bug:
+            sides.pop(Side.CONTROL, None)
+        problem = self._candidates.base_problem
+        if question.trigger and not problem:
+            try:
+                sides = self._triggered_sides(question.trigger, sides)
+            except DoesNotApply as error:
+                problem = error
+        if problem:
+            return trial._replace(sides={}, problem=Reason.PATCH_CONFLICT, detail=problem.detail)
+        return trial._replace(sides=sides, history=self._history(question, host, trial))
+
+    def _triggered_sides(self, trigger: str, sides: Sides) -> Sides:
+        triggered = {side: self._with_trigger(trigger, commit) for side, commit in sides.items()}
+        if Side.PATCHED in sides:
+            triggered[Side.UNTRIGGERED] = sides[Side.PATCHED]
+        return triggered
+
+    def _apply_trigger(self, file: str, commit: str) -> str:
+        pieces = read_series(self._git, self._recipe.locate(file))
+        tree, _ = apply_series(self._git, pieces, commit, f"the trigger {Path(file).name}")
+        return self._git.commit(tree, commit, "With the trigger")
+
+    def _history(self, question: Question, host: Host, trial: Trial) -> History | None:
+        if host.reproduce_only or not (question.reported_at or question.fixed_by):
+            return None
+        if trial.patch and self._candidates.by_name[trial.patch].patch.on:
+            return None  # the patch below may be the fix, which the base's history cannot show
+        return self._find_history(
+            self._candidates.refs,
+            base=self._candidates.origin,
+            reported_at=question.reported_at,
+            fixed_by=question.fixed_by,
+            bisect=not host.build if question.bisect is None else question.bisect,
+        )
+
+
+def _runs_on(question: Question, host: Host) -> bool:
+    if question.hosts and host.name not in question.hosts:
+        return False
+    return kind_of(question).is_about_a_bug or not host.reproduce_only
+
+
+def _changed_by(patches: list[Patch], test_files: list[str]) -> list[str]:
+    changed = {file.path for patch in patches for file in patch.files if file.is_test}
+    return [path for path in dict.fromkeys(test_files) if path in changed]

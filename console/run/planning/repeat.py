@@ -1,0 +1,71 @@
+"""Plans a bundle's experiment on the reader's own hosts. A bundle never says where to connect."""
+
+import shlex
+import time
+from pathlib import Path
+
+from console.base.codec import to_data
+from console.model.job import Host, Job
+from console.recipe import keys
+from console.recipe.checker import Checker, Table
+from console.recipe.hosts import HostSettings
+from console.recipe.model import Options
+from console.run.planning.plan import Plan, shards_of
+from console.run.store.bundle import import_trees
+from console.run.store.recall import secrets_of, unmasked
+from console.run.store.runs import PatchFile, StoredRun, new_id
+
+# These belong to the machine of whoever made the bundle, unless [run] gives them for every host.
+_MACHINE_KEYS = {"activate", "python", "teardown", "health"}
+
+
+def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> Plan:
+    secrets = secrets_of(bundle)
+    jobs = [unmasked(folder.job(), secrets) for folder in bundle.jobs()]
+    whole = _as_one_job([job for job in jobs if job.trials])
+    git = import_trees(bundle, whole)
+    flags = Options(hosts=host_names).as_flags()
+    manifest = bundle.manifest._replace(
+        id=new_id(),
+        created=time.time(),
+        source=git.source,
+        recipe_path="",
+        repeats=bundle.id,
+        command=shlex.join(["console", "rerun", bundle_name, *flags]),
+        notices=[f"This repeats run {bundle.id}, from a bundle.", *bundle.manifest.notices],
+    )
+    whole = whole._replace(run=manifest.id, project=git.source.project, reuse=None)
+    shards = []
+    run_table = bundle.manifest.recipe.get("run", {})
+    for host in _readers_hosts(whole.host, run_table, host_names or ["local"]):
+        secrets.learn(host.env.items())
+        shards += shards_of(whole._replace(host=host))
+    return Plan(manifest=manifest, jobs=shards, patch_files=_patch_files(bundle), secrets=secrets)
+
+
+def _as_one_job(jobs: list[Job]) -> Job:
+    """All that was tried on any host, with the first host's settings."""
+    jobs = [job for job in jobs if not job.host.reproduce_only] or jobs
+    questions = {question.key: question for job in jobs for question in job.questions}
+    trials = {(t.question, t.patch): t for job in reversed(jobs) for t in job.trials}
+    return jobs[0]._replace(questions=list(questions.values()), trials=list(trials.values()))
+
+
+def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[Host]:
+    portable = keys.RUN.keys() - _MACHINE_KEYS
+    for_all = {key: value for key, value in to_data(original).items() if key in portable}
+    for_all |= {key: value for key, value in run_table.items() if key in _MACHINE_KEYS}
+    checker = Checker("the bundle")
+    settings = HostSettings(checker, {"run": for_all}, Path.cwd())
+    hosts = [settings.host(name) for name in names]
+    checker.finish()
+    return hosts
+
+
+def _patch_files(bundle: StoredRun) -> dict[PatchFile, bytes]:
+    files = {}
+    for name in (None, *(patch.name for patch in bundle.manifest.patches)):
+        for file in (PatchFile(name), PatchFile(name, is_series=True)):
+            if bundle.path_of(file).exists():
+                files[file] = bundle.path_of(file).read_bytes()
+    return files

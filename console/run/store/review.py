@@ -1,0 +1,68 @@
+"""A reviewer's verdicts on a run's items."""
+
+from typing import NamedTuple
+
+from console.base.codec import from_data, stored, to_data
+from console.base.files import read_json, write_json
+from console.base.text import one_line, plain
+from console.errors import ConsoleError, suggest
+from console.model.job import question_key, split_question_key
+from console.model.vocabulary import ReviewVerdict
+from console.questions.item import Item
+from console.run.store.runs import StoredRun, all_runs
+
+
+@stored("Review", "item number verdict notes")
+class Review(NamedTuple):
+    item: str
+    number: int
+    verdict: ReviewVerdict
+    notes: str = ""
+
+
+def item_names(run: StoredRun) -> list[str]:
+    """All of the recipe's items, in the order that gives each its number."""
+    keys = map(split_question_key, run.manifest.numbering or run.manifest.questions)
+    return [name for kind, name in keys if kind == Item.name]
+
+
+def reviews_of(run: StoredRun) -> list[Review]:
+    return from_data(list[Review], read_json(run.path / "reviews.json") or [])
+
+
+def reviews_by_question(run: StoredRun) -> dict[str, Review]:
+    return {question_key(Item.name, review.item): review for review in reviews_of(run)}
+
+
+def record_review(run: StoredRun, item: str, verdict: ReviewVerdict, notes: str) -> str:
+    """`item` is a name, a number, or empty if there is only one. Returns the comment to post."""
+    item = _find_item(run, item)
+    # A second comment mark in the notes would make the verdict void.
+    notes = one_line(plain(notes).replace("<!--", "&lt;!--"))
+    review = Review(item=item, number=item_names(run).index(item) + 1, verdict=verdict, notes=notes)
+    others = [earlier for earlier in reviews_of(run) if earlier.item != item]
+    write_json(run.path / "reviews.json", to_data([*others, review]))
+    words = f"{verdict} item={review.number}"
+    if _has_newer_run(run):
+        words += f" run={run.id}"
+    return f"**{words}** <!-- review: {words} -->\nnotes: {notes}".rstrip() + "\n"
+
+
+def _find_item(run: StoredRun, item: str) -> str:
+    names = item_names(run)
+    ran = [name for name in names if question_key(Item.name, name) in run.manifest.questions]
+    if not item and len(ran) == 1:
+        return ran[0]
+    if item not in names and item.isdecimal() and 1 <= int(item) <= len(names):
+        item = names[int(item) - 1]
+    if item not in ran:
+        raise ConsoleError(
+            f"--item: give the name or number of a sub-item of this run. {suggest(item, ran)}"
+        )
+    return item
+
+
+def _has_newer_run(run: StoredRun) -> bool:
+    own = run.manifest
+    others = (other.manifest for other in all_runs())
+    return any(other.title == own.title and other.created > own.created for other in others)

@@ -1,0 +1,204 @@
+"""A run's folder: making it, finding it, and what can be told without reading its journals."""
+
+import os
+import re
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from console import home
+from console.base.codec import from_data, stored, to_data
+from console.base.exit_codes import ExitCode
+from console.base.files import read_json, write_json
+from console.base.locks import Lock
+from console.base.secrets import Secrets
+from console.errors import ConsoleError, suggest
+from console.model.job import Job, Patch
+from console.model.vocabulary import Colour
+from console.recipe.model import Options
+from console.run.store.jobs import StoredJob, read_record
+from console.trees.repository import Source
+
+FORMAT = 1
+
+
+@stored(
+    "Manifest",
+    "format id created title base base_subject source command recipe recipe_path anchor options "
+    "patches base_patches issue notes notices numbering left_out is_partial repeats",
+    questions="units",
+)
+class Manifest(NamedTuple):
+    """The file `run.json`. Questions are given by their keys."""
+
+    format: int
+    id: str
+    created: float
+    title: str
+    base: str
+    base_subject: str
+    source: Source
+    command: str  # runs it again
+    recipe: dict[str, Any]  # as written, with its secrets masked
+    recipe_path: str
+    anchor: str
+    options: Options
+    questions: list[str]
+    patches: list[Patch] = []
+    base_patches: list[str] = []
+    issue: str = ""
+    notes: str = ""
+    notices: list[str] = []
+    numbering: list[str] = []  # all of the recipe's questions, so that an item keeps its number
+    left_out: list[str] = []  # questions that a rerun did not repeat
+    is_partial: bool = False  # those were green with an earlier version of a patch
+    repeats: str = ""  # the run in the bundle that this one came from
+
+
+@stored("Brief", "status exit_code outcomes")
+class Brief(NamedTuple):
+    """The file `outcome.json`: a finished run's result, so that a listing need not judge it."""
+
+    status: Colour
+    exit_code: ExitCode | None
+    outcomes: dict[str, int]
+
+
+class Unfinished(StrEnum):
+    """The status of a run that has no brief."""
+
+    RUNNING = "running"  # some console is following it
+    DETACHED = "detached"
+
+
+class PatchFile(NamedTuple):
+    """Names a file in a run's folder `patches`."""
+
+    patch: str | None  # None stands for the base patches
+    is_series: bool = False  # for `git am`; otherwise one diff, to show
+
+
+class StoredRun:
+    """A run's folder, or an unpacked bundle. Its manifest and jobs never change once written."""
+
+    def __init__(self, path: Path, is_bundle: bool = False) -> None:
+        self.path = path
+        self.is_bundle = is_bundle
+        _refuse_newer_format(path)
+        self.manifest = read_record(Manifest, path / "run.json")
+        self.id = self.manifest.id
+        self._brief_file = path / "outcome.json"
+
+    def jobs(self) -> list[StoredJob]:
+        return [StoredJob(spec.parent) for spec in sorted(self.path.glob("parts/*/job.json"))]
+
+    def add_job(self, masked_job: Job) -> None:
+        host = re.sub(r"[^A-Za-z0-9]+", "-", masked_job.host.name)[:40]
+        folder = StoredJob(self.path / "parts" / f"{len(self.jobs()):03}-{host}")
+        folder.path.mkdir(parents=True, exist_ok=True)
+        write_json(folder.spec, to_data(masked_job))
+
+    def path_of(self, file: PatchFile) -> Path:
+        names = [patch.name for patch in self.manifest.patches]
+        stem = "base" if file.patch is None else names.index(file.patch)
+        suffix = "mbox" if file.is_series else "diff"
+        return self.path / "patches" / f"{stem}.{suffix}"
+
+    def diff(self, patch: str) -> str:
+        path = self.path_of(PatchFile(patch))
+        return path.read_bytes().decode(errors="replace") if path.exists() else ""
+
+    @property
+    def brief(self) -> Brief | None:
+        data = read_json(self._brief_file)
+        return from_data(Brief, data) if data else None
+
+    def save_brief(self, brief: Brief) -> None:
+        write_json(self._brief_file, to_data(brief))
+
+    def forget_brief(self) -> None:
+        self._brief_file.unlink(missing_ok=True)
+
+    @property
+    def status(self) -> Colour | Unfinished:
+        if brief := self.brief:
+            return brief.status
+        if any(Lock(job.lock).is_held() for job in self.jobs()):
+            return Unfinished.RUNNING
+        return Unfinished.DETACHED
+
+    @property
+    def outcomes_in_words(self) -> str:
+        words = []
+        if brief := self.brief:
+            words += [f"{number} {outcome}" for outcome, number in brief.outcomes.items()]
+        if self.manifest.is_partial:
+            words.append("in part")
+        return ", ".join(words)
+
+    def refuse_if_bundle(self, action: str) -> None:
+        if self.is_bundle:
+            raise ConsoleError(
+                f"A bundle cannot be used to {action}. Repeat it first, with `console rerun`."
+            )
+
+
+def _refuse_newer_format(path: Path) -> None:
+    manifest = read_json(path / "run.json")
+    version = manifest.get("format") if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise ConsoleError(
+            f"{path} has format {version}, from a newer console. Upgrade patch-console."
+        )
+
+
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(2).hex()}"
+
+
+def create_run(
+    manifest: Manifest, jobs: list[Job], patch_files: dict[PatchFile, bytes], secrets: Secrets
+) -> StoredRun:
+    """The run appears whole or not at all, and holds no secret."""
+    draft = home.private_dir("runs") / f".{manifest.id}"
+    (draft / "patches").mkdir(parents=True)
+    write_json(draft / "run.json", secrets.mask(to_data(manifest)))
+    run = StoredRun(draft)
+    for job in jobs:
+        run.add_job(from_data(Job, secrets.mask(to_data(job))))
+    for file, content in patch_files.items():
+        masked = os.fsencode(secrets.mask(os.fsdecode(content)))
+        if file.is_series and masked != content:  # it would apply, and be wrong
+            continue
+        run.path_of(file._replace(patch=secrets.mask(file.patch))).write_bytes(masked)
+    return StoredRun(draft.rename(draft.with_name(manifest.id)))
+
+
+def all_runs() -> list[StoredRun]:
+    """Newest first. One that cannot be read is left out here, and says why when it is named."""
+    runs = []
+    for path in home.run_folders():
+        try:
+            runs.append(StoredRun(path))
+        except ConsoleError:
+            continue
+    return sorted(runs, key=lambda run: -run.manifest.created)
+
+
+def find_by_id(name: str) -> StoredRun:
+    """By `last`, an id, or the start of one."""
+    if name == "last" and (runs := all_runs()):
+        return runs[0]
+    folders = {path.name: path for path in home.run_folders()}
+    matches = [run_id for run_id in folders if run_id.startswith(name)]
+    if len(matches) == 1:
+        return StoredRun(folders[matches[0]])
+    if matches:
+        raise ConsoleError(
+            f"{name} starts several runs: {', '.join(matches[-10:])}. Give more of the id."
+        )
+    advice = "Start one with `console run` or `console demo`."
+    if folders:
+        advice = f"{suggest(name, reversed(folders))} `console runs` lists them."
+    raise ConsoleError(f"There is no run {name!r}. {advice}")

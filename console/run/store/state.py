@@ -1,0 +1,209 @@
+"""A run's state, read from its stored files. Every view, live or not, reads this."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.base.exit_codes import ExitCode
+from console.base.files import read_lines, size_of
+from console.errors import ConsoleError
+from console.judge.job_evidence import JobEvidence
+from console.model import events as ev
+from console.model import journal_format
+from console.model.vocabulary import Colour, Reason
+from console.questions.judgement import Judgement, judge_job, judge_run
+from console.run.store.jobs import StoredJob
+from console.run.store.runs import Brief, StoredRun
+
+READ_SIZE = 1 << 20
+_EXIT_CODES = {
+    Colour.GREEN: ExitCode.GREEN,
+    Colour.RED: ExitCode.RED,
+    Colour.UNDECIDED: ExitCode.UNDECIDED,
+    Colour.CANCELLED: ExitCode.CANCELLED,
+}
+_ENDED_EARLY = ev.JobHalted(
+    Reason.SETUP_FAILED,
+    "The job ended before this was decided. Please report that as a bug in the console.",
+)
+
+
+class JobState:
+    """One job as of the last `refresh`. It is judged by the same code as on its host."""
+
+    def __init__(self, folder: StoredJob) -> None:
+        self.folder = folder
+        self.job = folder.job()
+        self.contact = folder.contact()
+        self.evidence = JobEvidence()
+        self._bytes_read = 0
+        self._judgement: Judgement | None = None
+
+    @property
+    def name(self) -> str:
+        job = self.job
+        if job.host.shards > 1 and not job.is_explanation:
+            return f"{job.host.name}/{job.shard + 1}"
+        return job.host.name
+
+    @property
+    def halt(self) -> ev.JobHalted | None:
+        """Why the worker stopped early, or else why the controller gave up."""
+        if self.evidence.halt:
+            return self.evidence.halt
+        if self.contact.reason:
+            return ev.JobHalted(self.contact.reason, self.contact.detail)
+        return None
+
+    @property
+    def phase(self) -> str:
+        """For people. Empty before anything has happened."""
+        if not self.contact.is_over:
+            return self.contact.phase or self.evidence.phase
+        return self.halt.reason if self.halt else "done"
+
+    @property
+    def phase_with_progress(self) -> str:
+        if self.contact.shipped_bytes > 1e5 and not self.contact.is_over:
+            return f"{self.phase} ({self.contact.shipped_bytes / 1e6:.1f} MB)"
+        return self.phase or "start"
+
+    def refresh(self) -> bool:
+        """Returns whether anything has changed."""
+        contact = self.folder.contact()  # read first, so that `is_over` covers the events below
+        has_changed = contact != self.contact
+        self.contact = contact
+        if size_of(self.folder.events) < self._bytes_read:  # the host lost the end of its journal
+            self.evidence = JobEvidence()
+            self._bytes_read = 0
+            has_changed = True
+        while lines := read_lines(self.folder.events, self._bytes_read, READ_SIZE):
+            self._apply(lines)
+            self._bytes_read += len(lines)
+            has_changed = True
+        if has_changed:
+            self._judgement = None
+        return has_changed
+
+    def _apply(self, lines: bytes) -> None:
+        try:
+            for event in journal_format.decode_lines(lines):
+                self.evidence.apply(event)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ConsoleError(
+                f"{self.folder.events} is damaged ({error!r}). Run the recipe again."
+            ) from None
+
+    @property
+    def judgement(self) -> Judgement:
+        if self._judgement is None:
+            evidence = copy.copy(self.evidence)
+            evidence.halt = self.halt
+            if evidence.is_finished and not evidence.halt:
+                evidence.halt = _ENDED_EARLY  # counts only for an answer that still has requests
+            self._judgement = judge_job(self.job, evidence)
+        return self._judgement
+
+
+class RunningTest(NamedTuple):
+    job: JobState
+    label: str
+    began: ev.Began
+
+
+class RunState:
+    """All of a run's jobs as of the last `refresh`. It only reads files, and contacts no host."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        self.manifest = run.manifest
+        self.jobs: list[JobState] = []
+        self._judgement: Judgement | None = None
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Returns whether anything has changed."""
+        new = self.run.jobs()[len(self.jobs) :]  # `explain` adds some
+        self.jobs += [JobState(folder) for folder in new]
+        changes = [job.refresh() for job in self.jobs]
+        if any(changes):
+            self._judgement = None
+        return any(changes)
+
+    @property
+    def main_jobs(self) -> list[JobState]:
+        """All but those of `explain`."""
+        return [state for state in self.jobs if not state.job.is_explanation]
+
+    @property
+    def host_names(self) -> list[str]:
+        return list(dict.fromkeys(state.job.host.name for state in self.main_jobs))
+
+    def jobs_on(self, host: str) -> list[JobState]:
+        return [state for state in self.main_jobs if state.job.host.name == host]
+
+    @property
+    def is_over(self) -> bool:
+        return all(job.contact.is_over for job in self.jobs)
+
+    def refuse_unless_over(self) -> None:
+        if not self.is_over:
+            raise ConsoleError(
+                f"Run {self.run.id} has not ended. "
+                f"`console attach {self.run.id}` follows it to its end."
+            )
+
+    @property
+    def judgement(self) -> Judgement:
+        if self._judgement is None:
+            hosts = [state.job.host for state in self.jobs]
+            self._judgement = judge_run(
+                [job.judgement for job in self.jobs],
+                question_order=self.manifest.questions,
+                reproduce_only_hosts={host.name for host in hosts if host.reproduce_only},
+            )
+        return self._judgement
+
+    @property
+    def status(self) -> Colour:
+        if any(answer.reason is Reason.CANCELLED for answer in self.judgement.answers):
+            return Colour.CANCELLED
+        return self.judgement.colour
+
+    @property
+    def exit_code(self) -> ExitCode | None:
+        """None while it is pending."""
+        return _EXIT_CODES.get(self.status)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many results have come, and how many are expected."""
+        jobs = [job for job in self.jobs if not job.contact.is_over] or self.jobs
+        done = sum(job.evidence.results_seen for job in jobs)
+        return done, sum(job.evidence.results_expected() for job in jobs)
+
+    def running(self) -> Iterator[RunningTest]:
+        for job in self.jobs:
+            if not job.contact.is_over:
+                for began in list(job.evidence.running.values()):
+                    yield RunningTest(job, job.evidence.launches[began.process].label, began)
+
+    def notices(self) -> list[str]:
+        notices = list(self.manifest.notices)
+        has_several_hosts = len(self.host_names) > 1
+        for state in self.jobs:
+            prefix = f"{state.job.host.name}: " if has_several_hosts else ""
+            notices += [prefix + text for text in state.evidence.notices]
+        return list(dict.fromkeys(notices))
+
+    def halt_details(self) -> list[str]:
+        return [f"{j.name}: {j.halt.detail}" for j in self.jobs if j.halt and j.halt.detail]
+
+    def save_brief(self) -> None:
+        if not self.is_over or self.run.is_bundle:
+            return
+        outcomes: Counter[str] = Counter()
+        for answer in self.judgement.answers:
+            outcomes.update(answer.listed_verdicts())
+        self.run.save_brief(Brief(status=self.status, exit_code=self.exit_code, outcomes=outcomes))

@@ -1,0 +1,114 @@
+"""Opens a recipe's `repo` or `folder` as a repository."""
+
+import os
+import re
+from pathlib import Path
+
+from console import home
+from console.base.files import digest
+from console.base.git import format_option
+from console.base.locks import locked
+from console.errors import ConsoleError
+from console.trees.repository import GitError, Repository, Source
+
+_URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+_CACHES = ("__pycache__", ".pytest_cache", ".venv")
+
+
+def open_repository(anchor: Path, repo: str = "") -> Repository:
+    """With no `repo`, the one around the anchor, or else around the current folder."""
+    if _URL.match(repo):
+        return _clone(repo)
+    places = [anchor / Path(repo).expanduser()] if repo else [anchor, Path.cwd()]
+    for place in places:
+        if found := _repository_around(place):
+            return found
+    raise ConsoleError(
+        f"{places[0]} is not in a git repository. Give `repo`, or `folder` for a plain folder."
+    )
+
+
+def _repository_around(folder: Path) -> Repository | None:
+    reply = Repository(Source(root=str(folder), project="")).execute(
+        "rev-parse", "--git-common-dir", "--show-object-format", "--show-cdup"
+    )
+    if reply.code and "not a git repository" in reply.errors:
+        return None
+    if reply.code:
+        raise GitError("rev-parse", reply.errors)
+    common_dir, object_format, *way_up = os.fsdecode(reply.output).splitlines()
+    git_dir = (folder / common_dir).resolve()
+    root = (folder.resolve() / way_up[0]).resolve() if way_up else git_dir  # a bare one has no way
+    name = git_dir.parent.name if git_dir.name == ".git" else git_dir.stem
+    project = _project_name(name, identity=str(git_dir))
+
+    objects = home.private_dir("objects") / project
+    (objects / "pack").mkdir(parents=True, exist_ok=True)
+    (objects / "info").mkdir(exist_ok=True)
+    if not (objects / "info/alternates").exists():
+        (objects / "info/alternates").write_text(f"{git_dir / 'objects'}\n")
+    return Repository(
+        Source(root=str(root), project=project, objects=str(objects), object_format=object_format)
+    )
+
+
+def _project_name(name: str, identity: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:30]}-{digest(identity)[:8]}"
+
+
+def own_repository(name: str, identity: str, object_format: str = "sha1") -> Repository:
+    """A bare repository of the console's, for what has none of its own."""
+    project = _project_name(name, identity)
+    root = home.private_dir("objects") / project
+    root.mkdir(exist_ok=True)
+    git = Repository(Source(root=str(root), project=project, object_format=object_format))
+    with locked(root / "console.lock"):
+        if not (root / "info/attributes").exists():
+            git("init", "-q", "--bare", "--template=", *format_option(object_format))
+            (root / "info").mkdir(exist_ok=True)
+            (root / "info/attributes").write_text("* -text -filter -ident\n")
+    return git
+
+
+def _clone(url: str) -> Repository:
+    """A copy without old file contents, which come when they are needed."""
+    git = own_repository(url.rstrip("/").rpartition("/")[2].removesuffix(".git"), identity=url)
+    refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+    with locked(git.root / "console.lock"):
+        git("config", "remote.origin.url", url)
+        try:
+            git("fetch", "-q", "--prune", "--filter=blob:none", "origin", *refs)
+            head = re.match(r"ref: (\S+)", git("ls-remote", "--symref", "origin", "HEAD"))
+        except GitError as error:
+            raise ConsoleError(
+                f"The repository could not be fetched. Check `repo` and your access.\n{error.said}"
+            ) from None
+        if head:
+            git("symbolic-ref", "HEAD", head[1])
+            git("symbolic-ref", "refs/remotes/origin/HEAD", head[1])
+    return git
+
+
+def import_folder(folder: Path) -> tuple[Repository, str]:
+    """A repository for a plain folder, and the folder's content as a commit."""
+    if not folder.is_dir():
+        raise ConsoleError(
+            f"There is no folder {folder}. Check `folder`, which is relative to the recipe."
+        )
+    folder = folder.resolve()
+    git = own_repository(folder.name, identity=f"folder {folder}")
+    with git.index(None) as env:
+        in_folder = env | {"GIT_DIR": str(git.root), "GIT_WORK_TREE": str(folder)}
+        paths = [".", *exclusions(folder)]
+        git("-C", str(folder), "add", "--all", "--force", "--", *paths, env=in_folder)
+        tree = git("write-tree", env=env)
+    return git, git.commit(tree, None, f"The folder {folder.name}")
+
+
+def exclusions(root: Path, recipe: Path | None = None) -> list[str]:
+    """Pathspecs that leave out caches, and the console's own files where they lie in a project."""
+    pathspecs = [f":(exclude,glob)**/{name}/**" for name in _CACHES]
+    for path in filter(None, [home.data_dir(), recipe]):
+        if root in path.resolve().parents:
+            pathspecs.append(f":(exclude,literal){path.resolve().relative_to(root)}")
+    return pathspecs

@@ -1,0 +1,39 @@
+"""The ways in which work on a host ends early."""
+
+from __future__ import annotations
+
+from ..model.vocabulary import Reason
+
+FREE_SPACE = "Free space with `console clean`, or move `workdir`."
+
+
+class Halt(Exception):
+    """The job cannot go on."""
+
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(detail or reason.value)
+        self.reason = reason
+        self.detail = detail
+
+
+class SetupFailed(Halt):
+    def __init__(self, detail: str) -> None:
+        super().__init__(Reason.SETUP_FAILED, detail)
+
+
+class UnusableTree(Exception):
+    """One tree cannot be tested. The others still can."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+class DeviceLost(Exception):
+    """A slot's device failed its health check. Another device may take over."""
+
+    def __init__(self, detail: str, question: str | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.question = question  # the one that was running

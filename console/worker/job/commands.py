@@ -1,0 +1,118 @@
+"""The environment that a job's commands get, and how a bash command is run."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from ...model.job import Host
+from ...protocol.layout import JobFolder
+from .journal import Journal
+from .output import OutputWriter
+from .processes import ProcessTracker, describe_exit, job_mark
+from .stopping import POLL_SECONDS, StopSignal
+
+_KERNEL_CACHES = (
+    "TRITON_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",
+    "PYTORCH_KERNEL_CACHE_PATH",
+)
+
+
+class PlacedTree(NamedTuple):
+    """A side as it stands on the host, ready for commands."""
+
+    root: Path
+    commit: str
+    base: str
+    overlay: Path | None = None  # the folder with this side's copy of an installed package
+
+
+class FinishedCommand(NamedTuple):
+    code: int | None  # None: it was killed at its limit
+    output: str  # the end of it
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0
+
+    @property
+    def timed_out(self) -> bool:
+        return self.code is None
+
+    @property
+    def was_killed(self) -> bool:
+        return self.code == -signal.SIGKILL
+
+    @property
+    def how(self) -> str:
+        return "timed out" if self.timed_out else describe_exit(self.code)
+
+    def summary(self, lines: int) -> str:
+        return f"{self.how}\n" + "\n".join(self.output.splitlines()[-lines:])
+
+
+class Commands:
+    """A command's output goes to the log, a cancel ends it, and no process of it is left."""
+
+    def __init__(self, host: Host, folder: JobFolder, journal: Journal, stop: StopSignal) -> None:
+        self.processes = ProcessTracker(job_mark(folder))
+        self._host = host
+        self._scratch = folder.scratch
+        self._journal = journal
+        self._stop = stop
+
+    def import_roots(self, tree: PlacedTree) -> list[Path]:
+        """The tree's folders that come first on PYTHONPATH."""
+        if self._host.pythonpath is not None:
+            names = self._host.pythonpath
+        elif self._host.overlay:
+            names = []
+        else:
+            names = [name for name in (".", "src") if (tree.root / name).is_dir()]
+        return [Path(os.path.normpath(tree.root / os.path.expanduser(name))) for name in names]
+
+    def environment(self, tree: PlacedTree, extra: dict[str, str]) -> dict[str, str]:
+        env = {**os.environ, **extra}
+        paths = [tree.overlay, *self.import_roots(tree), env.get("PYTHONPATH")]
+        if any(paths):
+            env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
+        for name in _KERNEL_CACHES:  # no side may run a kernel that another compiled
+            env[name] = str(self._scratch / "kernels" / tree.commit[:16] / name.lower())
+            os.makedirs(env[name], exist_ok=True)
+        env["CONSOLE_TREE"] = str(tree.root)
+        env["CONSOLE_COMMIT"] = tree.commit
+        env["CONSOLE_BASE"] = tree.base
+        env["CONSOLE_PYTHON"] = sys.executable
+        env["PYTHONUNBUFFERED"] = "1"
+        return env
+
+    def run(
+        self, command: str, *, label: str, cwd: Path, env: dict[str, str], seconds: float
+    ) -> FinishedCommand:
+        output = OutputWriter(self._journal, label)
+        child = self.processes.start(["bash", "-c", command], cwd, env)
+        self.processes.set_busy(child)
+        deadline = time.monotonic() + seconds
+        try:
+            while time.monotonic() < deadline:
+                data = child.read(POLL_SECONDS)
+                if data is None:
+                    break
+                if data:
+                    output.feed(data)
+                else:
+                    output.end_line(more_may_come=True)
+                self._journal.flush()
+                self._stop.check()
+            code = child.popen.poll()
+        finally:
+            self.processes.end(child)
+            output.end_line()
+            self._journal.flush()
+        return FinishedCommand(code=code, output=output.tail)

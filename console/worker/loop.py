@@ -1,0 +1,220 @@
+"""The job's loop: ask the judges what they lack, put a tree in place, run, and ask again."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import NamedTuple
+
+from ..judge.run_request import RunRequest
+from ..judge.tally import needs_run
+from ..model import events as ev
+from ..model.vocabulary import Reason
+from ..questions.judgement import Judgement, judge_job
+from ..questions.table import kind_of
+from .devices.slots import Slot, Slots
+from .errors import DeviceLost, Halt, SetupFailed, UnusableTree
+from .job.commands import PlacedTree
+from .job.context import JobContext
+from .runners.import_audit import ImportAudit
+from .runners.partition import Partition, deal_files
+from .runners.table import RUNNERS, runner_type_for
+from .runners.task import Task
+from .workspace.workspace import Workspace
+
+
+class _Place(NamedTuple):
+    """Where a question, or one partition of it, runs."""
+
+    slot: Slot
+    partition: Partition
+
+
+class JobLoop:
+    """Runs until no judge asks for more. It holds no rule about verdicts.
+
+    What to run next follows from the journal alone. What the loop and the runners remember besides
+    (the trees visited, which question took a device down, which cannot be forked) is lost when a
+    worker dies, and the next worker finds it out again.
+    """
+
+    def __init__(self, context: JobContext, workspace: Workspace, slots: Slots) -> None:
+        self._context = context
+        self._job = context.job
+        self._journal = context.journal
+        self._workspace = workspace
+        self._slots = slots
+        self._runners = {runner_type: runner_type(context) for runner_type in RUNNERS}
+        self._file_owners = functools.cache(self._deal_files)
+        self._visited_trees: list[str] = []
+        self._took_a_device_down: set[str] = set()  # questions
+
+    def run(self) -> None:
+        while requests := self._judge().requests:
+            self._context.stop.check()
+            self._journal.emit(self._work_left(requests))
+            first = self._choose(requests)
+            self._visited_trees.append(first.tree)
+            try:
+                tree = self._workspace.place(first.tree, first.base, first.label)
+            except UnusableTree as failure:
+                self._journal.emit(ev.TreeFailed(first.tree, failure.reason, failure.detail))
+                continue
+            cwd = self._job.host.cwd
+            if not (tree.root / cwd).is_dir():
+                raise SetupFailed(f"`cwd` is {cwd}, but the tree has no such folder.")
+            self._journal.phase(first.label)
+            progress = self._progress()
+            self._run_round([request for request in requests if request.tree == first.tree], tree)
+            if self._progress() == progress:  # a loop without end would hold the device for ever
+                raise SetupFailed(
+                    f"The console made no progress on {first.question}. Please report this."
+                )
+
+    def _judge(self) -> Judgement:
+        return judge_job(self._job, self._journal.evidence)
+
+    def _progress(self) -> object:
+        evidence = self._journal.evidence
+        return evidence.results_seen, len(evidence.launches), list(self._slots.all)
+
+    def _choose(self, requests: list[RunRequest]) -> RunRequest:
+        """The request whose tree comes next."""
+        current = self._visited_trees[-1] if self._visited_trees else None
+
+        def cost(request: RunRequest) -> tuple[bool, ...]:
+            needs_switch = request.tree != current
+            needs_build = current is not None and not self._workspace.is_built(request.tree)
+            # New trees come first, so that repeats gather before a tree is built again.
+            is_a_return = request.tree in self._visited_trees
+            is_not_base = request.tree != request.base
+            return needs_switch, needs_build, is_a_return, is_not_base
+
+        return min(requests, key=cost)
+
+    def _work_left(self, requests: list[RunRequest]) -> ev.WorkLeft:
+        results = 0
+        uncollected_runs: dict[str, int] = {}
+        # Several trials may ask for the same runs, as of a base that they share.
+        distinct = {(r.question, r.tree, r.method.bucket, r.tests): r for r in requests}
+        for request in distinct.values():
+            question = request.question
+            side = self._journal.evidence.side(question, request.tree, request.method.bucket)
+            if request.tests is None and not side.is_collected:
+                uncollected_runs[question] = uncollected_runs.get(question, 0) + request.runs
+                continue
+            for test in request.tests or side.tests:
+                done = side.results.get(test, ())
+                if needs_run(done, request.runs):
+                    results += request.runs - len(done)
+        return ev.WorkLeft(results=results, uncollected_runs=uncollected_runs)
+
+    def _places(self, question_key: str) -> list[_Place]:
+        """A question keeps its places, so that a test's before and after share a device."""
+        job, slots = self._job, self._slots.all
+        question = job.question(question_key)
+        if not kind_of(question).is_split:
+            return [_Place(slots[job.questions.index(question) % len(slots)], Partition())]
+        first = Partition(
+            slots=len(slots),
+            shard=job.shard,
+            shards=job.host.shards,
+            file_owners=self._file_owners(question_key),
+        )
+        return [_Place(slot, first._replace(slot=number)) for number, slot in enumerate(slots)]
+
+    def _deal_files(self, question_key: str) -> dict[str, int]:
+        job, slots = self._job, len(self._slots.all)
+        # Shards could have unlike numbers of slots. Only the hash gives each test one shard then.
+        if slots == 1 or job.host.shards > 1:
+            return {}
+        entries = job.question(question_key).tests
+        return deal_files(self._workspace.store.git, job.origin, entries, slots)
+
+    def _tasks(self, requests: list[RunRequest], tree: PlacedTree) -> dict[Slot, list[Task]]:
+        host, slots = self._job.host, self._slots.all
+        imports = ImportAudit(self._job.patches, tree, self._context.commands.import_roots(tree))
+        tasks: dict[Slot, list[Task]] = {}
+        for request in requests:
+            question = self._job.question(request.question)
+            with_base = tree._replace(base=self._workspace.worktree.local(request.base))
+            for slot, partition in self._places(request.question):
+                number = slots.index(slot)
+                env = self._context.commands.environment(with_base, question.env)
+                task = Task(
+                    request=request,
+                    question=question,
+                    tree=with_base,
+                    slot=slot,
+                    slot_number=number,
+                    partition=partition,
+                    label=request.label + (f" #{number + 1}" if len(slots) > 1 else ""),
+                    cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
+                    env=slot.pinned(env, question.gpus),
+                    seconds=question.timeout or host.timeout,
+                    git=self._workspace.worktree.git,
+                    imports=imports,
+                    clean_tree=functools.partial(self._clean_tree, request),
+                )
+                tasks.setdefault(slot, []).append(task)
+        return tasks
+
+    def _clean_tree(self, request: RunRequest) -> None:
+        self._workspace.place(request.tree, request.base, request.label, afresh=True)
+
+    def _run_round(self, requests: list[RunRequest], tree: PlacedTree) -> None:
+        """Fulfils all the requests for one tree, with a thread for each slot."""
+        tasks = self._tasks(requests, tree)
+        errors: dict[Slot, BaseException] = {}
+
+        def work(slot: Slot) -> None:
+            try:
+                self._check_before_first_use(slot, tree)
+                for task in tasks[slot]:
+                    self._runners[runner_type_for(task.question)].run(task)
+            except DeviceLost as loss:
+                errors[slot] = loss
+            except BaseException as error:
+                errors[slot] = error
+                self._context.stop.abort()
+
+        # The slots share the tree, so they take turns if any of them will clean it.
+        must_take_turns = any(request.method.clean_tree for request in requests)
+        threads = [threading.Thread(target=work, args=(slot,)) for slot in tasks]
+        for thread in threads:
+            thread.start()
+            if must_take_turns:
+                thread.join()
+        for thread in threads:
+            thread.join()
+        # The first error comes first, before the cancels that it caused.
+        for slot, error in errors.items():
+            if not isinstance(error, DeviceLost):
+                raise error
+            self._move_work(slot, error)
+
+    def _check_before_first_use(self, slot: Slot, tree: PlacedTree) -> None:
+        """Only the user's own `health` is run. The vendor's tool has just listed the device."""
+        is_due = slot.health_command and not slot.is_in_use
+        if is_due and (problem := slot.health_problem(self._context.commands, tree)):
+            raise DeviceLost(f"Before any test, {problem}")
+        slot.is_in_use = True
+
+    def _move_work(self, lost: Slot, loss: DeviceLost) -> None:
+        journal = self._journal
+        journal.notice(loss.detail)
+        starting_over = []
+        for question in self._judge().unfinished_questions:
+            if any(place.slot is lost for place in self._places(question)):
+                starting_over.append(question)
+        if not self._slots.replace(lost):
+            raise Halt(Reason.DEVICE_LOST, loss.detail)
+        if loss.question in self._took_a_device_down:  # it must not take them down one by one
+            journal.emit(ev.QuestionBlocked(loss.question, Reason.DEVICE_LOST, loss.detail))
+        if loss.question:
+            self._took_a_device_down.add(loss.question)
+        for question in starting_over:
+            journal.emit(ev.ResultsDiscarded(question))
+        self._visited_trees.clear()
+        if described := journal.evidence.described:
+            journal.emit(described._replace(devices=self._slots.devices))

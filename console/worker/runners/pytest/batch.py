@@ -1,0 +1,275 @@
+"""Takes one task's tests through their runs, with as many processes as that needs."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import NamedTuple
+
+from ....judge.tally import needs_run
+from ....model.error_texts import last_error_line, shows_expect
+from ....model.events import Collected
+from ....model.test_ids import covers, file_of
+from ....model.vocabulary import FAILURES, PASSES, Isolation, Status
+from ...job.journal import Journal
+from ..device_watch import DeviceWatch
+from ..recorder import Recorder
+from ..task import RawResult, Task
+from .faults import FaultTriage
+from .forks import ForkCheck
+from .pool import PytestPool
+from .process import Collection, PytestProcess
+from .selection import Selection
+
+MAX_WORKER_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
+
+
+class _Alarm(NamedTuple):
+    """A result that ended its process and put the device in doubt."""
+
+    result: RawResult
+    earlier_tests: list[str]  # in the same process
+
+
+class Batch:
+    """No test is charged with another's damage.
+
+    After a crash, a timeout or a device fault, the remaining tests go on in a new process.
+    """
+
+    def __init__(
+        self,
+        *,
+        task: Task,
+        isolation: Isolation,
+        journal: Journal,
+        recorder: Recorder,
+        watch: DeviceWatch,
+        pool: PytestPool,
+        selection: Selection,
+        forks: ForkCheck,
+    ) -> None:
+        self._task = task
+        self._request = task.request
+        self._method = task.request.method
+        self._chosen_isolation = isolation
+        self._journal = journal
+        self._recorder = recorder
+        self._watch = watch
+        self._pool = pool
+        self._selection = selection
+        self._forks = forks
+        self._faults = FaultTriage(recorder, watch, self._try)
+        self._queue: deque[str] = deque()  # what is left of this run
+        self._due: set[str] = set()  # the rest of the queue runs only to set the scene
+
+    def run(self) -> None:
+        try:
+            for number in range(1, self._request.runs + 1):
+                self._run_once(number)
+        finally:
+            self._pool.discard()
+            self._journal.flush()
+
+    def _run_once(self, number: int) -> None:
+        """Brings each test to `number` results."""
+        self._fill_queue(number)
+        self._pool.begin_run(self._selection.paths)
+        while self._queue or self._must_select:
+            starts_afresh = self._method.alone or len(self._queue) == len(self._method.sequence)
+            if self._method.clean_tree and starts_afresh:
+                self._pool.discard()
+                self._task.clean_tree()
+            self._use_process(number)
+            self._faults.find_culprits(self._due)
+        for result in self._forks.confirm_failures(self._try):
+            self._recorder.record(result)
+        self._recorder.keep_artifacts()
+
+    @property
+    def _isolation(self) -> Isolation:
+        if self._method.alone:
+            return Isolation.PROCESS
+        if self._chosen_isolation is Isolation.FORK and not self._forks.are_allowed:
+            return Isolation.PROCESS
+        return self._chosen_isolation
+
+    @property
+    def _must_select(self) -> bool:
+        """Whether it is not yet known which tests the question selects here."""
+        has_selected = self._task.partition.slot in self._recorder.side.collections
+        return self._request.tests is None and not has_selected
+
+    def _own_tests(self) -> list[str]:
+        """Those of the request that fall to this slot."""
+        tests, sequence = self._request.tests, self._method.sequence
+        partition = self._task.partition
+        if tests is None:
+            collection = self._recorder.side.collections.get(partition.slot)
+            return collection.tests if collection else []
+        if not sequence:
+            return [test for test in tests if partition.holds(test)]
+        if partition.holds(sequence[-1]):  # a sequence is never split
+            return list(tests)
+        return []
+
+    def _fill_queue(self, number: int) -> None:
+        results, unmask = self._recorder.side.results, self._journal.secrets.unmask
+        due = unmask([t for t in self._own_tests() if needs_run(results.get(t, ()), number)])
+        self._due = set(due)
+        if due and self._method.sequence:
+            self._queue = deque(map(unmask, self._method.sequence))
+        else:
+            self._queue = deque(due)
+
+    def _processes_to_follow(self, number: int) -> int:
+        """How many are worth starting early, beside the next one."""
+        if self._method.alone:  # each collects another file
+            return 0
+        count = 0
+        if not self._method.clean_tree:
+            count += self._request.runs - number
+        if self._isolation is Isolation.PROCESS:
+            count += max(len(self._queue) - 1, 0)
+            if self._must_select:
+                count = max(count, 1)
+        return count
+
+    def _use_process(self, number: int) -> None:
+        if self._method.alone and (self._task.tree.root / file_of(self._queue[0])).exists():
+            self._pool.begin_run([file_of(self._queue[0])])
+        alarm = None
+        with self._pool.take(self._processes_to_follow(number)) as (process, found):
+            self._recorder.launch()
+            if self._must_select:
+                self._select(found)
+                self._fill_queue(number)
+            self._settle_tests_that_cannot_run(found)
+            if self._isolation is Isolation.FORK and found.holds_gpu:
+                self._forks.forbid("collection opens a GPU, which a forked child cannot use")
+            if process:
+                alarm = self._run_tests(process, self._next_tests(found))
+                self._recorder.record_modules(process.modules)
+        if alarm:
+            self._check_device(alarm.result)
+            self._weigh(alarm)
+
+    def _select(self, found: Collection) -> None:
+        picked = self._selection.pick(found.tests, found.generated_from, list(found.broken))
+        partition, mask = self._task.partition, self._journal.secrets.mask
+        tests = [test for test in picked.tests if partition.holds(test)]
+        collected = Collected(
+            process=self._recorder.process,
+            tests=tests,
+            slot=partition.slot,
+            slots=partition.slots,
+            broken=[test for test in tests if test in found.broken],
+            named=picked.named,
+            # The journal masks values, but not keys.
+            unmatched={mask(entry): hint for entry, hint in picked.unmatched.items()},
+            blocked={mask(entry): path for entry, path in picked.blocked.items()},
+            without_file=picked.without_file if picked.unmatched else None,
+        )
+        self._journal.emit(collected)
+
+    def _settle_tests_that_cannot_run(self, found: Collection) -> None:
+        collected = set(found.tests)
+        deaths = self._journal.evidence.worker_deaths
+        considered = [self._queue[0]] if self._method.alone else self._queue
+        settled = set()
+        for test in considered:
+            if test in collected and deaths.get(test, 0) < MAX_WORKER_DEATHS:
+                continue
+            settled.add(test)
+            if test not in self._due:
+                continue
+            if test in collected:
+                why = "the worker or the host died each time that it ran"
+                self._recorder.record(RawResult(test, Status.CRASHED, why))
+            else:
+                self._recorder.record(self._result_of_uncollected(test, found))
+        self._queue = deque(test for test in self._queue if test not in settled)
+
+    def _result_of_uncollected(self, test: str, found: Collection) -> RawResult:
+        for path, result in found.broken.items():
+            if covers(path, test):
+                return result._replace(test=test)
+        if test in self._recorder.side.broken:  # a file that could not be imported, and now can
+            return RawResult(test, Status.PASSED)
+        return RawResult(test, Status.MISSING)
+
+    def _next_tests(self, found: Collection) -> list[str]:
+        """The start of the queue that one process may run."""
+        if self._isolation is Isolation.PROCESS:
+            if self._queue and self._queue[0] in found.tests:
+                return [self._queue[0]]
+            return []
+        culprits = self._recorder.side.wedges
+        tests = []
+        for test in self._queue:
+            tests.append(test)
+            if test in culprits:  # it is known to wedge the device, so it comes last
+                break
+        return tests
+
+    def _run_tests(self, process: PytestProcess, tests: list[str]) -> _Alarm | None:
+        fork = self._isolation is Isolation.FORK
+        finished: list[str] = []
+        for result in process.run(tests, fork, self._recorder.began):
+            self._queue.remove(result.test)
+            if self._watch.is_alarming(result):
+                return _Alarm(result, earlier_tests=[] if fork else finished)
+            finished.append(result.test)
+            self._accept(result)
+        if process.bad_exit:
+            self._journal.notice(
+                f"On {self._request.label}, pytest {process.bad_exit} "
+                f"after the last test of {self._task.question.name}."
+            )
+        if tests and not finished:
+            why = f"pytest ended before any test: {last_error_line(process.last_output)}"
+            for test in tests:
+                self._queue.remove(test)
+                self._accept(RawResult(test, Status.NOT_RUN, why))
+        return None
+
+    def _check_device(self, after: RawResult) -> None:
+        self._pool.discard()
+        self._watch.check_health(after)
+
+    def _weigh(self, alarm: _Alarm) -> None:
+        """The device is sound again. Decides whether the test itself is to blame."""
+        result = alarm.result
+        if self._watch.is_fault(result):
+            if alarm.earlier_tests:
+                self._faults.doubt(result, alarm.earlier_tests)
+                self._queue.appendleft(result.test)  # it runs again, first in a new process
+                return
+            self._faults.faulted_by_itself(result.test)
+        if result.device_error:
+            self._recorder.record_wedge(result.test, result.device_error)
+            if result.status in PASSES and shows_expect(self._task.question, result.device_error):
+                result = result._replace(status=Status.FAILED, error=result.device_error)
+        self._accept(result)
+
+    def _accept(self, result: RawResult) -> None:
+        self._faults.ran_again(result.test)
+        if result.test not in self._due:
+            return
+        has_failed = result.status in FAILURES and result.status is not Status.XFAILED
+        if has_failed and self._isolation is Isolation.FORK:
+            self._forks.hold_back(result)
+        else:
+            self._recorder.record(result)
+
+    def _try(self, tests: list[str], fork: bool = False, to_follow: int = 0) -> RawResult | None:
+        """Runs tests in a new process without recording them, and returns the last result."""
+        results: list[RawResult] = []
+        with self._pool.take(to_follow) as (process, found):
+            if process and set(tests) <= set(found.tests):
+                results = list(process.run(tests, fork, self._recorder.began))
+                self._recorder.record_modules(process.modules)
+        if not results:
+            return None
+        if self._watch.is_alarming(results[-1]):
+            self._check_device(results[-1])
+        return results[-1]

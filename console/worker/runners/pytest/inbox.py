@@ -1,0 +1,58 @@
+"""The worker's end of `inside/wire.py`: puts messages and output back in their order."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections import deque
+from pathlib import Path
+
+from ...job.output import OutputWriter
+from .messages import MARK, Message
+
+
+class Inbox:
+    """A message is given out only after all the output before it has been logged."""
+
+    def __init__(self, scratch: Path, output: OutputWriter) -> None:
+        self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - its process closes it
+        self.bytes_read = 0
+        self._output = output
+        self._lines: deque[bytes] = deque()
+        self._pieces: deque[bytes | None] = deque()  # output, with None for each mark
+        self._start_of_mark = b""
+
+    def add_output(self, data: bytes) -> None:
+        *before_marks, rest = (self._start_of_mark + data).split(MARK)
+        self._start_of_mark = b""
+        for piece in before_marks:
+            self._pieces += [piece, None]
+        start = rest.rfind(b"\0", -len(MARK))
+        if start >= 0 and MARK.startswith(rest[start:]):  # a read may end inside a mark
+            self._start_of_mark = rest[start:]
+            rest = rest[:start]
+        self._pieces.append(rest)
+
+    def next_marked(self) -> Message | None:
+        """Logs the output up to the next mark, and returns that mark's message."""
+        while self._pieces:
+            piece = self._pieces.popleft()
+            if piece:
+                self._output.feed(piece)
+            elif piece is None and (message := self.next_written()):
+                return message
+        return None
+
+    def next_written(self) -> Message | None:
+        """The next message, marked or not. A process may die between the two."""
+        if not self._lines:
+            fd = self.file.fileno()
+            data = os.pread(fd, os.fstat(fd).st_size - self.bytes_read, self.bytes_read)
+            whole_lines = data[: data.rfind(b"\n") + 1]
+            self.bytes_read += len(whole_lines)
+            self._lines.extend(whole_lines.splitlines())
+        if not self._lines:
+            return None
+        message: Message = json.loads(self._lines.popleft())
+        return message

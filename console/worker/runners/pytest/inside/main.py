@@ -1,0 +1,48 @@
+"""Starts pytest with the console's plugin."""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import os
+import signal
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
+
+from ..messages import Finished, NoPytest, Overlay, Spec
+from .side_effects import SideEffects
+from .wire import Wire
+
+
+class OverlayFinder:
+    """pytest puts the tree's root first on sys.path, where the unbuilt package would win."""
+
+    def __init__(self, overlay: Overlay) -> None:
+        self._overlay = overlay
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != self._overlay["package"]:
+            return None
+        return PathFinder.find_spec(name, [self._overlay["folder"]])
+
+
+def main(orders: str, messages: str) -> None:
+    wire = Wire(int(orders), int(messages))
+    spec: Spec = wire.receive()
+    faulthandler.register(signal.SIGURG, file=os.dup(2))  # shows where a hung test is
+    if spec["overlay"]:
+        sys.meta_path.insert(0, OverlayFinder(spec["overlay"]))
+    try:
+        import pytest
+    except ImportError as error:
+        wire.send(NoPytest(kind="no_pytest", error=str(error)))
+        return
+    from .plugin import Plugin
+
+    gc.freeze()  # pytest collects garbage several times as it ends, and need not walk its own code
+    side_effects = SideEffects() if spec["watch_side_effects"] else None
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *spec["args"]]
+    code = pytest.main(spec["args"], plugins=[Plugin(wire, spec, side_effects)])
+    wire.send(Finished(kind="finished"))
+    sys.exit(int(code))

@@ -1,0 +1,89 @@
+"""Looks at the process from inside: its device, and the modules that it has loaded."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from typing import Any
+
+from ...loaded_file import LoadedFile
+
+
+def device_error(torch_backends: list[str]) -> str:
+    """A test can poison its device and still pass. This never initialises one."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return ""
+    for name in torch_backends:
+        backend: Any = getattr(torch, name, None)
+        if _is_initialised(backend):
+            try:
+                backend.synchronize()
+            except Exception as error:
+                return f"{type(error).__name__}: {error}"
+    return ""
+
+
+def _is_initialised(backend: Any) -> bool:
+    try:
+        return backend is not None and bool(backend.is_initialized())
+    except Exception:
+        return False
+
+
+def holds_gpu(device_files: list[str]) -> bool:
+    with contextlib.suppress(OSError):
+        for fd in os.listdir("/proc/self/fd"):
+            with contextlib.suppress(OSError):
+                if os.readlink(f"/proc/self/fd/{fd}").startswith(tuple(device_files)):
+                    return True
+    return False
+
+
+class ModuleWatch:
+    """Reports each watched module once, with its content as it was when first seen."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._unseen = set(names)
+        self._packages = {name.partition(".")[0] for name in names}
+
+    def news(self) -> list[LoadedFile]:
+        found = []
+        for name in self._unseen & sys.modules.keys():
+            if path := _file_of(name):
+                import hashlib
+
+                self._unseen.discard(name)
+                with contextlib.suppress(OSError), open(path, "rb") as file:
+                    sha256 = hashlib.sha256(file.read()).hexdigest()
+                    found.append(LoadedFile(name=name, path=path, sha256=sha256))
+        return found
+
+    def binaries(self, root: str) -> list[LoadedFile]:
+        """The watched packages' compiled modules, and libraries mapped from them or the tree."""
+        names = {}  # by path
+        homes = [root + "/"]
+        for name in list(sys.modules):
+            if name.partition(".")[0] not in self._packages:
+                continue
+            path = _file_of(name)
+            if path.endswith((".so", ".pyd")):
+                names[path] = name
+            elif name in self._packages and path.endswith("__init__.py"):
+                homes.append(os.path.dirname(path) + "/")
+        with contextlib.suppress(OSError), open("/proc/self/maps", errors="replace") as maps:
+            for line in maps:
+                path = line[line.find("/") :].rstrip("\n")
+                if path.startswith(tuple(homes)) and ".so" in os.path.basename(path):
+                    names.setdefault(path, os.path.basename(path))
+        return [LoadedFile(name=name, path=path, sha256="") for path, name in names.items()]
+
+
+def _file_of(name: str) -> str:
+    """Not getattr: a lazy module would import something to answer."""
+    try:
+        path = object.__getattribute__(sys.modules.get(name), "__dict__").get("__file__")
+    except AttributeError:
+        return ""
+    return os.path.abspath(path) if isinstance(path, str) else ""

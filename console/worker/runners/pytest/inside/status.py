@@ -1,0 +1,107 @@
+"""A test's status, from the reports that pytest made of it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .....model.vocabulary import Status
+from ..messages import Details
+
+MAX_TEXT_LENGTH = 200_000
+MAX_CAUSE_DEPTH = 5
+MAX_ERRORS = 20
+MAX_SUBTESTS = 200
+
+
+def error_text(error: BaseException, depth: int = 0) -> str:
+    """The exception's type and text, then those of what it wraps. No source lines."""
+    kind = type(error)
+    try:
+        text = str(error)[:MAX_TEXT_LENGTH]
+    except Exception:
+        text = "<unprintable>"
+    first = f"{kind.__name__}: {text}" if text else kind.__name__
+    lines = [first, *map(str, getattr(error, "__notes__", []))]
+    if kind.__module__ not in ("builtins", "__main__"):  # a report may quote the full name
+        lines.append(f"{kind.__module__}.{first.splitlines()[0]}")
+    if depth < MAX_CAUSE_DEPTH:
+        wrapped: list[object] = [error.__cause__]
+        members = getattr(error, "exceptions", ())  # of an exception group
+        if isinstance(members, tuple):
+            wrapped += members
+        lines += [error_text(e, depth + 1) for e in wrapped if isinstance(e, BaseException)]
+    return "\n".join(lines)
+
+
+def error_of(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    own = getattr(report, "console_error", None)
+    return str(own or getattr(crash, "message", None) or report.longrepr)
+
+
+def skip_reason(report: Any) -> str:
+    reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+    return str(reason).removeprefix("Skipped: ")
+
+
+def is_subtest(report: Any) -> bool:
+    return hasattr(report, "context")
+
+
+def status_of(reports: list[Any]) -> tuple[Status, Details]:
+    """The worst report wins: pytest 9 reports the parent of a failed subTest as passed."""
+    subtests = [report for report in reports if is_subtest(report)]
+    own = [report for report in reports if not is_subtest(report)]
+    details = Details()
+    if subtests:
+        details["failed_subtests"] = _names([report for report in subtests if report.failed])
+        details["skipped_subtests"] = _names([report for report in subtests if report.skipped])
+
+    failed_for_pytest = [report for report in reports if report.outcome in ("failed", "rerun")]
+    if failed := [report for report in failed_for_pytest if not _is_strict_xpass(report)]:
+        status = Status.FAILED if failed[0].when == "call" else Status.ERROR
+        return status, _with_errors(details, failed)
+    if xfailed := [report for report in reports if _is_xfail(report)]:
+        return Status.XFAILED, _with_errors(details, xfailed)
+    for report in own:
+        if report.skipped:
+            reason = getattr(report, "wasxfail", "") or skip_reason(report)
+            return Status.SKIPPED, Details(error=reason)
+    calls = [report for report in own if report.when == "call"]
+    if not calls:
+        return Status.SKIPPED, Details(error="pytest did not call the test")
+    if subtests and all(report.skipped for report in subtests):
+        details["error"] = skip_reason(subtests[0])
+        return Status.SKIPPED, details
+    if failed_for_pytest or hasattr(calls[-1], "wasxfail"):
+        return Status.XPASSED, details
+    return Status.PASSED, details
+
+
+def _with_errors(details: Details, reports: list[Any]) -> Details:
+    details["error"] = "\n".join(dict.fromkeys(map(error_of, reports[:MAX_ERRORS])))
+    details["trace"] = reports[0].longreprtext[-MAX_TEXT_LENGTH:]
+    return details
+
+
+def _is_xfail(report: Any) -> bool:
+    """With `xfail(run=False)` the test did not run, and so did not fail."""
+    return bool(report.skipped) and "[NOTRUN]" not in getattr(report, "wasxfail", "[NOTRUN]")
+
+
+def _is_strict_xpass(report: Any) -> bool:
+    if getattr(report, "console_expects_failure", False):
+        return "Unexpected success" in error_of(report)
+    if hasattr(report, "console_error"):  # a test's own message must not pass for pytest's
+        return False
+    return str(report.longrepr).startswith("[XPASS(strict)]")
+
+
+def _names(subtests: list[Any]) -> list[str]:
+    names = []
+    for report in subtests[:MAX_SUBTESTS]:
+        parameters = sorted((key, str(value)) for key, value in report.context.kwargs.items())
+        name = f"{report.context.msg or ''} {parameters}"
+        names.append(re.sub(r"0x[0-9a-f]{6,}", "0x", name))  # an address differs in each process
+    return names

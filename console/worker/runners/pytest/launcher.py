@@ -1,0 +1,93 @@
+"""Starts pytest with the right arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+from ...devices.table import VENDORS
+from ...job.context import JobContext
+from ..task import Task
+from .messages import Overlay, Spec
+from .process import PytestProcess
+
+# Uncaptured output is live, and survives a crash.
+_OWN_ARGUMENTS = ["-v", "--capture=no", "--color=yes", "--code-highlight=no"]
+# Each file that can hold pytest's settings, with the text that shows that it does.
+_CONFIG_MARKS = {
+    "pytest.ini": "",
+    ".pytest.ini": "",
+    "pytest.toml": "",
+    "pyproject.toml": "[tool.pytest",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+}
+_DEVICE_FILES = [prefix for vendor in VENDORS.values() for prefix in vendor.device_files]
+_TORCH_BACKENDS = sorted({vendor.torch_backend for vendor in VENDORS.values()} - {""})
+
+
+class Launcher:
+    def __init__(self, context: JobContext, task: Task, alarming_texts: list[str]) -> None:
+        self._context = context
+        self._host = context.job.host
+        self._task = task
+        self._alarming_texts = alarming_texts
+
+    def start(
+        self, paths: list[str], ignored: list[str], watch_side_effects: bool
+    ) -> PytestProcess:
+        """Paths start at the tree's root. With none, pytest chooses by itself."""
+        context, task = self._context, self._task
+        overlay = None
+        if task.tree.overlay:
+            overlay = Overlay(package=self._host.overlay, folder=str(task.tree.overlay))
+        spec = Spec(
+            args=self._arguments(paths, ignored),
+            root=os.path.realpath(task.tree.root),
+            overlay=overlay,
+            left_out=task.partition.files_of_others,
+            watched_modules=list(task.imports.watched),
+            report_binaries=bool(context.job.patches),
+            watch_side_effects=watch_side_effects,
+            alarming_texts=self._alarming_texts,
+            device_files=_DEVICE_FILES,
+            torch_backends=_TORCH_BACKENDS,
+        )
+        return PytestProcess(
+            spec,
+            task,
+            journal=context.journal,
+            stop=context.stop,
+            processes=context.commands.processes,
+            scratch=context.folder.scratch,
+        )
+
+    def _arguments(self, paths: list[str], ignored: list[str]) -> list[str]:
+        task, root = self._task, self._task.tree.root
+        targets = [root / path for path in paths]
+        arguments = list(_OWN_ARGUMENTS)
+        if self._would_take_foreign_settings(targets):
+            arguments += ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}"]
+        arguments += [*self._host.args, *task.question.args]
+        arguments += [f"--ignore={root / path}" for path in ignored]
+        arguments += [os.path.join(".", os.path.relpath(target, task.cwd)) for target in targets]
+        return arguments
+
+    def _would_take_foreign_settings(self, targets: list[Path]) -> bool:
+        """The work folder may happen to lie in another project, and pytest looks upward."""
+        above = self._task.tree.root.parents
+        if self._host.checkout or not any(map(_has_settings, above)):
+            return False
+        searched: set[Path] = set()
+        for path in (self._task.cwd, *targets):
+            searched.update([path, *path.parents])
+        return not any(map(_has_settings, searched.difference(above)))
+
+
+def _has_settings(folder: Path) -> bool:
+    for name, mark in _CONFIG_MARKS.items():
+        with contextlib.suppress(OSError):
+            if mark in (folder / name).read_text(errors="replace"):
+                return True
+    return False

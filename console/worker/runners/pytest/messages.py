@@ -1,0 +1,109 @@
+"""What the worker and a process of pytest say to each other, as lines of JSON.
+
+The worker sends a Spec, and after Collected an Order. The process sends the Messages.
+They are dicts, since a sweep sends two for every test.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict, Union
+
+from ....model.vocabulary import Status
+from ..loaded_file import LoadedFile
+
+# Follows each message on standard output. It shows where in the output the message belongs.
+MARK = b"\x00\x1fconsole\x1f\x00"
+
+
+class Overlay(TypedDict):
+    package: str
+    folder: str
+
+
+class Spec(TypedDict):
+    args: list[str]
+    root: str  # of the tree; ids start here
+    overlay: Overlay | None
+    left_out: list[str]  # files that other slots run
+    watched_modules: list[str]
+    report_binaries: bool
+    watch_side_effects: bool
+    alarming_texts: list[str]  # a failure with one of these is the process's last test
+    device_files: list[str]
+    torch_backends: list[str]
+
+
+class Order(TypedDict):
+    tests: list[str]
+    fork: bool
+
+
+class NoPytest(TypedDict):
+    kind: Literal["no_pytest"]
+    error: str
+
+
+class Importing(TypedDict):
+    kind: Literal["importing"]
+    path: str  # empty once the import is over
+
+
+class Broken(TypedDict):
+    """A file or class gave no tests. Collection goes on."""
+
+    kind: Literal["broken"]
+    path: str
+    status: Status
+    error: str
+    trace: str
+
+
+class Aborted(TypedDict):
+    """Collection cannot go on."""
+
+    kind: Literal["aborted"]
+    status: Status
+    error: str
+
+
+class Collected(TypedDict):
+    kind: Literal["collected"]
+    tests: list[str]
+    generated_from: dict[str, str]  # a test's function, where its name differs from the id
+    modules: list[LoadedFile]
+    holds_gpu: bool
+    side_effect: str  # the first file or port that an import changed
+
+
+class Began(TypedDict):
+    kind: Literal["began"]
+    test: str
+
+
+class Details(TypedDict, total=False):
+    error: str
+    trace: str
+    failed_subtests: list[str]
+    skipped_subtests: list[str]
+    device_error: str
+    modules: list[LoadedFile]
+
+
+class Ended(TypedDict):
+    kind: Literal["ended"]
+    status: Status
+    ms: int
+    details: Details
+    is_last: bool  # the device is in doubt, so the process ends here
+
+
+class ForkDied(TypedDict):
+    kind: Literal["fork_died"]
+    code: int
+
+
+class Finished(TypedDict):
+    kind: Literal["finished"]
+
+
+Message = Union[NoPytest, Importing, Broken, Aborted, Collected, Began, Ended, ForkDied, Finished]

@@ -1,0 +1,142 @@
+"""Writes what a runner sees into the journal."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+
+from ...base.text import cut_middle, plain
+from ...judge.job_evidence import SideResults
+from ...model import error_texts
+from ...model import events as ev
+from ...model.file_kinds import glob_matcher
+from ...model.job import Host
+from ...model.vocabulary import FAILURES, PASSES, Status
+from ...protocol.layout import JobFolder
+from ..devices.signs import is_out_of_memory
+from ..job.journal import Journal
+from ..workspace.manifest import scan
+from .loaded_file import LoadedFile
+from .task import RawResult, Task
+
+MAX_TRACE_LENGTH = 12_000
+MAX_ARTIFACTS_SIZE = 2 * 1024**3
+
+
+class Recorder:
+    """Serves one task. All that the judges need from an error's whole text is worked out here.
+
+    The text is then cut, so nothing else can.
+    """
+
+    def __init__(self, task: Task, host: Host, journal: Journal, folder: JobFolder) -> None:
+        self.process = 0  # the one that was launched last
+        self._task = task
+        self._host = host
+        self._journal = journal
+        self._folder = folder
+        self._has_new_failure = False
+
+    @property
+    def side(self) -> SideResults:
+        """What has been recorded for this question, tree and bucket."""
+        request = self._task.request
+        return self._journal.evidence.side(request.question, request.tree, request.method.bucket)
+
+    def launch(self) -> None:
+        task = self._task
+        self.process = self._journal.launch(
+            task.request, task.label, slot=task.slot_number, device=task.slot.name
+        )
+
+    def began(self, test: str, log_from: int) -> None:
+        began = ev.Began(self.process, test, at=time.time(), log_from=log_from)
+        self._journal.emit(began, flush=False)
+
+    def record(self, raw: RawResult) -> None:
+        result = ev.Result(
+            process=self.process,
+            test=raw.test,
+            status=raw.status,
+            ms=raw.ms,
+            log_from=raw.log_from,
+            log_to=raw.log_to,
+            failed_subtests=raw.failed_subtests,
+            skipped_subtests=raw.skipped_subtests,
+        )
+        if raw.status not in PASSES:
+            result = self._with_error(result, raw)
+        self._journal.emit(result, flush=False)
+
+    def _with_error(self, result: ev.Result, raw: RawResult) -> ev.Result:
+        question = self._task.question
+        error = error_texts.without_footer(plain(raw.error))
+        message = self._headline(error)
+        if message:
+            is_import_error = error_texts.is_import_error(error)
+            result = result._replace(message=message, is_import_error=is_import_error)
+        if raw.status not in FAILURES and raw.status is not Status.UNCOLLECTABLE:
+            return result
+
+        self._has_new_failure = True
+        trace = plain(raw.trace or raw.error)
+        if hint := self._task.imports.shadow_hint(error, trace):
+            self._journal.notice(hint)
+            message = f"{message} ({hint})"
+        return result._replace(
+            message=message,
+            trace=cut_middle(self._journal.secrets.mask(trace), MAX_TRACE_LENGTH),
+            shows_expect=error_texts.shows_expect(question, error),
+            shows_expect_after=error_texts.contains(error, question.expect_after),
+            needs_recheck=raw.status is Status.TIMEOUT or raw.was_killed or is_out_of_memory(error),
+            flaky_rule=self._matching_flaky_rule(f"{raw.test}\n{error}"),
+        )
+
+    def _headline(self, error: str) -> str:
+        # Masked before it is cut, since half a secret would no longer be found.
+        return error_texts.headline(self._journal.secrets.mask(error), self._task.question)
+
+    def _matching_flaky_rule(self, text: str) -> str:
+        for rule in self._task.question.flaky_rules:
+            applies = rule.captures and re.search(rule.host_pattern, self._host.name)
+            if applies and all(re.search(capture, text) for capture in rule.captures):
+                return f"the rule {rule.host_pattern}: {', '.join(rule.captures)}"
+        return ""
+
+    def record_modules(self, files: list[LoadedFile]) -> None:
+        known = set(self.side.modules.values())
+        modules = [m for m in dict.fromkeys(self._task.imports.audit(files)) if m not in known]
+        if modules:
+            self._journal.emit(ev.ModulesLoaded(self.process, modules))
+
+    def record_wedge(self, culprit: str, error: str, victim: str = "") -> None:
+        message = self._headline(plain(error))
+        wedge = ev.DeviceWedged(self.process, culprit=culprit, message=message, victim=victim)
+        self._journal.emit(wedge)
+
+    def keep_artifacts(self) -> None:
+        """After a failure, copies them out of the tree, which the next side will wipe."""
+        if not (self._has_new_failure and self._host.artifacts):
+            return
+        self._has_new_failure = False
+        root = self._task.tree.root
+        for path in filter(glob_matcher(self._host.artifacts), scan(root)):
+            if (root / path).is_file() and not (root / path).is_symlink():
+                with contextlib.suppress(OSError):
+                    self._keep_artifact(path)
+
+    def _keep_artifact(self, path: str) -> None:
+        source = self._task.tree.root / path
+        total = sum(self._journal.evidence.artifacts.values()) + source.stat().st_size
+        if total > MAX_ARTIFACTS_SIZE:
+            limit = f"{MAX_ARTIFACTS_SIZE >> 30} GiB"
+            self._journal.notice(f"{path} was not kept: a run keeps {limit} of artifacts at most.")
+            return
+        side = re.sub(r"[^\w.-]+", "-", self._task.request.label)
+        kept = f"artifacts/{side}/{path}"
+        target = self._folder.path / kept
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(source, "rb") as original, open(target, "wb") as copy:
+            self._journal.secrets.blot(original, copy)
+        self._journal.emit(ev.ArtifactKept(path=kept, size=target.stat().st_size))

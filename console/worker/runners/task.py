@@ -1,0 +1,75 @@
+"""What a runner is given, and what it provides. The job's loop knows a runner only by this."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ...base.git import Git
+from ...judge.run_request import RunRequest
+from ...model.job import Host, Question
+from ...model.vocabulary import Status
+from ..devices.slots import Slot
+from ..job.commands import PlacedTree
+from ..job.context import JobContext
+from .import_audit import ImportAudit
+from .partition import Partition
+
+
+class Task(NamedTuple):
+    """One request, or one slot's partition of it, with its tree in place and built."""
+
+    request: RunRequest
+    question: Question
+    tree: PlacedTree
+    slot: Slot
+    slot_number: int
+    partition: Partition
+    label: str  # for its lines in the log
+    cwd: Path
+    env: dict[str, str]  # complete, and pinned to the slot's devices
+    seconds: float  # the limit for one test
+    git: Git  # in the tree
+    imports: ImportAudit
+    clean_tree: Callable[[], None]  # undoes what tests wrote into it
+
+
+class RawResult(NamedTuple):
+    """What a runner saw of one test, or of one file that gave no tests. Its texts are uncut."""
+
+    test: str
+    status: Status
+    error: str = ""  # where `expect` is looked for, so it must hold no source lines
+    trace: str = ""
+    ms: int = 0
+    log_from: int = 0
+    log_to: int = 0
+    was_killed: bool = False  # by SIGKILL, as when the host runs out of memory
+    device_error: str = ""  # from the probe after the test
+    failed_subtests: list[str] = []
+    skipped_subtests: list[str] = []
+
+
+class Runner(ABC):
+    """One instance serves a whole job, from the thread of each slot.
+
+    It runs each of a task's tests until `needs_run` is false, and tells a `Recorder` what it sees.
+    Two runs of a test never share a process.
+    """
+
+    def __init__(self, context: JobContext) -> None:
+        self.context = context
+
+    @staticmethod
+    @abstractmethod
+    def accepts(question: Question) -> bool: ...
+
+    @staticmethod
+    @abstractmethod
+    def check_host(host: Host) -> None:
+        """Raises SetupFailed if the host lacks what it needs. Called before any build."""
+
+    @abstractmethod
+    def run(self, task: Task) -> None: ...

@@ -1,0 +1,127 @@
+"""What comes before a job's first test: its locks, its devices, and a description of the host."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import socket
+import sys
+from collections.abc import Iterator
+
+from ..base.codec import to_data
+from ..base.files import digest
+from ..model import events as ev
+from ..model import journal_format
+from ..protocol.entry import OWN_PYTHON_VARIABLE
+from ..questions.judgement import judge_job
+from ..schedulers.table import QUEUES
+from .devices.slots import Slots
+from .job.commands import PlacedTree
+from .job.context import JobContext
+from .runners.table import check_host
+from .workspace import installed
+from .workspace.workspace import Workspace
+
+RECORD_SECONDS = 300
+_LOGIN_VARIABLES = re.compile(
+    r"(_|PWD|OLDPWD|SHLVL|DISPLAY|COLUMNS|LINES|WINDOWID|PYTEST_CURRENT_TEST)$"
+    r"|SSH_|TERM|TMUX|XDG_SESSION|DBUS_"
+)
+
+
+@contextlib.contextmanager
+def set_up(context: JobContext) -> Iterator[tuple[Workspace, Slots]]:
+    """However the block ends, the devices are given back and the host is put in order."""
+    job, journal = context.job, context.journal
+    workspace = Workspace(context)
+    slots = Slots(job, journal, context.waiter)
+    try:
+        check_host(job)
+        if os.environ.pop(OWN_PYTHON_VARIABLE, None):
+            journal.notice("python3 has no pytest, so the console's own interpreter ran the tests.")
+        tree = workspace.open()
+        if job.questions:
+            slots.open()
+        record = _record_outputs(context, tree)
+        toolchain = installed.toolchain(job.host, record)
+        packages = installed.packages_but_from(tree.root)
+        workspace.use_toolchain(toolchain, packages)
+
+        earlier = journal.evidence.described
+        described = _describe(context, tree, slots.devices, record, digest(toolchain, packages))
+        journal.emit(described)
+        if earlier is None:
+            _reuse_earlier_results(context, described)
+        elif _hardware(earlier) != _hardware(described):  # both sides need the same device
+            for question in judge_job(job, journal.evidence).unfinished_questions:
+                journal.emit(ev.ResultsDiscarded(question))
+        yield workspace, slots
+    finally:
+        slots.close()
+        workspace.close()
+
+
+def _hardware(described: ev.HostDescribed) -> object:
+    return described.hostname, [device.without_users() for device in described.devices]
+
+
+def _record_outputs(context: JobContext, tree: PlacedTree) -> dict[str, str]:
+    outputs = {}
+    for name, command in context.job.host.record.items():
+        env = context.commands.environment(tree, {"PYTHONSAFEPATH": "1"})
+        done = context.commands.run(
+            command, label=f"record {name}", cwd=tree.root, env=env, seconds=RECORD_SECONDS
+        )
+        outputs[name] = done.output if done.ok else done.summary(lines=2)
+    return outputs
+
+
+def _describe(
+    context: JobContext,
+    tree: PlacedTree,
+    devices: list[ev.Device],
+    record: dict[str, str],
+    software: str,
+) -> ev.HostDescribed:
+    variables = dict(os.environ)
+    for question in context.job.questions:
+        variables.update(question.env)
+    shown = sorted(name for name in variables if name.startswith("PYTORCH_TEST"))
+    hostname = socket.gethostname()
+    cards = [(device.model, device.driver, device.number) for device in devices]
+    return ev.HostDescribed(
+        hostname=hostname,
+        python=installed.python_version(),
+        executable=sys.executable,
+        pytest=installed.pytest_version() or "",
+        system=f"{os.uname().sysname} {os.uname().machine}",
+        workdir=str(context.work_folder.root),
+        tree=str(tree.root),
+        devices=devices,
+        record=record,
+        variables={name: variables[name] for name in shown},
+        fingerprint=digest(hostname, to_data(context.job.host), cards, software, _steady_env()),
+    )
+
+
+def _steady_env() -> dict[str, str]:
+    """The environment, less what differs with each login and each queued job."""
+    of_queues = tuple(queue.job_variables for queue in QUEUES.values())
+    steady = {}
+    for name, value in os.environ.items():
+        if not (_LOGIN_VARIABLES.match(name) or name.startswith(of_queues)):
+            steady[name] = value
+    return steady
+
+
+def _reuse_earlier_results(context: JobContext, described: ev.HostDescribed) -> None:
+    reuse = context.job.reuse
+    if reuse is None or reuse.fingerprint != described.fingerprint:
+        return
+    for event in filter(None, map(journal_format.decode, reuse.events)):
+        context.journal.emit(event, flush=False)
+    context.journal.notice(
+        f"The base's results are reused from run {reuse.run}: "
+        "tree, host and environment are the same."
+    )

@@ -1,0 +1,97 @@
+"""The bare repository on a host that receives the sides, without their history."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from pathlib import Path
+
+from ...base.files import remove
+from ...base.git import format_option, nul_joined
+from ...base.locks import locked
+from ...model.file_kinds import PathTest, is_shared_config
+from ...model.job import OldTree
+from ...model.vocabulary import Reason
+from ..errors import UnusableTree
+from .git import GitFailed, HostGit
+
+
+class SnapshotStore:
+    """One for each project. A commit is listed only once all of its objects are here."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.git = HostGit(path)
+        self._lock_path = path.with_suffix(".lock")
+        self._list = path / "complete"
+
+    def commits(self) -> list[str]:
+        """In the order of their arrival."""
+        try:
+            return self._list.read_text().split()
+        except FileNotFoundError:
+            return []
+
+    def create(self, object_format: str) -> None:
+        self.path.parent.mkdir(exist_ok=True)
+        with locked(self._lock_path):
+            if not self._list.exists():
+                remove(self.path)
+                self.path.mkdir()
+                self.git("init", "-q", "--bare", "--template=", *format_option(object_format))
+                self._list.touch()
+
+    def receive(self, pack: Path, parents: dict[str, list[str]]) -> None:
+        """`parents` has each commit in the pack, with its parents."""
+        with locked(self._lock_path):
+            self._index(pack)
+            here = {*self.commits(), *parents}
+            with open(self.path / "shallow", "a") as shallow:
+                for commit, its_parents in parents.items():
+                    if not here.issuperset(its_parents):
+                        shallow.write(f"{commit}\n")
+            # A pack can lack objects and still be valid, so walk every tree.
+            commits = "\n".join(parents).encode()
+            self.git("rev-list", "--objects", "--no-walk", "--quiet", "--stdin", stdin=commits)
+            with open(self._list, "a") as complete:
+                complete.writelines(f"{commit}\n" for commit in parents)
+
+    def _index(self, pack: Path) -> None:
+        with open(pack, "rb") as file:  # it may be too large to hold in memory
+            argv = ["git", "index-pack", "--stdin", "--fix-thin"]
+            done = subprocess.run(argv, cwd=self.path, stdin=file, capture_output=True)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()
+            raise GitFailed(f"The trees could not be stored: {said}")
+
+    def commit_old_tree(self, tree: OldTree, origin: str, is_test: PathTest) -> str:
+        """An old commit's code with today's tests, and with the recipe's base patches."""
+        index = self.path / f"index-{os.getpid()}"
+        env = {"GIT_INDEX_FILE": str(index)}
+        try:
+            self.git("read-tree", tree.code, env=env)
+            self._apply_base_patches(origin, tree.base, is_test, env)
+            entries = []
+            for path, change in self.git.changes(tree.code, tree.tests).items():
+                if is_test(path):
+                    entries.append(f"{change.new_mode} {change.new_blob}\t{path}")
+            self.git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
+            written = self.git("write-tree", env=env)
+            return self.git("commit-tree", written, "-p", tree.code, "-m", "Today's tests")
+        finally:
+            remove(index)
+
+    def _apply_base_patches(
+        self, origin: str, base: str, is_test: PathTest, env: dict[str, str]
+    ) -> None:
+        changed = self.git.changes(origin, base)
+        code = [path for path in changed if not (is_test(path) or is_shared_config(path))]
+        if not code:
+            return
+        diff = self.git.raw(
+            "diff-tree", "-p", "--binary", "--full-index", origin, base, "--", *code
+        )
+        try:
+            self.git("apply", "--cached", stdin=diff, env=env)
+        except GitFailed as error:
+            raise UnusableTree(Reason.PATCH_CONFLICT, error.detail) from None

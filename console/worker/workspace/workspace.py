@@ -1,0 +1,261 @@
+"""Puts each side in place: the tree, its build or overlay, and the locks that guard them."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from pathlib import Path
+
+from ...base.files import digest
+from ...base.locks import Lock, lock_beside, shared_folder
+from ...model.file_kinds import code_key, matcher_of_tests
+from ...model.job import OldTree
+from ..errors import SetupFailed, UnusableTree
+from ..job.commands import PlacedTree
+from ..job.context import JobContext
+from ..job.processes import job_mark, kill_all, marked
+from .build import Builder
+from .build_cache import CachedBuild
+from .cached_tree import CachedTree
+from .checkout import Checkout
+from .overlay import apply_overlay
+from .snapshots import SnapshotStore
+from .worktree import Worktree
+
+TEARDOWN_SECONDS = 3600
+
+
+class Workspace:
+    """One folder, which no other job uses from `open` to `close`, and one side in it at a time.
+
+    A side is built only if its code differs from that of the build in place.
+    """
+
+    def __init__(self, context: JobContext) -> None:
+        self.store = SnapshotStore(context.work_folder.store(context.job.project))
+        self._context = context
+        self._job = context.job
+        self._host = context.job.host
+        self._journal = context.journal
+        self._worktree: Worktree | None = None
+        self._placed: PlacedTree | None = None  # what is in the folder, ready or not
+        self._is_ready = False
+        self._locks: list[Lock] = []
+        self._cache_salt = ""
+        self._failed_builds: dict[str, UnusableTree] = {}  # by code key
+        self._commit_of = functools.cache(self._make_commit)
+        self._code_key = functools.cache(self._find_code_key)
+
+    @property
+    def worktree(self) -> Worktree:
+        assert self._worktree is not None
+        return self._worktree
+
+    @functools.cached_property
+    def _builder(self) -> Builder:
+        commands, scratch = self._context.commands, self._context.folder.scratch
+        return Builder(self.worktree, self._host, commands, self._journal, scratch)
+
+    def open(self) -> PlacedTree:
+        """Takes the locks, always in the same order, and returns the tree as it stands."""
+        self._lock_python_environment()
+        self._journal.phase("prepare the tree")
+        if self._host.checkout:
+            self._borrow_checkout()
+        else:
+            cached = CachedTree(self._lock_free_folder(), self.store, self._job.object_format)
+            self._worktree = cached
+            cached.open(self._job.origin)
+        commit = self.worktree.commit
+        self._builder.last_attempt = commit
+        self._placed = PlacedTree(self.worktree.root, commit=commit, base=commit)
+        return self._placed
+
+    def use_toolchain(self, toolchain: str, packages: list[str]) -> None:
+        """Wipes a cached tree whose build products came from another toolchain."""
+        if not self._host.build:
+            return
+        self._cache_salt = digest(toolchain, packages)
+        if isinstance(self.worktree, CachedTree):
+            if self.worktree.toolchain not in ("", toolchain):
+                self.worktree.start_over(self.worktree.commit)
+            self.worktree.toolchain = toolchain
+
+    def is_built(self, tree: str) -> bool:
+        """Whether a tree could be put in place with no build."""
+        if not self._host.build:
+            return True
+        if not self.worktree.built_commit:
+            return False
+        try:
+            return self._has_build_for(self.worktree.local(self._commit_of(tree)))
+        except UnusableTree:
+            return True  # placing it fails at once
+
+    def place(self, tree: str, base: str, label: str, afresh: bool = False) -> PlacedTree:
+        """`afresh` undoes what tests wrote even if the tree is in place. Raises UnusableTree."""
+        worktree = self.worktree
+        commit = worktree.local(self._commit_of(tree))
+        placed = PlacedTree(worktree.root, commit=commit, base=worktree.local(base))
+        if self._placed and self._placed.commit == commit and self._is_ready and not afresh:
+            return self._placed._replace(base=placed.base)
+        if self._host.build and self._code_key(commit) in self._failed_builds:
+            raise self._failed_builds[self._code_key(commit)]
+
+        self._placed = placed
+        self._is_ready = False
+        worktree.begin_change()
+        worktree.undo_test_writes()
+        if self.is_built(tree):
+            worktree.switch(commit)
+            worktree.save()
+        else:
+            self._switch_and_build(placed, label)
+        if self._host.overlay:
+            folder = self._context.folder.scratch / "overlay"
+            shipped = self._commit_of(tree)
+            apply_overlay(self._job, self.store.git, shipped, folder, self._journal.notice)
+            self._placed = placed._replace(overlay=folder)
+        worktree.may_have_test_writes = True
+        self._is_ready = True
+        return self._placed
+
+    def close(self) -> None:
+        """Runs however the job ends, and is not cut short by a cancel."""
+        try:
+            if isinstance(self._worktree, Checkout):
+                if self._worktree.is_borrowed:
+                    self._hand_back(self._worktree)
+            elif self._placed:
+                self._tear_down(self._host.teardown, self._placed, env={})
+        except SetupFailed as error:  # the results stand, but the reader must hear of it
+            self._journal.notice(
+                f"The checkout could not be handed back; the next contact tries again. {error}"
+            )
+        finally:
+            for lock in self._locks:
+                lock.release()
+
+    def _lock_python_environment(self) -> None:
+        """A build may install into it, and so change what other runs test."""
+        prefix = os.path.realpath(sys.prefix)
+        # Where it is read-only, each user installs into a home of their own.
+        user = None if os.access(prefix, os.W_OK) else os.getuid()
+        name = f"python-{digest(prefix, user)}.lock"
+        for_other_users = Lock(shared_folder(self._host.lock_dir) / name, public=True)
+        for_hosts_with_this_home = Lock(self._context.work_folder.root / name)
+        for lock in (for_other_users, for_hosts_with_this_home):
+            what = f"the Python environment {prefix}"
+            self._context.waiter.take(lock, what, shared=not self._host.build)
+            self._locks.append(lock)
+
+    def _lock_free_folder(self) -> Path:
+        """Runs that build alike take the same folder, so that their builds are incremental."""
+        host, trees = self._host, self._context.work_folder.trees
+        flavour = "plain"
+        if host.build:
+            flavour = digest(host.build, host.activate, host.env, sys.executable)[:8]
+        trees.mkdir(parents=True, exist_ok=True)
+        number = 0
+        while True:
+            folder = trees / f"{self._job.project}-{flavour}-{number}"
+            lock = lock_beside(folder)
+            if lock.take():
+                self._locks.append(lock)
+                folder.mkdir(exist_ok=True)
+                os.utime(folder)  # the least recently used go first
+                return folder
+            number += 1
+
+    def _make_commit(self, tree: str) -> str:
+        old = OldTree.from_key(tree)
+        if old is None:
+            return tree
+        is_test = matcher_of_tests(self._host.test_files, self._job.own_tests)
+        return self.store.commit_old_tree(old, self._job.origin, is_test)
+
+    def _find_code_key(self, local_commit: str) -> str:
+        return code_key(self.worktree.git, local_commit, self._host.test_files)
+
+    def _has_build_for(self, local_commit: str) -> bool:
+        built = self.worktree.built_commit
+        return bool(built) and self._code_key(built) == self._code_key(local_commit)
+
+    def _switch_and_build(self, tree: PlacedTree, label: str) -> None:
+        code = self._code_key(tree.commit)
+        cached = None
+        if self._host.build_outputs and self.worktree.is_ours:
+            name = digest(self._cache_salt, code, str(tree.root))
+            cached = CachedBuild(self._context.work_folder.builds / name)
+        self._builder.wait_for_a_new_second()
+        self.worktree.switch(tree.commit, for_build=True)
+        try:
+            self._builder.build(tree, label, self._host.build, env={}, cached=cached)
+        except UnusableTree as failure:
+            self._failed_builds[code] = failure
+            raise
+
+    def _borrow_checkout(self) -> None:
+        job = self._job
+        checkout = Checkout(job, self.store, self._journal)
+        self._context.waiter.take(checkout.lock, str(checkout.root))
+        self._locks.append(checkout.lock)
+        self._worktree = checkout
+        if checkout.take_over():
+            self._restore_after_dead_job(checkout)
+        if job.trials or job.is_explanation:  # a job with neither only restores
+            commits = [commit for trial in job.trials for commit in trial.sides.values()]
+            checkout.borrow(commits, job_mark(self._context.folder))
+
+    def _restore_after_dead_job(self, checkout: Checkout) -> None:
+        loan = checkout.loan
+        kill_all(lambda: marked(loan.process_mark))
+        self._journal.notice(
+            f"An earlier run had left {checkout.root} borrowed; it was restored first."
+        )
+        sides = [commit for commit in loan.visited if commit != loan.head]
+        self._builder.last_attempt = sides[-1] if sides else checkout.commit
+        self._hand_back(checkout)
+
+    def _hand_back(self, checkout: Checkout) -> None:
+        self._journal.phase("hand the checkout back")
+        self._context.stop.is_ignored = True
+        try:
+            checkout.undo_test_writes()
+        except SetupFailed as error:
+            self._journal.notice(error.detail)
+        loan = checkout.loan
+        own = PlacedTree(checkout.root, commit=loan.head, base=loan.head)
+        needs_build = bool(loan.build) and not self._has_build_for(loan.head)
+        if needs_build:
+            self._builder.wait_for_a_new_second()
+        checkout.return_to_own_commit()
+        if needs_build:
+            try:
+                self._builder.build(own, "the checkout's own commit", loan.build, loan.env)
+            except UnusableTree as failure:
+                self._journal.notice(
+                    f"{checkout.root} is back on its commit, but must be built again. "
+                    f"{failure.detail}"
+                )
+        checkout.return_to_own_branch()
+        self._tear_down(loan.teardown, own, loan.env)
+        checkout.end_loan()
+        self._context.stop.is_ignored = False
+
+    def _tear_down(self, command: str, tree: PlacedTree, env: dict[str, str]) -> None:
+        if not command:
+            return
+        commands = self._context.commands
+        self._context.stop.is_ignored = True
+        self._journal.phase("teardown")
+        done = commands.run(
+            command,
+            label="teardown",
+            cwd=tree.root,
+            env=commands.environment(tree, env),
+            seconds=TEARDOWN_SECONDS,
+        )
+        if not done.ok:
+            self._journal.notice(f"`teardown` {done.summary(lines=3)}")

@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import Outcome
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = {
+    "01-pad-backward": (0, ["FIXED", "NOT_REPRODUCED"], "no new failure"),
+    "02-race": (0, ["FIXED"], "`triggered`"),
+    "03-wedged-device": (0, ["FIXED"], "test_take_out_of_range` wedges the device"),
+    "04-stack": (0, ["NOT_FIXED", "NOT_FIXED", "FIXED"], "`kernel` is the part that fixes"),
+    "05-backend-crash": (0, ["FIXED"], "[100-ck]` | crashed 3/3"),
+    "06-sweep-triage": (1, ["TEST_ADDED"], "1 new failure, 2 unrelated"),
+    "07-green-by-skipping": (1, ["NOT_FIXED"], "`skipped_after`"),
+}
+
+
+@pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*.toml")), ids=lambda path: path.stem)
+def test_example(project, recipe):
+    project.save_host("local")
+    done = project.summarised("run", recipe)
+    code, outcomes, words = EXAMPLES[recipe.stem]
+    assert (done.code, [entry["outcome"] for entry in done.json["items"]]) == (code, outcomes)
+    assert words in done.markdown
+
+
+def test_the_demo_runs_from_a_wheel_with_the_consoles_own_python(project):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", project.root]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "zipfile",
+            "-e",
+            next(project.root.glob("*.whl")),
+            project.root / "site",
+        ],
+        check=True,
+    )
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", project.root / "bare"], check=True
+    )
+    env = project.env | {
+        "PYTHONPATH": str(project.root / "site"),
+        "PATH": f"{project.root}/bare/bin:{os.environ['PATH']}",
+    }
+    done = Outcome(
+        subprocess.run(
+            [sys.executable, "-m", "console", "demo", "out"],
+            env=env,
+            capture_output=True,
+            text=True,
+        ),
+        None,
+    )
+    assert (
+        done.markdown.startswith("## Verified: Pad backward")
+        and "console's own interpreter" in done.markdown
+    )
+    assert (
+        len(list(project.root.glob("site/console/examples/recipes/*.toml")))
+        == len(list(project.root.glob("out/recipes/*.toml")))
+        == 7
+    )

@@ -1,0 +1,49 @@
+import pytest
+
+from console.worker.runners.pytest.selection import Selection
+from console.worker.workspace.git import HostGit
+
+FILE = "test/xpu/test_nn.py"
+SOURCE = "class TestPad:\n  def test_pad(self): ...\n  def test_pad_big(self): ...\n  def test_p(self): ...\n"
+NAMES = [
+    "TestPadXPU::test_pad_xpu_float32",
+    "TestPadXPU::test_pad_big_xpu_float32",
+    "TestPlain::test_p[a::b]",
+    "TestPlain::test_p[c]",
+    "test_p",
+]
+
+
+@pytest.mark.parametrize(
+    ("entry", "chosen"),
+    [
+        (FILE, [0, 1, 2, 3, 4]),
+        ("test/", [0, 1, 2, 3, 4]),
+        ("test", [0, 1, 2, 3, 4]),
+        (f"{FILE}::TestPlain", [2, 3]),
+        (f"{FILE}::TestPlain::test_p[a::b]", [2]),
+        (f"{FILE}::test_p", [2, 3, 4]),
+        (f"{FILE}::test_pad", [0]),
+        (f"{FILE}::TestPad::test_pad_big", [1]),
+        ("test_nn.py::TestPlain::test_p[c]", [3]),
+        ("test\\xpu\\test_nn.py TestPlain.test_p", [2, 3]),
+        ("TestPadXPU.test_pad_xpu_float32", [0]),
+        ("test_p (__main__.TestPlain)", [2, 3]),
+        ("test_p (__main__.TestPlain.test_p)", [2, 3]),
+        ("test_pad", [0]),
+        (
+            "op_ut,third_party.torch-xpu-ops.test.xpu.test_nn.TestPadXPU,test_pad_big_xpu_float32",
+            [1],
+        ),
+        (f"{FILE}::test_pa", []),
+        ("test/test_absent.py", []),
+    ],
+)
+def test_what_an_entry_selects(project, entry, chosen):
+    project.commit({FILE: SOURCE})
+    collected = [f"{FILE}::{name}" for name in NAMES]
+    picked = Selection([entry], project.repo, project.repo, HostGit(project.repo), None).pick(
+        collected, {}, []
+    )
+    assert picked.tests == [collected[number] for number in chosen]
+    assert bool(picked.unmatched) == (not chosen)
