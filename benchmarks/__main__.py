@@ -1,4 +1,4 @@
-"""Times the console beside its peers, in turns, over loopback SSH, and prints medians and ratios."""
+"""Times the console beside its peers, in turns, over loopback SSH. Prints medians and ratios."""
 
 import argparse
 import contextlib
@@ -26,9 +26,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(unknown)}")
-    print(
-        f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}; medians of {options.turns}"
-    )
+    machine = f"{platform.platform()}, {os.cpu_count()} cores"
+    print(f"{machine}, Python {platform.python_version()}; medians of {options.turns}")
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), options.environments.absolute(), options.turns)
         with contextlib.closing(rig):

@@ -23,7 +23,12 @@ def startup(rig: Rig) -> None:
 
 def delay(rig: Rig) -> None:
     """from a test's print to the console's standard error, over 100 lines"""
-    test = "import time\ndef test_talk():\n    for _ in range(100):\n        time.sleep(0.037); print('at', time.time())\n"
+    test = """
+        import time
+        def test_talk():
+            for _ in range(100):
+                time.sleep(0.037); print('at', time.time())
+        """
     project = rig.project().with_bug({TEST_FILE: test})
     with project.start(
         "run", project.recipe(item(TEST_FILE), over(rig.sshd.config)).name
@@ -55,7 +60,12 @@ def growth(rig: Rig) -> None:
 
 def flood(rig: Rig) -> None:
     """1 GB of output, once"""
-    test = "import os\ndef test_flood():\n    for _ in range(10_000):\n        os.write(1, (b'x' * 99 + b'\\n') * 1000)\n"
+    test = r"""
+        import os
+        def test_flood():
+            for _ in range(10_000):
+                os.write(1, (b'x' * 99 + b'\n') * 1000)
+        """
     project = rig.project().with_bug({TEST_FILE: test})
     seconds, peak = peak_megabytes(
         [CONSOLE, "run", str(project.recipe(item(TEST_FILE), over(rig.sshd.config)))], project

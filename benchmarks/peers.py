@@ -146,7 +146,7 @@ def builds(rig: Rig) -> None:
 
 
 def latency(rig: Rig) -> None:
-    """the trivial test, runs = 3, over a link with 100 ms round trips, to a host that has nothing yet"""
+    """the trivial test, runs = 3, with 100 ms round trips, to a host that has nothing yet"""
     project, relay = rig.project().with_bug(), Relay(rig.sshd.port, round_trip=0.1)
     far = rig.sshd.write_config(rig.folder / "far_config", Port=relay.port)
 

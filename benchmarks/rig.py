@@ -93,7 +93,7 @@ class Rig:
         return run
 
     def race(self, contenders: dict[str, Callable[[], object]]) -> dict[str, float]:
-        """One turn to warm the caches, then the timed ones. A contender may return a time of its own."""
+        """One turn to warm the caches, then the timed ones. A contender may return its own time."""
         times: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(self.turns + 1):
             for name, contender in contenders.items():

@@ -141,7 +141,8 @@ def test_logs_runs_shell_and_review(project, sshd):
     ]
     assert (
         project.console(*review).stdout
-        == "**weak-rejected item=1** <!-- review: weak-rejected item=1 -->\nnotes: no &lt;!-- x -->\n"
+        == "**weak-rejected item=1** <!-- review: weak-rejected item=1 -->\n"
+        "notes: no &lt;!-- x -->\n"
     )
     project.run()
     assert project.console(*review).stdout.count(f"item=1 run={run}") == 2
@@ -152,7 +153,8 @@ def test_junit_and_html_with_hostile_ids(project):
     test = r"""
         import pytest, shapes
         @pytest.mark.parametrize("text", ["<img src=x onerror=alert(1)>", "a|b `c` @team"])
-        def test_area(text): assert shapes.area(2, 5) == 10, "\x1b[31m</pre><script>document.title = 1</script>\x00"
+        def test_area(text):
+            assert shapes.area(2, 5) == 10, "\x1b[31m</pre><script>document.title = 1</script>\x00"
         """
     project.with_bug({TEST_FILE: test}).run(
         FIX + item(runs=2) + '[[check]]\ncommand = "! grep -F [ shapes.py && false"\n',

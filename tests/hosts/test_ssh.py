@@ -75,7 +75,8 @@ def test_host_keys(project, sshd, transport):
 
     assert (
         with_lines(
-            f"torn-line ssh-ed25519\n@cert-authority other {wrong}\ngpu-key {wrong}\ngpu-*  {right}\n"
+            f"torn-line ssh-ed25519\n@cert-authority other {wrong}\n"
+            f"gpu-key {wrong}\ngpu-*  {right}\n"
         )
         is None
     )
@@ -153,7 +154,8 @@ def test_a_login_shell_with_a_banner(project, sshd, shell):
     key = make_key(project.root / "key")
     sshd.authorize(
         key,
-        f'command="printf \'Welcome, no newline\'; echo noise >&2; exec {need(shell)} -c \\"$SSH_ORIGINAL_COMMAND\\""',
+        f"command=\"printf 'Welcome, no newline'; echo noise >&2; "
+        f'exec {need(shell)} -c \\"$SSH_ORIGINAL_COMMAND\\""',
     )
     host = over(sshd.write_config(project.root / "config", IdentityFile=key))
     host += "env.ODD = '''a 'b' \"c\" $(d) ! \\\\ \n'''\nrecord.odd = 'printf %s \"$ODD\"'"

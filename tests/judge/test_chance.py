@@ -22,7 +22,8 @@ def outcomes(job, rates, trials):
 def test_a_patch_that_changes_nothing_is_seldom_credited_or_blamed(rate):
     seen = outcomes(job_for(), {"base": rate, "patched": rate}, TRIALS)
     print(
-        f"rate {rate}: FIXED {seen['FIXED'] / TRIALS:.2%}, broken_by_patch {seen['broken_by_patch'] / TRIALS:.2%}"
+        f"rate {rate}: FIXED {seen['FIXED'] / TRIALS:.2%}, "
+        f"broken_by_patch {seen['broken_by_patch'] / TRIALS:.2%}"
     )
     assert seen["FIXED"] <= 0.025 * TRIALS
     assert seen["broken_by_patch"] <= 0.025 * TRIALS

@@ -10,7 +10,10 @@ def test_errors_that_differ_in_noise_are_one_kind():
 
 
 def test_source_lines_are_not_the_error():
-    output = 'Traceback (most recent call last):\n  File "r.py", line 2, in <module>\n    assert f(), "boom"\nKeyError: 1'
+    output = (
+        "Traceback (most recent call last):\n"
+        '  File "r.py", line 2, in <module>\n    assert f(), "boom"\nKeyError: 1'
+    )
     assert (
         error_texts.without_source_lines(output)
         == "Traceback (most recent call last):\nKeyError: 1"

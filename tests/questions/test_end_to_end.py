@@ -109,7 +109,8 @@ def test_skipping_the_subtest_that_failed(project):
             def test_area(self):
                 for w in (2, 5):
                     with self.subTest(w=w, op=shapes.area):
-                        if w == 5 and "tried" in open(shapes.__file__).read(): self.skipTest("later")
+                        if w == 5 and "tried" in open(shapes.__file__).read():
+                            self.skipTest("later")
                         self.assertEqual(shapes.area(w, 2), 2 * w)
         """
     assert project.with_bug({TEST_FILE: test}, {"shapes.py": IDLE}).run().verdict == (
@@ -174,7 +175,8 @@ def test_memory_that_a_neighbour_held(project):
     test = """
         import memo
         def test_area():
-            if memo.count("n") == 1: raise RuntimeError("HIP out of memory. Tried to allocate 2 GiB")
+            if memo.count("n") == 1:
+                raise RuntimeError("HIP out of memory. Tried to allocate 2 GiB")
         """
     assert project.with_bug({TEST_FILE: test}).run().verdict == ("UNVERIFIED", "environment")
 
@@ -219,7 +221,8 @@ def test_a_trigger_and_a_prerequisite(project):
             TEST_FILE: """
         import compat, race, shapes
         def test_area():
-            if race.FORCED: raise RuntimeError({7: "lost the race", 10: "nobody won"}.get(shapes.area(2, 5), "what?"))
+            errors = {7: "lost the race", 10: "nobody won"}
+            if race.FORCED: raise RuntimeError(errors.get(shapes.area(2, 5), "what?"))
         """,
         }
     )
@@ -266,7 +269,8 @@ def test_sweep_triage(project):
     (project.root / "rules.json").write_text(
         '[{"name": "^box", "captures": ["socket", "closed"]}, {"name": "other", "captures": ["."]}]'
     )
-    sweep = '[[sweep]]\nunstable = "*test_listed"\nflaky_rules = "rules.json"\n[[sweep]]\nargs = "-k nothing"\n'
+    sweep = '[[sweep]]\nunstable = "*test_listed"\nflaky_rules = "rules.json"\n'
+    sweep += '[[sweep]]\nargs = "-k nothing"\n'
     done = project.with_bug({TEST_FILE: tests}).run(
         FIX + item(f"{TEST_FILE}::test_own") + sweep, host="slots = 2"
     )
@@ -332,7 +336,8 @@ def test_commits_that_do_not_collect_leave_a_range(project):
     commits = [project.commit(files) for files in ({"shapes.py": "def ("}, {"shapes.py": MENDED})]
     project.branch("fix", {"tests/test_new.py": CHECK})
     project.commit({TEST_FILE: CHECK})
-    added = '[[item]]\ntests = "tests/test_new.py"\nruns = 1\nexpect = "7 == 10"\nreported_at = "main~3"\n'
+    added = '[[item]]\ntests = "tests/test_new.py"\nruns = 1\n'
+    added += 'expect = "7 == 10"\nreported_at = "main~3"\n'
     done = project.run(FIX + item(more='reported_at = "main~3"') + added, top='base = "main"')
     assert (done.item["fixed_by"], done.item["fixed_by_one_of"]) == (None, commits)
     assert (done.code, done.json["items"][1]["flags"]) == (0, ["catches_bug"])
@@ -341,7 +346,8 @@ def test_commits_that_do_not_collect_leave_a_range(project):
 def test_explain(project):
     gap = "\n#" * 8 + "\n"
     before = f"import os{gap}def area(w, h):\n    return w + h{gap}NOTE = 1\n"
-    after = f"import os, operator\nMUL = operator.mul{gap}def area(w, h):\n    return MUL(w, h){gap}NOTE = 2\n"
+    after = f"import os, operator\nMUL = operator.mul{gap}"
+    after += f"def area(w, h):\n    return MUL(w, h){gap}NOTE = 2\n"
     project.with_bug(
         {"shapes.py": before},
         {"shapes.py": after.replace("os, operator", "os, operator, extra"), "extra.py": "X = 1\n"},
@@ -370,7 +376,8 @@ def test_a_failure_that_reads_like_an_unexpected_success(project):
 
 
 def test_the_original_side_keeps_the_neighbours_that_a_failure_needs(project):
-    test = "import shapes\nseen = []\ndef test_a(): seen.append(1)\ndef test_b(): assert len(seen) <= {}\n"
+    test = "import shapes\nseen = []\ndef test_a(): seen.append(1)\n"
+    test += "def test_b(): assert len(seen) <= {}\n"
     project.with_bug(
         {TEST_FILE: test.format(0)},
         {TEST_FILE: test.format("shapes.SLACK"), "shapes.py": BROKEN + "SLACK = 5\n"},

@@ -109,7 +109,8 @@ def test_layers_of_host_settings(project):
     (project.home / "hosts.toml").write_text(
         '[host.a]\nssh = "me@a"\npython = "py"\nenv = { A = "user", B = "user" }'
     )
-    text = 'hosts = ["a", "b"]\n[run]\npython = "run"\nenv.C = "run"\n[host.a]\nenv.A = "own"\n[[item]]\ntests = "t"'
+    text = 'hosts = ["a", "b"]\n[run]\npython = "run"\nenv.C = "run"\n'
+    text += '[host.a]\nenv.A = "own"\n[[item]]\ntests = "t"'
     first, second = load(project, text).hosts
     assert (first.ssh, first.python, first.env) == (
         "me@a",

@@ -13,7 +13,8 @@ HELD = """
     import os, time, memo, shapes
     def test_area():
         memo.count("began")
-        (memo.HOME / "where").write_text(os.environ.get("INSIDE", "") + os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+        where = os.environ.get("INSIDE", "") + os.environ.get("CUDA_VISIBLE_DEVICES", "")
+        (memo.HOME / "where").write_text(where)
         while (memo.HOME / "hold").exists(): time.sleep(0.02)
         assert shapes.area(2, 5) == 10
     """

@@ -14,10 +14,12 @@ esac
 """
 AMD = """#!/bin/sh
 echo 'WARNING: not root'
-echo '{"gpu_data": [{"gpu": 3, "asic": {"market_name": "Fake MI300"}, "driver": {"version": "6.8"}}]}'
+echo '{"gpu_data": [{"gpu": 3, "asic": {"market_name": "Fake MI300"},
+  "driver": {"version": "6.8"}}]}'
 """
 INTEL = """#!/bin/sh
-echo '{"device_list": [{"device_id": 2, "device_name": "Fake B580", "uuid": "u-2", "driver_version": "1.6"}]}'
+echo '{"device_list": [{"device_id": 2, "device_name": "Fake B580",
+  "uuid": "u-2", "driver_version": "1.6"}]}'
 """
 
 

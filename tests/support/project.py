@@ -184,7 +184,8 @@ class Project:
         hosts = hosts or {"box": host}
         repo = "" if "repo =" in top or "folder =" in top else 'repo = "repo"\n'
         tables = "".join(self.host(*pair) for pair in hosts.items())
-        text = f"{repo}hosts = {json.dumps(list(hosts))}\n{top}\n{FIX + item() if body is None else body}\n{tables}"
+        body = FIX + item() if body is None else body
+        text = f"{repo}hosts = {json.dumps(list(hosts))}\n{top}\n{body}\n{tables}"
         (self.root / name).write_text(text)
         return self.root / name
 

@@ -7,7 +7,7 @@ def test_default_precision():
 
 
 def test_kernel_cache():
-    # Stands for a flake. So that the example always reads the same, it fails once, beside the new test.
+    # Stands for a flake. It fails once, beside the new test, so the example always reads the same.
     cache = pathlib.Path(os.environ.get("TRITON_CACHE_DIR", "."), "kernel.cache")
     was_cold = pathlib.Path(__file__).with_name("test_precision.py").exists() and not cache.exists()
     cache.touch()

@@ -49,6 +49,17 @@ LAUNCH = """
         shapes.area[(1,)](widths, heights, areas, SIZE=4)
         assert areas.tolist() == [10] * 4
     """
+HARNESS = """
+    import torch, shapes
+    from torch.testing._internal.common_device_type import instantiate_device_type_tests
+    from torch.testing._internal.common_utils import TestCase
+
+    class TestShapes(TestCase):
+        def test_area(self, device):
+            self.assertEqual(shapes.area(*torch.tensor([2, 5], device=device)).item(), 10)
+
+    instantiate_device_type_tests(TestShapes, globals(), only_for="cuda")
+    """
 
 
 @pytest.fixture
@@ -103,3 +114,9 @@ def test_each_side_compiles_its_own_triton_kernel(cuda):
     done = cuda.with_bug(base, {"shapes.py": KERNEL.format("*")}).run(FIX + item(runs=3))
     assert done.verdict == ("FIXED", None)
     assert "[7, 7, 7, 7]" in done.test["before"]["message"]
+
+
+def test_a_generic_name_finds_the_test_that_pytorch_makes_for_the_gpu(cuda):
+    done = cuda.with_bug({TEST_FILE: HARNESS}).run(FIX + item("TestShapes.test_area"))
+    assert done.verdict == ("FIXED", None)
+    assert list(done.tests) == ["TestShapesCUDA::test_area_cuda"]

@@ -109,7 +109,8 @@ def test_reruns_and_xdist_cannot_hide_a_failure(project):
     pytest.importorskip("xdist")
     if os.environ.get("CONSOLE_TEST_PYTHON"):
         pytest.skip("needs the plugins of the project's own environment")
-    test = "import memo, pytest\n@pytest.mark.flaky(reruns=3)\ndef test_area(): assert memo.count('n') > 1\n"
+    test = "import memo, pytest\n@pytest.mark.flaky(reruns=3)\n"
+    test += "def test_area(): assert memo.count('n') > 1\n"
     config = "[pytest]\naddopts = -p xdist.plugin -p pytest_rerunfailures -n 2 --reruns 2\n"
     assert project.with_bug({TEST_FILE: test, "pytest.ini": config}).run(item()).verdict == (
         "REPRODUCED",
@@ -122,8 +123,9 @@ def test_nothing_of_one_side_reaches_another_or_outlives_it(project):
         import os, pathlib, subprocess, memo, shapes
         def test_area():
             here, data = pathlib.Path("left.txt"), pathlib.Path("data.txt")
-            clean = not here.exists() and data.read_text() == "clean" and not os.listdir(os.environ["TRITON_CACHE_DIR"])
-            here.touch(); data.write_text("dirty"); pathlib.Path(os.environ["TRITON_CACHE_DIR"], "kernel").touch()
+            cache = pathlib.Path(os.environ["TRITON_CACHE_DIR"])
+            clean = not here.exists() and data.read_text() == "clean" and not os.listdir(cache)
+            here.touch(); data.write_text("dirty"); (cache / "kernel").touch()
             daemon = subprocess.Popen(["/bin/sleep", "600"], start_new_session=True, env={})
             print(daemon.pid, file=open(memo.HOME / "pids", "a"))
             assert clean and shapes.area(2, 5) == 10
@@ -237,10 +239,12 @@ def test_secrets_are_in_no_file_and_no_report(project):
         def test_area():
             seen = [os.environ[name] for name in ("HF_TOKEN", "MY_KEY", "DB_PASSWORD")]
             print(seen); open("out.log", "w").write(str(seen))
-            assert seen[0].endswith("-one") and seen[1].endswith("-two") and seen[2].endswith("-three")
+            assert seen[0].endswith("-one") and seen[1].endswith("-two")
+            assert seen[2].endswith("-three")
             if shapes.area(2, 5) != 10: raise ValueError(seen)
         """
-    host = 'env.HF_TOKEN = "s3cr3t-one"\nactivate = "export DB_PASSWORD=s3cr3t-three"\nartifacts = "*.log"'
+    host = 'env.HF_TOKEN = "s3cr3t-one"\n'
+    host += 'activate = "export DB_PASSWORD=s3cr3t-three"\nartifacts = "*.log"'
     done = project.with_bug({TEST_FILE: test}).run(
         FIX + item(more='env.MY_KEY = "s3cr3t-two"'), host=host
     )

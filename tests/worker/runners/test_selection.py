@@ -4,7 +4,12 @@ from console.worker.runners.pytest.selection import Selection
 from console.worker.workspace.git import HostGit
 
 FILE = "test/xpu/test_nn.py"
-SOURCE = "class TestPad:\n  def test_pad(self): ...\n  def test_pad_big(self): ...\n  def test_p(self): ...\n"
+SOURCE = """\
+class TestPad:
+  def test_pad(self): ...
+  def test_pad_big(self): ...
+  def test_p(self): ...
+"""
 NAMES = [
     "TestPadXPU::test_pad_xpu_float32",
     "TestPadXPU::test_pad_big_xpu_float32",

@@ -11,7 +11,9 @@ PYTHON = os.environ.get("CONSOLE_TEST_TORCH")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="opt-in: set CONSOLE_TEST_TORCH")
 HARNESS = """
     import torch, shapes
-    from torch.testing._internal.common_device_type import dtypes, instantiate_device_type_tests, onlyCUDA
+    from torch.testing._internal.common_device_type import (
+        dtypes, instantiate_device_type_tests, onlyCUDA
+    )
     from torch.testing._internal.common_utils import TestCase, run_tests
 
     class TestShapes(TestCase):
@@ -27,7 +29,7 @@ HARNESS = """
         def test_cuda(self, device):
             pass
 
-    instantiate_device_type_tests(TestShapes, globals())
+    instantiate_device_type_tests(TestShapes, globals(), only_for="cpu")
     """
 
 

@@ -14,8 +14,10 @@ NATIVE = {
     "op.h": "#define OP +\n",
     "area.c": '#include "op.h"\nint area(int w, int h) { return w OP h; }\n',
     "other.c": "int other;\n",
-    "Makefile": "area.so: area.o other.o\n\tcc -shared -o $@ $^\n%.o: %.c\n\tprintf x >> $$MEMO/$@; cc -fPIC -c $<\n",
-    "shapes.py": "import ctypes, os\narea = ctypes.CDLL(os.path.dirname(__file__) + '/area.so').area\n",
+    "Makefile": "area.so: area.o other.o\n\tcc -shared -o $@ $^\n"
+    "%.o: %.c\n\tprintf x >> $$MEMO/$@; cc -fPIC -c $<\n",
+    "shapes.py": "import ctypes, os\n"
+    "area = ctypes.CDLL(os.path.dirname(__file__) + '/area.so').area\n",
 }
 NATIVE_FIX = {"op.h": "#define OP *\n"}
 MAKE = "build = 'printf x >> $MEMO/builds; make'\n"
@@ -182,7 +184,8 @@ def test_after_a_kill_the_next_contact_restores_the_checkout(native):
 def test_a_backend_inside_a_project_that_pins_it(native):
     outer = native.root / "outer"
     test = "import ctypes\ndef test_area(): assert ctypes.CDLL('../../outer.so').area(2, 5) == 10\n"
-    build = "cd third_party/ops && git checkout -q --detach $(cat ../pin.txt) && make && cp area.so ../../outer.so"
+    build = "cd third_party/ops && git checkout -q --detach $(cat ../pin.txt)"
+    build += " && make && cp area.so ../../outer.so"
     write(
         outer,
         {
