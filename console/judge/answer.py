@@ -100,7 +100,7 @@ class Answer(ABC):
     @property
     @abstractmethod
     def sentence(self) -> str:
-        """What the headline means."""
+        """What the headline means, for the app and JUnit. The summary shows `remarks`."""
 
     @abstractmethod
     def rows(self) -> list[Row]: ...
