@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import xml.etree.ElementTree as xml
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,8 @@ def test_a_kind_of_question(project, add):
     for report in (done.markdown, page):
         assert "Refusals: refused, not refused" in report
         assert "It must be refused because sums are wrong." in report
-    assert junit.count("<testcase") == 2 and junit.count("<failure") == 1
+    failing = [suite.get("name") for suite in xml.fromstring(junit) if suite.get("failures") != "0"]
+    assert failing == ["grep def shapes.py / fix / box"]
     assert '"refusal"' in project.console("schema").stdout
     assert "give command and because" in project.run(FIX + '[[refusal]]\ncommand = "true"').stderr
 
