@@ -1,7 +1,7 @@
 """Turns records (NamedTuples) into JSON data and back, guided by their annotations.
 
-A field at its default is left out, and an unknown key is ignored. So a new field needs no
-migration, but the default of a stored field must never change.
+A field at its default is left out. An unknown key is ignored, or kept aside in a record with
+`other_keys_in`. So a new field needs no migration, but a stored field's default must never change.
 """
 
 from __future__ import annotations
@@ -78,7 +78,10 @@ def _record_to_data(record: Any) -> dict[str, Any]:
 
 
 def from_data(annotation: type[T], data: Any) -> T:
-    """Data of another shape raises TypeError, ValueError or AttributeError."""
+    """A record or enum of another shape raises TypeError, ValueError or AttributeError.
+
+    Strings and numbers, and containers of them, are taken as they are.
+    """
     read = _reader_for(annotation)  # type: ignore[arg-type]
     return typing.cast(T, read(data))
 

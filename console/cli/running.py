@@ -98,7 +98,7 @@ def cancel(run: str) -> ExitCode:
         if job.contact.is_submitted and job.contact.reason and job.contact.detail:
             say(f"{job.name}: {job.contact.detail}", err=True)
             code = ExitCode.UNDECIDED  # it may still be running there
-    if state.status is Colour.CANCELLED or code is ExitCode.UNDECIDED:
+    if state.colour is Colour.CANCELLED or code is ExitCode.UNDECIDED:
         say(f"Run {state.run.id} is cancelled.")
     else:
         say(f"Run {state.run.id} had already ended.")

@@ -67,7 +67,8 @@ class TrialKey(NamedTuple):
 class Answer(ABC):
     """The result of one trial on one host. Each kind of question has a subclass.
 
-    It is never green while it has requests or a reason. Reports need nothing but this interface.
+    It must not be green while it has requests or a reason; if it is, the run is still not green.
+    Reports need nothing but this interface.
     """
 
     layout: ClassVar[Layout]

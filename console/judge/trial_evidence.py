@@ -36,9 +36,9 @@ class Obstacle(NamedTuple):
 class TrialEvidence:
     """Made anew each time that a trial is judged. It never changes the job's evidence.
 
-    The methods named `require…` return whether the runs are in. If they are not, they add a
-    request, which the worker fulfils before it judges again. They never ask for runs that cannot
-    be had, so the requests come to an end.
+    The methods named `require…` add a request for the runs that are lacking. The worker fulfils
+    it, and judges again. They never ask for runs that cannot be had, so the requests come to an
+    end. So having no request does not mean having results: only a tally's `passed` shows a pass.
     """
 
     def __init__(self, job: Job, trial: Trial, job_evidence: JobEvidence) -> None:
@@ -93,7 +93,10 @@ class TrialEvidence:
         ]
 
     def require(self, side: AnySide, test: str, runs: int, method: Method = USUAL) -> bool:
-        """Requires this many runs of one test, or as many as can be had."""
+        """Requires this many runs of one test, or as many as can be had.
+
+        Returns whether there is nothing to wait for, as is also so on a tree that did not build.
+        """
         found = self.results(side, method.bucket)
         results = found.results_of(test)
         if self._has_failed(side) or not needs_run(results, runs):
@@ -106,7 +109,10 @@ class TrialEvidence:
         return False
 
     def require_all(self, side: Side, method: Method = USUAL) -> bool:
-        """Requires the question's `runs` of every test that it selects."""
+        """Requires the question's `runs` of every test that it selects.
+
+        Returns whether they are all in.
+        """
         if _has_all_runs(self.results(side, method.bucket), self.question.runs):
             return True
         if not self._has_failed(side):

@@ -127,7 +127,8 @@ class Collected(NamedTuple):
     named: list[str] = []  # those whose function an entry names
     unmatched: dict[str, str] = {}  # each entry that selects nothing, with a hint for people
     blocked: dict[str, str] = {}  # such an entry, with the broken file that it points into
-    without_file: Optional[list[str]] = None  # such entries, if they lead to no file at all
+    # Those of `unmatched` that lead to no file at all. Always give it along with `unmatched`.
+    without_file: Optional[list[str]] = None
 
 
 @stored("Began", "process test at log_from")
@@ -164,7 +165,7 @@ class Result(NamedTuple):
     shows_expect: bool = False
     shows_expect_after: bool = False
     needs_recheck: bool = False  # the host may be to blame, as for a lack of memory or time
-    flaky_rule: str = ""  # the rule that it matches, for people
+    flaky_rule: str = ""  # the rule that it matches, in words. Any at all makes it UNSTABLE
     failed_subtests: list[str] = []
     skipped_subtests: list[str] = []
     is_import_error: Optional[bool] = None  # None where there is no error

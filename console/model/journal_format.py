@@ -24,6 +24,10 @@ def encode(event: Event) -> Any:
     return {"event": STORED_NAMES[type(event)].record, **to_data(event)}
 
 
+def encode_line(event: Event) -> bytes:
+    return json.dumps(encode(event), separators=(",", ":")).encode() + b"\n"
+
+
 def decode(data: Any) -> Event | None:
     """None for a type of event that a later release has added."""
     if type(data) is list:
@@ -34,6 +38,13 @@ def decode(data: Any) -> Event | None:
         return None
     event: Event = from_data(_EVENT_TYPES[data["event"]], upgrade_event(data))
     return event
+
+
+def is_event(line: bytes, event_type: type[Event]) -> bool:
+    """Tells a line's type without decoding it, so a damaged line is no error."""
+    if line.startswith(b"["):
+        return event_type is Result
+    return line.startswith(f'{{"event":"{STORED_NAMES[event_type].record}"'.encode())
 
 
 def decode_lines(lines: bytes) -> list[Event]:

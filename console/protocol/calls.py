@@ -40,7 +40,7 @@ class Ship(NamedTuple):
 class Start(NamedTuple):
     """How to start a worker: through a queue, or else directly in the agent's environment."""
 
-    secrets: str = ""  # for a direct start, as JSON
+    secrets: str = "{}"  # for a direct start, as JSON
     queue: str = ""  # the key of its scheduler
     options: list[str] = []
     script: str = ""  # activates the environment and becomes the worker

@@ -45,14 +45,23 @@ class Judgement(NamedTuple):
 
     @property
     def colour(self) -> Colour:
-        colours = {answer.colour for answer in self.answers if answer.counts}
+        colours = {_earned_colour(answer) for answer in self.answers if answer.counts}
         if not colours:
             # Only `reproduce_only` hosts took part. Either answer will do, but no answer will not.
-            colours = {answer.colour for answer in self.answers} - {Colour.RED}
+            colours = {_earned_colour(answer) for answer in self.answers} - {Colour.RED}
         for colour in (Colour.PENDING, Colour.RED, Colour.UNDECIDED):
             if colour in colours:
                 return colour
         return Colour.GREEN
+
+
+def _earned_colour(answer: Answer) -> Colour:
+    """Keeps a mistake in one kind's judge from making a run green."""
+    if answer.colour is Colour.GREEN and answer.reason:
+        return Colour.UNDECIDED
+    if answer.colour is Colour.GREEN and answer.requests:
+        return Colour.PENDING
+    return answer.colour
 
 
 def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:

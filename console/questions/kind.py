@@ -51,7 +51,7 @@ class QuestionKind(ABC, Generic[AnswerT]):
     keys: Keys
 
     # It claims that a bug is fixed. So it also runs on a `reproduce_only` host, gets a control
-    # side, takes a reviewer's verdict, and the files that it runs count as tests.
+    # side, and the files that it runs count as tests.
     is_about_a_bug = False
     # Its tests are spread over a host's slots and shards. Otherwise it stays in one slot.
     is_split = False
@@ -69,7 +69,11 @@ class QuestionKind(ABC, Generic[AnswerT]):
 
     @abstractmethod
     def judge(self, evidence: TrialEvidence) -> AnswerT:
-        """Called again after each round of runs, until the answer has no requests."""
+        """Called again after each round of runs, until the answer has no requests.
+
+        A trial may have no patch, and then has no patched side. The answer's reason must come
+        from `evidence.final_obstacle()` if there is one, since a host can be lost at any time.
+        """
 
     @abstractmethod
     def summarise(self, answers: list[AnswerT]) -> str:

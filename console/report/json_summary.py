@@ -24,7 +24,7 @@ def render_json(state: RunState) -> str:
         "run": manifest.id,
         "title": manifest.title,
         "issue": manifest.issue or None,
-        "status": state.status,
+        "status": state.colour,
         "exit_code": state.exit_code,
         "base": manifest.base,
         "base_patches": manifest.base_patches,

@@ -14,10 +14,10 @@ _NOT_GREEN = {
 
 
 def verdict(state: RunState) -> str:
-    if state.status is Colour.RED and not state.manifest.patches:
+    if state.colour is Colour.RED and not state.manifest.patches:
         return "Fails"
-    if state.status is not Colour.GREEN:
-        return _NOT_GREEN[state.status]
+    if state.colour is not Colour.GREEN:
+        return _NOT_GREEN[state.colour]
     has_fix = any(item.counts and item.outcome is Outcome.FIXED for item in state.judgement.items)
     word = "Verified" if has_fix else "Nothing fails"
     if state.manifest.is_partial:

@@ -44,7 +44,11 @@ class Scheduler(ABC):
 
     @abstractmethod
     def cancel(self) -> None:
-        """Called only while no worker is at work. One that is sees the cancel and stops itself."""
+        """Takes the job out of the queue, where it may no longer be.
+
+        It is called before the worker starts or after it is done. In between, the worker sees the
+        cancel and stops itself.
+        """
 
     @abstractmethod
     def was_cancelled(self) -> bool:

@@ -145,7 +145,7 @@ class ConsoleApp(App[str]):
         run = state.run
         in_view = [screen.run.id for screen in self.screen_stack if isinstance(screen, RunScreen)]
         if run.id not in in_view:
-            self.notify(f"{run.manifest.title}: {state.status}. {run.outcomes_in_words}")
+            self.notify(f"{run.manifest.title}: {state.colour}. {run.outcomes_in_words}")
 
     @on(Delivery)
     def _take_delivery(self, delivery: Delivery) -> None:

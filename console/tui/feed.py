@@ -122,7 +122,7 @@ class Feed(threading.Thread):
     def _overview(self, state: RunState, needle: str) -> Overview:
         done, total = state.progress
         return Overview(
-            status=state.status,
+            status=state.colour,
             verdict=wording.verdict(state),
             headline=wording.overview(state),
             is_over=state.is_over,

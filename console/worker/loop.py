@@ -30,6 +30,14 @@ class _Place(NamedTuple):
     partition: Partition
 
 
+class _Work(NamedTuple):
+    """A request, or one partition of it, that waits for its slot."""
+
+    request: RunRequest
+    tree: PlacedTree
+    partition: Partition
+
+
 class JobLoop:
     """Runs until no judge asks for more. It holds no rule about verdicts.
 
@@ -131,46 +139,51 @@ class JobLoop:
         entries = job.question(question_key).tests
         return deal_files(self._workspace.store.git, job.origin, entries, slots)
 
-    def _tasks(self, requests: list[RunRequest], tree: PlacedTree) -> dict[Slot, list[Task]]:
-        host, slots = self._job.host, self._slots.all
-        imports = ImportAudit(self._job.patches, tree, self._context.commands.import_roots(tree))
-        tasks: dict[Slot, list[Task]] = {}
+    def _assign(self, requests: list[RunRequest], tree: PlacedTree) -> dict[Slot, list[_Work]]:
+        assigned: dict[Slot, list[_Work]] = {}
         for request in requests:
-            question = self._job.question(request.question)
             with_base = tree._replace(base=self._workspace.worktree.local(request.base))
             for slot, partition in self._places(request.question):
-                number = slots.index(slot)
-                env = self._context.commands.environment(with_base, question.env)
-                task = Task(
-                    request=request,
-                    question=question,
-                    tree=with_base,
-                    slot=slot,
-                    slot_number=number,
-                    partition=partition,
-                    label=request.label + (f" #{number + 1}" if len(slots) > 1 else ""),
-                    cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
-                    env=slot.pinned(env, question.gpus),
-                    seconds=question.timeout or host.timeout,
-                    git=self._workspace.worktree.git,
-                    imports=imports,
-                    clean_tree=functools.partial(self._clean_tree, request),
-                )
-                tasks.setdefault(slot, []).append(task)
-        return tasks
+                assigned.setdefault(slot, []).append(_Work(request, with_base, partition))
+        return assigned
+
+    def _task(self, work: _Work, slot: Slot, imports: ImportAudit) -> Task:
+        """Made just before it runs, since its environment needs folders that a test may remove."""
+        request, tree, partition = work
+        host, slots = self._job.host, self._slots.all
+        number = slots.index(slot)
+        question = self._job.question(request.question)
+        env = self._context.commands.environment(tree, question.env)
+        return Task(
+            request=request,
+            question=question,
+            tree=tree,
+            slot=slot,
+            slot_number=number,
+            partition=partition,
+            label=request.label + (f" #{number + 1}" if len(slots) > 1 else ""),
+            cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
+            env=slot.pinned(env, question.gpus),
+            seconds=question.timeout or host.timeout,
+            git=self._workspace.worktree.git,
+            imports=imports,
+            clean_tree=functools.partial(self._clean_tree, request),
+        )
 
     def _clean_tree(self, request: RunRequest) -> None:
         self._workspace.place(request.tree, request.base, request.label, afresh=True)
 
     def _run_round(self, requests: list[RunRequest], tree: PlacedTree) -> None:
         """Fulfils all the requests for one tree, with a thread for each slot."""
-        tasks = self._tasks(requests, tree)
+        assigned = self._assign(requests, tree)
+        imports = ImportAudit(self._job.patches, tree, self._context.commands.import_roots(tree))
         errors: dict[Slot, BaseException] = {}
 
-        def work(slot: Slot) -> None:
+        def serve(slot: Slot) -> None:
             try:
                 self._check_before_first_use(slot, tree)
-                for task in tasks[slot]:
+                for work in assigned[slot]:
+                    task = self._task(work, slot, imports)
                     self._runners[runner_type_for(task.question)].run(task)
             except DeviceLost as loss:
                 errors[slot] = loss
@@ -180,7 +193,7 @@ class JobLoop:
 
         # The slots share the tree, so they take turns if any of them will clean it.
         must_take_turns = any(request.method.clean_tree for request in requests)
-        threads = [threading.Thread(target=work, args=(slot,)) for slot in tasks]
+        threads = [threading.Thread(target=serve, args=(slot,)) for slot in assigned]
         for thread in threads:
             thread.start()
             if must_take_turns:

@@ -47,6 +47,7 @@ def test_a_kind_of_question(project, add):
         assert "It must be refused because sums are wrong." in report
     failing = [suite.get("name") for suite in xml.fromstring(junit) if suite.get("failures") != "0"]
     assert failing == ["grep def shapes.py / fix / box"]
+    assert project.run(table.format("+")).json["refusals"][0]["verdict"] == "not refused"
     assert '"refusal"' in project.console("schema").stdout
     assert "give command and because" in project.run(FIX + '[[refusal]]\ncommand = "true"').stderr
 

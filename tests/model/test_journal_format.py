@@ -1,7 +1,7 @@
 import pytest
 
 from console.model import events as ev
-from console.model.journal_format import decode, encode
+from console.model.journal_format import decode, encode, encode_line, is_event
 from console.model.vocabulary import Status
 
 LAUNCHED = {"event": "Launched", "process": 1, "unit": "item:a", "tree": "t"}
@@ -38,3 +38,14 @@ def test_no_fact_is_read_from_a_sentence_of_today():
         ev.Result(1, "t", Status.FAILED, message="ImportError", is_import_error=False),
     ]
     assert [decode(encode(event)) for event in events] == events
+
+
+def test_a_lines_type_is_told_without_decoding_it():
+    lines = [
+        encode_line(ev.Result(1, "t", Status.PASSED)),
+        encode_line(ev.Result(1, "t", Status.FAILED, message="boom")),
+        encode_line(ev.ArtifactKept(path="artifacts/a", size=1)),
+        b"\0\0\0\n",  # as a power cut leaves it
+    ]
+    assert [is_event(line, ev.Result) for line in lines] == [True, True, False, False]
+    assert [is_event(line, ev.ArtifactKept) for line in lines] == [False, False, True, False]

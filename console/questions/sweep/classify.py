@@ -31,10 +31,16 @@ class Change(NamedTuple):
     note: str = ""
 
 
+class _Recheck(NamedTuple):
+    before: Tally
+    after: Tally
+
+
 class Classifier:
     """Compares the sides of a sweep whose first runs are all in.
 
-    A test that newly fails gets no class until its rechecks are in too.
+    A test that newly fails gets no class until its rechecks are in too. `_regression_or_flake`
+    then decides it. A test with no class is left out, like one that has not changed.
     """
 
     def __init__(self, evidence: TrialEvidence) -> None:
@@ -58,7 +64,8 @@ class Classifier:
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
         for test, before, after in tallies:
-            if before.passed and _fails(after) and not self._unstable(test, before, after):
+            newly_fails = before.passed and _is_reported_failure(after)
+            if newly_fails and not self._unstable(test, before, after):
                 self._suspects.append(test)
         return list(filter(None, [self._classify(*one) for one in tallies]))
 
@@ -71,13 +78,13 @@ class Classifier:
 
     def _classify_without_patch(self, test: str) -> Change | None:
         before = self._base.tally(test)
-        if not _fails(before):
+        if not _is_reported_failure(before):
             return None
         broken = Change(test, SweepClass.BROKEN_BASE, before, after=None, colour=Colour.RED)
         return self._unstable(test, before, None) or broken
 
     def _classify(self, test: str, before: Tally, after: Tally) -> Change | None:
-        if _fails(after):
+        if _is_reported_failure(after):
             return self._unstable(test, before, after) or self._classify_failure(
                 test, before, after
             )
@@ -122,27 +129,22 @@ class Classifier:
         return Colour.UNDECIDED
 
     def _recheck(self, test: str, before: Tally, after: Tally) -> Change | None:
+        """None while it waits for runs."""
         evidence = self._evidence
-        times_asked = evidence.times_asked
+        asked_before = evidence.times_asked
         buckets = self._require_rechecks(test, process=after.results[0].process)
-        if evidence.times_asked > times_asked:
+        is_waiting = evidence.times_asked > asked_before
+        if is_waiting:
             return None
-        always_fails_in = []
-        for bucket in buckets:
-            rechecked = evidence.tally(Side.PATCHED, test, bucket)
-            before = tally([*before.results, *evidence.tally(Side.BASE, test, bucket).results])
-            after = tally([*after.results, *rechecked.results])
-            if rechecked.failures >= RECHECKS:
-                always_fails_in.append(bucket)
-        if always_fails_in and not before.failed:
-            note = ""
-            ran_alone = evidence.tally(Side.PATCHED, test, Bucket.ALONE).ran
-            if ran_alone and always_fails_in == [Bucket.IN_ORDER]:
-                note = "fails only after the tests before it"
-            return Change(test, SweepClass.NEW_FAILURE, before, after, colour=Colour.RED, note=note)
-        if after.failures > 1 and not before.failed:
-            return Change(test, SweepClass.FLAKY, before, after, colour=Colour.UNDECIDED)
-        return Change(test, SweepClass.FLAKY, before, after)
+        rechecks = {
+            bucket: _Recheck(
+                before=evidence.tally(Side.BASE, test, bucket),
+                after=evidence.tally(Side.PATCHED, test, bucket),
+            )
+            for bucket in buckets
+        }
+        ran_alone = evidence.tally(Side.PATCHED, test, Bucket.ALONE).ran
+        return _regression_or_flake(test, before, after, rechecks, ran_alone)
 
     def _require_rechecks(self, test: str, process: int) -> list[Bucket]:
         """Alone first, and in the sweep's order if that does not settle it.
@@ -156,6 +158,7 @@ class Classifier:
             evidence.require(Side.BASE, test, RECHECKS, _ALONE)
             if not evidence.require(Side.PATCHED, test, RECHECKS, _ALONE):
                 return buckets
+        # A test that was not rechecked alone has no results there, and goes on to the order.
         if _always_fails(evidence.tally(Side.BASE, test, Bucket.ALONE)):
             buckets = []  # it needs its neighbours, so failing alone tells nothing
         elif _always_fails(evidence.tally(Side.PATCHED, test, Bucket.ALONE)):
@@ -175,12 +178,42 @@ class Classifier:
         return self._replays[process]
 
 
+def _regression_or_flake(
+    test: str, before: Tally, after: Tally, rechecks: dict[Bucket, _Recheck], ran_alone: bool
+) -> Change:
+    """The class of a test that passed on the base and failed with the patch.
+
+    It is a NEW_FAILURE if it never fails on the base, and fails all of its rechecks with the patch
+    in at least one way: alone, or in the sweep's order. Otherwise it is FLAKY.
+    """
+    base_results, patched_results = list(before.results), list(after.results)
+    always_fails_in = []
+    for bucket, recheck in rechecks.items():
+        base_results += recheck.before.results
+        patched_results += recheck.after.results
+        if recheck.after.failures >= RECHECKS:
+            always_fails_in.append(bucket)
+    flaky = Change(test, SweepClass.FLAKY, before=tally(base_results), after=tally(patched_results))
+    if flaky.before.failed:
+        return flaky
+    if always_fails_in:
+        needs_neighbours = ran_alone and always_fails_in == [Bucket.IN_ORDER]
+        note = "fails only after the tests before it" if needs_neighbours else ""
+        return flaky._replace(sweep_class=SweepClass.NEW_FAILURE, colour=Colour.RED, note=note)
+    if tally(patched_results).failures > 1:  # more than once, and only with the patch
+        return flaky._replace(colour=Colour.UNDECIDED)
+    return flaky
+
+
 def _passing(side: SideResults) -> set[str]:
     return {test for test, results in side.results.items() if results[0].status in PASSES}
 
 
-def _fails(side: Tally) -> bool:
-    """In a sweep an xfail is no failure, and a file that cannot be imported is one."""
+def _is_reported_failure(side: Tally) -> bool:
+    """Whether a sweep must account for it: an xfail need not be, and a broken file must.
+
+    `Tally.failed` does count an xfail, so a test that xfailed on the base is no new failure.
+    """
     if side.status is Status.XFAILED:
         return False
     return side.failed or side.status is Status.UNCOLLECTABLE

@@ -44,6 +44,7 @@ class Sweep(QuestionKind[SweepAnswer]):
 
     def read(self, table: RecipeTable) -> str:
         if file := table.values.pop("flaky_rules", None):
+            # The values become the Question by their stored names, and this is that field's.
             table.values["rules"] = _read_flaky_rules(table, file)
         words = [*table.values.get("tests", []), shlex.join(table.values.get("args", []))]
         return " ".join(words).strip() or "all tests"

@@ -16,7 +16,7 @@ from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter, Refused, Unreachable
 from console.model import events as ev
 from console.model.job import Job
-from console.model.journal_format import decode_lines
+from console.model.journal_format import decode_lines, is_event
 from console.model.vocabulary import Reason
 from console.protocol.calls import Ending, JobStatus
 from console.protocol.frames import Frame, FrameKind
@@ -255,7 +255,9 @@ class Driver(threading.Thread):
     def _fetch_artifacts(self, agent: AgentClient) -> None:
         if not self._masked_job.host.artifacts:
             return
-        events = decode_lines(self._folder.events.read_bytes())
+        with open(self._folder.events, "rb") as journal:
+            lines = [line for line in journal if is_event(line, ev.ArtifactKept)]
+        events = decode_lines(b"".join(lines))
         for path in {PurePosixPath(e.path) for e in events if isinstance(e, ev.ArtifactKept)}:
             if path.parts[0] != "artifacts" or ".." in path.parts:  # a host chooses no other place
                 continue
@@ -267,4 +269,4 @@ class Driver(threading.Thread):
 
 
 def _holds_results(lines: bytes) -> bool:
-    return any(isinstance(event, ev.Result) for event in decode_lines(lines))
+    return any(is_event(line, ev.Result) for line in lines.splitlines())

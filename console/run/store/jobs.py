@@ -1,6 +1,8 @@
 """The controller's copy of one job."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +12,7 @@ from console.errors import ConsoleError
 from console.model.job import Job
 from console.model.vocabulary import Reason
 from console.protocol.layout import JobFolder
+from console.questions.table import KINDS
 
 T = TypeVar("T")
 
@@ -50,18 +53,33 @@ class StoredJob(JobFolder):
         return f"{self.job().run}-{self.path.name}"
 
     def job(self) -> Job:
-        return read_record(Job, self.spec)
+        job = read_record(Job, self.spec)
+        for question in job.questions:
+            if question.kind not in KINDS:
+                raise ConsoleError(
+                    f"{self.spec} has a [[{question.kind}]], from a newer console. "
+                    "Upgrade patch-console."
+                )
+        return job
 
     def contact(self) -> Contact:
-        return from_data(Contact, read_json(self.path / "contact.json") or {})
+        path = self.path / "contact.json"
+        with reporting_damage(path):
+            return from_data(Contact, read_json(path) or {})
 
     def save_contact(self, contact: Contact) -> None:
         write_json(self.path / "contact.json", to_data(contact))
 
 
 def read_record(record_type: type[T], path: Path) -> T:
-    try:
+    with reporting_damage(path):
         return from_data(record_type, json.loads(path.read_bytes()))
+
+
+@contextlib.contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise ConsoleError(
             f"{path} is damaged ({error}). Run the recipe again, or remove that run's folder."

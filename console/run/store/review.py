@@ -9,6 +9,7 @@ from console.errors import ConsoleError, suggest
 from console.model.job import question_key, split_question_key
 from console.model.vocabulary import ReviewVerdict
 from console.questions.item import Item
+from console.run.store.jobs import reporting_damage
 from console.run.store.runs import StoredRun, all_runs
 
 
@@ -27,7 +28,9 @@ def item_names(run: StoredRun) -> list[str]:
 
 
 def reviews_of(run: StoredRun) -> list[Review]:
-    return from_data(list[Review], read_json(run.path / "reviews.json") or [])
+    path = run.path / "reviews.json"
+    with reporting_damage(path):
+        return from_data(list[Review], read_json(path) or [])
 
 
 def reviews_by_question(run: StoredRun) -> dict[str, Review]:

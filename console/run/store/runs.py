@@ -111,8 +111,10 @@ class StoredRun:
 
     @property
     def brief(self) -> Brief | None:
-        data = read_json(self._brief_file)
-        return from_data(Brief, data) if data else None
+        try:
+            return read_record(Brief, self._brief_file)
+        except ConsoleError:  # absent or damaged; following the run writes it anew
+            return None
 
     def save_brief(self, brief: Brief) -> None:
         write_json(self._brief_file, to_data(brief))

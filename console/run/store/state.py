@@ -166,7 +166,7 @@ class RunState:
         return self._judgement
 
     @property
-    def status(self) -> Colour:
+    def colour(self) -> Colour:
         if any(answer.reason is Reason.CANCELLED for answer in self.judgement.answers):
             return Colour.CANCELLED
         return self.judgement.colour
@@ -174,7 +174,7 @@ class RunState:
     @property
     def exit_code(self) -> ExitCode | None:
         """None while it is pending."""
-        return _EXIT_CODES.get(self.status)
+        return _EXIT_CODES.get(self.colour)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -206,4 +206,4 @@ class RunState:
         outcomes: Counter[str] = Counter()
         for answer in self.judgement.answers:
             outcomes.update(answer.listed_verdicts())
-        self.run.save_brief(Brief(status=self.status, exit_code=self.exit_code, outcomes=outcomes))
+        self.run.save_brief(Brief(status=self.colour, exit_code=self.exit_code, outcomes=outcomes))

@@ -41,6 +41,12 @@ def visible(devices: list[Device]) -> list[Device]:
     return devices
 
 
+def count_selected() -> int:
+    """How many devices the environment names, at least one. It needs no vendor's tool."""
+    selectors = [selector for vendor in VENDORS.values() for selector in vendor.selectors]
+    return max(len(os.environ.get(selector, "").split(",")) for selector in selectors)
+
+
 def is_named(device: Device, name: str) -> bool:
     """By its number, by its card's, or by the start of its UUID."""
     if name in (device.number, device.card_number):

@@ -120,4 +120,5 @@ VENDOR = Vendor(
     torch_backend="cuda",
     compilers=["nvcc"],
     build_variables=["CUDA"],
+    library_packages=["nvidia"],
 )

@@ -14,7 +14,7 @@ from ..errors import Halt
 from ..job.commands import Commands, PlacedTree
 from ..job.journal import Journal
 from ..job.stopping import Waiter
-from .inventory import is_named, take_inventory, visible
+from .inventory import count_selected, is_named, take_inventory, visible
 from .leases import lease_of, with_holder
 from .table import VENDORS
 
@@ -125,8 +125,7 @@ class Slots:
         if devices:
             self.all = [Slot(devices, self._host.health)]
         # A node may lack the vendor's tool, but the queue still names the GPUs.
-        named = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        self._block_questions_that_need_more_than(len(devices or named))
+        self._block_questions_that_need_more_than(len(devices) or count_selected())
 
     def _allowed(self, devices: list[Device]) -> list[Device]:
         names = self._host.devices

@@ -29,4 +29,5 @@ class Vendor(NamedTuple):
     torch_backend: str = ""  # torch.NAME is probed after each test
     compilers: list[str] = []  # another one of these means a new build
     build_variables: list[str] = []  # and so does a change to any variable NAME_*
+    library_packages: list[str] = []  # a wheel's libraries look for these beside it
     has_unique_uuids: bool = True  # if not, a lease is named by the host and the device's number

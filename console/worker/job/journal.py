@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import threading
 import time
@@ -42,7 +41,7 @@ class Journal:
     def emit(self, event: ev.Event, flush: bool = True) -> None:
         if self.secrets.by_mask:
             event = self._masked(event)
-        line = json.dumps(journal_format.encode(event), separators=(",", ":")).encode() + b"\n"
+        line = journal_format.encode_line(event)
         with self._lock:
             self.evidence.apply(event)
             self._events.write(line)

@@ -16,7 +16,7 @@ from ...model.vocabulary import FAILURES, PASSES, Status
 from ...protocol.layout import JobFolder
 from ..devices.signs import is_out_of_memory
 from ..job.journal import Journal
-from ..workspace.manifest import scan
+from ..workspace.listing import scan
 from .loaded_file import LoadedFile
 from .task import RawResult, Task
 

@@ -17,7 +17,7 @@ from ..job.commands import Commands, PlacedTree
 from ..job.journal import Journal
 from . import installed
 from .build_cache import CachedBuild
-from .manifest import is_file, modified_ns
+from .listing import is_file, modified_ns
 from .worktree import Worktree
 
 SECOND_NS = 10**9
@@ -29,6 +29,8 @@ class Builder:
     """After `build` returns, the tree's binaries come from its present sources.
 
     It does not rely on the project's build system to see to that. docs/builds.md lists the steps.
+    A checkout's binaries are the user's and are never removed, so there a build that changes none
+    of them only gets a notice.
     """
 
     def __init__(
@@ -43,7 +45,7 @@ class Builder:
 
     def wait_for_a_new_second(self) -> None:
         """Sources must be newer than what was built before, also where times are whole seconds."""
-        files = filter(is_file, self._worktree.manifest.values())
+        files = filter(is_file, self._worktree.listing.values())
         newest = max(map(modified_ns, files), default=0) // SECOND_NS
         for _ in range(60):
             self._clock.touch()  # the file system's clock may not be this machine's
@@ -126,8 +128,8 @@ class Builder:
                 )
 
     def _products(self) -> list[str]:
-        tracked, manifest = self._worktree.tracked(), self._worktree.manifest
-        return [path for path, state in manifest.items() if is_file(state) and path not in tracked]
+        tracked, listing = self._worktree.tracked(), self._worktree.listing
+        return [path for path, state in listing.items() if is_file(state) and path not in tracked]
 
     def _remove(self, paths: list[str]) -> None:
         worktree = self._worktree
@@ -139,8 +141,8 @@ class Builder:
     def _remove_half_written(self, written: list[str], started_ns: int) -> None:
         """The build was killed, so what it wrote in its last seconds cannot be trusted."""
         since = max(started_ns, time.time_ns() - 10 * SECOND_NS) - SECOND_NS
-        manifest = self._worktree.manifest
-        self._remove([path for path in written if modified_ns(manifest[path]) >= since])
+        listing = self._worktree.listing
+        self._remove([path for path in written if modified_ns(listing[path]) >= since])
 
     def _remove_orphans(self, deleted_sources: list[str]) -> None:
         """No build system removes what it made from a source that is gone."""
@@ -156,8 +158,8 @@ class Builder:
         found = sources
         while found and len(found) < MAX_INCLUDERS:
             names = "|".join(re.sub(r"([^\w/-])", r"[\1]", Path(path).name) for path in found)
-            listing = self._worktree.git.attempt("grep", "-lzE", f'include.*["</]({names})[">]')
-            includers = (listing or "").split("\0")
+            matches = self._worktree.git.attempt("grep", "-lzE", f'include.*["</]({names})[">]')
+            includers = (matches or "").split("\0")
             found = [path for path in includers if is_compiled(path) and path not in seen]
             seen.update(found)
         for path in seen.difference(sources):

@@ -10,7 +10,7 @@ from typing import TypedDict
 from ...base.files import read_json, remove, write_json
 from ...base.git import format_option
 from .git import GitFailed, HostGit
-from .manifest import Manifest, scan
+from .listing import Listing, scan
 from .snapshots import SnapshotStore
 from .worktree import Worktree
 
@@ -19,7 +19,7 @@ class _SavedState(TypedDict):
     """The file `state.json`. A host may hold one from any release."""
 
     commit: str
-    manifest: Manifest
+    manifest: Listing
     edited_by_build: list[str]
     built_for: str
 
@@ -41,7 +41,7 @@ class CachedTree(Worktree):
         state: _SavedState | None = read_json(self._state_file)
         if state:
             self.commit = state["commit"]
-            self.manifest = state["manifest"]
+            self.listing = state["manifest"]
             self.edited_by_build = state["edited_by_build"]
             self.toolchain = state["built_for"]
             self.may_have_test_writes = True
@@ -62,7 +62,7 @@ class CachedTree(Worktree):
         self.git("update-ref", "--no-deref", "HEAD", commit)
         self.commit = commit
         self.built_commit = ""
-        self.manifest = scan(self.root)
+        self.listing = scan(self.root)
         self.edited_by_build = []
         self.may_have_test_writes = False
 
@@ -93,7 +93,7 @@ class CachedTree(Worktree):
     def save(self) -> None:
         state = _SavedState(
             commit=self.commit,
-            manifest=self.manifest,
+            manifest=self.listing,
             edited_by_build=self.edited_by_build,
             built_for=self.toolchain,
         )

@@ -18,7 +18,7 @@ from ...model.vocabulary import Reason
 from ..errors import SetupFailed, UnusableTree
 from ..job.journal import Journal
 from .git import GitFailed, HostGit
-from .manifest import is_file, scan
+from .listing import is_file, scan
 from .snapshots import SnapshotStore
 from .worktree import Worktree
 
@@ -145,8 +145,8 @@ class Checkout(Worktree):
         return self.git.attempt("symbolic-ref", "-q", "HEAD")
 
     def _note_users_files(self) -> None:
-        self.manifest = scan(self.root)
-        self._users_files = set(self.manifest)
+        self.listing = scan(self.root)
+        self._users_files = set(self.listing)
 
     def _refuse_uncommitted_work(self) -> None:
         status = self.git.fields("--no-optional-locks", "status", "--porcelain", "-z", "-unormal")
@@ -219,7 +219,7 @@ class Checkout(Worktree):
             clashes = [path for path in in_the_way if not self.may_delete(path)]
             if clashes and commit != self.loan.head:
                 raise UnusableTree(Reason.SETUP_FAILED, self._clash_message(clashes))
-            self.loan.visited.append(commit)
+            self._loan = self.loan._replace(visited=[*self.loan.visited, commit])
             self.save()
         # Off the branch, before any file moves.
         self.git("update-ref", "--no-deref", "HEAD", self.commit)

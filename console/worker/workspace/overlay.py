@@ -14,10 +14,12 @@ from ...model.file_kinds import is_compiled, matcher_of_tests
 from ...model.job import Job
 from ...model.test_ids import covers
 from ...model.vocabulary import Reason
+from ..devices.table import VENDORS
 from ..errors import SetupFailed, UnusableTree
 from .git import GitFailed, HostGit
 
 LINKED_FROM_SIZE = 1 << 20
+_LIBRARY_PACKAGES = [name for vendor in VENDORS.values() for name in vendor.library_packages]
 
 
 def apply_overlay(
@@ -70,7 +72,7 @@ def _copy_package(source: Path, folder: Path) -> None:
     else:
         shutil.copy2(source, folder)
     for sibling in source.parent.iterdir():  # the package's libraries look for these beside it
-        if sibling.name == "nvidia" or sibling.name.endswith(".libs"):
+        if sibling.name in _LIBRARY_PACKAGES or sibling.name.endswith(".libs"):
             (folder / sibling.name).symlink_to(sibling)
 
 

@@ -12,14 +12,15 @@ from pathlib import Path
 from ...base.files import remove
 from ...base.git import ABSENT, SUBMODULE, nul_joined
 from .git import HostGit
-from .manifest import Manifest, is_file, scan, state_of
+from .listing import Listing, is_file, scan, state_of
 
 
 class Worktree(ABC):
     """What a test writes on one side never reaches another, and what a build made stays.
 
     Only files that differ are written, so a build that goes by file times stays incremental.
-    The folder is the console's own (`CachedTree`) or the user's (`Checkout`).
+    The folder is the console's own (`CachedTree`) or the user's (`Checkout`). A checkout has one
+    exception: a test's change to an ignored file that was already there is not undone.
     """
 
     is_ours: bool
@@ -29,7 +30,7 @@ class Worktree(ABC):
         self.git = git
         self.commit = ""
         self.built_commit = ""  # the one whose build is in place, if any is
-        self.manifest: Manifest = {}  # the folder as the last build left it
+        self.listing: Listing = {}  # the folder as the last build left it
         self.edited_by_build: list[str] = []  # tracked files
         self.may_have_test_writes = False
 
@@ -38,14 +39,19 @@ class Worktree(ABC):
         """The name that one of the job's commits has in this folder's repository."""
 
     @abstractmethod
-    def may_delete(self, path: str) -> bool: ...
+    def may_delete(self, path: str) -> bool:
+        """False for a file that the user had there before the job."""
 
     @abstractmethod
     def discard(self, path: str, is_new: bool) -> None:
-        """Clears away a file that a test or a build made or changed."""
+        """Clears away a file that a test or a build made or changed.
+
+        `is_new` says that the job made it, so it is not one of the user's own files.
+        """
 
     @abstractmethod
-    def before_overwriting(self, paths: list[str]) -> None: ...
+    def before_overwriting(self, paths: list[str]) -> None:
+        """The last chance to save what git could not bring back."""
 
     @abstractmethod
     def update_submodules(self, paths: list[str]) -> None: ...
@@ -72,13 +78,13 @@ class Worktree(ABC):
         if not self.may_have_test_writes:
             return
         now = scan(self.root)
-        new = [path for path in now if path not in self.manifest]
-        altered = [path for path, state in self.manifest.items() if now.get(path, []) != state]
+        new = [path for path in now if path not in self.listing]
+        altered = [path for path, state in self.listing.items() if now.get(path, []) != state]
         for path in sorted(new):
             self.discard(path, is_new=True)
         tracked = self.tracked() if altered else set()
         for path in sorted(altered):
-            was_file = is_file(self.manifest[path])
+            was_file = is_file(self.listing[path])
             self.discard(path, is_new=not was_file)
             if was_file and (path not in tracked or path in self.edited_by_build):
                 self.built_commit = ""  # only a build can bring it back
@@ -120,25 +126,25 @@ class Worktree(ABC):
             self.edited_by_build = []
 
     def note(self, paths: Iterable[str]) -> None:
-        """Brings the manifest up to date for these paths, without a scan."""
+        """Brings the listing up to date for these paths, without a scan."""
         names = set()
         for path in paths:
             names.update([path, *_folders_above(path)])
         for name in names:
             try:
-                self.manifest[name] = state_of((self.root / name).lstat())
+                self.listing[name] = state_of((self.root / name).lstat())
             except OSError:
-                self.manifest.pop(name, None)
+                self.listing.pop(name, None)
 
     def note_build(self) -> list[str]:
         """Takes in what a build did, and returns the files that it wrote."""
-        before = self.manifest
-        self.manifest = scan(self.root)
+        before = self.listing
+        self.listing = scan(self.root)
         written = []
-        for path, state in self.manifest.items():
+        for path, state in self.listing.items():
             if is_file(state) and before.get(path) != state:
                 written.append(path)
-        deleted = before.keys() - self.manifest.keys()
+        deleted = before.keys() - self.listing.keys()
         self.edited_by_build = sorted(self.tracked().intersection([*written, *deleted]))
         return written
 

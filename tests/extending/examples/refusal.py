@@ -63,7 +63,8 @@ class Refusal(QuestionKind[RefusalAnswer]):
         return str(table.values.get("command", ""))
 
     def judge(self, evidence: TrialEvidence) -> RefusalAnswer:
-        evidence.require_sides([Side.BASE, Side.PATCHED])
+        evidence.require_sides(filter(evidence.has_side, [Side.BASE, Side.PATCHED]))
+        command = evidence.question.command
         obstacle = evidence.final_obstacle()
         return RefusalAnswer(
             question=evidence.question,
@@ -71,8 +72,8 @@ class Refusal(QuestionKind[RefusalAnswer]):
             host=evidence.job.host.name,
             requests=evidence.requests,
             reason=obstacle.reason if obstacle else None,
-            before=evidence.tally(Side.BASE, evidence.question.command),
-            after=evidence.tally(Side.PATCHED, evidence.question.command),
+            before=evidence.tally(Side.BASE, command),
+            after=evidence.tally(Side.PATCHED, command) if evidence.patch else None,
         )
 
     def summarise(self, answers: list[RefusalAnswer]) -> str:

@@ -39,3 +39,10 @@ def test_a_hung_tool_is_left_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setattr(tools, "TOOL_SECONDS", 0.2)
     assert inventory.take_inventory() == ([], "nvidia-smi gave no answer in 0.2 s")
+
+
+def test_any_vendors_selector_counts_a_queues_devices(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    assert inventory.count_selected() == 1
+    os.environ["ZE_AFFINITY_MASK"] = "0,1"
+    assert inventory.count_selected() == 2

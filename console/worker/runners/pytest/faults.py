@@ -18,7 +18,7 @@ class _Fault(NamedTuple):
 
 
 class FaultTriage:
-    """Every fault is recorded in the end: against an earlier test, or else as the test's own.
+    """Charges a fault to an earlier test that brings it about again, or else to its own test.
 
     `try_tests` runs tests in a new process, unrecorded, and returns the last result.
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 
 # A file's size, time in nanoseconds and mode; empty for a folder. A list, as it is stored in JSON.
 FileState = list[int]
-Manifest = dict[str, FileState]
+Listing = dict[str, FileState]
 
 
 def state_of(found: os.stat_result) -> FileState:
@@ -26,8 +26,8 @@ def modified_ns(state: FileState) -> int:
     return state[1]
 
 
-def scan(root: Path) -> Manifest:
-    manifest: Manifest = {}
+def scan(root: Path) -> Listing:
+    listing: Listing = {}
     folders = [""]
     while folders:
         prefix = folders.pop()
@@ -36,7 +36,7 @@ def scan(root: Path) -> Manifest:
                 if entry.name in (".git", "__pycache__"):
                     continue
                 state = state_of(entry.stat(follow_symlinks=False))
-                manifest[prefix + entry.name] = state
+                listing[prefix + entry.name] = state
                 if not state:
                     folders.append(f"{prefix}{entry.name}/")
-    return manifest
+    return listing
