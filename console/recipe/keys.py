@@ -23,7 +23,7 @@ TOP: Keys = {
     ),
     "hosts": Key(values.NAMES, 'Everything runs on each. Default: `["local"]`.'),
     "base_patches": Key(
-        values.WORDS, "Patch files laid under every side, and disclosed in the summary."
+        values.WORDS, "Patch files applied to every side, and disclosed in the summary."
     ),
     "notes": Key(values.TEXT, "Markdown, shown in the summary as the author's words."),
 }
@@ -56,7 +56,7 @@ RUN: Keys = {
     ),
     "overlay": Key(
         values.TEXT,
-        "In place of a build: lay the Python changes on a private copy of this installed package.",
+        "In place of a build: apply Python changes to a private copy of this installed package.",
     ),
     "teardown": Key(values.TEXT, "Bash that runs after the run, however it ends."),
     "artifacts": Key(values.WORDS, "Globs for files to fetch from the tree after a failure."),
@@ -110,7 +110,7 @@ PATCH: Keys = {
         values.FLAG,
         "With `commits`: one patch for each commit, named `NAME.1`, `NAME.2` and so on.",
     ),
-    "on": Key(values.WORD, "Lay it on that patch, and judge it against that patch."),
+    "on": Key(values.WORD, "Apply it on top of that patch, and judge it against that patch."),
 }
 LISTS = {"patch": PATCH} | {name: kind.keys for name, kind in KINDS.items()}
 

@@ -32,7 +32,7 @@ FLAGS = {
     ),
     Flag.PATCH_NOT_LOADED: "pytest's process imported none of the files that the patch changes.",
     Flag.WEDGES_DEVICE: "A test leaves the device unusable for those after it.",
-    Flag.TRIGGERED: "A trigger patch lay on every side, to make a rare failure certain.",
+    Flag.TRIGGERED: "A trigger patch was applied to every side, to make a rare failure certain.",
     Flag.FIX_IN_TEST: "The recipe says that the bug is in the test. Read the patch's edits to it.",
     Flag.FEW_RUNS: "With fewer than three runs a side, a flaky test could pass for fixed.",
     Flag.CATCHES_BUG: "The new test fails at the reported revision.",

@@ -44,7 +44,7 @@ def _what_was_run(state: RunState) -> str:
     manifest = state.manifest
     text = f"Base {code(manifest.base[:12])} ({prose(manifest.base_subject[:200])})"
     if manifest.base_patches:
-        text += f", with {', '.join(map(code, manifest.base_patches[:20]))} laid under every side"
+        text += f", with {', '.join(map(code, manifest.base_patches[:20]))} applied to every side"
     text += f" on {', '.join(map(name, state.host_names[:30]))}."
     if manifest.issue:
         text += f" Issue: {issue_link(state, manifest.issue)}."
