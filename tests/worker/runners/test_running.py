@@ -329,7 +329,7 @@ def test_slots_import_only_their_own_files(project, as_folder):
 
 
 def test_a_kernel_cache_that_one_question_removes_is_there_for_the_next(project):
-    commands = ["rm -r $TRITON_CACHE_DIR", "test -d $TRITON_CACHE_DIR"]
-    checks = "".join(f'[[check]]\ncommand = "{command}"\n' for command in commands)
+    commands = ['rm -r "$TRITON_CACHE_DIR"', 'test -d "$TRITON_CACHE_DIR"']
+    checks = "".join(f"[[check]]\ncommand = '{command}'\n" for command in commands)
     done = project.with_bug().run(FIX + checks)
     assert [check["after"] for check in done.json["checks"]] == ["passed", "passed"]
