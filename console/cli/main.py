@@ -51,3 +51,5 @@ def main() -> None:
             message += ". Free some space, as with `console clean`, or move CONSOLE_HOME."
         say(message, err=True)
         sys.exit(ExitCode.BAD_USAGE)
+    finally:
+        gc.freeze()  # or Python walks every object once more as it ends

@@ -22,7 +22,7 @@ FAILED = "patch-console setup failed:"
 
 # Python 2 must be able to parse this, to say that it is too old.
 _BOOT = f"""
-import json, os, sys
+import gc, json, os, sys
 def fail(why):
     sys.stderr.write("\\n{FAILED} " + why + "\\n")
     sys.exit(1)
@@ -58,7 +58,9 @@ try:
 except OSError as error:
     fail(str(error) + ". Check `workdir` and the free space there.")
 sys.path[:] = [library] + [path for path in sys.path if path]
+gc.disable()
 from {entry.Program.AGENT} import main
+gc.enable()
 del sys.path[0]
 main()
 """

@@ -17,9 +17,11 @@ SECRETS_VARIABLE = "CONSOLE_SECRETS"  # hands a worker the values behind its job
 OWN_PYTHON_VARIABLE = "CONSOLE_OWN_PYTHON"  # set where the console's interpreter stands in
 
 # `-c` puts the current folder on sys.path, where an unbuilt ./torch would shadow the installed one.
+# Imports make many objects and little garbage, so the collector rests until they are done.
 _STARTER = (
-    "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; "
-    "main = __import__(sys.argv[2], fromlist=['main']).main; del sys.path[0]; main(*sys.argv[3:])"
+    "import gc, sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; gc.disable(); "
+    "main = __import__(sys.argv[2], fromlist=['main']).main; gc.enable(); "
+    "del sys.path[0]; main(*sys.argv[3:])"
 )
 
 

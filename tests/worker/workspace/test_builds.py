@@ -129,7 +129,7 @@ def test_keep_and_clean(project):
 def borrowable(project, where="checkout"):
     checkout = project.root / where
     project.git("clone", "-q", "--no-local", "--single-branch", ".", checkout)
-    os.system(f"cd '{checkout}' && MEMO=/nonexistent make >/dev/null 2>&1 && echo mine > kept.so")
+    os.system(f"cd '{checkout}' && MEMO=absent make >/dev/null 2>&1 && echo mine > kept.so")
     return checkout, f'checkout = "{checkout}"\n'
 
 

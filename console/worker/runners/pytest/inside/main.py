@@ -33,6 +33,7 @@ def main(orders: str, messages: str) -> None:
     faulthandler.register(signal.SIGURG, file=os.dup(2))  # shows where a hung test is
     if spec["overlay"]:
         sys.meta_path.insert(0, OverlayFinder(spec["overlay"]))
+    gc.disable()  # these imports make many objects and little garbage
     try:
         import pytest
     except ImportError as error:
@@ -41,6 +42,7 @@ def main(orders: str, messages: str) -> None:
     from .plugin import Plugin
 
     gc.freeze()  # pytest collects garbage several times as it ends, and need not walk its own code
+    gc.enable()
     side_effects = SideEffects() if spec["watch_side_effects"] else None
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *spec["args"]]
     code = pytest.main(spec["args"], plugins=[Plugin(wire, spec, side_effects)])
