@@ -120,9 +120,12 @@ class TrialEvidence:
         return False
 
     def require_sides(self, sides: Iterable[Side]) -> bool:
-        """The usual first step: `require_all` of each side, unless there is an obstacle."""
+        """The usual first step: `require_all` of each side, unless there is an obstacle.
+
+        It passes over a side that the trial lacks.
+        """
         if self.obstacle is None:
-            are_in = [self.require_all(side) for side in sides]
+            are_in = [self.require_all(side) for side in sides if self.has_side(side)]
             return all(are_in)
         if self.obstacle.patch_at_fault:
             self.require_all(Side.BASE)  # the patch is to blame only if the base builds

@@ -57,11 +57,12 @@ class Judgement(NamedTuple):
 
 def _earned_colour(answer: Answer) -> Colour:
     """Keeps a mistake in one kind's judge from making a run green."""
-    if answer.colour is Colour.GREEN and answer.reason:
+    colour = answer.colour
+    if colour is Colour.GREEN and answer.reason:
         return Colour.UNDECIDED
-    if answer.colour is Colour.GREEN and answer.requests:
+    if colour is Colour.GREEN and answer.requests:
         return Colour.PENDING
-    return answer.colour
+    return colour
 
 
 def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:

@@ -52,10 +52,9 @@ class Sweep(QuestionKind[SweepAnswer]):
     def judge(self, evidence: TrialEvidence) -> SweepAnswer:
         base, patched = evidence.results(Side.BASE), evidence.results(Side.PATCHED)
         before, after = _count_statuses(base), _count_statuses(patched)
-        sides = [side for side in (Side.BASE, Side.PATCHED) if evidence.has_side(side)]
         changes = []
         obstacle = None
-        if evidence.require_sides(sides):
+        if evidence.require_sides([Side.BASE, Side.PATCHED]):
             changes = Classifier(evidence).changes()
             obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
         obstacle = evidence.final_obstacle() or obstacle

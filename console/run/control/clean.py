@@ -56,13 +56,14 @@ def _clean_hosts(
     hosts: dict[_WorkFolder, Host] = {}
     old_jobs: dict[_WorkFolder, list[str]] = {}
     for run in runs:
-        for job in run.jobs():
-            host, contact = job.job().host, job.contact()
+        for folder in run.jobs():
+            job, contact = folder.job(), folder.contact()
+            host = job.host
             if not contact.is_submitted or (names and host.name not in names):
                 continue
             hosts.setdefault(_WorkFolder.of(host), host)
             if contact.is_complete or run in old:
-                old_jobs.setdefault(_WorkFolder.of(host), []).append(job.name_on_host)
+                old_jobs.setdefault(_WorkFolder.of(host), []).append(folder.name_on_host(job.run))
     known_from_runs = {host.name for host in hosts.values()}
     for host in saved_hosts(names):
         # A name that only a recipe describes must not be taken for an SSH destination.
@@ -71,10 +72,10 @@ def _clean_hosts(
             hosts[_WorkFolder.of(host)] = host
 
     freed = []
-    for folder, host in hosts.items():
+    for work_folder, host in hosts.items():
         try:
             with connect(host, prompter) as agent:
-                sizes = agent.clean(old_jobs.get(folder, []), dry_run).sizes
+                sizes = agent.clean(old_jobs.get(work_folder, []), dry_run).sizes
             freed += [Freed(host.name, path=path, size=size) for path, size in sizes.items()]
         except HostError as error:
             freed.append(Freed(host.name, error=str(error)))

@@ -54,7 +54,7 @@ class Driver(threading.Thread):
         self._secrets = secrets
         self._prompter = prompter
         self._masked_job = folder.job()
-        self._job_name = folder.name_on_host
+        self._job_name = folder.name_on_host(self._masked_job.run)
         self._leaving = threading.Event()
         self._contact_lock = threading.RLock()
         self._fruitless_starts = 0  # of workers, since the last result came

@@ -48,9 +48,8 @@ class Contact(NamedTuple):
 class StoredJob(JobFolder):
     """Its journal and log are always a start of the host's. Its job has its secrets masked."""
 
-    @property
-    def name_on_host(self) -> str:
-        return f"{self.job().run}-{self.path.name}"
+    def name_on_host(self, run_id: str) -> str:
+        return f"{run_id}-{self.path.name}"
 
     def job(self) -> Job:
         job = read_record(Job, self.spec)

@@ -63,7 +63,7 @@ class Refusal(QuestionKind[RefusalAnswer]):
         return str(table.values.get("command", ""))
 
     def judge(self, evidence: TrialEvidence) -> RefusalAnswer:
-        evidence.require_sides(filter(evidence.has_side, [Side.BASE, Side.PATCHED]))
+        evidence.require_sides([Side.BASE, Side.PATCHED])
         command = evidence.question.command
         obstacle = evidence.final_obstacle()
         return RefusalAnswer(
