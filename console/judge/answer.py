@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -55,6 +55,7 @@ class TestEdits(NamedTuple):
 
     files: set[str]  # of the tests that turned green
     in_doubt: bool  # the edits may be why, so all of them are shown
+    yardsticks: Sequence[str] = ()  # files that are tests only by the evidence
 
 
 class TrialKey(NamedTuple):

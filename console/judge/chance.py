@@ -8,6 +8,7 @@ from .tally import Tally
 
 SIGNIFICANCE = 0.01
 CONFIDENCE = 0.95
+RISK_OF_MISSING = 0.001
 
 
 def fisher(failures: int, runs: int, other_failures: int, other_runs: int) -> float:
@@ -49,6 +50,12 @@ def next_runs(done: int, runs: int, max_runs: int, growth: int) -> int:
 def highest_rate(clean_runs: int) -> float:
     """The highest failure rate that this many clean runs leave possible."""
     return 1 - math.pow(1 - CONFIDENCE, 1 / clean_runs)
+
+
+def runs_to_show_again(failing: Tally) -> int:
+    """Within this many runs, a failure that has not gone away all but surely shows."""
+    rate = failing.failures / (failing.runs + 1)  # so that a few failures are no certainty
+    return math.ceil(math.log(RISK_OF_MISSING) / math.log(1 - rate))
 
 
 def runs_to_rule_out(rate: float) -> int:

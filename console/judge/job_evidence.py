@@ -27,6 +27,8 @@ class SideResults:
         self.results: dict[str, list[ev.Result]] = {}
         self.modules: dict[tuple[str, str], ev.Module] = {}  # by path and hash
         self.wedges: dict[str, ev.DeviceWedged] = {}  # by culprit
+        self.deaths: dict[int, ev.DiedAtExit] = {}  # by process
+        self.opened: list[ev.FilesOpened] = []
 
     @property
     def is_collected(self) -> bool:
@@ -120,6 +122,10 @@ class JobEvidence:
                 self._side_of_process[event.process].modules[module.path, module.sha256] = module
         elif isinstance(event, ev.DeviceWedged):
             self._side_of_process[event.process].wedges.setdefault(event.culprit, event)
+        elif isinstance(event, ev.DiedAtExit):
+            self._side_of_process[event.process].deaths[event.process] = event
+        elif isinstance(event, ev.FilesOpened):
+            self._side_of_process[event.process].opened.append(event)
         elif isinstance(event, ev.ResultsDiscarded):
             self.sides = {k: side for k, side in self.sides.items() if k.question != event.question}
         else:

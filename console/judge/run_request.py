@@ -7,6 +7,15 @@ from typing import NamedTuple
 from ..model.vocabulary import Bucket
 
 
+class Watch(NamedTuple):
+    """The checks at which a test failed before. A run reports those that it does not make."""
+
+    test: str
+    failed_at: tuple[tuple[str, ...], ...]  # as in a Result
+    subtests: tuple[str, ...]
+    messages: tuple[str, ...]  # of its errors. The same error again is not the watching's doing
+
+
 class Method(NamedTuple):
     """How tests are to be run, and where their results are kept."""
 
@@ -14,6 +23,10 @@ class Method(NamedTuple):
     alone: bool = False  # each in a process that collects only its file, whatever `isolation` says
     clean_tree: bool = False  # undo what tests wrote into the tree, before each run
     sequence: tuple[str, ...] = ()  # the order to run them in, with other tests between
+    cold: bool = False  # empty the compiler caches before each run
+    unskip: bool = False  # lift the tests' skips
+    watches: tuple[Watch, ...] = ()  # for the last of the runs
+    comes_last: bool = False  # wait until the job has no other kind of request
 
 
 USUAL = Method()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.error_texts import error_kind
-from ..model.events import DeviceWedged, Result
+from ..model.events import DeviceWedged, DiedAtExit, Result
 from ..model.vocabulary import FAILURES, PASSES, Status
 
 
@@ -22,7 +22,7 @@ def needs_run(results: Sequence[Result], runs: int) -> bool:
         return True
     if len(results) >= runs:
         return False
-    return any(result.status in PASSES or is_failure(result) for result in results)
+    return any(one.status in PASSES or is_failure(one) or one.raised_in for one in results)
 
 
 class ErrorCount(NamedTuple):
@@ -65,6 +65,15 @@ class Tally(NamedTuple):
         return any(result.needs_recheck for result in self.failing)
 
     @property
+    def fails_pytest(self) -> bool:
+        """Whether it passed under a strict mark that expects a failure."""
+        return any(result.fails_pytest for result in self.results)
+
+    @property
+    def fails_only_at_exit(self) -> bool:
+        return self.failed and all(result.died_later for result in self.failing)
+
+    @property
     def passed_by_expect_after(self) -> bool:
         """Whether a run counts as a pass only because it ended in the trigger's own error."""
         return any(r.status is Status.PASSED and r.shows_expect_after for r in self.results)
@@ -105,6 +114,19 @@ def tally(results: Sequence[Result]) -> Tally:
         message=shown.message or None,
         results=results,
         is_import_error=bool(shown.is_import_error),
+    )
+
+
+def charged_with(death: DiedAtExit | None, result: Result) -> Result:
+    """A pass as it counts if the test is to blame for the death of its process."""
+    if death is None or result.status not in PASSES:
+        return result
+    return result._replace(
+        status=Status.CRASHED,
+        message=death.message,
+        trace=death.trace,
+        shows_expect=death.shows_expect,
+        died_later=True,
     )
 
 

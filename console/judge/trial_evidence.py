@@ -13,6 +13,9 @@ from .chance import next_runs, rules_out_chance
 from .job_evidence import JobEvidence, SideResults
 from .run_request import USUAL, Method, RunRequest
 from .tally import Tally, needs_run, tally
+from .yardsticks import find_yardsticks, with_yardsticks
+
+_DOES_NOT_BUILD = Tally(Status.UNCOLLECTABLE, message="these tests do not build with this code")
 
 
 class ExtraSide(NamedTuple):
@@ -43,10 +46,11 @@ class TrialEvidence:
 
     def __init__(self, job: Job, trial: Trial, job_evidence: JobEvidence) -> None:
         self.job = job
-        self.trial = trial
         self.job_evidence = job_evidence
         self.question = job.question(trial.question)
-        self.patch = job.patch(trial.patch)
+        self.planned_trial = trial
+        self.yardsticks = find_yardsticks(job, trial, job_evidence)
+        self.trial, self.patch = with_yardsticks(trial, job.patch(trial.patch), self.yardsticks)
         self.times_asked = 0  # a judge compares it, to see whether some step has asked for runs
         self._requests: dict[RunRequest, dict[str, None]] = {}  # each with its tests
 
@@ -74,6 +78,8 @@ class TrialEvidence:
         return self.job_evidence.side(self.trial.question, self.tree(side), bucket)
 
     def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
+        if self._tests_do_not_build(side):
+            return _DOES_NOT_BUILD
         found = self.results(side, bucket).tally(test)
         if found.failed and self.question.trigger and side is not Side.UNTRIGGERED:
             return tally([_allowing_for_trigger(result) for result in found.results])
@@ -108,16 +114,26 @@ class TrialEvidence:
         self._ask(side, runs, method, [test])
         return False
 
-    def require_all(self, side: Side, method: Method = USUAL) -> bool:
-        """Requires the question's `runs` of every test that it selects.
+    def require_all(self, side: AnySide, method: Method = USUAL, runs: int = 0) -> bool:
+        """Requires runs of every test that the question selects; by default, its own `runs`.
 
         Returns whether they are all in.
         """
-        if _has_all_runs(self.results(side, method.bucket), self.question.runs):
+        runs = runs or self.question.runs
+        if self.has_all_runs(side, runs, method.bucket):
             return True
         if not self._has_failed(side):
-            self._ask(side, self.question.runs, method, [])
+            self._ask(side, runs, method, [])
         return False
+
+    def has_all_runs(self, side: AnySide, runs: int, bucket: Bucket = Bucket.MAIN) -> bool:
+        return _has_all_runs(self.results(side, bucket), runs) or self._tests_do_not_build(side)
+
+    def wait_for(self, other: TrialEvidence) -> None:
+        """Takes over the requests that were made through another trial's evidence."""
+        for request, tests in other._requests.items():
+            self._requests.setdefault(request, {}).update(tests)
+            self.times_asked += 1
 
     def require_sides(self, sides: Iterable[Side]) -> bool:
         """The usual first step: `require_all` of each side, unless there is an obstacle.
@@ -149,6 +165,14 @@ class TrialEvidence:
     def _has_failed(self, side: AnySide) -> bool:
         return self.tree(side) in self.job_evidence.failed_trees
 
+    def _tests_do_not_build(self, side: AnySide) -> bool:
+        """Compiled tests may need the other side's code, as a Python test may need it to import."""
+        if not self.job_evidence.failed_trees or self.job.has_first_rules:
+            return False
+        failed = self.job_evidence.failed_trees.get(self.tree(side))
+        is_a_blend = side in (Side.CONTROL, Side.ORIGINAL)
+        return is_a_blend and failed is not None and failed.reason is Reason.BUILD_FAILED
+
     def _ask(self, side: AnySide, runs: int, method: Method, tests: list[str]) -> None:
         request = RunRequest(
             question=self.trial.question,
@@ -171,7 +195,8 @@ class TrialEvidence:
         if blocked := self.job_evidence.blocked.get(self.trial.question):
             return Obstacle(blocked.reason, blocked.detail)
         for side, tree in self.trial.sides.items():
-            if failed := self.job_evidence.failed_trees.get(tree):
+            failed = self.job_evidence.failed_trees.get(tree)
+            if failed and not self._tests_do_not_build(side):
                 is_patched = side in (Side.PATCHED, Side.UNTRIGGERED)
                 at_fault = is_patched and failed.reason is Reason.BUILD_FAILED
                 return Obstacle(failed.reason, failed.detail, patch_at_fault=at_fault)

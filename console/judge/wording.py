@@ -25,6 +25,7 @@ REASONS = {
     Reason.ORIGINAL_STILL_FAILS: (
         "The test as it was before the patch does not pass on the patch's code."
     ),
+    Reason.CHECK_NOT_MADE: "It passes, but without making the check that failed before.",
     Reason.OTHER_ERROR: "It fails, but not with the reported error.",
     Reason.TOO_FEW_RUNS: "Chance could explain the difference. Raise `max_runs`.",
     Reason.ENVIRONMENT: (
@@ -61,6 +62,10 @@ def brief(side: Tally | None) -> str:
 def count_each(words: Iterable[str]) -> str:
     """Such as `2 FIXED, 1 NOT_FIXED`."""
     return ", ".join(f"{number} {word}" for word, number in Counter(words).items())
+
+
+def on_yardsticks(paths: Iterable[str]) -> list[str]:
+    return [f"`{path}` counts as a test file, since only tests use it." for path in paths]
 
 
 def not_judged(reason: Reason) -> str:

@@ -9,11 +9,17 @@ from .job import Question
 
 MAX_MESSAGE_LENGTH = 300
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError")
-_PYTORCH_FOOTER = re.compile(r"\s*To execute this test, run the following.*", re.DOTALL)
-_PYTHON_SOURCE_LINES = re.compile(
-    r'^( *\|? *)File "[^\n]*", line \d+(, in [^\n]*)?\n(?:\1  [^\n]*\n)*', re.MULTILINE
+_PYTORCH_FOOTER = re.compile(
+    r"\s*To execute this test, run the following.*?(PYTORCH_PRINT_REPRO_ON_FAILURE=0|\Z)", re.DOTALL
 )
-_PYTEST_SOURCE_LINES = re.compile(r"^[^\s:]+\.py:\d+: in [^\n]*\n(?:    [^\n]*\n)*", re.MULTILINE)
+_FRAME = re.compile(r'File "[^"]*", line \d+(, in .*)?$')
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):$")
+_CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
+_PYTEST_SHORT_SOURCE = re.compile(r"^[^\s:]+\.py:\d+: in [^\n]*\n(?:    [^\n]*\n)*", re.MULTILINE)
+_PYTEST_LONG_REPORT = re.compile(r"^_+ [^\n]+ _+\n.*?(?=^[-=]{3,} |\Z)", re.MULTILINE | re.DOTALL)
+_PYTEST_LONG_SOURCE = re.compile(r"^[ >]   [^\n]*\n", re.MULTILINE)
+_SANITIZER = re.compile(r"SUMMARY: \w*Sanitizer: .*|ERROR SUMMARY: [1-9].*")
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|-?\b\w*\d[\w.]*""")
 _SOUNDS_LIKE_AN_ERROR = re.compile(r"error|exception|fault|fatal|assert", re.IGNORECASE)
 _NOISE = [
     (re.compile(r"0x[0-9a-fA-F]+"), "0x"),
@@ -29,8 +35,37 @@ def without_footer(error: str) -> str:
 
 
 def without_source_lines(output: str) -> str:
-    output = _PYTHON_SOURCE_LINES.sub("", output + "\n")
-    return _PYTEST_SOURCE_LINES.sub("", output).rstrip()
+    """Takes the frames out of Python's and pytest's tracebacks, and leaves their errors."""
+    kept = []
+    column = -1  # of the last frame. A logger's prefix may stand before it, and before its source
+    for line in output.split("\n"):
+        if frame := _FRAME.search(line):
+            column = frame.start()
+        elif column < 0 or not _is_indented_past(line, column):
+            column = -1
+            kept.append(line)
+    text = _PYTEST_SHORT_SOURCE.sub("", "\n".join(kept) + "\n")
+    return _PYTEST_LONG_REPORT.sub(lambda one: _PYTEST_LONG_SOURCE.sub("", one[0]), text).rstrip()
+
+
+def _is_indented_past(line: str, column: int) -> bool:
+    return len(line) > column and line[max(column - 2, 0) : column + 1].isspace()
+
+
+def childs_error(message: str) -> str:
+    """Where a message quotes another process's report: the line that says what went wrong there."""
+    if summary := _SANITIZER.search(message):
+        return summary[0]
+    lines = [line for line in without_source_lines(message).split("\n") if line.strip()]
+    error = ""
+    for header, line in zip(lines, lines[1:]):
+        if found := _TRACEBACK.search(header.rstrip()):
+            has_prefix = not line[: found.start()].strip() or line[:3] == header[:3]
+            error = (line[found.start() :] if has_prefix else line).strip()
+            rest = "\n".join(lines[lines.index(line) :]).partition("Traceback (")[0]
+            if not any(words in rest for words in _CHAINED):
+                break
+    return error
 
 
 def contains(text: str, wanted: str) -> bool:
@@ -67,7 +102,9 @@ def headline(error: str, question: Question) -> str:
 
 
 def last_error_line(output: str) -> str:
-    """The last line that sounds like an error, or else the last line."""
+    """A sanitizer's summary, the last line that sounds like an error, or else the last line."""
+    if summary := _SANITIZER.search(output):
+        return summary[0]
     lines = _filled_lines(output) or [""]
     for line in reversed(lines):
         if _SOUNDS_LIKE_AN_ERROR.search(line):
@@ -80,3 +117,13 @@ def error_kind(message: str) -> str:
     for pattern, stand_in in _NOISE:
         message = pattern.sub(stand_in, message)
     return message
+
+
+def error_shape(message: str) -> str:
+    """Equal also for errors that differ in any number or quoted text."""
+    return _VALUES.sub("_", error_kind(message))
+
+
+def error_type(message: str) -> str:
+    """Such as `KeyError` or `killed by SIGSEGV`."""
+    return error_shape(message.partition(":")[0])

@@ -143,7 +143,8 @@ class Began(NamedTuple):
 
 @stored(
     "Result",
-    "process test status ms log_from log_to message trace is_import_error",
+    "process test status ms log_from log_to message trace is_import_error failed_at raised_in "
+    "missed tests_run fails_pytest died_later",
     shows_expect="shows",
     shows_expect_after="shows_after",
     needs_recheck="starved",
@@ -169,6 +170,32 @@ class Result(NamedTuple):
     failed_subtests: list[str] = []
     skipped_subtests: list[str] = []
     is_import_error: Optional[bool] = None  # None where there is no error
+    # For each of its errors, the calls from the test into its helpers, each as PATH:LINE.
+    failed_at: list[list[str]] = []
+    raised_in: list[str] = []  # for a broken import: the patches' code files that it went through
+    missed: Optional[list[str]] = None  # the checks that it did not make. None: it was not watched
+    tests_run: Optional[int] = None  # as a command reports them, less those that it skipped
+    fails_pytest: bool = False  # it passed under a strict mark that expects a failure
+    died_later: bool = False  # set by a judge: it passed, and then its process died
+
+
+@stored("DiedAtExit", "process how message trace shows_expect")
+class DiedAtExit(NamedTuple):
+    """A process crashed or hung after its last test."""
+
+    process: int
+    how: str  # such as the signal. Equal for deaths of one kind
+    message: str
+    trace: str = ""
+    shows_expect: bool = False
+
+
+@stored("Opened", "process by_tests by_code shared")
+class FilesOpened(NamedTuple):
+    process: int
+    by_tests: list[str] = []  # data files that a patch changes
+    by_code: list[str] = []
+    shared: list[str] = []  # folders outside the tree, with a file that another side wrote
 
 
 @stored("Loaded", "process modules")
@@ -238,6 +265,8 @@ Event = Union[
     Collected,
     Began,
     Result,
+    DiedAtExit,
+    FilesOpened,
     ModulesLoaded,
     DeviceWedged,
     ResultsDiscarded,

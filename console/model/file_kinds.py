@@ -11,18 +11,30 @@ from ..base.git import Git
 
 PathTest = Callable[[str], bool]
 
-DEFAULT_TEST_FILES = [
-    "**/test/**",
-    "**/tests/**",
-    "**/testing/_internal/**",
-    "**/test_*.py",
-    "**/*_test.py",
+# These can change any test's result, so they are test files whatever `test_files` says.
+_PYTEST_FILES = [
     "**/conftest.py",
     "**/pytest.ini",
     "**/.pytest.ini",
     "**/pytest.toml",
     "**/.pytest.toml",
 ]
+_TESTS = ["**/test/**", "**/tests/**", "**/testing/_internal/**", "**/test_*.py", "**/*_test.py"]
+# They often lie inside the package, and are installed with it.
+_HELPERS = [
+    "**/testing/**",
+    "**/_testing/**",
+    "**/testing_util*",
+    *(f"**/{start}{name}*" for start in ("", "*_") for name in ("test_util", "testutil")),
+    *(f"**/{start}test_helper*" for start in ("", "*_")),
+]
+_COMPILED_TESTS = [
+    f"**/{stem}.{suffix}"
+    for stem in ("test_*", "*_test", "*_unittest")
+    for suffix in ("c", "cc", "cpp", "cxx", "cu", "hip", "go")
+]
+DEFAULT_TEST_FILES = [*_TESTS, *_HELPERS, *_COMPILED_TESTS]
+_BUILD_SCRIPT = re.compile(r"(^|/)((GNUm|M|m)akefile|meson\.build|BUILD(\.bazel)?)$|\.mk$")
 _SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _COMPILED = re.compile(
     r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|cu|cuh|hip|sycl|cl|m|mm|metal|pyx|pxd|pxi|rs|go|f|f90|s|inc|inl"
@@ -36,6 +48,10 @@ _PYTEST_SECTION = re.compile(rb"(tool[.:])?pytest(\..*)?$")
 
 def is_compiled(path: str) -> bool:
     return bool(_COMPILED.search(path))
+
+
+def is_data(path: str) -> bool:
+    return not (path.endswith(".py") or is_compiled(path) or is_shared_config(path))
 
 
 def is_test_module(path: str) -> bool:
@@ -56,9 +72,16 @@ def glob_matcher(globs: Iterable[str]) -> PathTest:
 
 def matcher_of_tests(test_files: list[str] | None, own_tests: Iterable[str] = ()) -> PathTest:
     """`test_files` is the recipe's key. `own_tests` are the paths, not globs, that items run."""
-    matches = glob_matcher(DEFAULT_TEST_FILES if test_files is None else test_files)
+    globs = DEFAULT_TEST_FILES if test_files is None else test_files
+    matches = glob_matcher([*globs, *_PYTEST_FILES])
     own = set(own_tests)
     return lambda path: path in own or matches(path)
+
+
+def matcher_of_unbuilt(test_files: list[str] | None) -> PathTest:
+    """The test files that are used as they lie in the tree, so that no build takes them in."""
+    is_test = matcher_of_tests(_TESTS if test_files is None else test_files)
+    return lambda path: is_test(path) and not (is_compiled(path) or _BUILD_SCRIPT.search(path))
 
 
 def is_shared_config(path: str) -> bool:
@@ -84,13 +107,13 @@ def split_config(text: bytes) -> SplitConfig:
 
 
 def code_key(git: Git, commit: str, test_files: list[str] | None) -> str:
-    """Equal for two commits that differ only in tests, and so need no build between them."""
-    is_test = matcher_of_tests(test_files)
+    """Equal for two commits that need no build between them."""
+    is_unbuilt = matcher_of_unbuilt(test_files)
     digest = hashlib.sha256()
     for entry in filter(None, git.raw("ls-tree", "-r", "-z", commit).split(b"\0")):
         content, _, name = entry.partition(b"\t")  # the mode, the type and the blob's hash
         path = name.decode(errors="surrogateescape")
-        if is_test(path):
+        if is_unbuilt(path):
             continue
         if is_shared_config(path):
             content = split_config(git.blob(content.split()[2].decode())).code

@@ -1,10 +1,15 @@
 """A job: all that one host needs to know in order to finish without its controller."""
 
+import json
 from typing import Any, Literal, NamedTuple, Optional
 
 from ..base.codec import stored
-from .file_kinds import is_compiled
+from .file_kinds import is_compiled, is_data
 from .vocabulary import Isolation, Reason, Side
+
+# A job is always judged by the rules that it was made under, since newer ones may want evidence
+# that it never gathered. Version 1 is release 0.1.0's.
+RULES = 2
 
 
 @stored(
@@ -12,7 +17,7 @@ from .vocabulary import Isolation, Reason, Side
     "name ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep "
     "reproduce_only wrap shards activate python cwd pythonpath args env timeout isolation "
     "start_early test_files build build_timeout build_outputs overlay teardown artifacts "
-    "fault_texts health record",
+    "fault_texts health record confirm",
     other_keys_in="scheduler_options",
 )
 class Host(NamedTuple):
@@ -52,6 +57,7 @@ class Host(NamedTuple):
     fault_texts: list[str] = []
     health: str = ""
     record: dict[str, str] = {}
+    confirm: bool = True
 
     @property
     def is_local(self) -> bool:
@@ -69,7 +75,7 @@ class FlakyRule(NamedTuple):
 @stored(
     "Unit",
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
-    "expect expect_regex expect_after trigger reported_at fixed_by bisect",
+    "expect expect_regex expect_after trigger reported_at fixed_by bisect successors",
     flaky_rules="rules",
     other_keys_in="settings",
 )
@@ -86,6 +92,7 @@ class Question(NamedTuple):
     patches: Optional[list[str]] = None
     # What to run.
     tests: list[str] = []
+    successors: list[str] = []  # entries for where a patch moves those tests; none need exist
     command: str = ""
     scripts: list[str] = []  # files that the command runs; without them, the test is missing
     args: list[str] = []
@@ -135,7 +142,7 @@ class FileChange(NamedTuple):
     is_test: bool = False
 
 
-@stored("Patch", "name source base commit on files problem detail")
+@stored("Patch", "name source base commit on files problem detail edited_tests deleted")
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
 
@@ -147,6 +154,10 @@ class Patch(NamedTuple):
     files: list[FileChange] = []
     problem: Optional[Reason] = None
     detail: str = ""
+    # The base's tests that may be judged otherwise with its test files, each as PATH or
+    # PATH::FUNCTION. None: any test, as when it changes a fixture.
+    edited_tests: Optional[list[str]] = None
+    deleted: list[str] = []  # files
 
     @property
     def code_files(self) -> list[str]:
@@ -163,6 +174,16 @@ class Patch(NamedTuple):
     @property
     def changes_compiled(self) -> bool:
         return any(map(is_compiled, self.code_files))
+
+    @property
+    def compiled_sources(self) -> list[str]:
+        """Those that it adds or edits, in code and in tests."""
+        paths = [file.path for file in self.files if is_compiled(file.path)]
+        return [path for path in paths if path not in self.deleted]
+
+    @property
+    def data_files(self) -> list[str]:
+        return list(filter(is_data, self.code_files))
 
 
 @stored("History", "commits subjects ends_at_base first_suspect bisect")
@@ -190,13 +211,40 @@ class OldTree(NamedTuple):
 
     @classmethod
     def from_key(cls, key: str) -> "Optional[OldTree]":
-        if ":" not in key:
+        if ":" not in key or key.startswith("["):
             return None
         code, tests, base = key.split(":")
         return cls(code=code, tests=tests, base=base)
 
 
-@stored("Trial", "patch sides problem detail history", question="unit", is_rival="rival")
+class EditedTree(NamedTuple):
+    """A side with some files replaced. The evidence decides which, so the host puts it together."""
+
+    commit: str
+    paths: list[str]
+    taken_from: str = ""  # a commit. With none, the files are made uncompilable
+
+    @property
+    def key(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def from_key(cls, key: str) -> "Optional[EditedTree]":
+        return cls(*json.loads(key)) if key.startswith("[") else None
+
+
+@stored("Tag", "name distance is_annotated")
+class Tag(NamedTuple):
+    """What `git describe` needs to know of a commit's history."""
+
+    name: str
+    distance: int  # in commits
+    is_annotated: bool = False
+
+
+@stored(
+    "Trial", "patch sides problem detail history is_deferred", question="unit", is_rival="rival"
+)
 class Trial(NamedTuple):
     """One question asked of one patch, or of the base alone."""
 
@@ -207,6 +255,7 @@ class Trial(NamedTuple):
     detail: str = ""
     history: Optional[History] = None
     is_rival: bool = False  # one of several patches, of which one must fix the item
+    is_deferred: bool = False  # for `rerun`: it was green, so it waits until nothing else is red
 
 
 @stored("Ablation", "patch path header trees")
@@ -241,7 +290,8 @@ class Reuse(NamedTuple):
 
 @stored(
     "Job",
-    "run project host origin object_format patches trials ablations own_tests shard reuse",
+    "run project host origin object_format patches trials ablations own_tests shard reuse "
+    "rules seed tags",
     questions="units",
     fixed_items="targets",
 )
@@ -261,6 +311,13 @@ class Job(NamedTuple):
     own_tests: list[str] = []  # files that items run, which are tests wherever they lie
     shard: int = 0
     reuse: Optional[Reuse] = None
+    rules: int = 1  # see RULES
+    seed: int = 0  # for plugins that shuffle the tests
+    tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history
+
+    @property
+    def has_first_rules(self) -> bool:
+        return self.rules == 1
 
     @property
     def is_explanation(self) -> bool:
@@ -284,4 +341,6 @@ class Job(NamedTuple):
             found += trial.sides.values()
             if trial.history:
                 found += trial.history.commits
-        return [commit for commit in dict.fromkeys(found) if commit]
+        return [
+            commit for commit in dict.fromkeys(found) if commit and not EditedTree.from_key(commit)
+        ]

@@ -15,6 +15,8 @@ from typing import NamedTuple
 _UNITTEST = re.compile(r"(\S+) \(([\w.]+)\)")
 _CASES_LINE = re.compile(r"[\w-]*,([\w./-]+),(.+)", re.DOTALL)
 _DOTTED = re.compile(r"([\w.-]+(?:::[\w.-]+)*)(\[.*)?", re.DOTALL)
+_XDIST_GROUP = re.compile(r"(?<=[\w\]])@[^/\[\]:@]+$")
+_REPEAT = re.compile(r"#\d+$")
 _DEVICE_SUFFIX = re.compile(
     r"CPU|CUDA|XPU|MPS|HPU|NPU|XLA|MTIA|HIP|LAZY|META|OPENREG|PRIVATEUSE1", re.IGNORECASE
 )
@@ -54,6 +56,28 @@ def name_in_file(test: str) -> str:
     return test.partition("::")[2]
 
 
+def function_of(test: str) -> str:
+    """The id without its parameters."""
+    path, separator, names = pytests_id(test).partition("::")
+    return path + separator + names.partition("[")[0]
+
+
+def repeated_id(test: str, number: int) -> str:
+    """pytest can give several tests one id. The second is ID#2, and so on."""
+    return f"{test}#{number}"
+
+
+def pytests_id(test: str) -> str:
+    return _REPEAT.sub("", test)
+
+
+def without_group(test: str) -> str:
+    """With `--dist loadgroup`, pytest-xdist prints ID@GROUP."""
+    if "/" in test and "::" not in test:  # a path
+        return test
+    return _XDIST_GROUP.sub("", test)
+
+
 def _split_names(text: str) -> tuple[tuple[str, ...], str]:
     """Parameters may hold `::`, so they come off first."""
     names, bracket, parameters = text.partition("[")
@@ -61,12 +85,12 @@ def _split_names(text: str) -> tuple[tuple[str, ...], str]:
 
 
 def parse_id(test: str) -> ParsedId:
-    names, parameters = _split_names(name_in_file(test))
+    names, parameters = _split_names(name_in_file(pytests_id(test)))
     return ParsedId(id=test, names=names, parameters=parameters)
 
 
 def parse_entry(text: str) -> Entry:
-    stripped = text.strip()
+    stripped = pytests_id(without_group(text.strip()))
     if found := _CASES_LINE.fullmatch(stripped):
         return _from_dotted(text, f"{found[1].replace('/', '.')}.{found[2].strip()}")
     if found := _UNITTEST.fullmatch(stripped):

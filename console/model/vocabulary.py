@@ -45,6 +45,8 @@ class Bucket(StrEnum):
     ALONE = "alone"  # a sweep's recheck, with no other test in the process
     IN_ORDER = "order"  # a sweep's recheck, after the same tests as in the sweep
     AGAIN = "again"  # an item's before side, once more after the patched one
+    WATCHED = "watched"  # only to see whether the check that failed before is made
+    UNSKIPPED = "unskipped"  # a test's old form, with its skips lifted
     AS_BASE = "base"  # a check on the base; in a stack, that tree is also a patched side
 
 
@@ -84,6 +86,7 @@ class Reason(StrEnum):
     XFAIL_AFTER = "xfail_after"
     TEST_CHANGE_ONLY = "test_change_only"
     ORIGINAL_STILL_FAILS = "original_still_fails"
+    CHECK_NOT_MADE = "check_not_made"
     OTHER_ERROR = "other_error"
     TOO_FEW_RUNS = "too_few_runs"
     ENVIRONMENT = "environment"
@@ -118,6 +121,11 @@ class Flag(StrEnum):
     FIX_IN_TEST = "fix_in_test"
     FEW_RUNS = "few_runs"
     CATCHES_BUG = "catches_bug"
+    ENABLED = "enabled"
+    UNEXPECTED_SUCCESS = "unexpected_success"
+    DIES_AT_EXIT = "dies_at_exit"
+    SHARED_STATE = "shared_state"
+    UNCONFIRMED = "unconfirmed"
 
 
 class Reproduction(StrEnum):
@@ -132,6 +140,9 @@ class SweepClass(StrEnum):
     """How a test of a sweep differs between the sides. The summary lists them in this order."""
 
     NEW_FAILURE = "NEW_FAILURE"
+    FAILS_DIFFERENTLY = "FAILS_DIFFERENTLY"
+    TEST_CHANGED = "TEST_CHANGED"
+    UNEXPECTED_SUCCESS = "UNEXPECTED_SUCCESS"
     FLAKY = "FLAKY"
     BROKEN_BASE = "BROKEN_BASE"
     UNSTABLE = "UNSTABLE"

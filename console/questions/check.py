@@ -8,10 +8,10 @@ from ..judge import wording
 from ..judge.answer import Answer, Json, Layout, Row
 from ..judge.run_request import Method
 from ..judge.tally import Tally
-from ..judge.trial_evidence import TrialEvidence
+from ..judge.trial_evidence import Obstacle, TrialEvidence
 from ..model import values
 from ..model.values import Key
-from ..model.vocabulary import Bucket, Colour, Side
+from ..model.vocabulary import Bucket, Colour, Reason, Side, Status
 from .kind import COMMON_KEYS, QuestionKind, RecipeTable
 
 # In a stack one tree is patched for one patch and base for the next, with another CONSOLE_BASE.
@@ -108,7 +108,7 @@ class Check(QuestionKind[CheckAnswer]):
         if needs_base:
             evidence.require_all(Side.BASE, _AS_BASE)
             before = _result_of_command(evidence, Side.BASE, _AS_BASE.bucket)
-        obstacle = evidence.final_obstacle()
+        obstacle = evidence.final_obstacle() or _ran_no_test(after or before)
         return CheckAnswer(
             question=evidence.question,
             patch=evidence.trial.patch,
@@ -123,6 +123,12 @@ class Check(QuestionKind[CheckAnswer]):
 
     def summarise(self, answers: list[CheckAnswer]) -> str:
         return "Checks: " + wording.count_each(answer.headline for answer in answers)
+
+
+def _ran_no_test(side: Tally | None) -> Obstacle | None:
+    if side and side.status in (Status.SKIPPED, Status.MISSING):
+        return Obstacle(Reason.NOTHING_RAN, f"The check did not pass: {side.message}.")
+    return None
 
 
 def _result_of_command(

@@ -10,10 +10,10 @@ from ..judge.answer import Answer
 from ..judge.job_evidence import JobEvidence
 from ..judge.run_request import RunRequest
 from ..judge.trial_evidence import TrialEvidence
-from ..model.job import Job
+from ..model.job import Job, Trial
 from ..model.vocabulary import Colour
 from .item.answer import ItemAnswer
-from .item.hunks import HunkAnswer, judge_hunk
+from .item.hunks import HunkAnswer, join_hosts, judge_hunk
 from .table import KINDS, kind_of
 
 
@@ -66,13 +66,25 @@ def _earned_colour(answer: Answer) -> Colour:
 
 
 def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
-    answers = []
-    for trial in job.trials:
+    def judge(trial: Trial) -> Answer:
         evidence = TrialEvidence(job, trial, job_evidence)
-        answers.append(kind_of(evidence.question).judge(evidence))
+        answer: Answer = kind_of(evidence.question).judge(evidence)
+        return answer
+
+    answers = [judge(trial) for trial in job.trials if not trial.is_deferred]
+    if not any(_keeps_deferred_trials_waiting(job, answer) for answer in answers):
+        answers += [judge(trial) for trial in job.trials if trial.is_deferred]
     answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
     hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
     return Judgement(answers, hunks)
+
+
+def _keeps_deferred_trials_waiting(job: Job, answer: Answer) -> bool:
+    """Whether it is red beyond excuse, or may still be. Then the run is, whatever they show."""
+    if not answer.reason and any(not request.method.comes_last for request in answer.requests):
+        return True
+    has_rivals = sum(trial.question == answer.question.key for trial in job.trials) > 1
+    return answer.colour is Colour.RED and not (has_rivals or job.host.reproduce_only)
 
 
 def judge_run(
@@ -92,4 +104,4 @@ def judge_run(
     for name, kind in KINDS.items():
         combined = kind.combine(by_kind[name])
         answers += sorted(combined, key=lambda answer: question_order.index(answer.question.key))
-    return Judgement(answers, list(latest_hunks.values()))
+    return Judgement(answers, join_hosts(list(latest_hunks.values())))

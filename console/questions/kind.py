@@ -50,9 +50,11 @@ class QuestionKind(ABC, Generic[AnswerT]):
     about: str  # for the manual
     keys: Keys
 
-    # It claims that a bug is fixed. So it also runs on a `reproduce_only` host, gets a control
-    # side, and the files that it runs count as tests.
+    # It claims that a bug is fixed. So it also runs on a `reproduce_only` host, and the files
+    # that it runs count as tests.
     is_about_a_bug = False
+    # It asks what a patch's edits to the tests did, and so gets a control side.
+    compares_tests = False
     # Its tests are spread over a host's slots and shards. Otherwise it stays in one slot.
     is_split = False
     # Its command starts in the host's `cwd`. Otherwise it starts in the tree's root.

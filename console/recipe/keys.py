@@ -47,7 +47,11 @@ RUN: Keys = {
         values.FLAG, "Let the next interpreters import while tests run. Default: true."
     ),
     "test_files": Key(
-        values.WORDS, "Globs for the paths that are tests, in place of the default ones."
+        values.WORDS,
+        "Globs for the paths that are tests, in place of the default ones. `conftest.py` is one.",
+    ),
+    "confirm": Key(
+        values.FLAG, "A failure must show again after the patched side has run. Default: true."
     ),
     "build": Key(values.TEXT, "Bash that builds the tree, run in its root."),
     "build_timeout": Key(values.DURATION, 'Default: `"6h"`.'),

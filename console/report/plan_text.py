@@ -3,10 +3,12 @@
 import shlex
 from typing import NamedTuple
 
-from console.base.text import counted
+from console.base.text import counted, listed
 from console.judge.answer import Json
 from console.model.job import Job, Patch, Question, Trial
 from console.model.vocabulary import Colour, Side
+from console.questions.table import kind_of
+from console.run.planning.experiments import further_experiments
 from console.run.planning.plan import Plan
 
 MAX_FILES = 30
@@ -37,7 +39,10 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
         shard = f", shard {job.shard + 1}" if job.host.shards > 1 else ""
         builds = counted(plan.count_builds(job), "build")
         lines.append(PlanLine(heading="host", text=f" {job.host.name}{shard}: {builds}"))
-        lines += [_trial_line(trial, job.question(trial.question)) for trial in job.trials]
+        for trial in job.trials:
+            lines.append(_trial_line(trial, job.question(trial.question)))
+            lines += [PlanLine(text=f"    {one.text}") for one in further_experiments(job, trial)]
+        lines += _warnings(job)
     lines += [PlanLine(text=f"note: {notice}") for notice in manifest.notices]
     mask = plan.secrets.mask
     return [
@@ -69,8 +74,23 @@ def _trial_line(trial: Trial, question: Question) -> PlanLine:
     sides = []
     for side in Side:
         if side in trial.sides:
-            sides.append(f"{side} (if needed)" if side is Side.ORIGINAL else side)
+            is_control_of_a_sweep = side is Side.CONTROL and not kind_of(question).is_about_a_bug
+            is_optional = side is Side.ORIGINAL or is_control_of_a_sweep
+            sides.append(f"{side} (if needed)" if is_optional else side)
     return PlanLine(text=f"{start}{', '.join(sides)}; {counted(question.runs, 'run')} each")
+
+
+def _warnings(job: Job) -> list[PlanLine]:
+    lines = []
+    for patch in job.patches:
+        is_tried = any(trial.patch == patch.name and trial.sides for trial in job.trials)
+        if is_tried and patch.compiled_sources and not job.host.build:
+            warning = (
+                f"{patch.name} changes {listed(patch.compiled_sources, 5)}, and {job.host.name} "
+                "has no `build`. Unless the tests compile that themselves, the result is not_built."
+            )
+            lines.append(PlanLine(text="  warning: ", verdict=warning, colour=Colour.UNDECIDED))
+    return lines
 
 
 def plan_json(plan: Plan) -> Json:
@@ -85,10 +105,24 @@ def plan_json(plan: Plan) -> Json:
 
     def job_json(job: Job) -> Json:
         trials = [
-            {"unit": t.question, "patch": t.patch, "sides": t.sides, "reason": t.problem}
+            {
+                "unit": t.question,
+                "patch": t.patch,
+                "sides": t.sides,
+                "reason": t.problem,
+                "experiments": [
+                    {"name": e.name, "runs": e.runs} for e in further_experiments(job, t)
+                ],
+            }
             for t in job.trials
         ]
-        return {"name": job.host.name, "builds": plan.count_builds(job), "trials": trials}
+        warnings = [line.verdict for line in _warnings(job)]
+        return {
+            "name": job.host.name,
+            "builds": plan.count_builds(job),
+            "trials": trials,
+            "warnings": warnings,
+        }
 
     manifest = plan.manifest
     described = {

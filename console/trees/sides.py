@@ -1,20 +1,36 @@
 """Splits a patch into its code and its tests, to make the control and original sides."""
 
 import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 from console.base.git import ABSENT, PathChange, nul_joined
-from console.model.file_kinds import PathTest, SplitConfig, is_shared_config, split_config
+from console.model.file_kinds import PathTest, is_shared_config, split_config
 from console.model.job import FileChange
+from console.trees import doctests
+from console.trees.edited_tests import EditedTests
 from console.trees.repository import Repository
 
 
-class PatchSplit:
-    """Each change is code or a test. In a file such as pyproject.toml it can be both."""
+class _Mixed(NamedTuple):
+    """A change to a file that holds tests beside code."""
 
-    def __init__(self, git: Repository, base: str, patched: str) -> None:
+    changes_code: bool
+    changes_tests: bool
+    tests_alone: bytes = b""
+    code_alone: bytes = b""
+
+
+class PatchSplit:
+    """Each change is code or a test. In pyproject.toml or a file with doctests, it can be both."""
+
+    def __init__(
+        self, git: Repository, base: str, patched: str, runs_doctests: Callable[[], bool] = bool
+    ) -> None:
+        self._runs_doctests = runs_doctests
         self._git = git
         self._base = base
-        self._configs = functools.cache(self._read_configs)
+        self._mixed = functools.cache(self._read_mixed)
         self.changes: dict[str, PathChange] = {}
         self._line_counts: dict[str, list[int]] = {}  # added and removed
         options = ["-r", "-z", "--no-renames", "--raw", "--numstat"]
@@ -45,31 +61,50 @@ class PatchSplit:
         """The commit of the original side."""
         return self._blend(is_test, new_tests=False, message=f"The code of {patch_name} alone")
 
+    def edited_tests(self, is_test: PathTest) -> EditedTests:
+        paths = [file.path for file in self.files(is_test) if file.is_test]
+        return EditedTests(self._git, self._base, {path: self.changes[path] for path in paths})
+
+    @property
+    def deleted(self) -> list[str]:
+        return [path for path, change in self.changes.items() if change.new_mode == ABSENT]
+
     def out_of_reach(self, lfs_files: list[str]) -> list[str]:
         """Changed paths whose content a snapshot does not carry."""
         return [p for p, change in self.changes.items() if change.is_submodule or p in lfs_files]
 
-    def _read_configs(self, path: str) -> tuple[SplitConfig, SplitConfig]:
-        """Before and after."""
+    def _read_mixed(self, path: str) -> _Mixed:
         change = self.changes[path]
+        is_edited_python = path.endswith(".py") and ABSENT not in (change.old_mode, change.new_mode)
+        if change.is_submodule or not (is_edited_python or is_shared_config(path)):
+            return _Mixed(changes_code=True, changes_tests=False)
         old = b"" if change.old_mode == ABSENT else self._git.blob(change.old_blob)
         new = b"" if change.new_mode == ABSENT else self._git.blob(change.new_blob)
-        return split_config(old), split_config(new)
+        if is_shared_config(path):
+            before, after = split_config(old), split_config(new)
+            return _Mixed(
+                changes_code=before.code != after.code,
+                changes_tests=before.pytest != after.pytest,
+                tests_alone=before.code + after.pytest,
+                code_alone=after.code + before.pytest,
+            )
+        has_examples = b">>>" in old or b">>>" in new
+        tests_alone = doctests.with_doctests_of(new, old) if has_examples else old
+        if tests_alone == old or not self._runs_doctests():
+            return _Mixed(changes_code=True, changes_tests=False)
+        return _Mixed(
+            changes_code=not doctests.differ_only_in_doctests(old, new),
+            changes_tests=True,
+            tests_alone=tests_alone,
+            code_alone=doctests.with_doctests_of(old, new),
+        )
 
     def _is_only_tests(self, path: str, is_test: PathTest) -> bool:
-        if is_test(path):
-            return True
-        if not is_shared_config(path):
-            return False
-        old, new = self._configs(path)
-        return old.code == new.code
+        return is_test(path) or not self._mixed(path).changes_code
 
     def _is_both(self, path: str, is_test: PathTest) -> bool:
         """A change to pytest's section must not pass for code because a version was bumped too."""
-        if not is_shared_config(path) or self._is_only_tests(path, is_test):
-            return False
-        old, new = self._configs(path)
-        return old.pytest != new.pytest
+        return not self._is_only_tests(path, is_test) and self._mixed(path).changes_tests
 
     def _blend(self, is_test: PathTest, new_tests: bool, message: str) -> str:
         """The new tests with the old code, or the old tests with the new code."""
@@ -77,9 +112,10 @@ class PatchSplit:
         entries = []
         for path, change in self.changes.items():
             if self._is_both(path, is_test):
-                old, new = self._configs(path)
-                text = old.code + new.pytest if new_tests else new.code + old.pytest
-                entries.append(f"100644 {git('hash-object', '-w', '--stdin', stdin=text)}\t{path}")
+                mixed = self._mixed(path)
+                text = mixed.tests_alone if new_tests else mixed.code_alone
+                mode = change.old_mode if change.new_mode == ABSENT else change.new_mode
+                entries.append(f"{mode} {git('hash-object', '-w', '--stdin', stdin=text)}\t{path}")
             elif self._is_only_tests(path, is_test) == new_tests:
                 entries.append(f"{change.new_mode} {change.new_blob}\t{path}")
             else:

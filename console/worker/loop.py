@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+import time
 from typing import NamedTuple
 
 from ..judge.run_request import RunRequest
@@ -16,11 +17,14 @@ from .devices.slots import Slot, Slots
 from .errors import DeviceLost, Halt, SetupFailed, UnusableTree
 from .job.commands import PlacedTree
 from .job.context import JobContext
+from .runners.file_audit import FileAudit
 from .runners.import_audit import ImportAudit
 from .runners.partition import Partition, deal_files
 from .runners.table import RUNNERS, runner_type_for
 from .runners.task import Task
 from .workspace.workspace import Workspace
+
+MAX_WINDOWS = 50
 
 
 class _Place(NamedTuple):
@@ -55,12 +59,14 @@ class JobLoop:
         self._runners = {runner_type: runner_type(context) for runner_type in RUNNERS}
         self._file_owners = functools.cache(self._deal_files)
         self._visited_trees: list[str] = []
+        self._rounds: list[tuple[str, int, int]] = []  # each one's tree, start and end
         self._took_a_device_down: set[str] = set()  # questions
 
     def run(self) -> None:
         while requests := self._judge().requests:
             self._context.stop.check()
             self._journal.emit(self._work_left(requests))
+            requests = [one for one in requests if not one.method.comes_last] or requests
             first = self._choose(requests)
             self._visited_trees.append(first.tree)
             try:
@@ -73,7 +79,9 @@ class JobLoop:
                 raise SetupFailed(f"`cwd` is {cwd}, but the tree has no such folder.")
             self._journal.phase(first.label)
             progress = self._progress()
+            started = time.time_ns()
             self._run_round([request for request in requests if request.tree == first.tree], tree)
+            self._rounds.append((first.tree, started, time.time_ns()))
             if self._progress() == progress:  # a loop without end would hold the device for ever
                 raise SetupFailed(
                     f"The console made no progress on {first.question}. Please report this."
@@ -153,7 +161,10 @@ class JobLoop:
         host, slots = self._job.host, self._slots.all
         number = slots.index(slot)
         question = self._job.question(request.question)
-        env = self._context.commands.environment(tree, question.env)
+        commands = self._context.commands
+        caches = f"cold-{number}" if request.method.cold else ""
+        env = commands.environment(tree, question.env, caches)
+        windows = [(start, end) for other, start, end in self._rounds if other != request.tree]
         return Task(
             request=request,
             question=question,
@@ -167,7 +178,9 @@ class JobLoop:
             seconds=question.timeout or host.timeout,
             git=self._workspace.worktree.git,
             imports=imports,
+            files=FileAudit(self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch),
             clean_tree=functools.partial(self._clean_tree, request),
+            empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
         )
 
     def _clean_tree(self, request: RunRequest) -> None:

@@ -20,7 +20,14 @@ from . import upkeep
 from .errors import FREE_SPACE, Halt
 from .job.context import JobContext, open_job
 from .job.journal import Journal
-from .job.processes import adopt_orphans, job_mark, kill_all, marked, own_children
+from .job.processes import (
+    adopt_orphans,
+    job_mark,
+    kill_all,
+    marked,
+    own_children,
+    stop_ignoring_signals,
+)
 from .loop import JobLoop
 from .setup import set_up
 
@@ -48,6 +55,7 @@ def _guard(folder: JobFolder, task: Callable[[], None]) -> None:
     if pid == 0:
         try:
             adopt_orphans()
+            stop_ignoring_signals()
             task()
         except BaseException:
             traceback.print_exc()

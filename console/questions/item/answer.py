@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
+from ...judge.wording import on_yardsticks
 from ...model.events import DeviceWedged
 from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
@@ -41,6 +42,7 @@ class ItemAnswer(Answer):
     past: Past = field(default_factory=Past)
     wedges: list[DeviceWedged] = field(default_factory=list)
     is_rival: bool = False
+    yardsticks: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
@@ -48,6 +50,17 @@ class ItemAnswer(Answer):
 
     @property
     def colour(self) -> Colour:
+        colour = self._colour_of_outcome
+        if colour is Colour.GREEN and Flag.UNEXPECTED_SUCCESS in self.flags:
+            return Colour.UNDECIDED
+        return colour
+
+    @property
+    def _is_enabled(self) -> bool:
+        return self.outcome is Outcome.TEST_ADDED and Flag.ENABLED in self.flags
+
+    @property
+    def _colour_of_outcome(self) -> Colour:
         if self.outcome is Outcome.TEST_ADDED:
             is_unproven = self.question.expects_an_error and Flag.CATCHES_BUG not in self.flags
             if is_unproven or Flag.PASSES_WITHOUT_FIX in self.flags:
@@ -67,11 +80,14 @@ class ItemAnswer(Answer):
 
     @property
     def headline(self) -> str:
-        return self.outcome
+        return f"{self.outcome} (enabled)" if self._is_enabled else self.outcome
 
     @property
     def sentence(self) -> str:
-        return wording.sentence(self.verdict)
+        sentence = wording.sentence(self.verdict, self._is_enabled)
+        if Flag.UNEXPECTED_SUCCESS in self.flags and self._colour_of_outcome is Colour.GREEN:
+            sentence += " Remove the mark that expects a failure, or pytest fails."
+        return sentence
 
     @property
     def issue(self) -> str:
@@ -91,7 +107,7 @@ class ItemAnswer(Answer):
             after=test.sides.patched,
             verdict=test.outcome,
             reason=test.reason,
-            sentence=wording.sentence(test.verdict),
+            sentence=wording.sentence(test.verdict, test.is_enabled),
             colour=self._colour_in_ci(test),
             mark=self._mark(test),
             rank=[*_ROWS_SHOWN_FIRST, test.outcome].index(test.outcome),
@@ -121,6 +137,9 @@ class ItemAnswer(Answer):
 
     def remarks(self) -> list[str]:
         remarks = wording.on_flags(self.flags)
+        remarks += on_yardsticks(self.yardsticks)
+        remarks += wording.on_missed_checks(self.tests)
+        remarks += wording.on_moves(self.tests)
         remarks += wording.on_wedges(self.wedges)
         remarks += wording.on_expect_after(self.tests)
         remarks += wording.on_chance(self.tests)
@@ -140,7 +159,7 @@ class ItemAnswer(Answer):
         if not files:
             return None
         in_doubt = self.outcome is Outcome.TEST_CHANGED or Flag.FIX_IN_TEST in self.flags
-        return TestEdits(files=files, in_doubt=in_doubt)
+        return TestEdits(files=files, in_doubt=in_doubt, yardsticks=self.yardsticks)
 
     def listed_verdicts(self) -> list[str]:
         return [self.outcome] if self.counts else []
@@ -154,14 +173,16 @@ class ItemAnswer(Answer):
             "fixed_by": self.past.fixed_by,
             "fixed_by_one_of": [commit.id for commit in self.past.suspects],
             "wedged_by": list(dict.fromkeys(wedge.culprit for wedge in self.wedges)),
+            "yardsticks": self.yardsticks,
             "tests": [_test_json(test) for test in self.tests],
         }
 
 
 def _side_note(test: JudgedTest) -> SideNote | None:
     sides = test.sides
-    if test.reason is Reason.ORIGINAL_STILL_FAILS and sides.original:
-        return SideNote("as it was, on the patch's code", sides.original)
+    old_form = sides.broken_old_form or sides.original
+    if test.reason is Reason.ORIGINAL_STILL_FAILS and old_form:
+        return SideNote("as it was, on the patch's code", old_form)
     if test.reason is Reason.TEST_CHANGE_ONLY and sides.control:
         return SideNote("with the patch's tests and the base's code", sides.control)
     if test.reason is Reason.ENVIRONMENT and sides.again:
@@ -177,7 +198,7 @@ def _test_json(test: JudgedTest) -> Json:
         Side.BASE: sides.base,
         Side.CONTROL: sides.control,
         Side.PATCHED: sides.patched,
-        Side.ORIGINAL: sides.original,
+        Side.ORIGINAL: sides.broken_old_form or sides.original,
         Side.UNTRIGGERED: sides.untriggered,
         "again": sides.again,
     }
@@ -191,4 +212,5 @@ def _test_json(test: JudgedTest) -> Json:
         "before_side": sides.before_side,
         "sides": {name: tally_json(side) for name, side in by_name.items() if side},
         "p_value": sides.p_value,
+        "missed_checks": list(sides.missed_checks),
     }

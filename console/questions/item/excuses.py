@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...model.vocabulary import Colour, Outcome, Reason
+from ...model.vocabulary import Colour, Flag, Outcome, Reason
 from .answer import ItemAnswer
 
 _HARMLESS = (Outcome.NOT_REPRODUCED, Outcome.FIXED, Outcome.TEST_ADDED, Outcome.REMOVED)
@@ -27,6 +27,8 @@ def excuse_other_backends(items: list[ItemAnswer]) -> list[ItemAnswer]:
 
 
 def _bug_is_absent(item: ItemAnswer) -> bool:
+    if Flag.UNEXPECTED_SUCCESS in item.flags:
+        return False
     if not (item.outcome is Outcome.NOT_REPRODUCED or item.reason in _ABSENT):
         return False
     # Every test must be harmless: one bad name must not hide a worse result behind it.

@@ -12,22 +12,34 @@ ENOUGH_RUNS = 3
 
 
 def flags_of(
-    evidence: TrialEvidence, tests: list[JudgedTest], verdict: Verdict, has_wedges: bool
+    evidence: TrialEvidence,
+    tests: list[JudgedTest],
+    verdict: Verdict,
+    circumstances: Circumstances,
+    has_wedges: bool,
 ) -> list[Flag]:
     sides = [test.sides for test in tests]
     skipped = [_is_always_skipped(one) for one in sides]
     new_tests = [one.control for one in sides if one.control and one.base.status is Status.MISSING]
+    is_current = not circumstances.has_first_rules
+    is_caught = is_current and any(map(_is_new_and_catches_the_bug, tests))
+    is_unconfirmed = is_current and not circumstances.confirms
     raised = {
         Flag.PARTLY_SKIPPED: any(skipped) and not all(skipped),
         Flag.FAILURE_CHANGED: any(map(_fails_otherwise, sides)),
         Flag.STALE_XFAIL: any(map(_has_stale_xfail, sides)),
-        Flag.PASSES_WITHOUT_FIX: any(on_old_code.passed for on_old_code in new_tests),
+        Flag.PASSES_WITHOUT_FIX: not is_caught and any(on_old.passed for on_old in new_tests),
         Flag.NEEDS_PATCH_TO_IMPORT: any(map(_cannot_be_imported, new_tests)),
         Flag.PATCH_NOT_LOADED: _patch_is_not_loaded(evidence, sides),
         Flag.WEDGES_DEVICE: has_wedges,
         Flag.TRIGGERED: bool(evidence.question.trigger),
         Flag.FIX_IN_TEST: _rests_on_fix_in_test(evidence, tests),
         Flag.FEW_RUNS: verdict.outcome is not Outcome.PENDING and any(map(_has_few_runs, sides)),
+        Flag.ENABLED: is_current and any(test.is_enabled for test in tests),
+        Flag.UNEXPECTED_SUCCESS: any(map(_newly_fails_pytest, sides)),
+        Flag.DIES_AT_EXIT: any(one.patched and one.patched.fails_only_at_exit for one in sides),
+        Flag.SHARED_STATE: _shares_files(evidence),
+        Flag.UNCONFIRMED: is_unconfirmed and verdict.outcome is Outcome.FIXED,
     }
     return [flag for flag, is_raised in raised.items() if is_raised]
 
@@ -46,6 +58,19 @@ def _fails_otherwise(sides: Sides) -> bool:
 
 def _has_stale_xfail(sides: Sides) -> bool:
     return sides.patched is not None and sides.patched.status is Status.XPASSED
+
+
+def _newly_fails_pytest(sides: Sides) -> bool:
+    return bool(sides.patched and sides.patched.fails_pytest) and not sides.base.fails_pytest
+
+
+def _is_new_and_catches_the_bug(test: JudgedTest) -> bool:
+    return test.outcome is Outcome.FIXED and test.sides.before_side is Side.CONTROL
+
+
+def _shares_files(evidence: TrialEvidence) -> bool:
+    sides = [evidence.results(side) for side in evidence.trial.sides]
+    return any(opened.shared for side in sides for opened in side.opened)
 
 
 def _cannot_be_imported(side: Tally) -> bool:

@@ -1,18 +1,20 @@
-"""Which runs a test needs beyond its first ones, and which tests must run before it in them."""
+"""Which runs a test needs beyond its first ones, and how all of an item's runs are to be made."""
 
 from __future__ import annotations
 
-from ...judge.run_request import Method, RunRequest
-from ...judge.tally import NOT_RUN
+from ...judge.chance import rules_out_chance
+from ...judge.run_request import RunRequest
+from ...judge.tally import is_failure
 from ...judge.trial_evidence import TrialEvidence
-from ...model.vocabulary import PROCESS_DEATHS, Bucket, Isolation, Side, Status
+from ...model.vocabulary import PASSES, PROCESS_DEATHS, Isolation, Side, Status
+from .checks_made import require_watch, with_watches
+from .confirmation import all_runs, require_before_again, require_skip_again
+from .evidence import ItemEvidence
 from .verdict import Circumstances, JudgedTest
-
-_AGAIN = Method(bucket=Bucket.AGAIN)
 
 
 def require_further_runs(
-    evidence: TrialEvidence, test: JudgedTest, circumstances: Circumstances
+    evidence: ItemEvidence, test: JudgedTest, circumstances: Circumstances
 ) -> None:
     sides = test.sides
     before, after = sides.before, sides.patched
@@ -24,19 +26,36 @@ def require_further_runs(
             evidence.require_more_runs(test.id, sides.before_side)
         if before.failed:
             return
-    # More runs settle nothing about a test that fails only by wedging the device.
-    if after.passed or evidence.tally(Side.PATCHED, test.id).failed:
-        evidence.require_significance(test.id, sides.before_side, Side.PATCHED)
-    if sides.base.failed and after.passed and sides.control:
-        evidence.require_significance(test.id, Side.BASE, Side.CONTROL)
+    if sides.has_vanished and after.passed:  # runs of the patched side would settle nothing
+        require_before_again(evidence, test)
+        return
+    _require_significance(evidence, test)
     is_removed = before.ran and after.status is Status.MISSING
     if evidence.has_side(Side.ORIGINAL) and (sides.base.failed or is_removed):
         _require_original(evidence, test)
     if evidence.has_side(Side.UNTRIGGERED) and after.passed:
         evidence.require(Side.UNTRIGGERED, test.id, evidence.question.runs)
-    is_last_step = evidence.times_asked == times_asked
-    if is_last_step and after.passed and before.needs_recheck:
-        _require_before_again(evidence, test)
+    if not after.failed and evidence.times_asked == times_asked:
+        require_watch(evidence, test.id)
+    is_last_step = after.passed and evidence.times_asked == times_asked
+    if is_last_step and before.failed and (evidence.confirms or before.needs_recheck):
+        require_before_again(evidence, test)
+    elif is_last_step and evidence.confirms and sides.is_enabled_by_code:
+        require_skip_again(evidence, test)
+
+
+def _require_significance(evidence: ItemEvidence, test: JudgedTest) -> None:
+    sides = test.sides
+    before, after = sides.before, sides.after_or_before
+    # More runs settle nothing about a test that fails only by wedging the device.
+    if after.passed or evidence.tally(Side.PATCHED, test.id).failed:
+        evidence.require_significance(test.id, sides.before_side, Side.PATCHED)
+    if sides.base.failed and after.passed and sides.control:
+        evidence.require_significance(test.id, Side.BASE, Side.CONTROL)
+    may_die_anyway = after.fails_only_at_exit and not rules_out_chance(after, before)
+    is_flaky_after_all = evidence.confirms and after.passed and sides.fails_only_sometimes_again
+    if may_die_anyway or is_flaky_after_all:
+        evidence.require_more_runs(test.id, sides.before_side, Side.PATCHED)
 
 
 def _require_original(evidence: TrialEvidence, test: JudgedTest) -> None:
@@ -48,13 +67,20 @@ def _require_original(evidence: TrialEvidence, test: JudgedTest) -> None:
     evidence.require(Side.ORIGINAL, test.id, runs)
 
 
-def _require_before_again(evidence: TrialEvidence, test: JudgedTest) -> None:
-    """One run at a time, until the failure shows or has had as many chances as before."""
-    before = test.sides.before
-    again = test.sides.again or NOT_RUN
-    chances = before.runs if before.status is Status.FLAKY else 1
-    if not again.failed and len(again.results) < chances:
-        evidence.require(test.sides.before_side, test.id, len(again.results) + 1, _AGAIN)
+def requests_of_item(evidence: ItemEvidence, tests: list[JudgedTest]) -> list[RunRequest]:
+    requests = [with_watches(evidence, request) for request in requests_with_neighbours(evidence)]
+    if requests and any(_fails_only_at_first(evidence, test.id) for test in tests):
+        return [one._replace(method=one.method._replace(cold=True)) for one in requests]
+    return requests
+
+
+def _fails_only_at_first(evidence: ItemEvidence, test: str) -> bool:
+    """Then the bug may be in compiling, which a side does only once. All sides must go cold."""
+    for side in evidence.trial.sides:
+        runs = all_runs(evidence, side, test)
+        if len(runs) > 1 and is_failure(runs[0]) and runs[1].status in PASSES:
+            return True
+    return False
 
 
 def requests_with_neighbours(evidence: TrialEvidence) -> list[RunRequest]:
@@ -66,7 +92,7 @@ def requests_with_neighbours(evidence: TrialEvidence) -> list[RunRequest]:
 
 
 def _with_neighbours(evidence: TrialEvidence, request: RunRequest) -> RunRequest:
-    if request.tests is None:
+    if request.tests is None or request.question != evidence.trial.question:
         return request
     side = evidence.job_evidence.side(request.question, request.tree)
     if not side.is_collected:  # take the order from a side that has the same test files

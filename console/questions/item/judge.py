@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 from ...judge.job_evidence import tests_of
+from ...judge.old_forms import broken_old_form, may_be_edited
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
-from ...model.vocabulary import Bucket, Outcome, Reason, Reproduction, Side, Status
+from ...model.vocabulary import Flag, Outcome, Reason, Reproduction, Side, Status
+from ..unbuilt import not_built, unbuilt_sources
+from . import confirmation
 from .answer import ItemAnswer
+from .checks_made import missed_checks
+from .evidence import ItemEvidence
 from .flags import flags_of
-from .further_runs import requests_with_neighbours, require_further_runs
+from .further_runs import requests_of_item, require_further_runs
 from .history import Past, look_back
-from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide
+from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide, has_moved
 
 _FIRST_SIDES = (Side.BASE, Side.CONTROL, Side.PATCHED)  # the others run only if a test needs them
 # An item takes the outcome of its test that comes first here.
-_PRECEDENCE: list[Outcome | Reason] = [
+_PRECEDENCE: list[Outcome | Reason | Flag] = [
     Outcome.NOT_FIXED,
     Outcome.UNVERIFIED,
     Outcome.TEST_CHANGED,
     Outcome.FIXED,
     Outcome.REPRODUCED,
     Outcome.ALREADY_FIXED,
+    Flag.ENABLED,
     Outcome.NOT_REPRODUCED,
     Outcome.TEST_ADDED,
     Reason.SKIPPED,
@@ -29,9 +35,10 @@ _PRECEDENCE: list[Outcome | Reason] = [
 ]
 
 
-def judge_item(evidence: TrialEvidence) -> ItemAnswer:
+def judge_item(given: TrialEvidence) -> ItemAnswer:
+    evidence = ItemEvidence(given.job, given.planned_trial, given.job_evidence)
     first_sides = [side for side in _FIRST_SIDES if evidence.has_side(side)]
-    has_first_runs = evidence.require_sides(first_sides)
+    has_first_runs = confirmation.require_first_runs(evidence, first_sides)
     tests = _gather_tests(evidence, first_sides)
     befores = [test.sides.before for test in tests if test.counts]
     if evidence.question.expects_an_error:
@@ -41,13 +48,18 @@ def judge_item(evidence: TrialEvidence) -> ItemAnswer:
 
     circumstances = _circumstances(evidence, bug_shows)
     past = Past()
-    if has_first_runs:
+    unbuilt = not_built(unbuilt_sources(evidence)) if has_first_runs else None
+    if has_first_runs and not (unbuilt or evidence.is_waiting):
+        confirmation.require_held_runs(evidence, tests)
         tests = [_judge_test(evidence, test, circumstances) for test in tests]
+        if not evidence.job.has_first_rules:
+            moved = Verdict(Outcome.REMOVED)
+            tests = [t.with_verdict(moved) if has_moved(t, tests) else t for t in tests]
         if not evidence.is_waiting:
             past = look_back(evidence, tests)
             tests = [past.revise(test) for test in tests]
 
-    obstacle = evidence.final_obstacle()
+    obstacle = evidence.final_obstacle() or unbuilt
     if obstacle:
         outcome = Outcome.NOT_FIXED if obstacle.patch_at_fault else Outcome.UNVERIFIED
         verdict = Verdict(outcome, obstacle.reason)
@@ -55,7 +67,7 @@ def judge_item(evidence: TrialEvidence) -> ItemAnswer:
     elif evidence.is_waiting:
         verdict = PENDING
     else:
-        verdict = _most_telling(tests)
+        verdict = _most_telling(tests, circumstances)
 
     wedges = [wedge for side in first_sides for wedge in evidence.results(side).wedges.values()]
     known_obstacle = obstacle or evidence.obstacle  # a failed build's output is shown at once
@@ -63,52 +75,74 @@ def judge_item(evidence: TrialEvidence) -> ItemAnswer:
         question=evidence.question,
         patch=evidence.trial.patch,
         host=evidence.job.host.name,
-        requests=requests_with_neighbours(evidence),
+        requests=requests_of_item(evidence, tests),
         outcome=verdict.outcome,
         reason=verdict.reason,
         detail=known_obstacle.detail if known_obstacle else "",
         reproduction=_reproduction(befores, bug_shows, obstacle),
         tests=tests,
-        flags=flags_of(evidence, tests, verdict, bool(wedges)) + past.flags,
+        flags=flags_of(evidence, tests, verdict, circumstances, bool(wedges)) + past.flags,
         past=past,
         wedges=wedges,
         is_rival=evidence.trial.is_rival,
+        yardsticks=evidence.yardsticks,
     )
 
 
-def _circumstances(evidence: TrialEvidence, bug_shows: bool) -> Circumstances:
-    patch = evidence.patch
+def _circumstances(evidence: ItemEvidence, bug_shows: bool) -> Circumstances:
+    patch, job = evidence.patch, evidence.job
+    is_unbuilt = bool(patch and patch.changes_compiled and not job.host.build)
     return Circumstances(
         changes_code=bool(patch and patch.changes_code),
         changes_tests=bool(patch and patch.changes_tests),
-        is_unbuilt=bool(patch and patch.changes_compiled and not evidence.job.host.build),
+        is_unbuilt=is_unbuilt and job.has_first_rules,  # `unbuilt.py` now finds out
         expect_is_unseen=evidence.question.expects_an_error and not bug_shows,
         is_triggered=bool(evidence.question.trigger),
+        confirms=evidence.confirms,
+        has_first_rules=job.has_first_rules,
     )
 
 
 def _judge_test(
-    evidence: TrialEvidence, test: JudgedTest, circumstances: Circumstances
+    evidence: ItemEvidence, test: JudgedTest, circumstances: Circumstances
 ) -> JudgedTest:
     times_asked = evidence.times_asked
+    fix_in_test = evidence.question.settings.get("fix_in_test")
     if test.counts:
+        if _needs_its_old_form(evidence, test) and not fix_in_test:
+            old_form = broken_old_form(evidence, test.id)
+            test = test._replace(sides=test.sides._replace(broken_old_form=old_form))
         require_further_runs(evidence, test, circumstances)
     if evidence.times_asked > times_asked:
         return test.with_verdict(PENDING)
     verdict = decide(test.sides, circumstances)
-    if verdict.outcome is Outcome.TEST_CHANGED and evidence.question.settings.get("fix_in_test"):
-        verdict = Verdict(Outcome.FIXED)
+    if verdict.outcome is Outcome.TEST_CHANGED and fix_in_test:
+        verdict = Verdict(Outcome.FIXED if test.sides.before.failed else Outcome.REMOVED)
     return test.with_verdict(verdict)
 
 
-def _most_telling(tests: list[JudgedTest]) -> Verdict:
-    def precedence(verdict: Verdict) -> int:
-        if verdict.reason is Reason.SKIPPED:
-            return _PRECEDENCE.index(Reason.SKIPPED)
-        return _PRECEDENCE.index(verdict.outcome)
+def _needs_its_old_form(evidence: ItemEvidence, test: JudgedTest) -> bool:
+    """That of a test which failed on the base runs whether or not it is edited."""
+    patch, sides = evidence.patch, test.sides
+    if patch is None or evidence.job.has_first_rules or sides.base.failed:
+        return False
+    if not sides.after_or_before.passed:
+        return False
+    if evidence.question.command:  # it may run any test
+        return patch.changes_tests and patch.edited_tests != []
+    return may_be_edited(patch, test.id)
 
-    verdicts = [test.verdict for test in tests if test.counts]
-    return min(verdicts, key=precedence, default=Verdict(Outcome.UNVERIFIED, Reason.NOT_COLLECTED))
+
+def _most_telling(tests: list[JudgedTest], circumstances: Circumstances) -> Verdict:
+    def precedence(test: JudgedTest) -> int:
+        if test.reason is Reason.SKIPPED:
+            return _PRECEDENCE.index(Reason.SKIPPED)
+        if test.is_enabled and not circumstances.has_first_rules:
+            return _PRECEDENCE.index(Flag.ENABLED)
+        return _PRECEDENCE.index(test.outcome)
+
+    first = min((test for test in tests if test.counts), key=precedence, default=None)
+    return first.verdict if first else Verdict(Outcome.UNVERIFIED, Reason.NOT_COLLECTED)
 
 
 def _reproduction(befores: list[Tally], bug_shows: bool, obstacle: Obstacle | None) -> Reproduction:
@@ -121,7 +155,7 @@ def _reproduction(befores: list[Tally], bug_shows: bool, obstacle: Obstacle | No
     return Reproduction.CANNOT_VERIFY
 
 
-def _gather_tests(evidence: TrialEvidence, sides: list[Side]) -> list[JudgedTest]:
+def _gather_tests(evidence: ItemEvidence, sides: list[Side]) -> list[JudgedTest]:
     """Each test with its tallies, and each entry that selects nothing. None has a verdict yet."""
     ids = tests_of(evidence.results(side) for side in sides)
     tests = [JudgedTest(test, _sides_of(evidence, test)) for test in ids]
@@ -133,12 +167,12 @@ def _collections(evidence: TrialEvidence, sides: list[Side]) -> list[Collected]:
     return [one for side in sides for one in evidence.results(side).collections.values()]
 
 
-def _sides_of(evidence: TrialEvidence, test: str) -> Sides:
+def _sides_of(evidence: ItemEvidence, test: str) -> Sides:
     def if_planned(side: Side) -> Tally | None:
         return evidence.tally(side, test) if evidence.has_side(side) else None
 
-    def if_run(side: Side, bucket: Bucket = Bucket.MAIN) -> Tally | None:
-        if evidence.has_side(side) and (found := evidence.tally(side, test, bucket)).results:
+    def if_run(side: Side) -> Tally | None:
+        if evidence.has_side(side) and (found := evidence.tally(side, test)).results:
             return found
         return None
 
@@ -149,7 +183,11 @@ def _sides_of(evidence: TrialEvidence, test: str) -> Sides:
         original=if_run(Side.ORIGINAL),
         untriggered=if_run(Side.UNTRIGGERED),
     )
-    sides = sides._replace(again=if_run(sides.before_side, Bucket.AGAIN))
+    sides = sides._replace(
+        again=confirmation.shown_again(evidence, sides.before_side, test),
+        has_vanished=confirmation.has_vanished(evidence, sides.before_side, test),
+        missed_checks=tuple(missed_checks(evidence, test)),
+    )
     wedge = evidence.results(Side.PATCHED).wedges.get(test)
     if wedge and sides.patched and sides.patched.passed:
         did_so_before = sides.before.passed and test in evidence.results(sides.before_side).wedges

@@ -42,6 +42,7 @@ class Item(QuestionKind[ItemAnswer]):
             values.WORD, "The error that the trigger alone causes once the bug is gone."
         ),
         "fix_in_test": Key(values.FLAG, "The bug is in the test itself."),
+        "confirm": Key(values.FLAG, "In place of the host's."),
         "reported_at": Key(values.NAME, "A revision at which the bug was seen."),
         "bisect": Key(
             values.FLAG, "Find the commit that fixed it. Default: true if there is no build."
@@ -53,6 +54,7 @@ class Item(QuestionKind[ItemAnswer]):
         **PYTEST_KEYS,
     }
     is_about_a_bug = True
+    compares_tests = True
 
     def read(self, table: RecipeTable) -> str:
         _check_combinations(table)

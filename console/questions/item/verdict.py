@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...judge.chance import p_value, rules_out_chance
-from ...judge.tally import NOT_RUN, Tally
+from ...judge.tally import NOT_RUN, Tally, tally
 from ...model.vocabulary import Outcome, Reason, Side, Status
 
 _WHY_IT_DID_NOT_RUN = {
@@ -35,6 +35,8 @@ class Circumstances(NamedTuple):
     is_unbuilt: bool = False  # the patch changes compiled sources and nothing builds them
     expect_is_unseen: bool = False  # the item has `expect`, and none of its tests showed it
     is_triggered: bool = False
+    confirms: bool = False  # a failure must show again after the patched side
+    has_first_rules: bool = False
 
 
 class Sides(NamedTuple):
@@ -46,6 +48,9 @@ class Sides(NamedTuple):
     original: Tally | None = None
     untriggered: Tally | None = None
     again: Tally | None = None  # the before side, once more after the patched one
+    has_vanished: bool = False  # before failed at first, and never since the patched side began
+    broken_old_form: Tally | None = None  # of an edited test that did not fail on the base
+    missed_checks: tuple[str, ...] = ()  # they failed before, and are not made after
 
     @property
     def before_side(self) -> Side:
@@ -70,6 +75,27 @@ class Sides(NamedTuple):
         return self.patched or self.before
 
     @property
+    def is_enabled(self) -> bool:
+        """Whether it passes, where on the base a skip or a stale mark kept it from counting."""
+        if not (self.patched and self.patched.status is Status.PASSED) or self.before.failed:
+            return False
+        return self.base.fails_pytest or (self.base.status is Status.SKIPPED and not self.base.runs)
+
+    @property
+    def is_enabled_by_code(self) -> bool:
+        return self.is_enabled and self.before.status is Status.SKIPPED
+
+    @property
+    def fails_only_sometimes_again(self) -> bool:
+        """Whether its first runs all failed, and those after the patch leave room for chance."""
+        if not (self.again and self.patched) or self.before.status is Status.FLAKY:
+            return False
+        if self.again.status is not Status.FLAKY:
+            return False
+        together = tally([*self.before.results, *self.again.results])
+        return not rules_out_chance(together, self.patched)
+
+    @property
     def p_value(self) -> float | None:
         if self.patched is None:
             return None
@@ -87,6 +113,10 @@ class JudgedTest(NamedTuple):
     def verdict(self) -> Verdict:
         return Verdict(self.outcome, self.reason)
 
+    @property
+    def is_enabled(self) -> bool:
+        return self.outcome is Outcome.TEST_ADDED and self.sides.is_enabled
+
     def with_verdict(self, verdict: Verdict) -> JudgedTest:
         return self._replace(outcome=verdict.outcome, reason=verdict.reason)
 
@@ -99,8 +129,11 @@ def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
     if after is None:
         return _without_patch(before)
     is_removed = before.passed and after.status is Status.MISSING
-    if is_removed and _old_test_on_new_code(sides, circumstances).passed:
+    old_form = _old_test_on_new_code(sides, circumstances)
+    if is_removed and old_form.passed:
         return Verdict(Outcome.REMOVED)
+    if is_removed and old_form.failed and not circumstances.has_first_rules:
+        return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
     if before.ran and after.status in _WAYS_TO_HIDE_A_TEST:
         return Verdict(Outcome.NOT_FIXED, _WAYS_TO_HIDE_A_TEST[after.status])
     if after.failed or (before.ran and after.status is Status.UNCOLLECTABLE):
@@ -109,11 +142,16 @@ def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
         return _did_not_run(after)
 
     is_new = before.status in (Status.MISSING, Status.SKIPPED) and circumstances.changes_tests
-    if not (before.ran or is_new):
+    is_enabled = sides.is_enabled and not circumstances.has_first_rules
+    if not (before.ran or is_new or is_enabled):
         return _did_not_run(before)
     if sides.untriggered and not sides.untriggered.passed:
         return Verdict(Outcome.NOT_FIXED, Reason.STILL_FAILING)
-    if is_new:
+    if sides.broken_old_form and not before.failed:
+        return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
+    if is_enabled and sides.is_enabled_by_code and sides.again and sides.again.passed:
+        return Verdict(Outcome.UNVERIFIED, Reason.ENVIRONMENT)
+    if is_new or is_enabled:
         return Verdict(Outcome.TEST_ADDED)
     if before.passed:
         return Verdict(Outcome.NOT_REPRODUCED)
@@ -137,6 +175,8 @@ def _fails_after(before: Tally, after: Tally, circumstances: Circumstances) -> V
         return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
     if before.failed and after.failed and circumstances.is_unbuilt:
         return Verdict(Outcome.UNVERIFIED, Reason.NOT_BUILT)
+    if after.fails_only_at_exit and not rules_out_chance(after, before):
+        return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
     if not before.passed:
         return Verdict(Outcome.NOT_FIXED, Reason.STILL_FAILING)
     if after.failed and not rules_out_chance(after, before):
@@ -151,9 +191,13 @@ def _fails_before_and_passes_after(
     before = sides.before
     if _skips_what_failed(before, after):
         return Verdict(Outcome.NOT_FIXED, Reason.SKIPPED_AFTER)
-    if not rules_out_chance(before, after):
+    if sides.has_vanished:
+        return Verdict(Outcome.UNVERIFIED, Reason.ENVIRONMENT)
+    is_flaky_after_all = circumstances.confirms and sides.fails_only_sometimes_again
+    if is_flaky_after_all or not rules_out_chance(before, after):
         return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
-    if before.needs_recheck and not (sides.again and sides.again.failed):
+    must_show_again = circumstances.confirms or before.needs_recheck
+    if must_show_again and not (sides.again and sides.again.failed):
         return Verdict(Outcome.UNVERIFIED, Reason.ENVIRONMENT)
     if circumstances.changes_tests and not circumstances.changes_code:
         return Verdict(Outcome.TEST_CHANGED, Reason.TEST_CHANGE_ONLY)
@@ -164,7 +208,22 @@ def _fails_before_and_passes_after(
     original = _old_test_on_new_code(sides, circumstances)
     if sides.base.failed and (not original.passed or _skips_what_failed(sides.base, original)):
         return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
+    if sides.broken_old_form:
+        return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
+    if sides.missed_checks:
+        return Verdict(Outcome.UNVERIFIED, Reason.CHECK_NOT_MADE)
     return Verdict(Outcome.FIXED)
+
+
+def has_moved(test: JudgedTest, others: list[JudgedTest]) -> bool:
+    """Whether a failing test is gone, passes as it was, and has a successor that is fixed."""
+    sides = test.sides
+    if test.reason is not Reason.MISSING_AFTER or not (sides.original and sides.original.passed):
+        return False
+    if sides.missed_checks or _skips_what_failed(sides.base, sides.original):
+        return False
+    new = [other for other in others if other.sides.base.status is Status.MISSING]
+    return any(other.outcome is Outcome.FIXED for other in new)
 
 
 def _skips_what_failed(before: Tally, after: Tally) -> bool:

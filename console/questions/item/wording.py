@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...base.text import counted
+from ...base.text import counted, listed
 from ...judge import chance
 from ...judge.wording import REASONS, brief
 from ...model.events import DeviceWedged
-from ...model.vocabulary import Flag, Outcome, Status
+from ...model.vocabulary import Flag, Outcome, Reason, Status
 from .history import Past
 from .verdict import JudgedTest, Verdict
 
@@ -36,10 +36,24 @@ FLAGS = {
     Flag.FIX_IN_TEST: "The recipe says that the bug is in the test. Read the patch's edits to it.",
     Flag.FEW_RUNS: "With fewer than three runs a side, a flaky test could pass for fixed.",
     Flag.CATCHES_BUG: "The new test fails at the reported revision.",
+    Flag.ENABLED: "A test that was skipped, or marked as failing, counts again. That shows no fix.",
+    Flag.UNEXPECTED_SUCCESS: "It passes under a strict mark, so pytest fails. Remove the mark.",
+    Flag.DIES_AT_EXIT: "With the patch, the process crashes or hangs after its last test.",
+    Flag.SHARED_STATE: (
+        "One side read a file outside the tree that another wrote. A note names the folder."
+    ),
+    Flag.UNCONFIRMED: (
+        "With `confirm = false`, the failure did not have to show again after the patched side. "
+        "An outage that ended would look the same."
+    ),
 }
+_ENABLED = "The patch enables the test, and it passes."
+MAX_TESTS_NAMED = 10
 
 
-def sentence(verdict: Verdict) -> str:
+def sentence(verdict: Verdict, is_enabled: bool = False) -> str:
+    if is_enabled:
+        return _ENABLED
     if verdict.reason:
         return REASONS[verdict.reason]
     return OUTCOMES[verdict.outcome]
@@ -47,6 +61,22 @@ def sentence(verdict: Verdict) -> str:
 
 def on_flags(flags: list[Flag]) -> list[str]:
     return [f"`{flag}`: {FLAGS[flag]}" for flag in flags]
+
+
+def on_missed_checks(tests: list[JudgedTest]) -> list[str]:
+    idle = [test for test in tests if test.reason is Reason.CHECK_NOT_MADE]
+    return [
+        f"With the patch, `{test.id}` leaves out {listed(list(test.sides.missed_checks), 3)}."
+        for test in idle[:MAX_TESTS_NAMED]
+    ]
+
+
+def on_moves(tests: list[JudgedTest]) -> list[str]:
+    moved = [test for test in tests if test.outcome is Outcome.REMOVED and test.sides.base.failed]
+    return [
+        f"`{test.id}` is moved or renamed. As it was, it passes on the patch's code."
+        for test in moved[:MAX_TESTS_NAMED]
+    ]
 
 
 def on_wedges(wedges: list[DeviceWedged]) -> list[str]:

@@ -8,14 +8,22 @@ from dataclasses import dataclass, field
 
 from ...base.text import counted
 from ...judge import wording
-from ...judge.answer import Answer, Json, Layout, Row, tally_json
+from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
 from ...judge.job_evidence import SideResults
 from ...judge.tally import MISSING, Tally
+from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Status, SweepClass
 from .classify import Change
 
 CLASSES = {
-    SweepClass.NEW_FAILURE: "It fails every time with the patch, and never without.",
+    SweepClass.NEW_FAILURE: "It fails with the patch, and did not fail so without.",
+    SweepClass.FAILS_DIFFERENTLY: "It fails without the patch too, but with another error.",
+    SweepClass.TEST_CHANGED: (
+        "It passes as the patch edits it. As it was, it does not pass on the patch's code."
+    ),
+    SweepClass.UNEXPECTED_SUCCESS: (
+        "It passes under a strict mark that expects a failure, so pytest fails. Remove the mark."
+    ),
     SweepClass.FLAKY: "It passes and fails on the same code.",
     SweepClass.BROKEN_BASE: "It fails without the patch too.",
     SweepClass.UNSTABLE: "The recipe lists it as unstable.",
@@ -25,6 +33,9 @@ CLASSES = {
     SweepClass.ADDED: "It is collected only with the patch.",
 }
 _IN_DOUBT = {
+    SweepClass.FAILS_DIFFERENTLY: "failing differently",
+    SweepClass.TEST_CHANGED: "passing only as edited",
+    SweepClass.UNEXPECTED_SUCCESS: "passing unexpectedly",
     SweepClass.FLAKY: "flaky only with the patch",
     SweepClass.NEWLY_SKIPPED: "newly skipped",
     SweepClass.REMOVED: "removed",
@@ -42,6 +53,8 @@ class SweepAnswer(Answer):
     after: Counter[Status] = field(default_factory=Counter)
     changes: list[Change] = field(default_factory=list)
     patch_at_fault: bool = False
+    unbuilt: list[str] = field(default_factory=list)  # sources that this shard does not compile
+    yardsticks: list[str] = field(default_factory=list)
     # For the app, which also shows the tests that did not change.
     base_shards: list[SideResults] = field(default_factory=list)
     patched_shards: list[SideResults] = field(default_factory=list)
@@ -53,7 +66,7 @@ class SweepAnswer(Answer):
         colours = {change.colour for change in self.changes}
         if self.patch_at_fault or Colour.RED in colours:
             return Colour.RED
-        if self.reason or Colour.UNDECIDED in colours:
+        if self.reason or self.unbuilt or Colour.UNDECIDED in colours:
             return Colour.UNDECIDED
         return Colour.GREEN
 
@@ -82,6 +95,13 @@ class SweepAnswer(Answer):
 
     def rows(self) -> list[Row]:
         return [_row(change) for change in self.changes]
+
+    def remarks(self) -> list[str]:
+        return wording.on_yardsticks(self.yardsticks)
+
+    def test_edits(self) -> TestEdits | None:
+        files = {file_of(change.test) for change in self.changes if change.old_form}
+        return TestEdits(files, in_doubt=True, yardsticks=self.yardsticks) if files else None
 
     def sentence_for(self, row: Row) -> str:
         return self.sentence if self.reason else row.sentence
@@ -137,6 +157,7 @@ def _row(change: Change) -> Row:
         colour=change.colour,
         mark=mark,
         rank=rank,
+        side_note=change.old_form and SideNote("as it was, on the patch's code", change.old_form),
     )
 
 

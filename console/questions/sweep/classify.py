@@ -1,23 +1,26 @@
-"""Decides the class of each test in a sweep, with rechecks that tell a regression from a flake."""
+"""Decides the class of each test in a sweep."""
 
 from __future__ import annotations
 
 import fnmatch
+import functools
 from typing import NamedTuple
 
 from ...judge.job_evidence import SideResults, tests_of
+from ...judge.old_forms import broken_old_form, may_be_edited, side_of_old_forms
 from ...judge.run_request import Method
-from ...judge.tally import Tally, failed_by_wedging, tally
+from ...judge.tally import Tally, charged_with, failed_by_wedging, is_failure, tally
 from ...judge.trial_evidence import TrialEvidence
+from ...model.error_texts import error_shape
+from ...model.events import Result
 from ...model.job import split_question_key
+from ...model.test_ids import file_of, without_group
 from ...model.vocabulary import PASSES, Bucket, Colour, Side, Status, SweepClass
 from ..item import Item
+from .novelty import Novelty, find_novelty
+from .rechecks import Lens, Rechecks, as_it_is
 
-RECHECKS = 3
-MAX_RECHECKED_ALONE = 25  # past this, replaying the sweep's order is cheaper and as telling
-# A regression that shows only on a fresh tree must show in its rechecks too.
-_ALONE = Method(bucket=Bucket.ALONE, alone=True, clean_tree=True)
-_IN_ORDER = Method(bucket=Bucket.IN_ORDER, clean_tree=True)
+_IN_OLD_ORDER = Method(bucket=Bucket.IN_ORDER, clean_tree=True)
 
 
 class Change(NamedTuple):
@@ -29,44 +32,46 @@ class Change(NamedTuple):
     after: Tally | None
     colour: Colour = Colour.GREEN
     note: str = ""
-
-
-class _Recheck(NamedTuple):
-    before: Tally
-    after: Tally
+    old_form: Tally | None = None  # on the patch's code, where it does not pass
 
 
 class Classifier:
     """Compares the sides of a sweep whose first runs are all in.
 
-    A test that newly fails gets no class until its rechecks are in too. `_regression_or_flake`
-    then decides it. A test with no class is left out, like one that has not changed.
+    A test gets no class until the further runs that it needs are in too. A test with no class is
+    left out, like one that has not changed.
     """
 
     def __init__(self, evidence: TrialEvidence) -> None:
         self._evidence = evidence
+        self._has_first_rules = evidence.job.has_first_rules
         self._base = evidence.results(Side.BASE)
         self._patched = evidence.results(Side.PATCHED)
         self._unstable_globs: list[str] = evidence.question.settings.get("unstable", [])
-        self._suspects: list[str] = []  # they passed before, and fail with the patch
-        self._replays: dict[int, tuple[str, ...]] = {}  # by process
+        self._passes_on_both = _passing(self._base) & _passing(self._patched)
+        self._last_before_a_death = self._find_last_before_deaths()
+        self._novelties: dict[str, Novelty] = {}
+        self._old_order = functools.cache(self._find_old_order)
         self._tests_of_items: set[str] = set()
+        self._wrong_tests: set[str] = set()  # an item says that the bug is in them
         for key, side in evidence.job_evidence.sides.items():
             kind, _ = split_question_key(key.question)
             if kind == Item.name:
                 self._tests_of_items.update(side.tests)
+                if evidence.job.question(key.question).settings.get("fix_in_test"):
+                    self._wrong_tests.update(side.tests)
 
     def changes(self) -> list[Change]:
         # Nearly all tests pass on both sides, and need no tally.
-        unchanged = (_passing(self._base) & _passing(self._patched)) - self._patched.wedges.keys()
+        unchanged = self._passes_on_both - self._patched.wedges.keys() - self._last_before_a_death
+        unchanged -= self._edited(unchanged - _passing(self._results_of_old_forms()))
         tests = [test for test in tests_of([self._base, self._patched]) if test not in unchanged]
         if not self._evidence.has_side(Side.PATCHED):
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
-        for test, before, after in tallies:
-            newly_fails = before.passed and _is_reported_failure(after)
-            if newly_fails and not self._unstable(test, before, after):
-                self._suspects.append(test)
+        lenses = {one[0]: self._lens(*one) for one in tallies}
+        suspects = {test: lens for test, lens in lenses.items() if lens}
+        self._rechecks = Rechecks(self._evidence, suspects)
         return list(filter(None, [self._classify(*one) for one in tallies]))
 
     def _after(self, test: str) -> Tally:
@@ -74,20 +79,59 @@ class Classifier:
         wedge = self._patched.wedges.get(test)
         if wedge and after.passed and test not in self._base.wedges:
             return failed_by_wedging(after, wedge)
+        if test in self._last_before_a_death:
+            return tally([_with_its_death(self._patched, result) for result in after.results])
         return after
+
+    def _find_last_before_deaths(self) -> set[str]:
+        """A process that dies at its exit is charged to its last test that passes."""
+        on_base = {death.how for death in self._base.deaths.values()}
+        charged = set()
+        for death in self._patched.deaths.values():
+            order = self._evidence.job_evidence.order_in_process[death.process]
+            passed = [test for test in order if self._patched.tally(test).passed]
+            if death.how not in on_base:
+                charged.update(([t for t in passed if t in self._passes_on_both] or passed)[-1:])
+        return charged
+
+    def _lens(self, test: str, before: Tally, after: Tally) -> Lens | None:
+        """What its rechecks are to look for. None if it needs none."""
+        if not _is_reported_failure(after) or self._unstable(test, before, after):
+            return None
+        if test in self._last_before_a_death:
+            return _with_only_its_death
+        if before.passed:
+            return as_it_is
+        if self._has_first_rules or not (_is_own_failure(before) and _is_own_failure(after)):
+            return None
+        patch = self._evidence.patch
+        has_same_lines = patch is not None and all(f.path != file_of(test) for f in patch.files)
+        novelty = find_novelty(before.failing[0], after.failing[0], has_same_lines)
+        if novelty is None:
+            return None
+        self._novelties[test] = novelty
+        return functools.partial(_with_only, novelty)
 
     def _classify_without_patch(self, test: str) -> Change | None:
         before = self._base.tally(test)
-        if not _is_reported_failure(before):
+        if not (_is_reported_failure(before) or before.fails_pytest):
             return None
-        broken = Change(test, SweepClass.BROKEN_BASE, before, after=None, colour=Colour.RED)
+        note = "passes under a strict mark" if before.fails_pytest else ""
+        broken = Change(test, SweepClass.BROKEN_BASE, before, None, colour=Colour.RED, note=note)
         return self._unstable(test, before, None) or broken
 
     def _classify(self, test: str, before: Tally, after: Tally) -> Change | None:
         if _is_reported_failure(after):
-            return self._unstable(test, before, after) or self._classify_failure(
-                test, before, after
-            )
+            unstable = self._unstable(test, before, after)
+            return unstable or self._classify_failure(test, before, after)
+        if after.fails_pytest and not before.fails_pytest:
+            stale = Change(test, SweepClass.UNEXPECTED_SUCCESS, before, after, Colour.UNDECIDED)
+            return self._unstable(test, before, after) or stale._replace(note="remove the mark")
+        if after.status is Status.MISSING and before.status is not Status.MISSING:
+            return self._classify_removal(test, before, after)
+        if after.passed and (old_form := self._broken_old_form(test, before)):
+            edited = Change(test, SweepClass.TEST_CHANGED, before, after, Colour.UNDECIDED)
+            return self._unstable(test, before, after) or edited._replace(old_form=old_form)
         if after.passed and (before.failed or before.status is Status.UNCOLLECTABLE):
             return Change(test, SweepClass.NEWLY_PASSING, before, after)
         is_skipped = after.status in (Status.SKIPPED, Status.XFAILED, Status.NOT_RUN)
@@ -95,22 +139,68 @@ class Classifier:
             return Change(test, SweepClass.NEWLY_SKIPPED, before, after, colour=Colour.UNDECIDED)
         if before.status is Status.MISSING:
             return Change(test, SweepClass.ADDED, before, after)
-        if after.status is Status.MISSING:
-            colour = self._colour_of_removal(test, before)
-            return Change(test, SweepClass.REMOVED, before, after, colour=colour)
         return None
 
     def _classify_failure(self, test: str, before: Tally, after: Tally) -> Change | None:
         can_be_imported = after.status is not Status.UNCOLLECTABLE
-        if before.status is Status.UNCOLLECTABLE or (before.failed and can_be_imported):
+        if after.fails_only_at_exit and before.ran:
+            return self._regression_or_flake(test)
+        if test in self._novelties:
+            return self._classify_other_failure(test, before, after)
+        if before.status is Status.UNCOLLECTABLE:
+            is_same = error_shape(before.message or "") == error_shape(after.message or "")
+            if is_same or self._has_first_rules:
+                return Change(test, SweepClass.BROKEN_BASE, before, after)
+            return Change(test, SweepClass.FAILS_DIFFERENTLY, before, after, Colour.UNDECIDED)
+        # pytest passes a tree with an xfail, and fails it once the mark no longer covers the error.
+        is_excused = before.failed if self._has_first_rules else _is_reported_failure(before)
+        if is_excused and can_be_imported:
             return Change(test, SweepClass.BROKEN_BASE, before, after)
         only_wedges = self._patched.tally(test).passed  # more runs would not show that
         if before.passed and can_be_imported and not only_wedges:
-            return self._recheck(test, before, after)
+            return self._regression_or_flake(test)
         return Change(test, SweepClass.NEW_FAILURE, before, after, colour=Colour.RED)
 
+    def _regression_or_flake(self, test: str) -> Change | None:
+        found = self._rechecks.of(test)
+        if found is None:
+            return None
+        if found.is_regression:
+            note = "fails only after the tests before it" if found.needs_neighbours else ""
+            return Change(test, SweepClass.NEW_FAILURE, found.before, found.after, Colour.RED, note)
+        is_in_doubt = found.after.failures > 1 and not found.before.failed
+        colour = Colour.UNDECIDED if is_in_doubt else Colour.GREEN
+        return Change(test, SweepClass.FLAKY, found.before, found.after, colour)
+
+    def _classify_other_failure(self, test: str, before: Tally, after: Tally) -> Change | None:
+        """It fails on both sides, but not alike. The base's failure may vary by itself."""
+        found, novelty = self._rechecks.of(test), self._novelties[test]
+        if found is None:
+            return None
+        if found.before.failed or found.after.failures == 1:
+            return Change(test, SweepClass.BROKEN_BASE, before, after)
+        if found.is_regression and novelty.breaks_more:
+            return Change(test, SweepClass.NEW_FAILURE, before, after, Colour.RED, novelty.note)
+        return Change(
+            test, SweepClass.FAILS_DIFFERENTLY, before, after, Colour.UNDECIDED, novelty.note
+        )
+
+    def _classify_removal(self, test: str, before: Tally, after: Tally) -> Change:
+        """A test is no loss if it would pass on the patch's code."""
+        evidence, removed = self._evidence, Change(test, SweepClass.REMOVED, before, after)
+        if before.passed and not evidence.has_side(Side.ORIGINAL):
+            return removed._replace(colour=Colour.UNDECIDED)
+        if self._has_first_rules and before.passed:
+            evidence.require(Side.ORIGINAL, test, runs=1)
+            if not evidence.tally(Side.ORIGINAL, test).passed:
+                return removed._replace(colour=Colour.UNDECIDED)
+        if self._has_first_rules or test in self._wrong_tests:
+            return removed
+        old_form = broken_old_form(evidence, test, self._recheck_of_old_form(before))
+        return removed._replace(colour=Colour.UNDECIDED, old_form=old_form) if old_form else removed
+
     def _unstable(self, test: str, before: Tally, after: Tally | None) -> Change | None:
-        if test in self._tests_of_items:
+        if test in self._tests_of_items or test in self._last_before_a_death:
             return None
         matches = [glob for glob in self._unstable_globs if _glob_matches(test, glob)]
         matches += [result.flaky_rule for result in (after or before).results if result.flaky_rule]
@@ -118,111 +208,65 @@ class Classifier:
             return None
         return Change(test, SweepClass.UNSTABLE, before, after, note=f"matches {matches[0]}")
 
-    def _colour_of_removal(self, test: str, before: Tally) -> Colour:
-        """A passing test is no loss if it would still pass on the patch's code."""
-        if not before.passed:
-            return Colour.GREEN
-        if self._evidence.has_side(Side.ORIGINAL):
-            self._evidence.require(Side.ORIGINAL, test, runs=1)
-            if self._evidence.tally(Side.ORIGINAL, test).passed:
-                return Colour.GREEN
-        return Colour.UNDECIDED
+    # Edited tests
 
-    def _recheck(self, test: str, before: Tally, after: Tally) -> Change | None:
-        """None while it waits for runs."""
-        evidence = self._evidence
-        asked_before = evidence.times_asked
-        buckets = self._require_rechecks(test, process=after.results[0].process)
-        is_waiting = evidence.times_asked > asked_before
-        if is_waiting:
+    def _results_of_old_forms(self) -> SideResults:
+        return self._evidence.results(side_of_old_forms(self._evidence))
+
+    def _edited(self, tests: set[str]) -> set[str]:
+        patch = self._evidence.patch
+        if patch is None or self._has_first_rules or patch.edited_tests == []:
+            return set()
+        return {test for test in tests - self._wrong_tests if may_be_edited(patch, test)}
+
+    def _broken_old_form(self, test: str, before: Tally) -> Tally | None:
+        if not self._edited({test}):
             return None
-        rechecks = {
-            bucket: _Recheck(
-                before=evidence.tally(Side.BASE, test, bucket),
-                after=evidence.tally(Side.PATCHED, test, bucket),
-            )
-            for bucket in buckets
-        }
-        ran_alone = evidence.tally(Side.PATCHED, test, Bucket.ALONE).ran
-        return _regression_or_flake(test, before, after, rechecks, ran_alone)
+        return broken_old_form(self._evidence, test, self._recheck_of_old_form(before))
 
-    def _require_rechecks(self, test: str, process: int) -> list[Bucket]:
-        """Alone first, and in the sweep's order if that does not settle it.
+    def _recheck_of_old_form(self, before: Tally) -> Method:
+        """It may have failed for lack of the tests that came before it in its file."""
+        if not before.results:
+            return _IN_OLD_ORDER
+        first = before.results[0]
+        return _IN_OLD_ORDER._replace(sequence=self._old_order(first.process, file_of(first.test)))
 
-        Returns the buckets whose results count.
-        """
-        evidence = self._evidence
-        buckets = []
-        if test in self._suspects[:MAX_RECHECKED_ALONE]:
-            buckets.append(Bucket.ALONE)
-            evidence.require(Side.BASE, test, RECHECKS, _ALONE)
-            if not evidence.require(Side.PATCHED, test, RECHECKS, _ALONE):
-                return buckets
-        # A test that was not rechecked alone has no results there, and goes on to the order.
-        if _always_fails(evidence.tally(Side.BASE, test, Bucket.ALONE)):
-            buckets = []  # it needs its neighbours, so failing alone tells nothing
-        elif _always_fails(evidence.tally(Side.PATCHED, test, Bucket.ALONE)):
-            return buckets
-        in_order = _IN_ORDER._replace(sequence=self._replay(process))
-        evidence.require(Side.PATCHED, test, RECHECKS, in_order)
-        evidence.require(Side.BASE, test, RECHECKS, in_order)
-        return [*buckets, Bucket.IN_ORDER]
-
-    def _replay(self, process: int) -> tuple[str, ...]:
-        """The tests of a process up to its last suspect, so that one replay serves them all."""
-        if process not in self._replays:
-            order = self._evidence.job_evidence.order_in_process[process]
-            suspects = set(self._suspects)
-            last = max(position for position, test in enumerate(order) if test in suspects)
-            self._replays[process] = tuple(order[: last + 1])
-        return self._replays[process]
+    def _find_old_order(self, process: int, path: str) -> tuple[str, ...]:
+        order = self._evidence.job_evidence.order_in_process[process]
+        return tuple(test for test in order if file_of(test) == path)
 
 
-def _regression_or_flake(
-    test: str, before: Tally, after: Tally, rechecks: dict[Bucket, _Recheck], ran_alone: bool
-) -> Change:
-    """The class of a test that passed on the base and failed with the patch.
+def _with_its_death(side: SideResults, result: Result) -> Result:
+    return charged_with(side.deaths.get(result.process), result)
 
-    It is a NEW_FAILURE if it never fails on the base, and fails all of its rechecks with the patch
-    in at least one way: alone, or in the sweep's order. Otherwise it is FLAKY.
-    """
-    base_results, patched_results = list(before.results), list(after.results)
-    always_fails_in = []
-    for bucket, recheck in rechecks.items():
-        base_results += recheck.before.results
-        patched_results += recheck.after.results
-        if recheck.after.failures >= RECHECKS:
-            always_fails_in.append(bucket)
-    flaky = Change(test, SweepClass.FLAKY, before=tally(base_results), after=tally(patched_results))
-    if flaky.before.failed:
-        return flaky
-    if always_fails_in:
-        needs_neighbours = ran_alone and always_fails_in == [Bucket.IN_ORDER]
-        note = "fails only after the tests before it" if needs_neighbours else ""
-        return flaky._replace(sweep_class=SweepClass.NEW_FAILURE, colour=Colour.RED, note=note)
-    if tally(patched_results).failures > 1:  # more than once, and only with the patch
-        return flaky._replace(colour=Colour.UNDECIDED)
-    return flaky
+
+def _with_only_its_death(side: SideResults, result: Result) -> Result:
+    if result.status is Status.FAILED:  # as on the base, where the patch also fixes it
+        result = result._replace(status=Status.PASSED)
+    return _with_its_death(side, result)
+
+
+def _with_only(novelty: Novelty, side: SideResults, result: Result) -> Result:
+    if is_failure(result) and not novelty.shows_in(result):
+        return result._replace(status=Status.PASSED)
+    return result
 
 
 def _passing(side: SideResults) -> set[str]:
-    return {test for test, results in side.results.items() if results[0].status in PASSES}
+    """Those that pytest itself passes."""
+    firsts = ((test, results[0]) for test, results in side.results.items())
+    return {test for test, first in firsts if first.status in PASSES and not first.fails_pytest}
 
 
 def _is_reported_failure(side: Tally) -> bool:
-    """Whether a sweep must account for it: an xfail need not be, and a broken file must.
-
-    `Tally.failed` does count an xfail, so a test that xfailed on the base is no new failure.
-    """
-    if side.status is Status.XFAILED:
-        return False
-    return side.failed or side.status is Status.UNCOLLECTABLE
+    """Whether a sweep must account for it: an xfail need not be, and a broken file must."""
+    return _is_own_failure(side) or side.status is Status.UNCOLLECTABLE
 
 
-def _always_fails(side: Tally) -> bool:
-    return side.failed and side.status is not Status.FLAKY
+def _is_own_failure(side: Tally) -> bool:
+    return side.failed and side.status not in (Status.XFAILED, Status.UNCOLLECTABLE)
 
 
 def _glob_matches(test: str, glob: str) -> bool:
     """Brackets in an id are parameters, so they stand for themselves."""
-    return test == glob or fnmatch.fnmatchcase(test, glob.replace("[", "[[]"))
+    return test == without_group(glob) or fnmatch.fnmatchcase(test, glob.replace("[", "[[]"))

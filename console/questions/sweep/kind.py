@@ -16,6 +16,7 @@ from ...model import values
 from ...model.values import Key
 from ...model.vocabulary import Reason, Side, Status
 from ..kind import COMMON_KEYS, PYTEST_KEYS, QuestionKind, RecipeTable
+from ..unbuilt import not_built, unbuilt_sources
 from .answer import SweepAnswer, headline_of
 from .classify import Classifier
 
@@ -41,6 +42,7 @@ class Sweep(QuestionKind[SweepAnswer]):
         **PYTEST_KEYS,
     }
     is_split = True
+    compares_tests = True
 
     def read(self, table: RecipeTable) -> str:
         if file := table.values.pop("flaky_rules", None):
@@ -53,9 +55,13 @@ class Sweep(QuestionKind[SweepAnswer]):
         base, patched = evidence.results(Side.BASE), evidence.results(Side.PATCHED)
         before, after = _count_statuses(base), _count_statuses(patched)
         changes = []
+        unbuilt = []
         obstacle = None
         if evidence.require_sides([Side.BASE, Side.PATCHED]):
-            changes = Classifier(evidence).changes()
+            unbuilt = unbuilt_sources(evidence)
+            is_one_of_several = evidence.job.host.shards > 1  # another may compile them
+            if not evidence.is_waiting and (is_one_of_several or not unbuilt):
+                changes = Classifier(evidence).changes()
             obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
         obstacle = evidence.final_obstacle() or obstacle
         return SweepAnswer(
@@ -69,6 +75,8 @@ class Sweep(QuestionKind[SweepAnswer]):
             before=before,
             after=after,
             changes=changes,
+            unbuilt=unbuilt,
+            yardsticks=evidence.yardsticks,
             base_shards=[base],
             patched_shards=[patched],
         )
@@ -77,7 +85,7 @@ class Sweep(QuestionKind[SweepAnswer]):
         shards: dict[TrialKey, list[SweepAnswer]] = {}
         for answer in answers:
             shards.setdefault(answer.key, []).append(answer)
-        return [_merge_shards(alike) for alike in shards.values()]
+        return [_unless_unbuilt(_merge_shards(alike), alike) for alike in shards.values()]
 
     def summarise(self, answers: list[SweepAnswer]) -> str:
         title = "Sweep" if len(answers) == 1 else "Sweeps"
@@ -121,6 +129,15 @@ def _mistyped_entry(base: SideResults, patched: SideResults) -> Obstacle | None:
         if all(entry in (collection.without_file or []) for collection in collections):
             return Obstacle(Reason.NOT_COLLECTED, f"{entry}: {collections[-1].unmatched[entry]}")
     return None
+
+
+def _unless_unbuilt(merged: SweepAnswer, shards: list[SweepAnswer]) -> SweepAnswer:
+    """A source is unbuilt if no shard's tests compile it. The changes then say nothing."""
+    judged = [shard for shard in shards if shard.reason is None]
+    unbuilt = [path for path in merged.unbuilt if all(path in shard.unbuilt for shard in judged)]
+    if merged.reason is None and (obstacle := not_built(unbuilt)):
+        return replace(merged, reason=obstacle.reason, detail=obstacle.detail, changes=[])
+    return replace(merged, unbuilt=[])
 
 
 def _merge_shards(shards: list[SweepAnswer]) -> SweepAnswer:

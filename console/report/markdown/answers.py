@@ -86,6 +86,8 @@ class AnswerWriter:
         if rows:
             yield table(["Test", "Class", "Before", "After"], map(_cells_of_change, rows))
             yield note_on_the_rest
+        yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
+        yield self._test_edits(answer)
         not_green = [row for row in rows if row.colour is not Colour.GREEN]
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
 
@@ -162,7 +164,8 @@ class AnswerWriter:
         edits = answer.test_edits()
         if not (edits and answer.patch and self._limits.diff_length):
             return ""
-        files = [file for file in diffs.by_file(self._state, answer.patch) if file.is_test]
+        files = diffs.by_file(self._state, answer.patch)
+        files = [file for file in files if file.is_test or file.path in edits.yardsticks]
         text = "".join(file.text for file in files if file.path in edits.files)
         if edits.in_doubt:
             text += "".join(file.text for file in files if file.path not in edits.files)

@@ -3,6 +3,7 @@
 import shlex
 
 from console.judge.answer import Answer
+from console.model.test_ids import pytests_id
 from console.model.vocabulary import Side
 from console.run.store.state import RunState
 
@@ -15,7 +16,7 @@ def commands_for(state: RunState, answer: Answer, test: str) -> list[str]:
         shell += ["--patch", answer.patch, "--side", Side.PATCHED]
     if question.command:
         return [shlex.join(shell), question.command]
-    target = shlex.quote(test)
+    target = shlex.quote(pytests_id(test))
     if host.cwd != ".":
         target = f'"$CONSOLE_TREE"/{target}'
     arguments = map(shlex.quote, host.args + question.args)

@@ -149,8 +149,18 @@ class Candidates:
             )
         commit = self.git.commit(applied.tree, onto, f"The patch {spec.name}")
         candidate.patch = candidate.patch._replace(commit=commit)
-        candidate.split = PatchSplit(self.git, onto, commit)
+        candidate.split = PatchSplit(self.git, onto, commit, lambda: self._runs_doctests(commit))
         candidate.series = applied.series
+
+    def _runs_doctests(self, commit: str) -> bool:
+        """Whether the recipe, the project's settings or its tests so much as speak of them."""
+        words = [word for host in self._recipe.hosts for word in host.args]
+        for question in self._recipe.questions:
+            words += [question.command, *question.args, *question.env.values()]
+        if any("doctest" in word for word in words):
+            return True
+        places = ["*.toml", "*.ini", "*.cfg", "*test*.py"]
+        return self.git.attempt("grep", "-q", "doctest", commit, "--", *places) is not None
 
     def _apply(self, candidate: Candidate, spec: PatchSpec) -> changes.Applied:
         onto = candidate.patch.base

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from console.base.text import counted
 from console.errors import ConsoleError
-from console.model.job import Ablation, FixedItem, Job, Patch, split_question_key
+from console.model.job import RULES, Ablation, FixedItem, Job, Patch, split_question_key
 from console.model.vocabulary import Outcome, Side
 from console.questions.item import Item
 from console.questions.item.answer import ItemAnswer
@@ -46,7 +46,6 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
     _refuse_partial_rerun(state)
     git = Repository(state.manifest.source)
     jobs: dict[str, Job] = {}  # by host
-    planned = set()
     for main in state.main_jobs:
         for item in main.judgement.items:
             patch = main.job.patch(item.patch)
@@ -54,12 +53,9 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
                 continue
             if patch_names and patch.name not in patch_names:
                 continue
-            if (item.question.key, patch.name) in planned:  # one host is enough
-                continue
-            planned.add((item.question.key, patch.name))
             if item.host not in jobs:
                 jobs[item.host] = main.job._replace(
-                    trials=[], questions=[], fixed_items=[], reuse=None, shard=0
+                    trials=[], questions=[], fixed_items=[], reuse=None, shard=0, rules=RULES
                 )
             job = jobs[item.host]
             job.fixed_items.append(_fixed_item(main.job, item, patch))

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
 from console.model.file_kinds import code_key
-from console.model.job import Job
+from console.model.job import Job, Trial
+from console.model.vocabulary import Side
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
@@ -32,12 +33,22 @@ class Plan:
         return runs.create_run(self.manifest, self.jobs, self.patch_files, self.secrets)
 
     def count_builds(self, job: Job) -> int:
-        """The builds that a job needs at least, with nothing cached."""
+        """The builds that a job needs if its patches are plain fixes, with nothing cached."""
         if not job.host.build:
             return 0
         git = Repository(self.manifest.source)
         commits = {commit for trial in job.trials for commit in trial.sides.values()}
-        return len({code_key(git, commit, job.host.test_files) for commit in commits})
+        builds = len({code_key(git, c, job.host.test_files) for c in commits & set(job.commits())})
+        if job.host.build_outputs and not job.host.checkout:
+            return builds
+        return builds + any(confirms(job, trial) for trial in job.trials)
+
+
+def confirms(job: Job, trial: Trial) -> bool:
+    """Whether the trial's before side comes last too."""
+    question = job.question(trial.question)
+    is_wanted = question.settings.get("confirm", job.host.confirm)
+    return bool(is_wanted and Side.PATCHED in trial.sides and kind_of(question).is_about_a_bug)
 
 
 def make_plan(recipe: Recipe, command: str = "") -> Plan:

@@ -1,18 +1,23 @@
 """Decides which trials a host gets, and makes the commit of each of their sides."""
 
 import functools
+import zlib
 from pathlib import Path
 
 from console.base.text import listed
-from console.model.file_kinds import PathTest, matcher_of_tests
-from console.model.job import History, Host, Job, Patch, Question, Trial
+from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
+from console.model.job import RULES, History, Host, Job, Patch, Question, Tag, Trial
+from console.model.test_ids import parse_entry
 from console.model.vocabulary import Reason, Side
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by
+from console.run.planning.successors import successors_of
+from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
+from console.trees.tags import nearest_tags
 
 Sides = dict[Side, str]
 
@@ -27,6 +32,8 @@ class Planner:
         self._chosen = candidates.expand(recipe.options.patches) or list(candidates.by_name)
         self._with_trigger = functools.cache(self._apply_trigger)
         self._find_history = functools.cache(find_history)
+        self._nearest_tags = functools.cache(functools.partial(nearest_tags, self._git))
+        self._known_edits: dict[tuple[object, ...], EditedTests] = {}
         self._known_sides: dict[tuple[object, ...], Sides] = {}
 
     def patches(self, host: Host) -> list[Patch]:
@@ -34,8 +41,14 @@ class Planner:
         is_test = self._test_matcher(host)
         patches = []
         for candidate in self._candidates.by_name.values():
-            files = candidate.split.files(is_test) if candidate.split else []
-            patches.append(candidate.patch._replace(files=files))
+            patch = candidate.patch
+            if split := candidate.split:
+                patch = patch._replace(files=split.files(is_test), deleted=split.deleted)
+                key = (patch.name, *patch.files)
+                if key not in self._known_edits:
+                    self._known_edits[key] = split.edited_tests(is_test)
+                patch = patch._replace(edited_tests=self._known_edits[key].edited)
+            patches.append(patch)
         return patches
 
     def job(self, run_id: str, host: Host) -> Job:
@@ -47,10 +60,16 @@ class Planner:
             own_trials = self._trials(question, host, patches) if _runs_on(question, host) else []
             if not own_trials:
                 continue
-            own_files = files_run_by(question, host)
+            own_files = files_run_by(question, host, self._has_doctests)
+            tried = [patches[trial.patch] for trial in own_trials if trial.patch]
             if question.command:
-                tried = [patches[trial.patch] for trial in own_trials if trial.patch]
                 question = question._replace(scripts=_changed_by(tried, own_files))
+            elif kind_of(question).is_about_a_bug:
+                edits = [
+                    self._known_edits[patch.name, *patch.files] for patch in tried if patch.files
+                ]
+                moves = [move for edit in edits for move in edit.moves()]
+                question = question._replace(successors=successors_of(question, moves))
             questions.append(question)
             trials += own_trials
             own_tests.update(own_files)
@@ -64,10 +83,28 @@ class Planner:
             patches=[] if host.reproduce_only else list(patches.values()),
             trials=trials,
             own_tests=sorted(own_tests),
+            rules=RULES,
+            seed=zlib.crc32(run_id.encode()),
+            tags=self._tags(trials),
         )
 
+    def _tags(self, trials: list[Trial]) -> dict[str, list[Tag]]:
+        oldest = [trial.history.commits[0] for trial in trials if trial.history]
+        tags = {commit: self._nearest_tags(commit) for commit in (self._candidates.origin, *oldest)}
+        return tags if any(tags.values()) else {}
+
+    @functools.cached_property
+    def _has_doctests(self) -> bool:
+        entries = [parse_entry(test) for one in self._recipe.questions for test in one.tests]
+        if all(is_test_module(entry.path) for entry in entries if entry.path.endswith(".py")):
+            return False  # it would change nothing
+        search = ["grep", "-q", "-e", "--doctest-modules", self._candidates.base]
+        return self._git.attempt(*search, "--", "*.toml", "*.ini", "*.cfg") is not None
+
     def _test_matcher(self, host: Host) -> PathTest:
-        own = {path for question in self._recipe.questions for path in files_run_by(question, host)}
+        own = set()
+        for question in self._recipe.questions:
+            own.update(files_run_by(question, host, self._has_doctests))
         return matcher_of_tests(host.test_files, own)
 
     def _trials(self, question: Question, host: Host, patches: dict[str, Patch]) -> list[Trial]:
@@ -126,7 +163,7 @@ class Planner:
     def _complete(self, question: Question, host: Host, trial: Trial) -> Trial:
         """Adds the question's trigger and history."""
         sides = dict(trial.sides)
-        if not kind_of(question).is_about_a_bug:
+        if not kind_of(question).compares_tests:
             sides.pop(Side.CONTROL, None)
         problem = self._candidates.base_problem
         if question.trigger and not problem:

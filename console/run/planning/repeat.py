@@ -5,7 +5,9 @@ import time
 from pathlib import Path
 
 from console.base.codec import to_data
-from console.model.job import Host, Job
+from console.model.job import RULES, EditedTree, Host, Job, Trial
+from console.model.vocabulary import Side
+from console.questions.table import kind_of
 from console.recipe import keys
 from console.recipe.checker import Checker, Table
 from console.recipe.hosts import HostSettings
@@ -13,7 +15,7 @@ from console.recipe.model import Options
 from console.run.planning.plan import Plan, shards_of
 from console.run.store.bundle import import_trees
 from console.run.store.recall import secrets_of, unmasked
-from console.run.store.runs import PatchFile, StoredRun, new_id
+from console.run.store.runs import FORMAT, PatchFile, StoredRun, new_id
 
 # These belong to the machine of whoever made the bundle, unless [run] gives them for every host.
 _MACHINE_KEYS = {"activate", "python", "teardown", "health"}
@@ -26,6 +28,7 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
     git = import_trees(bundle, whole)
     flags = Options(hosts=host_names).as_flags()
     manifest = bundle.manifest._replace(
+        format=FORMAT,
         id=new_id(),
         created=time.time(),
         source=git.source,
@@ -35,6 +38,7 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
         notices=[f"This repeats run {bundle.id}, from a bundle.", *bundle.manifest.notices],
     )
     whole = whole._replace(run=manifest.id, project=git.source.project, reuse=None)
+    whole = whole._replace(rules=RULES, trials=[_as_new(trial, whole) for trial in whole.trials])
     shards = []
     run_table = bundle.manifest.recipe.get("run", {})
     for host in _readers_hosts(whole.host, run_table, host_names or ["local"]):
@@ -49,6 +53,16 @@ def _as_one_job(jobs: list[Job]) -> Job:
     questions = {question.key: question for job in jobs for question in job.questions}
     trials = {(t.question, t.patch): t for job in reversed(jobs) for t in job.trials}
     return jobs[0]._replace(questions=list(questions.values()), trials=list(trials.values()))
+
+
+def _as_new(trial: Trial, job: Job) -> Trial:
+    """Under the first rules a sweep had no control side."""
+    sides, patch = dict(trial.sides), job.patch(trial.patch)
+    if patch and Side.ORIGINAL in sides and kind_of(job.question(trial.question)).compares_tests:
+        tests = list(dict.fromkeys(file.path for file in patch.files if file.is_test))
+        control = EditedTree(sides[Side.BASE], tests, taken_from=sides[Side.PATCHED])
+        sides.setdefault(Side.CONTROL, control.key)
+    return trial._replace(sides=sides, is_deferred=False)
 
 
 def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[Host]:

@@ -1,16 +1,17 @@
-"""Plans a run of what was not green, with the patches as they are now."""
+"""Plans a run that gives the verdict of a full one, without repeating what must still hold."""
 
 from console.base.codec import to_data
 from console.base.secrets import Secrets
 from console.base.text import listed
-from console.judge.answer import Answer, TrialKey
+from console.errors import ConsoleError
+from console.judge.answer import TrialKey
 from console.judge.job_evidence import JobEvidence, SideResults
 from console.judge.tally import is_failure
 from console.model import events as ev
 from console.model import journal_format
-from console.model.job import Job, Reuse
+from console.model.job import Job, Reuse, split_question_key
 from console.model.vocabulary import Colour, Reason, Side
-from console.questions.table import kind_of
+from console.questions.table import KINDS, kind_of
 from console.run.planning.plan import Plan, make_plan
 from console.run.store.recall import recipe_of
 from console.run.store.state import JobState, RunState
@@ -20,66 +21,104 @@ _DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT)
 
 
 def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
-    """None if everything was green."""
+    """None if everything was green, and nothing that it rests on has changed."""
     earlier.refuse_unless_over()
     answers = earlier.judgement.answers
     unsettled = {a.question.key for a in answers if a.counts and a.colour is not Colour.GREEN}
-    if not unsettled:
+    try:
+        recipe = recipe_of(earlier.run)
+        recipe.options = recipe.options._replace(fetch=fetch or recipe.options.fetch)
+        plan = make_plan(recipe, earlier.manifest.command)
+    except ConsoleError:
+        if unsettled:
+            raise
         return None
-    recipe = recipe_of(earlier.run)
-    recipe.options = recipe.options._replace(fetch=fetch or recipe.options.fetch)
-    settled = set(earlier.manifest.questions + earlier.manifest.left_out) - unsettled
-    green = [question for question in recipe.questions if question.key in settled]
-    recipe.questions = [question for question in recipe.questions if question.key not in settled]
-    plan = make_plan(recipe, earlier.manifest.command)
+    has_landed = any(p.problem is Reason.PATCH_ALREADY_APPLIED for p in plan.manifest.patches)
+    if has_landed and not unsettled:
+        return None
 
-    old_commits = {patch.name: patch.commit for patch in earlier.manifest.patches}
-    changed = [p.name for p in plan.manifest.patches if old_commits.get(p.name) != p.commit]
-    standing = _answers_that_stand(answers, unsettled, changed)
-    jobs = [_without_trials(job, {answer.key for answer in standing}) for job in plan.jobs]
-    plan.jobs = [j._replace(reuse=_reusable(earlier, j, plan.secrets)) for j in jobs if j.trials]
-
-    left_out = [question.name for question in green]
-    left_out += [f"{a.question.name} with {a.patch} on {a.host}" for a in standing]
-    notices = plan.manifest.notices
-    if left_out:
-        notice = f"Green in run {earlier.run.id} and not run again: {listed(left_out)}."
-        if green and changed:
-            notice += (
-                f" {listed(changed)} changed since, so only a full run shows that they still hold."
-            )
-        notices = [notice, *notices]
+    known = set(earlier.manifest.questions + earlier.manifest.left_out)
+    unsettled |= set(plan.manifest.questions) - known
+    trials = [(job, trial) for job in plan.jobs for trial in job.trials]
+    keys = {TrialKey(trial.question, trial.patch, job.host.name) for job, trial in trials}
+    outdated = _outdated(earlier, plan, keys)
+    again = unsettled | {key.question for key in outdated}
+    if not again:
+        return None
+    standing = _trials_that_stand(earlier, keys - outdated, again)
+    deferred = again - unsettled
+    jobs = [_with_trials(job, keys - standing, deferred) for job in plan.jobs]
+    seed = earlier.main_jobs[0].job.seed  # the reused results were had with it
+    plan.jobs = [
+        job._replace(reuse=_reusable(earlier, job, plan.secrets), seed=seed)
+        for job in jobs
+        if job.trials
+    ]
+    left_out = [key for key in plan.manifest.questions if key not in again]
     plan.manifest = plan.manifest._replace(
-        notices=notices,
-        left_out=[question.key for question in green],
-        is_partial=bool(green and (changed or earlier.manifest.is_partial)),
+        notices=[*_notices(earlier, standing, left_out, deferred), *plan.manifest.notices],
+        questions=[key for key in plan.manifest.questions if key in again],
+        left_out=left_out,
     )
     return plan
 
 
-def _answers_that_stand(
-    answers: list[Answer], unsettled: set[str], changed_patches: list[str]
-) -> list[Answer]:
-    """The green answers, with unchanged patches, to questions that are asked again."""
-    # An excuse rests on another answer to the same question, which must then be there too.
-    with_excuses = {answer.question.key for answer in answers if not answer.counts}
-    separable = unsettled - with_excuses
-    standing = []
-    for answer in answers:
-        is_unchanged = answer.patch and answer.patch not in changed_patches
-        if is_unchanged and answer.colour is Colour.GREEN and answer.question.key in separable:
-            standing.append(answer)
+def _outdated(earlier: RunState, plan: Plan, keys: set[TrialKey]) -> set[TrialKey]:
+    """The trials that have no answer for the patches, the base and the recipe as they are now."""
+    old, new = earlier.manifest, plan.manifest
+    is_same_recipe = plan.secrets.mask(new.recipe) == old.recipe
+    if old.is_partial or old.base != new.base or not is_same_recipe:
+        return keys
+    old_commits = {patch.name: patch.commit for patch in old.patches}
+    changed = {patch.name for patch in new.patches if old_commits.get(patch.name) != patch.commit}
+    answered = {answer.key for answer in earlier.judgement.answers}
+    unanswered = {key for key in keys - answered if key.question not in old.left_out}
+    return unanswered | {key for key in keys if key.patch in changed}
+
+
+def _trials_that_stand(earlier: RunState, current: set[TrialKey], again: set[str]) -> set[TrialKey]:
+    """An item runs again as a whole, since its answer on one host can excuse that on another."""
+    green = {answer.key for answer in earlier.judgement.answers if answer.colour is Colour.GREEN}
+    standing = set()
+    for key in current:
+        kind, _ = split_question_key(key.question)
+        if key.question not in again or (key in green and not KINDS[kind].is_about_a_bug):
+            standing.add(key)
     return standing
 
 
-def _without_trials(job: Job, keys: set[TrialKey]) -> Job:
-    trials = [t for t in job.trials if TrialKey(t.question, t.patch, job.host.name) not in keys]
-    return job._replace(trials=trials)
+def _notices(
+    earlier: RunState, standing: set[TrialKey], left_out: list[str], deferred: set[str]
+) -> list[str]:
+    def name_of(key: str) -> str:
+        return split_question_key(key)[1]
+
+    names = list(map(name_of, left_out))
+    in_part = [key for key in standing if key.question not in left_out]
+    names += sorted(f"{name_of(k.question)} with {k.patch} on {k.host}" for k in in_part)
+    notices = []
+    if names:
+        notices.append(f"Green in run {earlier.run.id} and not run again: {listed(names)}.")
+    if deferred:
+        notices.append(
+            "Green before the patch, the base or the recipe changed, and run again unless "
+            f"something else is red: {listed(sorted(map(name_of, deferred)))}."
+        )
+    return notices
+
+
+def _with_trials(job: Job, keys: set[TrialKey], deferred: set[str]) -> Job:
+    trials = [t for t in job.trials if TrialKey(t.question, t.patch, job.host.name) in keys]
+    asked = {trial.question for trial in trials}
+    return job._replace(
+        questions=[question for question in job.questions if question.key in asked],
+        trials=[trial._replace(is_deferred=trial.question in deferred) for trial in trials],
+    )
 
 
 def _reusable(earlier: RunState, job: Job, secrets: Secrets) -> Reuse | None:
     old = next((one for one in earlier.jobs_on(job.host.name) if one.job.shard == job.shard), None)
-    if old is None or old.evidence.described is None or old.halt:
+    if old is None or old.evidence.described is None or old.halt or old.job.rules != job.rules:
         return None
     questions = _same_questions(old, job, secrets)
     old_commits = {patch.commit for patch in old.job.patches}
@@ -119,9 +158,11 @@ def _same_questions(old: JobState, job: Job, secrets: Secrets) -> set[str]:
 
 def _events_of(evidence: JobEvidence, side: SideResults, doubt: bool) -> list[ev.Event]:
     """Events that give a new journal these results. With `doubt`, failures need a recheck."""
-    facts: list[ev.Collected | ev.DeviceWedged | ev.Result] = []
+    facts: list[ev.Collected | ev.DeviceWedged | ev.DiedAtExit | ev.FilesOpened | ev.Result] = []
     facts += side.collections.values()
     facts += side.wedges.values()
+    facts += side.deaths.values()
+    facts += side.opened
     for results in side.results.values():
         for result in results:
             needs_recheck = result.needs_recheck or (doubt and is_failure(result))

@@ -20,7 +20,8 @@ from console.recipe.model import Options
 from console.run.store.jobs import StoredJob, read_record
 from console.trees.repository import Source
 
-FORMAT = 1
+# Format 2 adds only fields and events. A console that ignored them could show a false green.
+FORMAT = 2
 
 
 @stored(
@@ -52,7 +53,7 @@ class Manifest(NamedTuple):
     notices: list[str] = []
     numbering: list[str] = []  # all of the recipe's questions, so that an item keeps its number
     left_out: list[str] = []  # questions that a rerun did not repeat
-    is_partial: bool = False  # those were green with an earlier version of a patch
+    is_partial: bool = False  # in format 1: those were green with an earlier version of a patch
     repeats: str = ""  # the run in the bundle that this one came from
 
 

@@ -9,19 +9,14 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.files import remove
 from ...model.job import Host
 from ...protocol.layout import JobFolder
 from .journal import Journal
-from .output import OutputWriter
+from .kernel_caches import caches_in
+from .output import Listener, OutputWriter
 from .processes import ProcessTracker, describe_exit, job_mark
 from .stopping import POLL_SECONDS, StopSignal
-
-_KERNEL_CACHES = (
-    "TRITON_CACHE_DIR",
-    "TORCHINDUCTOR_CACHE_DIR",
-    "TORCH_EXTENSIONS_DIR",
-    "PYTORCH_KERNEL_CACHE_PATH",
-)
 
 
 class PlacedTree(NamedTuple):
@@ -77,14 +72,15 @@ class Commands:
             names = [name for name in (".", "src") if (tree.root / name).is_dir()]
         return [Path(os.path.normpath(tree.root / os.path.expanduser(name))) for name in names]
 
-    def environment(self, tree: PlacedTree, extra: dict[str, str]) -> dict[str, str]:
+    def environment(
+        self, tree: PlacedTree, extra: dict[str, str], caches: str = ""
+    ) -> dict[str, str]:
+        """`caches` names a set of compiler caches to use in place of the side's own."""
         env = {**os.environ, **extra}
         paths = [tree.overlay, *self.import_roots(tree), env.get("PYTHONPATH")]
         if any(paths):
             env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
-        for name in _KERNEL_CACHES:  # no side may run a kernel that another compiled
-            env[name] = str(self._scratch / "kernels" / tree.commit[:16] / name.lower())
-            os.makedirs(env[name], exist_ok=True)
+        env |= caches_in(self._scratch / "kernels" / (caches or tree.commit[:16]), env)
         env["CONSOLE_TREE"] = str(tree.root)
         env["CONSOLE_COMMIT"] = tree.commit
         env["CONSOLE_BASE"] = tree.base
@@ -92,10 +88,21 @@ class Commands:
         env["PYTHONUNBUFFERED"] = "1"
         return env
 
+    def empty_caches(self, caches: str, extra: dict[str, str]) -> None:
+        remove(self._scratch / "kernels" / caches)
+        caches_in(self._scratch / "kernels" / caches, {**os.environ, **extra})
+
     def run(
-        self, command: str, *, label: str, cwd: Path, env: dict[str, str], seconds: float
+        self,
+        command: str,
+        *,
+        label: str,
+        cwd: Path,
+        env: dict[str, str],
+        seconds: float,
+        listener: Listener | None = None,
     ) -> FinishedCommand:
-        output = OutputWriter(self._journal, label)
+        output = OutputWriter(self._journal, label, listener)
         child = self.processes.start(["bash", "-c", command], cwd, env)
         self.processes.set_busy(child)
         deadline = time.monotonic() + seconds

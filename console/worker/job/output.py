@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import codecs
+from collections.abc import Callable
 
 from ...base.text import one_line, only_colours, plain
 from .journal import Journal
 
 MAX_LINE_LENGTH = 16_000
 TAIL_LENGTH = 16_000
+Listener = Callable[[str], None]  # hears the lines as they are logged
 
 
 class OutputWriter:
     """What it logs holds no secret, even one that came in pieces, and no escape but colours."""
 
-    def __init__(self, journal: Journal, label: str) -> None:
+    def __init__(self, journal: Journal, label: str, listener: Listener | None = None) -> None:
+        self._listener = listener
         self._journal = journal
         self._label = one_line(plain(label))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -51,6 +54,8 @@ class OutputWriter:
         text = self._journal.secrets.mask(only_colours(text))
         self._tail = (self._tail + text[-TAIL_LENGTH:] + "\n")[-TAIL_LENGTH:]
         self._journal.write_lines(self._label, text)
+        if self._listener:
+            self._listener(text)
 
     def forget_tail(self) -> None:
         self._tail = ""

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ...protocol.layout import JobFolder
 
@@ -20,6 +21,10 @@ MARK = "CONSOLE_PROCESS"  # inherited, so it finds a daemon that has left its pr
 TERM_SECONDS = 2.0
 KILL_SECONDS = 10.0  # a process stuck in a driver may never die
 PR_SET_CHILD_SUBREAPER = 36
+# As in a shell, a process leads a group and not a session: a session's leader may not call setpgrp.
+_OWN_GROUP: dict[str, Any] = (
+    {"process_group": 0} if sys.version_info >= (3, 11) else {"preexec_fn": os.setpgrp}
+)
 
 
 def job_mark(folder: JobFolder) -> str:
@@ -34,6 +39,17 @@ def adopt_orphans() -> None:
             import ctypes
 
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def stop_ignoring_signals() -> None:
+    """`nohup` and `&` ignore some, and tests would inherit that. They inherit no handler."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in signal.valid_signals() - {
+        signal.SIGPIPE,
+        signal.SIGXFSZ,
+    }:  # subprocess does these
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def describe_exit(code: int | None) -> str:
@@ -155,10 +171,10 @@ class ProcessTracker:
                 cwd=cwd,
                 env={**env, MARK: mark},
                 pass_fds=pass_fds,
-                start_new_session=True,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
+                **_OWN_GROUP,
             )
             self._living.append(Child(popen, mark))
             return self._living[-1]
@@ -183,7 +199,7 @@ class ProcessTracker:
         for pid in set(own_children()) - {child.popen.pid for child in self._living}:
             try:
                 environ = Path(f"/proc/{pid}/environ").read_bytes()
-                is_own_helper = os.getsid(pid) == os.getsid(0)  # such as git, in another thread
+                is_own_helper = os.getpgid(pid) == os.getpgid(0)  # such as git, in another thread
             except OSError:
                 environ = b""
                 is_own_helper = False

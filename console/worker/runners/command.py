@@ -9,11 +9,14 @@ from ...model.error_texts import last_error_line, without_source_lines
 from ...model.events import Collected
 from ...model.job import Host, Question
 from ...model.vocabulary import Status
+from ...questions.table import kind_of
+from .command_reports import ReportReader
 from .device_watch import DeviceWatch
 from .recorder import Recorder
 from .task import RawResult, Runner, Task
 
 _ORDINARY_EXIT_CODES = range(128)  # bash gives higher ones for a signal
+_CODES_FOR_NO_TEST = (0, 5)  # pytest gives 5, and so does unittest from Python 3.12
 
 
 class CommandRunner(Runner):
@@ -39,20 +42,25 @@ class CommandRunner(Runner):
             if absent:
                 recorder.record(RawResult(test, Status.MISSING, f"{absent[0]} is not on this side"))
                 continue
+            task.empty_caches()
             recorder.began(test, context.journal.log_size)
             recorder.record(self._run_once(task, test))
+            recorder.record_reads()
             recorder.keep_artifacts()
 
     def _run_once(self, task: Task, test: str) -> RawResult:
         context = self.context
         log_from = context.journal.log_size
         started = time.monotonic()
+        reports = ReportReader()
+        is_about_a_bug = kind_of(task.question).is_about_a_bug
         done = context.commands.run(
             task.question.command,
             label=task.label,
             cwd=task.cwd,
-            env=task.env,
+            env=task.files.for_command(task.env) if is_about_a_bug else task.env,
             seconds=task.seconds,
+            listener=reports.feed,
         )
         if done.ok:
             status = Status.PASSED
@@ -70,7 +78,12 @@ class CommandRunner(Runner):
             log_from=log_from,
             log_to=context.journal.log_size,
             was_killed=done.was_killed,
+            tests_run=reports.counts and reports.counts.ran,
         )
+        if reports.counts and not reports.counts.ran and done.code in _CODES_FOR_NO_TEST:
+            if reports.counts.skipped:
+                return result._replace(status=Status.SKIPPED, error="it skipped its tests")
+            return result._replace(status=Status.MISSING, error="it ran no test")
         watch = DeviceWatch(task, context.job.host, context.commands)
         if watch.is_alarming(result) or done.code not in _ORDINARY_EXIT_CODES:
             watch.check_health(result)

@@ -16,6 +16,7 @@ from ..job.commands import PlacedTree
 from .loaded_file import LoadedFile
 
 MAX_BINARIES = 20
+_PACKAGED_HELPER = re.compile(r"/_internal/|^(?!(.*/)?tests?/).+/(_?testing/|\w*test\w*util)")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
@@ -25,6 +26,7 @@ class ImportAudit:
     def __init__(self, patches: list[Patch], tree: PlacedTree, import_roots: list[Path]) -> None:
         self.watched: dict[str, list[str]] = {}  # by module name: the changed files that it may be
         self._tree = tree
+        self._code = {path for patch in patches for path in patch.code_files}
         self._import_roots = import_roots
         self._hash_of_binary = functools.cache(file_sha256)
         for file in {file for patch in patches for file in patch.files}:
@@ -32,7 +34,7 @@ class ImportAudit:
 
     def _watch(self, file: FileChange) -> None:
         # PyTorch's test helpers are imported from the installed package, like its code.
-        is_library = not file.is_test or "/_internal/" in file.path
+        is_library = not file.is_test or bool(_PACKAGED_HELPER.search(file.path))
         if file.path.endswith(".py") and is_library:
             for name in _dotted_names(file.path, self._tree.root):
                 self.watched.setdefault(name, []).append(file.path)
@@ -71,6 +73,15 @@ class ImportAudit:
                 copy = module._replace(source=source, is_wrong_copy=True, expected=str(expected))
                 wrong.append(copy)
         return wrong or [module]
+
+    def changed_code_among(self, files: list[str]) -> list[str]:
+        """The patches' code files that these are, in the tree or as installed."""
+        found = set()
+        for name, sources in self.watched.items():
+            stem = "/" + name.replace(".", "/")
+            if any(file.endswith((f"{stem}.py", f"{stem}/__init__.py")) for file in files):
+                found.update(sources)
+        return sorted(found & self._code)
 
     def shadow_hint(self, error: str, trace: str) -> str:
         """An unbuilt package in the tree hides the installed one, and fails to import."""

@@ -21,6 +21,7 @@ from .loaded_file import LoadedFile
 from .task import RawResult, Task
 
 MAX_TRACE_LENGTH = 12_000
+MAX_SHARED_FOLDERS = 5
 MAX_ARTIFACTS_SIZE = 2 * 1024**3
 
 
@@ -64,6 +65,11 @@ class Recorder:
             log_to=raw.log_to,
             failed_subtests=raw.failed_subtests,
             skipped_subtests=raw.skipped_subtests,
+            failed_at=raw.failed_at,
+            raised_in=raw.raised_in,
+            missed=raw.missed,
+            tests_run=raw.tests_run,
+            fails_pytest=raw.fails_pytest,
         )
         if raw.status not in PASSES:
             result = self._with_error(result, raw)
@@ -71,7 +77,7 @@ class Recorder:
 
     def _with_error(self, result: ev.Result, raw: RawResult) -> ev.Result:
         question = self._task.question
-        error = error_texts.without_footer(plain(raw.error))
+        error = _bare(raw.error)
         message = self._headline(error)
         if message:
             is_import_error = error_texts.is_import_error(error)
@@ -84,6 +90,8 @@ class Recorder:
         if hint := self._task.imports.shadow_hint(error, trace):
             self._journal.notice(hint)
             message = f"{message} ({hint})"
+        if raw.was_retried:
+            message += " (it passed on a later try)"
         return result._replace(
             message=message,
             trace=cut_middle(self._journal.secrets.mask(trace), MAX_TRACE_LENGTH),
@@ -92,6 +100,9 @@ class Recorder:
             needs_recheck=raw.status is Status.TIMEOUT or raw.was_killed or is_out_of_memory(error),
             flaky_rule=self._matching_flaky_rule(f"{raw.test}\n{error}"),
         )
+
+    def message_of(self, raw: RawResult) -> str:
+        return self._headline(_bare(raw.error))
 
     def _headline(self, error: str) -> str:
         # Masked before it is cut, since half a secret would no longer be found.
@@ -109,6 +120,36 @@ class Recorder:
         modules = [m for m in dict.fromkeys(self._task.imports.audit(files)) if m not in known]
         if modules:
             self._journal.emit(ev.ModulesLoaded(self.process, modules))
+
+    def record_death_at_exit(self, how: str, output: str) -> None:
+        error = _bare(output)
+        message = f"passed, but the process {how} after its last test"
+        if summary := error_texts.childs_error(output):
+            message = self._headline(f"{message}: {summary}")
+        death = ev.DiedAtExit(
+            process=self.process,
+            how=how,
+            message=message,
+            trace=cut_middle(self._journal.secrets.mask(plain(output)), MAX_TRACE_LENGTH),
+            shows_expect=error_texts.shows_expect(self._task.question, f"{how}\n{error}"),
+        )
+        self._journal.emit(death)
+        task = self._task
+        self._journal.notice(
+            f"On {task.request.label}, pytest {how} after the last test of {task.question.name}."
+        )
+
+    def record_reads(self) -> None:
+        reads = self._task.files.reads()
+        opened = ev.FilesOpened(self.process, *reads)
+        if not (self.process and any(reads)) or any(o[1:] == opened[1:] for o in self.side.opened):
+            return
+        self._journal.emit(opened._replace(shared=reads.shared[:MAX_SHARED_FOLDERS]))
+        for folder in reads.shared[:MAX_SHARED_FOLDERS]:
+            self._journal.notice(
+                f"The sides share `{folder}`: tests of one read a file there that was written "
+                "while another ran. If it is a cache, point it into the tree with `env`."
+            )
 
     def record_wedge(self, culprit: str, error: str, victim: str = "") -> None:
         message = self._headline(plain(error))
@@ -140,3 +181,8 @@ class Recorder:
         with open(source, "rb") as original, open(target, "wb") as copy:
             self._journal.secrets.blot(original, copy)
         self._journal.emit(ev.ArtifactKept(path=kept, size=target.stat().st_size))
+
+
+def _bare(error: str) -> str:
+    """Without the parts in which `expect` could be found by accident."""
+    return error_texts.without_source_lines(error_texts.without_footer(plain(error)))

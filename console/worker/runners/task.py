@@ -14,6 +14,7 @@ from ...model.vocabulary import Status
 from ..devices.slots import Slot
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
+from .file_audit import FileAudit
 from .import_audit import ImportAudit
 from .partition import Partition
 
@@ -33,7 +34,9 @@ class Task(NamedTuple):
     seconds: float  # the limit for one test
     git: Git  # in the tree
     imports: ImportAudit
+    files: FileAudit
     clean_tree: Callable[[], None]  # undoes what tests wrote into it
+    empty_caches: Callable[[], None]  # those of the compilers; only if the request is `cold`
 
 
 class RawResult(NamedTuple):
@@ -41,7 +44,7 @@ class RawResult(NamedTuple):
 
     test: str
     status: Status
-    error: str = ""  # where `expect` is looked for, so it must hold no source lines
+    error: str = ""  # where `expect` is looked for
     trace: str = ""
     ms: int = 0
     log_from: int = 0
@@ -50,6 +53,13 @@ class RawResult(NamedTuple):
     device_error: str = ""  # from the probe after the test
     failed_subtests: list[str] = []
     skipped_subtests: list[str] = []
+    was_retried: bool = False  # it failed, and passed when it was tried again
+    # The event `Result` explains the rest.
+    failed_at: list[list[str]] = []
+    raised_in: list[str] = []
+    missed: list[str] | None = None
+    tests_run: int | None = None
+    fails_pytest: bool = False
 
 
 class Runner(ABC):

@@ -10,10 +10,13 @@ from ...base.files import remove
 from ...base.git import format_option, nul_joined
 from ...base.locks import locked
 from ...model.file_kinds import PathTest, is_shared_config
-from ...model.job import OldTree
+from ...model.job import EditedTree, OldTree
 from ...model.vocabulary import Reason
 from ..errors import UnusableTree
 from .git import GitFailed, HostGit
+
+# No language takes the second line.
+_UNCOMPILABLE = b"#error patch-console made this file uncompilable for one run\n)]} @ ({[\n"
 
 
 class SnapshotStore:
@@ -78,6 +81,24 @@ class SnapshotStore:
             self.git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
             written = self.git("write-tree", env=env)
             return self.git("commit-tree", written, "-p", tree.code, "-m", "Today's tests")
+        finally:
+            remove(index)
+
+    def commit_edited_tree(self, tree: EditedTree) -> str:
+        index = self.path / f"index-{os.getpid()}"
+        env = {"GIT_INDEX_FILE": str(index)}
+        if tree.taken_from:
+            changes = self.git.changes(tree.commit, tree.taken_from)
+            taken = {path: changes[path] for path in tree.paths if path in changes}
+            entries = [f"{one.new_mode} {one.new_blob}\t{path}" for path, one in taken.items()]
+        else:
+            blob = self.git("hash-object", "-w", "--stdin", stdin=_UNCOMPILABLE)
+            entries = [f"100644 {blob}\t{path}" for path in tree.paths]
+        try:
+            self.git("read-tree", tree.commit, env=env)
+            self.git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
+            written = self.git("write-tree", env=env)
+            return self.git("commit-tree", written, "-p", tree.commit, "-m", "Some files replaced")
         finally:
             remove(index)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...base.files import digest
 from ...base.locks import Lock, lock_beside, shared_folder
 from ...model.file_kinds import code_key, matcher_of_tests
-from ...model.job import OldTree
+from ...model.job import EditedTree, OldTree
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
@@ -21,6 +21,7 @@ from .cached_tree import CachedTree
 from .checkout import Checkout
 from .overlay import apply_overlay
 from .snapshots import SnapshotStore
+from .tags import set_tags
 from .worktree import Worktree
 
 TEARDOWN_SECONDS = 3600
@@ -107,6 +108,7 @@ class Workspace:
         self._is_ready = False
         worktree.begin_change()
         worktree.undo_test_writes()
+        self._set_tags(tree)
         if self.is_built(tree):
             worktree.switch(commit)
             worktree.save()
@@ -169,11 +171,24 @@ class Workspace:
             number += 1
 
     def _make_commit(self, tree: str) -> str:
+        if edited := EditedTree.from_key(tree):
+            return self.store.commit_edited_tree(
+                edited._replace(commit=self._commit_of(edited.commit))
+            )
         old = OldTree.from_key(tree)
         if old is None:
             return tree
         is_test = matcher_of_tests(self._host.test_files, self._job.own_tests)
         return self.store.commit_old_tree(old, self._job.origin, is_test)
+
+    def _set_tags(self, tree: str) -> None:
+        """A checkout has its own. In a bisection, the oldest commit's serve for the others."""
+        if not self.worktree.is_ours:
+            return
+        job, old = self._job, OldTree.from_key(tree)
+        commit = old.code if old else job.origin
+        tags = job.tags.get(commit, list(job.tags.values())[-1] if old and job.tags else [])
+        set_tags(self.worktree.git, self.worktree.root / ".git", commit, tags)
 
     def _find_code_key(self, local_commit: str) -> str:
         return code_key(self.worktree.git, local_commit, self._host.test_files)
@@ -205,7 +220,7 @@ class Workspace:
         if checkout.take_over():
             self._restore_after_dead_job(checkout)
         if job.trials or job.is_explanation:  # a job with neither only restores
-            commits = [commit for trial in job.trials for commit in trial.sides.values()]
+            commits = [self._commit_of(t) for trial in job.trials for t in trial.sides.values()]
             checkout.borrow(commits, job_mark(self._context.folder))
 
     def _restore_after_dead_job(self, checkout: Checkout) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import deque
 from typing import NamedTuple
 
+from ....judge.run_request import Watch
 from ....judge.tally import needs_run
-from ....model.error_texts import last_error_line, shows_expect
+from ....model.error_texts import error_kind, last_error_line, shows_expect
 from ....model.events import Collected
 from ....model.test_ids import covers, file_of
 from ....model.vocabulary import FAILURES, PASSES, Isolation, Status
@@ -19,6 +20,7 @@ from .forks import ForkCheck
 from .pool import PytestPool
 from .process import Collection, PytestProcess
 from .selection import Selection
+from .watch_check import WatchCheck
 
 MAX_WORKER_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
 
@@ -59,6 +61,8 @@ class Batch:
         self._selection = selection
         self._forks = forks
         self._faults = FaultTriage(recorder, watch, self._try)
+        self._watch_check = WatchCheck(journal, self._try_all)
+        self._watches: dict[str, Watch] = {}  # for this run, by test
         self._queue: deque[str] = deque()  # what is left of this run
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
 
@@ -79,10 +83,15 @@ class Batch:
             if self._method.clean_tree and starts_afresh:
                 self._pool.discard()
                 self._task.clean_tree()
+            if self._method.cold:
+                self._task.empty_caches()
             self._use_process(number)
+            for result in self._watch_check.confirm_failures():
+                self._accept(result)
             self._faults.find_culprits(self._due)
         for result in self._forks.confirm_failures(self._try):
             self._recorder.record(result)
+        self._recorder.record_reads()
         self._recorder.keep_artifacts()
 
     @property
@@ -116,6 +125,13 @@ class Batch:
         results, unmask = self._recorder.side.results, self._journal.secrets.unmask
         due = unmask([t for t in self._own_tests() if needs_run(results.get(t, ()), number)])
         self._due = set(due)
+        self._watches = {}
+        for watch in self._method.watches if number == self._request.runs else ():
+            test = unmask(watch.test)
+            if test in self._due and all(r.status in PASSES for r in results.get(watch.test, ())):
+                self._watches[test] = watch._replace(
+                    test=test, subtests=tuple(map(unmask, watch.subtests))
+                )
         if due and self._method.sequence:
             self._queue = deque(map(unmask, self._method.sequence))
         else:
@@ -123,7 +139,7 @@ class Batch:
 
     def _processes_to_follow(self, number: int) -> int:
         """How many are worth starting early, beside the next one."""
-        if self._method.alone:  # each collects another file
+        if self._method.alone or self._method.cold:  # each has its own file, or its own caches
             return 0
         count = 0
         if not self._method.clean_tree:
@@ -154,7 +170,9 @@ class Batch:
             self._weigh(alarm)
 
     def _select(self, found: Collection) -> None:
-        picked = self._selection.pick(found.tests, found.generated_from, list(found.broken))
+        picked = self._selection.pick(
+            found.tests, found.generated_from, list(found.broken), found.unstable
+        )
         partition, mask = self._task.partition, self._journal.secrets.mask
         tests = [test for test in picked.tests if partition.holds(test)]
         collected = Collected(
@@ -214,23 +232,32 @@ class Batch:
     def _run_tests(self, process: PytestProcess, tests: list[str]) -> _Alarm | None:
         fork = self._isolation is Isolation.FORK
         finished: list[str] = []
-        for result in process.run(tests, fork, self._recorder.began):
+        for result in process.run(tests, fork, self._recorder.began, self._watches_of(tests)):
             self._queue.remove(result.test)
             if self._watch.is_alarming(result):
                 return _Alarm(result, earlier_tests=[] if fork else finished)
+            if self._may_mind_watching(result):
+                self._watch_check.hold_back(result, earlier_tests=[] if fork else finished)
+            else:
+                self._accept(result)
             finished.append(result.test)
-            self._accept(result)
         if process.bad_exit:
-            self._journal.notice(
-                f"On {self._request.label}, pytest {process.bad_exit} "
-                f"after the last test of {self._task.question.name}."
-            )
+            self._recorder.record_death_at_exit(process.bad_exit, process.last_output)
         if tests and not finished:
             why = f"pytest ended before any test: {last_error_line(process.last_output)}"
             for test in tests:
                 self._queue.remove(test)
                 self._accept(RawResult(test, Status.NOT_RUN, why))
         return None
+
+    def _watches_of(self, tests: list[str]) -> list[Watch]:
+        return [self._watches[test] for test in tests if test in self._watches]
+
+    def _may_mind_watching(self, result: RawResult) -> bool:
+        watch = self._watches.get(result.test)
+        if watch is None or result.status not in FAILURES or result.was_retried:
+            return False
+        return error_kind(self._recorder.message_of(result)) not in map(error_kind, watch.messages)
 
     def _check_device(self, after: RawResult) -> None:
         self._pool.discard()
@@ -263,13 +290,20 @@ class Batch:
 
     def _try(self, tests: list[str], fork: bool = False, to_follow: int = 0) -> RawResult | None:
         """Runs tests in a new process without recording them, and returns the last result."""
+        results = self._try_all(tests, False, fork, to_follow)
+        return results[-1] if results else None
+
+    def _try_all(
+        self, tests: list[str], watched: bool, fork: bool = False, to_follow: int = 0
+    ) -> list[RawResult]:
         results: list[RawResult] = []
+        watches = self._watches_of(tests) if watched else []
+        if self._method.cold:
+            self._task.empty_caches()
         with self._pool.take(to_follow) as (process, found):
             if process and set(tests) <= set(found.tests):
-                results = list(process.run(tests, fork, self._recorder.began))
+                results = list(process.run(tests, fork, self._recorder.began, watches))
                 self._recorder.record_modules(process.modules)
-        if not results:
-            return None
-        if self._watch.is_alarming(results[-1]):
+        if results and self._watch.is_alarming(results[-1]):
             self._check_device(results[-1])
-        return results[-1]
+        return results

@@ -9,7 +9,11 @@ from collections import deque
 from pathlib import Path
 
 from ...job.output import OutputWriter
+from .captured import CapturedOutput
 from .messages import MARK, Message
+
+MAX_READS_AT_THE_END = 1000  # a child of the test may write on
+_START_OF_DUMP = b"Fatal Python error"
 
 
 class Inbox:
@@ -17,6 +21,7 @@ class Inbox:
 
     def __init__(self, scratch: Path, output: OutputWriter) -> None:
         self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - its process closes it
+        self.captured = CapturedOutput(scratch)
         self.bytes_read = 0
         self._output = output
         self._lines: deque[bytes] = deque()
@@ -39,10 +44,21 @@ class Inbox:
         while self._pieces:
             piece = self._pieces.popleft()
             if piece:
-                self._output.feed(piece)
+                before, dump, rest = piece.partition(_START_OF_DUMP)
+                self._output.feed(before)
+                if dump:  # a test's last words come before it
+                    self.log_captured()
+                    self._output.feed(dump + rest)
             elif piece is None and (message := self.next_written()):
                 return message
         return None
+
+    def log_captured(self) -> None:
+        """For a process that has stopped, and so will not pass it on."""
+        for _ in range(MAX_READS_AT_THE_END):
+            if not (data := self.captured.read()):
+                return
+            self._output.feed(data)
 
     def next_written(self) -> Message | None:
         """The next message, marked or not. A process may die between the two."""

@@ -6,14 +6,15 @@ import contextlib
 import os
 from pathlib import Path
 
+from ....model.test_ids import file_of
 from ...devices.table import VENDORS
 from ...job.context import JobContext
 from ..task import Task
 from .messages import Overlay, Spec
 from .process import PytestProcess
 
-# Uncaptured output is live, and survives a crash.
-_OWN_ARGUMENTS = ["-v", "--capture=no", "--color=yes", "--code-highlight=no"]
+# Captured output is in the log already, so pytest need not show it again.
+_OWN_ARGUMENTS = ["-v", "--show-capture=log", "--color=yes", "--code-highlight=no"]
 # Each file that can hold pytest's settings, with the text that shows that it does.
 _CONFIG_MARKS = {
     "pytest.ini": "",
@@ -53,6 +54,10 @@ class Launcher:
             alarming_texts=self._alarming_texts,
             device_files=_DEVICE_FILES,
             torch_backends=_TORCH_BACKENDS,
+            seed=context.job.seed,
+            unskipped_files=self._unskipped_files(),
+            file_watch=task.files.orders(),
+            capture_files=[],  # the process makes them
         )
         return PytestProcess(
             spec,
@@ -62,6 +67,12 @@ class Launcher:
             processes=context.commands.processes,
             scratch=context.folder.scratch,
         )
+
+    def _unskipped_files(self) -> list[str]:
+        request, root = self._task.request, self._task.tree.root
+        tests = self._context.journal.secrets.unmask(list(request.tests or []))
+        files = {file_of(test) for test in tests if request.method.unskip}
+        return [os.path.realpath(root / path) for path in files]
 
     def _arguments(self, paths: list[str], ignored: list[str]) -> list[str]:
         task, root = self._task, self._task.tree.root

@@ -6,13 +6,21 @@ They are dicts, since a sweep sends two for every test.
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict, Union
+from typing import Any, Literal, TypedDict, Union
 
 from ....model.vocabulary import Status
 from ..loaded_file import LoadedFile
 
 # Follows each message on standard output. It shows where in the output the message belongs.
 MARK = b"\x00\x1fconsole\x1f\x00"
+Frame = tuple[str, int, str]  # a file, a line and a function
+
+
+class CaptureFile(TypedDict):
+    """Two descriptors of one file, each with its own offset."""
+
+    writer: int
+    reader: int
 
 
 class Overlay(TypedDict):
@@ -31,11 +39,22 @@ class Spec(TypedDict):
     alarming_texts: list[str]  # a failure with one of these is the process's last test
     device_files: list[str]
     torch_backends: list[str]
+    seed: int
+    unskipped_files: list[str]
+    file_watch: dict[str, Any] | None  # its orders
+    capture_files: list[CaptureFile]
+
+
+class Watch(TypedDict):
+    test: str
+    failed_at: list[list[str]]
+    subtests: list[str]
 
 
 class Order(TypedDict):
     tests: list[str]
     fork: bool
+    watches: list[Watch]
 
 
 class NoPytest(TypedDict):
@@ -56,6 +75,7 @@ class Broken(TypedDict):
     status: Status
     error: str
     trace: str
+    stack: list[Frame]
 
 
 class Aborted(TypedDict):
@@ -64,11 +84,13 @@ class Aborted(TypedDict):
     kind: Literal["aborted"]
     status: Status
     error: str
+    stack: list[Frame]
 
 
 class Collected(TypedDict):
     kind: Literal["collected"]
     tests: list[str]
+    unshuffled: list[str]  # the same in the order of their definition, if that is another
     generated_from: dict[str, str]  # a test's function, where its name differs from the id
     modules: list[LoadedFile]
     holds_gpu: bool
@@ -85,6 +107,11 @@ class Details(TypedDict, total=False):
     trace: str
     failed_subtests: list[str]
     skipped_subtests: list[str]
+    stacks: list[list[Frame]]  # one for each error
+    missed: list[str]
+    watch_problem: str
+    fails_pytest: bool
+    was_retried: bool
     device_error: str
     modules: list[LoadedFile]
 
@@ -104,6 +131,7 @@ class ForkDied(TypedDict):
 
 class Finished(TypedDict):
     kind: Literal["finished"]
+    code: int  # that the process should now exit with
 
 
 Message = Union[NoPytest, Importing, Broken, Aborted, Collected, Began, Ended, ForkDied, Finished]

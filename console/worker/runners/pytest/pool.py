@@ -11,6 +11,8 @@ from ....model.vocabulary import Status
 from ..task import RawResult, Task
 from .launcher import Launcher
 from .process import Collection, PytestProcess
+from .selection import Selection
+from .stable_ids import StableIds
 
 MAX_WAITING = 3
 
@@ -22,7 +24,16 @@ class PytestPool:
     importing. `may_start_early` remembers that for each question.
     """
 
-    def __init__(self, task: Task, launcher: Launcher, may_start_early: dict[str, bool]) -> None:
+    def __init__(
+        self,
+        task: Task,
+        launcher: Launcher,
+        may_start_early: dict[str, bool],
+        ids: StableIds,
+        selection: Selection,
+    ) -> None:
+        self._ids = ids
+        self._selection = selection
         self._task = task
         self._question = task.question.key
         self._launcher = launcher
@@ -72,7 +83,15 @@ class PytestPool:
                     for path in self._paths or ["."]:
                         self._fatal_files[path] = death._replace(test=path)
                     break
-                yield process, found._replace(broken=found.broken | self._fatal_files)
+                names, doubtful = self._ids.learn(
+                    self._task.request.tree, found.unshuffled or found.tests
+                )
+                if doubtful is not None and self._selection.needs_second_look(found, doubtful):
+                    continue
+                found = process.rename(found, names)._replace(
+                    broken=found.broken | self._fatal_files, unstable=frozenset(self._ids.unstable)
+                )
+                yield process, found
                 return
             finally:
                 process.end()

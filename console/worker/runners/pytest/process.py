@@ -8,11 +8,12 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ....model.error_texts import last_error_line, without_source_lines
+from ....judge.run_request import Watch
+from ....model.error_texts import childs_error, last_error_line, without_source_lines
 from ....model.test_ids import name_in_file
 from ....model.vocabulary import Status
 from ....protocol import entry
@@ -23,9 +24,12 @@ from ...job.processes import ProcessTracker, describe_exit
 from ...job.stopping import POLL_SECONDS, StopSignal
 from ..loaded_file import LoadedFile
 from ..task import RawResult, Task
+from . import messages
 from .inbox import Inbox
-from .messages import Ended, Message, Order, Spec
+from .messages import Ended, Frame, Message, Order, Spec
+from .places import places_of, stacks_in
 
+_INTERNAL_ERROR = 3  # pytest's exit code
 EXIT_SECONDS = 20.0
 MIN_START_SECONDS = 10.0  # a short limit for tests must not be spent on starting Python
 
@@ -34,6 +38,8 @@ class Collection(NamedTuple):
     tests: list[str]
     broken: dict[str, RawResult]  # by the file or class that gave no tests
     generated_from: dict[str, str] = {}
+    unshuffled: list[str] = []
+    unstable: frozenset[str] = frozenset()  # tests whose ids differ in each process
     holds_gpu: bool = False
     side_effect: str = ""
     death: RawResult | None = None  # the process ended first; `test` is the file it was importing
@@ -56,7 +62,9 @@ class PytestProcess:
         scratch: Path,
     ) -> None:
         self.modules: list[LoadedFile] = []
-        self.bad_exit = ""  # for people: how it ended after its last test, if not by itself
+        self.bad_exit = ""  # how it ended after its last test, if not as pytest meant to
+        self._task = task
+        self._names: dict[str, str] = {}  # by id, where a test goes by another
         self._seconds = task.seconds
         self._journal = journal
         self._stop = stop
@@ -67,12 +75,14 @@ class PytestProcess:
 
         reading_end, writing_end = os.pipe()
         self._orders = os.fdopen(writing_end, "wb")
-        fds = (reading_end, self._inbox.file.fileno())
+        fds = [reading_end, self._inbox.file.fileno()]
         try:
             argv = entry.command(entry.Program.PYTEST, *map(str, fds))
-            self._child = processes.start(argv, task.cwd, task.env, pass_fds=fds)
+            fds += self._inbox.captured.fds
+            self._child = processes.start(argv, task.cwd, task.env, pass_fds=tuple(fds))
         finally:
             os.close(reading_end)
+        spec["capture_files"] = self._inbox.captured.files
         self._send(spec)
 
     @property
@@ -92,6 +102,7 @@ class PytestProcess:
                     tests=message["tests"],
                     broken=broken,
                     generated_from=message["generated_from"],
+                    unshuffled=message["unshuffled"],
                     holds_gpu=message["holds_gpu"],
                     side_effect=message["side_effect"],
                 )
@@ -109,24 +120,42 @@ class PytestProcess:
                     status=Status(message["status"]),
                     error=message["error"],
                     trace=message["trace"],
+                    raised_in=self._raised_in(message["status"], [message["stack"]]),
                 )
             elif message["kind"] == "aborted" and aborted is None:
                 aborted = RawResult(importing, Status(message["status"]), message["error"])
+                raised_in = self._raised_in(message["status"], [message["stack"]])
+                aborted = aborted._replace(raised_in=raised_in)
         death = self._death(importing, seconds)._replace(status=Status.UNCOLLECTABLE)
+        death = death._replace(raised_in=self._raised_in(death.status, stacks_in(death.trace)))
         if aborted:
             death = aborted._replace(trace=death.trace)
         return Collection(tests=[], broken=broken, death=death)
 
+    def rename(self, found: Collection, names: dict[str, str]) -> Collection:
+        """From now on, the tests with these ids go by those names."""
+        self._names = names
+        if not names:
+            return found
+        return found._replace(
+            tests=[names.get(test, test) for test in found.tests],
+            generated_from={names.get(t, t): name for t, name in found.generated_from.items()},
+        )
+
     def run(
-        self, tests: list[str], fork: bool, began: Callable[[str, int], None]
+        self,
+        tests: list[str],
+        fork: bool,
+        began: Callable[[str, int], None],
+        watches: Sequence[Watch] = (),
     ) -> Iterator[RawResult]:
         """Gives results as they come. `began` hears of a test only if it outlasts one read."""
-        self._send(Order(tests=tests, fork=fork))
+        self._send(self._order(tests, fork, watches))
         running = announced = ""
         log_from = 0
         started = 0.0
         left = len(tests)
-        code_of_fork = None
+        code_of_fork = meant_code = None
 
         def announce() -> None:
             nonlocal announced
@@ -141,28 +170,49 @@ class PytestProcess:
                     return
                 running = ""
                 left -= 1
+                if not left:
+                    self._output.forget_tail()
             elif running:  # the test's fork is gone, and its parent speaks
                 code_of_fork = message["code"] if message["kind"] == "fork_died" else 0
                 break
             elif message["kind"] == "began":
                 self._output.end_line()
                 self._output.forget_tail()
-                running = message["test"]
+                running = self._names.get(message["test"], message["test"])
                 log_from = self._journal.log_size
                 started = time.monotonic()
+            elif message["kind"] == "finished":
+                meant_code = message["code"]
+                self._output.forget_tail()
 
         exit_code = self._child.popen.returncode or 0
         if running:
+            self._inbox.log_captured()
             self._output.end_line()
             yield self._death(running, self._seconds, code_of_fork)._replace(
                 ms=int((time.monotonic() - started) * 1000),
                 log_from=log_from,
                 log_to=self._journal.log_size,
             )
-        elif not left and self._timed_out:
+        elif tests and not left and self._timed_out:
             self.bad_exit = "hung"
-        elif not left and exit_code < 0:
-            self.bad_exit = f"was {describe_exit(exit_code)}"
+        elif tests and not left and (exit_code != meant_code or exit_code == _INTERNAL_ERROR):
+            self.bad_exit = "was " * (exit_code < 0) + describe_exit(exit_code)
+
+    def _order(self, tests: list[str], fork: bool, watches: Sequence[Watch]) -> Order:
+        ids = {name: test for test, name in self._names.items()}
+        return Order(
+            tests=[ids.get(test, test) for test in tests],
+            fork=fork,
+            watches=[
+                messages.Watch(
+                    test=ids.get(watch.test, watch.test),
+                    failed_at=list(map(list, watch.failed_at)),
+                    subtests=list(watch.subtests),
+                )
+                for watch in watches
+            ],
+        )
 
     def end(self, gently: bool = True) -> None:
         self._processes.end(self._child, gently)
@@ -170,6 +220,7 @@ class PytestProcess:
         with contextlib.suppress(BrokenPipeError):
             self._orders.close()
         self._inbox.file.close()
+        self._inbox.captured.close()
 
     def _limit(self, running: str, tests_left: int) -> float:
         if running:
@@ -198,9 +249,13 @@ class PytestProcess:
                 self._kill_hung_process()
             data = self._child.read(POLL_SECONDS)
             if data is None or (self._timed_out and not data):
+                self._inbox.log_captured()
                 self._output.end_line()
                 return None if self._timed_out else self._inbox.next_written()
-            if not data:
+            captured = b"" if data else self._inbox.captured.read()
+            if captured:
+                self._output.feed(captured)
+            elif not data:
                 self._output.end_line(more_may_come=True)
             elif len(data) < 512 and self._inbox.bytes_read > 4096:
                 time.sleep(0.004)  # among many quick tests, fewer and larger reads cost less
@@ -208,6 +263,7 @@ class PytestProcess:
 
     def _kill_hung_process(self) -> None:
         self._timed_out = True
+        self._inbox.log_captured()
         self._child.signal_group(signal.SIGURG)  # makes it print where its threads stand
         time.sleep(0.1)
         self._child.kill()
@@ -216,10 +272,18 @@ class PytestProcess:
         self._output.end_line()
         details = ended["details"]
         self.modules += details.get("modules", [])
+        if problem := details.get("watch_problem"):
+            self._journal.notice(
+                f"{self._task.question.name} could not be watched ({problem}), so it is not known "
+                "whether it makes the check that failed before."
+            )
+        error = details.get("error", "")
+        if of_child := childs_error(error):
+            error = f"{of_child}\n{error}"
         return RawResult(
             test=test,
             status=Status(ended["status"]),
-            error=details.get("error", ""),
+            error=error,
             trace=details.get("trace", ""),
             ms=ended["ms"],
             log_from=log_from,
@@ -227,7 +291,19 @@ class PytestProcess:
             device_error=details.get("device_error", ""),
             failed_subtests=details.get("failed_subtests", []),
             skipped_subtests=details.get("skipped_subtests", []),
+            was_retried=details.get("was_retried", False),
+            failed_at=self._places(test, details.get("stacks", [])),
+            missed=details.get("missed"),
+            fails_pytest=details.get("fails_pytest", False),
         )
+
+    def _places(self, test: str, stacks: list[list[Frame]]) -> list[list[str]]:
+        return places_of(test, stacks, self._task.tree.root, self._task.files.is_test)
+
+    def _raised_in(self, status: Status, stacks: list[list[Frame]]) -> list[str]:
+        if status != Status.UNCOLLECTABLE:
+            return []
+        return self._task.imports.changed_code_among([one[0] for stack in stacks for one in stack])
 
     def _death(self, test: str, seconds: float, code: int | None = None) -> RawResult:
         """The result of a test, or an import, in which the process ended."""
@@ -235,9 +311,10 @@ class PytestProcess:
         if name := name_in_file(test):  # pytest prints the id, where `expect` could be found
             said = re.sub(rf"^\S*{re.escape(name)} ?", "", output)
         said = without_source_lines(said)
+        places = self._places(test, stacks_in(output))
         if self._timed_out:
             error = f"timed out after {seconds:g} s\n{said}"
-            return RawResult(test, Status.TIMEOUT, error=error, trace=output)
+            return RawResult(test, Status.TIMEOUT, error=error, trace=output, failed_at=places)
         if code is None:
             code = self._child.popen.poll()
         how = describe_exit(code)
@@ -250,4 +327,5 @@ class PytestProcess:
             error=f"{how}\n{said}",
             trace=output,
             was_killed=code == -signal.SIGKILL,
+            failed_at=places,
         )

@@ -16,6 +16,7 @@ from .forks import ForkCheck
 from .launcher import Launcher
 from .pool import PytestPool
 from .selection import Selection
+from .stable_ids import StableIds
 
 MIN_PYTEST = 7
 
@@ -26,6 +27,7 @@ class PytestRunner(Runner):
         # What one task learns about a question serves its later ones.
         self._may_start_early: dict[str, bool] = {}
         self._unforkable: set[str] = set()
+        self._ids: dict[str, StableIds] = {}
         if not context.job.host.start_early:
             self._may_start_early = {question.key: False for question in context.job.questions}
 
@@ -55,16 +57,26 @@ class PytestRunner(Runner):
         recorder = Recorder(task, host, journal, context.folder)
         watch = DeviceWatch(task, host, context.commands)
         launcher = Launcher(context, task, watch.alarming_texts)
+        question = task.question
+        selection = Selection(
+            question.tests, task.tree.root, task.cwd, task.git, host.test_files, question.successors
+        )
+        ids = self._ids_of(question)
         batch = Batch(
             task=task,
             isolation=task.question.isolation or host.isolation,
             journal=journal,
             recorder=recorder,
             watch=watch,
-            pool=PytestPool(task, launcher, self._may_start_early),
-            selection=Selection(
-                task.question.tests, task.tree.root, task.cwd, task.git, host.test_files
-            ),
+            pool=PytestPool(task, launcher, self._may_start_early, ids, selection),
+            selection=selection,
             forks=ForkCheck(task.question, journal, self._unforkable),
         )
         batch.run()
+
+    def _ids_of(self, question: Question) -> StableIds:
+        sides = list(self.context.journal.evidence.sides.items())
+        recorded = [(key.tree, list(s.tests)) for key, s in sides if key.question == question.key]
+        return self._ids.get(question.key) or self._ids.setdefault(
+            question.key, StableIds(recorded)
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ....base.git import Git
 from ....model import test_ids
 from ....model.file_kinds import matcher_of_tests
 from ....model.test_ids import Entry, Match, covers, file_of
+from .process import Collection
 
 _DEFINITION = re.compile(r"^\s*(?:async\s+)?(?:def|class)\s+(\w+)", re.MULTILINE)
 
@@ -35,15 +37,25 @@ class Selection:
     """For one tree. An entry that selects nothing is reported, and never stops the others."""
 
     def __init__(
-        self, entries: list[str], root: Path, cwd: Path, git: Git, test_files: list[str] | None
+        self,
+        entries: list[str],
+        root: Path,
+        cwd: Path,
+        git: Git,
+        test_files: list[str] | None,
+        optional: Sequence[str] = (),
     ) -> None:
+        """`optional` are further entries, which need not select anything."""
+        self._optional = optional
         self._root = root
         self._cwd = cwd
         self._git = git
         self._is_test = matcher_of_tests(test_files)
         self._names_defined_in = functools.cache(self._read_definitions)
         self._parse_id = functools.cache(test_ids.parse_id)
-        self._entries = [self._locate(test_ids.parse_entry(entry)) for entry in entries]
+        self._entries = [
+            self._locate(test_ids.parse_entry(entry)) for entry in (*entries, *optional)
+        ]
 
     @property
     def paths(self) -> list[str] | None:
@@ -53,8 +65,25 @@ class Selection:
         found = dict.fromkeys(path for located in self._entries for path in located.paths)
         return [p for p in found if not any(other != p and covers(other, p) for other in found)]
 
+    def needs_second_look(self, found: Collection, doubtful: set[str]) -> bool:
+        """Whether the choice hangs on which ids differ in each process.
+
+        `doubtful` are the functions whose ids differ from those on another tree.
+        """
+        if not (doubtful or any(located.entry.parameters for located in self._entries)):
+            return False
+        picked = self.pick(found.tests, found.generated_from, [])
+        if doubtful.intersection(map(test_ids.function_of, picked.tests)):
+            return True
+        if_all_vary = self.pick(found.tests, found.generated_from, [], frozenset(found.tests))
+        return if_all_vary.tests != picked.tests
+
     def pick(
-        self, collected: list[str], generated_from: dict[str, str], broken: list[str]
+        self,
+        collected: list[str],
+        generated_from: dict[str, str],
+        broken: list[str],
+        unstable: frozenset[str] = frozenset(),
     ) -> Picked:
         picked = Picked(tests=[], named=[], unmatched={}, blocked={}, without_file=[])
         if not self._entries:
@@ -70,6 +99,10 @@ class Selection:
             if entry.names and paths != [entry.text]:
                 parsed = list(map(self._parse_id, within))
                 match = test_ids.select(entry, parsed, generated_from, self._names_defined_in)
+                if entry.parameters and not match.tests:  # they may be those of another process
+                    varying = [test for test in parsed if test.id in unstable and test.parameters]
+                    anyhow = entry._replace(parameters="")
+                    match = test_ids.select(anyhow, varying, generated_from, self._names_defined_in)
             else:
                 match = Match(within, names_function=False)
             chosen.update(match.tests)
@@ -81,7 +114,7 @@ class Selection:
                 is_another_class = match.tests and entry.names and "::" in path
                 if not is_another_class:
                     chosen.add(path)
-            if match.tests:
+            if match.tests or entry.text in self._optional:
                 continue
             picked.unmatched[entry.text] = self._hint(entry, paths, within)
             if in_the_way:

@@ -10,6 +10,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
+from ...file_watch import sitecustomize as file_watch
 from ..messages import Finished, NoPytest, Overlay, Spec
 from .side_effects import SideEffects
 from .wire import Wire
@@ -39,12 +40,17 @@ def main(orders: str, messages: str) -> None:
     except ImportError as error:
         wire.send(NoPytest(kind="no_pytest", error=str(error)))
         return
+    from .capture import LiveCapture
     from .plugin import Plugin
 
     gc.freeze()  # pytest collects garbage several times as it ends, and need not walk its own code
     gc.enable()
     side_effects = SideEffects() if spec["watch_side_effects"] else None
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *spec["args"]]
-    code = pytest.main(spec["args"], plugins=[Plugin(wire, spec, side_effects)])
-    wire.send(Finished(kind="finished"))
-    sys.exit(int(code))
+    if spec["file_watch"]:
+        file_watch.watch(spec["file_watch"])
+    plugin = Plugin(wire, spec, side_effects)
+    plugins = [plugin, plugin.retries, LiveCapture(spec["capture_files"])]
+    code = int(pytest.main(spec["args"], plugins=plugins))
+    wire.send(Finished(kind="finished", code=code))
+    raise SystemExit(code)

@@ -6,50 +6,32 @@ import functools
 import gc
 import os
 import sys
-import time
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .....model.vocabulary import FAILURES, Status
+from .....model.test_ids import repeated_id
+from .....model.vocabulary import FAILURES, PASSES, Status
 from ...loaded_file import LoadedFile
 from .. import messages
 from . import probes
+from .checks import CheckWatch
+from .options import set_options
+from .retries import RetryWatch
 from .side_effects import SideEffects
-from .status import error_of, error_text, is_subtest, skip_reason, status_of
+from .status import error_of, error_text, frames_of, is_subtest, skip_reason, status_of
+from .unmocked import Real
 from .wire import Wire
 
 Wrapper = Generator[None, Any, None]
-# Options that would hide results, or move tests into other processes.
-_NEUTRAL_OPTIONS = {
-    "maxfail": 0,
-    "continue_on_collection_errors": True,
-    "lf": False,
-    "failedfirst": False,
-    "stepwise": False,
-    "stepwise_skip": False,
-    "stepwise_reset": False,
-    "usepdb": False,
-    "trace": False,
-    # pytest-xdist
-    "numprocesses": 0,
-    "dist": "no",
-    "distload": False,
-    "tx": [],
-    "looponfail": False,
-    # Other plugins
-    "reruns": 0,
-    "force_reruns": None,
-    "testmon": False,
-    "forked": False,
-}
 
 
 class Plugin:
     """It runs exactly the tests that it is told to, in that order."""
 
     def __init__(self, wire: Wire, spec: messages.Spec, side_effects: SideEffects | None) -> None:
+        self.retries = RetryWatch()
         self._wire = wire
         self._spec = spec
         self._side_effects = side_effects
@@ -60,6 +42,12 @@ class Plugin:
         self._reports: list[Any] = []  # of the test that is running
         self._fork = False
         self._has_told_binaries = False
+        self._checks: CheckWatch | None = None
+        self._unskipper = None
+        if spec["unskipped_files"]:
+            from .unskip import Unskipper  # it imports unittest, which pytest itself puts off
+
+            self._unskipper = Unskipper(spec["unskipped_files"])
 
     def _id_of(self, node: Any) -> str:
         """Ours start at the tree's root, since pytest's rootdir depends on the arguments."""
@@ -74,18 +62,17 @@ class Plugin:
         if outcome.excinfo:
             cause = outcome.excinfo[1].__cause__ or outcome.excinfo[1]
             if isinstance(cause, pytest.skip.Exception):
-                self._abort(Status.SKIPPED, str(cause))
+                self._abort(Status.SKIPPED, str(cause), cause)
             else:
-                self._abort(Status.UNCOLLECTABLE, error_text(cause))
+                self._abort(Status.UNCOLLECTABLE, error_text(cause), cause)
 
-    def _abort(self, status: Status, error: str) -> None:
-        self._wire.send(messages.Aborted(kind="aborted", status=status, error=error))
+    def _abort(self, status: Status, text: str, error: BaseException) -> None:
+        stack = frames_of(error)
+        self._wire.send(messages.Aborted(kind="aborted", status=status, error=text, stack=stack))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        for name, value in _NEUTRAL_OPTIONS.items():
-            if hasattr(config.option, name):
-                setattr(config.option, name, value)
+        set_options(config.option, self._spec["seed"])
         yield
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
@@ -100,7 +87,7 @@ class Plugin:
             self._wire.send(messages.Importing(kind="importing", path=self._id_of(collector)))
         outcome = yield
         if outcome.excinfo:
-            self._abort(Status.UNCOLLECTABLE, error_text(outcome.excinfo[1]))
+            self._abort(Status.UNCOLLECTABLE, error_text(outcome.excinfo[1]), outcome.excinfo[1])
             return
         report = outcome.get_result()
         if report.skipped or report.failed:
@@ -109,14 +96,17 @@ class Plugin:
             self._wire.send(messages.Importing(kind="importing", path=""))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Wrapper:
+    def pytest_collection_modifyitems(self, items: list[pytest.Item], config: Any) -> Wrapper:
+        as_defined = {id(item): number for number, item in enumerate(items)}
         outcome = yield
         if outcome.excinfo:
             return
-        by_id = {self._id_of(item): item for item in items}
+        by_id = self._by_id(items)
+        unshuffled = sorted(by_id, key=lambda test: as_defined.get(id(by_id[test]), 0))
         collected = messages.Collected(
             kind="collected",
             tests=list(by_id),
+            unshuffled=[] if unshuffled == list(by_id) else unshuffled,
             generated_from=_generated_from(by_id),
             modules=self._modules.news(),
             holds_gpu=probes.holds_gpu(self._spec["device_files"]),
@@ -127,6 +117,21 @@ class Plugin:
         self._fork = order["fork"]
         self._ids = {by_id[test]: test for test in order["tests"]}
         items[:] = self._ids
+        if self._unskipper:
+            self._unskipper.lift(items, config)
+        if order["watches"]:
+            self._checks = CheckWatch(order["watches"], self._spec["root"], config)
+
+    def _by_id(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
+        by_id: dict[str, pytest.Item] = {}
+        repeats: dict[str, int] = {}
+        for item in items:
+            test = self._id_of(item)
+            if test in by_id:
+                repeats[test] = repeats.get(test, 1) + 1
+                test = repeated_id(test, repeats[test])
+            by_id[test] = item
+        return by_id
 
     # Running
 
@@ -143,26 +148,36 @@ class Plugin:
 
     def _run_forked(self, item: pytest.Item) -> int:
         sys.stdout.flush()
-        pid = os.fork()
+        pid = Real.fork()
         if pid == 0:
-            self._wire.pid = os.getpid()
+            self._wire.pid = Real.getpid()
             try:
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
                 sys.stdout.flush()
             finally:
-                os._exit(0)
-        _, wait_status = os.waitpid(pid, 0)
+                Real.exit(0)
+        _, wait_status = Real.waitpid(pid, 0)
         return os.waitstatus_to_exitcode(wait_status)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
         self._reports = []
-        self._wire.send(messages.Began(kind="began", test=self._ids[item]))
-        started = time.perf_counter_ns()
+        test = self._ids[item]
+        self._wire.send(messages.Began(kind="began", test=test))
+        self.retries.begin(item)
+        if self._checks:
+            self._checks.begin(test)
+        started = Real.now_ns()
         outcome = yield
         if outcome.excinfo:  # pytest.exit or an interrupt: the test has not run to its end
             return
         status, details = status_of(self._reports)
+        first_try = self.retries.end()
+        if first_try and (status in PASSES or self._has_last_try_passed()):
+            status, details = first_try
+        if self._checks and status in PASSES and (missed := self._checks.end(test)) is not None:
+            details["missed"] = missed
+            details["watch_problem"] = self._checks.problem
         if modules := self._newly_loaded(item):
             details["modules"] = modules
         is_last = False
@@ -171,12 +186,16 @@ class Plugin:
             is_last = True
         elif status in FAILURES:
             is_last = any(text in details["error"] for text in self._spec["alarming_texts"])
-        ms = (time.perf_counter_ns() - started) // 10**6
+        ms = (Real.now_ns() - started) // 10**6
         self._wire.send(
             messages.Ended(kind="ended", status=status, ms=ms, details=details, is_last=is_last)
         )
         if is_last:
-            os._exit(1)
+            Real.exit(1)
+
+    def _has_last_try_passed(self) -> bool:
+        calls = [r for r in self._reports if r.when == "call" and not is_subtest(r)]
+        return bool(calls and calls[-1].passed) and not any(r.failed for r in self._reports)
 
     def _newly_loaded(self, item: pytest.Item) -> list[LoadedFile]:
         modules = self._modules.news()
@@ -193,16 +212,18 @@ class Plugin:
         report = outcome.get_result()
         if call.excinfo:
             report.console_error = error_text(call.excinfo.value)
+            if report.failed or hasattr(report, "wasxfail"):
+                report.console_stack = frames_of(call.excinfo.value)
+            self.retries.hear_of(report, call.excinfo.value)
         if report.failed and (owner := getattr(item, "cls", None)):
             report.console_expects_failure = any(
                 getattr(marked, "__unittest_expecting_failure__", False)
                 for marked in (owner, getattr(owner, item.name, None))
             )
-        # Plugins that rerun a test never log its failed tries.
-        if report.failed and call.when == "call" and "flaky" in report.keywords:
-            self._reports.append(report)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._checks and _is_passed_subtest(report):
+            self._checks.hear_of_passed_subtest(report)
         # A test can have a million subtests, and one that passed stands for the rest.
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return
@@ -215,8 +236,9 @@ def _is_passed_subtest(report: Any) -> bool:
 
 def _broken(path: str, report: Any) -> messages.Broken:
     if report.skipped:
+        reason = skip_reason(report)
         return messages.Broken(
-            kind="broken", path=path, status=Status.SKIPPED, error=skip_reason(report), trace=""
+            kind="broken", path=path, status=Status.SKIPPED, error=reason, trace="", stack=[]
         )
     raised = getattr(getattr(report, "call", None), "excinfo", None)
     error: Any = raised and raised.value
@@ -229,6 +251,7 @@ def _broken(path: str, report: Any) -> messages.Broken:
         status=Status.UNCOLLECTABLE,
         error=error_text(error) if error else error_of(report),
         trace=report.longreprtext,
+        stack=frames_of(error) if error else [],
     )
 
 

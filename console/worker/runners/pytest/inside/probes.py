@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from ...loaded_file import LoadedFile
+from .unmocked import Real
 
 
 def device_error(torch_backends: list[str]) -> str:
@@ -52,11 +53,9 @@ class ModuleWatch:
         found = []
         for name in self._unseen & sys.modules.keys():
             if path := _file_of(name):
-                import hashlib
-
                 self._unseen.discard(name)
-                with contextlib.suppress(OSError), open(path, "rb") as file:
-                    sha256 = hashlib.sha256(file.read()).hexdigest()
+                with contextlib.suppress(OSError), Real.open(path, "rb") as file:
+                    sha256 = Real.sha256(file.read()).hexdigest()
                     found.append(LoadedFile(name=name, path=path, sha256=sha256))
         return found
 
@@ -71,12 +70,13 @@ class ModuleWatch:
             if path.endswith((".so", ".pyd")):
                 names[path] = name
             elif name in self._packages and path.endswith("__init__.py"):
-                homes.append(os.path.dirname(path) + "/")
-        with contextlib.suppress(OSError), open("/proc/self/maps", errors="replace") as maps:
+                homes.append(path.removesuffix("__init__.py"))
+        with contextlib.suppress(OSError), Real.open("/proc/self/maps", errors="replace") as maps:
             for line in maps:
                 path = line[line.find("/") :].rstrip("\n")
-                if path.startswith(tuple(homes)) and ".so" in os.path.basename(path):
-                    names.setdefault(path, os.path.basename(path))
+                name = path.rpartition("/")[2]
+                if path.startswith(tuple(homes)) and ".so" in name:
+                    names.setdefault(path, name)
         return [LoadedFile(name=name, path=path, sha256="") for path, name in names.items()]
 
 
@@ -86,4 +86,6 @@ def _file_of(name: str) -> str:
         path = object.__getattribute__(sys.modules.get(name), "__dict__").get("__file__")
     except AttributeError:
         return ""
-    return os.path.abspath(path) if isinstance(path, str) else ""
+    if not isinstance(path, str):
+        return ""
+    return path if path.startswith("/") else Real.abspath(path)

@@ -6,12 +6,14 @@ import re
 from typing import Any
 
 from .....model.vocabulary import Status
-from ..messages import Details
+from ..messages import Details, Frame
 
 MAX_TEXT_LENGTH = 200_000
 MAX_CAUSE_DEPTH = 5
 MAX_ERRORS = 20
 MAX_SUBTESTS = 200
+MAX_FRAMES = 300
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")  # it differs in each process
 
 
 def error_text(error: BaseException, depth: int = 0) -> str:
@@ -32,6 +34,20 @@ def error_text(error: BaseException, depth: int = 0) -> str:
             wrapped += members
         lines += [error_text(e, depth + 1) for e in wrapped if isinstance(e, BaseException)]
     return "\n".join(lines)
+
+
+def frames_of(error: BaseException) -> list[Frame]:
+    """Outermost first. A frame that a library made up, or rebuilt from a child's, has no file."""
+    frames: list[Frame] = []
+    step = error.__traceback__
+    while step and len(frames) < MAX_FRAMES:
+        code, variables = step.tb_frame.f_code, step.tb_frame.f_globals
+        is_real = "__spec__" in variables and variables.get("__file__") == code.co_filename
+        frames.append((code.co_filename if is_real else "", step.tb_lineno or 0, code.co_name))
+        step = step.tb_next
+    if isinstance(error, SyntaxError):
+        frames.append((error.filename or "", error.lineno or 0, "<module>"))
+    return frames
 
 
 def error_of(report: Any) -> str:
@@ -75,12 +91,14 @@ def status_of(reports: list[Any]) -> tuple[Status, Details]:
         details["error"] = skip_reason(subtests[0])
         return Status.SKIPPED, details
     if failed_for_pytest or hasattr(calls[-1], "wasxfail"):
+        details["fails_pytest"] = bool(failed_for_pytest)
         return Status.XPASSED, details
     return Status.PASSED, details
 
 
 def _with_errors(details: Details, reports: list[Any]) -> Details:
     details["error"] = "\n".join(dict.fromkeys(map(error_of, reports[:MAX_ERRORS])))
+    details["stacks"] = [getattr(report, "console_stack", []) for report in reports[:MAX_ERRORS]]
     details["trace"] = reports[0].longreprtext[-MAX_TEXT_LENGTH:]
     return details
 
@@ -99,9 +117,10 @@ def _is_strict_xpass(report: Any) -> bool:
 
 
 def _names(subtests: list[Any]) -> list[str]:
-    names = []
-    for report in subtests[:MAX_SUBTESTS]:
-        parameters = sorted((key, str(value)) for key, value in report.context.kwargs.items())
-        name = f"{report.context.msg or ''} {parameters}"
-        names.append(re.sub(r"0x[0-9a-f]{6,}", "0x", name))  # an address differs in each process
-    return names
+    return [name_of_subtest(report) for report in subtests[:MAX_SUBTESTS]]
+
+
+def name_of_subtest(report: Any) -> str:
+    parameters = sorted(f"{key}={value}" for key, value in report.context.kwargs.items())
+    name = ", ".join(filter(None, [str(report.context.msg or ""), *parameters]))
+    return _ADDRESS.sub("0x", name)

@@ -6,11 +6,11 @@ output the message belongs, and no test's printing can tear the message.
 
 from __future__ import annotations
 
-import json
 import os
 from typing import Any
 
 from ..messages import MARK, Message
+from .unmocked import Real, write_all
 
 
 class Wire:
@@ -25,14 +25,11 @@ class Wire:
     def receive(self) -> Any:
         line = self._orders.readline()
         if not line:  # the worker no longer needs this process
-            os._exit(0)
-        return json.loads(line)
+            Real.exit(0)
+        return Real.loads(line)
 
     def send(self, message: Message) -> None:
-        if os.getpid() != self.pid:  # a test forked, and its child ran on into pytest
-            os._exit(0)
-        data = json.dumps(message).encode() + b"\n"
-        while data:
-            written = os.write(self._messages, data)
-            data = data[written:]
-        os.write(self._output, MARK)
+        if Real.getpid() != self.pid:  # a test forked, and its child ran on into pytest
+            Real.exit(0)
+        write_all(self._messages, Real.dumps(message).encode() + b"\n")
+        Real.write(self._output, MARK)

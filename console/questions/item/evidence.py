@@ -1,0 +1,74 @@
+"""An item's view of its trial. Some results count otherwise, given those of the other sides."""
+
+from __future__ import annotations
+
+import functools
+
+from ...judge.tally import Tally, charged_with, is_failure, tally
+from ...judge.trial_evidence import AnySide, TrialEvidence
+from ...model.events import Result
+from ...model.vocabulary import Bucket, Side, Status
+
+BEFORE_SIDES = (Side.BASE, Side.CONTROL)
+
+
+class ItemEvidence(TrialEvidence):
+    """Two things fail a test here although pytest does not report it as failed.
+
+    - Its process dies after the last test, and does not on the other side.
+    - Its file cannot be imported, through code that the patch mends.
+    """
+
+    @property
+    def confirms(self) -> bool:
+        """Whether a failure must show again after the patched side has run."""
+        if self.job.has_first_rules or not self.has_side(Side.PATCHED):
+            return False
+        return bool(self.question.settings.get("confirm", self.job.host.confirm))
+
+    def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
+        found = super().tally(side, test, bucket)
+        if side in self._sides_charged_with_deaths and found.results:
+            deaths = self.results(side, bucket).deaths
+            return tally([charged_with(deaths.get(one.process), one) for one in found.results])
+        if side in BEFORE_SIDES and self._is_mended_import(found, test):
+            return tally([_as_the_bug(result) for result in found.results])
+        return found
+
+    def has_failure(self, side: Side) -> bool:
+        """Whether the side shows anything that the patch could turn out to fix."""
+        results = self.results(side)
+        if results.deaths:
+            return True
+        return any(is_failure(r) or r.raised_in for runs in results.results.values() for r in runs)
+
+    @functools.cached_property
+    def _sides_charged_with_deaths(self) -> tuple[AnySide, ...]:
+        if not self.has_side(Side.PATCHED):
+            return ()
+        before, after = self._ways_to_die(*BEFORE_SIDES), self._ways_to_die(Side.PATCHED)
+        if after - before:
+            return (Side.PATCHED,)
+        if before and not after and not any(map(self._has_failed_test, BEFORE_SIDES)):
+            return BEFORE_SIDES  # the death is the bug
+        return ()
+
+    def _ways_to_die(self, *sides: Side) -> set[str]:
+        found = [self.results(side, b) for side in sides for b in (Bucket.MAIN, Bucket.AGAIN)]
+        return {death.how for results in found for death in results.deaths.values()}
+
+    def _has_failed_test(self, side: Side) -> bool:
+        results = self.results(side)
+        return any(results.tally(test).failed for test in results.results)
+
+    def _is_mended_import(self, before: Tally, test: str) -> bool:
+        if self.patch is None or self.question.expects_an_error:  # `expect` decides by itself
+            return False
+        raised_in = {path for result in before.results for path in result.raised_in}
+        if raised_in.isdisjoint(self.patch.code_files):
+            return False
+        return self.results(Side.PATCHED).tally(test).ran
+
+
+def _as_the_bug(result: Result) -> Result:
+    return result._replace(shows_expect=result.status is Status.UNCOLLECTABLE)

@@ -1,0 +1,40 @@
+"""For `plan`: the experiments beyond its first runs that a trial's patch gives cause for."""
+
+from typing import NamedTuple
+
+from console.base.text import counted, listed
+from console.model.job import Job, Trial
+from console.model.vocabulary import Side
+from console.questions.table import kind_of
+from console.run.planning.plan import confirms
+
+
+class Experiment(NamedTuple):
+    name: str
+    runs: int  # further ones, if its results are steady
+    about: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.about}: {counted(self.runs, 'more run') if self.runs else 'no more runs'}"
+
+
+def further_experiments(job: Job, trial: Trial) -> list[Experiment]:
+    question, patch = job.question(trial.question), job.patch(trial.patch)
+    if patch is None or not trial.sides or not kind_of(question).compares_tests:
+        return []
+    found = []
+    if confirms(job, trial):
+        runs = int(question.runs == 1)  # otherwise one of its own is held back
+        found.append(Experiment("confirm", runs, "the before side comes last too"))
+    if Side.ORIGINAL in trial.sides and patch.edited_tests != []:
+        tests = listed(patch.edited_tests, 3) if patch.edited_tests else "all its tests"
+        found.append(Experiment("old_forms", question.runs, f"the old form of {tests}"))
+    if patch.compiled_sources and not job.host.build:
+        sources = patch.compiled_sources
+        runs = 1 if len(sources) == 1 else 1 + len(sources)
+        found.append(Experiment("uncompilable", runs, f"with {listed(sources, 3)} uncompilable"))
+    if patch.data_files and Side.CONTROL not in trial.sides and len(patch.code_files) > 1:
+        about = f"if only tests open {listed(patch.data_files, 3)}, a control and an original side"
+        found.append(Experiment("yardstick", 2 * question.runs, about))
+    return found

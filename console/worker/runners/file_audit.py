@@ -1,0 +1,90 @@
+"""Which files the tests read: data that a patch changes, and what another side left behind."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...model.file_kinds import matcher_of_tests
+from ...model.job import Job
+from ..job.commands import PlacedTree
+from .file_watch import sitecustomize
+
+_NEVER_SHARED = ["/proc/", "/sys/"]
+
+
+class Reads(NamedTuple):
+    """The event `FilesOpened` explains the fields."""
+
+    by_tests: list[str]
+    by_code: list[str]
+    shared: list[str]
+
+
+class FileAudit:
+    """For one task. `windows` are the times, in nanoseconds, at which other sides' tests ran."""
+
+    def __init__(
+        self, job: Job, tree: PlacedTree, windows: Sequence[tuple[int, int]], scratch: Path
+    ) -> None:
+        self.is_test = matcher_of_tests(job.host.test_files, job.own_tests)
+        self._root = Path(os.path.realpath(tree.root))
+        self._overlay = tree.overlay and os.path.realpath(tree.overlay)
+        self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}
+        self._windows = list(windows) if job.patches else []
+        self._ignored = [*_NEVER_SHARED, f"{tree.root}/", f"{self._root}/", f"{scratch}/"]
+        self._scratch = scratch
+        self._notes = ""
+
+    def orders(self) -> dict[str, Any] | None:
+        """For `file_watch`. None if there is nothing to look for."""
+        if not (self._data or self._windows):
+            return None
+        if not self._notes:
+            fd, self._notes = tempfile.mkstemp(dir=self._scratch)
+            os.close(fd)
+        return {
+            "notes": self._notes,
+            "root": f"{self._root}/",
+            "data": sorted(self._data),
+            "windows": self._windows,
+            "ignored": self._ignored,
+        }
+
+    def for_command(self, env: dict[str, str]) -> dict[str, str]:
+        orders = self.orders()
+        if orders is None:
+            return env
+        paths = [os.path.dirname(sitecustomize.__file__), env.get("PYTHONPATH")]
+        return {
+            **env,
+            sitecustomize.VARIABLE: json.dumps(orders),
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        }
+
+    def reads(self) -> Reads:
+        """All that the task's processes have noted so far."""
+        reads = Reads(by_tests=[], by_code=[], shared=[])
+        lines = Path(self._notes).read_text().split("\n")[:-1] if self._notes else []
+        for path, callers in map(json.loads, lines):
+            if callers is None:
+                reads.shared.append(os.path.dirname(path))
+            elif any(map(self._is_code, callers)):
+                reads.by_code.append(os.path.relpath(path, self._root))
+            else:
+                reads.by_tests.append(os.path.relpath(path, self._root))
+        return Reads(*(sorted(set(paths)) for paths in reads))
+
+    def _is_code(self, file: str) -> bool:
+        """The project's own, in the tree or installed. A library such as NumPy only serves it."""
+        if file.startswith(f"{self._root}/"):
+            return not self.is_test(os.path.relpath(file, self._root))
+        inside = file.partition(f"{self._overlay}/" if self._overlay else "-packages/")[2]
+        inside = inside or file.partition("-packages/")[2]
+        if not inside or self.is_test(inside):
+            return False
+        return any((folder / inside).exists() for folder in (self._root, *self._root.glob("*/")))

@@ -1,0 +1,65 @@
+"""Keeps the output live, and safe from a crash, while pytest captures as the project wants."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import pytest
+
+from ..messages import CaptureFile
+from .unmocked import Real, write_all
+
+READ_SIZE = 1 << 16
+
+
+class LiveCapture:
+    """With `--capture=fd`, pytest is given files that the worker can read at any time.
+
+    pytest empties them after each step of a test. Just before, whatever the worker has not read
+    goes to the real output. Both read through one file offset, so nothing is lost or comes twice.
+    """
+
+    def __init__(self, files: list[CaptureFile]) -> None:
+        self._files = files
+        self._output = os.dup(1)
+        for file in files:
+            os.set_inheritable(file["writer"], False)
+            os.set_inheritable(file["reader"], False)
+
+    @pytest.hookimpl(tryfirst=True)  # pytest has just begun to capture
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        method = getattr(early_config.known_args_namespace, "capture", "no")
+        if method == "fd":
+            self._share_files(early_config.pluginmanager.getplugin("capturemanager"))
+        elif method == "sys":
+            self._echo(sys.stdout)
+            self._echo(sys.stderr)
+
+    def _share_files(self, manager: Any) -> None:
+        for fd, stream, file in zip((1, 2), (sys.stdout, sys.stderr), self._files):
+            os.dup2(file["writer"], stream.fileno(), inheritable=False)
+            os.dup2(file["writer"], fd)
+        read_and_empty = manager.read_global_capture
+
+        def pass_on_and_read() -> Any:
+            for file in self._files:
+                while data := Real.read(file["reader"], READ_SIZE):
+                    write_all(self._output, data)
+            captured = read_and_empty()
+            for file in self._files:
+                Real.lseek(file["reader"], 0, os.SEEK_SET)
+            return captured
+
+        manager.read_global_capture = pass_on_and_read
+
+    def _echo(self, stream: Any) -> None:
+        capture = stream.write
+
+        def write(text: str) -> Any:
+            count = capture(text)
+            write_all(self._output, text.encode(errors="replace"))
+            return count
+
+        stream.write = write

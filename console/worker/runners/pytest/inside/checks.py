@@ -1,0 +1,105 @@
+"""Sees whether a test makes the checks at which it failed before.
+
+Before each such statement it puts an assignment to a global. Unlike tracing, that leaves debuggers
+and coverage alone, and `torch.compile` takes it with no graph break.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import os
+from typing import Any, NamedTuple
+
+import pytest
+
+from ..messages import Watch
+from .recompile import FUNCTIONS, Ancestry, Source, live_functions
+from .statements import statements_to_watch
+from .status import name_of_subtest
+
+
+class _Probe(NamedTuple):
+    variable: str
+    path: str
+    function: str  # the outermost around it
+    description: str
+
+
+class CheckWatch:
+    def __init__(self, watches: list[Watch], root: str, config: pytest.Config) -> None:
+        self._root = root
+        self._subtests = {watch["test"]: watch["subtests"] for watch in watches}
+        self._awaited: set[str] = set()  # subtests of the running test
+        self._source = functools.cache(Source)
+        self._probes: dict[ast.stmt, _Probe] = {}
+        # They are made once all statements are chosen, since they would be taken for some.
+        self._edits: list[tuple[Source, Ancestry]] = []
+        self._globals: dict[tuple[str, str], list[dict[str, Any]]] = {}  # by path and function
+        self._probes_of: dict[str, list[_Probe]] = {watch["test"]: [] for watch in watches}
+        self.problem = ""  # why no statement is watched
+        try:
+            self._probes_of = {watch["test"]: self._choose(watch) for watch in watches}
+            if self._probes:
+                self._install(config)
+        except Exception as error:  # the tests must run all the same
+            self.problem = f"{type(error).__name__}: {error}"
+
+    def begin(self, test: str) -> None:
+        self._awaited = set(self._subtests.get(test, ()))
+        for probe in self._probes_of.get(test, ()):
+            for variables in self._globals.get((probe.path, probe.function), ()):
+                variables.pop(probe.variable, None)
+
+    def hear_of_passed_subtest(self, report: Any) -> None:
+        if self._awaited:
+            self._awaited.discard(name_of_subtest(report))
+
+    def end(self, test: str) -> list[str] | None:
+        """What the test has left out. None if it was not watched."""
+        if test not in self._probes_of:
+            return None
+        missed = [f"the subtest `{name}`" for name in sorted(self._awaited)]
+        for probe in self._probes_of[test]:
+            # A helper that was not yet imported has no probe, and so nothing is known of it.
+            modules = self._globals.get((probe.path, probe.function), [])
+            if modules and not any(probe.variable in variables for variables in modules):
+                missed.append(probe.description)
+        return list(dict.fromkeys(missed))
+
+    def _choose(self, watch: Watch) -> list[_Probe]:
+        probes = []
+        for places in watch["failed_at"]:
+            calls = []
+            for path, _, line in (place.rpartition(":") for place in places):
+                calls.append((self._source(os.path.realpath(f"{self._root}/{path}")), int(line)))
+            probes += [self._probe(*chosen) for chosen in statements_to_watch(calls)]
+        return probes
+
+    def _probe(self, source: Source, ancestry: Ancestry) -> _Probe:
+        statement = ancestry[-1]
+        if statement not in self._probes:
+            code = ast.unparse(statement).partition("\n")[0][:100].replace("`", "'")
+            place = f"{os.path.relpath(source.path, self._root)}:{statement.lineno}"
+            self._probes[statement] = _Probe(
+                variable=f"_console_probe_{len(self._probes)}",
+                path=source.path,
+                function=next(node.name for node in ancestry if isinstance(node, FUNCTIONS)),
+                description=f"`{code}` at `{place}`",
+            )
+            self._edits.append((source, ancestry))
+        return self._probes[statement]
+
+    def _install(self, config: pytest.Config) -> None:
+        for source, ancestry in self._edits:
+            statement, block = ancestry[-1], source.block_of(ancestry)
+            name = self._probes[statement].variable
+            added = ast.parse(f"global {name}; {name} = True")
+            for node in ast.walk(added):
+                ast.copy_location(node, statement)
+            block[block.index(statement) : block.index(statement)] = added.body
+            source.edited(ancestry)
+        for path, functions in live_functions({source.path for source, _ in self._edits}).items():
+            for function in self._source(path).install(functions, config):
+                key = (path, function.__code__.co_name)
+                self._globals.setdefault(key, []).append(function.__globals__)

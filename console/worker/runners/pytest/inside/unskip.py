@@ -1,0 +1,97 @@
+"""Lifts the skips of a test's old form. Its new form runs here, so the patch lifts them all."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import inspect
+import os
+import sys
+import unittest
+from types import FunctionType
+from typing import Any
+
+import pytest
+
+from .recompile import Source, live_functions
+
+_WAYS_TO_SKIP = {"SkipTest", "skipTest", "skip"}
+
+
+class Unskipper:
+    """`files` hold the tests. Other files keep the skips that they make while they are imported."""
+
+    def __init__(self, files: list[str]) -> None:
+        self._files = set(files)
+        self._is_running = False
+        skip = pytest.skip
+
+        def maybe_skip(*args: Any, **kwargs: Any) -> None:
+            __tracebackhide__ = True
+            caller = os.path.realpath(sys._getframe(1).f_code.co_filename)
+            if not (self._is_running or caller in self._files):
+                skip(*args, **kwargs)
+
+        setattr(maybe_skip, "Exception", skip.Exception)  # noqa: B010 - mypy knows no such field
+        setattr(pytest, "skip", maybe_skip)  # noqa: B010
+
+    def lift(self, items: list[pytest.Item], config: pytest.Config) -> None:
+        self._is_running = True
+        setattr(unittest.TestCase, "skipTest", lambda *_, **__: None)  # noqa: B010
+        self._take_out_raises(config)
+        for item in items:
+            for node in item.listchain():
+                node.own_markers[:] = [mark for mark in node.own_markers if not _skips(mark)]
+            if isinstance(item, pytest.Function):
+                if item.cls:
+                    item.cls.__unittest_skip__ = False
+                _lift_decorators(item.function)
+
+    def _take_out_raises(self, config: pytest.Config) -> None:
+        for path, functions in live_functions(self._files).items():
+            with contextlib.suppress(OSError, SyntaxError, ValueError):
+                source = Source(path)
+                for node in [node for node in ast.walk(source.tree) if _raises_a_skip(node)]:
+                    ancestry = source.ancestry_at(getattr(node, "lineno", 0))
+                    if ancestry[-1] is node:
+                        block = source.block_of(ancestry)
+                        block[block.index(ancestry[-1])] = ast.copy_location(ast.Pass(), node)
+                        source.edited(ancestry)
+                # A wrapper is left whole, since its other branch may be what calls the test.
+                source.install([f for f in functions if not hasattr(f, "__wrapped__")], config)
+
+
+def _skips(mark: pytest.Mark) -> bool:
+    return mark.name in ("skip", "skipif") or mark.kwargs.get("run") is False
+
+
+def _raises_a_skip(node: ast.AST) -> bool:
+    return isinstance(node, ast.Raise) and node.exc is not None and "SkipTest" in ast.dump(node.exc)
+
+
+def _lift_decorators(function: Any) -> None:
+    while isinstance(function, FunctionType):
+        function.__dict__.pop("__unittest_skip__", None)
+        inner = getattr(function, "__wrapped__", None)
+        code = function.__code__
+        passes_arguments_on = code.co_flags & inspect.CO_VARARGS or code.co_argcount <= 1
+        if inner and passes_arguments_on and _WAYS_TO_SKIP.intersection(code.co_names):
+            _call_only(function, inner)
+        function = inner
+
+
+def _call_only(wrapper: FunctionType, inner: Any) -> None:
+    """Others hold the wrapper, so it is changed in place. Its code must keep the same cells."""
+    cells = "".join(f"{name}, " for name in wrapper.__code__.co_freevars)
+    made: dict[str, Any] = {}
+    exec(
+        f"def make({cells}):\n"
+        "    def call(*_args, _inner, **_keywords):\n"
+        f"        if not _inner: ({cells})\n"
+        "        return _inner(*_args, **_keywords)\n"
+        "    return call",
+        made,
+    )
+    wrapper.__code__ = made["make"](*wrapper.__code__.co_freevars).__code__
+    wrapper.__defaults__ = None
+    wrapper.__kwdefaults__ = {"_inner": inner}
