@@ -159,7 +159,11 @@ class TrialEvidence:
         """Requires more runs if one side is mixed, the other clean, and chance could explain it."""
         one, other = self.tally(first, test), self.tally(second, test)
         for failing, clean in ((one, other), (other, one)):
-            if failing.failed and clean.passed and not rules_out_chance(failing, clean):
+            if not (failing.failed and clean.passed):
+                continue
+            # Stopping with one side ahead would be one more look, and one more try for chance.
+            is_midway = failing.status is Status.FLAKY and failing.runs < clean.runs
+            if not rules_out_chance(failing, clean) or (is_midway and not self.job.has_first_rules):
                 self.require_more_runs(test, first, second)
 
     def _has_failed(self, side: AnySide) -> bool:

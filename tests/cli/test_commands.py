@@ -106,9 +106,9 @@ def test_rerun_reuses_the_base_only_while_the_host_is_the_same(project):
     assert (last.code, len(last.json["items"]), project.count("7")) == (
         0,
         1,
-        2,
+        3,
     ) and "reused" not in last.markdown
-    assert last.markdown.startswith("## Verified (partial rerun)")
+    assert last.markdown.startswith("## Verified: ")
     assert "Explain a full run" in project.console("explain", "last").stderr
 
 
@@ -229,7 +229,7 @@ def test_a_bundle_is_opened_and_repeated_by_someone_else(project):
     assert (done.verdict, done.item["host"], done.json["hosts"][0]["builds"]) == (
         ("FIXED", None),
         "local",
-        2,
+        3,
     )
 
 

@@ -1,20 +1,36 @@
-from console.model.file_kinds import matcher_of_tests
+import pytest
+
+from console.model.file_kinds import matcher_of_tests, matcher_of_unbuilt
 
 
-def test_which_paths_are_tests():
-    is_test = matcher_of_tests(None)
-    assert all(
-        map(
-            is_test,
-            [
-                "test/a.cpp",
-                "x/tests/d/e.json",
-                "torch/testing/_internal/o.py",
-                "a/b_test.py",
-                "conftest.py",
-            ],
-        )
-    )
-    assert not any(
-        map(is_test, ["torch/testing/compare.py", "contest/a.py", "latest.py", "pyproject.toml"])
-    )
+@pytest.mark.parametrize(
+    "path",
+    [
+        "test/a.cpp",
+        "x/tests/d/e.json",
+        "torch/testing/_internal/o.py",
+        "torch/testing/_comparison.py",
+        "jax/_src/public_test_util.py",
+        "src/test_utils.h",
+        "src/area_test.cc",
+        "a/b_test.py",
+        "conftest.py",
+    ],
+)
+def test_these_paths_are_tests(path):
+    assert matcher_of_tests(None)(path)
+
+
+@pytest.mark.parametrize("path", ["click/testing.py", "contest/a.py", "latest_utils.py", "tox.ini"])
+def test_these_paths_are_code(path):
+    assert not matcher_of_tests(None)(path)
+
+
+def test_a_conftest_is_a_test_whatever_the_recipe_says():
+    is_test = matcher_of_tests(["golden/**"])
+    assert [is_test(path) for path in ("golden/a", "x/conftest.py", "tests/a.py")] == [1, 1, 0]
+
+
+def test_which_tests_need_no_build():
+    paths = ["tests/test_a.py", "tests/a.json", "tests/a.c", "tests/Makefile", "pkg/testing/a.py"]
+    assert list(filter(matcher_of_unbuilt(None), paths)) == paths[:2]

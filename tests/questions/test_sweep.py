@@ -5,7 +5,7 @@ import pytest
 from console.model import events as ev
 from console.model.vocabulary import Bucket, Reason
 from console.questions.judgement import Judgement, judge_run
-from console.questions.sweep.classify import MAX_RECHECKED_ALONE
+from console.questions.sweep.rechecks import MAX_RECHECKED_ALONE
 from tests.support.simulation import TEST, answer_of, job_for, simulate
 
 STEADY = "t.py::steady"
@@ -47,7 +47,9 @@ def classes(answer):
         ("passed", "xfailed", "NEWLY_SKIPPED", "undecided"),
         ("failed", "skipped", "NEWLY_SKIPPED", "undecided"),
         ("passed", "missing", "REMOVED", "undecided"),
-        ("failed", "missing", "REMOVED", "green"),
+        ("failed", "missing", "REMOVED", "undecided"),
+        ("skipped", "missing", "REMOVED", "green"),
+        ("xfailed", "failed", "NEW_FAILURE", "red"),
         ("missing", "passed", "ADDED", "green"),
     ],
 )

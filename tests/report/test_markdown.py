@@ -40,7 +40,8 @@ def test_text_stays_text_in_a_table(text, write):
 )
 def test_a_large_run_fits_a_comment_and_keeps_what_is_red(project, items, tests, dropped):
     body = FIX + "".join(
-        f'[[item]]\nname = "item {n} {"x" * 60}"\ntests = "t.py"\nruns = 1\n' for n in range(items)
+        f'[[item]]\nname = "item {n} {"x" * 60}"\ntests = "t.py"\nruns = 1\nconfirm = false\n'
+        for n in range(items)
     )
     run = make_plan(load_recipe(project.with_bug().recipe(body))).save()
     job = run.jobs()[0]

@@ -107,9 +107,7 @@ def test_a_silent_link_is_noticed_and_output_resumes(project, sshd, relay, trans
         (project.memo / "open").touch()
         live = controller.communicate()[1]
     assert (controller.returncode, relay.connections) == (0, 2)
-    assert (
-        live.count("[box base] after the gate") == live.count("[box patched] after the gate") == 1
-    )
+    assert [live.count(f"[box {side}] after the gate") for side in ("base", "patched")] == [2, 1]
 
 
 @pytest.mark.parametrize("transport", ["paramiko", "openssh"])

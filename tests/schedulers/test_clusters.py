@@ -39,7 +39,7 @@ def test_everything_runs_inside_the_wrapper(project, sshd):
     wait_for(lambda: project.count("began"))
     (project.memo / "hold").unlink()
     assert project.summarised("attach", "last").verdict == ("FIXED", None)
-    assert (project.count("began"), (project.memo / "where").read_text()) == (2, "yes")
+    assert (project.count("began"), (project.memo / "where").read_text()) == (3, "yes")
     assert project.console("shell", "last", stdin="echo $INSIDE; cat shapes.py").stdout.startswith(
         "yes\ndef area"
     )
@@ -79,7 +79,7 @@ def test_the_queue_a_cancel_and_a_requeue(project, sshd, cluster):
     done = project.summarised("attach", first)
     assert (done.verdict, project.count("began"), (project.memo / "where").read_text()) == (
         ("FIXED", None),
-        3,
+        4,
         "0",
     )
     assert (

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from console.base.codec import from_data
 from console.judge.job_evidence import JobEvidence
+from console.judge.run_request import Method
 from console.judge.tally import needs_run
 from console.model import events as ev
-from console.model.job import FileChange, Host, Job, Patch, Question, Trial
+from console.model.job import RULES, FileChange, Host, Job, Patch, Question, Trial
 from console.model.vocabulary import Bucket, Side, Status
 from console.questions.judgement import judge_job
 
@@ -20,6 +21,7 @@ class Run(NamedTuple):
     test: str
     bucket: Bucket
     number: int  # from 0, on that tree and in that bucket
+    method: Method
 
 
 def job_for(code=True, tests=False, kind="item", patched=True, **keys):
@@ -29,7 +31,7 @@ def job_for(code=True, tests=False, kind="item", patched=True, **keys):
     files = [FileChange("lib.txt")] * code + [FileChange("t.py", is_test=True)] * tests
     sides = [Side.BASE, Side.PATCHED] if patched else [Side.BASE]
     if code and tests:
-        sides += [Side.CONTROL, Side.ORIGINAL] if kind == "item" else [Side.ORIGINAL]
+        sides += [Side.ORIGINAL] if kind == "check" else [Side.CONTROL, Side.ORIGINAL]
     trial = Trial(question.key, "fix" if patched else None, {side: side.value for side in sides})
     return Job(
         run="run",
@@ -39,6 +41,7 @@ def job_for(code=True, tests=False, kind="item", patched=True, **keys):
         questions=[question],
         patches=[Patch("fix", "", files=files)] if patched else [],
         trials=[trial],
+        rules=RULES,
     )
 
 
@@ -51,14 +54,16 @@ def launch(evidence, question, tree, bucket=Bucket.MAIN):
 def simulate(job, draw, collect=lambda tree: [TEST], events=()):
     """Plays the worker's part. Returns the last judgement, and the evidence.
 
-    `draw(run)` gives a status, or the fields of a Result. `collect(tree)` gives the tests, the
-    fields of a Collected, or a TreeFailed.
+    `draw(run)` gives a status, or the fields of a Result, and `dies` for a death at exit.
+    `collect(tree)` gives the tests, the fields of a Collected, or a TreeFailed.
     """
     evidence = JobEvidence()
     for event in events:
         evidence.apply(event)
+    tree = "base"
     while (judgement := judge_job(job, evidence)).requests and not evidence.halt:
-        request = judgement.requests[0]
+        request = min(judgement.requests, key=lambda r: (r.method.comes_last, r.tree != tree))
+        tree = request.tree
         found = collect(request.tree)
         if isinstance(found, ev.TreeFailed):
             evidence.apply(found)
@@ -71,9 +76,13 @@ def simulate(job, draw, collect=lambda tree: [TEST], events=()):
             evidence.apply(ev.Collected(process, **fields))
         for test in request.tests or fields["tests"]:
             while needs_run(side.results_of(test), request.runs):
-                drawn = draw(Run(request.tree, test, bucket, len(side.results_of(test))))
+                number = len(side.results_of(test))
+                drawn = draw(Run(request.tree, test, bucket, number, request.method))
                 result = {"status": drawn} if isinstance(drawn, str) else drawn
                 result = result | {"status": Status(result["status"])}
+                process = launch(evidence, request.question, request.tree, bucket)
+                if how := result.pop("dies", ""):
+                    evidence.apply(ev.DiedAtExit(process, how, message=how))
                 evidence.apply(ev.Result(process, test, **result))
     return judgement, evidence
 

@@ -53,11 +53,16 @@ class Classifier:
         self._novelties: dict[str, Novelty] = {}
         self._old_order = functools.cache(self._find_old_order)
         self._tests_of_items: set[str] = set()
+        self._judged_by_items: set[str] = set()  # with this patch
         self._wrong_tests: set[str] = set()  # an item says that the bug is in them
+        asked = {(trial.question, trial.patch) for trial in evidence.job.trials}
         for key, side in evidence.job_evidence.sides.items():
             kind, _ = split_question_key(key.question)
             if kind == Item.name:
                 self._tests_of_items.update(side.tests)
+                if (key.question, evidence.trial.patch) not in asked:
+                    continue
+                self._judged_by_items.update(side.tests)
                 if evidence.job.question(key.question).settings.get("fix_in_test"):
                     self._wrong_tests.update(side.tests)
 
@@ -103,6 +108,8 @@ class Classifier:
         if before.passed:
             return as_it_is
         if self._has_first_rules or not (_is_own_failure(before) and _is_own_failure(after)):
+            return None
+        if test in self._judged_by_items:  # which tell how it fails, and whether that counts
             return None
         patch = self._evidence.patch
         has_same_lines = patch is not None and all(f.path != file_of(test) for f in patch.files)

@@ -106,5 +106,5 @@ def file_times() -> dict[str, int]:
             if is_code and not is_pointer and "__pycache__" not in path.parts:
                 with contextlib.suppress(OSError):
                     if path.is_file():
-                        times[str(path)] = path.stat().st_mtime_ns
+                        times[str(path)] = path.stat().st_ctime_ns  # a copy may keep its mtime
     return times

@@ -1,17 +1,14 @@
 import os
-import pathlib
 
 
 def test_default_precision():
     assert os.environ.get("PADLIB_PRECISION", "highest") == "highest"
 
 
-def test_kernel_cache():
-    # Stands for a flake. It fails once, beside the new test, so the example always reads the same.
-    cache = pathlib.Path(os.environ.get("TRITON_CACHE_DIR", "."), "kernel.cache")
-    was_cold = pathlib.Path(__file__).with_name("test_precision.py").exists() and not cache.exists()
-    cache.touch()
-    assert not was_cold, "the kernel cache was still being written"
+def test_server_starts(request):
+    # Stands for a flake. It fails only in the whole sweep with the new test, and never in a
+    # recheck, so the example always reads the same.
+    assert len(request.session.items) < 4, "the port was still in use"
 
 
 def test_nightly_compiler():

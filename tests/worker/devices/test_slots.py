@@ -108,7 +108,7 @@ def test_work_starts_over_on_another_device(project):
     done = project.with_bug({TEST_FILE: KILLER.format(weak=["GPU-card-0"])}).run(
         host=nvidia(project)
     )
-    assert (done.verdict, project.count("on-GPU-card-1")) == (("FIXED", None), 2)
+    assert (done.verdict, project.count("on-GPU-card-1")) == (("FIXED", None), 3)
     assert f"GPU 0 was lost while {AREA} ran on patched" in done.json["notices"][0]
 
 

@@ -133,7 +133,7 @@ def test_nothing_of_one_side_reaches_another_or_outlives_it(project):
     project.with_bug({TEST_FILE: test, "data.txt": "clean"})
     assert project.run().verdict == project.run().verdict == ("FIXED", None)
     pids = (project.memo / "pids").read_text().split()
-    assert len(pids) == 4 and not any(map(is_alive, pids))
+    assert len(pids) == 6 and not any(map(is_alive, pids))
 
 
 def test_an_import_with_side_effects_is_not_started_early(project):

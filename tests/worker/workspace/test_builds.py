@@ -45,9 +45,9 @@ def test_each_side_is_built_once_and_incrementally(native):
         verdicts(done) == ["FIXED", "still_failing", "build_failed"]
         and done.json["items"][2]["outcome"] == "NOT_FIXED"
     )
-    assert (native.count("builds"), native.count("other.o")) == (4, 2)
+    assert (native.count("builds"), native.count("other.o")) == (5, 3)  # the base comes last too
     assert "#error no" in done.markdown and "[box build base] cc -shared" in done.stderr
-    assert "host box: 4 builds" in native.console("plan", "recipe.toml").stdout
+    assert "host box: 5 builds" in native.console("plan", "recipe.toml").stdout
 
 
 def test_the_cache_and_what_its_key_covers(native):
