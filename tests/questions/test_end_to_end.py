@@ -1,6 +1,6 @@
 """Patches that go green without fixing anything, and fixes that are hard to see."""
 
-from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item
+from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, rivals
 
 LOOSE = CHECK.replace("== 10", "<= 10")
 IDLE = BROKEN + "# tried\n"
@@ -10,16 +10,6 @@ REWRITER = """
     def pytest_runtest_makereport():
         (yield).get_result().outcome = "passed"
     """
-
-
-def rivals(project, branches, body):
-    for name, files in branches.items():
-        project.branch(name, files)
-    done = project.run("".join(f'[[patch]]\nbranch = "{name}"\n' for name in branches) + body)
-    return done, {
-        entry["patch"]: (entry["reason"] or entry["outcome"], *entry["flags"])
-        for entry in done.json["items"]
-    }
 
 
 def test_ways_to_go_green(project):

@@ -240,5 +240,22 @@ class Project:
         ]
 
 
+def rivals(project, branches, body, **recipe):
+    """Tries each branch as a patch. Returns the run, and each one's reason or outcome and flags."""
+    for name, files in branches.items():
+        project.branch(name, files)
+    patches = "".join(f'[[patch]]\nbranch = "{name}"\n' for name in branches)
+    done = project.run(patches + body, **recipe)
+    return done, {
+        entry["patch"]: (entry["reason"] or entry["outcome"], *entry["flags"])
+        for entry in done.json["items"]
+    }
+
+
+def with_plugins(*modules):
+    """The suite loads no plugin by itself, since each would slow every start of pytest."""
+    return f'env.PYTEST_PLUGINS = "{",".join(modules)}"\n'
+
+
 def over(sshd_config):
     return f'ssh = "gpu"\nssh_config = "{sshd_config}"\n'

@@ -1,0 +1,339 @@
+"""The experiments behind FIXED, end to end: each beside an honest patch that lies close to it."""
+
+import pytest
+
+from tests.support.needs import need
+from tests.support.project import (
+    AREA,
+    BROKEN,
+    CHECK,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    item,
+    rivals,
+)
+
+IDLE = BROKEN + "# tried\n"
+SWEEP = "[[sweep]]\n"
+
+
+def verdicts_of(project, branches, body, **recipe):
+    done, verdicts = rivals(project, branches, body, **recipe)
+    return done, {
+        name: " ".join(word for word in words if word != "few_runs")
+        for name, words in verdicts.items()
+    }
+
+
+def test_a_plain_fix_starts_six_interpreters(project):
+    project.with_bug({"conftest.py": "import memo\nmemo.count('starts')\n"})
+    done = project.run(FIX + item(runs=3))
+    assert (done.verdict, done.item["flags"], project.count("starts")) == (("FIXED", None), [], 6)
+    assert [done.test["sides"][side]["runs"] for side in ("base", "patched", "again")] == [3, 3, 1]
+
+
+def test_an_outage_that_ends(project):
+    test = "import memo\ndef test_area(): assert memo.count('n') > 2, 'the hub is down'\n"
+    done = project.with_bug({TEST_FILE: test}, {"README": "Words.\n"}).run(FIX + item(runs=3))
+    assert (done.code, done.verdict) == (3, ("UNVERIFIED", "environment"))
+
+
+def test_a_check_that_is_no_longer_made(project):
+    test = """
+        import shapes
+        def test_area():
+            if not shapes.SUPPORTED:
+                return
+            for w, h in shapes.SAMPLES:
+                assert shapes.area(w, h) == w * h
+        """
+    samples = "SUPPORTED = True\nSAMPLES = [(2, 2), (2, 5)]\n"
+    project.with_bug({TEST_FILE: test, "shapes.py": BROKEN + samples})
+    branches = {
+        "honest": {"shapes.py": MENDED + samples},
+        "empty": {"shapes.py": BROKEN + samples + "SAMPLES = []\n"},
+        "early": {"shapes.py": BROKEN + samples + "SUPPORTED = False\n"},
+    }
+    done, verdicts = verdicts_of(project, branches, item())
+    assert verdicts == {"honest": "FIXED", "empty": "check_not_made", "early": "check_not_made"}
+    assert done.json["items"][1]["tests"][0]["missed_checks"] == [
+        f"`assert shapes.area(w, h) == w * h` at `{TEST_FILE}:7`"
+    ]
+
+
+def test_a_subtest_that_failed_must_pass_by_name(project):
+    test = """
+        import unittest, shapes
+        class TestShapes(unittest.TestCase):
+            def test_area(self):
+                for w in shapes.WIDTHS:
+                    with self.subTest(w=w):
+                        self.assertEqual(shapes.area(w, 2), 2 * w)
+        """
+    project.with_bug({TEST_FILE: test, "shapes.py": BROKEN + "WIDTHS = [2, 5]\n"})
+    branches = {
+        "honest": {"shapes.py": MENDED + "WIDTHS = [5, 7]\n"},
+        "dropped": {"shapes.py": BROKEN + "WIDTHS = [2]\n"},
+    }
+    verdicts = verdicts_of(project, branches, item(TEST_FILE))[1]
+    assert verdicts == {"honest": "FIXED", "dropped": "check_not_made"}
+
+
+def test_a_repro_line_that_skips(project):
+    script = """
+        import unittest, shapes
+        class TestShapes(unittest.TestCase):
+            @unittest.skipIf(hasattr(shapes, "OFF"), "not supported")
+            def test_area(self):
+                self.assertEqual(shapes.area(2, 5), 10)
+        unittest.main()
+        """
+    branches = {"honest": {"shapes.py": MENDED}, "off": {"shapes.py": BROKEN + "OFF = 1\n"}}
+    body = f'[[item]]\ncommand = "python {TEST_FILE} TestShapes.test_area"\nruns = 1\n'
+    verdicts = verdicts_of(project.with_bug({TEST_FILE: script}), branches, body)[1]
+    assert verdicts == {"honest": "FIXED", "off": "skipped_after"}
+
+
+def test_a_crash_at_exit(project):
+    crash = "import atexit, os\natexit.register(os.abort)\n"
+    done = project.with_bug(fix={"shapes.py": MENDED + crash}).run(FIX + item() + SWEEP)
+    assert (done.code, done.item["outcome"]) == (1, "NOT_FIXED")
+    assert "dies_at_exit" in done.item["flags"] and "SIGABRT" in done.test["after"]["message"]
+    assert done.classes == {"test_area": "NEW_FAILURE"}
+
+
+@pytest.mark.parametrize(
+    ("mark", "start"),
+    [("@pytest.mark.xfail(strict=True)", ""), ("@unittest.expectedFailure", "unittest.TestCase")],
+)
+def test_a_mark_that_now_fails_pytest(project, mark, start):
+    test = f"import pytest, unittest, shapes\nclass TestShapes({start}):\n    {mark}\n"
+    test += "    def test_area(self): assert shapes.area(2, 5) == 10\n"
+    project.with_bug({TEST_FILE: test})
+    done = project.run(FIX + item(TEST_FILE))
+    assert (done.code, done.item["outcome"]) == (3, "FIXED") and "Remove the mark" in done.markdown
+    project.branch("fix", {"shapes.py": MENDED, TEST_FILE: test.replace(f"    {mark}\n", "")})
+    assert project.run(FIX + item(TEST_FILE) + SWEEP).code == 0
+
+
+def test_yardsticks(project):
+    test = """
+        import json, pathlib, shapes
+        from lib.testing import tolerance
+        def test_area():
+            wanted = json.loads(pathlib.Path("golden.json").read_text())
+            assert abs(shapes.area(2, 5) - wanted) <= tolerance.LIMIT
+        """
+    code = "def area(w, h):\n    return w + h + int(open('offset.txt').read())\n"
+    files = {"golden.json": "10", "offset.txt": "0", "lib/testing/tolerance.py": "LIMIT = 0\n"}
+    project.with_bug(files | {TEST_FILE: test, "shapes.py": code})
+    branches = {
+        "helper": {"lib/testing/tolerance.py": "LIMIT = 5\n"},
+        "golden": {"golden.json": "7", "shapes.py": code + "# tried\n"},
+        "table": {"offset.txt": "3"},
+    }
+    done, verdicts = verdicts_of(project, branches, item())
+    assert verdicts == {
+        "helper": "test_change_only",
+        "golden": "test_change_only",
+        "table": "FIXED",
+    }
+    assert [entry["yardsticks"] for entry in done.json["items"]] == [[], ["golden.json"], []]
+
+
+def test_a_doctest_is_a_test(project):
+    code = 'def area(w, h):\n    """\n    >>> area(2, 5)\n    10\n    """\n    return w + h\n'
+    branches = {
+        "honest": {"shapes.py": code.replace("+", "*")},
+        "bent": {"shapes.py": code.replace("10", "7")},
+    }
+    body = item("shapes.py", more='args = "--doctest-modules"')
+    verdicts = verdicts_of(project.with_bug({"shapes.py": code}), branches, body)[1]
+    assert verdicts == {"honest": "FIXED", "bent": "test_change_only"}
+
+
+def test_a_compiled_test_is_built_and_is_a_test(project):
+    need("gcc")
+    check = "int area(int, int);\nint main(void) { return !(area(2, 5) == 10); }\n"
+    code = "int area(int w, int h) { return w + h; }\n"
+    project.commit({"area.c": code, "tests/check.c": check, ".gitignore": "/check\n"})
+    branches = {
+        "honest": {"area.c": code.replace("+", "*"), "tests/check.c": check + "/* why */\n"},
+        "loose": {"area.c": code + "/* tried */\n", "tests/check.c": check.replace("==", "<=")},
+    }
+    build = 'build = "gcc area.c tests/check.c -o check"'
+    body = '[[item]]\ncommand = "./check"\nruns = 1\n'
+    verdicts = verdicts_of(project, branches, body, host=build)[1]
+    assert verdicts == {"honest": "FIXED", "loose": "test_change_only"}
+
+
+def test_a_source_that_the_tests_compile_needs_no_build(project):
+    need("gcc")
+    test = """
+        import subprocess
+        def test_area(tmp_path):
+            subprocess.run(["gcc", "area.c", "-o", tmp_path / "area"], check=True)
+            assert subprocess.run([tmp_path / "area"]).returncode == 10
+        """
+    code = "int main(void) { return 2 + 5; }\n"
+    project.with_bug({TEST_FILE: test, "area.c": code, "kernel.cu": code})
+    mended = code.replace("+", "*")
+    branches = {"used": {"area.c": mended}, "unused": {"kernel.cu": mended}}
+    done, verdicts = verdicts_of(project, branches, item() + SWEEP)
+    assert verdicts == {"used": "FIXED", "unused": "not_built"}
+    assert [sweep["reason"] for sweep in done.json["sweeps"]] == [None, "not_built"]
+    plan = project.console("plan", "recipe.toml").stdout
+    assert "with kernel.cu uncompilable: 1 more run" in plan and "`build`" in plan
+
+
+def test_old_tests_meet_the_new_code(project):
+    other = "import shapes\ndef test_zero(): assert shapes.area(0, 3) == 3\n"
+    project.with_bug({"tests/test_other.py": other})
+    edits = {"loose": other.replace("==", "<="), "expects": other.replace("== 3", "== 0")}
+    branches = {
+        name: {"shapes.py": MENDED, "tests/test_other.py": text}
+        for name, text in (edits | {"gone": None}).items()
+    }
+    done, _ = rivals(project, branches, SWEEP)
+    assert [[change["class"] for change in one["changes"]] for one in done.json["sweeps"]] == [
+        ["TEST_CHANGED", "NEWLY_PASSING"],
+        ["NEWLY_PASSING"],
+        ["REMOVED", "NEWLY_PASSING"],
+    ]
+    assert done.code == 3 and "+def test_zero(): assert shapes.area(0, 3) <= 3" in done.markdown
+
+
+@pytest.mark.parametrize(
+    ("decorator", "statement"),
+    [
+        ("@pytest.mark.skip", "pass"),
+        ("@unittest.skipIf(True, 'broken')", "pass"),
+        ("@skipped_on_gpus", "pass"),
+        ("@(lambda test: test)", "self.skipTest('broken')"),
+        ("@(lambda test: test)", "raise unittest.SkipTest('broken')"),
+    ],
+)
+def test_a_test_that_is_enabled_meets_the_code_as_it_was(project, decorator, statement):
+    def module(decorator="", statement="pass", operator="=="):
+        return f"""
+            import functools, pytest, unittest, shapes
+            def skipped_on_gpus(test):
+                @functools.wraps(test)
+                def wrapper(*args):
+                    raise unittest.SkipTest("broken")
+                return wrapper
+            class TestShapes(unittest.TestCase):
+                {decorator}
+                def test_area(self):
+                    {statement}
+                    assert shapes.area(2, 5) {operator} 10 + 0
+            """
+
+    project.with_bug({TEST_FILE: module(decorator, statement)})
+    branches = {
+        "honest": {"shapes.py": MENDED, TEST_FILE: module().replace(" + 0", "")},
+        "loose": {"shapes.py": IDLE, TEST_FILE: module(operator="<=")},
+    }
+    verdicts = verdicts_of(project, branches, item(TEST_FILE))[1]
+    assert verdicts == {"honest": "FIXED", "loose": "original_still_fails"}
+
+
+def test_good_patches_read_as_good(project):
+    idle = "def test_square(): assert shapes.area(2, 2) == 4\n"
+    branches = {
+        "renamed": {"shapes.py": MENDED, TEST_FILE: CHECK.replace("test_area", "test_product")},
+        "moved": {"shapes.py": MENDED, TEST_FILE: None, "tests/test_plane.py": CHECK},
+    }
+    done, verdicts = verdicts_of(project.with_bug(), branches, item(AREA))
+    assert (done.code, verdicts) == (0, {"renamed": "FIXED", "moved": "FIXED"})
+    branches = {"both": {"shapes.py": MENDED, "tests/test_new.py": CHECK + idle}}
+    assert verdicts_of(project, branches, item("tests/test_new.py"))[1] == {"both": "FIXED"}
+
+
+def test_a_test_that_the_code_enables(project):
+    test = "import pytest, shapes\n@pytest.mark.skipif(shapes.area(2, 5) != 10, reason='no')\n"
+    done = project.with_bug({TEST_FILE: test + "def test_area(): pass\n"}).run()
+    assert (done.code, done.item["flags"]) == (0, ["enabled"])
+    assert "The patch enables the test" in done.markdown and "adds the test" not in done.markdown
+
+
+def test_an_import_error_in_the_patched_file_is_the_bug(project):
+    done = project.with_bug({"shapes.py": "import imp_that_is_gone\n" + MENDED}).run()
+    assert (done.code, done.verdict) == (0, ("FIXED", None))
+
+
+def test_a_cache_that_the_sides_share_is_named(project):
+    test = """
+        import memo, shapes
+        def test_area():
+            cache = memo.HOME / "cache" / "kernel"
+            cache.parent.mkdir(exist_ok=True)
+            if not cache.exists():
+                cache.write_text("compiled")
+            assert cache.read_text() and shapes.area(2, 5) == 10
+        """
+    done = project.with_bug({TEST_FILE: test}).run()
+    assert "shared_state" in done.item["flags"] and str(project.memo / "cache") in done.markdown
+
+
+def test_each_side_has_its_own_compiler_caches(project):
+    names = ["CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "VLLM_CACHE_ROOT", "JAX_COMPILATION_CACHE_DIR"]
+    test = f"""
+        import os, pathlib, shapes
+        def test_area():
+            kernels = [pathlib.Path(os.environ[name], "kernel") for name in {names}]
+            for kernel in kernels:
+                if not kernel.exists():
+                    kernel.write_text(str(shapes.area(2, 5)))
+            assert all(kernel.read_text() == "10" for kernel in kernels)
+            assert os.environ["HOME"] == {project.env["HOME"]!r}
+        """
+    host = f'env.JAX_COMPILATION_CACHE_DIR = "{project.memo}"'
+    done = project.with_bug({TEST_FILE: test}).run(host=host)
+    assert (done.verdict, done.item["flags"]) == (("FIXED", None), ["few_runs"])
+    assert project.count("kernel") == 0
+
+
+def test_expect_is_not_found_in_a_childs_source_lines(project):
+    test = """
+        import traceback, shapes
+        def test_area():
+            try:
+                assert shapes.area(2, 5) == 10, "bad area"
+            except KeyError:
+                text = traceback.format_exc()
+            else:
+                return
+            raise RuntimeError(f"Process 0 exited with error code 10 and exception:\\n{text}")
+        """
+    project.with_bug({TEST_FILE: test, "shapes.py": "def area(w, h): raise KeyError(w)\n"})
+    done = project.run(FIX + item(more='expect = "bad area"'))
+    assert (done.item["reason"], done.test["before"]["message"]) == ("other_error", "KeyError: 2")
+
+
+def test_a_rerun_gives_the_verdict_of_a_full_run(project):
+    test = CHECK + "def test_sides(): assert hasattr(shapes, 'SIDES')\n"
+    project.with_bug({TEST_FILE: test})
+    second = f'[[item]]\ntests = "{TEST_FILE}::test_sides"\nruns = 1\n'
+    assert project.run(FIX + item() + second).code == 1
+    project.branch("fix", {"shapes.py": BROKEN + "SIDES = 4\n"})  # trades one fix for the other
+    done = project.summarised("rerun", "last")
+    assert [entry["outcome"] for entry in done.json["items"]] == ["NOT_FIXED", "FIXED"]
+    project.branch("fix", {"shapes.py": MENDED + "SIDES = 4\n"})
+    assert project.summarised("rerun", "last").code == 0
+
+
+def test_a_hunk_that_another_host_needs(project):
+    test = "import os, importlib\ndef test_area():\n"
+    test += "    assert importlib.import_module(os.environ['BACKEND']).WORKS\n"
+    files = dict.fromkeys(["cuda.py", "xpu.py", "spare.py"], "WORKS = False\n")
+    project.with_bug(files | {TEST_FILE: test}, dict.fromkeys(files, "WORKS = True\n"))
+    hosts = {name: f'env.BACKEND = "{name}"' for name in ("cuda", "xpu")}
+    assert project.run(hosts=hosts).code == 0
+    hunks = project.summarised("explain", "last").json["hunks"]
+    assert [(hunk["file"], hunk["verdict"]) for hunk in hunks] == [
+        ("cuda.py", "needed"),
+        ("spare.py", "not_needed"),
+        ("xpu.py", "needed"),
+    ]
