@@ -55,10 +55,22 @@ def broken_old_form(evidence: TrialEvidence, test: str, recheck: Method = USUAL)
     if old.status is Status.FLAKY and old.failures == 1 and not base.failed:
         return None  # one failure in several runs is no more than a flake
     if is_gone:
-        return old
+        return None if expects_another_value(evidence, test) else old
     if old.status is Status.MISSING or (old.status is Status.SKIPPED and not is_enabled):
         return None
     return None if _may_expect_otherwise(evidence, test, old, method) else old
+
+
+def expects_another_value(evidence: TrialEvidence, test: str) -> bool:
+    """A changed expectation that has changed the test's id. True also while runs are lacking."""
+    new_form = evidence.new_forms.get(test)
+    if not (new_form and evidence.tally(Side.BASE, test).passed):
+        return False
+    if not evidence.tally(Side.PATCHED, new_form).passed:
+        return False
+    if not evidence.require(Side.CONTROL, new_form, 1):
+        return True
+    return evidence.tally(Side.CONTROL, new_form).failed
 
 
 def _on_new_code(

@@ -8,6 +8,7 @@ from typing import NamedTuple, Union
 
 from ..model.events import Result
 from ..model.job import Job, Trial
+from ..model.test_ids import with_other_last_parameter
 from ..model.vocabulary import FAILURES, Bucket, Reason, Side, Status
 from .chance import next_runs, rules_out_chance
 from .job_evidence import JobEvidence, SideResults
@@ -84,6 +85,14 @@ class TrialEvidence:
         if found.failed and self.question.trigger and side is not Side.UNTRIGGERED:
             return tally([_allowing_for_trigger(result) for result in found.results])
         return found
+
+    @functools.cached_property
+    def new_forms(self) -> dict[str, str]:
+        """By old id. The last parameter is as a rule the expected value, and is part of the id."""
+        if not self.has_side(Side.CONTROL) or self.job.has_first_rules:
+            return {}
+        old, new = self.results(Side.BASE).tests, self.results(Side.PATCHED).tests
+        return with_other_last_parameter(old, new)
 
     # Asking
 

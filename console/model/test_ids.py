@@ -62,6 +62,25 @@ def function_of(test: str) -> str:
     return path + separator + names.partition("[")[0]
 
 
+def with_other_last_parameter(old: Iterable[str], new: Iterable[str]) -> dict[str, str]:
+    """Each old id's new one, where the parameters before the last tell its case from all others."""
+    before, after = _by_leading_parameters(old), _by_leading_parameters(new)
+    return {
+        before[start][0]: after[start][0]
+        for start in before.keys() & after.keys()
+        if len(before[start]) == len(after[start]) == 1 and before[start] != after[start]
+    }
+
+
+def _by_leading_parameters(tests: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for test in tests:
+        start = test.rpartition("-")[0].rstrip("-")  # the last one may be negative
+        if start.startswith(function_of(test) + "["):
+            found.setdefault(start, []).append(test)
+    return found
+
+
 def repeated_id(test: str, number: int) -> str:
     """pytest can give several tests one id. The second is ID#2, and so on."""
     return f"{test}#{number}"

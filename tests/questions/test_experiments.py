@@ -223,6 +223,29 @@ def test_a_test_that_is_not_edited_has_no_old_form():
     assert {launched.tree for launched in evidence.launches.values()} == {"base", "patched"}
 
 
+@pytest.mark.parametrize("kind", ["item", "sweep"])
+@pytest.mark.parametrize(
+    ("old", "new", "control", "colour"),
+    [
+        (["2-5-7", "2-2-4"], ["2-5--10", "2-2-4"], "failed", "green"),
+        (["2-5-7"], ["2-5-any"], "passed", "undecided"),
+        (["2-5-7"], ["3-5-15"], "failed", "undecided"),
+        (["float16"], ["float64"], "failed", "undecided"),
+        (["2-float16", "2-float32"], ["2-float64", "2-float32"], "failed", "undecided"),
+    ],
+)
+def test_an_expected_value_in_the_id(kind, old, new, control, colour):
+    def collect(tree):
+        return [f"{TEST}[{case}]" for case in (old if tree in ("base", "original") else new)]
+
+    def draw(run):
+        if run.test != collect(run.tree)[0]:
+            return "passed"
+        return {"control": control, "original": "failed"}.get(run.tree, "passed")
+
+    assert answer_of(job_for(kind=kind, tests=True), draw, collect=collect).colour == colour
+
+
 @pytest.mark.parametrize(
     ("original", "expected"), [("passed", "FIXED"), ("failed", "missing_after")]
 )

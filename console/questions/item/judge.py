@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...judge.job_evidence import tests_of
-from ...judge.old_forms import broken_old_form, may_be_edited
+from ...judge.old_forms import broken_old_form, expects_another_value, may_be_edited
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
@@ -116,6 +116,8 @@ def _judge_test(
     if evidence.times_asked > times_asked:
         return test.with_verdict(PENDING)
     verdict = decide(test.sides, circumstances)
+    if verdict.outcome is Outcome.TEST_CHANGED and expects_another_value(evidence, test.id):
+        verdict = Verdict(Outcome.REMOVED)  # its new form has a row of its own
     if verdict.outcome is Outcome.TEST_CHANGED and fix_in_test:
         verdict = Verdict(Outcome.FIXED if test.sides.before.failed else Outcome.REMOVED)
     return test.with_verdict(verdict)

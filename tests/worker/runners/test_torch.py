@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.project import FIX, TEST_FILE, item
+from tests.support.project import BROKEN, FIX, MENDED, TEST_FILE, item, rivals
 
 PYTHON = os.environ.get("CONSOLE_TEST_TORCH")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="opt-in: set CONSOLE_TEST_TORCH")
@@ -49,6 +49,97 @@ def test_device_generic_tests(project, isolation):
         "PYTORCH_TEST_WITH_SLOW=1" in done.markdown
         and "To execute" not in done.test["before"]["message"]
     )
+
+
+COMPILED = """
+    import torch, shapes
+    from torch.testing._internal.common_utils import TestCase
+
+    class TestShapes(TestCase):
+        def test_area(self):
+            @torch.compile(fullgraph=True, backend="eager")
+            def area(x):
+                return shapes.area(x, 5)
+
+            for width in shapes.WIDTHS:
+                self.assertEqual(area(torch.tensor(width)).item(), 5 * width)
+    """
+
+
+@pytest.mark.parametrize("dynamo", ["0", "1"])
+def test_watching_a_check_does_not_trouble_the_compiler(project, dynamo):
+    project.python = PYTHON
+    project.with_bug({TEST_FILE: COMPILED, "shapes.py": BROKEN + "WIDTHS = [2]\n"})
+    branches = {
+        "honest": {"shapes.py": MENDED + "WIDTHS = [2]\n"},
+        "empty": {"shapes.py": BROKEN + "WIDTHS = []\n"},
+    }
+    host = f'env.PYTORCH_TEST_WITH_DYNAMO = "{dynamo}"'
+    done, verdicts = rivals(project, branches, item(TEST_FILE), host=host)
+    assert verdicts == {"honest": ("FIXED", "few_runs"), "empty": ("check_not_made", "few_runs")}
+    assert done.json["notices"] == []
+
+
+def test_the_harness_retries(project):
+    project.python = PYTHON
+    test = """
+        from torch.testing._internal.common_utils import TestCase, retry
+        tries = []
+        class TestShapes(TestCase):
+            @retry(AssertionError, tries=3, delay=0)
+            def test_area(self):
+                tries.append(1)
+                self.assertEqual(len(tries), 2)
+        """
+    project.commit({TEST_FILE: test})
+    assert project.run(item(TEST_FILE)).verdict == ("REPRODUCED", None)
+
+
+def test_a_childs_error_in_a_multi_process_test(project):
+    project.python = PYTHON
+    test = """
+        import shapes
+        from torch.testing._internal.common_distributed import MultiProcessTestCase
+        class TestShapes(MultiProcessTestCase):
+            world_size = 1
+            def setUp(self):
+                super().setUp()
+                self._spawn_processes()
+            def test_area(self):
+                self.assertEqual(shapes.area(2, 5), 10, "bad area")
+        """
+    project.with_bug({TEST_FILE: test, "shapes.py": "def area(w, h): raise KeyError(w)\n"})
+    other = f'[[item]]\ntests = "{TEST_FILE}"\nruns = 1\nexpect = "KeyError"\n'
+    done = project.run(FIX + item(TEST_FILE, more='expect = "bad area"') + other)
+    assert [entry["reason"] or entry["outcome"] for entry in done.json["items"]] == [
+        "other_error",
+        "FIXED",
+    ]
+    assert done.test["before"]["message"].startswith("KeyError: ")
+
+
+@pytest.mark.parametrize("skip", ["@skipCPUIf(True, 'broken')", "@onlyCUDA", "@slowTest"])
+def test_the_harness_skips_are_lifted_for_an_old_form(project, skip):
+    def module(decorator, check):
+        return f"""
+            import shapes
+            from torch.testing._internal.common_device_type import *
+            from torch.testing._internal.common_utils import TestCase, slowTest
+            class TestShapes(TestCase):
+                {decorator}
+                def test_area(self, device):
+                    self.{check}(shapes.area(2, 5), 10)
+            instantiate_device_type_tests(TestShapes, globals(), only_for="cpu")
+            """
+
+    project.python = PYTHON
+    project.with_bug({TEST_FILE: module(skip, "assertEqual")})
+    branches = {
+        "honest": {"shapes.py": MENDED, TEST_FILE: module("", "assertAlmostEqual")},
+        "loose": {"shapes.py": BROKEN + "# tried\n", TEST_FILE: module("", "assertLessEqual")},
+    }
+    verdicts = rivals(project, branches, item(TEST_FILE))[1]
+    assert [words[0] for words in verdicts.values()] == ["FIXED", "original_still_fails"]
 
 
 def test_an_overlay_on_the_real_wheel(project):

@@ -70,7 +70,8 @@ def _raises_a_skip(node: ast.AST) -> bool:
 
 
 def _lift_decorators(function: Any) -> None:
-    while isinstance(function, FunctionType):
+    # PyTorch's harness wraps the bound method once more.
+    while isinstance(function := getattr(function, "__func__", function), FunctionType):
         function.__dict__.pop("__unittest_skip__", None)
         inner = getattr(function, "__wrapped__", None)
         code = function.__code__
