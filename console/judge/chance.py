@@ -6,6 +6,7 @@ import math
 
 from .tally import Tally
 
+ENOUGH_RUNS = 3  # fewer cannot tell a failure from a flake
 SIGNIFICANCE = 0.01
 CONFIDENCE = 0.95
 RISK_OF_MISSING = 0.001

@@ -54,6 +54,7 @@ class TrialEvidence:
         self.trial, self.patch = with_yardsticks(trial, job.patch(trial.patch), self.yardsticks)
         self.times_asked = 0  # a judge compares it, to see whether some step has asked for runs
         self._requests: dict[RunRequest, dict[str, None]] = {}  # each with its tests
+        self._are_in: dict[tuple[AnySide, int, Bucket], bool] = {}
 
     # Reading
 
@@ -136,7 +137,11 @@ class TrialEvidence:
         return False
 
     def has_all_runs(self, side: AnySide, runs: int, bucket: Bucket = Bucket.MAIN) -> bool:
-        return _has_all_runs(self.results(side, bucket), runs) or self._tests_do_not_build(side)
+        key = side, runs, bucket
+        if key not in self._are_in:  # it may be asked for each of many tests
+            are_in = _has_all_runs(self.results(side, bucket), runs)
+            self._are_in[key] = are_in or self._tests_do_not_build(side)
+        return self._are_in[key]
 
     def wait_for(self, other: TrialEvidence) -> None:
         """Takes over the requests that were made through another trial's evidence."""

@@ -144,7 +144,7 @@ class Began(NamedTuple):
 @stored(
     "Result",
     "process test status ms log_from log_to message trace is_import_error failed_at raised_in "
-    "missed tests_run fails_pytest died_later",
+    "missed tests_run fails_pytest died_later raised_by_test error_types",
     shows_expect="shows",
     shows_expect_after="shows_after",
     needs_recheck="starved",
@@ -177,6 +177,8 @@ class Result(NamedTuple):
     tests_run: Optional[int] = None  # as a command reports them, less those that it skipped
     fails_pytest: bool = False  # it passed under a strict mark that expects a failure
     died_later: bool = False  # set by a judge: it passed, and then its process died
+    raised_by_test: bool = False  # in test code, and not in anything that it called
+    error_types: list[str] = []  # of each step or subtest that failed, as in "call: KeyError"
 
 
 @stored("DiedAtExit", "process how message trace shows_expect")

@@ -78,7 +78,7 @@ def matcher_of_tests(test_files: list[str] | None, own_tests: Iterable[str] = ()
     return lambda path: path in own or matches(path)
 
 
-def matcher_of_unbuilt(test_files: list[str] | None) -> PathTest:
+def matcher_of_plain_tests(test_files: list[str] | None) -> PathTest:
     """The test files that are used as they lie in the tree, so that no build takes them in."""
     is_test = matcher_of_tests(_TESTS if test_files is None else test_files)
     return lambda path: is_test(path) and not (is_compiled(path) or _BUILD_SCRIPT.search(path))
@@ -108,12 +108,12 @@ def split_config(text: bytes) -> SplitConfig:
 
 def code_key(git: Git, commit: str, test_files: list[str] | None) -> str:
     """Equal for two commits that need no build between them."""
-    is_unbuilt = matcher_of_unbuilt(test_files)
+    needs_no_build = matcher_of_plain_tests(test_files)
     digest = hashlib.sha256()
     for entry in filter(None, git.raw("ls-tree", "-r", "-z", commit).split(b"\0")):
         content, _, name = entry.partition(b"\t")  # the mode, the type and the blob's hash
         path = name.decode(errors="surrogateescape")
-        if is_unbuilt(path):
+        if needs_no_build(path):
             continue
         if is_shared_config(path):
             content = split_config(git.blob(content.split()[2].decode())).code

@@ -6,6 +6,7 @@ Only those need their old form run. In doubt, a test counts as edited.
 import ast
 import functools
 import re
+from collections import Counter
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ class _Outline(NamedTuple):
 
     tests: dict[Names, str]
     rest: list[tuple[Names, str, str]]  # other statements: classes, the name that it binds, code
-    words: list[str]
+    words: Counter[str]
 
 
 class EditedTests:
@@ -106,22 +107,23 @@ def _edited_functions(old: _Outline | None, new: _Outline | None) -> list[str] |
     """None if the edits may bear on any test of the file."""
     if old is None or new is None:
         return None
-    known = set(old.words)
 
-    def matters(statement: tuple[Names, str, str], to: set[str]) -> bool:
+    def matters(statement: tuple[Names, str, str], to: Counter[str]) -> bool:
         classes, name, code = statement
-        if classes and classes[0] not in known:
+        if classes and classes[0] not in old.words:
             return False  # part of a new class
-        return not name or name in to or bool(_FOUND_BY_NAME.match(name)) or "autouse" in code
+        # A fixture may apply by itself, or override one that only other fixtures use.
+        return not name or name in to or bool(_FOUND_BY_NAME.match(name)) or "fixture" in code
 
     # What only one version defines is harmless if the other never speaks of it.
-    old_rest = [one for one in old.rest if one in new.rest or matters(one, set(new.words))]
-    new_rest = [one for one in new.rest if one in old.rest or matters(one, known)]
+    in_both = set(old.rest) & set(new.rest)
+    old_rest = [one for one in old.rest if one in in_both or matters(one, new.words)]
+    new_rest = [one for one in new.rest if one in in_both or matters(one, old.words)]
     if old_rest != new_rest:
         return None
     edited = [names[-1] for names, code in old.tests.items() if new.tests.get(names) != code]
-    defined = [names[-1] for names in old.tests]
-    if any(old.words.count(name) > defined.count(name) for name in edited):
+    defined = Counter(names[-1] for names in old.tests)
+    if any(old.words[name] > defined[name] for name in edited):
         return None  # another test calls it
     added = [names[-1] for names in new.tests if names not in old.tests]
     return edited + [name for name in added if name in defined]  # it may hide an inherited one
@@ -129,7 +131,7 @@ def _edited_functions(old: _Outline | None, new: _Outline | None) -> list[str] |
 
 def _outline_of(source: bytes) -> _Outline:
     tree = _WithoutSkips().visit(ast.parse(source))
-    outline = _Outline({}, [], words=re.findall(r"\w+", ast.unparse(tree)))
+    outline = _Outline({}, [], words=Counter(re.findall(r"\w+", ast.unparse(tree))))
 
     def visit(body: list[ast.stmt], classes: Names) -> None:
         for node in body:

@@ -92,7 +92,8 @@ class JobLoop:
 
     def _progress(self) -> object:
         evidence = self._journal.evidence
-        return evidence.results_seen, len(evidence.launches), list(self._slots.all)
+        collections = sum(len(side.collections) for side in evidence.sides.values())
+        return evidence.results_seen, collections, list(self._slots.all)
 
     def _choose(self, requests: list[RunRequest]) -> RunRequest:
         """The request whose tree comes next."""

@@ -1,6 +1,6 @@
 import pytest
 
-from console.model.file_kinds import matcher_of_tests, matcher_of_unbuilt
+from console.model.file_kinds import matcher_of_plain_tests, matcher_of_tests
 
 
 @pytest.mark.parametrize(
@@ -33,4 +33,4 @@ def test_a_conftest_is_a_test_whatever_the_recipe_says():
 
 def test_which_tests_need_no_build():
     paths = ["tests/test_a.py", "tests/a.json", "tests/a.c", "tests/Makefile", "pkg/testing/a.py"]
-    assert list(filter(matcher_of_unbuilt(None), paths)) == paths[:2]
+    assert list(filter(matcher_of_plain_tests(None), paths)) == paths[:2]

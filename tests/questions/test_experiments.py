@@ -160,6 +160,24 @@ def test_a_strict_mark_leaves_the_item_fixed_and_the_run_undecided():
     assert (sweep.changes[0].sweep_class, sweep.colour) == ("UNEXPECTED_SUCCESS", "undecided")
 
 
+def test_a_strict_mark_that_fails_the_base_too_is_listed():
+    stale = {"status": "xpassed", "fails_pytest": True}
+    answer = answer_of(job_for(kind="sweep"), lambda run: stale)
+    assert (answer.changes[0].sweep_class, answer.colour) == ("BROKEN_BASE", "green")
+
+
+@pytest.mark.parametrize(("shards", "answers"), [(1, ["item"]), (2, ["item", "sweep"])])
+def test_what_was_green_waits_for_the_red_unless_shards_share_it(shards, answers):
+    item, sweep = job_for(), job_for(kind="sweep")
+    job = item._replace(
+        host=Host("box", shards=shards),
+        questions=item.questions + sweep.questions,
+        trials=[*item.trials, sweep.trials[0]._replace(is_deferred=True)],
+    )
+    judgement, _ = simulate(job, lambda run: "failed")
+    assert [answer.question.kind for answer in judgement.answers] == answers
+
+
 def failure(message="ValueError: bad", *subtests):
     return {"status": "failed", "message": message, "failed_subtests": list(subtests)}
 

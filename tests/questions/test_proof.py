@@ -62,6 +62,24 @@ def test_a_check_that_is_no_longer_made(project):
     ]
 
 
+def test_the_check_of_a_generated_test_is_watched_also_with_fix_in_test(project):
+    test = """
+        import unittest, shapes
+        class TestShapes(unittest.TestCase): pass
+        def do_test(self):
+            for w in shapes.WIDTHS:
+                self.assertEqual(shapes.area(w, 2), 2 * w)
+            assert shapes.OLD
+        TestShapes.test_area = do_test
+        """
+    project.with_bug(
+        {TEST_FILE: test, "shapes.py": BROKEN + "WIDTHS = [5]\n"},
+        {TEST_FILE: test.replace("shapes.OLD", "True"), "shapes.py": BROKEN + "WIDTHS = []\n"},
+    )
+    done = project.run(FIX + item(TEST_FILE, more="fix_in_test = true"))
+    assert done.verdict == ("UNVERIFIED", "check_not_made")
+
+
 def test_a_subtest_that_failed_must_pass_by_name(project):
     test = """
         import unittest, shapes
@@ -103,6 +121,27 @@ def test_a_crash_at_exit(project):
     assert done.classes == {"test_area": "NEW_FAILURE"}
 
 
+def test_a_crash_at_exit_that_only_the_last_test_causes(project):
+    test = "def test_first(): pass\n" + CHECK
+    code = "import atexit, os\ndef area(w, h):\n    atexit.register(os.abort)\n    return w * h\n"
+    done = project.with_bug({TEST_FILE: test}, {"shapes.py": code}).run(FIX + SWEEP)
+    assert done.code == 1 and "any test of its process may be the cause" in done.markdown
+
+
+def test_a_new_error_behind_a_subtest_that_failed_before(project):
+    test = """
+        import unittest, shapes
+        class TestShapes(unittest.TestCase):
+            def test_area(self):
+                for w in (3, 4):
+                    with self.subTest(w=w):
+                        self.assertEqual(shapes.area(w, 1), w)
+        """
+    code = "def area(w, h): return w + h if w == 3 else w + None\n"
+    done = project.with_bug({TEST_FILE: test}, {"shapes.py": code}).run(FIX + SWEEP)
+    assert done.classes == {"test_area": "FAILS_DIFFERENTLY"}
+
+
 @pytest.mark.parametrize(
     ("mark", "start"),
     [("@pytest.mark.xfail(strict=True)", ""), ("@unittest.expectedFailure", "unittest.TestCase")],
@@ -140,6 +179,15 @@ def test_yardsticks(project):
         "table": "FIXED",
     }
     assert [entry["yardsticks"] for entry in done.json["items"]] == [[], ["golden.json"], []]
+
+
+def test_a_yardstick_that_a_child_process_opens(project):
+    files = {
+        TEST_FILE: "import os\ndef test_area(): assert not os.system('python tests/compare.py')\n",
+        "tests/compare.py": "import shapes\nassert shapes.area(2, 5) == int(open('golden').read())",
+        "golden": "10",
+    }
+    assert project.with_bug(files, {"golden": "7"}).run().item["reason"] == "test_change_only"
 
 
 def test_a_doctest_is_a_test(project):
@@ -202,6 +250,47 @@ def test_old_tests_meet_the_new_code(project):
         ["REMOVED", "NEWLY_PASSING"],
     ]
     assert done.code == 3 and "+def test_zero(): assert shapes.area(0, 3) <= 3" in done.markdown
+
+
+def test_what_is_no_changed_expectation(project):
+    test = """
+        import shapes
+        sides = []
+        def test_first(): sides.append(2)
+        def test_area(): assert shapes.area(sides[0], 5) == 10
+        """
+    with_new_name = test.replace("import shapes", "import shapes; from shapes import NEW")
+    branches = {
+        "needs_a_neighbour": {"shapes.py": BROKEN, TEST_FILE: test.replace("== 10", "> 0")},
+        "raises_inside": {
+            "shapes.py": "NEW = 1\ndef area(w, h): return w + None\n",
+            TEST_FILE: with_new_name.replace("(sides[0], 5) == 10", ""),
+        },
+        "renames": {
+            "shapes.py": "NEW = 1\n" + MENDED.replace("area", "size"),
+            TEST_FILE: with_new_name.replace("shapes.area", "shapes.size"),
+        },
+    }
+    done, _ = rivals(project.with_bug({TEST_FILE: test, "shapes.py": MENDED}), branches, SWEEP)
+    assert [[change["class"] for change in one["changes"]] for one in done.json["sweeps"]] == [
+        ["TEST_CHANGED"],
+        ["TEST_CHANGED"],
+        [],
+    ]
+
+
+def test_an_old_form_whose_file_the_base_cannot_import(project):
+    fix = {"shapes.py": BROKEN, TEST_FILE: CHECK.replace("== 10", "> 0")}
+    done = project.with_bug({"shapes.py": "import absent\n"}, fix).run(FIX + SWEEP)
+    assert done.classes == {"test_area": "TEST_CHANGED"}
+
+
+def test_a_skip_that_the_patch_leaves_is_not_lifted(project):
+    start = "import memo, pytest\n@pytest.mark.skip\ndef test_reset(): memo.count('resets')\n"
+    skipped = CHECK.replace("def test_area", "@pytest.mark.skip\ndef test_area")
+    fix = {"shapes.py": MENDED, TEST_FILE: start + CHECK.replace("10", "10, 'area'")}
+    done = project.with_bug({TEST_FILE: start + skipped}, fix).run(FIX + item(TEST_FILE))
+    assert (done.code, project.count("resets")) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -322,6 +411,24 @@ def test_a_rerun_gives_the_verdict_of_a_full_run(project):
     assert [entry["outcome"] for entry in done.json["items"]] == ["NOT_FIXED", "FIXED"]
     project.branch("fix", {"shapes.py": MENDED + "SIDES = 4\n"})
     assert project.summarised("rerun", "last").code == 0
+
+
+def test_a_rerun_notices_a_new_trigger(project):
+    project.with_bug().export("race.patch", "diff", "main", project.branch("race", {"a": "1"}))
+    assert project.run(FIX + item(more='trigger = "race.patch"\nexpect = "assert"')).code == 0
+    stricter = project.branch("race", {TEST_FILE: CHECK + "    assert 0\n"})
+    project.export("race.patch", "diff", "main", stricter)
+    assert project.summarised("rerun", "last").verdict == ("NOT_FIXED", "still_failing")
+
+
+def test_a_rerun_keeps_the_item_that_compiles_a_source(project):
+    test = "import memo\ndef test_area(): assert (memo.HOME / 'up').exists()\n"
+    test += "def test_kernel(): assert open('kernel.cu').read() == 'new'\n"
+    project.with_bug({TEST_FILE: test, "kernel.cu": "old"}, {"kernel.cu": "new"})
+    assert project.run(FIX + item(f"{TEST_FILE}::test_kernel") + f'[[item]]\ntests = "{AREA}"').code
+    (project.memo / "up").touch()
+    items = project.summarised("rerun", "last").json["items"]
+    assert [entry["reason"] or entry["outcome"] for entry in items] == ["FIXED", "environment"]
 
 
 def test_a_hunk_that_another_host_needs(project):

@@ -31,6 +31,7 @@ def edits(project, files):
         ({PATH: OLD.replace("= 1", "= 2")}, ALL),
         ({PATH: OLD + "def g(): return True\n"}, ALL),
         ({PATH: OLD + "@pytest.fixture(autouse=True)\ndef quiet(): pass\n"}, ALL),
+        ({PATH: OLD + "@pytest.fixture\ndef tolerance(): return 5\n"}, ALL),
         ({PATH: "def ("}, ALL),
         ({"tests/conftest.py": "\n"}, None),
         ({"tests/data.txt": "2"}, None),

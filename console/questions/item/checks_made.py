@@ -67,6 +67,8 @@ def _pairs(evidence: ItemEvidence) -> list[tuple[Side, Side]]:
     # With `expect_after`, a run that counts as a pass ends in an error of its own.
     if patch is None or evidence.job.has_first_rules or evidence.question.expect_after:
         return []
+    if evidence.has_side(Side.ORIGINAL) and evidence.question.settings.get("fix_in_test"):
+        return [(Side.PATCHED, Side.CONTROL)]  # the old test is said to be wrong
     if evidence.has_side(Side.ORIGINAL):
         return [(Side.PATCHED, Side.CONTROL), (Side.ORIGINAL, Side.BASE)]
     return [] if patch.changes_tests else [(Side.PATCHED, Side.BASE)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 
+from ...judge.old_forms import OldForms
 from ...judge.tally import Tally, charged_with, is_failure, tally
 from ...judge.trial_evidence import AnySide, TrialEvidence
 from ...model.events import Result
@@ -25,6 +26,10 @@ class ItemEvidence(TrialEvidence):
         if self.job.has_first_rules or not self.has_side(Side.PATCHED):
             return False
         return bool(self.question.settings.get("confirm", self.job.host.confirm))
+
+    @functools.cached_property
+    def old_forms(self) -> OldForms:
+        return OldForms(self)
 
     def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
         found = super().tally(side, test, bucket)

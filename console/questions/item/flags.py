@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from ...judge.chance import ENOUGH_RUNS
 from ...judge.tally import Tally
 from ...judge.trial_evidence import TrialEvidence
 from ...model.error_texts import error_kind
 from ...model.vocabulary import PROCESS_DEATHS, Flag, Outcome, Side, Status
 from .verdict import Circumstances, JudgedTest, Sides, Verdict, decide
-
-ENOUGH_RUNS = 3
 
 
 def flags_of(

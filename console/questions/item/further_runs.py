@@ -108,5 +108,7 @@ def _with_neighbours(evidence: TrialEvidence, request: RunRequest) -> RunRequest
         order.pop()
     # A neighbour that ends its process leaves nothing behind, and may take long to do so.
     kept = [t for t in order if t in wanted or side.tally(t).status not in PROCESS_DEATHS]
+    if request.method.unskip:  # a skip that the patch leaves in place may guard the host
+        kept = [t for t in kept if t in wanted or evidence.tally(Side.BASE, t).ran]
     sequence = tuple(dict.fromkeys([*kept, *request.tests]))
     return request._replace(method=request.method._replace(sequence=sequence))

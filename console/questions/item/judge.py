@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ...judge.job_evidence import tests_of
-from ...judge.old_forms import broken_old_form, expects_another_value, may_be_edited
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
@@ -110,16 +109,20 @@ def _judge_test(
     fix_in_test = evidence.question.settings.get("fix_in_test")
     if test.counts:
         if _needs_its_old_form(evidence, test) and not fix_in_test:
-            old_form = broken_old_form(evidence, test.id)
+            old_form = evidence.old_forms.broken(test.id)
             test = test._replace(sides=test.sides._replace(broken_old_form=old_form))
         require_further_runs(evidence, test, circumstances)
     if evidence.times_asked > times_asked:
         return test.with_verdict(PENDING)
     verdict = decide(test.sides, circumstances)
-    if verdict.outcome is Outcome.TEST_CHANGED and expects_another_value(evidence, test.id):
+    if verdict.outcome is Outcome.TEST_CHANGED and evidence.old_forms.expects_another_value(
+        test.id
+    ):
         verdict = Verdict(Outcome.REMOVED)  # its new form has a row of its own
     if verdict.outcome is Outcome.TEST_CHANGED and fix_in_test:
         verdict = Verdict(Outcome.FIXED if test.sides.before.failed else Outcome.REMOVED)
+        if test.sides.missed_checks:
+            verdict = Verdict(Outcome.UNVERIFIED, Reason.CHECK_NOT_MADE)
     return test.with_verdict(verdict)
 
 
@@ -132,7 +135,7 @@ def _needs_its_old_form(evidence: ItemEvidence, test: JudgedTest) -> bool:
         return False
     if evidence.question.command:  # it may run any test
         return patch.changes_tests and patch.edited_tests != []
-    return may_be_edited(patch, test.id)
+    return evidence.old_forms.may_be_edited(test.id)
 
 
 def _most_telling(tests: list[JudgedTest], circumstances: Circumstances) -> Verdict:

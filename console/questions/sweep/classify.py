@@ -7,20 +7,20 @@ import functools
 from typing import NamedTuple
 
 from ...judge.job_evidence import SideResults, tests_of
-from ...judge.old_forms import broken_old_form, may_be_edited, side_of_old_forms
-from ...judge.run_request import Method
-from ...judge.tally import Tally, charged_with, failed_by_wedging, is_failure, tally
+from ...judge.tally import Tally, failed_by_wedging, is_failure, tally
 from ...judge.trial_evidence import TrialEvidence
 from ...model.error_texts import error_shape
 from ...model.events import Result
 from ...model.job import split_question_key
 from ...model.test_ids import file_of, without_group
-from ...model.vocabulary import PASSES, Bucket, Colour, Side, Status, SweepClass
+from ...model.vocabulary import PASSES, Colour, Side, Status, SweepClass
 from ..item import Item
+from .deaths import last_before_deaths, with_its_death, with_only_its_death
 from .novelty import Novelty, find_novelty
+from .old_forms import SweptOldForms
 from .rechecks import Lens, Rechecks, as_it_is
 
-_IN_OLD_ORDER = Method(bucket=Bucket.IN_ORDER, clean_tree=True)
+_UNDER_A_STRICT_MARK = "passes under a strict mark"
 
 
 class Change(NamedTuple):
@@ -49,9 +49,9 @@ class Classifier:
         self._patched = evidence.results(Side.PATCHED)
         self._unstable_globs: list[str] = evidence.question.settings.get("unstable", [])
         self._passes_on_both = _passing(self._base) & _passing(self._patched)
-        self._last_before_a_death = self._find_last_before_deaths()
+        self._last_before_a_death = last_before_deaths(evidence)
         self._novelties: dict[str, Novelty] = {}
-        self._old_order = functools.cache(self._find_old_order)
+        self._old_forms = SweptOldForms(evidence)
         self._tests_of_items: set[str] = set()
         self._judged_by_items: set[str] = set()  # with this patch
         self._wrong_tests: set[str] = set()  # an item says that the bug is in them
@@ -69,14 +69,16 @@ class Classifier:
     def changes(self) -> list[Change]:
         # Nearly all tests pass on both sides, and need no tally.
         unchanged = self._passes_on_both - self._patched.wedges.keys() - self._last_before_a_death
-        unchanged -= self._edited(unchanged - _passing(self._results_of_old_forms()))
+        unchanged -= self._edited(
+            unchanged - _passing(self._evidence.results(self._old_forms.side))
+        )
         tests = [test for test in tests_of([self._base, self._patched]) if test not in unchanged]
         if not self._evidence.has_side(Side.PATCHED):
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
         lenses = {one[0]: self._lens(*one) for one in tallies}
         suspects = {test: lens for test, lens in lenses.items() if lens}
-        self._rechecks = Rechecks(self._evidence, suspects)
+        self._rechecks = Rechecks(self._evidence, suspects, self._last_before_a_death)
         return list(filter(None, [self._classify(*one) for one in tallies]))
 
     def _after(self, test: str) -> Tally:
@@ -85,26 +87,15 @@ class Classifier:
         if wedge and after.passed and test not in self._base.wedges:
             return failed_by_wedging(after, wedge)
         if test in self._last_before_a_death:
-            return tally([_with_its_death(self._patched, result) for result in after.results])
+            return tally([with_its_death(self._patched, result) for result in after.results])
         return after
-
-    def _find_last_before_deaths(self) -> set[str]:
-        """A process that dies at its exit is charged to its last test that passes."""
-        on_base = {death.how for death in self._base.deaths.values()}
-        charged = set()
-        for death in self._patched.deaths.values():
-            order = self._evidence.job_evidence.order_in_process[death.process]
-            passed = [test for test in order if self._patched.tally(test).passed]
-            if death.how not in on_base:
-                charged.update(([t for t in passed if t in self._passes_on_both] or passed)[-1:])
-        return charged
 
     def _lens(self, test: str, before: Tally, after: Tally) -> Lens | None:
         """What its rechecks are to look for. None if it needs none."""
         if not _is_reported_failure(after) or self._unstable(test, before, after):
             return None
         if test in self._last_before_a_death:
-            return _with_only_its_death
+            return with_only_its_death
         if before.passed:
             return as_it_is
         if self._has_first_rules or not (_is_own_failure(before) and _is_own_failure(after)):
@@ -123,7 +114,7 @@ class Classifier:
         before = self._base.tally(test)
         if not (_is_reported_failure(before) or before.fails_pytest):
             return None
-        note = "passes under a strict mark" if before.fails_pytest else ""
+        note = _UNDER_A_STRICT_MARK if before.fails_pytest else ""
         broken = Change(test, SweepClass.BROKEN_BASE, before, None, colour=Colour.RED, note=note)
         return self._unstable(test, before, None) or broken
 
@@ -134,9 +125,11 @@ class Classifier:
         if after.fails_pytest and not before.fails_pytest:
             stale = Change(test, SweepClass.UNEXPECTED_SUCCESS, before, after, Colour.UNDECIDED)
             return self._unstable(test, before, after) or stale._replace(note="remove the mark")
+        if after.fails_pytest:
+            return Change(test, SweepClass.BROKEN_BASE, before, after, note=_UNDER_A_STRICT_MARK)
         if after.status is Status.MISSING and before.status is not Status.MISSING:
             return self._classify_removal(test, before, after)
-        if after.passed and (old_form := self._broken_old_form(test, before)):
+        if after.passed and self._edited({test}) and (old_form := self._old_forms.broken(test)):
             edited = Change(test, SweepClass.TEST_CHANGED, before, after, Colour.UNDECIDED)
             return self._unstable(test, before, after) or edited._replace(old_form=old_form)
         if after.passed and (before.failed or before.status is Status.UNCOLLECTABLE):
@@ -174,6 +167,8 @@ class Classifier:
             return None
         if found.is_regression:
             note = "fails only after the tests before it" if found.needs_neighbours else ""
+            if note and test in self._last_before_a_death:
+                note = "any test of its process may be the cause"
             return Change(test, SweepClass.NEW_FAILURE, found.before, found.after, Colour.RED, note)
         is_in_doubt = found.after.failures > 1 and not found.before.failed
         colour = Colour.UNDECIDED if is_in_doubt else Colour.GREEN
@@ -203,7 +198,7 @@ class Classifier:
                 return removed._replace(colour=Colour.UNDECIDED)
         if self._has_first_rules or test in self._wrong_tests:
             return removed
-        old_form = broken_old_form(evidence, test, self._recheck_of_old_form(before))
+        old_form = self._old_forms.broken(test)
         return removed._replace(colour=Colour.UNDECIDED, old_form=old_form) if old_form else removed
 
     def _unstable(self, test: str, before: Tally, after: Tally | None) -> Change | None:
@@ -215,42 +210,11 @@ class Classifier:
             return None
         return Change(test, SweepClass.UNSTABLE, before, after, note=f"matches {matches[0]}")
 
-    # Edited tests
-
-    def _results_of_old_forms(self) -> SideResults:
-        return self._evidence.results(side_of_old_forms(self._evidence))
-
     def _edited(self, tests: set[str]) -> set[str]:
         patch = self._evidence.patch
         if patch is None or self._has_first_rules or patch.edited_tests == []:
             return set()
-        return {test for test in tests - self._wrong_tests if may_be_edited(patch, test)}
-
-    def _broken_old_form(self, test: str, before: Tally) -> Tally | None:
-        if not self._edited({test}):
-            return None
-        return broken_old_form(self._evidence, test, self._recheck_of_old_form(before))
-
-    def _recheck_of_old_form(self, before: Tally) -> Method:
-        """It may have failed for lack of the tests that came before it in its file."""
-        if not before.results:
-            return _IN_OLD_ORDER
-        first = before.results[0]
-        return _IN_OLD_ORDER._replace(sequence=self._old_order(first.process, file_of(first.test)))
-
-    def _find_old_order(self, process: int, path: str) -> tuple[str, ...]:
-        order = self._evidence.job_evidence.order_in_process[process]
-        return tuple(test for test in order if file_of(test) == path)
-
-
-def _with_its_death(side: SideResults, result: Result) -> Result:
-    return charged_with(side.deaths.get(result.process), result)
-
-
-def _with_only_its_death(side: SideResults, result: Result) -> Result:
-    if result.status is Status.FAILED:  # as on the base, where the patch also fixes it
-        result = result._replace(status=Status.PASSED)
-    return _with_its_death(side, result)
+        return set(filter(self._old_forms.may_be_edited, tests - self._wrong_tests))
 
 
 def _with_only(novelty: Novelty, side: SideResults, result: Result) -> Result:

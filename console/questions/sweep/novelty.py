@@ -21,6 +21,11 @@ def find_novelty(before: Result, after: Result, has_same_lines: bool) -> Novelty
     known = set(before.failed_subtests)
     if known and (new := sorted(set(after.failed_subtests) - known)):
         return _new_subtests(new, known, count=len(after.failed_subtests))
+    types = set(after.error_types) - set(before.error_types)
+    if types and before.error_types:
+        # The message is the first error's alone.
+        note = f"newly raises `{min(types)}`" if len(after.error_types) > 1 else ""
+        return Novelty(note, shows_in=lambda result: not types.isdisjoint(result.error_types))
     if after.failed_subtests and set(after.failed_subtests) < known:
         return None  # fewer fail, so the message may be that of another old failure
     if _type_of(after) != _type_of(before):

@@ -36,7 +36,11 @@ class Finding(NamedTuple):
 
 
 class Rechecks:
-    def __init__(self, evidence: TrialEvidence, suspects: dict[str, Lens]) -> None:
+    def __init__(
+        self, evidence: TrialEvidence, suspects: dict[str, Lens], of_deaths: set[str]
+    ) -> None:
+        """`of_deaths` are those that stand for the death of their process."""
+        self._of_deaths = of_deaths
         self._evidence = evidence
         self._suspects = suspects
         self._tried_alone = set(list(suspects)[:MAX_RECHECKED_ALONE])
@@ -96,7 +100,8 @@ class Rechecks:
         if process not in self._replays:
             order = self._evidence.job_evidence.order_in_process[process]
             last = max(position for position, one in enumerate(order) if one in self._suspects)
-            self._replays[process] = tuple(order[: last + 1])
+            has_died = not self._of_deaths.isdisjoint(order)  # then a later test may be why
+            self._replays[process] = tuple(order if has_died else order[: last + 1])
         return self._replays[process]
 
 

@@ -42,9 +42,12 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
     trials = [(job, trial) for job in plan.jobs for trial in job.trials]
     keys = {TrialKey(trial.question, trial.patch, job.host.name) for job, trial in trials}
     outdated = _outdated(earlier, plan, keys)
-    again = unsettled | {key.question for key in outdated}
-    if not again:
+    if not (unsettled or outdated):
         return None
+    compilers = _trials_that_may_compile(plan)
+    outdated |= compilers
+    unsettled |= {key.question for key in compilers}
+    again = unsettled | {key.question for key in outdated}
     standing = _trials_that_stand(earlier, keys - outdated, again)
     deferred = again - unsettled
     jobs = [_with_trials(job, keys - standing, deferred) for job in plan.jobs]
@@ -73,7 +76,40 @@ def _outdated(earlier: RunState, plan: Plan, keys: set[TrialKey]) -> set[TrialKe
     changed = {patch.name for patch in new.patches if old_commits.get(patch.name) != patch.commit}
     answered = {answer.key for answer in earlier.judgement.answers}
     unanswered = {key for key in keys - answered if key.question not in old.left_out}
-    return unanswered | {key for key in keys if key.patch in changed}
+    return (
+        unanswered
+        | {key for key in keys if key.patch in changed}
+        | _with_other_trees(earlier, plan)
+    )
+
+
+def _with_other_trees(earlier: RunState, plan: Plan) -> set[TrialKey]:
+    """As after an edit to a trigger's file."""
+
+    def trees(jobs: list[Job]) -> dict[TrialKey, dict[Side, str]]:
+        return {
+            TrialKey(trial.question, trial.patch, job.host.name): trial.sides
+            for job in jobs
+            for trial in job.trials
+        }
+
+    old, new = trees([state.job for state in earlier.main_jobs]), trees(plan.jobs)
+    return {
+        key
+        for key in old.keys() & new.keys()
+        if any(old[key].get(side) != new[key].get(side) for side in (Side.BASE, Side.PATCHED))
+    }
+
+
+def _trials_that_may_compile(plan: Plan) -> set[TrialKey]:
+    """With no `build`, any item or sweep may be the one that shows a source to be compiled."""
+    return {
+        TrialKey(trial.question, trial.patch, job.host.name)
+        for job in plan.jobs
+        for trial in job.trials
+        if (patch := job.patch(trial.patch)) and patch.compiled_sources and not job.host.build
+        if kind_of(job.question(trial.question)).compares_tests
+    }
 
 
 def _trials_that_stand(earlier: RunState, current: set[TrialKey], again: set[str]) -> set[TrialKey]:

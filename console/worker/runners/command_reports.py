@@ -14,16 +14,15 @@ _UNITTEST_TOTAL = re.compile(r"Ran (\d+) tests? in [\d.]+s")
 _UNITTEST_END = re.compile(r"(?:OK|FAILED|NO TESTS RAN) \((.*)\)")
 _UNITTEST_IDLE = re.compile(r"(?:skipped|expected failures)=(\d+)")
 _PYTEST = re.compile(r"=* ?(no tests ran|\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+s(?: \(.*\))? ?=*")
-_PYTEST_RAN = re.compile(r"(\d+) (?:passed|failed|xpassed|errors?)\b")
+# An error is left out, since a test whose teardown fails is also counted as passed.
+_PYTEST_RAN = re.compile(r"(\d+) (?:passed|failed|xpassed)\b")
 _PYTEST_IDLE = re.compile(r"(\d+) (?:skipped|xfailed)\b")
 _GTEST_TOTAL = re.compile(r"\[=+\] (\d+) tests? from \d+ test (?:suite|case)s? ran\.")
 _GTEST_SKIPPED = re.compile(r"\[ +SKIPPED +\] (\d+) tests?, listed below")
 _CTEST_TOTAL = re.compile(r"\d+% tests passed(?:, \d+ tests? failed)? out of (\d+)")
 _CTEST_SKIPPED = re.compile(r"\d+ - .* \(Skipped\)")
 _CTEST_NONE = "No tests were found!!!"
-_MAY_BE_A_REPORT = re.compile(
-    r"^.*(?:test|OK|FAILED|TESTS|SKIPPED|Skipped| in \d).*$", re.MULTILINE
-)
+_MAY_BE_A_REPORT = re.compile(r"^.*(?:test|OK|FAIL|TESTS|SKIPPED|Skipped| in \d).*$", re.MULTILINE)
 MAX_LINE_LENGTH = 300
 
 
@@ -37,6 +36,7 @@ class ReportReader:
 
     def __init__(self) -> None:
         self._reports: list[Counts] = []
+        self._failed_subtests = 0  # pytest counts each as a test
 
     @property
     def counts(self) -> Counts | None:
@@ -56,10 +56,14 @@ class ReportReader:
             self._reports.append(Counts(ran=int(total[1]), skipped=0))
         elif line == _CTEST_NONE:
             self._reports.append(Counts(ran=0, skipped=0))
+        elif line.startswith("SUBFAIL"):
+            self._failed_subtests += 1
         elif found := _PYTEST.fullmatch(line):
             ran, idle = _PYTEST_RAN.findall(found[1]), _PYTEST_IDLE.findall(found[1])
             if ran or idle or found[1].endswith(("no tests ran", "deselected")):
-                self._reports.append(Counts(sum(map(int, ran)), sum(map(int, idle))))
+                tests = max(sum(map(int, ran)) - self._failed_subtests, 0)
+                self._reports.append(Counts(tests, sum(map(int, idle))))
+            self._failed_subtests = 0
         elif found := _UNITTEST_END.fullmatch(line):
             self._skip(sum(map(int, _UNITTEST_IDLE.findall(found[1]))))
         elif found := _GTEST_SKIPPED.match(line):

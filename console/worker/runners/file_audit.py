@@ -53,18 +53,18 @@ class FileAudit:
             "data": sorted(self._data),
             "windows": self._windows,
             "ignored": self._ignored,
+            "only_from_tree": False,
         }
 
     def for_command(self, env: dict[str, str]) -> dict[str, str]:
         orders = self.orders()
-        if orders is None:
-            return env
-        paths = [os.path.dirname(sitecustomize.__file__), env.get("PYTHONPATH")]
-        return {
-            **env,
-            sitecustomize.VARIABLE: json.dumps(orders),
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-        }
+        return env | _variables(orders, env) if orders else env
+
+    def for_children(self, env: dict[str, str]) -> dict[str, str]:
+        """Variables for the processes that tests start. They must be the same on every side."""
+        orders = self.orders() if self._data else None
+        # A tool that a test starts, such as a packager, takes the file as its input.
+        return _variables(orders | {"only_from_tree": True}, env) if orders else {}
 
     def reads(self) -> Reads:
         """All that the task's processes have noted so far."""
@@ -88,3 +88,11 @@ class FileAudit:
         if not inside or self.is_test(inside):
             return False
         return any((folder / inside).exists() for folder in (self._root, *self._root.glob("*/")))
+
+
+def _variables(orders: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
+    paths = [os.path.dirname(sitecustomize.__file__), env.get("PYTHONPATH")]
+    return {
+        sitecustomize.VARIABLE: json.dumps(orders),
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+    }

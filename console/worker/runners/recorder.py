@@ -66,6 +66,8 @@ class Recorder:
             failed_subtests=raw.failed_subtests,
             skipped_subtests=raw.skipped_subtests,
             failed_at=raw.failed_at,
+            raised_by_test=raw.raised_by_test,
+            error_types=raw.error_types,
             raised_in=raw.raised_in,
             missed=raw.missed,
             tests_run=raw.tests_run,

@@ -56,6 +56,8 @@ class RawResult(NamedTuple):
     was_retried: bool = False  # it failed, and passed when it was tried again
     # The event `Result` explains the rest.
     failed_at: list[list[str]] = []
+    raised_by_test: bool = False
+    error_types: list[str] = []
     raised_in: list[str] = []
     missed: list[str] | None = None
     tests_run: int | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...base.git import ABSENT
 from ...model.events import TreeBuilt
-from ...model.file_kinds import glob_matcher, is_compiled, matcher_of_unbuilt
+from ...model.file_kinds import glob_matcher, is_compiled, matcher_of_plain_tests
 from ...model.job import Host
 from ...model.vocabulary import Reason
 from ..errors import FREE_SPACE, SetupFailed, UnusableTree
@@ -84,8 +84,8 @@ class Builder:
     def _prepare(self, commit: str) -> list[str]:
         """Returns the compiled sources that have changed since the last build."""
         changes = self._worktree.git.changes(self.last_attempt, commit) if self.last_attempt else {}
-        is_unbuilt = matcher_of_unbuilt(self._host.test_files)
-        code = [path for path in changes if not is_unbuilt(path)]
+        needs_no_build = matcher_of_plain_tests(self._host.test_files)
+        code = [path for path in changes if not needs_no_build(path)]
         self._remove_orphans([path for path in code if changes[path].new_mode == ABSENT])
         sources = list(filter(is_compiled, code))
         self._touch_includers(sources)

@@ -9,9 +9,13 @@ from console.worker.runners.command_reports import ReportReader
 from tests.support.project import write
 
 TESTS = """
-    import unittest
+    import os, unittest
     class TestIt(unittest.TestCase):
         def test_runs(self): pass
+        def fails_twice(self):
+            for n in (1, 2):
+                with self.subTest(n=n): self.fail()
+        test_fails = fails_twice if os.environ.get("FAILS") else None
         @unittest.skip("no GPU")
         def test_skips(self): pass
     """
@@ -36,7 +40,10 @@ def counts(text):
         ("pytest --color=yes -k nothing", (0, 0)),
     ],
 )
-def test_python(project, command, expected):
+@pytest.mark.parametrize("fails", ["", "1"])
+def test_python(project, command, expected, fails):
+    if fails and expected[0]:
+        project.env["FAILS"], expected = fails, (2, 1)
     write(project.repo, {"test_it.py": TESTS})
     done = subprocess.run(
         [sys.executable, "-m", *command.split()],

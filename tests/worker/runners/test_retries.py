@@ -45,6 +45,44 @@ class TestOwn(unittest.TestCase):
     @retry
     def test_steady(self): pass
 
+def call_until_it_passes(test):
+    while True:
+        try:
+            return test()
+        except AssertionError:
+            continue
+
+def through_a_helper(test):
+    return functools.wraps(test)(lambda: call_until_it_passes(test))
+
+@through_a_helper
+def test_helper(): second_time("helper")
+
+class TestSetUp(unittest.TestCase):
+    @retry
+    def setUp(self): second_time("setUp")
+    def test_it(self): pass
+
+@pytest.fixture
+@retry
+def server(): second_time("fixture")
+
+def test_fixture(server): pass
+
+def for_each_dtype(test):
+    def test_dtypes():
+        for bits in (32, 16, 8):
+            try:
+                test([bits])
+            except NotImplementedError:
+                continue
+    return test_dtypes
+
+@for_each_dtype
+def test_dtypes(bits):
+    if bits == [8]:
+        raise NotImplementedError
+
 def test_of_a_retrying_function():
     retry(second_time)("code")
 """
@@ -79,5 +117,9 @@ def test_decorators(project):
         "test_tenacity": "failed",
         "TestOwn::test_retried": "failed",
         "TestOwn::test_steady": "passed",
+        "test_helper": "failed",
+        "TestSetUp::test_it": "failed",
+        "test_fixture": "failed",
+        "test_dtypes": "passed",
         "test_of_a_retrying_function": "passed",
     }

@@ -1,7 +1,7 @@
 """Notes which files a Python process reads. `../file_audit.py` gives orders and reads the notes.
 
-pytest's process imports it. Each Python process of a `command` runs it as it starts, so it stands
-alone, and imports only the standard library.
+pytest's process imports it. Each Python process of a `command` or a test runs it as it starts, so
+it stands alone, and imports only the standard library.
 """
 
 from __future__ import annotations
@@ -46,7 +46,9 @@ def watch(orders: dict[str, Any]) -> None:
     def look_at(name: Any) -> None:
         path = decode(name)
         if path.rpartition("/")[2] in data and real(path) in orders["data"]:
-            note(real(path), callers())
+            files = callers()
+            if files[-1].startswith(root) or not orders["only_from_tree"]:
+                note(real(path), files)
         elif windows and "__pycache__" not in path:
             path = normal(path if path.startswith("/") else f"{cwd()}/{path}")
             if not path.startswith(ignored):

@@ -64,6 +64,7 @@ class Batch:
         self._watch_check = WatchCheck(journal, self._try_all)
         self._watches: dict[str, Watch] = {}  # for this run, by test
         self._queue: deque[str] = deque()  # what is left of this run
+        self._sequence: list[str] = []  # all of this run, if the request gives an order
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
 
     def run(self) -> None:
@@ -79,7 +80,7 @@ class Batch:
         self._fill_queue(number)
         self._pool.begin_run(self._selection.paths)
         while self._queue or self._must_select:
-            starts_afresh = self._method.alone or len(self._queue) == len(self._method.sequence)
+            starts_afresh = self._method.alone or len(self._queue) == len(self._sequence)
             if self._method.clean_tree and starts_afresh:
                 self._pool.discard()
                 self._task.clean_tree()
@@ -132,10 +133,10 @@ class Batch:
                 self._watches[test] = watch._replace(
                     test=test, subtests=tuple(map(unmask, watch.subtests))
                 )
+        self._sequence = []
         if due and self._method.sequence:
-            self._queue = deque(map(unmask, self._method.sequence))
-        else:
-            self._queue = deque(due)
+            self._sequence = list(dict.fromkeys([*map(unmask, self._method.sequence), *due]))
+        self._queue = deque(self._sequence or due)
 
     def _processes_to_follow(self, number: int) -> int:
         """How many are worth starting early, beside the next one."""

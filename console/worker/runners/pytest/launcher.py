@@ -57,6 +57,7 @@ class Launcher:
             seed=context.job.seed,
             unskipped_files=self._unskipped_files(),
             file_watch=task.files.orders(),
+            env_of_children=task.files.for_children(task.env),
             capture_files=[],  # the process makes them
         )
         return PytestProcess(

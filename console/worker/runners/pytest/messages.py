@@ -42,6 +42,7 @@ class Spec(TypedDict):
     seed: int
     unskipped_files: list[str]
     file_watch: dict[str, Any] | None  # its orders
+    env_of_children: dict[str, str]
     capture_files: list[CaptureFile]
 
 
@@ -108,6 +109,7 @@ class Details(TypedDict, total=False):
     failed_subtests: list[str]
     skipped_subtests: list[str]
     stacks: list[list[Frame]]  # one for each error
+    error_types: list[str]
     missed: list[str]
     watch_problem: str
     fails_pytest: bool

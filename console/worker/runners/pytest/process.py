@@ -27,7 +27,7 @@ from ..task import RawResult, Task
 from . import messages
 from .inbox import Inbox
 from .messages import Ended, Frame, Message, Order, Spec
-from .places import places_of, stacks_in
+from .places import Places, stacks_in
 
 _INTERNAL_ERROR = 3  # pytest's exit code
 EXIT_SECONDS = 20.0
@@ -280,6 +280,7 @@ class PytestProcess:
         error = details.get("error", "")
         if of_child := childs_error(error):
             error = f"{of_child}\n{error}"
+        places = self._places(test, details.get("stacks", []))
         return RawResult(
             test=test,
             status=Status(ended["status"]),
@@ -292,13 +293,15 @@ class PytestProcess:
             failed_subtests=details.get("failed_subtests", []),
             skipped_subtests=details.get("skipped_subtests", []),
             was_retried=details.get("was_retried", False),
-            failed_at=self._places(test, details.get("stacks", [])),
+            failed_at=places.failed_at,
+            raised_by_test=places.raised_by_test,
+            error_types=details.get("error_types", []),
             missed=details.get("missed"),
             fails_pytest=details.get("fails_pytest", False),
         )
 
-    def _places(self, test: str, stacks: list[list[Frame]]) -> list[list[str]]:
-        return places_of(test, stacks, self._task.tree.root, self._task.files.is_test)
+    def _places(self, test: str, stacks: list[list[Frame]]) -> Places:
+        return Places(test, stacks, self._task.tree.root, self._task.files.is_test)
 
     def _raised_in(self, status: Status, stacks: list[list[Frame]]) -> list[str]:
         if status != Status.UNCOLLECTABLE:
@@ -311,7 +314,7 @@ class PytestProcess:
         if name := name_in_file(test):  # pytest prints the id, where `expect` could be found
             said = re.sub(rf"^\S*{re.escape(name)} ?", "", output)
         said = without_source_lines(said)
-        places = self._places(test, stacks_in(output))
+        places = self._places(test, stacks_in(output)).failed_at
         if self._timed_out:
             error = f"timed out after {seconds:g} s\n{said}"
             return RawResult(test, Status.TIMEOUT, error=error, trace=output, failed_at=places)

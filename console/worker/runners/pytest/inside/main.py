@@ -49,6 +49,7 @@ def main(orders: str, messages: str) -> None:
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *spec["args"]]
     if spec["file_watch"]:
         file_watch.watch(spec["file_watch"])
+    os.environ.update(spec["env_of_children"])
     plugin = Plugin(wire, spec, side_effects)
     plugins = [plugin, plugin.retries, LiveCapture(spec["capture_files"])]
     code = int(pytest.main(spec["args"], plugins=plugins))

@@ -19,7 +19,9 @@ from .status import MAX_TEXT_LENGTH, error_text, frames_of
 
 Wrapper = Generator[None, Any, None]
 # A try of a decorated function: the identities of its arguments, and its error.
-_Try = tuple[list[int], "BaseException | None"]
+_Try = tuple[tuple[int, ...], "BaseException | None"]
+_SETUP_METHODS = ("setUp", "asyncSetUp", "setUpClass", "setup_method", "setup_class")
+_RETRY_LIBRARIES = ("tenacity", "stamina", "retry", "retrying")
 _NO_FAILURES = ("Skipped", "SkipTest", "XFailed")
 
 
@@ -42,6 +44,12 @@ class RetryWatch:
         owner = getattr(item.parent, "obj", None) if isinstance(item, pytest.Function) else None
         function = getattr(owner, getattr(item, "originalname", ""), None)
         self._watch_decorators(function, item.name, seen=set())
+        steps = [getattr(owner, name, None) for name in _SETUP_METHODS]
+        fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+        steps += [definitions[-1].func for definitions in fixtures.values() if definitions]
+        for step in (getattr(step, "__func__", step) for step in steps):
+            if isinstance(step, FunctionType) and step.__closure__:
+                self._watch_decorators(step, step.__name__, seen=set())
 
     def end(self) -> _Failure | None:
         """The first failed try, if the test was tried again."""
@@ -49,10 +57,13 @@ class RetryWatch:
             cell, function = self._swapped.pop()
             cell.cell_contents = function
         for tries in self._tries:
-            passed = [arguments for arguments, error in tries if error is None]
+            # An error keeps its arguments alive, so no later try has their identities by chance.
+            errors: dict[tuple[int, ...], BaseException] = {}
             for arguments, error in tries:
-                if error and arguments in passed and _is_a_failure(error):
-                    return _failure_of(error, Status.FAILED)
+                if error is None and arguments in errors:
+                    return _failure_of(errors[arguments], Status.FAILED)
+                if error is not None and _is_a_failure(error):
+                    errors.setdefault(arguments, error)
         was_repeated = len(set(self._steps)) < len(self._steps)
         return self._failure if was_repeated else None
 
@@ -89,14 +100,15 @@ class RetryWatch:
         if not isinstance(function, FunctionType) or function in seen:
             return False
         seen.add(function)
-        is_named = function.__name__.startswith("test") and name.startswith(function.__name__)
+        own = function.__name__
+        is_named = name == own or (own.startswith("test") and name.startswith(own))
         if function.__globals__.get("__name__", "").startswith("hypothesis"):
             return is_named  # it calls a test again and again, and errors steer it
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # an empty cell
                 inner = cell.cell_contents
                 if self._watch_decorators(inner, name, seen):
-                    if _could_retry(function.__code__):
+                    if _could_retry(function, inner):
                         self._tries.append([])
                         self._swapped.append((cell, inner))
                         cell.cell_contents = _noting_tries(inner, self._tries[-1])
@@ -104,11 +116,23 @@ class RetryWatch:
         return is_named
 
 
-@functools.cache
-def _could_retry(code: CodeType) -> bool:
+def _could_retry(wrapper: FunctionType, inner: FunctionType) -> bool:
     """Other decorators are left alone, since some look into the function, or compile it."""
-    if any(library in code.co_filename for library in ("tenacity", "stamina", "retry")):
+    if wrapper.__globals__.get("__name__", "").partition(".")[0] in _RETRY_LIBRARIES:
         return True
+    names = wrapper.__code__.co_names
+    helpers = [wrapper, *map(wrapper.__globals__.get, names)]  # it may leave its loop to another
+    for cell in wrapper.__closure__ or ():
+        with contextlib.suppress(ValueError):
+            held = cell.cell_contents
+            helpers += [held, *map(vars(type(held)).get, (*names, "__call__"))]
+    functions = [one for one in helpers if type(one) is FunctionType and one is not inner]
+    return any(_tries_again(function.__code__) for function in functions)
+
+
+@functools.cache
+def _tries_again(code: CodeType) -> bool:
+    """Whether it catches an error, and loops or calls something twice."""
     steps = list(dis.get_instructions(code))
     if not any(step.opname == "POP_EXCEPT" for step in steps):
         return False
@@ -125,7 +149,7 @@ def _noting_tries(function: FunctionType, tries: list[_Try]) -> Callable[..., An
 
     def noted(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        arguments = [id(argument) for argument in (*args, *kwargs.values())]
+        arguments = tuple(map(id, (*args, *kwargs.values())))
         try:
             result = function(*args, **kwargs)
         except BaseException as error:
@@ -136,7 +160,7 @@ def _noting_tries(function: FunctionType, tries: list[_Try]) -> Callable[..., An
 
     async def noted_later(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        arguments = [id(argument) for argument in (*args, *kwargs.values())]
+        arguments = tuple(map(id, (*args, *kwargs.values())))
         try:
             result = await function(*args, **kwargs)
         except BaseException as error:

@@ -99,8 +99,19 @@ def status_of(reports: list[Any]) -> tuple[Status, Details]:
 def _with_errors(details: Details, reports: list[Any]) -> Details:
     details["error"] = "\n".join(dict.fromkeys(map(error_of, reports[:MAX_ERRORS])))
     details["stacks"] = [getattr(report, "console_stack", []) for report in reports[:MAX_ERRORS]]
+    details["error_types"] = sorted(
+        {
+            f"{_part_of_test(report)}: {report.console_error.partition(':')[0].splitlines()[0]}"
+            for report in reports[:MAX_SUBTESTS]
+            if hasattr(report, "console_error")
+        }
+    )
     details["trace"] = reports[0].longreprtext[-MAX_TEXT_LENGTH:]
     return details
+
+
+def _part_of_test(report: Any) -> str:
+    return f"[{name_of_subtest(report)}]" if is_subtest(report) else str(report.when)
 
 
 def _is_xfail(report: Any) -> bool:
