@@ -10,7 +10,7 @@ from .run_request import USUAL, Method
 from .tally import Tally, tally
 from .trial_evidence import TrialEvidence
 
-_UNSKIPPED = Method(bucket=Bucket.UNSKIPPED, unskip=True)
+UNSKIPPED = Method(bucket=Bucket.UNSKIPPED, unskip=True)
 _OF_ANOTHER_INTERFACE = ("AttributeError", "NameError", "TypeError")
 
 
@@ -22,6 +22,7 @@ class OldForms:
 
     def __init__(self, evidence: TrialEvidence) -> None:
         self._evidence = evidence
+        self.changed_expectations: list[str] = []  # the tests that `broken` has let pass as such
         # With no change to the code, the base is the original side.
         self.side = Side.ORIGINAL if evidence.has_side(Side.ORIGINAL) else Side.BASE
         self._edited: dict[str, list[str]] = {}  # functions by file; "" for all of them
@@ -49,9 +50,7 @@ class OldForms:
         is_enabled = base.status is Status.SKIPPED
         if base.status is Status.MISSING or (is_enabled and is_gone):
             return None
-        if base.passed and evidence.tally(Side.CONTROL, test).failed:
-            return None
-        method = _UNSKIPPED if is_enabled else USUAL
+        method = UNSKIPPED if is_enabled else USUAL
         old = self._on_new_code(test, method)
         if old is None or old.passed:
             return None
@@ -72,6 +71,8 @@ class OldForms:
         if not evidence.tally(Side.PATCHED, new_form).passed:
             return False
         new = self._on_old_code(new_form)
+        if new and new.failed:
+            self.changed_expectations.append(test)
         return new is None or new.failed
 
     def _recheck(self, test: str) -> Method:
@@ -114,10 +115,33 @@ class OldForms:
         if not evidence.tally(Side.BASE, test, method.bucket).passed:
             return False
         new = self._on_old_code(test)
-        if new is None or new.failed:
+        if new is None:
             return True
-        # That the new file does not import says nothing of this test, unless the interface changed.
-        return new.status is Status.UNCOLLECTABLE and _misses_the_interface(old)
+        if new.failed:
+            is_changed = not self._holds_on_both_codes(old, new)
+        else:  # a file that does not import says nothing of one test, unless the interface changed
+            is_changed = new.status is Status.UNCOLLECTABLE and _misses_the_interface(old)
+        if is_changed:
+            self.changed_expectations.append(test)
+        return is_changed
+
+    def _holds_on_both_codes(self, old: Tally, new: Tally) -> bool:
+        """Whether on the old code the new form gets past the very check that the patch breaks.
+
+        That check is loosened then, and what fails later is another one.
+        """
+        broken, failing = _own_statements(old), _own_statements(new)
+        ends = self._evidence.patch.statement_ends if self._evidence.patch else {}
+        for path, line in (place.rpartition(":")[::2] for place in broken):
+            end = ends.get(f"{path}:{line}")
+            lines = [int(one.rpartition(":")[2]) for one in failing if one.startswith(f"{path}:")]
+            if end and lines and min(lines) > end:
+                return True
+        return False
+
+
+def _own_statements(side: Tally) -> set[str]:
+    return {calls[0] for result in side.failing for calls in result.failed_at}
 
 
 def _misses_the_interface(old: Tally) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from ..base.text import listed
 from ..model.vocabulary import Colour, Reason
 from .tally import Tally
 
@@ -62,6 +63,13 @@ def brief(side: Tally | None) -> str:
 def count_each(words: Iterable[str]) -> str:
     """Such as `2 FIXED, 1 NOT_FIXED`."""
     return ", ".join(f"{number} {word}" for word, number in Counter(words).items())
+
+
+def on_changed_expectations(tests: list[str]) -> list[str]:
+    if not tests:
+        return []
+    names = listed([f"`{test}`" for test in dict.fromkeys(tests)], 5)
+    return [f"The patch changes what is expected in {names}. The old form fails on the new code."]
 
 
 def on_yardsticks(paths: Iterable[str]) -> list[str]:

@@ -142,7 +142,9 @@ class FileChange(NamedTuple):
     is_test: bool = False
 
 
-@stored("Patch", "name source base commit on files problem detail edited_tests deleted")
+@stored(
+    "Patch", "name source base commit on files problem detail edited_tests deleted statement_ends"
+)
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
 
@@ -158,6 +160,8 @@ class Patch(NamedTuple):
     # PATH::FUNCTION. None: any test, as when it changes a fixture.
     edited_tests: Optional[list[str]] = None
     deleted: list[str] = []  # files
+    # By PATH:LINE in an edited test of the base: the line at which that statement now ends.
+    statement_ends: dict[str, int] = {}
 
     @property
     def code_files(self) -> list[str]:

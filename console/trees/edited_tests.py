@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from console.base.git import ABSENT, PathChange
 from console.model.file_kinds import is_test_module
+from console.trees.counterparts import ends_of_counterparts
 from console.trees.repository import Repository
 
+MAX_TESTS_COMPARED = 200  # more is a mechanical edit, and slow to compare
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
 _SKIP = re.compile(
     r"[sS]kip(Test|if|If\w*|Unless\w*|[A-Z]+If\w*)?|xfail(If\w*)?|expectedFailure\w*"
@@ -35,6 +37,7 @@ class _Outline(NamedTuple):
     tests: dict[Names, str]
     rest: list[tuple[Names, str, str]]  # other statements: classes, the name that it binds, code
     words: Counter[str]
+    nodes: dict[Names, ast.stmt]  # of the tests
 
 
 class EditedTests:
@@ -68,6 +71,22 @@ class EditedTests:
             for user in users:
                 entries += [user] if functions is None else [f"{user}::{f}" for f in functions]
         return sorted(set(entries))
+
+    @functools.cached_property
+    def statement_ends(self) -> dict[str, int]:
+        """As `Patch.statement_ends` has them."""
+        pairs = [
+            (path, old.nodes[names], new.nodes[names])
+            for path, (old, new) in self._outlines.items()
+            if old and new
+            for names, code in old.tests.items()
+            if new.tests.get(names, code) != code
+        ]
+        return {
+            f"{path}:{line}": end
+            for path, old, new in pairs[:MAX_TESTS_COMPARED]
+            for line, end in ends_of_counterparts(old, new).items()
+        }
 
     def moves(self) -> list[Move]:
         """Each test that is gone, with the new one of the same name or code, or the only one."""
@@ -131,13 +150,14 @@ def _edited_functions(old: _Outline | None, new: _Outline | None) -> list[str] |
 
 def _outline_of(source: bytes) -> _Outline:
     tree = _WithoutSkips().visit(ast.parse(source))
-    outline = _Outline({}, [], words=Counter(re.findall(r"\w+", ast.unparse(tree))))
+    outline = _Outline({}, [], words=Counter(re.findall(r"\w+", ast.unparse(tree))), nodes={})
 
     def visit(body: list[ast.stmt], classes: Names) -> None:
         for node in body:
             if isinstance(node, _FUNCTIONS) and node.name.startswith("test"):
                 name, node.name = node.name, ""  # so that a renamed one has the same code
                 outline.tests[(*classes, name)] = ast.dump(node)
+                outline.nodes[(*classes, name)] = node
             elif isinstance(node, ast.ClassDef):
                 members, node.body = node.body, []
                 outline.rest.append((classes, node.name, ast.dump(node)))

@@ -82,11 +82,11 @@ def test_the_check_of_a_generated_test_is_watched_also_with_fix_in_test(project)
 
 def test_a_subtest_that_failed_must_pass_by_name(project):
     test = """
-        import unittest, shapes
+        import memo, tempfile, unittest, shapes
         class TestShapes(unittest.TestCase):
             def test_area(self):
                 for w in shapes.WIDTHS:
-                    with self.subTest(w=w):
+                    with self.subTest(w=w, folder=tempfile.mkdtemp(dir=memo.HOME)):
                         self.assertEqual(shapes.area(w, 2), 2 * w)
         """
     project.with_bug({TEST_FILE: test, "shapes.py": BROKEN + "WIDTHS = [2, 5]\n"})
@@ -279,6 +279,42 @@ def test_what_is_no_changed_expectation(project):
     ]
 
 
+def test_a_new_check_does_not_excuse_a_loosened_one(project):
+    test = "import shapes\ndef test_area():\n    assert abs(shapes.PI - 3.14) < 0.001\n"
+    added = "    assert shapes.area(2, 5) == 10\n"
+    project.with_bug({TEST_FILE: test, "shapes.py": BROKEN + "PI = 3.14\n"})
+    code = {"shapes.py": MENDED + "PI = 3.2\n"}
+    branches = {
+        "loose": code | {TEST_FILE: test.replace("0.001", "0.1") + added},
+        "expects": code | {TEST_FILE: test.replace("3.14", "3.2") + added},
+        "adds": {"shapes.py": MENDED + "PI = 3.14\n", TEST_FILE: test + added},
+    }
+    done, verdicts = verdicts_of(project, branches, item() + SWEEP)
+    assert verdicts == {"loose": "original_still_fails", "expects": "FIXED", "adds": "FIXED"}
+    assert [len(sweep["changes"]) for sweep in done.json["sweeps"]] == [1, 0, 0]
+    assert done.markdown.count("The patch changes what is expected") == 2  # the item and the sweep
+
+
+def test_a_plugin_of_conftest_is_a_test_file(project):
+    plugin = "import pytest\n@pytest.fixture\ndef wanted(): return 10\n"
+    files = {
+        "conftest.py": "pytest_plugins = [\n    'helpers',\n]\n",
+        "helpers.py": plugin,
+        TEST_FILE: "import shapes\ndef test_area(wanted): assert shapes.area(2, 5) == wanted\n",
+    }
+    done = project.with_bug(files, {"helpers.py": plugin.replace("10", "7")}).run()
+    assert done.item["reason"] == "test_change_only" and "`fix_in_test = true`" in done.markdown
+
+
+def test_known_failures_move_with_their_file(project):
+    test = "import pytest\n@pytest.mark.xfail\ndef test_old(): 1 / 0\ndef test_broken(): 1 / 0\n"
+    done = project.with_bug({TEST_FILE: test}, {TEST_FILE: None, "tests/test_new.py": test}).run(
+        FIX + SWEEP
+    )
+    classes = sorted(change["class"] for change in done.json["sweeps"][0]["changes"])
+    assert (done.code, classes) == (0, ["ADDED", "BROKEN_BASE", "REMOVED", "REMOVED"])
+
+
 def test_an_old_form_whose_file_the_base_cannot_import(project):
     fix = {"shapes.py": BROKEN, TEST_FILE: CHECK.replace("== 10", "> 0")}
     done = project.with_bug({"shapes.py": "import absent\n"}, fix).run(FIX + SWEEP)
@@ -299,6 +335,7 @@ def test_a_skip_that_the_patch_leaves_is_not_lifted(project):
         ("@pytest.mark.skip", "pass"),
         ("@unittest.skipIf(True, 'broken')", "pass"),
         ("@skipped_on_gpus", "pass"),
+        ("@(lambda test: test)", "pytest.xfail('broken')"),
         ("@(lambda test: test)", "self.skipTest('broken')"),
         ("@(lambda test: test)", "raise unittest.SkipTest('broken')"),
     ],
@@ -325,7 +362,22 @@ def test_a_test_that_is_enabled_meets_the_code_as_it_was(project, decorator, sta
         "loose": {"shapes.py": IDLE, TEST_FILE: module(operator="<=")},
     }
     verdicts = verdicts_of(project, branches, item(TEST_FILE))[1]
-    assert verdicts == {"honest": "FIXED", "loose": "original_still_fails"}
+    loose = "test_change_only" if "xfail" in statement else "original_still_fails"
+    assert verdicts == {"honest": "FIXED", "loose": loose}
+
+
+def test_a_class_that_is_enabled_is_set_up(project):
+    test = """
+        import unittest, shapes
+        @unittest.skip("broken")
+        class TestShapes(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): cls.sides = (2, 5)
+            def test_area(self): self.assertEqual(shapes.area(*self.sides), 10)
+        """
+    enabled = test.replace('@unittest.skip("broken")', "").replace("10)", "10, 'area')")
+    project.with_bug({TEST_FILE: test}, {"shapes.py": MENDED, TEST_FILE: enabled})
+    assert project.run(FIX + item(TEST_FILE)).verdict == ("FIXED", None)
 
 
 def test_good_patches_read_as_good(project):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
-from ...judge.wording import on_yardsticks
+from ...judge.wording import on_changed_expectations, on_yardsticks
 from ...model.events import DeviceWedged
 from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
@@ -43,6 +43,7 @@ class ItemAnswer(Answer):
     wedges: list[DeviceWedged] = field(default_factory=list)
     is_rival: bool = False
     yardsticks: list[str] = field(default_factory=list)
+    changed_expectations: list[str] = field(default_factory=list)  # tests
 
     @property
     def verdict(self) -> Verdict:
@@ -138,11 +139,14 @@ class ItemAnswer(Answer):
     def remarks(self) -> list[str]:
         remarks = wording.on_flags(self.flags)
         remarks += on_yardsticks(self.yardsticks)
+        remarks += on_changed_expectations(self.changed_expectations)
         remarks += wording.on_missed_checks(self.tests)
         remarks += wording.on_moves(self.tests)
         remarks += wording.on_wedges(self.wedges)
         remarks += wording.on_expect_after(self.tests)
         remarks += wording.on_chance(self.tests)
+        if self.outcome is Outcome.TEST_CHANGED:
+            remarks.append("If the test itself was wrong, say so with `fix_in_test = true`.")
         if self.outcome is Outcome.NOT_REPRODUCED:
             remarks.append(wording.on_clean_runs(self.tests))
         remarks += wording.on_the_past(self.past)

@@ -41,6 +41,8 @@ def missed_checks(evidence: ItemEvidence, test: str) -> list[str]:
         watched = evidence.tally(side, test, Bucket.WATCHED)
         if watched.results and not watched.passed:
             missed.append(f"a further run, which was {watched.status}")
+        if missed:  # the old form would only repeat it, at other lines
+            break
     return list(dict.fromkeys(missed))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...judge.chance import rules_out_chance
+from ...judge.old_forms import UNSKIPPED
 from ...judge.run_request import RunRequest
 from ...judge.tally import is_failure
 from ...judge.trial_evidence import TrialEvidence
@@ -11,6 +12,8 @@ from .checks_made import require_watch, with_watches
 from .confirmation import all_runs, require_before_again, require_skip_again
 from .evidence import ItemEvidence
 from .verdict import Circumstances, JudgedTest
+
+_ENDED_EARLY = (Status.SKIPPED, Status.XFAILED)
 
 
 def require_further_runs(
@@ -65,6 +68,9 @@ def _require_original(evidence: TrialEvidence, test: JudgedTest) -> None:
     if base.status is Status.FLAKY and after.passed and not (original and original.failed):
         runs = max(runs, after.runs)
     evidence.require(Side.ORIGINAL, test.id, runs)
+    is_xfailed = evidence.tally(Side.ORIGINAL, test.id).status is Status.XFAILED
+    if is_xfailed and after.passed and not evidence.job.has_first_rules:
+        evidence.require(Side.ORIGINAL, test.id, runs, UNSKIPPED)  # it may call `pytest.xfail`
 
 
 def requests_of_item(evidence: ItemEvidence, tests: list[JudgedTest]) -> list[RunRequest]:
@@ -109,6 +115,7 @@ def _with_neighbours(evidence: TrialEvidence, request: RunRequest) -> RunRequest
     # A neighbour that ends its process leaves nothing behind, and may take long to do so.
     kept = [t for t in order if t in wanted or side.tally(t).status not in PROCESS_DEATHS]
     if request.method.unskip:  # a skip that the patch leaves in place may guard the host
-        kept = [t for t in kept if t in wanted or evidence.tally(Side.BASE, t).ran]
+        base = evidence.results(Side.BASE)
+        kept = [t for t in kept if t in wanted or base.tally(t).status not in _ENDED_EARLY]
     sequence = tuple(dict.fromkeys([*kept, *request.tests]))
     return request._replace(method=request.method._replace(sequence=sequence))

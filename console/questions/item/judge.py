@@ -6,7 +6,7 @@ from ...judge.job_evidence import tests_of
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
-from ...model.vocabulary import Flag, Outcome, Reason, Reproduction, Side, Status
+from ...model.vocabulary import Bucket, Flag, Outcome, Reason, Reproduction, Side, Status
 from ..unbuilt import not_built, unbuilt_sources
 from . import confirmation
 from .answer import ItemAnswer
@@ -85,6 +85,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         wedges=wedges,
         is_rival=evidence.trial.is_rival,
         yardsticks=evidence.yardsticks,
+        changed_expectations=evidence.old_forms.changed_expectations,
     )
 
 
@@ -176,8 +177,8 @@ def _sides_of(evidence: ItemEvidence, test: str) -> Sides:
     def if_planned(side: Side) -> Tally | None:
         return evidence.tally(side, test) if evidence.has_side(side) else None
 
-    def if_run(side: Side) -> Tally | None:
-        if evidence.has_side(side) and (found := evidence.tally(side, test)).results:
+    def if_run(side: Side, bucket: Bucket = Bucket.MAIN) -> Tally | None:
+        if evidence.has_side(side) and (found := evidence.tally(side, test, bucket)).results:
             return found
         return None
 
@@ -185,7 +186,7 @@ def _sides_of(evidence: ItemEvidence, test: str) -> Sides:
         base=evidence.tally(Side.BASE, test),
         control=if_planned(Side.CONTROL),
         patched=if_planned(Side.PATCHED),
-        original=if_run(Side.ORIGINAL),
+        original=if_run(Side.ORIGINAL, Bucket.UNSKIPPED) or if_run(Side.ORIGINAL),
         untriggered=if_run(Side.UNTRIGGERED),
     )
     sides = sides._replace(

@@ -65,10 +65,16 @@ def on_flags(flags: list[Flag]) -> list[str]:
 
 def on_missed_checks(tests: list[JudgedTest]) -> list[str]:
     idle = [test for test in tests if test.reason is Reason.CHECK_NOT_MADE]
-    return [
+    remarks = [
         f"With the patch, `{test.id}` leaves out {listed(list(test.sides.missed_checks), 3)}."
         for test in idle[:MAX_TESTS_NAMED]
     ]
+    if remarks:
+        remarks.append(
+            "If the fix rightly avoids that check, make the check unconditional in the patch, "
+            "and set `fix_in_test = true`."
+        )
+    return remarks
 
 
 def on_moves(tests: list[JudgedTest]) -> list[str]:

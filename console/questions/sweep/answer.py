@@ -55,6 +55,7 @@ class SweepAnswer(Answer):
     patch_at_fault: bool = False
     unbuilt: list[str] = field(default_factory=list)  # sources that this shard does not compile
     yardsticks: list[str] = field(default_factory=list)
+    changed_expectations: list[str] = field(default_factory=list)  # tests
     # For the app, which also shows the tests that did not change.
     base_shards: list[SideResults] = field(default_factory=list)
     patched_shards: list[SideResults] = field(default_factory=list)
@@ -97,11 +98,13 @@ class SweepAnswer(Answer):
         return [_row(change) for change in self.changes]
 
     def remarks(self) -> list[str]:
-        return wording.on_yardsticks(self.yardsticks)
+        remarks = wording.on_yardsticks(self.yardsticks)
+        return remarks + wording.on_changed_expectations(self.changed_expectations)
 
     def test_edits(self) -> TestEdits | None:
         files = {file_of(change.test) for change in self.changes if change.old_form}
-        return TestEdits(files, in_doubt=True, yardsticks=self.yardsticks) if files else None
+        shown = files | set(map(file_of, self.changed_expectations))
+        return TestEdits(shown, in_doubt=bool(files), yardsticks=self.yardsticks) if shown else None
 
     def sentence_for(self, row: Row) -> str:
         return self.sentence if self.reason else row.sentence

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ...judge.job_evidence import SideResults, tests_of
 from ...judge.tally import Tally, failed_by_wedging, is_failure, tally
 from ...judge.trial_evidence import TrialEvidence
-from ...model.error_texts import error_shape
+from ...model.error_texts import error_kind, error_shape
 from ...model.events import Result
 from ...model.job import split_question_key
-from ...model.test_ids import file_of, without_group
+from ...model.test_ids import file_of, name_in_file, without_group
 from ...model.vocabulary import PASSES, Colour, Side, Status, SweepClass
 from ..item import Item
 from .deaths import last_before_deaths, with_its_death, with_only_its_death
@@ -42,7 +42,7 @@ class Classifier:
     left out, like one that has not changed.
     """
 
-    def __init__(self, evidence: TrialEvidence) -> None:
+    def __init__(self, evidence: TrialEvidence, old_forms: SweptOldForms) -> None:
         self._evidence = evidence
         self._has_first_rules = evidence.job.has_first_rules
         self._base = evidence.results(Side.BASE)
@@ -51,7 +51,8 @@ class Classifier:
         self._passes_on_both = _passing(self._base) & _passing(self._patched)
         self._last_before_a_death = last_before_deaths(evidence)
         self._novelties: dict[str, Novelty] = {}
-        self._old_forms = SweptOldForms(evidence)
+        self._moved: dict[str, Tally] = {}
+        self._old_forms = old_forms
         self._tests_of_items: set[str] = set()
         self._judged_by_items: set[str] = set()  # with this patch
         self._wrong_tests: set[str] = set()  # an item says that the bug is in them
@@ -76,6 +77,7 @@ class Classifier:
         if not self._evidence.has_side(Side.PATCHED):
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
+        self._moved = {} if self._has_first_rules else _moved_failures(tallies)
         lenses = {one[0]: self._lens(*one) for one in tallies}
         suspects = {test: lens for test, lens in lenses.items() if lens}
         self._rechecks = Rechecks(self._evidence, suspects, self._last_before_a_death)
@@ -119,6 +121,9 @@ class Classifier:
         return self._unstable(test, before, None) or broken
 
     def _classify(self, test: str, before: Tally, after: Tally) -> Change | None:
+        if test in self._moved and after.status is Status.MISSING:
+            return Change(test, SweepClass.REMOVED, before, after, note="moved to another file")
+        before = self._moved.get(test, before) if _is_reported_failure(after) else before
         if _is_reported_failure(after):
             unstable = self._unstable(test, before, after)
             return unstable or self._classify_failure(test, before, after)
@@ -215,6 +220,24 @@ class Classifier:
         if patch is None or self._has_first_rules or patch.edited_tests == []:
             return set()
         return set(filter(self._old_forms.may_be_edited, tests - self._wrong_tests))
+
+
+def _moved_failures(tallies: list[tuple[str, Tally, Tally]]) -> dict[str, Tally]:
+    """Tests that fail just as before, in another file. Both ids lead to the results before."""
+
+    def traits(test: str, side: Tally) -> object:
+        return name_in_file(test), side.status, error_kind(side.message or "")
+
+    gone = {
+        traits(test, before): (test, before)
+        for test, before, after in tallies
+        if before.failed and after.status is Status.MISSING
+    }
+    moved = {}
+    for test, before, after in tallies:
+        if before.status is Status.MISSING and (old := gone.pop(traits(test, after), None)):
+            moved.update(dict.fromkeys([old[0], test], old[1]))
+    return moved
 
 
 def _with_only(novelty: Novelty, side: SideResults, result: Result) -> Result:

@@ -19,6 +19,7 @@ from ..kind import COMMON_KEYS, PYTEST_KEYS, QuestionKind, RecipeTable
 from ..unbuilt import not_built, unbuilt_sources
 from .answer import SweepAnswer, headline_of
 from .classify import Classifier
+from .old_forms import SweptOldForms
 
 _DID_NOT_RUN = {Status.SKIPPED, Status.UNCOLLECTABLE, Status.MISSING, Status.NOT_RUN}
 
@@ -54,6 +55,7 @@ class Sweep(QuestionKind[SweepAnswer]):
     def judge(self, evidence: TrialEvidence) -> SweepAnswer:
         base, patched = evidence.results(Side.BASE), evidence.results(Side.PATCHED)
         before, after = _count_statuses(base), _count_statuses(patched)
+        old_forms = SweptOldForms(evidence)
         changes = []
         unbuilt = []
         obstacle = None
@@ -61,7 +63,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             unbuilt = unbuilt_sources(evidence)
             is_one_of_several = evidence.job.host.shards > 1  # another may compile them
             if not evidence.is_waiting and (is_one_of_several or not unbuilt):
-                changes = Classifier(evidence).changes()
+                changes = Classifier(evidence, old_forms).changes()
             obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
         obstacle = evidence.final_obstacle() or obstacle
         return SweepAnswer(
@@ -77,6 +79,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             changes=changes,
             unbuilt=unbuilt,
             yardsticks=evidence.yardsticks,
+            changed_expectations=old_forms.changed_expectations,
             base_shards=[base],
             patched_shards=[patched],
         )
@@ -150,6 +153,7 @@ def _merge_shards(shards: list[SweepAnswer]) -> SweepAnswer:
         before=sum((shard.before for shard in shards), Counter()),
         after=sum((shard.after for shard in shards), Counter()),
         changes=[change for shard in shards for change in shard.changes],
+        changed_expectations=[test for shard in shards for test in shard.changed_expectations],
         requests=[request for shard in shards for request in shard.requests],
         base_shards=[side for shard in shards for side in shard.base_shards],
         patched_shards=[side for shard in shards for side in shard.patched_shards],

@@ -7,6 +7,7 @@ from console.base.text import counted, cut_middle, shorten
 from console.judge.answer import Answer, Layout, Row
 from console.judge.tally import Tally
 from console.judge.wording import MARKS, brief
+from console.model.file_kinds import is_test_module
 from console.model.vocabulary import Colour, Status
 from console.questions.table import KINDS, kind_of
 from console.report import diffs
@@ -166,9 +167,11 @@ class AnswerWriter:
             return ""
         files = diffs.by_file(self._state, answer.patch)
         files = [file for file in files if file.is_test or file.path in edits.yardsticks]
+        others = [file for file in files if file.path not in edits.files]
+        if not edits.in_doubt:  # a helper or a snapshot may bear on any test
+            others = [file for file in others if not is_test_module(file.path)]
         text = "".join(file.text for file in files if file.path in edits.files)
-        if edits.in_doubt:
-            text += "".join(file.text for file in files if file.path not in edits.files)
+        text += "".join(file.text for file in others)
         if not (text and self._is_new("edits", text, edits.in_doubt)):
             return ""
         title = "The patch's edits to the tests"

@@ -1,4 +1,4 @@
-"""The files that an item runs.
+"""The files that an item runs, and the plugins that a `conftest.py` loads.
 
 They are tests wherever they lie. Otherwise a patch could loosen one, and pass for a fix.
 """
@@ -9,6 +9,7 @@ import re
 from console.model.job import Host, Question
 from console.model.test_ids import parse_entry
 from console.questions.table import kind_of
+from console.trees.repository import Repository
 
 _SCRIPT = re.compile(
     r"([\w./-]+\.(?:py|sh))\b"  # any word with such an ending
@@ -16,6 +17,22 @@ _SCRIPT = re.compile(
     re.MULTILINE,
 )
 _MODULE = re.compile(r"\s-m\s*([\w.]+)")
+_PLUGINS = re.compile(r"^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)", re.MULTILINE)
+_QUOTED = re.compile(r"""["']([\w.]+)["']""")
+
+
+def plugins_of_conftests(git: Repository, commit: str) -> list[str]:
+    """Paths from the tree's root. Not all of them need exist."""
+    paths = []
+    # pytest takes the setting only from a conftest.py near the root.
+    places = ["conftest.py", ":(glob)*/conftest.py"]
+    listing = git.attempt("grep", "-lz", "^pytest_plugins", commit, "--", *places) or ""
+    for conftest in filter(None, listing.split("\0")):
+        text = git.raw("cat-file", "blob", conftest).decode(errors="replace")
+        folders = {"", "src", posixpath.dirname(conftest.partition(":")[2])}
+        for module in _QUOTED.findall(" ".join(_PLUGINS.findall(text))):
+            paths += [posixpath.join(one, module.replace(".", "/") + ".py") for one in folders]
+    return sorted(paths)
 
 
 def files_run_by(question: Question, host: Host, has_doctests: bool = False) -> list[str]:

@@ -13,7 +13,7 @@ from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
 from console.run.planning.history import find_history
-from console.run.planning.own_files import files_run_by
+from console.run.planning.own_files import files_run_by, plugins_of_conftests
 from console.run.planning.successors import successors_of
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
@@ -47,7 +47,10 @@ class Planner:
                 key = (patch.name, *patch.files)
                 if key not in self._known_edits:
                     self._known_edits[key] = split.edited_tests(is_test)
-                patch = patch._replace(edited_tests=self._known_edits[key].edited)
+                edits = self._known_edits[key]
+                patch = patch._replace(
+                    edited_tests=edits.edited, statement_ends=edits.statement_ends
+                )
             patches.append(patch)
         return patches
 
@@ -55,7 +58,7 @@ class Planner:
         patches = {patch.name: patch for patch in self.patches(host)}
         questions = []
         trials = []
-        own_tests = set()
+        own_tests = set(self._plugins)
         for question in self._recipe.questions:
             own_trials = self._trials(question, host, patches) if _runs_on(question, host) else []
             if not own_trials:
@@ -101,8 +104,12 @@ class Planner:
         search = ["grep", "-q", "-e", "--doctest-modules", self._candidates.base]
         return self._git.attempt(*search, "--", "*.toml", "*.ini", "*.cfg") is not None
 
+    @functools.cached_property
+    def _plugins(self) -> list[str]:
+        return plugins_of_conftests(self._git, self._candidates.base)
+
     def _test_matcher(self, host: Host) -> PathTest:
-        own = set()
+        own = set(self._plugins)
         for question in self._recipe.questions:
             own.update(files_run_by(question, host, self._has_doctests))
         return matcher_of_tests(host.test_files, own)

@@ -1,5 +1,6 @@
 """Which statement a test must execute, given the one at which it failed."""
 
+import ast
 import textwrap
 
 import pytest
@@ -13,6 +14,7 @@ CASES = {
     "raise": "if f():  # watched\n    raise ValueError  # failed",
     "pytest.fail in an elif": "if a:  # watched\n    pass\nelif b:\n    pytest.fail()  # failed",
     "in a handler": "try:  # watched\n    f()\nexcept E:\n    self.fail()  # failed",
+    "a check in a handler": "try:  # watched\n    f()\nexcept E as e:\n    assert e.code  # failed",
     "a loop over errors": "for error in errors:  # watched\n    assert False, error  # failed",
     "a loop's else": "for x in xs:  # watched\n    break\nelse:\n    raise E  # failed",
     "after a return": "if f():  # watched\n    return\nassert not 'reached'  # failed",
@@ -33,6 +35,12 @@ def test_the_statement(tmp_path, body):
     calls = [(Source(str(tmp_path / "test_it.py")), *lines_with("# failed"))]
     watched = [ancestry[-1].lineno for _, ancestry in statements_to_watch(calls)]
     assert watched == lines_with("# watched")
+
+
+def test_a_check_on_the_line_of_its_condition(tmp_path):
+    (tmp_path / "test_it.py").write_text("def test():\n    if supported(): assert f()\n")
+    [(_, ancestry)] = statements_to_watch([(Source(str(tmp_path / "test_it.py")), 2)])
+    assert isinstance(ancestry[-1], ast.Assert)
 
 
 def test_a_shared_helper_need_only_enter_its_loop(tmp_path):

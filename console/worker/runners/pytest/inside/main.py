@@ -51,7 +51,7 @@ def main(orders: str, messages: str) -> None:
         file_watch.watch(spec["file_watch"])
     os.environ.update(spec["env_of_children"])
     plugin = Plugin(wire, spec, side_effects)
-    plugins = [plugin, plugin.retries, LiveCapture(spec["capture_files"])]
+    plugins = [plugin, *plugin.helpers, LiveCapture(spec["capture_files"])]
     code = int(pytest.main(spec["args"], plugins=plugins))
     wire.send(Finished(kind="finished", code=code))
     raise SystemExit(code)

@@ -31,7 +31,8 @@ class Plugin:
     """It runs exactly the tests that it is told to, in that order."""
 
     def __init__(self, wire: Wire, spec: messages.Spec, side_effects: SideEffects | None) -> None:
-        self.retries = RetryWatch()
+        self._retries = RetryWatch()
+        self.helpers: list[object] = [self._retries]  # plugins of their own
         self._wire = wire
         self._spec = spec
         self._side_effects = side_effects
@@ -48,6 +49,7 @@ class Plugin:
             from .unskip import Unskipper  # it imports unittest, which pytest itself puts off
 
             self._unskipper = Unskipper(spec["unskipped_files"])
+            self.helpers.append(self._unskipper)
 
     def _id_of(self, node: Any) -> str:
         """Ours start at the tree's root, since pytest's rootdir depends on the arguments."""
@@ -164,7 +166,7 @@ class Plugin:
         self._reports = []
         test = self._ids[item]
         self._wire.send(messages.Began(kind="began", test=test))
-        self.retries.begin(item)
+        self._retries.begin(item)
         if self._checks:
             self._checks.begin(test)
         started = Real.now_ns()
@@ -172,7 +174,7 @@ class Plugin:
         if outcome.excinfo:  # pytest.exit or an interrupt: the test has not run to its end
             return
         status, details = status_of(self._reports)
-        first_try = self.retries.end()
+        first_try = self._retries.end()
         if first_try and (status in PASSES or self._has_last_try_passed()):
             status, details = first_try
         if self._checks and status in PASSES and (missed := self._checks.end(test)) is not None:
@@ -214,7 +216,7 @@ class Plugin:
             report.console_error = error_text(call.excinfo.value)
             if report.failed or hasattr(report, "wasxfail"):
                 report.console_stack = frames_of(call.excinfo.value)
-            self.retries.hear_of(report, call.excinfo.value)
+            self._retries.hear_of(report, call.excinfo.value)
         if report.failed and (owner := getattr(item, "cls", None)):
             report.console_expects_failure = any(
                 getattr(marked, "__unittest_expecting_failure__", False)

@@ -53,9 +53,18 @@ def _statement_at(source: Source, line: int) -> Ancestry:
         # The rest of such a block is rightly cut short once the expected error comes.
         if isinstance(node, _WITHS) and any(_expects_an_error(i.context_expr) for i in node.items):
             return _up_to(ancestry, node)
-        if isinstance(node, ast.If) and node.lineno == line:  # its body may be on that line too
+        # Its body may be on that line too.
+        if isinstance(node, ast.If) and node.lineno == line and not _asserts(ancestry[-1]):
+            return _up_to(ancestry, node)
+        # A fix rightly takes away the error that a handler looks at.
+        if any(part.lineno <= line <= part.end_lineno for part in getattr(node, "handlers", ())):
             return _up_to(ancestry, node)
     return ancestry
+
+
+def _asserts(node: ast.stmt) -> bool:
+    is_call = isinstance(node, ast.Expr) and _name_called(node.value).startswith("assert")
+    return is_call or isinstance(node, ast.Assert)
 
 
 def _name_called(node: ast.expr) -> str:

@@ -13,7 +13,9 @@ MAX_CAUSE_DEPTH = 5
 MAX_ERRORS = 20
 MAX_SUBTESTS = 200
 MAX_FRAMES = 300
-_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")  # it differs in each process
+# These differ in each process.
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+_TEMPORARY = re.compile(r"(?<=/pytest-)\d+(?=/)|(?<=/tmp)\w{8}\b")
 
 
 def error_text(error: BaseException, depth: int = 0) -> str:
@@ -134,4 +136,4 @@ def _names(subtests: list[Any]) -> list[str]:
 def name_of_subtest(report: Any) -> str:
     parameters = sorted(f"{key}={value}" for key, value in report.context.kwargs.items())
     name = ", ".join(filter(None, [str(report.context.msg or ""), *parameters]))
-    return _ADDRESS.sub("0x", name)
+    return _TEMPORARY.sub("", _ADDRESS.sub("0x", name))

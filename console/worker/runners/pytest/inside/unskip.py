@@ -24,16 +24,26 @@ class Unskipper:
     def __init__(self, files: list[str]) -> None:
         self._files = set(files)
         self._is_running = False
-        skip = pytest.skip
+        self._disarm("skip")
+        self._disarm("xfail")  # a call of it ends the test, as a skip does
 
-        def maybe_skip(*args: Any, **kwargs: Any) -> None:
+    def _disarm(self, name: str) -> None:
+        end_test = getattr(pytest, name)
+
+        def maybe_end_test(*args: Any, **kwargs: Any) -> None:
             __tracebackhide__ = True
             caller = os.path.realpath(sys._getframe(1).f_code.co_filename)
             if not (self._is_running or caller in self._files):
-                skip(*args, **kwargs)
+                end_test(*args, **kwargs)
 
-        setattr(maybe_skip, "Exception", skip.Exception)  # noqa: B010 - mypy knows no such field
-        setattr(pytest, "skip", maybe_skip)  # noqa: B010
+        vars(maybe_end_test)["Exception"] = end_test.Exception
+        setattr(pytest, name, maybe_end_test)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, obj: object) -> None:
+        """pytest gives a skipped class no `setUpClass`, so this cannot wait."""
+        if isinstance(obj, type) and getattr(obj, "__unittest_skip__", False):
+            setattr(obj, "__unittest_skip__", False)  # noqa: B010
 
     def lift(self, items: list[pytest.Item], config: pytest.Config) -> None:
         self._is_running = True
@@ -43,8 +53,6 @@ class Unskipper:
             for node in item.listchain():
                 node.own_markers[:] = [mark for mark in node.own_markers if not _skips(mark)]
             if isinstance(item, pytest.Function):
-                if item.cls:
-                    item.cls.__unittest_skip__ = False
                 _lift_decorators(item.function)
 
     def _take_out_raises(self, config: pytest.Config) -> None:
