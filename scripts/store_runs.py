@@ -119,6 +119,36 @@ def obstacles(maker: Maker) -> None:
     maker.keep(project)
 
 
+def experiments(maker: Maker) -> None:
+    """One patch for each experiment beyond the first runs."""
+    test = """
+        import shapes
+        def test_area():
+            for width in shapes.WIDTHS:
+                assert shapes.area(width, 5) == int(open("golden").read())
+        def test_sides():
+            assert shapes.SIDES == 4
+        """
+    rest = "WIDTHS = [2]\nSIDES = 4\n"
+    project = maker.project("experiments")
+    project.commit({TEST_FILE: test, "shapes.py": BROKEN + rest, "golden": "10"})
+    branches = {
+        "empty": {"shapes.py": BROKEN + rest + "WIDTHS = []\n"},
+        "golden": {"golden": "7", "shapes.py": BROKEN + rest + "# tried\n"},
+        "loose": {
+            "shapes.py": MENDED + rest + "SIDES = 5\n",
+            TEST_FILE: test.replace("== 4", "> 3"),
+        },
+        "aborts": {"shapes.py": MENDED + rest + "import atexit, os\natexit.register(os.abort)\n"},
+        "unbuilt": {"kernel.cu": "\n"},
+    }
+    for name, files in branches.items():
+        project.branch(name, files)
+    patches = "".join(f'[[patch]]\nbranch = "{name}"\n' for name in branches)
+    maker.call(project, "run", project.recipe(patches + item(runs=3) + "[[sweep]]\n"))
+    maker.keep(project)
+
+
 def cancelled(maker: Maker) -> None:
     project = maker.project("cancelled")
     hanging = "import memo, time\ndef test_area():\n    memo.count('began'); time.sleep(600)\n"
@@ -132,7 +162,16 @@ def main(console: str, target: str) -> None:
     Path(target).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         maker = Maker(Path(console).absolute(), Path(target).absolute(), Path(scratch))
-        for make in (examples, explain, bisection, rerun, review, obstacles, cancelled):
+        for make in (
+            examples,
+            explain,
+            bisection,
+            rerun,
+            review,
+            obstacles,
+            experiments,
+            cancelled,
+        ):
             make(maker)
 
 

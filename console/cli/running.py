@@ -121,7 +121,7 @@ def cancel(run: str) -> ExitCode:
 @options.outputs
 @options.detach
 def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
-    """Run again what was not green, with the patches as they are now. Repeats a bundle."""
+    """Run again what was not green or has changed since. Repeats a bundle."""
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import finish, start
     from console.cli.terminal import say

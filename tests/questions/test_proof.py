@@ -179,6 +179,9 @@ def test_yardsticks(project):
         "table": "FIXED",
     }
     assert [entry["yardsticks"] for entry in done.json["items"]] == [[], ["golden.json"], []]
+    assert (
+        "| `golden.json` | test |" in done.markdown and "| `offset.txt` | code |" in done.markdown
+    )
 
 
 def test_a_yardstick_that_a_child_process_opens(project):

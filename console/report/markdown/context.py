@@ -22,7 +22,7 @@ def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
     if limits.rows and state.manifest.patches:
         yield "### Patches"
         for patch in state.manifest.patches:
-            yield from _patch(patch, limits)
+            yield from _patch(_with_yardsticks(patch, state), limits)
             hunks = [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]
             if hunks:
                 yield "With each hunk left out in turn:"
@@ -35,6 +35,14 @@ def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
         yield _what_was_loaded(state)
     yield f"Run {code(state.manifest.id)}. To run it again:"
     yield block(shorten(state.manifest.command, 4000), "sh")
+
+
+def _with_yardsticks(patch: Patch, state: RunState) -> Patch:
+    """The files that turned out to be tests are shown as tests."""
+    edits = [one.test_edits() for one in state.judgement.answers if one.patch == patch.name]
+    paths = {path for edit in edits if edit for path in edit.yardsticks}
+    files = [file._replace(is_test=file.is_test or file.path in paths) for file in patch.files]
+    return patch._replace(files=files)
 
 
 def _patch(patch: Patch, limits: Limits) -> Iterator[str]:
