@@ -1,5 +1,7 @@
 """The experiments behind FIXED, end to end: each beside an honest patch that lies close to it."""
 
+import sys
+
 import pytest
 
 from tests.support.needs import need
@@ -8,6 +10,7 @@ from tests.support.project import (
     BROKEN,
     CHECK,
     FIX,
+    HOST_PYTHON,
     MENDED,
     TEST_FILE,
     item,
@@ -16,6 +19,11 @@ from tests.support.project import (
 
 IDLE = BROKEN + "# tried\n"
 SWEEP = "[[sweep]]\n"
+WITHOUT_SUBTESTS = """
+    from _pytest.unittest import TestCaseFunction
+    if hasattr(TestCaseFunction, "addSubTest"):
+        del TestCaseFunction.addSubTest
+    """
 
 
 def verdicts_of(project, branches, body, **recipe):
@@ -80,7 +88,8 @@ def test_the_check_of_a_generated_test_is_watched_also_with_fix_in_test(project)
     assert done.verdict == ("UNVERIFIED", "check_not_made")
 
 
-def test_a_subtest_that_failed_must_pass_by_name(project):
+@pytest.mark.parametrize("conftest", ["", WITHOUT_SUBTESTS], ids=["pytest 9", "pytest 8"])
+def test_a_subtest_that_failed_must_pass_by_name(project, conftest):
     test = """
         import memo, tempfile, unittest, shapes
         class TestShapes(unittest.TestCase):
@@ -89,7 +98,9 @@ def test_a_subtest_that_failed_must_pass_by_name(project):
                     with self.subTest(w=w, folder=tempfile.mkdtemp(dir=memo.HOME)):
                         self.assertEqual(shapes.area(w, 2), 2 * w)
         """
-    project.with_bug({TEST_FILE: test, "shapes.py": BROKEN + "WIDTHS = [2, 5]\n"})
+    project.with_bug(
+        {TEST_FILE: test, "shapes.py": BROKEN + "WIDTHS = [2, 5]\n", "conftest.py": conftest}
+    )
     branches = {
         "honest": {"shapes.py": MENDED + "WIDTHS = [5, 7]\n"},
         "dropped": {"shapes.py": BROKEN + "WIDTHS = [2]\n"},
@@ -128,6 +139,7 @@ def test_a_crash_at_exit_that_only_the_last_test_causes(project):
     assert done.code == 1 and "any test of its process may be the cause" in done.markdown
 
 
+@pytest.mark.skipif(sys.executable != HOST_PYTHON, reason="needs pytest 9")
 def test_a_new_error_behind_a_subtest_that_failed_before(project):
     test = """
         import unittest, shapes

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ....model.test_ids import file_of
+from ....questions.table import kind_of
 from ...devices.table import VENDORS
 from ...job.context import JobContext
 from ..task import Task
@@ -55,6 +56,8 @@ class Launcher:
             device_files=_DEVICE_FILES,
             torch_backends=_TORCH_BACKENDS,
             seed=context.job.seed,
+            # Only the first that fails may be known, which a sweep would take for a new one.
+            name_subtests=kind_of(task.question).is_about_a_bug,
             unskipped_files=self._unskipped_files(),
             file_watch=task.files.orders(),
             env_of_children=task.files.for_children(task.env),

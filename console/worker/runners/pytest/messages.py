@@ -40,6 +40,7 @@ class Spec(TypedDict):
     device_files: list[str]
     torch_backends: list[str]
     seed: int
+    name_subtests: bool
     unskipped_files: list[str]
     file_watch: dict[str, Any] | None  # its orders
     env_of_children: dict[str, str]

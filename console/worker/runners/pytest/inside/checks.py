@@ -16,7 +16,6 @@ import pytest
 from ..messages import Watch
 from .recompile import FUNCTIONS, Ancestry, Source, live_functions
 from .statements import statements_to_watch
-from .status import name_of_subtest
 
 
 class _Probe(NamedTuple):
@@ -51,9 +50,8 @@ class CheckWatch:
             for variables in self._globals.get((probe.path, probe.function), ()):
                 variables.pop(probe.variable, None)
 
-    def hear_of_passed_subtest(self, report: Any) -> None:
-        if self._awaited:
-            self._awaited.discard(name_of_subtest(report))
+    def hear_of_passed_subtest(self, name: str) -> None:
+        self._awaited.discard(name)
 
     def end(self, test: str) -> list[str] | None:
         """What the test has left out. None if it was not watched."""

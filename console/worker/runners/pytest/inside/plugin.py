@@ -20,7 +20,16 @@ from .checks import CheckWatch
 from .options import set_options
 from .retries import RetryWatch
 from .side_effects import SideEffects
-from .status import error_of, error_text, frames_of, is_subtest, skip_reason, status_of
+from .status import (
+    error_of,
+    error_text,
+    frames_of,
+    is_subtest,
+    name_of_subtest,
+    skip_reason,
+    status_of,
+)
+from .subtests import name_subtests
 from .unmocked import Real
 from .wire import Wire
 
@@ -41,6 +50,7 @@ class Plugin:
         self._left_out = set(spec["left_out"])
         self._ids: dict[pytest.Item, str] = {}
         self._reports: list[Any] = []  # of the test that is running
+        self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
         self._fork = False
         self._has_told_binaries = False
         self._checks: CheckWatch | None = None
@@ -121,6 +131,8 @@ class Plugin:
         items[:] = self._ids
         if self._unskipper:
             self._unskipper.lift(items, config)
+        if self._spec["name_subtests"]:
+            name_subtests(self._hear_of_subtest)
         if order["watches"]:
             self._checks = CheckWatch(order["watches"], self._spec["root"], config)
 
@@ -163,7 +175,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
-        self._reports = []
+        self._reports, self._stopped_at = [], []
         test = self._ids[item]
         self._wire.send(messages.Began(kind="began", test=test))
         self._retries.begin(item)
@@ -174,6 +186,8 @@ class Plugin:
         if outcome.excinfo:  # pytest.exit or an interrupt: the test has not run to its end
             return
         status, details = status_of(self._reports)
+        if self._stopped_at and status in FAILURES:
+            details["failed_subtests"] = self._stopped_at[:1]
         first_try = self._retries.end()
         if first_try and (status in PASSES or self._has_last_try_passed()):
             status, details = first_try
@@ -194,6 +208,12 @@ class Plugin:
         )
         if is_last:
             Real.exit(1)
+
+    def _hear_of_subtest(self, name: str, has_passed: bool) -> None:
+        if not has_passed:
+            self._stopped_at.append(name)
+        elif self._checks:
+            self._checks.hear_of_passed_subtest(name)
 
     def _has_last_try_passed(self) -> bool:
         calls = [r for r in self._reports if r.when == "call" and not is_subtest(r)]
@@ -225,7 +245,7 @@ class Plugin:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._checks and _is_passed_subtest(report):
-            self._checks.hear_of_passed_subtest(report)
+            self._checks.hear_of_passed_subtest(name_of_subtest(report))
         # A test can have a million subtests, and one that passed stands for the rest.
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return

@@ -134,6 +134,10 @@ def _names(subtests: list[Any]) -> list[str]:
 
 
 def name_of_subtest(report: Any) -> str:
-    parameters = sorted(f"{key}={value}" for key, value in report.context.kwargs.items())
-    name = ", ".join(filter(None, [str(report.context.msg or ""), *parameters]))
+    return subtest_name(report.context.msg, report.context.kwargs)
+
+
+def subtest_name(message: object, parameters: dict[str, Any]) -> str:
+    pairs = sorted(f"{key}={value}" for key, value in parameters.items())
+    name = ", ".join(filter(None, [str(message or ""), *pairs]))
     return _TEMPORARY.sub("", _ADDRESS.sub("0x", name))
