@@ -1,6 +1,6 @@
 """Stores runs made by a released console as test data, each as a bundle beside its JSON summary.
 
-    PATH=/usr/bin:/bin .venv/bin/python -m scripts.store_runs RELEASE/bin/console tests/data/format-N
+    PATH=/usr/bin:/bin .venv/bin/python -m scripts.store_runs CONSOLE tests/data/format-N
 
 The runs hold paths, `PATH` and the machine's name. So install the release in a folder under /tmp,
 and keep `PATH` plain.
