@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import app, limits, peers
 from benchmarks.rig import Rig
+from tests.support import sshd
 
 BENCHMARKS = {**peers.BENCHMARKS, **limits.BENCHMARKS, **app.BENCHMARKS}
 
@@ -26,6 +27,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(unknown)}")
+    if not sshd.PROGRAM:
+        parser.error("sshd is not installed. Install the OpenSSH server, or run .ci/run once.")
     machine = f"{platform.platform()}, {os.cpu_count()} cores"
     print(f"{machine}, Python {platform.python_version()}; medians of {options.turns}")
     with tempfile.TemporaryDirectory() as folder:
