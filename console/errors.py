@@ -2,9 +2,19 @@
 
 from collections.abc import Iterable
 
+from console.base.exit_codes import ExitCode
+
 
 class ConsoleError(Exception):
     """Bad input. The text names the cause and the next step."""
+
+    exit_code = ExitCode.BAD_USAGE
+
+
+class Interrupted(ConsoleError):
+    """A run has begun, and cannot be followed to its end for now."""
+
+    exit_code = ExitCode.UNDECIDED
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

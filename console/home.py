@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
+from console.base.locks import Lock
+
 APP = "patch-console"
+_held: dict[Path, Lock] = {}
 
 
 def override() -> Path | None:
@@ -38,3 +41,17 @@ def private_dir(name: str) -> Path:
     path = data_dir() / name
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
+
+
+def hold(file: Path) -> bool:
+    """Keeps `clean` off the file's folder until this process ends. False if it has just gone."""
+    if file in _held and _held[file].is_current():
+        return True
+    lock = _held[file] = Lock(file)
+    try:
+        lock.take_within(float("inf"), shared=True)
+    except FileNotFoundError:
+        return False
+    except OSError:  # it is read-only, and so cannot be cleaned either
+        return True
+    return lock.is_current()

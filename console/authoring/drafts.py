@@ -1,13 +1,14 @@
 """Makes up a recipe's data from a bug report, a branch, or the work in progress."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 from console.authoring import github
 from console.authoring.bug_reports import failing_tests
 from console.authoring.mentions import Mention
 from console.authoring.touched_tests import changed_tests, related_test_files
-from console.base.secrets import is_secret_name
+from console.base.secret_values import is_secret_name, secrets_in_urls
 from console.errors import ConsoleError
 from console.model.file_kinds import is_compiled
 from console.model.test_ids import parse_entry
@@ -45,29 +46,43 @@ def draft(
     return data
 
 
+def issue_named(text: str) -> github.Issue | None:
+    if github.parse_issue(text) is None:
+        return None
+    try:
+        remotes = Refs(open_repository(Path.cwd())).remote_urls()
+    except ConsoleError:
+        remotes = []
+    return github.locate(text, remotes)
+
+
 def draft_from_issue(
     issue: github.Issue, *, branch: str = "", pr: int = 0, base: str = ""
 ) -> Table:
     title, text = github.read_issue(issue)
-    link = issue.short if issue.site == "github.com" else issue.url
+    link = issue.short if issue.site == github.PUBLIC_SITE else issue.url
     return draft(text, branch=branch, pr=pr, base=base, title=title, issue=link)
 
 
 def items_for(mentions: list[Mention]) -> list[Table]:
-    names = [mention.name for mention in mentions]
+    namesakes = Counter(mention.name for mention in mentions)
     items = []
     for mention in mentions:
-        is_unique = names.count(mention.name) == 1
+        is_unique = namesakes[mention.name] == 1
         item: Table = {"name": mention.name if is_unique else mention.entry}
         item["tests"] = [mention.entry]
         if mention.keywords:
             item["args"] = ["-k", mention.keywords]
         if mention.error:
             item["expect"] = mention.expect
-        if env := {name: value for name, value in mention.env.items() if not is_secret_name(name)}:
+        if env := {name: value for name, value in mention.env.items() if _is_public(name, value)}:
             item["env"] = env
         items.append(item)
     return items
+
+
+def _is_public(variable: str, value: str) -> bool:
+    return not (is_secret_name(variable) or secrets_in_urls(value))
 
 
 def with_repo(data: Table, target: Path) -> Table:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from console.base.files import write_whole
 from console.errors import ConsoleError
 
 FIRST = "recipes/01-pad-backward.toml"
@@ -18,7 +19,7 @@ def write_examples(folder: Path) -> Path:
             target = folder / source.relative_to(root)
             if source.is_file() and "__pycache__" not in source.parts and not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(source.read_bytes())
+                write_whole(target, source.read_bytes())
     except OSError as error:
         raise ConsoleError(
             f"Cannot write the examples to {folder}: {error.strerror}. Choose another folder."

@@ -1,6 +1,7 @@
 """GitHub, through the user's own `gh`."""
 
 import json
+import os
 import re
 import subprocess
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 from console.base.files import digest
 from console.errors import ConsoleError
 
+PUBLIC_SITE = "github.com"
+_REMOTE = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([\w.-]+)(?::\d+)?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 _URL = re.compile(r"https://([\w.-]+)/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)\b.*")
 _SHORT = re.compile(r"([\w.-]+/[\w.-]+)?#?(\d+)")
 _MARK_START = "<!-- patch-console:"  # in each comment that the console posts
@@ -17,6 +20,7 @@ class Issue(NamedTuple):
     site: str
     repository: str  # empty where the recipe gives only a number
     number: int
+    folder: str | None = None  # with no repository, `gh` takes the one around this
 
     @property
     def url(self) -> str:
@@ -34,8 +38,30 @@ def parse_issue(text: str, within: Issue | None = None) -> Issue | None:
     found = _SHORT.fullmatch(text.strip())
     if not found or (found[1] and "#" not in text):  # such as the path logs/run1
         return None
-    near = within or Issue(site="github.com", repository="", number=0)
+    near = within or Issue(site=PUBLIC_SITE, repository="", number=0)
     return Issue(site=near.site, repository=found[1] or near.repository, number=int(found[2]))
+
+
+def locate(text: str, remotes: list[str]) -> Issue | None:
+    """Like `parse_issue`, but where the text names no site, it is that of the repository's remotes.
+
+    `gh` is always told the site, since GH_HOST would redirect a call that names none.
+    """
+    issue = parse_issue(text)
+    if issue is None or _URL.fullmatch(text.strip()):
+        return issue
+    for found in filter(None, map(_REMOTE.fullmatch, remotes)):
+        site, repository = found[1], found[2]
+        if site.startswith(PUBLIC_SITE) or "." not in site:  # an alias in the user's SSH config
+            site = PUBLIC_SITE
+        is_candidate = issue.repository.lower() in ("", repository.lower())
+        if site == os.environ.get("GH_HOST") or (is_candidate and _is_github(site)):
+            return issue._replace(site=site)
+    return issue
+
+
+def _is_github(site: str) -> bool:
+    return site == PUBLIC_SITE or not _gh("auth", "status", "--hostname", site).returncode
 
 
 def read_issue(issue: Issue) -> tuple[str, str]:
@@ -45,18 +71,37 @@ def read_issue(issue: Issue) -> tuple[str, str]:
     return about["title"], "\n\n".join(text for text in texts if _MARK_START not in text)
 
 
-def post_summary(issue: Issue, title: str, markdown: str, cwd: str | None) -> str:
+def post_summary(issue: Issue, markdown: str, *, title: str, recipe: str) -> str:
     """Creates the user's one comment for this recipe, or updates it. Returns its address."""
-    mark = f"{_MARK_START} {digest(title)} -->"
-    user = _api(issue, "user")[0]["login"]
+    mark = f"{_MARK_START} {digest(title, recipe)} -->"
+    mark_of_first_release = f"{_MARK_START} {digest(title)} -->"
+    user = _user(issue)
+    own = [comment for comment in _comments(issue) if _is_by(comment["user"], user)]
     method = "POST"
     path = f"{_issues_path(issue)}/{issue.number}/comments"
-    for comment in _comments(issue, cwd):
-        if mark in (comment.get("body") or "") and comment["user"]["login"] == user:
-            method = "PATCH"
-            path = f"{_issues_path(issue)}/comments/{comment['id']}"
-    posted = _api(issue, path, "--method", method, body=f"{markdown}\n{mark}\n", cwd=cwd)
+    for ending in (mark_of_first_release, mark):
+        for comment in own:
+            if (comment.get("body") or "").rstrip().endswith(ending):
+                method = "PATCH"
+                path = f"{_issues_path(issue)}/comments/{comment['id']}"
+    posted = _api(issue, path, "--method", method, body=f"{markdown}\n{mark}\n")
     return str(posted[0].get("html_url", issue.url))
+
+
+def _user(issue: Issue) -> str | None:
+    """None for the token of an Actions job or an app, which may not ask who it is."""
+    try:
+        return str(_api(issue, "user")[0]["login"])
+    except ConsoleError as error:
+        if "403" in str(error) or "not accessible by integration" in str(error):
+            return None
+        raise
+
+
+def _is_by(author: dict[str, Any], user: str | None) -> bool:
+    if user is None:
+        return author.get("type") == "Bot" or str(author["login"]).endswith("[bot]")
+    return bool(author["login"] == user)
 
 
 def _issues_path(issue: Issue) -> str:
@@ -64,34 +109,36 @@ def _issues_path(issue: Issue) -> str:
     return f"repos/{issue.repository or '{owner}/{repo}'}/issues"
 
 
-def _comments(issue: Issue, cwd: str | None = None) -> list[dict[str, Any]]:
-    pages = _api(issue, f"{_issues_path(issue)}/{issue.number}/comments", "--paginate", cwd=cwd)
+def _comments(issue: Issue) -> list[dict[str, Any]]:
+    pages = _api(issue, f"{_issues_path(issue)}/{issue.number}/comments", "--paginate")
     return [comment for page in pages for comment in page]
 
 
-def _api(
-    issue: Issue, path: str, *options: str, body: str | None = None, cwd: str | None = None
-) -> list[Any]:
+def _api(issue: Issue, path: str, *options: str, body: str | None = None) -> list[Any]:
     """Each page of the answer."""
-    argv = ["gh", "api", path]
-    if issue.site != "github.com":
-        argv += ["--hostname", issue.site]
-    argv += options
-    request = ""
-    if body is not None:
-        argv += ["--input", "-"]
-        request = json.dumps({"body": body})
-    try:
-        done = subprocess.run(argv, input=request, capture_output=True, text=True, cwd=cwd)
-    except FileNotFoundError:
-        raise ConsoleError(
-            "This needs GitHub's `gh`. Install it, and run `gh auth login`."
-        ) from None
+    arguments = ["api", path, "--hostname", issue.site, *options]
+    if body is None:
+        done = _gh(*arguments, cwd=issue.folder)
+    else:
+        done = _gh(*arguments, "--input", "-", stdin=json.dumps({"body": body}), cwd=issue.folder)
     if done.returncode:
         raise ConsoleError(
             f"gh failed: {done.stderr.strip()}\nCheck the issue's address and `gh auth status`."
         )
     return _json_values(done.stdout)
+
+
+def _gh(
+    *arguments: str, stdin: str = "", cwd: str | None = None
+) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["gh", *arguments], input=stdin, capture_output=True, encoding="utf-8", cwd=cwd
+        )
+    except FileNotFoundError:
+        raise ConsoleError(
+            "This needs GitHub's `gh`. Install it, and run `gh auth login`."
+        ) from None
 
 
 def _json_values(text: str) -> list[Any]:

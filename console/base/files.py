@@ -11,9 +11,24 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+PROBE_SIZE = 32 * 1024
+REMOVED_SUFFIX = ".console-removed"
+
 
 def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def require_space(folder: Path) -> None:
+    """Raises OSError on a full disk. It writes, since no figure of free space shows a quota."""
+    probe = folder / f".space-{os.urandom(4).hex()}"
+    try:
+        probe.write_bytes(bytes(PROBE_SIZE))
+    except OSError as error:
+        if is_disk_full(error):
+            raise OSError(error.errno, error.strerror, str(folder)) from None
+    finally:
+        remove(probe)
 
 
 def digest(*parts: Any) -> str:
@@ -33,15 +48,23 @@ def file_sha256(path: str | Path) -> str:
     return sha.hexdigest()
 
 
-def write_json(path: Path, value: Any, durable: bool = False) -> None:
+def write_whole(path: Path, data: bytes, durable: bool = False) -> None:
     """A reader sees the old content or the new, never a part."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
-    with open(draft, "w", encoding="utf-8") as file:
-        file.write(json.dumps(value))
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    os.replace(draft, path)
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.new")
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError:
+        remove(draft)
+        raise
+
+
+def write_json(path: Path, value: Any, durable: bool = False) -> None:
+    write_whole(path, json.dumps(value).encode(), durable)
 
 
 def read_json(path: Path) -> Any:
@@ -72,6 +95,16 @@ def read_lines(path: Path, offset: int, limit: int) -> bytes:
     return data[: data.rfind(b"\n") + 1]
 
 
+def last_line(path: Path, limit: int = 4096) -> bytes:
+    """With its newline, if it has one. Empty for a file that is absent."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(0, size_of(path) - limit))
+            return b"".join(file.read().splitlines(keepends=True)[-1:])
+    except FileNotFoundError:
+        return b""
+
+
 def drop_torn_line(path: Path) -> None:
     """A writer that was killed may have left half a line."""
     with open(path, "ab+") as file:
@@ -98,6 +131,13 @@ def remove(path: Path) -> None:
     else:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()
+
+
+def remove_whole(folder: Path) -> None:
+    """Its name goes first, so that what an interrupted removal leaves is never taken for it."""
+    with contextlib.suppress(OSError):
+        folder = folder.rename(folder.with_name(f".{os.urandom(4).hex()}{REMOVED_SUFFIX}"))
+    remove(folder)
 
 
 def disk_usage(folder: Path) -> int:

@@ -3,13 +3,38 @@
 from __future__ import annotations
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
 
 ABSENT = "000000"  # the mode of a path that a tree lacks
 SUBMODULE = "160000"
-NO_UPKEEP = ["-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.hooksPath=/dev/null"]
+EVERY_CHANGE = ["--no-renames", "--ignore-submodules=none"]  # whatever .gitmodules says
+MIN_VERSION = (2, 25)
+# A user's own values of these would change a result, or write to their repository.
+_SETTINGS = [
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=",
+    "safe.bareRepository=all",
+    "submodule.recurse=false",
+    "rerere.enabled=false",
+    "color.ui=false",
+    "color.diff=false",
+    "color.grep=false",
+    "grep.patternType=basic",
+    "grep.lineNumber=false",
+    "grep.column=false",
+    "diff.autoRefreshIndex=true",
+    "diff.suppressBlankEmpty=false",
+    "diff.orderFile=/dev/null",
+    "diff.relative=false",
+    "diff.submodule=short",
+    "apply.ignoreWhitespace=no",
+    "apply.whitespace=nowarn",
+]
 # The same tree and parent then always give the same commit.
 FIXED_IDENTITY = {
     "GIT_AUTHOR_NAME": "patch-console",
@@ -19,7 +44,18 @@ FIXED_IDENTITY = {
     "GIT_COMMITTER_EMAIL": "",
     "GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z",
 }
-_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_CALLERS_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+    "GIT_DIFF_OPTS",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+)
 
 
 class GitReply(NamedTuple):
@@ -87,26 +123,40 @@ class Git(ABC):
     def files(self, tree: str) -> list[str]:
         return self.fields("ls-tree", "-r", "-z", "--name-only", tree)
 
+    def submodules(self, tree: str) -> list[str]:
+        entries = self.fields("ls-tree", "-r", "-z", tree)
+        return [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
+
     def blob(self, name: str) -> bytes:
         return self.raw("cat-file", "blob", name)
 
     def changes(self, old: str, new: str) -> dict[str, PathChange]:
-        fields = self.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+        fields = self.fields("diff-tree", "-r", "-z", *EVERY_CHANGE, old, new)
         return {path: PathChange.parse(raw) for raw, path in zip(fields[::2], fields[1::2])}
 
 
 def forget_callers_repository() -> None:
     """Inside a git hook, these variables would point every command at the user's own index."""
-    for name in _LOCATORS:
+    for name in _CALLERS_VARIABLES:
         os.environ.pop(name, None)
+
+
+def git_command(*settings: str) -> list[str]:
+    return ["git", *(word for one in (*_SETTINGS, *settings) for word in ("-c", one))]
+
+
+def version_problem(version: str) -> str:
+    """Empty if this output of `git version` is that of a git that will do."""
+    found = re.search(r"(\d+)\.(\d+)", version)
+    if not found or (int(found[1]), int(found[2])) >= MIN_VERSION:
+        return ""
+    return f"git {found[0]} is too old. Install git {MIN_VERSION[0]}.{MIN_VERSION[1]} or later."
 
 
 def nul_joined(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
-def format_option(object_format: str) -> list[str]:
-    """Git before 2.29 does not know the option, and needs it only for SHA-256."""
-    if object_format == "sha1":
-        return []
-    return [f"--object-format={object_format}"]
+def init_variables(object_format: str) -> dict[str, str]:
+    """For `git init`. They overrule the user's defaults, and an old git ignores them."""
+    return {"GIT_DEFAULT_HASH": object_format, "GIT_DEFAULT_REF_FORMAT": "files"}

@@ -1,4 +1,4 @@
-"""Keeps the values of secret-looking variables out of every stored file and report."""
+"""Keeps the values of secrets out of every stored file and report."""
 
 from __future__ import annotations
 
@@ -6,29 +6,18 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, TypeVar, cast
 
+from .secret_values import MIN_LENGTH, is_secret_name, secrets_in_command, secrets_in_variable
+
 T = TypeVar("T")
-MIN_LENGTH = 8
 MIN_END_LENGTH = 4
 MAX_END_LENGTH = 120
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_WORDS = {"TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "KEY"}
-_ASSIGNMENT = re.compile(r"""\b([A-Za-z_]\w*)=(?:'([^']*)'|"([^"$`]*)"|([^\s;&|$`'"]+))""")
+_MASK = re.compile(r"\*\*\*(\w+)\+*\*\*\*")
 
 
-def is_secret_name(name: str) -> bool:
-    words = re.split(r"[^A-Z]+", re.sub(r"([a-z])([A-Z])", r"\1_\2", name).upper())
-    return any(word.removesuffix("S") in _WORDS for word in words)
-
-
-def looks_secret(name: str, value: str) -> bool:
-    return len(value) >= MIN_LENGTH and is_secret_name(name)
-
-
-def assignments_in(command: str) -> list[tuple[str, str]]:
-    found = [("URL_PASSWORD", password) for password in _URL_PASSWORD.findall(command)]
-    for name, single_quoted, double_quoted, bare in _ASSIGNMENT.findall(command):
-        found.append((name, single_quoted or double_quoted or bare))
-    return found
+def masks_in(value: Any) -> dict[str, str]:
+    """The masks in text or JSON data, each with the name of its variable."""
+    found = {match[0]: match[1] for match in _MASK.finditer(str(value))}
+    return {mask: name for mask, name in found.items() if is_secret_name(name)}
 
 
 class Secrets:
@@ -42,28 +31,47 @@ class Secrets:
 
     def learn(self, variables: Iterable[tuple[str, str]]) -> None:
         for name, value in variables:
-            if not looks_secret(name, value):
-                continue
+            self.add(secrets_in_variable(name, value))
+
+    def add(self, found: Iterable[tuple[str, str]]) -> None:
+        for name, value in found:
             # Output is handled by the line, and an error may quote the value with escapes.
-            forms = [value, *value.splitlines(), repr(value)[1:-1]]
-            for form in forms:
-                if len(form) >= MIN_LENGTH and form not in self.by_mask.values():
+            parts = [*value.splitlines(), repr(value)[1:-1]]
+            for form in [value, *(part for part in parts if len(part) >= MIN_LENGTH)]:
+                if form not in self.by_mask.values():
                     mask = f"***{name}***"
                     while mask in self.by_mask:
                         mask = mask[:-3] + "+***"
                     self.by_mask[mask] = form
 
     def mask(self, value: T) -> T:
+        """For what is only shown. The ends of a shortened value cannot be unmasked."""
         if not self.by_mask:
             return value
-        longest_first = sorted(self.by_mask.items(), key=lambda pair: -len(pair[1]))
 
         def mask_text(text: str) -> str:
-            for mask, secret in longest_first:
-                text = _mask_ends(text.replace(secret, mask), secret)
+            text = self.mask_exactly(text)
+            for secret in self.by_mask.values():
+                text = _mask_ends(text, secret)
             return text
 
         return _each_text(value, mask_text)
+
+    def mask_exactly(self, text: str, which: Callable[[str], object] = bool) -> str:
+        """`unmask` gives the text back. `which` chooses among the values."""
+        masks = {value: mask for mask, value in self.by_mask.items() if value in text}
+        values = sorted(filter(which, masks), key=len, reverse=True)
+        if not values:
+            return text
+        # A mask that is there already stays, also if it happens to hold a value.
+        pattern = "|".join(map(re.escape, [*self.by_mask, *values]))
+        return re.sub(pattern, lambda found: masks.get(found[0], found[0]), text)
+
+    def mask_error(self, text: str) -> str:
+        """For words from elsewhere, such as a host's shell, which may spell out more secrets."""
+        wider = Secrets(self.by_mask)
+        wider.add(secrets_in_command(text))
+        return wider.mask(text)
 
     def unmask(self, value: T) -> T:
         if not self.by_mask:
@@ -71,9 +79,7 @@ class Secrets:
         return _each_text(value, self._unmask_text)
 
     def _unmask_text(self, text: str) -> str:
-        for mask, secret in self.by_mask.items():
-            text = text.replace(mask, secret)
-        return text
+        return _MASK.sub(lambda found: self.by_mask.get(found[0], found[0]), text)
 
     def blot(self, source: IO[bytes], target: IO[bytes]) -> None:
         """Copies a file of any size with stars in place of the values, so that no offset moves."""

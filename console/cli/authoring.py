@@ -53,14 +53,14 @@ def init(
 
     `-` or a pipe is read too.
     """
-    from console.authoring import drafts, github
+    from console.authoring import drafts
     from console.authoring.toml_writer import to_toml
     from console.base.text import counted
     from console.cli.terminal import say
 
     if output and output.exists() and not force:
         raise ConsoleError(f"{output} is there already. Choose another name, or give --force.")
-    if source and not Path(source).exists() and (issue := github.parse_issue(source)):
+    if source and not Path(source).exists() and (issue := drafts.issue_named(source)):
         data = drafts.draft_from_issue(issue, branch=branch, pr=pr or 0, base=base)
     else:
         data = drafts.draft(_read_report(source), branch=branch, pr=pr or 0, base=base)

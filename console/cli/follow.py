@@ -11,7 +11,7 @@ from console.base.secrets import Secrets
 from console.cli.flags import Outputs
 from console.cli.live import LiveLog
 from console.cli.terminal import TerminalPrompter, say
-from console.errors import ConsoleError
+from console.errors import ConsoleError, Interrupted
 from console.report import export
 from console.report.formats import Format
 from console.run.control.controller import Controller
@@ -38,6 +38,8 @@ def _dispatch(run: StoredRun, secrets: Secrets) -> ExitCode:
     state = RunState(run)
     state.save_brief()
     say(run.id)
+    if not all(job.contact.is_submitted or job.contact.is_over for job in state.jobs):
+        raise _not_stored(run)
     failed = [job for job in state.jobs if job.contact.reason]
     for job in failed:
         say(f"{job.name}: {job.contact.detail}", err=True)
@@ -102,10 +104,14 @@ def _refuse_unless_stored(state: RunState) -> None:
     """Every driver has ended, so the run is over unless one could not even write that down."""
     state.refresh()
     if not state.is_over:
-        raise ConsoleError(
-            "The results could not be stored. "
-            f"Free some space, then `console attach {state.run.id}`."
-        )
+        raise _not_stored(state.run)
+
+
+def _not_stored(run: StoredRun) -> Interrupted:
+    return Interrupted(
+        f"The results could not be stored in {run.path}. "
+        f"Free some space there. Then `console attach {run.id}` goes on."
+    )
 
 
 def finish(state: RunState, outputs: Outputs) -> ExitCode:

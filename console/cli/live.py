@@ -56,9 +56,8 @@ class LiveLog:
         self._screen = threading.RLock()
 
     def _write(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # a closed pipe must not end the run
-            sys.stderr.write((ERASE_LINE if self._bar else "") + text)
-            sys.stderr.flush()
+        sys.stderr.write((ERASE_LINE if self._bar else "") + text)
+        sys.stderr.flush()
         self._bar = ""
 
     @contextlib.contextmanager

@@ -8,6 +8,7 @@ import click
 
 from console.base.exit_codes import ExitCode
 from console.cli import authoring, results, running, upkeep
+from console.cli.streams import guard_streams, output_failure
 from console.errors import ConsoleError
 
 
@@ -32,16 +33,17 @@ for module in (running, results, authoring, upkeep):
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # paths and recipes must mean the same in any locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(100_000)  # imports and results make many objects and few cycles
+    guard_streams()
     try:
-        sys.exit(console(standalone_mode=False))
+        sys.exit(_exit_code(console(standalone_mode=False)))
     except click.ClickException as error:
         error.show()
         sys.exit(ExitCode.BAD_USAGE)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(ExitCode.CANCELLED)
-    except BrokenPipeError:
-        os._exit(ExitCode.CLOSED_PIPE)
     except (ConsoleError, OSError) as error:
         from console.base.files import is_disk_full
         from console.cli.terminal import say
@@ -50,6 +52,17 @@ def main() -> None:
         if is_disk_full(error):
             message += ". Free some space, as with `console clean`, or move CONSOLE_HOME."
         say(message, err=True)
-        sys.exit(ExitCode.BAD_USAGE)
+        sys.exit(error.exit_code if isinstance(error, ConsoleError) else ExitCode.BAD_USAGE)
     finally:
         gc.freeze()  # or Python walks every object once more as it ends
+
+
+def _exit_code(own_code: int | None) -> int | None:
+    """A command with no code of its own has only its output to give."""
+    failure = output_failure()
+    if failure is None:
+        return own_code
+    if isinstance(failure, BrokenPipeError):
+        return ExitCode.CLOSED_PIPE if own_code is None else own_code
+    click.echo(f"Error: Standard output could not be written: {failure.strerror}.", err=True)
+    return ExitCode.BAD_USAGE if own_code is None else own_code

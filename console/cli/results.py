@@ -38,12 +38,13 @@ def runs(as_json: bool) -> None:
 
 
 def _run_json(run: "StoredRun") -> dict[str, Any]:
-    brief = run.brief
+    status = run.status
+    brief = None if status == "damaged" else run.brief
     return {
         "run": run.id,
         "title": run.manifest.title,
         "created": run.manifest.created,
-        "status": run.status,
+        "status": status,
         "exit_code": brief.exit_code if brief else None,
         "outcomes": brief.outcomes if brief else {},
         "path": str(run.path),
@@ -56,6 +57,7 @@ def _run_json(run: "StoredRun") -> dict[str, Any]:
 def logs(run: str, test: str | None) -> None:
     """Print a run's output, or that of one test."""
     from console.cli.live import format_lines, wants_colour
+    from console.cli.streams import output_failure
     from console.cli.terminal import say
     from console.report.views import log
     from console.run.store.bundle import find_run
@@ -65,6 +67,8 @@ def logs(run: str, test: str | None) -> None:
     if test is None:
         for job, data in log.Tail(state).read():
             sys.stdout.write(format_lines(job.name, data, wants_colour(sys.stdout)))
+            if output_failure():
+                break
         return
     tests = log.matching_tests(state, test)
     if not tests:
@@ -128,20 +132,12 @@ def export(
 
 def _post(state: "RunState", form: Format) -> str:
     """Returns the comment's address."""
-    from console.authoring import github
+    from console.authoring.posting import post
     from console.report.export import render
 
-    manifest = state.manifest
-    issue = github.parse_issue(manifest.issue)
-    if issue is None:
-        raise ConsoleError(
-            'That run\'s recipe names no issue. Add issue = "owner/repo#N" to it, and run it again.'
-        )
     if form is not Format.MARKDOWN or not state.is_over:
         raise ConsoleError("--post sends only Markdown, and only that of a run that has ended.")
-    # For a bare number, gh takes the repository from the folder that it runs in.
-    cwd = None if issue.repository else manifest.source.root
-    return github.post_summary(issue, manifest.title, render(state, form), cwd)
+    return post(state.run, render(state, form))
 
 
 @click.command()

@@ -11,8 +11,11 @@ from console.cli import options
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--recipe", type=options.FILE, help="Take the hosts' settings from this recipe too.")
+@click.option(
+    "--check", is_flag=True, help="Ask the host's torch whether each pinned GPU is the one named."
+)
 @options.json_flag
-def hosts(names: tuple[str, ...], recipe: Path | None, as_json: bool) -> ExitCode:
+def hosts(names: tuple[str, ...], recipe: Path | None, check: bool, as_json: bool) -> ExitCode:
     """Probe hosts: reachability, Python, pytest, GPUs and who holds them."""
     import json
 
@@ -27,7 +30,7 @@ def hosts(names: tuple[str, ...], recipe: Path | None, as_json: bool) -> ExitCod
         chosen = load_recipe(recipe, Options(hosts=list(names))).hosts
     else:
         chosen = saved_hosts(list(names))
-    probes = probe_all(chosen, TerminalPrompter())
+    probes = probe_all(chosen, TerminalPrompter(), checks_devices=check)
     if as_json:
         click.echo(json.dumps([probe_json(probe) for probe in probes], indent=1))
     else:

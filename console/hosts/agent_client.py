@@ -74,7 +74,12 @@ class AgentClient:
         self, name: str, events_from: int = 0, output_from: int = 0, listen: Listener | None = None
     ) -> calls.Ending:
         """`listen` hears of every frame, so it is called at least twice a second."""
-        call = calls.Follow(job=name, events_from=events_from, output_from=output_from)
+        call = calls.Follow(
+            job=name,
+            events_from=events_from,
+            output_from=output_from,
+            patience=self._host.reconnect_timeout,
+        )
         return from_data(calls.Ending, self._call(call, listen))
 
     def interrupt(self) -> None:
@@ -87,8 +92,12 @@ class AgentClient:
     def fetch(self, name: str, path: str, into: IO[bytes]) -> None:
         self._call(calls.Fetch(job=name, path=path), lambda frame: into.write(frame.payload))
 
-    def probe(self) -> calls.HostFacts:
-        call = calls.Probe(lock_dir=self._host.lock_dir, checkout=self._host.checkout)
+    def probe(self, checks_devices: bool = False) -> calls.HostFacts:
+        call = calls.Probe(
+            lock_dir=self._host.lock_dir,
+            checkout=self._host.checkout,
+            checks_devices=checks_devices,
+        )
         return from_data(calls.HostFacts, self._call(call))
 
     def clean(self, old_jobs: list[str], dry_run: bool) -> calls.Cleaned:

@@ -22,7 +22,7 @@ FAILED = "patch-console setup failed:"
 
 # Python 2 must be able to parse this, to say that it is too old.
 _BOOT = f"""
-import gc, json, os, sys
+import gc, glob, json, os, sys
 def fail(why):
     sys.stderr.write("\\n{FAILED} " + why + "\\n")
     sys.exit(1)
@@ -43,18 +43,27 @@ try:
         files = json.loads(sys.stdin.buffer.readline())
         os.makedirs(os.path.dirname(library), 0o700, True)
         draft = tempfile.mkdtemp(dir=os.path.dirname(library))
-        for name, text in files.items():
-            os.makedirs(os.path.dirname(os.path.join(draft, name)), 0o700, True)
-            with open(os.path.join(draft, name), "wb") as file:
-                file.write(text.encode())
         try:
+            for name, text in files.items():
+                os.makedirs(os.path.dirname(os.path.join(draft, name)), 0o700, True)
+                with open(os.path.join(draft, name), "wb") as file:
+                    file.write(text.encode())
             os.rename(draft, library)
         except OSError:
             shutil.rmtree(draft)
+            if not os.path.isdir(library):  # another agent may have been quicker
+                raise
         if sys.dont_write_bytecode:
             import compileall
             compileall.compile_dir(library, quiet=2)
         os.write(1, b"{READY}\\n")
+    # On a full disk, Python keeps bytecode that ends with the last block it could write.
+    for path in glob.glob(os.path.join(glob.escape(library), "**", "*.pyc"), recursive=True):
+        try:
+            if os.path.getsize(path) % 512 == 0:
+                os.remove(path)
+        except FileNotFoundError:
+            pass
 except OSError as error:
     fail(str(error) + ". Check `workdir` and the free space there.")
 sys.path[:] = [library] + [path for path in sys.path if path]
@@ -160,7 +169,7 @@ def _group(*lines: str) -> str:
 
 
 def agent_script(host: Host) -> str:
-    arguments = shlex.join(["-c", _BOOT, host.workdir, library().hash])
+    arguments = shlex.join(["-X", "utf8", "-c", _BOOT, host.workdir, library().hash])
     start = f'exec "$console_python" {arguments}'
     if queue := queue_of(host):
         return _group(*_login_host_activation(host, queue), start)

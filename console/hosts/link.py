@@ -25,6 +25,10 @@ class Refused(Unreachable):
     """A key or a login was refused, so trying again would not help."""
 
 
+class AgentDied(Unreachable):
+    """The link held, and the agent ended."""
+
+
 class NeedsOpenSSH(Refused):
     """paramiko cannot log in, but the system's ssh may."""
 

@@ -4,7 +4,7 @@ import contextlib
 
 from console.base.text import plain
 from console.hosts import bootstrap
-from console.hosts.link import HostError, Link, Refused, Stream, Unreachable
+from console.hosts.link import AgentDied, HostError, Link, Refused, Stream, Unreachable
 from console.model.job import Host
 from console.protocol.frames import Frame, FrameReader
 
@@ -43,6 +43,8 @@ class Session:
             stream.send(script.encode())
             while stream.receive(SETUP_SECONDS):
                 pass
+            if (last_words := stream.last_words()).link_failed:
+                raise Unreachable(last_words.errors or "the connection closed")
 
     def close(self) -> None:
         self._cleanup.close()
@@ -72,4 +74,6 @@ class Session:
             )
         if was_starting and any(text in said for text in _OPENSSH_REFUSALS):
             return Refused(last)
+        if not link_failed:
+            return AgentDied(last or "it left no message")
         return Unreachable(last or "the connection closed")

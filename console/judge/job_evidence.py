@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -77,6 +78,7 @@ class JobEvidence:
         self.order_in_process: dict[int, list[str]] = {}
         self.running: dict[int, ev.Began] = {}  # by process
         self.worker_deaths: dict[str, int] = {}  # how often in a row, inside each test
+        self.fresh_starts: Counter[str] = Counter()  # by question
         self.described: ev.HostDescribed | None = None
         self.phase = ""
         self.notices: list[str] = []
@@ -128,6 +130,7 @@ class JobEvidence:
             self._side_of_process[event.process].opened.append(event)
         elif isinstance(event, ev.ResultsDiscarded):
             self.sides = {k: side for k, side in self.sides.items() if k.question != event.question}
+            self.fresh_starts[event.question] += 1
         else:
             self._apply_to_job(event)
 

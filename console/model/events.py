@@ -6,7 +6,11 @@ from ..base.codec import stored
 from .vocabulary import Bucket, Reason, Status
 
 
-@stored("Device", "vendor number model driver uuid busy holder")
+@stored(
+    "Device",
+    "vendor number model driver uuid busy holder pci problem is_integrated tiles allowed_tiles "
+    "runtime_number",
+)
 class Device(NamedTuple):
     """A GPU, or a slice of one."""
 
@@ -17,13 +21,16 @@ class Device(NamedTuple):
     uuid: str = ""
     busy: bool = False  # with processes that hold no lease
     holder: str = ""
+    pci: str = ""  # its address, such as 0000:03:00.0
+    problem: str = ""  # why it cannot be used, such as "needs a reset"
+    is_integrated: bool = False  # in the CPU
+    tiles: int = 1
+    allowed_tiles: str = ""  # such as "0,1", where the user's selector leaves only some
+    runtime_number: str = ""  # as the vendor's runtime counts, where that is known
 
     @property
     def card_number(self) -> str:
         return self.number.partition(":")[0]
-
-    def without_users(self) -> "Device":
-        return self._replace(busy=False, holder="")
 
 
 @stored("Module", "name path sha256 source expected", is_wrong_copy="wrong")

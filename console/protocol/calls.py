@@ -62,12 +62,14 @@ class Follow(NamedTuple):
     job: str
     events_from: int
     output_from: int
+    patience: float  # in seconds, with a queue that does not answer
 
 
 class Ending(NamedTuple):
     is_done: bool  # False: the worker died, or never started
     cancelled_in: str  # the queue in which someone cancelled it, if any
     worker_log: str
+    is_disk_full: bool
 
 
 class Fetch(NamedTuple):
@@ -91,6 +93,17 @@ class Offered(NamedTuple):
 class Probe(NamedTuple):
     lock_dir: str
     checkout: str
+    checks_devices: bool
+
+
+class DeviceCheck(NamedTuple):
+    """What torch saw when it was pinned to one device."""
+
+    device: Device
+    is_right: Optional[bool]  # None: it could not be told
+    finding: str
+    variables: dict[str, str] = {}
+    torch: str = ""
 
 
 class HostFacts(NamedTuple):
@@ -101,6 +114,8 @@ class HostFacts(NamedTuple):
     devices: list[Device]
     inventory_problem: str
     checkout_is_borrowed: bool  # by a job that has died
+    system: str
+    checks: list[DeviceCheck]
 
 
 class Clean(NamedTuple):

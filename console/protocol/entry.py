@@ -35,7 +35,9 @@ class Program(StrEnum):
 
 
 def python_arguments(library: str, program: Program, *arguments: str) -> list[str]:
-    return ["-c", _STARTER, library, program.value, *arguments]
+    # A recipe is UTF-8 in any locale. Tests keep the mode that the user's shell would give them.
+    mode = [] if program is Program.PYTEST else ["-X", "utf8"]
+    return [*mode, "-c", _STARTER, library, program.value, *arguments]
 
 
 def command(program: Program, *arguments: str) -> list[str]:

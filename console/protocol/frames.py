@@ -57,6 +57,11 @@ class FrameReader:
         del self._buffer[:size]
         return data
 
+    @property
+    def has_more(self) -> bool:
+        """Whether a further frame came with the last. `select` cannot see that one."""
+        return bool(self._buffer)
+
     def line(self) -> bytes:
         while (end := self._buffer.find(b"\n")) < 0:
             self._fill()

@@ -19,9 +19,10 @@ class JobFolder:
         self.events = path / "events.jsonl"
         self.output = path / "output.log"
         self.lock = path / "lock"  # held by whoever works on the job
-        self.cancel = path / "cancel"  # this and the next two are empty marks
+        self.cancel = path / "cancel"  # this and the next three are empty marks
         self.started = path / "started"
         self.done = path / "done"
+        self.full = path / "full"  # the worker stopped for lack of space
         self.worker_log = path / "worker.log"
         self.scratch = path / "scratch"
 

@@ -17,6 +17,7 @@ AnswerT = TypeVar("AnswerT", bound=Answer)
 COMMON_KEYS: Keys = {
     "env": Key(values.VARIABLES, "Added to the host's."),
     "timeout": Key(values.DURATION, "In place of the host's."),
+    "gpus": Key(values.number(1, 1024), "How many devices it needs. Default: 1."),
     "hosts": Key(values.NAMES, "Run it only on these hosts."),
 }
 PYTEST_KEYS: Keys = {

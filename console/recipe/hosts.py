@@ -5,9 +5,11 @@ from pathlib import Path
 
 from console import home
 from console.base.codec import from_data
+from console.base.secrets import Secrets
 from console.model.job import Host
 from console.recipe import keys
 from console.recipe.checker import Checker, Table, parse_file
+from console.recipe.secrets import masking_errors
 from console.schedulers.table import QUEUES, queue_of
 
 
@@ -93,5 +95,6 @@ def saved_hosts(names: list[str]) -> list[Host]:
     checker = Checker("hosts")
     settings = HostSettings(checker, {}, Path.cwd())
     hosts = [settings.host(name) for name in names or dict.fromkeys(["local", *settings.names])]
-    checker.finish()
+    with masking_errors(Secrets()):
+        checker.finish()
     return hosts

@@ -88,7 +88,8 @@ HOST: Keys = {
     ),
     "devices": Key(
         values.LABELS,
-        "The GPUs that may be used, by index, `index:slice` or UUID. Default: one free GPU.",
+        "The GPUs that may be used, by index, `index:slice`, `vendor:index` or UUID. "
+        "Default: one free GPU.",
     ),
     "slots": Key(values.number(1, 1024), "On a host with no GPU, how many tests may run at once."),
     "lock_dir": Key(

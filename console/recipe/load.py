@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from console.base.codec import from_data, to_data
-from console.base.secrets import Secrets, assignments_in
+from console.base.secrets import Secrets
 from console.errors import ConsoleError, suggest
 from console.model.job import Question
+from console.model.masking import masked_test
 from console.questions.kind import QuestionKind
 from console.questions.table import KINDS
 from console.recipe import keys
@@ -14,6 +15,7 @@ from console.recipe.checker import Checker, ListedTable, Table, listed_tables, p
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options, PatchSpec, Recipe
 from console.recipe.patches import names_a_patch, read_patches
+from console.recipe.secrets import masking_errors, secrets_in
 
 _AS_WRITTEN = Options()
 _ADVICE_BY_SUFFIX = {
@@ -58,9 +60,13 @@ def read_recipe(data: Table, anchor: Path, options: Options, path: Path | None =
         checker.complain(
             "", "there is nothing to run. Add an [[item]], a [[sweep]] or a [[check]]."
         )
-    names = [question.name for question in questions.values()]
+    secrets = secrets_in([data, *map(to_data, hosts)])
+    named = [(one.name, _with_masked_name(one, secrets)) for one in questions.values()]
+    names = [question.name for _, question in named]
+    options = options._replace(items=[_as_masked(item, named) for item in options.items])
     _check_options(checker, options, names, patches)
-    checker.finish()
+    with masking_errors(secrets):
+        checker.finish()
 
     return Recipe(
         path=path.absolute() if path else None,
@@ -76,9 +82,9 @@ def read_recipe(data: Table, anchor: Path, options: Options, path: Path | None =
         base_patches=top.get("base_patches", []),
         hosts=hosts,
         patches=patches,
-        questions=[q for q in questions.values() if not options.items or q.name in options.items],
-        numbering=list(questions),
-        secrets=_find_secrets([data, *map(to_data, hosts)]),
+        questions=[q for _, q in named if not options.items or q.name in options.items],
+        numbering=[question.key for _, question in named],
+        secrets=secrets,
     )
 
 
@@ -122,21 +128,12 @@ def _check_options(
             checker.complain("--patch", f"nothing is named {name!r}. {advice}")
 
 
-def _find_secrets(tables: list[Table]) -> Secrets:
-    """In every `env`, and in assignments and URLs within any text."""
-    secrets = Secrets()
+def _with_masked_name(question: Question, secrets: Secrets) -> Question:
+    """The name may be its command. It is the question's key, and so is masked only here."""
+    if question.name in question.tests:
+        return question._replace(name=masked_test(question.name, secrets))
+    return question._replace(name=secrets.mask_exactly(question.name))
 
-    def search(value: Any) -> None:
-        if isinstance(value, str):
-            secrets.learn(assignments_in(value))
-        elif isinstance(value, list):
-            for member in value:
-                search(member)
-        elif isinstance(value, dict):
-            for key, member in value.items():
-                if key == "env" and isinstance(member, dict):
-                    secrets.learn((name, str(text)) for name, text in member.items())
-                search(member)
 
-    search(tables)
-    return secrets
+def _as_masked(item: str, named: list[tuple[str, Question]]) -> str:
+    return next((question.name for written, question in named if written == item), item)

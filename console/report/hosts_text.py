@@ -1,10 +1,15 @@
 """A probed host in words, and as JSON."""
 
+import importlib.metadata
+
 from console.judge.answer import Json
 from console.model.events import Device
+from console.protocol.calls import DeviceCheck
 from console.report.json_summary import device_json
 from console.report.wording import describe_device
 from console.run.control.probe import Probe
+
+_FINDINGS = {True: "confirmed", False: "WRONG", None: "not confirmed"}
 
 
 def describe_probe(probe: Probe) -> list[str]:
@@ -15,19 +20,47 @@ def describe_probe(probe: Probe) -> list[str]:
     state = "ready" if probe.is_ready else "not ready"
     lines = [f"{state}: Python {probe.python}, pytest {probe.pytest or 'absent'}"]
     if not probe.devices:
-        lines[0] += ", no GPU"
-    lines += [f"{describe_device(device)}: {_use_of(device)}" for device in probe.devices]
+        lines[0] += ", GPUs unknown" if probe.lacks_inventory else ", no GPU"
+    if probe.checks is not None:
+        version = importlib.metadata.version("patch-console")
+        lines.append(f"patch-console {version}; {probe.system}; {probe.executable}")
+    checks = {check.device.vendor + check.device.number: check for check in probe.checks or []}
+    has_one_vendor = len({device.vendor for device in probe.devices}) == 1
+    for device in probe.devices:
+        vendor = "" if has_one_vendor else f"{device.vendor} "
+        lines.append(f"{vendor}{describe_device(device)}: {_use_of(device)}")
+        if check := checks.get(device.vendor + device.number):
+            lines += [f"  {line}" for line in _describe_check(check)]
     if probe.note:
         lines.append(probe.note)
     return lines
 
 
+def _describe_check(check: DeviceCheck) -> list[str]:
+    device = check.device
+    facts = [
+        device.uuid,
+        device.pci and f"PCI {device.pci}",
+        f"{device.tiles} tiles" if device.tiles > 1 else "",
+        check.torch and f"torch {check.torch}",
+    ]
+    variables = " ".join(f"{name}={value}" for name, value in check.variables.items())
+    lines = [
+        ", ".join(filter(None, facts)),
+        variables and f"pinned with {variables}",
+        f"{_FINDINGS[check.is_right]}: {check.finding}",
+    ]
+    return list(filter(None, lines))
+
+
 def _use_of(device: Device) -> str:
+    if device.problem:
+        return device.problem
     if device.holder:
         return f"held by {device.holder}"
     if device.busy:
         return "in use outside the console"
-    return "free"
+    return "free, integrated" if device.is_integrated else "free"
 
 
 def probe_json(probe: Probe) -> Json:
@@ -40,8 +73,26 @@ def probe_json(probe: Probe) -> Json:
         "executable": probe.executable,
         "pytest": probe.pytest,
         "devices": [
-            {**device_json(device), "busy": device.busy, "holder": device.holder or None}
+            {
+                **device_json(device),
+                "busy": device.busy,
+                "holder": device.holder or None,
+                "problem": device.problem or None,
+                "integrated": device.is_integrated,
+            }
             for device in probe.devices
         ],
         "note": probe.note,
+        "ready": probe.is_ready,
+        "checks": None if probe.checks is None else list(map(_check_json, probe.checks)),
+    }
+
+
+def _check_json(check: DeviceCheck) -> Json:
+    return {
+        **device_json(check.device),
+        "confirmed": check.is_right,
+        "finding": check.finding,
+        "variables": check.variables,
+        "torch": check.torch or None,
     }

@@ -30,6 +30,7 @@ def render_junit(state: RunState) -> str:
     for element in (root, *root):
         for attribute, tag in _TOTALS.items():
             element.set(attribute, str(len(list(element.iter(tag)))))
+    del root.attrib["skipped"]  # the schema has it only for a suite
     xml.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{xml.tostring(root, encoding="unicode")}\n'
 

@@ -36,6 +36,8 @@ def overview(state: RunState) -> str:
 
 def describe_device(device: Device) -> str:
     text = f"GPU {device.number}, {device.model}"
+    if device.allowed_tiles:
+        text += f", tile {device.allowed_tiles}"
     if device.driver:
         text += f", driver {device.driver}"
     return text

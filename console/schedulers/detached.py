@@ -40,6 +40,9 @@ class Detached(Scheduler):
     def is_alive(self) -> bool:
         return Lock(self.folder.lock).is_held()
 
+    def is_at_work(self) -> bool:
+        return self.is_alive()
+
     def look(self) -> Standing:
         if self.folder.started.exists():
             return Standing(is_over=not self.is_alive())

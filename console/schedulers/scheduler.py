@@ -16,6 +16,7 @@ class SchedulerError(Exception):
 class Standing(NamedTuple):
     is_over: bool
     waiting: str = ""  # for people: why the job is not running yet
+    is_known: bool = True  # False: the queue did not answer
 
 
 class Scheduler(ABC):
@@ -37,6 +38,10 @@ class Scheduler(ABC):
     @abstractmethod
     def is_alive(self) -> bool:
         """Whether a worker is running or waiting, so that no other must be started."""
+
+    @abstractmethod
+    def is_at_work(self) -> bool:
+        """Whether a worker has started and is running. It then sees a cancel by itself."""
 
     @abstractmethod
     def look(self) -> Standing:
@@ -75,6 +80,12 @@ class Queue(Scheduler):
 
     def is_alive(self) -> bool:
         return not self.look().is_over
+
+    def is_at_work(self) -> bool:
+        """Not by the job's lock: on some file systems, a lock shows only on its own node."""
+        standing = self.look()
+        is_running = not (standing.is_over or standing.waiting) or not standing.is_known
+        return is_running and self.folder.started.exists()
 
     @staticmethod
     @abstractmethod

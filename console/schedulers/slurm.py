@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shlex
 import subprocess
 
+from ..base.files import write_whole
 from ..protocol.calls import Start
 from .scheduler import Queue, SchedulerError, Standing
 
 COMMAND_SECONDS = 60
+_JOB_ID = re.compile(r"^\d+(?:;\S+)?$", re.MULTILINE)
 _FINAL_STATES = (
     "COMPLETED",
     "CANCELLED",
@@ -33,26 +37,35 @@ class Slurm(Queue):
 
     def start(self, how: Start) -> None:
         folder = self.folder
-        defaults = [f"--job-name=console-{folder.path.name}", "--requeue", f"--chdir={folder.path}"]
+        defaults = [f"--job-name={self._name}", "--requeue", f"--chdir={folder.path}"]
         logging = [f"--output={folder.worker_log.name}", "--open-mode=append"]
-        done = _call(["sbatch", "--parsable", *defaults, *how.options, *logging], how.script)
-        if done.returncode:
+        # If this agent dies before it has the id, the next one finds the job by its name.
+        write_whole(self.id_file, b"")
+        try:
+            done = _call(["sbatch", "--parsable", *defaults, *how.options, *logging], how.script)
+        except SchedulerError:  # there is no Slurm to ask after it either
+            self.id_file.unlink()
+            raise
+        found = _JOB_ID.findall(done.stdout)
+        if done.returncode or not found:
             raise SchedulerError(f"sbatch refused the job: {done.stderr.strip()}. Check `slurm`.")
-        job_id, _, _cluster = done.stdout.strip().splitlines()[-1].partition(";")
-        self.id_file.write_text(job_id)
+        write_whole(self.id_file, found[-1].encode())
 
     def look(self) -> Standing:
         state = self._ask_queue()
+        job = f"Slurm job {self.id_file.read_text().replace(';', ' on ') or self._name}"
         if state is None:
-            state = "the queue does not answer"
-        elif not state or state.startswith(_FINAL_STATES):
+            waiting = f"{job}: the queue does not answer"
+            return Standing(is_over=False, waiting=waiting, is_known=False)
+        if not state or state.startswith(_FINAL_STATES):
             return Standing(is_over=True)
-        elif state.startswith("RUNNING"):
+        if state.startswith("RUNNING"):
             return Standing(is_over=False)
-        return Standing(is_over=False, waiting=f"Slurm job {self.id_file.read_text()}: {state}")
+        return Standing(is_over=False, waiting=f"{job}: {state}")
 
     def cancel(self) -> None:
-        _call(["scancel", self.id_file.read_text()])
+        job_id, cluster = self._id_and_cluster()
+        _call(["scancel", *cluster, job_id or f"--name={self._name}"])
 
     def was_cancelled(self) -> bool:
         return (self._ask_queue() or "").startswith("CANCELLED")
@@ -61,19 +74,36 @@ class Slurm(Queue):
     def interactive_command(options: list[str]) -> str:
         return shlex.join(["srun", *options]) + " $([ -t 0 ] && echo --pty)"
 
+    @property
+    def _name(self) -> str:
+        return f"console-{self.folder.path.name}"
+
+    def _id_and_cluster(self) -> tuple[str, list[str]]:
+        """On another cluster, the same id is someone else's job."""
+        job_id, _, cluster = self.id_file.read_text().partition(";")
+        return job_id, [f"--clusters={cluster}"] if cluster else []
+
     def _ask_queue(self) -> str | None:
         """The job's state and its reason; empty once Slurm has forgotten it; None for no answer."""
-        job = ["--jobs", self.id_file.read_text()]
-        done = _call(["squeue", "--noheader", "--states=all", *job, "--format=%T %R"])
+        job_id, cluster = self._id_and_cluster()
+        job = ["--states=all", "--jobs", job_id] if job_id else [f"--name={self._name}"]
+        done = _call(["squeue", "--noheader", *cluster, *job, "--format=%T %R"])
         if done.returncode and "Invalid job id" not in done.stderr:
             return None
-        return done.stdout.strip()
+        return re.sub(r"(?m)^CLUSTER: .*", "", done.stdout).strip()
 
 
 def _call(argv: list[str], script: str = "") -> subprocess.CompletedProcess[str]:
+    # The user's filters for these commands would hide the job.
+    env = {k: value for k, value in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
         return subprocess.run(
-            argv, input=script, capture_output=True, text=True, timeout=COMMAND_SECONDS
+            argv,
+            input=script,
+            capture_output=True,
+            errors="replace",
+            env=env,
+            timeout=COMMAND_SECONDS,
         )
     except FileNotFoundError:
         raise SchedulerError(

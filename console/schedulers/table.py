@@ -6,7 +6,7 @@ from ..model.job import Host
 from ..protocol.layout import JobFolder
 from . import slurm
 from .detached import Detached
-from .scheduler import Queue, Scheduler
+from .scheduler import Queue, Scheduler, SchedulerError
 
 _ALL: list[type[Queue]] = [
     slurm.Slurm,
@@ -28,3 +28,15 @@ def scheduler_of(folder: JobFolder) -> Scheduler:
         if queue.id_file.exists():
             return queue
     return Detached(folder)
+
+
+def has_worker(folder: JobFolder) -> bool:
+    """Whether one runs or waits to run, on any machine. For a job that is not the caller's own."""
+    if folder.done.exists():
+        return False
+    if Detached(folder).is_alive():
+        return True
+    try:
+        return scheduler_of(folder).is_alive()
+    except SchedulerError:  # the queue's commands are not here, as in a container
+        return False

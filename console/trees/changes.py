@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from console.base.git import nul_joined
 from console.errors import ConsoleError
-from console.model.vocabulary import Reason
-from console.trees.patch_file import DoesNotApply, apply_series, git_errors, is_mail, read_series
+from console.trees.merging import merge
+from console.trees.patch_file import apply_series, is_mail, read_series
 from console.trees.repository import Repository
 from console.trees.sources import exclusions
 
@@ -19,10 +19,9 @@ _PLAIN_MAILS = [
     "--dst-prefix=b/",
     "--no-signature",
     "--no-cover-letter",
-    "--no-base",
     "--no-attach",
     "--no-notes",
-    "--no-signoff",
+    "--ignore-submodules=none",
 ]
 
 
@@ -49,7 +48,7 @@ def _suits_git_am(piece: bytes) -> bool:
 
 
 def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) -> Applied:
-    tree = _merge(git, fork, tip, onto, name)
+    tree = merge(git, fork, tip, onto, name)
     commits = f"{fork}..{tip}"
     fork_tree, onto_tree = git.trees_of(fork, onto)
     if fork_tree == onto_tree and not git("rev-list", "--merges", "-1", commits):
@@ -60,35 +59,8 @@ def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) ->
 
 
 def apply_work(git: Repository, work: WorkInProgress, onto: str, name: str) -> Applied:
-    tree = _merge(git, "HEAD", work.tree, onto, name)
+    tree = merge(git, "HEAD", work.tree, onto, name)
     return Applied(tree, series=_as_one_mail(git, onto, tree, name))
-
-
-def _merge(git: Repository, old: str, new: str, onto: str, name: str) -> str:
-    """Merges old..new three-way. Unlike a search for context, that cannot land in a wrong place."""
-    old_tree, new_tree, onto_tree = git.trees_of(old, new, onto)
-    if old_tree == onto_tree:
-        return new_tree
-    if old_tree == new_tree:
-        return onto_tree
-    changed = git.changes(old, new).keys()
-    not_yet_there = changed & git.changes(onto, new).keys()
-    if not not_yet_there:
-        return onto_tree
-    paths = [] if not_yet_there == changed else not_yet_there  # all could be too many to list
-    diff = git.diff(old, new, *paths)
-    with git.index(onto) as env:
-        options = ["--cached", "--3way", "--whitespace=nowarn"]
-        reply = git.execute("apply", *options, stdin=diff, env=env)
-        if not reply.code:
-            return git("write-tree", env=env)
-    lines = reply.errors.splitlines()
-    unmerged = [line.removeprefix("U ") for line in lines if line.startswith("U ")]
-    where = ", ".join(unmerged or git_errors(reply.errors))
-    raise DoesNotApply(
-        Reason.PATCH_CONFLICT,
-        f"{name} conflicts with the base: {where}. Rebase it, or choose another `base`.",
-    )
 
 
 def work_in_progress(git: Repository, recipe: Path | None) -> WorkInProgress:

@@ -30,6 +30,15 @@ def pack(git: Repository, commits: list[str], receiver_has: list[str]) -> Iterat
     return git.stream("pack-objects", "-q", "--stdout", "--delta-base-offset", stdin=request)
 
 
+def fetch_absent(git: Repository, commits: list[str]) -> None:
+    """Completes these snapshots in a partial clone."""
+    options = ["--objects", "--no-walk", "--missing=print", "--stdin"]
+    listing = git.raw("rev-list", *options, stdin=_lines(commits)).splitlines()
+    if absent := [line[1:] + b"\n" for line in listing if line.startswith(b"?")]:
+        for _ in git.stream("pack-objects", "-q", "--stdout", "--window=0", stdin=b"".join(absent)):
+            pass
+
+
 def _known_here(git: Repository, commits: list[str]) -> list[str]:
     if not commits:
         return []

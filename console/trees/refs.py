@@ -37,14 +37,20 @@ class Refs:
     def remotes(self) -> list[str]:
         return self.git("remote").split()
 
+    def remote_urls(self) -> list[str]:
+        """`upstream` first, as `gh` has it."""
+        names = sorted(self.remotes, key=lambda name: (name != "upstream", name != "origin"))
+        return [self.git.attempt("config", f"remote.{name}.url") or "" for name in names]
+
     def current_branch(self) -> str | None:
         return self.git.attempt("symbolic-ref", "-q", "--short", "HEAD")
 
     def resolve(self, revision: str, key: str) -> str:
         """`key` is the recipe's, for the error."""
         for name in (revision, f"origin/{revision}"):
-            options = ["-q", "--verify", "--end-of-options"]
-            if commit := self.git.attempt("rev-parse", *options, f"{name}^{{commit}}"):
+            if name.startswith("-"):  # git would take it for an option
+                continue
+            if commit := self.git.attempt("rev-parse", "-q", "--verify", f"{name}^{{commit}}"):
                 return commit
         if revision == "HEAD":
             raise ConsoleError(
@@ -79,7 +85,8 @@ class Refs:
 
     def _fetch(self, remote: str, ref: str) -> str | None:
         """Brings a ref's objects into our store. None if the remote lacks it."""
-        no_refs = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
+        # A dry run brings the objects, and leaves even FETCH_HEAD as it is.
+        no_refs = ["--dry-run", "--no-tags", "--no-recurse-submodules", "--refmap="]
         try:
             found = self.git("ls-remote", remote, ref).split()
             if not found:

@@ -9,22 +9,31 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from console.base.codec import stored
-from console.base.git import FIXED_IDENTITY, NO_UPKEEP, Git, GitReply, forget_callers_repository
+from console.base.git import (
+    EVERY_CHANGE,
+    FIXED_IDENTITY,
+    Git,
+    GitReply,
+    forget_callers_repository,
+    git_command,
+)
 from console.errors import ConsoleError
 
 STREAM_CHUNK_SIZE = 256 * 1024
-# The user's own values of these would change a result, or write to their repository.
-_SETTINGS = [
+_GIT = git_command(
     "core.splitIndex=false",
-    "core.fsmonitor=false",
+    "core.sparseCheckout=false",
     "core.quotePath=false",
     "core.safecrlf=false",
     "fetch.writeCommitGraph=false",
-    "apply.ignoreWhitespace=no",
     "log.showSignature=false",
     "i18n.commitEncoding=utf-8",
-]
-_GIT = ["git", *NO_UPKEEP, *(word for setting in _SETTINGS for word in ("-c", setting))]
+    "i18n.logOutputEncoding=utf-8",
+    "diff.context=3",
+    "format.useAutoBase=false",
+    "format.signOff=false",
+    "format.notes=false",
+)
 
 
 class GitError(ConsoleError):
@@ -55,6 +64,7 @@ class Repository(Git):
         if not os.path.isdir(source.root):
             raise ConsoleError(f"{source.root} is not there. Check `repo`.")
         self.source = source
+        self.has_private_settings = False
         self.root = Path(source.root)
         self._git: Any = git.Git(source.root)  # its overloads do not cover these calls
         self._env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
@@ -75,6 +85,12 @@ class Repository(Git):
                 strip_newline_in_stdout=False,
             )
         return GitReply(code, output, errors.strip())
+
+    def set_privately(self, setting: str, value: str) -> None:
+        """For this object's commands alone, in no file and on no command line."""
+        quoted = f"{setting}={value}".replace("'", "'\\''")
+        self._env["GIT_CONFIG_PARAMETERS"] = f"'{quoted}'"
+        self.has_private_settings = True
 
     def failure(self, command: str, errors: str) -> GitError:
         return GitError(command, errors)
@@ -107,7 +123,7 @@ class Repository(Git):
         )
 
     def diff(self, old: str, new: str, *paths: str) -> bytes:
-        options = ["-p", "--binary", "--full-index", "--no-renames"]
+        options = ["-p", "--binary", "--full-index", *EVERY_CHANGE]
         return self.raw("--literal-pathspecs", "diff-tree", *options, old, new, "--", *paths)
 
     def trees_of(self, *revisions: str) -> list[str]:

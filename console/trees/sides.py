@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from console.base.git import ABSENT, PathChange, nul_joined
+from console.base.git import ABSENT, EVERY_CHANGE, PathChange, nul_joined
 from console.model.file_kinds import PathTest, is_shared_config, split_config
 from console.model.job import FileChange
 from console.trees import doctests
@@ -33,7 +33,7 @@ class PatchSplit:
         self._mixed = functools.cache(self._read_mixed)
         self.changes: dict[str, PathChange] = {}
         self._line_counts: dict[str, list[int]] = {}  # added and removed
-        options = ["-r", "-z", "--no-renames", "--raw", "--numstat"]
+        options = ["-r", "-z", *EVERY_CHANGE, "--raw", "--numstat"]
         # Two fields for each file in the raw format, and then one for each with its counts.
         fields = git.fields("diff-tree", *options, base, patched)
         count = len(fields) // 3

@@ -1,22 +1,26 @@
 """Opens a recipe's `repo` or `folder` as a repository."""
 
+import functools
 import os
 import re
 from pathlib import Path
 
 from console import home
-from console.base.files import digest
-from console.base.git import format_option
+from console.base.files import digest, remove, size_of, write_whole
+from console.base.git import init_variables, version_problem
 from console.base.locks import locked
+from console.base.secret_values import without_credentials
 from console.errors import ConsoleError
 from console.trees.repository import GitError, Repository, Source
 
 _URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+STORE_MARK = "console.in-use"
 _CACHES = ("__pycache__", ".pytest_cache", ".venv")
 
 
 def open_repository(anchor: Path, repo: str = "") -> Repository:
     """With no `repo`, the one around the anchor, or else around the current folder."""
+    _require_git()
     if _URL.match(repo):
         return _clone(repo)
     places = [anchor / Path(repo).expanduser()] if repo else [anchor, Path.cwd()]
@@ -26,6 +30,12 @@ def open_repository(anchor: Path, repo: str = "") -> Repository:
     raise ConsoleError(
         f"{places[0]} is not in a git repository. Give `repo`, or `folder` for a plain folder."
     )
+
+
+@functools.cache
+def _require_git() -> None:
+    if problem := version_problem(Repository(Source(root="/", project=""))("version")):
+        raise ConsoleError(problem)
 
 
 def _repository_around(folder: Path) -> Repository | None:
@@ -42,11 +52,10 @@ def _repository_around(folder: Path) -> Repository | None:
     name = git_dir.parent.name if git_dir.name == ".git" else git_dir.stem
     project = _project_name(name, identity=str(git_dir))
 
-    objects = home.private_dir("objects") / project
-    (objects / "pack").mkdir(parents=True, exist_ok=True)
+    objects = _hold_store(project)
+    (objects / "pack").mkdir(exist_ok=True)
     (objects / "info").mkdir(exist_ok=True)
-    if not (objects / "info/alternates").exists():
-        (objects / "info/alternates").write_text(f"{git_dir / 'objects'}\n")
+    _write_once(objects / "info/alternates", os.fsencode(f"{git_dir / 'objects'}\n"))
     return Repository(
         Source(root=str(root), project=project, objects=str(objects), object_format=object_format)
     )
@@ -56,26 +65,58 @@ def _project_name(name: str, identity: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:30]}-{digest(identity)[:8]}"
 
 
+def _hold_store(project: str) -> Path:
+    """The project's folder of objects, which `clean` leaves alone while this process lives."""
+    store = home.data_dir() / "objects" / project
+    while True:
+        home.private_dir("objects").joinpath(project).mkdir(exist_ok=True)
+        if home.hold(store / STORE_MARK):
+            return store
+
+
+def is_store(folder: Path) -> bool:
+    """Whether the console made it. The user may have files of their own beside it."""
+    if folder.is_symlink() or not re.fullmatch(r"[\w-]*-[0-9a-f]{8}", folder.name):
+        return False
+    if (folder / STORE_MARK).is_file() or (folder / "console.lock").is_file():
+        return True
+    try:  # release 0.1.0 left no mark, but the name is a hash of the repository that it borrows
+        borrowed = Path(os.fsdecode((folder / "info/alternates").read_bytes().rstrip(b"\n")))
+    except OSError:
+        return False
+    return folder.name.endswith(digest(str(borrowed.parent))[:8])
+
+
+def _write_once(path: Path, content: bytes) -> None:
+    if size_of(path) != len(content):
+        write_whole(path, content)
+
+
 def own_repository(name: str, identity: str, object_format: str = "sha1") -> Repository:
     """A bare repository of the console's, for what has none of its own."""
+    _require_git()
     project = _project_name(name, identity)
-    root = home.private_dir("objects") / project
-    root.mkdir(exist_ok=True)
+    root = _hold_store(project)
     git = Repository(Source(root=str(root), project=project, object_format=object_format))
     with locked(root / "console.lock"):
         if not (root / "info/attributes").exists():
-            git("init", "-q", "--bare", "--template=", *format_option(object_format))
+            git("init", "-q", "--bare", "--template=", env=init_variables(object_format))
             (root / "info").mkdir(exist_ok=True)
-            (root / "info/attributes").write_text("* -text -filter -ident\n")
+        _write_once(root / "info/attributes", b"* -text -filter -ident -working-tree-encoding\n")
     return git
 
 
 def _clone(url: str) -> Repository:
     """A copy without old file contents, which come when they are needed."""
-    git = own_repository(url.rstrip("/").rpartition("/")[2].removesuffix(".git"), identity=url)
+    public = without_credentials(url)
+    name = public.rstrip("/").rpartition("/")[2].removesuffix(".git")
+    git = own_repository(name, identity=public if public == url else f"private {public}")
     refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
     with locked(git.root / "console.lock"):
-        git("config", "remote.origin.url", url)
+        if public == url:
+            git("config", "remote.origin.url", url)
+        else:
+            git.set_privately("remote.origin.url", url)
         try:
             git("fetch", "-q", "--prune", "--filter=blob:none", "origin", *refs)
             head = re.match(r"ref: (\S+)", git("ls-remote", "--symref", "origin", "HEAD"))
@@ -83,6 +124,8 @@ def _clone(url: str) -> Repository:
             raise ConsoleError(
                 f"The repository could not be fetched. Check `repo` and your access.\n{error.said}"
             ) from None
+        finally:
+            remove(git.root / "FETCH_HEAD")  # it repeats the URL
         if head:
             git("symbolic-ref", "HEAD", head[1])
             git("symbolic-ref", "refs/remotes/origin/HEAD", head[1])

@@ -120,6 +120,9 @@ class ConsoleApp(App[str]):
     def launch(self, plan: Plan, replacing: Page) -> None:
         try:
             run = plan.save()
+        except ConsoleError as error:
+            replacing.complain(str(error))
+            return
         except OSError as error:
             replacing.complain(
                 f"The run could not be stored: {error}. Free some space, as with `console clean`."
@@ -131,7 +134,8 @@ class ConsoleApp(App[str]):
 
     def show_run(self, run: StoredRun) -> None:
         if run.brief is None and not run.is_bundle:
-            self.follow(run)
+            with contextlib.suppress(ConsoleError):  # the screen says what is damaged
+                self.follow(run)
         self.push_screen(RunScreen(run))
 
     def _notice_endings(self) -> None:

@@ -84,7 +84,7 @@ class Feed(threading.Thread):
         attempt(self._screen, self._serve, then=lambda _: None, failed=self._failed)
 
     def _serve(self) -> None:
-        state = RunState(self._run)
+        state = RunState(self._run.hold())
         shown_log = (self.log, -1)  # with its length
         while True:
             log = self.log

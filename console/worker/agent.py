@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import select
-import socket
-import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,6 +41,7 @@ class Agent:
         self._sending = threading.Lock()
         self._work_folder = WorkFolder()
         self._started: dict[str, Scheduler] = {}  # by job
+        self._stores_in_use: dict[str, Lock] = {}  # by project
 
     def serve(self) -> None:
         threading.Thread(target=self._beat, daemon=True).start()
@@ -57,6 +57,11 @@ class Agent:
             except OSError as error:
                 advice = f" {FREE_SPACE}" if is_disk_full(error) else ""
                 self._send(Frame(FrameKind.ERROR, f"On the host: {error}.{advice}"))
+            except EOFError:
+                raise
+            except Exception:
+                bug = f"A bug in the console's agent; please report it.\n{traceback.format_exc()}"
+                self._send(Frame(FrameKind.ERROR, bug))
 
     def _answer(self, call: calls.Call) -> object:
         if isinstance(call, calls.GetStatus):
@@ -66,7 +71,9 @@ class Agent:
         if isinstance(call, calls.OfferScript):
             return self._offer_script(call)
         if isinstance(call, calls.Probe):
-            return _probe(call)
+            from .probe import probe  # every run waits for the agent to start, and none needs this
+
+            return probe(call)
         if isinstance(call, calls.Clean):
             from .upkeep import clean
 
@@ -96,7 +103,11 @@ class Agent:
 
     def _status(self, call: calls.GetStatus) -> calls.JobStatus:
         folder = self._work_folder.job(call.job)
-        commits = SnapshotStore(self._work_folder.store(call.project)).commits()
+        store = SnapshotStore(self._work_folder.store(call.project))
+        if call.project not in self._stores_in_use:  # until the job is here to speak for it
+            self._stores_in_use[call.project] = store.in_use()
+            self._stores_in_use[call.project].take_within(float("inf"), shared=True)
+        commits = store.commits()
         return calls.JobStatus(
             path=str(folder.path),
             library=entry.LIBRARY,
@@ -131,6 +142,7 @@ class Agent:
         folder.path.mkdir(parents=True, exist_ok=True)
         write_json(folder.spec, call.spec, durable=True)
         remove(folder.started)
+        remove(folder.full)
         if call.start is None:
             return
         scheduler = QUEUES[call.start.queue](folder) if call.start.queue else Detached(folder)
@@ -143,6 +155,7 @@ class Agent:
         output_sent, events_sent = call.output_from, call.events_from
         is_over = False
         next_look = 0.0
+        last_answer = time.monotonic()
         waiting = ""
         while True:
             is_done = folder.done.exists()  # read first, so that it covers what is sent below
@@ -153,13 +166,20 @@ class Agent:
             has_news = bool(new_output or new_events)
             if (is_done or is_over) and not has_news:
                 return _ending(scheduler, is_done)
-            if select.select([0], [], [], 0 if has_news else POLL_SECONDS)[0]:
+            seconds = 0 if has_news else POLL_SECONDS
+            if self._reader.has_more or select.select([0], [], [], seconds)[0]:
                 self._reader.frame()  # it can only be an interrupt
                 _cancel(folder)
             if time.monotonic() >= next_look:
                 next_look = time.monotonic() + scheduler.seconds_between_looks
                 standing = scheduler.look()
                 is_over = standing.is_over
+                if standing.is_known or has_news:
+                    last_answer = time.monotonic()
+                elif time.monotonic() - last_answer > call.patience:
+                    raise SchedulerError(
+                        f"{standing.waiting}. The job may still be there: `console attach` goes on."
+                    )
                 if standing.waiting != waiting:
                     waiting = standing.waiting
                     self._send(Frame(FrameKind.WAITING, waiting))
@@ -190,8 +210,9 @@ def _cancel(folder: JobFolder) -> None:
         return
     folder.cancel.touch()
     # A worker that is at work stops by itself, and must be left to restore the host.
-    if not Lock(folder.lock).is_held():
-        scheduler_of(folder).cancel()
+    scheduler = scheduler_of(folder)
+    if not scheduler.is_at_work():
+        scheduler.cancel()
 
 
 def _ending(scheduler: Scheduler, is_done: bool) -> calls.Ending:
@@ -204,25 +225,7 @@ def _ending(scheduler: Scheduler, is_done: bool) -> calls.Ending:
         is_done=is_done,
         cancelled_in=scheduler.title if was_cancelled else "",
         worker_log=log.decode(errors="replace"),
-    )
-
-
-def _probe(call: calls.Probe) -> calls.HostFacts:
-    # Imported here, since every run waits for the agent to start and none needs these.
-    from .devices.inventory import take_inventory
-    from .devices.leases import with_holder
-    from .workspace import installed
-    from .workspace.checkout import awaits_restoring
-
-    inventory = take_inventory()
-    return calls.HostFacts(
-        hostname=socket.gethostname(),
-        python=installed.python_version(),
-        executable=sys.executable,
-        pytest=installed.pytest_version(),
-        devices=[with_holder(device, call.lock_dir) for device in inventory.devices],
-        inventory_problem=inventory.problem,
-        checkout_is_borrowed=bool(call.checkout) and awaits_restoring(call.checkout),
+        is_disk_full=folder.full.exists(),
     )
 
 

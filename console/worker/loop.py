@@ -175,7 +175,7 @@ class JobLoop:
             partition=partition,
             label=request.label + (f" #{number + 1}" if len(slots) > 1 else ""),
             cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
-            env=slot.pinned(env, question.gpus),
+            env=slot.pinned(env, question),
             seconds=question.timeout or host.timeout,
             git=self._workspace.worktree.git,
             imports=imports,

@@ -11,13 +11,14 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from ..base.files import is_disk_full, remove
+from ..base.files import is_disk_full, remove, require_space
 from ..base.locks import Lock
+from ..base.secrets import Secrets
 from ..model import events as ev
 from ..model.vocabulary import Reason
 from ..protocol.layout import JobFolder
 from . import upkeep
-from .errors import FREE_SPACE, Halt
+from .errors import Halt
 from .job.context import JobContext, open_job
 from .job.journal import Journal
 from .job.processes import (
@@ -40,7 +41,7 @@ def main(path: str) -> None:
     lock = Lock(folder.lock)
     if lock.take_within(LOCK_SECONDS) and not folder.done.exists():
         folder.started.touch()
-        _guard(folder, lambda: _finish_job(open_job(folder)))
+        _guard(folder, lambda: _work(folder))
 
 
 def _guard(folder: JobFolder, task: Callable[[], None]) -> None:
@@ -67,6 +68,21 @@ def _guard(folder: JobFolder, task: Callable[[], None]) -> None:
     kill_all(leftovers)
 
 
+def _work(folder: JobFolder) -> None:
+    """On a full disk the job is left unfinished, so that a later worker can go on."""
+    try:
+        _finish_job(open_job(folder))
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        remove(folder.scratch)
+        folder.full.touch()
+        with contextlib.suppress(OSError):  # the test that was running is not to blame
+            Journal(folder, Secrets()).phase("stopped: the disk is full")
+        with contextlib.suppress(OSError):
+            print(error, flush=True)
+
+
 def _finish_job(context: JobContext) -> None:
     journal = context.journal
     if not journal.evidence.is_finished:
@@ -86,12 +102,15 @@ def _run(context: JobContext) -> ev.JobHalted | None:
         with set_up(context) as (workspace, slots):
             JobLoop(context, workspace, slots).run()
     except Halt as halt:
+        if halt.reason is not Reason.CANCELLED:
+            require_space(context.folder.path)
         return ev.JobHalted(halt.reason, halt.detail)
     except OSError as error:
-        remove(context.folder.scratch)  # makes room for the event, on a full disk
-        advice = FREE_SPACE if is_disk_full(error) else "Check `workdir` and `lock_dir`."
-        return ev.JobHalted(Reason.SETUP_FAILED, f"{error}. {advice}")
+        if is_disk_full(error):
+            raise
+        return ev.JobHalted(Reason.SETUP_FAILED, f"{error}. Check `workdir` and `lock_dir`.")
     except Exception:
+        require_space(context.folder.path)
         detail = f"A bug in the console's worker; please report it.\n{traceback.format_exc()}"
         return ev.JobHalted(Reason.SETUP_FAILED, detail)
     return None

@@ -13,6 +13,7 @@ from ..base.codec import to_data
 from ..base.files import digest
 from ..model import events as ev
 from ..model import journal_format
+from ..model.vocabulary import Reason
 from ..protocol.entry import OWN_PYTHON_VARIABLE
 from ..questions.judgement import judge_job
 from ..schedulers.table import QUEUES
@@ -24,6 +25,7 @@ from .workspace import installed
 from .workspace.workspace import Workspace
 
 RECORD_SECONDS = 300
+MAX_FRESH_STARTS = 5
 _LOGIN_VARIABLES = re.compile(
     r"(_|PWD|OLDPWD|SHLVL|DISPLAY|COLUMNS|LINES|WINDOWID|PYTEST_CURRENT_TEST)$"
     r"|SSH_|TERM|TMUX|XDG_SESSION|DBUS_"
@@ -54,8 +56,7 @@ def set_up(context: JobContext) -> Iterator[tuple[Workspace, Slots]]:
         if earlier is None:
             _reuse_earlier_results(context, described)
         elif _hardware(earlier) != _hardware(described):  # both sides need the same device
-            for question in judge_job(job, journal.evidence).unfinished_questions:
-                journal.emit(ev.ResultsDiscarded(question))
+            _start_over(context)
         yield workspace, slots
     finally:
         slots.close()
@@ -63,7 +64,21 @@ def set_up(context: JobContext) -> Iterator[tuple[Workspace, Slots]]:
 
 
 def _hardware(described: ev.HostDescribed) -> object:
-    return described.hostname, [device.without_users() for device in described.devices]
+    cards = [(one.number, one.model, one.driver, one.uuid) for one in described.devices]
+    return described.hostname, cards
+
+
+def _start_over(context: JobContext) -> None:
+    """A queue that ends each job early, and starts the next elsewhere, would go on for ever."""
+    journal = context.journal
+    for question in judge_job(context.job, journal.evidence).unfinished_questions:
+        journal.emit(ev.ResultsDiscarded(question))
+        if journal.evidence.fresh_starts[question] >= MAX_FRESH_STARTS:
+            detail = (
+                f"It was stopped and moved to other hardware {MAX_FRESH_STARTS} times, and each "
+                "time had to start over. Give the job more time, or one node and device."
+            )
+            journal.emit(ev.QuestionBlocked(question, Reason.SETUP_FAILED, detail))
 
 
 def _record_outputs(context: JobContext, tree: PlacedTree) -> dict[str, str]:

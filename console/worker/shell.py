@@ -24,8 +24,8 @@ def main(path: str, commit: str, base: str, label: str) -> None:
     signal.signal(signal.SIGHUP, lambda *_: None)  # the checkout must still be handed back
     try:
         code = _run_shell(context, commit, base, label)
-    except (Halt, UnusableTree) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (Halt, UnusableTree, OSError) as error:
+        print(context.journal.secrets.mask(f"Error: {error}"), file=sys.stderr)
         code = ExitCode.UNDECIDED
     except KeyboardInterrupt:
         code = ExitCode.CANCELLED
@@ -38,7 +38,7 @@ def _run_shell(context: JobContext, commit: str, base: str, label: str) -> int:
     with set_up(context) as (workspace, slots):
         tree = workspace.place(commit, base, label)
         question = job.questions[0]
-        env = slots.all[0].pinned(context.commands.environment(tree, question.env), question.gpus)
+        env = slots.all[0].pinned(context.commands.environment(tree, question.env), question)
         env["PS1"] = r"(console) \w\$ "
         greeting = f"This is the {label} side of run {job.run}. Changes here are not kept."
         print(greeting, file=sys.stderr)

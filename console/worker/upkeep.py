@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Container
 from pathlib import Path
 
-from ..base.files import disk_usage, read_json, remove
-from ..base.locks import Lock, lock_beside
+from ..base.files import REMOVED_SUFFIX, disk_usage, read_json, remove, remove_whole
+from ..base.locks import lock_beside, unless_held
 from ..protocol.layout import JobFolder, WorkFolder
+from ..schedulers.table import has_worker
+from .workspace.snapshots import SnapshotStore
 
 TRIM_EVERY_SECONDS = 3600
 
@@ -21,8 +24,12 @@ def trim(work_folder: WorkFolder, keep: int, has_built: bool) -> None:
     folders.sort(key=lambda path: path.stat().st_mtime)
     sizes = {path: disk_usage(path) for path in folders}
     for path in folders:
-        if sum(sizes.values()) > keep and _free_unless_used(path, dry_run=False):
-            del sizes[path]
+        if sum(sizes.values()) <= keep:
+            break
+        with unless_held(lock_beside(path)) as is_unused:
+            if is_unused:
+                remove_whole(path)
+                del sizes[path]
     if work_folder.machine.is_dir() and all(sizes.values()) and len(sizes) == len(folders):
         stamp.write_text(str(keep))
 
@@ -37,48 +44,38 @@ def _was_trimmed_lately(stamp: Path, keep: int) -> bool:
 
 def clean(work_folder: WorkFolder, old_jobs: list[str], dry_run: bool) -> dict[str, int]:
     """Returns the size of each path that was freed."""
-    is_at_work = False
-    projects_in_use = set()
-    for job in map(JobFolder, _folders_in(work_folder.jobs)):
-        if job.done.exists():
-            continue
-        has_worker = Lock(job.lock).is_held()
-        is_at_work = is_at_work or has_worker
-        if has_worker or job.path.name not in old_jobs:
-            projects_in_use.add((read_json(job.spec) or {}).get("project"))
-
     freed = {}
-    lockable = _folders_in(work_folder.trees)
-    if not is_at_work:  # a worker uses the cached builds without locking them
-        lockable += _folders_in(work_folder.builds)
-    for path in lockable:
-        size = disk_usage(path)
-        if _free_unless_used(path, dry_run):
-            freed[str(path)] = size
 
-    unused = []
-    for job in map(work_folder.job, old_jobs):
-        if job.path.is_dir() and not Lock(job.lock).is_held():
-            unused.append(job.path)
-    unused += [path for path in _folders_in(work_folder.stores) if path.stem not in projects_in_use]
-    for path in unused:
+    def free(path: Path) -> None:
         freed[str(path)] = disk_usage(path)
         if not dry_run:
-            remove(path)
+            remove_whole(path)
+
+    for path in _folders_in(work_folder.trees) + _folders_in(work_folder.builds):
+        with unless_held(lock_beside(path)) as is_unused:
+            if is_unused:
+                free(path)
+    for path in _folders_in(work_folder.jobs):
+        if path.name in old_jobs and not has_worker(JobFolder(path)):
+            free(path)
+    for path in _folders_in(work_folder.stores):
+        with unless_held(SnapshotStore(path).in_use()) as is_unused:
+            # Only now, since whoever held it a moment ago may have submitted a job.
+            if is_unused and path.stem not in _projects_of_open_jobs(work_folder, but=freed):
+                free(path)
+    for folder in (work_folder.trees, work_folder.builds, work_folder.jobs, work_folder.stores):
+        for leftover in [] if dry_run else folder.glob(f".*{REMOVED_SUFFIX}"):
+            remove(leftover)
     return freed
+
+
+def _projects_of_open_jobs(work_folder: WorkFolder, but: Container[str]) -> set[str]:
+    jobs = [JobFolder(path) for path in _folders_in(work_folder.jobs) if str(path) not in but]
+    specs = [read_json(job.spec) for job in jobs if not job.done.exists()]
+    return {spec.get("project", "") for spec in specs if isinstance(spec, dict)}
 
 
 def _folders_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         return []
-    return [path for path in folder.iterdir() if path.is_dir()]
-
-
-def _free_unless_used(path: Path, dry_run: bool) -> bool:
-    lock = lock_beside(path)
-    if not lock.take():
-        return False
-    if not dry_run:
-        remove(path)
-    lock.release()
-    return True
+    return [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]

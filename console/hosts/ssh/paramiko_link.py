@@ -1,6 +1,7 @@
 """SSH through paramiko, with the settings of `ssh -G`."""
 
 import contextlib
+import functools
 import logging
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from console.hosts.link import (
     REMOTE_COMMAND,
     ErrorReader,
     LastWords,
+    NeedsOpenSSH,
     Prompter,
     Refused,
     Unreachable,
@@ -85,6 +87,8 @@ class ParamikoLink:
         self._cleanup = contextlib.ExitStack()
         self._closed = threading.Event()
         self._proxy_errors: ErrorReader | None = None
+        self._connect_again = functools.partial(ParamikoLink, config, prompter, hops)
+        self._has_session = False
         try:
             self._socket = _WatchedSocket(self._dial(config, prompter, hops))
             self._cleanup.callback(self._socket.close)
@@ -93,6 +97,8 @@ class ParamikoLink:
             self._shake_hands(config, prompter)
         except BaseException as error:
             self.close()
+            if isinstance(error, paramiko.ssh_exception.IncompatiblePeer):
+                raise NeedsOpenSSH(f"paramiko shares no algorithm with it: {error}") from None
             if isinstance(error, _LINK_ERRORS):
                 said = self._proxy_errors.text() if self._proxy_errors else ""
                 why = said or str(error) or "the connection closed"
@@ -169,7 +175,12 @@ class ParamikoLink:
             channel = self._transport.open_session()
             channel.exec_command(REMOTE_COMMAND)
         except _LINK_ERRORS as error:
-            raise Unreachable(f"the host opened no session: {error}") from None
+            if not (self._has_session and isinstance(error, paramiko.ChannelException)):
+                raise Unreachable(f"the host opened no session: {error}") from None
+            second = self._connect_again()  # the server allows one session for each connection
+            self._cleanup.callback(second.close)
+            return second.open()
+        self._has_session = True
         return ChannelStream(channel)
 
     def close(self) -> None:

@@ -48,7 +48,6 @@ class Item(QuestionKind[ItemAnswer]):
             values.FLAG, "Find the commit that fixed it. Default: true if there is no build."
         ),
         "fixed_by": Key(values.NAME, "In place of those two: a commit, tried against its parent."),
-        "gpus": Key(values.number(1, 1024), "How many devices its tests need."),
         "notes": Key(values.TEXT, "Markdown, shown as the author's words."),
         **COMMON_KEYS,
         **PYTEST_KEYS,

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from console.base.files import drop_torn_line, size_of
+from console.base.files import drop_torn_line, is_disk_full, size_of
 from console.base.locks import Lock
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
@@ -20,6 +20,8 @@ from console.model.journal_format import decode_lines, is_event
 from console.model.vocabulary import Reason
 from console.protocol.calls import Ending, JobStatus
 from console.protocol.frames import Frame, FrameKind
+from console.recipe.secrets import masked_error
+from console.run.control.retries import STEADY_SECONDS, Retries
 from console.run.control.shipping import ship
 from console.run.store.jobs import Contact, StoredJob
 from console.run.store.recall import unmasked
@@ -27,10 +29,6 @@ from console.schedulers.table import queue_of
 from console.trees.repository import Source
 
 MAX_FRUITLESS_STARTS = 6
-RETRY_SECONDS = (0.2, 0.5, 1, 2, 5)
-# A first handshake may be cut, but a host that times out is waited for only once.
-FIRST_TRIES = 3
-FIRST_TRIES_SECONDS = 10
 
 
 class _Left(Exception):
@@ -58,6 +56,9 @@ class Driver(threading.Thread):
         self._leaving = threading.Event()
         self._contact_lock = threading.RLock()
         self._fruitless_starts = 0  # of workers, since the last result came
+        self._last_words = ""  # of the last worker that died
+        self._retries = Retries(self._masked_job.host.reconnect_timeout)
+        self._is_cancelled = threading.Event()  # the mark cannot be made on a full disk
 
     # From other threads
 
@@ -78,7 +79,9 @@ class Driver(threading.Thread):
             contact = self._folder.contact()
             if contact.is_complete:
                 return
-            self._folder.cancel.touch()
+            self._is_cancelled.set()
+            with contextlib.suppress(OSError):
+                self._folder.cancel.touch()
             if not (contact.is_submitted or contact.reason):
                 self._give_up(Reason.CANCELLED)
 
@@ -87,6 +90,9 @@ class Driver(threading.Thread):
         if not self._folder.contact().is_over:
             advice = f"`console cancel {self._masked_job.run}` tries again."
             self._give_up(Reason.CANCELLED, f"The host has not confirmed it. {advice}")
+
+    def _should_cancel(self) -> bool:
+        return self._is_cancelled.is_set() or self._folder.cancel.exists()
 
     # The contact
 
@@ -98,15 +104,20 @@ class Driver(threading.Thread):
         self._change_contact(lambda contact: contact.in_phase(phase, shipped_bytes, is_connecting))
 
     def _give_up(self, reason: Reason, detail: str = "") -> None:
-        self._change_contact(lambda old: old.in_phase("")._replace(reason=reason, detail=detail))
+        def given_up(contact: Contact) -> Contact:
+            return contact.in_phase("")._replace(reason=reason, detail=detail)
+
+        with contextlib.suppress(OSError):  # whoever follows sees that the driver has ended
+            self._change_contact(given_up)
 
     def _fail(self, reason: Reason, detail: str) -> None:
-        if self._folder.cancel.exists() and not self._folder.contact().is_submitted:
+        if self._should_cancel() and not self._folder.contact().is_submitted:
             self._give_up(Reason.CANCELLED)
             return
+        secrets = Secrets()
         with contextlib.suppress(ConsoleError):
-            detail = self._secrets().mask(detail)
-        self._give_up(reason, detail)
+            secrets = self._secrets()
+        self._give_up(reason, masked_error(detail, secrets))
 
     # In its own thread
 
@@ -121,11 +132,13 @@ class Driver(threading.Thread):
             if not self._folder.contact().is_over:
                 self._drive_through_lost_links()
         except _Left:
-            self._set_phase("")
+            with contextlib.suppress(OSError):
+                self._set_phase("")
         except HostError as error:
             self._fail(error.reason, str(error))
         except (ConsoleError, OSError) as error:
-            self._fail(Reason.SETUP_FAILED, str(error))
+            if not is_disk_full(error):  # else the job is left as it is, for `attach`
+                self._fail(Reason.SETUP_FAILED, str(error))
         except Exception as error:
             self._fail(Reason.SETUP_FAILED, f"A bug in the console; please report it: {error!r}")
             raise
@@ -134,34 +147,22 @@ class Driver(threading.Thread):
             self.dispatched.set()
 
     def _drive_through_lost_links(self) -> None:
-        started = time.monotonic()
-        has_connected = False
-        failures = 0  # since the last connection
-        lost_at = started
+        retries = self._retries
         while True:
             try:
-                self._set_phase("reconnect" if has_connected else "connect", is_connecting=True)
+                phase = "reconnect" if retries.has_connected else "connect"
+                self._set_phase(phase, is_connecting=True)
                 job = unmasked(self._masked_job, self._secrets())
                 with connect(job.host, self._prompter) as agent:
-                    has_connected = True
-                    failures = 0
+                    retries.note_connection()
                     self._drive(agent, job)
                     return
             except Refused:
                 raise
             except Unreachable as error:
-                now = time.monotonic()
-                failures += 1
-                if failures == 1:
-                    lost_at = now
-                if has_connected:
-                    may_retry = now - lost_at < self._masked_job.host.reconnect_timeout
-                else:
-                    may_retry = failures < FIRST_TRIES and now - started < FIRST_TRIES_SECONDS
-                if not may_retry:
-                    raise Unreachable(f"{str(error).rstrip('.')}. {self._advice()}") from None
+                seconds = retries.seconds_to_wait(error, self._advice())
             self._set_phase("link lost; trying again")
-            if self._leaving.wait(RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1]):
+            if self._leaving.wait(seconds):
                 raise _Left
 
     def _advice(self) -> str:
@@ -176,7 +177,7 @@ class Driver(threading.Thread):
             status = agent.status(self._job_name, job)
             self._match_hosts_files(status)
             needs_worker = not (status.is_alive or status.is_done)
-            if self._folder.cancel.exists():
+            if self._should_cancel():
                 agent.cancel(self._job_name)
                 # A dead worker is started once more, to put the host in order; not so in a queue.
                 if not status.is_submitted or (needs_worker and queue_of(job.host)):
@@ -192,15 +193,21 @@ class Driver(threading.Thread):
             ending = self._copy_journal(agent)
             if ending.is_done:
                 self._fetch_artifacts(agent)
-                self._change_contact(lambda old: old.in_phase("")._replace(is_complete=True))
+                self._note_completion()
                 return
             if ending.cancelled_in:
                 self._give_up(Reason.CANCELLED, f"The job was cancelled in {ending.cancelled_in}.")
                 return
-            if self._fruitless_starts >= MAX_FRUITLESS_STARTS:
-                said = ending.worker_log.strip()[-600:]
-                silent = "It left no message; check the host's memory, disk and `wrap`."
-                raise HostError(f"The worker keeps stopping. {said or silent}")
+            if ending.is_disk_full:
+                raise HostError(
+                    "The host's disk is full (No space left on device). Free some, as with "
+                    f"`console clean`. Then `console attach {job.run}` goes on."
+                )
+            self._last_words = ending.worker_log.strip()[-600:]
+
+    def _note_completion(self) -> None:
+        sizes = {path.name: size_of(path) for path in (self._folder.events, self._folder.output)}
+        self._change_contact(lambda old: old.in_phase("")._replace(is_complete=True, sizes=sizes))
 
     def _match_hosts_files(self, status: JobStatus) -> None:
         """After a power cut the host may have less than was already copied."""
@@ -216,6 +223,9 @@ class Driver(threading.Thread):
                 raise _Left
             self._set_phase("ship", shipped_bytes=total)
 
+        if self._fruitless_starts >= MAX_FRUITLESS_STARTS:
+            silent = "It left no message; check the host's memory, disk and `wrap`."
+            raise HostError(f"The worker keeps stopping. {self._last_words or silent}")
         ship(agent, self._source, job, status, shipped)
         with self._contact_lock:  # a cancel from now on must reach the host
             if self._folder.contact().is_over:
@@ -227,24 +237,29 @@ class Driver(threading.Thread):
     def _copy_journal(self, agent: AgentClient) -> Ending:
         folder = self._folder
         has_interrupted = False
+        steady_from = time.monotonic() + STEADY_SECONDS
 
         def listen(frame: Frame) -> None:
             nonlocal has_interrupted
+            if frame.payload or time.monotonic() > steady_from:
+                self._retries.note_progress()
             if frame.kind is FrameKind.OUTPUT:
                 output.write(frame.payload)
+                output.flush()
             elif frame.kind is FrameKind.EVENTS:
                 events.write(frame.payload)
+                events.flush()
                 if self._fruitless_starts and _holds_results(frame.payload):
                     self._fruitless_starts = 0
             elif frame.kind is FrameKind.WAITING:
                 self._set_phase(frame.body)
-            if not has_interrupted and folder.cancel.exists():
+            if not has_interrupted and self._should_cancel():
                 agent.interrupt()
                 has_interrupted = True
             if self._leaving.is_set():
                 raise _Left
 
-        with open(folder.events, "ab", 0) as events, open(folder.output, "ab", 0) as output:
+        with open(folder.events, "ab") as events, open(folder.output, "ab") as output:
             return agent.follow(
                 self._job_name,
                 events_from=size_of(folder.events),

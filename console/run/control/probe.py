@@ -7,8 +7,13 @@ from console.base.secrets import Secrets
 from console.hosts.agent_client import AgentClient
 from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter, Unreachable
-from console.model.events import Device
+from console.model.events import Device, Notice
 from console.model.job import Host, Job
+from console.model.journal_format import decode_lines
+from console.model.masking import masked
+from console.protocol.calls import DeviceCheck
+from console.protocol.frames import Frame, FrameKind
+from console.recipe.secrets import masked_error, secrets_of_host
 from console.run.store.runs import new_id
 from console.schedulers.table import queue_of
 
@@ -23,23 +28,37 @@ class Probe(NamedTuple):
     pytest: str | None = None
     devices: list[Device] = []
     note: str = ""
+    lacks_inventory: bool = False  # a vendor's tool has failed; the note says how
+    needs_inventory: bool = True  # or else runs go on without it
+    system: str = ""
+    checks: list[DeviceCheck] | None = None  # None if none were asked for
 
     @property
     def is_ready(self) -> bool:
+        has_usable_gpu = any(not (one.problem or one.is_integrated) for one in self.devices)
+        has_broken_gpu = self.lacks_inventory or any(one.problem for one in self.devices)
+        has_wrong_card = any(check.is_right is False for check in self.checks or [])
+        if has_wrong_card or (self.needs_inventory and has_broken_gpu and not has_usable_gpu):
+            return False
         return not self.error and self.pytest is not None
 
 
-def probe(host: Host, prompter: Prompter) -> Probe:
+def probe(host: Host, prompter: Prompter, checks_devices: bool = False) -> Probe:
+    secrets = secrets_of_host(host)
     try:
         with connect(host, prompter) as agent:
-            facts = agent.probe()
+            facts = agent.probe(checks_devices)
             notes = [facts.inventory_problem]
             if not facts.pytest:
                 notes.append("no pytest: install it, or set `python`")
+            if checks_devices and queue_of(host):
+                notes.append("this is the login host; the nodes' GPUs were not checked")
             if facts.checkout_is_borrowed:
-                notes.append(_restore_checkout(agent, host))
+                notes.append(_restore_checkout(agent, host, secrets))
     except HostError as error:
-        return Probe(host.name, is_reachable=not isinstance(error, Unreachable), error=str(error))
+        said = masked_error(str(error), secrets)
+        return Probe(host.name, is_reachable=not isinstance(error, Unreachable), error=said)
+    checks = [one._replace(finding=masked_error(one.finding, secrets)) for one in facts.checks]
     return Probe(
         name=host.name,
         is_reachable=True,
@@ -48,22 +67,40 @@ def probe(host: Host, prompter: Prompter) -> Probe:
         executable=facts.executable,
         pytest=facts.pytest,
         devices=facts.devices,
-        note="; ".join(filter(None, notes)),
+        note=masked_error("; ".join(filter(None, notes)), secrets),
+        lacks_inventory=bool(facts.inventory_problem),
+        needs_inventory=not (host.health or host.devices == [] or queue_of(host)),
+        system=facts.system,
+        checks=checks if checks_devices else None,
     )
 
 
-def probe_all(hosts: list[Host], prompter: Prompter) -> list[Probe]:
+def probe_all(hosts: list[Host], prompter: Prompter, checks_devices: bool = False) -> list[Probe]:
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(lambda host: probe(host, prompter), hosts))
+        return list(pool.map(lambda host: probe(host, prompter, checks_devices), hosts))
 
 
-def _restore_checkout(agent: AgentClient, host: Host) -> str:
+def _restore_checkout(agent: AgentClient, host: Host, secrets: Secrets) -> str:
     """A job with nothing to do hands back what a dead one borrowed."""
     if queue_of(host):
         return "its checkout is still borrowed; `console attach` or the next run restores it"
     name = f"{new_id()}-restore"
-    without_secrets = host._replace(env={}, activate="", record={})
-    job = Job(run=name, project="restore", host=without_secrets, origin="")
-    agent.start_worker(name, job, Secrets(), agent.status(name, job))
-    agent.follow(name)
-    return "its checkout was still borrowed by a dead run, and has been restored"
+    job = masked(
+        Job(run=name, project="restore", host=host._replace(record={}), origin=""), secrets
+    )
+    agent.start_worker(name, job, secrets, agent.status(name, job))
+    said: list[str] = []
+
+    def listen(frame: Frame) -> None:
+        events = decode_lines(frame.payload) if frame.kind is FrameKind.EVENTS else []
+        said.extend(event.text for event in events if isinstance(event, Notice))
+
+    ending = agent.follow(name, listen=listen)
+    if not agent.probe().checkout_is_borrowed:
+        return " ".join(
+            ["its checkout was still borrowed by a dead run, and has been restored.", *said[:-1]]
+        )
+    why = "The disk is full." if ending.is_disk_full else " ".join(said)
+    raise HostError(
+        f"Its checkout is still borrowed by a dead run, and could not be restored. {why}"
+    )

@@ -16,6 +16,7 @@ from console.judge.answer import TrialKey
 from console.model.job import Host, Job, Trial
 from console.model.vocabulary import Colour, Side
 from console.protocol.entry import Program
+from console.recipe.secrets import masked_error
 from console.run.control.shipping import ship
 from console.run.store.recall import secrets_of, unmasked
 from console.run.store.runs import new_id
@@ -62,7 +63,7 @@ def open_shell(
             interactive = bootstrap.interactive_script(job.host, script)
             return _run_on_terminal(job.host, agent.offer_shell(name, masked_job, interactive))
     except HostError as error:
-        raise ConsoleError(f"{job.host.name}: {error}") from None
+        raise ConsoleError(masked_error(f"{job.host.name}: {error}", secrets)) from None
 
 
 def _choose(state: RunState, *, host: str, item: str, patch: str, side: str) -> _Choice:

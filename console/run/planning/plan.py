@@ -1,5 +1,6 @@
 """From a recipe to one job for each host."""
 
+import functools
 import os
 import shlex
 import time
@@ -12,31 +13,39 @@ from console.model.job import Job, Trial
 from console.model.vocabulary import Side
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
+from console.recipe.secrets import masking_errors
 from console.run.planning.candidates import Candidates
 from console.run.planning.notices import notices_of
 from console.run.planning.planner import Planner
 from console.run.store import runs
 from console.run.store.runs import Manifest, PatchFile, StoredRun
+from console.trees.packs import fetch_absent
 from console.trees.repository import Repository
 
 
 @dataclass(kw_only=True)
 class Plan:
-    """A run that has not been stored. Every side of it exists as a commit. It is not masked."""
+    """A run that has not been stored. Every side of it exists as a commit. Of its contents,
+    only the patch files are masked.
+    """
 
     manifest: Manifest
     jobs: list[Job]
     patch_files: dict[PatchFile, bytes]
     secrets: Secrets
+    git: Repository
 
     def save(self) -> StoredRun:
+        if self.git.has_private_settings:  # no later command will have the URL's credentials
+            with masking_errors(self.secrets):
+                fetch_absent(self.git, [commit for job in self.jobs for commit in job.commits()])
         return runs.create_run(self.manifest, self.jobs, self.patch_files, self.secrets)
 
     def count_builds(self, job: Job) -> int:
         """The builds that a job needs if its patches are plain fixes, with nothing cached."""
         if not job.host.build:
             return 0
-        git = Repository(self.manifest.source)
+        git = self.git
         commits = {commit for trial in job.trials for commit in trial.sides.values()}
         builds = len({code_key(git, c, job.host.test_files) for c in commits & set(job.commits())})
         if job.host.build_outputs and not job.host.checkout:
@@ -53,6 +62,11 @@ def confirms(job: Job, trial: Trial) -> bool:
 
 def make_plan(recipe: Recipe, command: str = "") -> Plan:
     """`command` is how the summary says to run it again. Default: `console run RECIPE`."""
+    with masking_errors(recipe.secrets):
+        return _make_plan(recipe, command)
+
+
+def _make_plan(recipe: Recipe, command: str) -> Plan:
     candidates = Candidates(recipe)
     planner = Planner(recipe, candidates)
     run_id = runs.new_id()
@@ -87,7 +101,8 @@ def make_plan(recipe: Recipe, command: str = "") -> Plan:
     return Plan(
         manifest=manifest,
         jobs=jobs,
-        patch_files=_patch_files(candidates),
+        patch_files=_without_secrets(_patch_files(candidates), recipe.secrets, candidates),
+        git=candidates.git,
         secrets=Secrets(recipe.secrets.by_mask),
     )
 
@@ -117,6 +132,28 @@ def _patch_files(candidates: Candidates) -> dict[PatchFile, bytes]:
             files[PatchFile(name)] = git.diff(candidate.patch.base, candidate.patch.commit)
             files[PatchFile(name, is_series=True)] = candidate.series
     return files
+
+
+def _without_secrets(
+    files: dict[PatchFile, bytes], secrets: Secrets, candidates: Candidates
+) -> dict[PatchFile, bytes]:
+    """A masked series would apply, and be wrong, so it is left out."""
+
+    @functools.cache
+    def is_secret(value: str) -> bool:
+        """A password such as `postgres` is only code where the base has that word too."""
+        if not (value.isalpha() and value.islower()):
+            return True
+        git, base = candidates.git, candidates.origin
+        is_in_text = git.attempt("grep", "-qF", "-e", value, base, "--") is not None
+        return not (is_in_text or any(value in path for path in git.files(base)))
+
+    kept = {}
+    for file, content in files.items():
+        masked = os.fsencode(secrets.mask_exactly(os.fsdecode(content), which=is_secret))
+        if masked == content or not file.is_series:
+            kept[file] = masked
+    return kept
 
 
 def _run_command(recipe: Recipe) -> str:

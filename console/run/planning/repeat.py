@@ -12,9 +12,10 @@ from console.recipe import keys
 from console.recipe.checker import Checker, Table
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options
+from console.recipe.secrets import secrets_in
 from console.run.planning.plan import Plan, shards_of
 from console.run.store.bundle import import_trees
-from console.run.store.recall import secrets_of, unmasked
+from console.run.store.recall import secrets_for
 from console.run.store.runs import FORMAT, PatchFile, StoredRun, new_id
 
 # These belong to the machine of whoever made the bundle, unless [run] gives them for every host.
@@ -22,8 +23,7 @@ _MACHINE_KEYS = {"activate", "python", "teardown", "health"}
 
 
 def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> Plan:
-    secrets = secrets_of(bundle)
-    jobs = [unmasked(folder.job(), secrets) for folder in bundle.jobs()]
+    jobs = [folder.job() for folder in bundle.jobs()]  # the host unmasks what it runs
     whole = _as_one_job([job for job in jobs if job.trials])
     git = import_trees(bundle, whole)
     flags = Options(hosts=host_names).as_flags()
@@ -41,10 +41,13 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
     whole = whole._replace(rules=RULES, trials=[_as_new(trial, whole) for trial in whole.trials])
     shards = []
     run_table = bundle.manifest.recipe.get("run", {})
-    for host in _readers_hosts(whole.host, run_table, host_names or ["local"]):
-        secrets.learn(host.env.items())
+    hosts = _readers_hosts(whole.host, run_table, host_names or ["local"])
+    for host in hosts:
         shards += shards_of(whole._replace(host=host))
-    return Plan(manifest=manifest, jobs=shards, patch_files=_patch_files(bundle), secrets=secrets)
+    secrets = secrets_for(shards, known=secrets_in(list(map(to_data, hosts))))
+    return Plan(
+        manifest=manifest, jobs=shards, patch_files=_patch_files(bundle), secrets=secrets, git=git
+    )
 
 
 def _as_one_job(jobs: list[Job]) -> Job:

@@ -10,6 +10,7 @@ from console.judge.tally import is_failure
 from console.model import events as ev
 from console.model import journal_format
 from console.model.job import Job, Reuse, split_question_key
+from console.model.masking import masked
 from console.model.vocabulary import Colour, Reason, Side
 from console.questions.table import KINDS, kind_of
 from console.run.planning.plan import Plan, make_plan
@@ -69,7 +70,7 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
 def _outdated(earlier: RunState, plan: Plan, keys: set[TrialKey]) -> set[TrialKey]:
     """The trials that have no answer for the patches, the base and the recipe as they are now."""
     old, new = earlier.manifest, plan.manifest
-    is_same_recipe = plan.secrets.mask(new.recipe) == old.recipe
+    is_same_recipe = masked(new.recipe, plan.secrets) == old.recipe
     if old.is_partial or old.base != new.base or not is_same_recipe:
         return keys
     old_commits = {patch.name: patch.commit for patch in old.patches}
@@ -187,7 +188,7 @@ def _same_questions(old: JobState, job: Job, secrets: Secrets) -> set[str]:
     as_they_were = [to_data(question) for question in old.job.questions]
     same = set()
     for question in job.questions:
-        if kind_of(question).reuses_base and secrets.mask(to_data(question)) in as_they_were:
+        if kind_of(question).reuses_base and to_data(masked(question, secrets)) in as_they_were:
             same.add(question.key)
     return same - {a.question.key for a in old.judgement.answers if a.reason in _DOUBTFUL}
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from console.base.codec import from_data, stored, to_data
-from console.base.files import read_json, write_json
+from console.base.files import last_line, read_json, size_of, write_json
 from console.errors import ConsoleError
+from console.model.events import JobFinished
 from console.model.job import Job
+from console.model.journal_format import is_event
 from console.model.vocabulary import Reason
 from console.protocol.layout import JobFolder
 from console.questions.table import KINDS
@@ -17,9 +19,16 @@ from console.questions.table import KINDS
 T = TypeVar("T")
 
 
+class Damaged(ConsoleError):
+    def __init__(self, path: Path, why: str) -> None:
+        super().__init__(
+            f"{path} is damaged ({why}). Run the recipe again, or ask for a new bundle."
+        )
+
+
 @stored(
     "Contact",
-    "phase reason detail shipped_bytes is_connecting",
+    "phase reason detail shipped_bytes is_connecting sizes",
     is_submitted="submitted",
     is_complete="complete",
 )
@@ -34,6 +43,7 @@ class Contact(NamedTuple):
     phase: str = ""
     shipped_bytes: int = 0
     is_connecting: bool = False
+    sizes: dict[str, int] = {}  # of the journal and the log, by name, once it is complete
 
     @property
     def is_over(self) -> bool:
@@ -66,6 +76,18 @@ class StoredJob(JobFolder):
         with reporting_damage(path):
             return from_data(Contact, read_json(path) or {})
 
+    def refuse_if_cut(self) -> None:
+        """The events that a journal has lost may be those that made it red."""
+        contact = self.contact()
+        if not contact.is_complete:
+            return
+        for file in (self.events, self.output):
+            if not file.exists() or size_of(file) < contact.sizes.get(file.name, 0):
+                raise Damaged(file, "it is cut short or absent")
+        end = last_line(self.events)
+        if not (is_event(end, JobFinished) and end.endswith(b"\n")):
+            raise Damaged(self.events, "it is cut short")
+
     def save_contact(self, contact: Contact) -> None:
         write_json(self.path / "contact.json", to_data(contact))
 
@@ -80,6 +102,4 @@ def reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, TypeError, AttributeError) as error:
-        raise ConsoleError(
-            f"{path} is damaged ({error}). Run the recipe again, or remove that run's folder."
-        ) from None
+        raise Damaged(path, str(error)) from None

@@ -1,49 +1,65 @@
 """What a run does not store, and reads again when it needs it: its recipe, and its secrets."""
 
+import contextlib
 import os
-import re
 from pathlib import Path
 
 from console.base.codec import from_data, to_data
-from console.base.secrets import Secrets
+from console.base.secrets import Secrets, masks_in
 from console.errors import ConsoleError
 from console.model.job import Job
+from console.recipe.hosts import saved_hosts
 from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Recipe
+from console.recipe.secrets import secrets_in
 from console.run.store.runs import StoredRun
-
-_MASK = re.compile(r"\*\*\*(\w+)\+*\*\*\*")
 
 
 def recipe_of(run: StoredRun) -> Recipe:
     """The run's recipe as it is now."""
     manifest = run.manifest
-    if manifest.repeats:
+    if manifest.repeats or run.is_bundle:
         raise ConsoleError(
             "This run came from a bundle. Give that bundle to `console rerun` again."
         )
     if manifest.recipe_path:
         return load_recipe(Path(manifest.recipe_path), manifest.options)
-    return read_recipe(manifest.recipe, Path(manifest.anchor), manifest.options)
+    # `verify` made it up, so only its hosts' settings can have brought secrets.
+    secrets = _of_saved_hosts(manifest.options.hosts or ["local"])
+    return read_recipe(secrets.unmask(manifest.recipe), Path(manifest.anchor), manifest.options)
+
+
+def _of_saved_hosts(names: list[str]) -> Secrets:
+    return secrets_in(list(map(to_data, saved_hosts(names))))
+
+
+def known_secrets(run: StoredRun) -> Secrets:
+    """Those that the recipe, or else the saved hosts, have now."""
+    with contextlib.suppress(ConsoleError):
+        return recipe_of(run).secrets
+    with contextlib.suppress(ConsoleError):
+        return _of_saved_hosts([folder.job().host.name for folder in run.jobs()])
+    return Secrets()
 
 
 def secrets_of(run: StoredRun) -> Secrets:
-    """From the recipe, or else from the environment."""
-    names = {}  # of variables, by mask
-    for job in run.jobs():
-        names.update({found[0]: found[1] for found in _MASK.finditer(job.spec.read_text())})
-    known = Secrets({mask: os.environ[name] for mask, name in names.items() if name in os.environ})
-    if not names or run.is_bundle:
-        return known
-    try:
-        known.by_mask |= recipe_of(run).secrets.by_mask
-    except ConsoleError:
-        if not names.keys() <= known.by_mask.keys():
-            raise ConsoleError(
-                f"The values of {', '.join(sorted(set(names.values())))} are not stored, "
-                "and the recipe cannot be read. Export them."
-            ) from None
-    return known
+    jobs = [folder.job() for folder in run.jobs()]
+    return secrets_for(jobs, known_secrets(run)) if masks_in(jobs) else Secrets()
+
+
+def secrets_for(jobs: list[Job], known: Secrets) -> Secrets:
+    """Adds from the environment what the jobs need besides, since a mask must never be run."""
+    commands = [(q.command, q.args, q.env, q.tests) for job in jobs for q in job.questions]
+    return with_values_for([commands, [job.host for job in jobs]], known)
+
+
+def with_values_for(settings: object, known: Secrets) -> Secrets:
+    lacking = {mask: name for mask, name in masks_in(settings).items() if mask not in known.by_mask}
+    if absent := sorted({name for name in lacking.values() if not os.environ.get(name)}):
+        raise ConsoleError(
+            f"The values of secrets are not stored. Export {', '.join(absent)}, and try again."
+        )
+    return Secrets(known.by_mask | {mask: os.environ[name] for mask, name in lacking.items()})
 
 
 def unmasked(job: Job, secrets: Secrets) -> Job:

@@ -5,23 +5,25 @@ import re
 import time
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from console import home
-from console.base.codec import from_data, stored, to_data
+from console.base.codec import stored, to_data
 from console.base.exit_codes import ExitCode
-from console.base.files import read_json, write_json
+from console.base.files import read_json, remove, write_json
 from console.base.locks import Lock
 from console.base.secrets import Secrets
 from console.errors import ConsoleError, suggest
 from console.model.job import Job, Patch
+from console.model.masking import masked
 from console.model.vocabulary import Colour
 from console.recipe.model import Options
-from console.run.store.jobs import StoredJob, read_record
+from console.run.store.jobs import Damaged, StoredJob, read_record
 from console.trees.repository import Source
 
 # Format 2 adds only fields and events. A console that ignored them could show a false green.
 FORMAT = 2
+RUN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]+")
 
 
 @stored(
@@ -29,6 +31,7 @@ FORMAT = 2
     "format id created title base base_subject source command recipe recipe_path anchor options "
     "patches base_patches issue notes notices numbering left_out is_partial repeats",
     questions="units",
+    job_folders="parts",
 )
 class Manifest(NamedTuple):
     """The file `run.json`. Questions are given by their keys."""
@@ -55,6 +58,7 @@ class Manifest(NamedTuple):
     left_out: list[str] = []  # questions that a rerun did not repeat
     is_partial: bool = False  # in format 1: those were green with an earlier version of a patch
     repeats: str = ""  # the run in the bundle that this one came from
+    job_folders: list[str] = []  # those that it was made with; format 1 does not list them
 
 
 @stored("Brief", "status exit_code outcomes")
@@ -67,10 +71,11 @@ class Brief(NamedTuple):
 
 
 class Unfinished(StrEnum):
-    """The status of a run that has no brief."""
+    """The status of a run that has no brief, or none to trust."""
 
     RUNNING = "running"  # some console is following it
     DETACHED = "detached"
+    DAMAGED = "damaged"
 
 
 class PatchFile(NamedTuple):
@@ -89,16 +94,41 @@ class StoredRun:
         _refuse_newer_format(path)
         self.manifest = read_record(Manifest, path / "run.json")
         self.id = self.manifest.id
+        if not re.fullmatch(r"\w[\w-]{0,99}", str(self.id)):  # files are named after it
+            raise Damaged(path / "run.json", "its id is not one that the console gives")
         self._brief_file = path / "outcome.json"
 
+    def hold(self) -> Self:
+        """Keeps `clean` off it until this process ends."""
+        if not home.hold(self.path / "run.json"):
+            raise ConsoleError(f"Run {self.id} has just been removed by `console clean`.")
+        return self
+
+    def job_folders(self) -> list[StoredJob]:
+        """Whatever state they are in."""
+        return [StoredJob(path) for path in sorted(self.path.glob("parts/[0-9]*"))]
+
     def jobs(self) -> list[StoredJob]:
-        return [StoredJob(spec.parent) for spec in sorted(self.path.glob("parts/*/job.json"))]
+        """Raises if one is lost, since it may have been the one that was red."""
+        jobs = [job for job in self.job_folders() if job.path.is_dir() and os.listdir(job.path)]
+        names = [job.path.name for job in jobs]
+        lost = [f"parts/{name}" for name in self.manifest.job_folders if name not in names]
+        lost += [f"parts/{job.path.name}/job.json" for job in jobs if not job.spec.exists()]
+        if not names or not names[-1].startswith(f"{len(names) - 1:03}-"):
+            lost.append("a folder in parts")
+        if lost:
+            raise Damaged(self.path, f"it lacks {lost[0]}")
+        return jobs
+
+    def refuse_if_damaged(self) -> None:
+        for job in self.jobs():
+            job.refuse_if_cut()
+        for patch in self.manifest.patches:
+            if patch.commit and not (diff := self.path_of(PatchFile(patch.name))).exists():
+                raise Damaged(self.path, f"it lacks patches/{diff.name}")
 
     def add_job(self, masked_job: Job) -> None:
-        host = re.sub(r"[^A-Za-z0-9]+", "-", masked_job.host.name)[:40]
-        folder = StoredJob(self.path / "parts" / f"{len(self.jobs()):03}-{host}")
-        folder.path.mkdir(parents=True, exist_ok=True)
-        write_json(folder.spec, to_data(masked_job))
+        _write_job(self.path, _folder_name(len(self.jobs()), masked_job), masked_job)
 
     def path_of(self, file: PatchFile) -> Path:
         names = [patch.name for patch in self.manifest.patches]
@@ -125,6 +155,10 @@ class StoredRun:
 
     @property
     def status(self) -> Colour | Unfinished:
+        try:
+            self.refuse_if_damaged()
+        except ConsoleError:
+            return Unfinished.DAMAGED
         if brief := self.brief:
             return brief.status
         if any(Lock(job.lock).is_held() for job in self.jobs()):
@@ -134,7 +168,7 @@ class StoredRun:
     @property
     def outcomes_in_words(self) -> str:
         words = []
-        if brief := self.brief:
+        if (brief := self.brief) and self.status is not Unfinished.DAMAGED:
             words += [f"{number} {outcome}" for outcome, number in brief.outcomes.items()]
         if self.manifest.is_partial:
             words.append("in part")
@@ -157,25 +191,43 @@ def _refuse_newer_format(path: Path) -> None:
 
 
 def new_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M')}-{os.urandom(2).hex()}"
+    """It also names jobs on hosts that several machines use, and so has 40 random bits."""
+    minute, number = time.strftime("%Y%m%d-%H%M"), int.from_bytes(os.urandom(5))
+    while (home.data_dir() / "runs" / f"{minute}-{number:010x}").exists():
+        number += 1
+    return f"{minute}-{number:010x}"
+
+
+def _folder_name(number: int, job: Job) -> str:
+    return f"{number:03}-{re.sub(r'[^A-Za-z0-9]+', '-', job.host.name)[:40]}"
+
+
+def _write_job(run: Path, name: str, masked_job: Job) -> None:
+    draft = StoredJob(run / "parts" / f".{name}")
+    draft.path.mkdir(parents=True, exist_ok=True)
+    write_json(draft.spec, to_data(masked_job))
+    draft.path.rename(run / "parts" / name)
 
 
 def create_run(
     manifest: Manifest, jobs: list[Job], patch_files: dict[PatchFile, bytes], secrets: Secrets
 ) -> StoredRun:
     """The run appears whole or not at all, and holds no secret."""
+    folders = [_folder_name(number, job) for number, job in enumerate(jobs)]
+    manifest = masked(manifest._replace(job_folders=folders), secrets)
     draft = home.private_dir("runs") / f".{manifest.id}"
-    (draft / "patches").mkdir(parents=True)
-    write_json(draft / "run.json", secrets.mask(to_data(manifest)))
-    run = StoredRun(draft)
-    for job in jobs:
-        run.add_job(from_data(Job, secrets.mask(to_data(job))))
-    for file, content in patch_files.items():
-        masked = os.fsencode(secrets.mask(os.fsdecode(content)))
-        if file.is_series and masked != content:  # it would apply, and be wrong
-            continue
-        run.path_of(file._replace(patch=secrets.mask(file.patch))).write_bytes(masked)
-    return StoredRun(draft.rename(draft.with_name(manifest.id)))
+    draft.mkdir()
+    try:
+        write_json(draft / "run.json", to_data(manifest))
+        run = StoredRun(draft).hold()
+        for name, job in zip(folders, jobs, strict=True):
+            _write_job(draft, name, masked(job, secrets))
+        (draft / "patches").mkdir()
+        for file, content in patch_files.items():
+            run.path_of(file).write_bytes(content)
+        return StoredRun(draft.rename(draft.with_name(manifest.id)))
+    finally:
+        remove(draft)
 
 
 def all_runs() -> list[StoredRun]:
@@ -189,14 +241,24 @@ def all_runs() -> list[StoredRun]:
     return sorted(runs, key=lambda run: -run.manifest.created)
 
 
+def _refuse_if_a_later_run_is_unreadable(run: StoredRun) -> None:
+    """An earlier run's verdict must not pass for that of the last."""
+    written = (run.path / "run.json").stat().st_mtime
+    for path in home.run_folders():
+        is_ours = RUN_ID.fullmatch(path.name) and path.name[:13] >= run.id[:13]
+        if is_ours and path != run.path and path.stat().st_mtime >= written:
+            StoredRun(path)
+
+
 def find_by_id(name: str) -> StoredRun:
     """By `last`, an id, or the start of one."""
     if name == "last" and (runs := all_runs()):
-        return runs[0]
+        _refuse_if_a_later_run_is_unreadable(runs[0])
+        return runs[0].hold()
     folders = {path.name: path for path in home.run_folders()}
     matches = [run_id for run_id in folders if run_id.startswith(name)]
     if len(matches) == 1:
-        return StoredRun(folders[matches[0]])
+        return StoredRun(folders[matches[0]]).hold()
     if matches:
         raise ConsoleError(
             f"{name} starts several runs: {', '.join(matches[-10:])}. Give more of the id."

@@ -1,5 +1,6 @@
 """A run's state, read from its stored files. Every view, live or not, reads this."""
 
+import contextlib
 import copy
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from console.model import events as ev
 from console.model import journal_format
 from console.model.vocabulary import Colour, Reason
 from console.questions.judgement import Judgement, judge_job, judge_run
-from console.run.store.jobs import StoredJob
+from console.run.store.jobs import Damaged, StoredJob
 from console.run.store.runs import Brief, StoredRun
 
 READ_SIZE = 1 << 20
@@ -57,6 +58,12 @@ class JobState:
         return None
 
     @property
+    def may_have_left_checkout(self) -> bool:
+        was_given_up = self.contact.is_submitted and self.contact.reason
+        has_begun = self.evidence.phase and not self.evidence.is_finished
+        return bool(self.job.host.checkout and was_given_up and has_begun)
+
+    @property
     def phase(self) -> str:
         """For people. Empty before anything has happened."""
         if not self.contact.is_over:
@@ -91,9 +98,7 @@ class JobState:
             for event in journal_format.decode_lines(lines):
                 self.evidence.apply(event)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ConsoleError(
-                f"{self.folder.events} is damaged ({error!r}). Run the recipe again."
-            ) from None
+            raise Damaged(self.folder.events, repr(error)) from None
 
     @property
     def judgement(self) -> Judgement:
@@ -120,7 +125,13 @@ class RunState:
         self.manifest = run.manifest
         self.jobs: list[JobState] = []
         self._judgement: Judgement | None = None
+        run.refuse_if_damaged()
+        brief = run.brief
         self.refresh()
+        # A run of format 1 does not list its jobs, so only this shows that it has lost the last.
+        was_not_green = brief and brief.status is not Colour.GREEN
+        if was_not_green and not run.manifest.job_folders and self.colour is Colour.GREEN:
+            raise Damaged(run.path, "it lacks the part that was not green")
 
     def refresh(self) -> bool:
         """Returns whether anything has changed."""
@@ -169,7 +180,11 @@ class RunState:
     def colour(self) -> Colour:
         if any(answer.reason is Reason.CANCELLED for answer in self.judgement.answers):
             return Colour.CANCELLED
-        return self.judgement.colour
+        colour = self.judgement.colour
+        has_ended = all(job.contact.is_over or job.evidence.is_finished for job in self.main_jobs)
+        if colour is Colour.GREEN and not has_ended:  # a process may yet die at its exit
+            return Colour.PENDING
+        return colour
 
     @property
     def exit_code(self) -> ExitCode | None:
@@ -195,6 +210,11 @@ class RunState:
         for state in self.jobs:
             prefix = f"{state.job.host.name}: " if has_several_hosts else ""
             notices += [prefix + text for text in state.evidence.notices]
+            if state.may_have_left_checkout:
+                notices.append(
+                    f"{prefix}The checkout {state.job.host.checkout} may still be borrowed. "
+                    f"`console attach {self.run.id}`, or the next run there, restores it."
+                )
         return list(dict.fromkeys(notices))
 
     def halt_details(self) -> list[str]:
@@ -206,4 +226,6 @@ class RunState:
         outcomes: Counter[str] = Counter()
         for answer in self.judgement.answers:
             outcomes.update(answer.listed_verdicts())
-        self.run.save_brief(Brief(status=self.colour, exit_code=self.exit_code, outcomes=outcomes))
+        brief = Brief(status=self.colour, exit_code=self.exit_code, outcomes=outcomes)
+        with contextlib.suppress(OSError):  # it only makes listings quick
+            self.run.save_brief(brief)

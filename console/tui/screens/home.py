@@ -14,7 +14,7 @@ from textual.containers import Horizontal, Vertical
 from textual.events import DescendantFocus
 from textual.widgets import Footer, OptionList, Static
 
-from console.authoring import drafts, github
+from console.authoring import drafts
 from console.authoring.examples import write_examples
 from console.authoring.toml_writer import to_toml
 from console.hosts.link import NoPrompter, Prompter
@@ -247,7 +247,7 @@ def _list_runs() -> list[ListedRun]:
 
 
 def _draft(pasted: str) -> Table:
-    issue = github.parse_issue(pasted)
+    issue = drafts.issue_named(pasted)
     return drafts.draft_from_issue(issue) if issue else drafts.draft(pasted)
 
 
@@ -266,6 +266,8 @@ def _run_label(listed: ListedRun) -> Text:
     manifest, status = listed.run.manifest, listed.status
     when = time.strftime("%b %d %H:%M", time.localtime(manifest.created))
     colour = status if isinstance(status, Colour) else Colour.PENDING
+    if status is Unfinished.DAMAGED:
+        colour = Colour.UNDECIDED
     word = listed.outcomes
     if not word or status is Colour.CANCELLED:
         word = status

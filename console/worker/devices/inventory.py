@@ -1,9 +1,9 @@
-"""Which GPUs the host has, and which of them the user has chosen."""
+"""Which GPUs the host has."""
 
 from __future__ import annotations
 
-import os
 import shutil
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...model.events import Device
@@ -12,43 +12,39 @@ from .tools import ToolFailed
 
 
 class Inventory(NamedTuple):
-    devices: list[Device]  # all of one vendor
-    problem: str = ""  # a tool is here, but would not answer
+    devices: list[Device]  # of every vendor
+    problems: dict[str, str]  # by vendor: its tool is here, but would not answer
+
+    @property
+    def problem(self) -> str:
+        return "; ".join(self.problems.values())
+
+    def cards_of(self, vendor: str) -> list[Device]:
+        return [device for device in self.devices if device.vendor == vendor]
 
 
-def take_inventory() -> Inventory:
-    problems = []
-    for vendor in VENDORS.values():
-        for program, list_devices in vendor.tools.items():
-            if not shutil.which(program):
-                continue
+def take_inventory(vendors: Iterable[str] = VENDORS) -> Inventory:
+    inventory = Inventory([], {})
+    for vendor in vendors:
+        failures = []
+        for program, list_devices in VENDORS[vendor].tools.items():
             try:
-                if devices := list_devices():
-                    return Inventory(devices)
+                if shutil.which(program) and (devices := list_devices()):
+                    inventory.devices.extend(_without_shared_names(devices))
+                    break
             except (ToolFailed, OSError) as error:
-                problems.append(str(error))
-    return Inventory([], problem="; ".join(problems))
+                failures.append(str(error))
+        else:
+            if failures:
+                inventory.problems[vendor] = "; ".join(failures)
+    return inventory
 
 
-def visible(devices: list[Device]) -> list[Device]:
-    """Those that a selector in the environment leaves, in its order."""
-    if not devices:
-        return []
-    for selector in VENDORS[devices[0].vendor].selectors:
-        if selector in os.environ:
-            names = [name.strip() for name in os.environ[selector].split(",")]
-            return [device for name in names for device in devices if is_named(device, name)]
-    return devices
-
-
-def count_selected() -> int:
-    """How many devices the environment names, at least one. It needs no vendor's tool."""
-    selectors = [selector for vendor in VENDORS.values() for selector in vendor.selectors]
-    return max(len(os.environ.get(selector, "").split(",")) for selector in selectors)
-
-
-def is_named(device: Device, name: str) -> bool:
-    """By its number, by its card's, or by the start of its UUID."""
-    if name in (device.number, device.card_number):
-        return True
-    return len(name) > 8 and device.uuid.startswith(name)
+def _without_shared_names(devices: list[Device]) -> list[Device]:
+    """The partitions of a card may share its UUID and address, which then name none of them."""
+    uuids, addresses = [one.uuid for one in devices], [one.pci for one in devices]
+    devices = [one._replace(uuid="") if uuids.count(one.uuid) > 1 else one for one in devices]
+    return [
+        one._replace(pci="") if addresses.count(one.pci) > 1 and not one.uuid else one
+        for one in devices
+    ]

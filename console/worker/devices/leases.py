@@ -11,18 +11,40 @@ from ...model.events import Device
 from .table import VENDORS
 
 
-def lease_of(device: Device, lock_dir: str) -> Lock:
-    # Containers on one machine differ in host name, so a UUID stands alone where there is one.
-    if device.uuid and VENDORS[device.vendor].has_unique_uuids:
-        identity = device.uuid
-    else:
-        identity = socket.gethostname()
-    name = re.sub(r"[^\w.-]", "_", f"{device.vendor}-{identity}-{device.number}.lock")
-    return Lock(Path(lock_dir).expanduser() / name, public=True)
+class Lease:
+    """A container has a host name and device numbers of its own, so neither names the lock."""
+
+    def __init__(self, device: Device, lock_dir: str) -> None:
+        if device.uuid and VENDORS[device.vendor].has_unique_uuids:
+            # The second is the name that release 0.1.0 locks, which may run on the same host.
+            names = [device.uuid, f"{device.uuid}-{device.number}"]
+        else:
+            names = [f"{_machine()}-{device.uuid or device.pci or device.number}"]
+        files = [re.sub(r"[^\w.-]", "_", f"{device.vendor}-{name}.lock") for name in names]
+        self._locks = [Lock(Path(lock_dir).expanduser() / file, public=True) for file in files]
+
+    def take(self, holder: str) -> bool:
+        if all(lock.take(holder) for lock in self._locks):
+            return True
+        self.release()
+        return False
+
+    def release(self) -> None:
+        for lock in self._locks:
+            lock.release()
+
+    def holder(self) -> str:
+        """Empty if it is free."""
+        return next((lock.holder() for lock in self._locks if lock.is_held()), "")
+
+
+def _machine() -> str:
+    """The same in all of a machine's containers."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    except OSError:
+        return socket.gethostname()
 
 
 def with_holder(device: Device, lock_dir: str) -> Device:
-    lease = lease_of(device, lock_dir)
-    if lease.is_held():
-        return device._replace(holder=lease.holder())
-    return device
+    return device._replace(holder=Lease(device, lock_dir).holder())

@@ -6,34 +6,48 @@ import csv
 import re
 
 from ...model.events import Device
-from .tools import ToolFailed, ask, cell
-from .vendor import BUSY_FROM_BYTES, Vendor
+from .tools import ask, ask_for_details, cell, is_on_the_bus, pci_address
+from .vendor import BUSY_FROM_BYTES, Env, Vendor
 
 # Exit codes of nvidia-smi.
 _USABLE = (0, 14)
 _NOTHING_FOUND = 6
 _NO_DRIVER = 9
-_QUERY = ("--query-gpu=index,uuid,name,driver_version,memory.used", "--format=csv")
-_LOST = re.compile(r"Unknown Error|GPU is lost|requires reset")
+_PCI_VENDOR = "0x10de"
+# A card that needs a reset says so only in the last three.
+_COLUMNS = (
+    "index,uuid,name,driver_version,memory.used,pci.bus_id,temperature.gpu,utilization.gpu,pstate"
+)
+_QUERY = (f"--query-gpu={_COLUMNS}", "--format=csv")
 _CARD_WITH_SLICES = re.compile(r"^GPU (\d+):.*\n((?:\s+MIG .*\n?)*)", re.MULTILINE)
 _SLICE = re.compile(r"MIG (\S+)\s+Device\s+(\d+): \(UUID: (\S+)\)")
+_SELECTOR = "CUDA_VISIBLE_DEVICES"
+_IS_LOST = "is lost"
 
 
 def list_devices() -> list[Device]:
     query = ask("nvidia-smi", *_QUERY)
-    if query.code == _NO_DRIVER:
-        return []
     if not parse(query.text):
-        if query.code in (*_USABLE, _NOTHING_FOUND):
+        has_no_card = query.code == _NO_DRIVER and not is_on_the_bus(_PCI_VENDOR)
+        has_said_more = query.text.strip() and "uuid" not in query.text
+        if (
+            has_no_card
+            or query.code == _NOTHING_FOUND
+            or (query.code in _USABLE and not has_said_more)
+        ):
             return []
-        raise ToolFailed(f"nvidia-smi exited with code {query.code}: {query.text.strip()[-300:]}")
-    apps = ask("nvidia-smi", "--query-compute-apps=gpu_uuid,pid", "--format=csv")
-    listing = ask("nvidia-smi", "-L")
-    devices = parse(query.text, listing.text, apps.text)
+        raise query.failure()
+    apps = ask_for_details("nvidia-smi", "--query-compute-apps=gpu_uuid,pid", "--format=csv")
+    devices = parse(query.text, ask("nvidia-smi", "-L").text, apps)
     if query.code in _USABLE:
         return devices
     # One lost card fails the whole query, so ask about each.
-    return [d for d in devices if ask("nvidia-smi", "-i", d.card_number, *_QUERY).code in _USABLE]
+    return [
+        one
+        if ask("nvidia-smi", "-i", one.card_number, *_QUERY).code in _USABLE
+        else one._replace(problem=one.problem or _IS_LOST)
+        for one in devices
+    ]
 
 
 def parse(query: str, listing: str = "", apps: str = "") -> list[Device]:
@@ -43,7 +57,7 @@ def parse(query: str, listing: str = "", apps: str = "") -> list[Device]:
     devices = []
     for row in _csv_rows(query):
         number, uuid = cell(row, "index"), cell(row, "uuid")
-        if not number.isdigit() or _LOST.search(row.get("name", "")):
+        if not number.isdigit():
             continue
         megabytes = re.match(r"\d+", row.get("memory.used", ""))
         holds_memory = megabytes is not None and int(megabytes[0]) << 20 >= BUSY_FROM_BYTES
@@ -54,9 +68,20 @@ def parse(query: str, listing: str = "", apps: str = "") -> list[Device]:
             driver=cell(row, "driver_version"),
             uuid=uuid,
             busy=uuid in in_use or holds_memory,
+            pci=pci_address(cell(row, "pci.bus_id")),
+            problem=_problem_in(row),
         )
         devices += _slices_of(card, slices_text.get(number, "")) or [card]
     return devices
+
+
+def _problem_in(row: dict[str, str]) -> str:
+    cells = " ".join(row.values())
+    if "requires reset" in cells:
+        return "needs a reset"
+    if "GPU is lost" in cells or "Unknown Error" in row.get("name", ""):
+        return _IS_LOST
+    return ""
 
 
 def _slices_of(card: Device, text: str) -> list[Device]:
@@ -83,18 +108,35 @@ def _csv_rows(text: str) -> list[dict[str, str]]:
     return rows
 
 
-def _pin(devices: list[Device]) -> dict[str, str]:
-    return {
-        "CUDA_VISIBLE_DEVICES": ",".join(device.uuid or device.number for device in devices),
-        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-    }
+def _pin(chosen: list[Device], cards: list[Device], env: Env) -> dict[str, str]:
+    """Projects call int() on the selector, so it holds UUIDs only where numbers cannot serve."""
+    # CUDA does not count a card that is out of order, and counts slices in a way of its own.
+    counted = [card.number for card in cards if not card.problem]
+    numbers_hold = not any(":" in number for number in counted) and all(
+        device.number in counted and str(counted.index(device.number)) == device.number
+        for device in chosen
+    )
+    names = [device.number if numbers_hold else device.uuid or device.number for device in chosen]
+    return {_SELECTOR: ",".join(names), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+
+
+def _doubt(cards: list[Device], env: Env) -> str:
+    selector = env.get(_SELECTOR, "")
+    has_unlike_cards = len({card.model.partition(" MIG ")[0] for card in cards}) > 1
+    if has_unlike_cards and selector[:1].isdigit() and env.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+        return (
+            f"{_SELECTOR}={selector} was read as nvidia-smi counts. By itself CUDA puts the "
+            "fastest card first, so a shell may give you another."
+        )
+    return ""
 
 
 VENDOR = Vendor(
     name="nvidia",
     tools={"nvidia-smi": list_devices},
-    selectors=["CUDA_VISIBLE_DEVICES"],
+    selectors=[_SELECTOR],
     pin=_pin,
+    doubt=_doubt,
     fault_texts=[
         "an illegal memory access was encountered",
         "device-side assert triggered",
@@ -116,8 +158,9 @@ VENDOR = Vendor(
     ],
     out_of_memory_texts=["CUDA out of memory", "CUDA error: out of memory"],
     kernel_log_patterns=["NVRM", "Xid"],
-    device_files=["/dev/nvidia"],
+    device_files=["/dev/nvidia", "/dev/dxg"],
     torch_backend="cuda",
+    torch_build="cuda",
     compilers=["nvcc"],
     build_variables=["CUDA"],
     library_packages=["nvidia"],

@@ -3,32 +3,55 @@
 from __future__ import annotations
 
 import os
+import threading
 
-from ...base.locks import Lock, shared_folder
+from ...base.locks import shared_folder
 from ...base.text import counted
 from ...model.events import Device, QuestionBlocked
-from ...model.job import Job
+from ...model.job import Job, Question
 from ...model.vocabulary import Reason
 from ...schedulers.table import queue_of
-from ..errors import Halt
 from ..job.commands import Commands, PlacedTree
 from ..job.journal import Journal
 from ..job.stopping import Waiter
-from .inventory import count_selected, is_named, take_inventory, visible
-from .leases import lease_of, with_holder
+from .choice import choose, count_selected, vendor_of_torch
+from .inventory import Inventory, take_inventory
+from .leases import Lease, with_holder
 from .table import VENDORS
 
 HEALTH_SECONDS = 120
+_HIDES_ALL = ("", "-1")
+
+
+def pinned(env: dict[str, str], devices: list[Device], cards: list[Device]) -> dict[str, str]:
+    """The environment, with only these of the vendor's cards visible."""
+    vendor = VENDORS[devices[0].vendor]
+    unpinned = {name: value for name, value in env.items() if name not in vendor.selectors}
+    return unpinned | vendor.pin(devices, cards, env)
 
 
 class Slot:
-    """Runs one test at a time, on devices that no other slot has. It may have none."""
+    """Runs one test at a time, on devices that no other slot has. It may have none.
 
-    def __init__(self, devices: list[Device], health_command: str, is_leased: bool = False) -> None:
+    `cards` are all of the vendor's. The slots share that list, and keep it up to date.
+    """
+
+    def __init__(
+        self,
+        devices: list[Device],
+        cards: list[Device],
+        health_command: str,
+        is_leased: bool = False,
+    ) -> None:
         self.devices = devices
         self.health_command = health_command
         self.is_leased = is_leased  # if not, a queue has chosen the devices, and pinned them
         self.is_in_use = False
+        self._cards = cards
+
+    @property
+    def cards_on_host(self) -> int:
+        return sum(not (card.is_integrated or card.problem) for card in self._cards)
 
     @property
     def name(self) -> str:
@@ -38,13 +61,11 @@ class Slot:
     def can_be_checked(self) -> bool:
         return bool(self.health_command or self.devices)
 
-    def pinned(self, env: dict[str, str], gpus: int) -> dict[str, str]:
-        """The environment, with only this many of the slot's devices visible."""
-        if not self.is_leased:
+    def pinned(self, env: dict[str, str], question: Question) -> dict[str, str]:
+        """With as many devices visible as the question needs, unless its own `env` hides all."""
+        if not self.is_leased or _hides_devices(question, self.devices[0].vendor):
             return env
-        vendor = VENDORS[self.devices[0].vendor]
-        unpinned = {name: value for name, value in env.items() if name not in vendor.selectors}
-        return unpinned | vendor.pin(self.devices[:gpus])
+        return pinned(env, self.devices[: question.gpus], self._cards)
 
     def health_problem(self, commands: Commands, tree: PlacedTree) -> str:
         """Empty if the devices work."""
@@ -54,17 +75,32 @@ class Slot:
                 self.health_command,
                 label="health",
                 cwd=tree.root,
-                env=self.pinned(env, len(self.devices)),
+                env=pinned(env, self.devices, self._cards) if self.is_leased else env,
                 seconds=HEALTH_SECONDS,
             )
             return "" if done.ok else f"`health` {done.summary(lines=4)}"
         if not self.devices:
             return ""
-        inventory = take_inventory()
-        present = {device.uuid or device.number for device in inventory.devices}
-        if all((device.uuid or device.number) in present for device in self.devices):
-            return ""
-        return inventory.problem or "the vendor's tool no longer lists it"
+        inventory = take_inventory([self.devices[0].vendor])
+        if inventory.devices:  # a card that is gone changes the numbers of those after it
+            self._cards[:] = inventory.devices
+        listed = {device.uuid or device.number: device for device in inventory.devices}
+        for device in self.devices:
+            now = listed.get(device.uuid or device.number)
+            if now is None:
+                return inventory.problem or "the vendor's tool no longer lists it"
+            if now.problem:
+                return f"it {now.problem}"
+        return ""
+
+
+def _own_selectors(question: Question, vendor: str) -> dict[str, str]:
+    return {name: question.env[name] for name in VENDORS[vendor].selectors if name in question.env}
+
+
+def _hides_devices(question: Question, vendor: str) -> bool:
+    """As for a bug that shows only where there is no GPU."""
+    return any(value in _HIDES_ALL for value in _own_selectors(question, vendor).values())
 
 
 class Slots:
@@ -81,7 +117,8 @@ class Slots:
         self._waiter = waiter
         self._spare: list[Device] = []  # allowed, and not leased by this job
         self._devices_per_slot = 1
-        self._leases: list[Lock] = []
+        self._cards: list[Device] = []
+        self._leases: list[Lease] = []
 
     @property
     def devices(self) -> list[Device]:
@@ -89,28 +126,56 @@ class Slots:
 
     def open(self) -> None:
         """Waits until a device is free."""
-        devices, problem = take_inventory()
-        if problem and not self._host.health:
-            advice = "Check the driver, or give your own `health`."
-            raise Halt(Reason.DEVICE_LOST, f"{problem}. {advice}")
-        if problem:
-            self._journal.notice(f"{problem}, so no device was leased or pinned.")
         queue = queue_of(self._host)
-        if queue and queue.job_id_variable in os.environ:
-            self._take_as_given(visible(devices) or devices)
+        is_queued = queue is not None and queue.job_id_variable in os.environ
+        host = self._host._replace(devices=None) if is_queued and self._host.devices else self._host
+        choice = choose(self._take_inventory(), host, os.environ, vendor_of_torch())
+        self._cards += choice.cards
+        for notice in choice.notices:
+            self._journal.notice(notice)
+        if is_queued:
+            self._take_as_given(choice.allowed)
         else:
-            self._spare = self._allowed(devices)
+            self._spare = choice.allowed
             self._block_questions_that_need_more_than(len(self._spare))
             if self._spare:
+                self._tell_of_own_selectors(self._spare[0].vendor)
                 self._lease_slots()
         if not self.all:
-            self.all = [Slot([], self._host.health) for _ in range(self._host.slots)]
+            self.all = [Slot([], [], self._host.health) for _ in range(self._host.slots)]
+
+    def _take_inventory(self) -> Inventory:
+        """In a thread, since a cancel must not wait for a slow tool."""
+        taken: list[Inventory] = []
+        thread = threading.Thread(target=lambda: taken.append(take_inventory()), daemon=True)
+        thread.start()
+
+        def has_ended() -> bool:
+            thread.join(1)
+            return not thread.is_alive()
+
+        self._waiter.until(has_ended, why=lambda: "waiting for the GPUs' tool")
+        return taken[0]
+
+    def _tell_of_own_selectors(self, vendor: str) -> None:
+        for question in self._job.questions:
+            if _hides_devices(question, vendor):
+                self._journal.notice(f"{question.name} ran with no GPU, as its `env` says.")
+            elif own := _own_selectors(question, vendor):
+                self._journal.notice(
+                    f"{question.name} ran on the leased GPU, whatever its {', '.join(own)} says. "
+                    "Choose cards with the host's `devices`, and their number with `gpus`."
+                )
 
     def replace(self, lost: Slot) -> bool:
         """Gives a lost slot's work to a spare device, or to a slot that is still sound."""
         if not lost.is_leased:
             return False
         others = [slot for slot in self.all if slot is not lost]
+        if lost.health_command:  # else the check that failed has just asked the tool
+            self._cards[:] = take_inventory([lost.devices[0].vendor]).devices or self._cards
+        sound = {card.uuid or card.number for card in self._cards if not card.problem}
+        self._spare = [one for one in self._spare if (one.uuid or one.number) in sound]
         successor = self._lease() or next(iter(others), None)
         if successor is None:
             return False
@@ -123,20 +188,9 @@ class Slots:
 
     def _take_as_given(self, devices: list[Device]) -> None:
         if devices:
-            self.all = [Slot(devices, self._host.health)]
+            self.all = [Slot(devices, self._cards, self._host.health)]
         # A node may lack the vendor's tool, but the queue still names the GPUs.
-        self._block_questions_that_need_more_than(len(devices) or count_selected())
-
-    def _allowed(self, devices: list[Device]) -> list[Device]:
-        names = self._host.devices
-        if names is None:
-            return visible(devices)
-        absent = [name for name in names if not any(is_named(d, name) for d in devices)]
-        if absent:
-            present = ", ".join(device.number for device in devices) or "no GPU"
-            detail = f"`devices` names {', '.join(absent)}, but the host has {present}."
-            raise Halt(Reason.NO_DEVICE, detail)
-        return [device for device in devices if any(is_named(device, name) for name in names)]
+        self._block_questions_that_need_more_than(len(devices) or count_selected(os.environ))
 
     def _block_questions_that_need_more_than(self, available: int) -> None:
         offered = counted(available, "GPU")
@@ -169,9 +223,9 @@ class Slots:
     def _lease(self) -> Slot | None:
         """All of a slot's devices or none, so that two runs cannot each hold half."""
         shared_folder(self._host.lock_dir)
-        taken: dict[Device, Lock] = {}
+        taken: dict[Device, Lease] = {}
         for device in self._spare:
-            lease = lease_of(device, self._host.lock_dir)
+            lease = Lease(device, self._host.lock_dir)
             if len(taken) < self._devices_per_slot and lease.take(self._waiter.holder):
                 taken[device] = lease
         if len(taken) < self._devices_per_slot:
@@ -180,7 +234,7 @@ class Slots:
             return None
         self._leases += taken.values()
         self._spare = [device for device in self._spare if device not in taken]
-        return Slot(list(taken), self._host.health, is_leased=True)
+        return Slot(list(taken), self._cards, self._host.health, is_leased=True)
 
     def _who_holds_them(self) -> str:
         devices = [with_holder(device, self._host.lock_dir) for device in self._spare]

@@ -1,4 +1,4 @@
-"""Every GPU vendor. The first whose tool finds a device is taken for the host's."""
+"""Every GPU vendor. Of several on one host, the first is used unless something says otherwise."""
 
 from . import amd, intel, nvidia
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ...base.files import remove
 from ...model.job import Host
 from ...protocol.layout import JobFolder
+from ..errors import SetupFailed
 from .journal import Journal
 from .kernel_caches import caches_in
 from .output import Listener, OutputWriter
@@ -78,6 +79,11 @@ class Commands:
         """`caches` names a set of compiler caches to use in place of the side's own."""
         env = {**os.environ, **extra}
         paths = [tree.overlay, *self.import_roots(tree), env.get("PYTHONPATH")]
+        if bad := [path for path in paths[:-1] if os.pathsep in str(path)]:
+            raise SetupFailed(
+                f"PYTHONPATH cannot hold {bad[0]}, which has a colon. "
+                "Choose a `workdir` or `checkout` without one."
+            )
         if any(paths):
             env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
         env |= caches_in(self._scratch / "kernels" / (caches or tree.commit[:16]), env)

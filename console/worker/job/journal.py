@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from typing import Any
+from pathlib import Path
 
 from ...base.files import drop_torn_line
 from ...base.secrets import Secrets
@@ -14,9 +14,28 @@ from ...judge.job_evidence import JobEvidence
 from ...judge.run_request import RunRequest
 from ...model import events as ev
 from ...model import journal_format
+from ...model.masking import masked
 from ...protocol.layout import JobFolder
 
 MAX_LOG_SIZE = 4 * 1024**3
+BUFFER_SIZE = 8192
+
+
+class LineFile:
+    """What a full disk refuses stays in the buffer, so the file never has a gap."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("ab", buffering=0)
+        self._buffer = bytearray()
+
+    def add(self, lines: bytes) -> None:
+        self._buffer += lines
+        if len(self._buffer) >= BUFFER_SIZE:
+            self.flush()
+
+    def flush(self) -> None:
+        while self._buffer:
+            del self._buffer[: self._file.write(self._buffer)]
 
 
 class Journal:
@@ -35,26 +54,17 @@ class Journal:
         self.log_size = folder.output.stat().st_size
         self._lock = threading.RLock()
         self._echo = echo
-        self._events = folder.events.open("ab")
-        self._output = folder.output.open("ab")
+        self._events = LineFile(folder.events)
+        self._output = LineFile(folder.output)
 
     def emit(self, event: ev.Event, flush: bool = True) -> None:
-        if self.secrets.by_mask:
-            event = self._masked(event)
+        event = masked(event, self.secrets)
         line = journal_format.encode_line(event)
         with self._lock:
             self.evidence.apply(event)
-            self._events.write(line)
+            self._events.add(line)
             if flush:
                 self.flush()
-
-    def _masked(self, event: ev.Event) -> ev.Event:
-        """The question and the tree stay as they are, since trials are matched by them."""
-        masked: Any = journal_format.decode(self.secrets.mask(journal_format.encode(event)))
-        for field in ("question", "tree"):
-            if field in event._fields:
-                masked = masked._replace(**{field: getattr(event, field)})
-        return masked or event
 
     def phase(self, text: str) -> None:
         if text != self.evidence.phase:
@@ -90,8 +100,8 @@ class Journal:
         prefix = label + "\t"
         data = (prefix + text.replace("\n", "\n" + prefix) + "\n").encode(errors="replace")
         with self._lock:
-            self._output.write(data)
             self.log_size += len(data)
+            self._output.add(data)
         if self._echo:
             print(text, file=sys.stderr)
 

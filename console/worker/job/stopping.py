@@ -47,11 +47,13 @@ class Waiter:
         self._journal = journal
         self._stop = stop
 
-    def until(self, attempt: Callable[[], bool], why: Callable[[], str]) -> None:
+    def until(
+        self, attempt: Callable[[], bool], why: Callable[[], str], seconds: float = 0.1
+    ) -> None:
         while not attempt():
             self._journal.phase(why())
             self._stop.check()
-            time.sleep(0.1)
+            time.sleep(seconds)
 
     def take(self, lock: Lock, what: str, shared: bool = False) -> None:
         self.until(

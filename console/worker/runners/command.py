@@ -42,13 +42,16 @@ class CommandRunner(Runner):
             if absent:
                 recorder.record(RawResult(test, Status.MISSING, f"{absent[0]} is not on this side"))
                 continue
+            if result := recorder.result_of_killer(test):
+                recorder.record(result)
+                continue
             task.empty_caches()
             recorder.began(test, context.journal.log_size)
-            recorder.record(self._run_once(task, test))
+            recorder.record(self._run_once(task, test, recorder))
             recorder.record_reads()
             recorder.keep_artifacts()
 
-    def _run_once(self, task: Task, test: str) -> RawResult:
+    def _run_once(self, task: Task, test: str, recorder: Recorder) -> RawResult:
         context = self.context
         log_from = context.journal.log_size
         started = time.monotonic()
@@ -80,6 +83,8 @@ class CommandRunner(Runner):
             was_killed=done.was_killed,
             tests_run=reports.counts and reports.counts.ran,
         )
+        if reports.counts and reports.counts.skipped:
+            recorder.note_skip()
         if reports.counts and not reports.counts.ran and done.code in _CODES_FOR_NO_TEST:
             if reports.counts.skipped:
                 return result._replace(status=Status.SKIPPED, error="it skipped its tests")

@@ -6,12 +6,14 @@ import contextlib
 import re
 import time
 
+from ...base.files import require_space
 from ...base.text import cut_middle, plain
 from ...judge.job_evidence import SideResults
 from ...model import error_texts
 from ...model import events as ev
 from ...model.file_kinds import glob_matcher
 from ...model.job import Host
+from ...model.masking import masked_test
 from ...model.vocabulary import FAILURES, PASSES, Status
 from ...protocol.layout import JobFolder
 from ..devices.signs import is_out_of_memory
@@ -21,6 +23,7 @@ from .loaded_file import LoadedFile
 from .task import RawResult, Task
 
 MAX_TRACE_LENGTH = 12_000
+MAX_WORKER_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
 MAX_SHARED_FOLDERS = 5
 MAX_ARTIFACTS_SIZE = 2 * 1024**3
 
@@ -53,7 +56,17 @@ class Recorder:
 
     def began(self, test: str, log_from: int) -> None:
         began = ev.Began(self.process, test, at=time.time(), log_from=log_from)
-        self._journal.emit(began, flush=False)
+        self._journal.emit(began)
+
+    def result_of_killer(self, test: str) -> RawResult | None:
+        """The result of a test in which the worker has died too often to try it again."""
+        deaths = self._journal.evidence.worker_deaths
+        if (
+            not deaths
+            or deaths.get(masked_test(test, self._journal.secrets), 0) < MAX_WORKER_DEATHS
+        ):
+            return None
+        return RawResult(test, Status.CRASHED, "the worker or the host died each time that it ran")
 
     def record(self, raw: RawResult) -> None:
         result = ev.Result(
@@ -75,7 +88,20 @@ class Recorder:
         )
         if raw.status not in PASSES:
             result = self._with_error(result, raw)
+        if raw.status is Status.SKIPPED or raw.skipped_subtests:
+            self.note_skip()
         self._journal.emit(result, flush=False)
+
+    def note_skip(self) -> None:
+        """Tests for several GPUs skip themselves where they see one."""
+        question, slot = self._task.question, self._task.slot
+        given = len(slot.devices[: question.gpus] if slot.is_leased else slot.devices)
+        if 0 < given < slot.cards_on_host:
+            advice = "raise its `gpus`" if slot.is_leased else "ask the queue for more"
+            self._journal.notice(
+                f"Tests of {question.name} were skipped while it had {given} of the host's "
+                f"{slot.cards_on_host} GPUs. If they need more, {advice}."
+            )
 
     def _with_error(self, result: ev.Result, raw: RawResult) -> ev.Result:
         question = self._task.question
@@ -84,6 +110,8 @@ class Recorder:
         if message:
             is_import_error = error_texts.is_import_error(error)
             result = result._replace(message=message, is_import_error=is_import_error)
+        if raw.status not in (Status.SKIPPED, Status.XFAILED):
+            self.require_space_left()
         if raw.status not in FAILURES and raw.status is not Status.UNCOLLECTABLE:
             return result
 
@@ -102,6 +130,10 @@ class Recorder:
             needs_recheck=raw.status is Status.TIMEOUT or raw.was_killed or is_out_of_memory(error),
             flaky_rule=self._matching_flaky_rule(f"{raw.test}\n{error}"),
         )
+
+    def require_space_left(self) -> None:
+        """What goes wrong on a full disk says nothing about the code, and is not recorded."""
+        require_space(self._folder.scratch)
 
     def message_of(self, raw: RawResult) -> str:
         return self._headline(_bare(raw.error))
@@ -124,6 +156,7 @@ class Recorder:
             self._journal.emit(ev.ModulesLoaded(self.process, modules))
 
     def record_death_at_exit(self, how: str, output: str) -> None:
+        self.require_space_left()
         error = _bare(output)
         message = f"passed, but the process {how} after its last test"
         if summary := error_texts.childs_error(output):

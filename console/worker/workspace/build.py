@@ -12,7 +12,7 @@ from ...model.events import TreeBuilt
 from ...model.file_kinds import glob_matcher, is_compiled, matcher_of_plain_tests
 from ...model.job import Host
 from ...model.vocabulary import Reason
-from ..errors import FREE_SPACE, SetupFailed, UnusableTree
+from ..errors import UnusableTree, raise_if_disk_was_full
 from ..job.commands import Commands, PlacedTree
 from ..job.journal import Journal
 from . import installed
@@ -97,7 +97,7 @@ class Builder:
         self._journal.phase(f"build {label}")
         pointers = installed.pointers()
         started_ns = time.time_ns()
-        done = None
+        has_ended_by_itself = False
         try:
             done = self._commands.run(
                 command,
@@ -106,14 +106,14 @@ class Builder:
                 env=self._commands.environment(tree, env),
                 seconds=self._host.build_timeout,
             )
+            raise_if_disk_was_full(done.output, tree.root)
+            has_ended_by_itself = not done.timed_out
         finally:
             written = self._worktree.note_build()
-            if done is None or done.timed_out:
+            if not has_ended_by_itself:
                 self._remove_half_written(written, started_ns)
             self._worktree.save()
         self._tell_of_moved_installs(pointers)
-        if "No space left on device" in done.output:
-            raise SetupFailed(f"The host's disk is full. {FREE_SPACE}")
         if not done.ok:
             detail = f"The build of {label} {done.summary(lines=20)}"
             raise UnusableTree(Reason.BUILD_FAILED, detail)
@@ -134,12 +134,12 @@ class Builder:
     def _remove(self, paths: list[str]) -> None:
         worktree = self._worktree
         paths = [p for p in paths if worktree.may_delete(p) and p not in worktree.edited_by_build]
-        for path in paths:
-            worktree.discard(path, is_new=True)
+        worktree.discard(paths, are_new=True)
         worktree.note(paths)
+        worktree.restore_modes()
 
     def _remove_half_written(self, written: list[str], started_ns: int) -> None:
-        """The build was killed, so what it wrote in its last seconds cannot be trusted."""
+        """What a build wrote just before it was killed, or ran out of space, cannot be trusted."""
         since = max(started_ns, time.time_ns() - 10 * SECOND_NS) - SECOND_NS
         listing = self._worktree.listing
         self._remove([path for path in written if modified_ns(listing[path]) >= since])

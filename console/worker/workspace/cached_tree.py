@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 from pathlib import Path
 from typing import TypedDict
 
 from ...base.files import read_json, remove, write_json
-from ...base.git import format_option
+from ...base.git import init_variables
 from .git import GitFailed, HostGit
-from .listing import Listing, scan
+from .listing import Listing
 from .snapshots import SnapshotStore
 from .worktree import Worktree
 
@@ -22,6 +23,7 @@ class _SavedState(TypedDict):
     manifest: Listing
     edited_by_build: list[str]
     built_for: str
+    folder_modes: dict[str, int]  # absent from release 0.1.0's
 
 
 class CachedTree(Worktree):
@@ -44,6 +46,7 @@ class CachedTree(Worktree):
             self.listing = state["manifest"]
             self.edited_by_build = state["edited_by_build"]
             self.toolchain = state["built_for"]
+            self.folder_modes = state.get("folder_modes", {})
             self.may_have_test_writes = True
             with contextlib.suppress(GitFailed, OSError):
                 self._link_store()
@@ -56,13 +59,13 @@ class CachedTree(Worktree):
         self.begin_change()
         remove(self.root)
         self.root.mkdir()
-        self.git("init", "-q", "--template=", *format_option(self._object_format))
+        self.git("init", "-q", "--template=", env=init_variables(self._object_format))
         self._link_store()
         self.git("read-tree", "--reset", "-u", commit)
         self.git("update-ref", "--no-deref", "HEAD", commit)
         self.commit = commit
         self.built_commit = ""
-        self.listing = scan(self.root)
+        self.take_stock()
         self.edited_by_build = []
         self.may_have_test_writes = False
 
@@ -77,11 +80,21 @@ class CachedTree(Worktree):
     def may_delete(self, path: str) -> bool:
         return True
 
-    def discard(self, path: str, is_new: bool) -> None:
-        remove(self.reach(path))
+    def discard(self, paths: list[str], are_new: bool) -> None:
+        for path in paths:
+            remove(self.reach(path))
+
+    def undo_test_writes(self) -> None:
+        if self.may_have_test_writes and not os.access(self.root / ".git", os.W_OK):
+            for folder, _, _ in os.walk(self.root / ".git"):  # as after `chmod -R a-w .`
+                os.chmod(folder, 0o700)
+        super().undo_test_writes()
 
     def before_overwriting(self, paths: list[str]) -> None:
         """No file here is a person's."""
+
+    def remove_submodules(self, paths: list[str]) -> None:
+        self.discard(paths, are_new=True)
 
     def update_submodules(self, paths: list[str]) -> None:
         for path in paths:  # their contents do not travel
@@ -96,5 +109,6 @@ class CachedTree(Worktree):
             manifest=self.listing,
             edited_by_build=self.edited_by_build,
             built_for=self.toolchain,
+            folder_modes=self.folder_modes,
         )
         write_json(self._state_file, state)

@@ -6,20 +6,23 @@ import os
 import shutil
 import time
 from pathlib import Path
-from typing import NamedTuple, Optional
 
-from ...base.codec import from_data, stored, to_data
-from ...base.files import read_json, remove, write_json
-from ...base.git import ABSENT, PathChange
+from ...base.codec import to_data
+from ...base.files import remove, write_json
+from ...base.git import ABSENT, SUBMODULE, PathChange
 from ...base.locks import Lock
 from ...base.text import listed
 from ...model.job import Job
+from ...model.masking import masked
 from ...model.vocabulary import Reason
 from ..errors import SetupFailed, UnusableTree
 from ..job.journal import Journal
+from .borrowed_commits import BorrowedCommits
 from .git import GitFailed, HostGit
 from .listing import is_file, scan
+from .loan import LOAN_FILE, Loan, own_folder, read_loan
 from .snapshots import SnapshotStore
+from .submodules import Submodules, edited_files, untracked_files
 from .worktree import Worktree
 
 _UNFINISHED_OPERATIONS = (
@@ -30,38 +33,6 @@ _UNFINISHED_OPERATIONS = (
     "rebase-merge",
     "rebase-apply",
 )
-
-
-@stored("Loan", "head branch build teardown env visited", process_mark="mark", is_left="left_alone")
-class Loan(NamedTuple):
-    """The file `restore.json`: all that any later job needs in order to hand the checkout back."""
-
-    head: str
-    branch: Optional[str]
-    build: str
-    teardown: str
-    env: dict[str, str]
-    process_mark: str  # finds the borrower's processes
-    visited: list[str]  # the commits that the console has put there
-    is_left: bool = False  # its owner has moved HEAD, so its files are no longer ours to touch
-
-
-def _own_folder(checkout: str) -> Path:
-    """It lies in the checkout's git folder, where the jobs of every work folder find it."""
-    root = Path(checkout).expanduser()
-    found = None
-    if root.is_dir():
-        # Below the top, --show-cdup adds a line.
-        git = HostGit(root, is_users=True)
-        found = git.attempt("rev-parse", "--show-cdup", "--absolute-git-dir")
-    if not found or "\n" in found:
-        raise SetupFailed(f"checkout {root} is not the top of a git work tree. Correct `checkout`.")
-    return Path(found) / "patch-console"
-
-
-def awaits_restoring(checkout: str) -> bool:
-    folder = _own_folder(checkout)
-    return (folder / "restore.json").exists() and not Lock(folder / "lock").is_held()
 
 
 class Checkout(Worktree):
@@ -76,17 +47,17 @@ class Checkout(Worktree):
         root = Path(job.host.checkout).expanduser().resolve()
         super().__init__(root, HostGit(root, is_users=True))
         self._job = job
-        self._store = store
         self._journal = journal
-        self._folder = _own_folder(job.host.checkout)
-        self._folder.mkdir(exist_ok=True)
-        self._git_dir = self._folder.parent
-        self._loan_file = self._folder / "restore.json"
-        self._rescued = self._folder / "rescued" / f"{job.run}-{int(time.time())}"
-        self._local_commits: dict[str, str] = {}
+        self.folder = own_folder(job.host.checkout)
+        self.folder.mkdir(exist_ok=True)
+        self.lock = Lock(self.folder / "lock")
+        self._git_dir = self.folder.parent
+        self._rescued = self.folder / "rescued" / f"{job.run}-{int(time.time())}"
+        self._commits = BorrowedCommits(self.git, store, job)
+        self._submodules = Submodules(root, aside=self.folder / "submodules")
         self._users_files: set[str] = set()
         self._loan: Loan | None = None
-        self.lock = Lock(self._folder / "lock")
+        self._saved: Loan | None = None
 
     @property
     def is_borrowed(self) -> bool:
@@ -108,6 +79,7 @@ class Checkout(Worktree):
             changes = self.git.changes(self.commit, self.local(commit))
             if clashes := self._in_the_way(changes) or sorted(hidden.intersection(changes)):
                 raise SetupFailed(self._clash_message(clashes))
+        self._submodules.find(self.git.submodules(self.commit))
         self._note_users_files()
         self.may_have_test_writes = True  # its owner may write to it at any time
         host = self._job.host
@@ -119,15 +91,17 @@ class Checkout(Worktree):
             env=host.env,
             process_mark=process_mark,
             visited=[self.commit],
+            submodules=dict(self._submodules.positions),
+            # Projects such as PyTorch have git ignore these, so they do not count as work.
+            users_files=self._submodules.edited() + self._submodules.untracked(),
         )
         self.save()
 
     def take_over(self) -> bool:
         """Picks up where a dead job left the checkout. False if there is nothing to restore."""
-        stored_loan = read_json(self._loan_file)
-        if not stored_loan:
+        self._loan = self._saved = read_loan(self.folder)
+        if self._loan is None:
             return False
-        self._loan = from_data(Loan, self._journal.secrets.unmask(stored_loan))
         self.commit = self.git("rev-parse", "HEAD")
         self.built_commit = ""
         branch = self._branch()
@@ -137,6 +111,9 @@ class Checkout(Worktree):
         else:
             remove(self._git_dir / "index.lock")
             self.git("read-tree", "--reset", self.commit)
+            if self.loan.submodules is not None:
+                self._submodules.find(self.git.submodules(self.commit))
+                self._submodules.unlock()
             self._put_tracked_files_back()
         self._note_users_files()
         return True
@@ -145,7 +122,7 @@ class Checkout(Worktree):
         return self.git.attempt("symbolic-ref", "-q", "HEAD")
 
     def _note_users_files(self) -> None:
-        self.listing = scan(self.root)
+        self.take_stock()
         self._users_files = set(self.listing)
 
     def _refuse_uncommitted_work(self) -> None:
@@ -166,6 +143,10 @@ class Checkout(Worktree):
                 stays = parent.name and str(parent) not in changes
                 if stays and ((self.root / parent).is_symlink() or (self.root / parent).is_file()):
                     return True
+            if any(
+                changes.get(str(p), changes[path]).old_mode == SUBMODULE for p in Path(path).parents
+            ):
+                return False  # the submodule is set aside first
             found = self.root / path
             if found.is_dir() and not found.is_symlink():
                 inside = [name for name, state in scan(found).items() if is_file(state)]
@@ -183,34 +164,10 @@ class Checkout(Worktree):
     # While it is borrowed
 
     def local(self, commit: str) -> str:
-        if commit not in self._local_commits:
-            self._local_commits[commit] = commit if self._has(commit) else self._bring(commit)
-        return self._local_commits[commit]
+        return self._commits.local(commit, start=self._loan.head if self._loan else self.commit)
 
-    def _has(self, commit: str) -> bool:
-        return self.git.attempt("cat-file", "-e", commit) is not None
-
-    def _bring(self, commit: str) -> str:
-        """A parent that the checkout lacks would break `git gc` there, so it is replaced."""
-        header, _, message = self._store.git.raw("cat-file", "commit", commit).partition(b"\n\n")
-        lines = header.split(b"\n")
-        start = self._loan.head if self._loan else self.commit
-        self._bring_objects(lines[0].removeprefix(b"tree ").decode(), known=start)
-        for number, line in enumerate(lines):
-            if not line.startswith(b"parent "):
-                continue
-            parent = line.removeprefix(b"parent ").decode()
-            was_shipped = parent in self._job.commits() and commit != self._job.origin
-            usable = self.local(parent) if was_shipped or self._has(parent) else start
-            lines[number] = f"parent {usable}".encode()
-        text = b"\n".join(lines) + b"\n\n" + message
-        return self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
-
-    def _bring_objects(self, tree: str, known: str) -> None:
-        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{self._store.path / "objects"}"'}
-        wanted = self.git.raw("rev-list", "--objects", tree, f"^{known}^{{tree}}", env=env)
-        pack = self._store.git.raw("pack-objects", "-q", "--stdout", stdin=wanted)
-        self.git("unpack-objects", "-q", stdin=pack)
+    def tracked(self) -> set[str]:
+        return super().tracked() | self._submodules.files().difference(self.loan.users_files)
 
     def switch(self, commit: str, for_build: bool = False) -> None:
         self.undo_test_writes()
@@ -219,8 +176,9 @@ class Checkout(Worktree):
             clashes = [path for path in in_the_way if not self.may_delete(path)]
             if clashes and commit != self.loan.head:
                 raise UnusableTree(Reason.SETUP_FAILED, self._clash_message(clashes))
-            self._loan = self.loan._replace(visited=[*self.loan.visited, commit])
-            self.save()
+            if commit not in self.loan.visited:
+                self._loan = self.loan._replace(visited=[*self.loan.visited, commit])
+                self.save()
         # Off the branch, before any file moves.
         self.git("update-ref", "--no-deref", "HEAD", self.commit)
         super().switch(commit, for_build)
@@ -238,14 +196,23 @@ class Checkout(Worktree):
                 f"Someone moved HEAD in {self.root} during the run, so it is left where it is. "
                 "Run again."
             )
+        if self.may_have_test_writes:
+            self._submodules.undo_moves()
         super().undo_test_writes()
 
     def may_delete(self, path: str) -> bool:
         return path not in self._users_files
 
-    def discard(self, path: str, is_new: bool) -> None:
-        if is_new or self.git.attempt("ls-files", "--error-unmatch", "--", path):
-            self._rescue(path)
+    def discard(self, paths: list[str], are_new: bool) -> None:
+        tracked = set() if are_new or not paths else self.tracked()
+        for path in paths:
+            if are_new or path in tracked:
+                self._rescue(path)
+        if staying := [p for p in paths if not (are_new or p in tracked or _is_a_cache(p))]:
+            self._journal.notice(
+                f"A test changed {listed(staying, 5)} in the checkout. Git cannot put that back, "
+                "so the change stays, and the sides after it saw it."
+            )
 
     def before_overwriting(self, paths: list[str]) -> None:
         """What changed during a build cannot be told from a person's edit."""
@@ -256,27 +223,58 @@ class Checkout(Worktree):
             if not (self.root / path).is_dir():
                 self._rescue(path)
 
+    def remove_submodules(self, paths: list[str]) -> None:
+        for path in paths:
+            self._submodules.set_aside(path)
+
     def update_submodules(self, paths: list[str]) -> None:
+        for path in paths:
+            self._submodules.bring_back(path)
+        if self.commit == self.loan.head and self.loan.submodules is not None:
+            self._return_submodules()
+            return
+        if absent := [path for path in paths if not self._submodules.is_present(path)]:
+            self._loan = self.loan._replace(new_submodules=[*self.loan.new_submodules, *absent])
+            self.save()
         try:
-            self.git("submodule", "update", "--init", "--recursive", "--", *paths)
+            self.git("submodule", "update", "--init", "--checkout", "--recursive", "--", *paths)
         except GitFailed as error:
             raise UnusableTree(Reason.SETUP_FAILED, error.detail) from None
+        finally:
+            self._submodules.find(paths)
+
+    def _return_submodules(self) -> None:
+        for path in self._submodules.waiting():
+            if path not in self.loan.new_submodules:
+                self._submodules.bring_back(path)
+        for path in self.loan.new_submodules:
+            self._submodules.drop(path)
+        self._submodules.return_to(self.loan.submodules or {})
+
+    def write_files(self, paths: list[str]) -> None:
+        self._submodules.write([path for path in paths if self._submodules.owner_of(path)])
+        if own := [path for path in paths if not self._submodules.owner_of(path)]:
+            super().write_files(own)
 
     def begin_change(self) -> None:
         self.save()
 
     def save(self) -> None:
-        write_json(self._loan_file, self._journal.secrets.mask(to_data(self.loan)), durable=True)
+        """It writes only a change, so that handing back needs no space for it."""
+        if self._loan != self._saved:
+            data = to_data(masked(self.loan, self._journal.secrets))
+            write_json(self.folder / LOAN_FILE, data, durable=True)
+            self._saved = self._loan
 
     def _edited(self) -> list[str]:
-        options = ["--name-only", "-z", "--no-renames", "--ignore-submodules"]
-        return self.git.fields("diff", *options, "HEAD")
+        paths = edited_files(self.git) + self._submodules.edited()
+        return sorted(set(paths).difference(self.loan.users_files))
 
     def _rescue(self, path: str) -> None:
         source = self.reach(path)
         if not os.path.lexists(source):
             return
-        if {"__pycache__", ".pytest_cache"}.intersection(Path(path).parts):
+        if _is_a_cache(path):
             remove(source)
             self._prune_folders([path])
             return
@@ -297,20 +295,33 @@ class Checkout(Worktree):
 
     def return_to_own_branch(self) -> None:
         """After the last build, which may itself have edited files or moved HEAD."""
-        if self.loan.is_left:
+        if self.loan.is_left:  # the user's submodules must not stay in the git folder
+            for path in set(self._submodules.waiting()).difference(self.loan.new_submodules):
+                self._submodules.bring_back(path)
             return
+        self._submodules.undo_moves()
         self._put_tracked_files_back()
+        if self.loan.submodules is not None:
+            self._return_submodules()
+            self._submodules.unregister(self.loan.new_submodules, self.loan.visited)
+        # Only now: at another commit, other files are ignored.
+        for path in untracked_files(self.git) + self._submodules.untracked():
+            if path not in self.loan.users_files:
+                self._rescue(path)
+        self.restore_modes()
         if self.loan.branch:
             self.git("checkout", "-q", self.loan.branch.removeprefix("refs/heads/"), "--")
 
     def end_loan(self) -> None:
-        remove(self._loan_file)
-        self._loan = None
+        remove(self.folder / LOAN_FILE)
+        self._loan = self._saved = None
 
     def _put_tracked_files_back(self) -> None:
         edited = self._edited()
         for path in edited:
             self._rescue(path)
-        self._write(edited)
-        for path in self.git.fields("ls-files", "--others", "--exclude-standard", "-z"):
-            self._rescue(path)
+        self._write(sorted(self.tracked().intersection(edited)))
+
+
+def _is_a_cache(path: str) -> bool:
+    return bool({"__pycache__", ".pytest_cache"}.intersection(Path(path).parts))

@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
+BYTECODE = "__pycache__"
+BLOCK_SIZE = 512
 # A file's size, time in nanoseconds and mode; empty for a folder. A list, as it is stored in JSON.
 FileState = list[int]
 Listing = dict[str, FileState]
@@ -26,17 +29,30 @@ def modified_ns(state: FileState) -> int:
     return state[1]
 
 
-def scan(root: Path) -> Listing:
+def scan(root: Path, enter: Callable[[str], None] = lambda _: None) -> Listing:
+    """`enter` hears of each folder before it is read, and of those of Python's bytecode."""
     listing: Listing = {}
     folders = [""]
     while folders:
         prefix = folders.pop()
-        with contextlib.suppress(OSError), os.scandir(root / prefix) as entries:
-            for entry in entries:
-                if entry.name in (".git", "__pycache__"):
-                    continue
-                state = state_of(entry.stat(follow_symlinks=False))
-                listing[prefix + entry.name] = state
-                if not state:
-                    folders.append(f"{prefix}{entry.name}/")
+        with contextlib.suppress(OSError):
+            enter(prefix.rstrip("/"))
+            if f"/{prefix}".endswith(f"/{BYTECODE}/"):
+                continue
+            with os.scandir(root / prefix) as entries:
+                for entry in entries:
+                    if entry.name == ".git":
+                        continue
+                    state = state_of(entry.stat(follow_symlinks=False))
+                    if entry.name != BYTECODE:
+                        listing[prefix + entry.name] = state
+                    if not state:
+                        folders.append(f"{prefix}{entry.name}/")
     return listing
+
+
+def drop_cut_bytecode(folder: Path) -> None:
+    """On a full disk, Python keeps a .pyc that ends with the last block, and then fails on it."""
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".pyc") and entry.stat().st_size % BLOCK_SIZE == 0:
+            os.unlink(entry.path)

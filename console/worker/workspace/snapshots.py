@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from pathlib import Path
 
-from ...base.files import remove
-from ...base.git import format_option, nul_joined
-from ...base.locks import locked
+from ...base.files import remove, write_whole
+from ...base.git import init_variables, nul_joined, version_problem
+from ...base.locks import Lock, locked
 from ...model.file_kinds import PathTest, is_shared_config
 from ...model.job import EditedTree, OldTree
 from ...model.vocabulary import Reason
-from ..errors import UnusableTree
+from ..errors import SetupFailed, UnusableTree
 from .git import GitFailed, HostGit
 
+_HASH_LENGTHS = (40, 64)
 # No language takes the second line.
 _UNCOMPILABLE = b"#error patch-console made this file uncompilable for one run\n)]} @ ({[\n"
 
@@ -30,10 +30,12 @@ class SnapshotStore:
 
     def commits(self) -> list[str]:
         """In the order of their arrival."""
-        try:
-            return self._list.read_text().split()
-        except FileNotFoundError:
-            return []
+        return _commits_in(self._list)
+
+    def in_use(self) -> Lock:
+        """Whoever is about to use the store shares this lock, which keeps `clean` off it."""
+        self.path.parent.mkdir(exist_ok=True)
+        return Lock(self.path.with_suffix(".use"))
 
     def create(self, object_format: str) -> None:
         self.path.parent.mkdir(exist_ok=True)
@@ -41,7 +43,9 @@ class SnapshotStore:
             if not self._list.exists():
                 remove(self.path)
                 self.path.mkdir()
-                self.git("init", "-q", "--bare", "--template=", *format_option(object_format))
+                if problem := version_problem(self.git("version")):
+                    raise SetupFailed(f"On the host, {problem}")
+                self.git("init", "-q", "--bare", "--template=", env=init_variables(object_format))
                 self._list.touch()
 
     def receive(self, pack: Path, parents: dict[str, list[str]]) -> None:
@@ -49,23 +53,20 @@ class SnapshotStore:
         with locked(self._lock_path):
             self._index(pack)
             here = {*self.commits(), *parents}
-            with open(self.path / "shallow", "a") as shallow:
-                for commit, its_parents in parents.items():
-                    if not here.issuperset(its_parents):
-                        shallow.write(f"{commit}\n")
+            lack_parents = [commit for commit in parents if not here.issuperset(parents[commit])]
+            _add_commits(self.path / "shallow", lack_parents)
             # A pack can lack objects and still be valid, so walk every tree.
             commits = "\n".join(parents).encode()
             self.git("rev-list", "--objects", "--no-walk", "--quiet", "--stdin", stdin=commits)
-            with open(self._list, "a") as complete:
-                complete.writelines(f"{commit}\n" for commit in parents)
+            _add_commits(self._list, list(parents))
 
     def _index(self, pack: Path) -> None:
-        with open(pack, "rb") as file:  # it may be too large to hold in memory
-            argv = ["git", "index-pack", "--stdin", "--fix-thin"]
-            done = subprocess.run(argv, cwd=self.path, stdin=file, capture_output=True)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()
-            raise GitFailed(f"The trees could not be stored: {said}")
+        with open(pack, "rb") as file:
+            reply = self.git.execute_on(file, "index-pack", "--stdin", "--fix-thin")
+        if reply.code:
+            for leftover in self.path.glob("objects/pack/tmp_*"):
+                remove(leftover)
+            raise self.git.failure("index-pack", reply.errors)
 
     def commit_old_tree(self, tree: OldTree, origin: str, is_test: PathTest) -> str:
         """An old commit's code with today's tests, and with the recipe's base patches."""
@@ -116,3 +117,15 @@ class SnapshotStore:
             self.git("apply", "--cached", stdin=diff, env=env)
         except GitFailed as error:
             raise UnusableTree(Reason.PATCH_CONFLICT, error.detail) from None
+
+
+def _commits_in(listing: Path) -> list[str]:
+    try:
+        return [line for line in listing.read_text().split() if len(line) in _HASH_LENGTHS]
+    except FileNotFoundError:
+        return []
+
+
+def _add_commits(listing: Path, commits: list[str]) -> None:
+    """Not appended: git refuses a repository whose list ends in half a line."""
+    write_whole(listing, "".join(f"{one}\n" for one in _commits_in(listing) + commits).encode())

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
 from pathlib import Path
 
-from ...base.files import digest
+from ...base.files import digest, is_disk_full
 from ...base.locks import Lock, lock_beside, shared_folder
+from ...base.secrets import masks_in
 from ...model.file_kinds import code_key, matcher_of_tests
 from ...model.job import EditedTree, OldTree
 from ..errors import SetupFailed, UnusableTree
@@ -19,6 +21,7 @@ from .build import Builder
 from .build_cache import CachedBuild
 from .cached_tree import CachedTree
 from .checkout import Checkout
+from .loan import Loan, living_borrower
 from .overlay import apply_overlay
 from .snapshots import SnapshotStore
 from .tags import set_tags
@@ -131,10 +134,14 @@ class Workspace:
                     self._hand_back(self._worktree)
             elif self._placed:
                 self._tear_down(self._host.teardown, self._placed, env={})
-        except SetupFailed as error:  # the results stand, but the reader must hear of it
-            self._journal.notice(
-                f"The checkout could not be handed back; the next contact tries again. {error}"
-            )
+        except (SetupFailed, UnusableTree, OSError) as error:  # the results stand
+            if isinstance(self._worktree, Checkout):
+                self._journal.notice(
+                    f"The checkout {self._worktree.root} is still borrowed: it could not be handed "
+                    f"back. The next run there, or `console hosts`, tries again. {error}"
+                )
+            if is_disk_full(error):
+                raise
         finally:
             for lock in self._locks:
                 lock.release()
@@ -142,15 +149,18 @@ class Workspace:
     def _lock_python_environment(self) -> None:
         """A build may install into it, and so change what other runs test."""
         prefix = os.path.realpath(sys.prefix)
-        # Where it is read-only, each user installs into a home of their own.
-        user = None if os.access(prefix, os.W_OK) else os.getuid()
-        name = f"python-{digest(prefix, user)}.lock"
-        for_other_users = Lock(shared_folder(self._host.lock_dir) / name, public=True)
-        for_hosts_with_this_home = Lock(self._context.work_folder.root / name)
-        for lock in (for_other_users, for_hosts_with_this_home):
-            what = f"the Python environment {prefix}"
-            self._context.waiter.take(lock, what, shared=not self._host.build)
-            self._locks.append(lock)
+        # Where it is read-only, each user installs into a home of their own. Its owner's build
+        # changes it for everybody.
+        installs_for = None if os.access(prefix, os.W_OK) else os.getuid()
+        what = f"the Python environment {prefix}"
+        for user in dict.fromkeys([None, installs_for]):
+            name = f"python-{digest(prefix, user)}.lock"
+            for_other_users = Lock(shared_folder(self._host.lock_dir) / name, public=True)
+            for_hosts_with_this_home = Lock(self._context.work_folder.root / name)
+            for lock in (for_other_users, for_hosts_with_this_home):
+                may_install = bool(self._host.build) and user == installs_for
+                self._context.waiter.take(lock, what, shared=not may_install)
+                self._locks.append(lock)
 
     def _lock_free_folder(self) -> Path:
         """Runs that build alike take the same folder, so that their builds are incremental."""
@@ -202,7 +212,12 @@ class Workspace:
         cached = None
         if self._host.build_outputs and self.worktree.is_ours:
             name = digest(self._cache_salt, code, str(tree.root))
-            cached = CachedBuild(self._context.work_folder.builds / name)
+            folder = self._context.work_folder.builds / name
+            folder.parent.mkdir(exist_ok=True)
+            in_use = lock_beside(folder)  # keeps `clean` off it
+            in_use.take_within(float("inf"), shared=True)
+            self._locks.append(in_use)
+            cached = CachedBuild(folder)
         self._builder.wait_for_a_new_second()
         self.worktree.switch(tree.commit, for_build=True)
         try:
@@ -216,6 +231,12 @@ class Workspace:
         checkout = Checkout(job, self.store, self._journal)
         self._context.waiter.take(checkout.lock, str(checkout.root))
         self._locks.append(checkout.lock)
+        borrower = functools.partial(living_borrower, checkout.folder, self._context.folder.path)
+        self._context.waiter.until(
+            lambda: not borrower(),
+            why=lambda: f"waiting for {checkout.root}, held by {borrower()}",
+            seconds=2,
+        )
         self._worktree = checkout
         if checkout.take_over():
             self._restore_after_dead_job(checkout)
@@ -226,21 +247,22 @@ class Workspace:
     def _restore_after_dead_job(self, checkout: Checkout) -> None:
         loan = checkout.loan
         kill_all(lambda: marked(loan.process_mark))
-        self._journal.notice(
-            f"An earlier run had left {checkout.root} borrowed; it was restored first."
-        )
         sides = [commit for commit in loan.visited if commit != loan.head]
         self._builder.last_attempt = sides[-1] if sides else checkout.commit
         self._hand_back(checkout)
+        self._journal.notice(
+            f"An earlier run had left {checkout.root} borrowed; it was restored first."
+        )
 
     def _hand_back(self, checkout: Checkout) -> None:
-        self._journal.phase("hand the checkout back")
+        with contextlib.suppress(OSError):  # a full work folder must not keep it from its owner
+            self._journal.phase("hand the checkout back")
         self._context.stop.is_ignored = True
         try:
             checkout.undo_test_writes()
         except SetupFailed as error:
             self._journal.notice(error.detail)
-        loan = checkout.loan
+        loan = self._with_secrets(checkout.loan)
         own = PlacedTree(checkout.root, commit=loan.head, base=loan.head)
         needs_build = bool(loan.build) and not self._has_build_for(loan.head)
         if needs_build:
@@ -258,6 +280,19 @@ class Workspace:
         self._tear_down(loan.teardown, own, loan.env)
         checkout.end_loan()
         self._context.stop.is_ignored = False
+
+    def _with_secrets(self, loan: Loan) -> Loan:
+        """Another recipe's secrets may be unknown here, and a mask must never be run."""
+        unmask = self._journal.secrets.unmask
+        commands = {"build": unmask(loan.build), "teardown": unmask(loan.teardown)}
+        for name, command in commands.items():
+            if masks_in(command):
+                self._journal.notice(
+                    f"The checkout's `{name}` needs a secret that this run lacks. Run it by hand."
+                )
+                commands[name] = ""
+        env = {name: value for name, value in unmask(loan.env).items() if not masks_in(value)}
+        return loan._replace(build=commands["build"], teardown=commands["teardown"], env=env)
 
     def _tear_down(self, command: str, tree: PlacedTree, env: dict[str, str]) -> None:
         if not command:

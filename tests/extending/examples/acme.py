@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...model.events import Device
 from .tools import ask
-from .vendor import Vendor
+from .vendor import Env, Vendor
 
 
 def list_devices() -> list[Device]:
@@ -15,8 +15,8 @@ def list_devices() -> list[Device]:
     ]
 
 
-def _pin(devices: list[Device]) -> dict[str, str]:
-    return {"ACME_DEVICES": ",".join(device.number for device in devices)}
+def _pin(chosen: list[Device], cards: list[Device], env: Env) -> dict[str, str]:
+    return {"ACME_DEVICES": ",".join(device.number for device in chosen)}
 
 
 VENDOR = Vendor(

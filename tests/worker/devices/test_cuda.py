@@ -12,9 +12,10 @@ PYTHON = os.environ.get("CONSOLE_TEST_CUDA")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="opt-in: set CONSOLE_TEST_CUDA")
 
 ON_THE_DEVICE = """
-    import memo, torch, shapes
+    import os, memo, torch, shapes
 
     def test_area():
+        assert int(os.environ["CUDA_VISIBLE_DEVICES"]) >= 0
         assert torch.cuda.device_count() == 1
         (memo.HOME / "uuid").write_text(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
         assert shapes.area(*torch.tensor([2, 5], device="cuda")).item() == 10
@@ -74,6 +75,26 @@ def test_the_inventory_is_what_nvidia_smi_lists(cuda):
     cuda.save_host("box")
     [host] = json.loads(cuda.console("hosts", "box", "--json").stdout)
     assert [f"{d['uuid']}, {d['model']}, {d['driver']}" for d in host["devices"]] == listed
+
+
+def test_hosts_check_confirms_every_card(cuda):
+    cuda.save_host("box")
+    [host] = json.loads(cuda.console("hosts", "box", "--check", "--json").stdout)
+    assert host["checks"] and all(check["confirmed"] for check in host["checks"])
+
+
+def test_no_interpreter_waits_on_the_card(cuda):
+    test = """
+        import os, subprocess, time, torch, shapes
+        torch.ones(1).cuda()
+        def test_area():
+            time.sleep(10)  # long enough for another to have imported
+            card = f"GPU-{torch.cuda.get_device_properties(0).uuid}"
+            query = ["nvidia-smi", "-i", card, "--query-compute-apps=pid", "--format=csv,noheader"]
+            assert len(subprocess.check_output(query).splitlines()) <= 1
+            assert shapes.area(2, 5) == 10
+        """
+    assert cuda.with_bug({TEST_FILE: test}).run(FIX + item(runs=2)).verdict == ("FIXED", None)
 
 
 def test_a_test_runs_on_the_card_that_the_summary_names(cuda):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import gpus
-from tests.support.project import AREA, FIX, TEST_FILE, item, wait_for
+from tests.support.project import AREA, FIX, TEST_FILE, item, wait_for, write
 
 TELLER = """
     import json, os, time, memo, pytest, shapes
@@ -32,18 +32,23 @@ def seen(project):
         (
             "nvidia-smi",
             gpus.NVIDIA,
-            {"CUDA_VISIBLE_DEVICES": "GPU-card-1"},
+            {"CUDA_VISIBLE_DEVICES": "1"},
             "GPU 1, Fake H100, driver 590.1",
         ),
-        ("amd-smi", gpus.AMD, {"ROCR_VISIBLE_DEVICES": "3"}, "GPU 3, Fake MI300, driver 6.8"),
-        ("xpu-smi", gpus.INTEL, {"ZE_AFFINITY_MASK": "2"}, "GPU 2, Fake B580, driver 1.6"),
+        (
+            "amd-smi",
+            gpus.AMD,
+            {"ROCR_VISIBLE_DEVICES": "GPU-00000000000000a1"},
+            "GPU 1, Fake MI300, driver 6.8",
+        ),
+        ("xpu-smi", gpus.INTEL, {"ZE_AFFINITY_MASK": "0"}, "GPU 1, Fake B580, driver 1.6"),
     ],
     ids=["nvidia", "amd", "intel"],
 )
 def test_a_free_device_is_pinned_the_vendors_way(project, tool, script, pinned, told):
     (project.memo / "busy0").touch()
     host = gpus.install(project.root / "bin", tool, script) + (
-        'env.HIP_VISIBLE_DEVICES = "3"' if tool == "amd-smi" else ""
+        'env.HIP_VISIBLE_DEVICES = "0"' if tool == "amd-smi" else ""
     )
     done = project.with_bug({TEST_FILE: TELLER}).run(host=host)
     assert done.code == 0 and told in done.markdown
@@ -72,7 +77,7 @@ def test_asking_for_several_devices(project):
         "no_device",
         "no_device",
     ]
-    assert seen(project)[0][1] == {"CUDA_VISIBLE_DEVICES": "GPU-card-0,GPU-card-1"}
+    assert seen(project)[0][1] == {"CUDA_VISIBLE_DEVICES": "0,1"}
 
 
 def test_a_second_run_waits_and_says_for_whom(project):
@@ -98,16 +103,17 @@ KILLER = """
     def test_area():
         memo.count("on-" + DEVICE)
         if shapes.area(2, 5) == 10 and DEVICE in {weak}:
-            (memo.HOME / ("lost-" + DEVICE)).touch()
+            (memo.HOME / ("{harm}-" + DEVICE)).touch()
             raise RuntimeError("CUDA error: unspecified launch failure")
         assert shapes.area(2, 5) == 10
     """
 
 
-def test_work_starts_over_on_another_device(project):
-    done = project.with_bug({TEST_FILE: KILLER.format(weak=["GPU-card-0"])}).run(
-        host=nvidia(project)
-    )
+@pytest.mark.parametrize("harm", ["lost", "reset"])
+def test_work_starts_over_on_another_device(project, harm):
+    """The other is pinned by its UUID, since CUDA no longer counts the first."""
+    project.with_bug({TEST_FILE: KILLER.format(weak=["0"], harm=harm)})
+    done = project.run(host=nvidia(project))
     assert (done.verdict, project.count("on-GPU-card-1")) == (("FIXED", None), 3)
     assert f"GPU 0 was lost while {AREA} ran on patched" in done.json["notices"][0]
 
@@ -116,8 +122,99 @@ def test_with_no_device_left_nothing_counts(project):
     host = gpus.install(
         project.root / "bin", "dmesg", "#!/bin/sh\necho 'usb 1-1: new'; echo 'NVRM: Xid 79'\n"
     )
-    project.with_bug({TEST_FILE: KILLER.format(weak=[""])})
+    project.with_bug({TEST_FILE: KILLER.format(weak=[""], harm="lost")})
     done = project.run(host=host + "health = 'test ! -e $MEMO/lost-'")
     assert (done.code, done.verdict) == (3, ("UNVERIFIED", "device_lost"))
     assert AREA in done.item["detail"] and done.item["detail"].endswith("NVRM: Xid 79")
     assert "Before any test" in project.summarised("rerun", "last").item["detail"]
+
+
+TWO_RANKS = """
+    import os, pytest, shapes
+    def test_one_rank(): pass
+    @pytest.mark.skipif("," not in os.environ["CUDA_VISIBLE_DEVICES"], reason="needs two")
+    def test_two_ranks(): assert shapes.area(2, 5) == 7
+    """
+
+
+def test_sweeps_and_checks_take_gpus_and_the_summary_tells_of_cards_not_given(project):
+    body = FIX + '[[sweep]]\nname = "two"\ngpus = 2\n[[sweep]]\nname = "one"\n'
+    body += "[[check]]\ngpus = 2\ncommand = 'test $CUDA_VISIBLE_DEVICES = 0,1'\n"
+    done = project.with_bug({TEST_FILE: TWO_RANKS}).run(body, host=nvidia(project))
+    assert done.classes == {"test_two_ranks": "NEW_FAILURE"}
+    assert done.json["checks"][0]["after"] == "passed"
+    [notice] = done.json["notices"]
+    assert notice.startswith("Tests of one were skipped while it had 1 of the host's 2 GPUs.")
+
+
+def test_an_item_may_hide_the_gpus_but_not_take_another(project):
+    command = "command = 'echo \"[$CUDA_VISIBLE_DEVICES]\" >> $MEMO/seen'\n"
+    body = "".join(
+        f'[[check]]\nname = "{name}"\nenv.CUDA_VISIBLE_DEVICES = "{value}"\n{command}'
+        for name, value in (("none", ""), ("other", "1"))
+    )
+    done = project.with_bug().run(body, host=nvidia(project))
+    assert (project.memo / "seen").read_text().split() == ["[]", "[0]"]
+    assert [notice.split(",")[0] for notice in done.json["notices"]] == [
+        "none ran with no GPU",
+        "other ran on the leased GPU",
+    ]
+
+
+FAKE_TORCH = """
+    import os, types
+    __version__ = "2.99"
+    version = types.SimpleNamespace(cuda="13.0", hip=None, xpu=None)
+    class cuda:
+        is_open = False
+        is_initialized = lambda: cuda.is_open
+        synchronize = lambda: None
+        device_count = lambda: 1
+        def get_device_properties(number):
+            card = os.environ.get("STUCK_ON") or os.environ["CUDA_VISIBLE_DEVICES"]
+            return types.SimpleNamespace(name="Fake H100", uuid="card-" + card)
+    """
+
+
+def test_no_interpreter_waits_while_it_holds_the_device(project):
+    test = """
+        import os, time, memo, torch, shapes
+        torch.cuda.is_open = True
+        os.system("printf x >> $MEMO/imports")  # a write of its own would stop early starts too
+        def test_area():
+            time.sleep(0.7)
+            print(memo.count("tests"), os.path.getsize(memo.HOME / "imports"),
+                  file=open(memo.HOME / "seen", "a"))
+            assert shapes.area(2, 5) == 10
+        """
+    project.with_bug({TEST_FILE: test, "torch.py": FAKE_TORCH})
+    assert project.run(FIX + item(runs=2)).code == 0
+    counts = [line.split() for line in (project.memo / "seen").read_text().splitlines()]
+    assert len(counts) >= 4 and all(tests == imports for tests, imports in counts)
+
+
+def test_hosts_check_confirms_each_card_or_says_which_torch_got(project):
+    write(project.root, {"site/torch.py": FAKE_TORCH})
+    keys = nvidia(project) + f'env.PYTHONPATH = "{project.root}/site"\n'
+    project.save_host("box", keys)
+    done = project.console("hosts", "box", "--check")
+    assert done.returncode == 0 and done.stdout.count(" confirmed: torch gets Fake H100") == 2
+    assert "pinned with CUDA_VISIBLE_DEVICES=1 " in done.stdout and "torch 2.99" in done.stdout
+    project.save_host("box", keys + 'env.STUCK_ON = "0"')
+    done = project.console("hosts", "box", "--check", "--json")
+    checks = json.loads(done.stdout)[0]["checks"]
+    assert (done.returncode, [check["confirmed"] for check in checks]) == (3, [True, False])
+    assert checks[1]["finding"].endswith("which is GPU 0")
+
+
+def test_hosts_shows_every_vendor_and_what_is_broken(project):
+    gpus.install(project.root / "bin", "xpu-smi", gpus.INTEL)
+    (project.memo / "reset-0").touch()
+    project.save_host("box", nvidia(project))
+    done = project.console("hosts", "box")
+    assert "nvidia GPU 0, Fake H100, driver 590.1: needs a reset" in done.stdout
+    assert done.returncode == 0 and "intel GPU 1, Fake B580, driver 1.6: free" in done.stdout
+    for tool in ("xpu-smi", "nvidia-smi"):
+        gpus.install(project.root / "bin", tool, "#!/bin/sh\necho 'version mismatch'; exit 18")
+    done = project.console("hosts", "box")
+    assert done.returncode == 3 and "no GPU\n" not in done.stdout and "mismatch" in done.stdout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import deque
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from ....judge.run_request import Watch
 from ....judge.tally import needs_run
 from ....model.error_texts import error_kind, last_error_line, shows_expect
 from ....model.events import Collected
+from ....model.masking import masked_test
 from ....model.test_ids import covers, file_of
 from ....model.vocabulary import FAILURES, PASSES, Isolation, Status
 from ...job.journal import Journal
@@ -21,8 +23,6 @@ from .pool import PytestPool
 from .process import Collection, PytestProcess
 from .selection import Selection
 from .watch_check import WatchCheck
-
-MAX_WORKER_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
 
 
 class _Alarm(NamedTuple):
@@ -156,6 +156,8 @@ class Batch:
             self._pool.begin_run([file_of(self._queue[0])])
         alarm = None
         with self._pool.take(self._processes_to_follow(number)) as (process, found):
+            if found.broken:  # a full disk may be why, and a file's tests would then be lost
+                self._recorder.require_space_left()
             self._recorder.launch()
             if self._must_select:
                 self._select(found)
@@ -174,7 +176,8 @@ class Batch:
         picked = self._selection.pick(
             found.tests, found.generated_from, list(found.broken), found.unstable
         )
-        partition, mask = self._task.partition, self._journal.secrets.mask
+        partition = self._task.partition
+        mask = functools.partial(masked_test, secrets=self._journal.secrets)
         tests = [test for test in picked.tests if partition.holds(test)]
         collected = Collected(
             process=self._recorder.process,
@@ -192,20 +195,17 @@ class Batch:
 
     def _settle_tests_that_cannot_run(self, found: Collection) -> None:
         collected = set(found.tests)
-        deaths = self._journal.evidence.worker_deaths
         considered = [self._queue[0]] if self._method.alone else self._queue
         settled = set()
         for test in considered:
-            if test in collected and deaths.get(test, 0) < MAX_WORKER_DEATHS:
-                continue
-            settled.add(test)
-            if test not in self._due:
-                continue
             if test in collected:
-                why = "the worker or the host died each time that it ran"
-                self._recorder.record(RawResult(test, Status.CRASHED, why))
+                result = self._recorder.result_of_killer(test)
             else:
-                self._recorder.record(self._result_of_uncollected(test, found))
+                result = self._result_of_uncollected(test, found)
+            if result:
+                settled.add(test)
+                if test in self._due:
+                    self._recorder.record(result)
         self._queue = deque(test for test in self._queue if test not in settled)
 
     def _result_of_uncollected(self, test: str, found: Collection) -> RawResult:

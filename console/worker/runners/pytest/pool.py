@@ -20,8 +20,8 @@ MAX_WAITING = 3
 class PytestPool:
     """Each process is handed out once. A file whose import ends pytest costs no other its tests.
 
-    Processes start early only if the question's first one wrote no file and bound no port while
-    importing. `may_start_early` remembers that for each question.
+    Processes start early only if the question's first one wrote no file, bound no port and opened
+    no GPU while importing. `may_start_early` remembers that for each question.
     """
 
     def __init__(
@@ -71,12 +71,15 @@ class PytestPool:
                     self._may_start_early[self._question] = False
                     self.discard()
                     continue
+                if found.holds_gpu:  # each that waited would take memory from the tests
+                    self._may_start_early[self._question] = False
+                    self.discard()
                 death = found.death
                 if death and death.test and death.test not in self._fatal_files:
                     self._fatal_files[death.test] = death  # try again without that file
                     continue
                 if is_first:
-                    is_safe = not (_went_wrong(found) or found.side_effect)
+                    is_safe = not (_went_wrong(found) or found.side_effect or found.holds_gpu)
                     self._may_start_early[self._question] = is_safe
                     self._start_early(to_follow)
                 if death:  # no one file is to blame

@@ -13,7 +13,7 @@ from typing import Any
 from ...file_watch import sitecustomize as file_watch
 from ..messages import Finished, NoPytest, Overlay, Spec
 from .side_effects import SideEffects
-from .wire import Wire
+from .wire import Wire, from_worker
 
 
 class OverlayFinder:
@@ -31,6 +31,7 @@ class OverlayFinder:
 def main(orders: str, messages: str) -> None:
     wire = Wire(int(orders), int(messages))
     spec: Spec = wire.receive()
+    spec["args"], spec["root"] = list(map(from_worker, spec["args"])), from_worker(spec["root"])
     faulthandler.register(signal.SIGURG, file=os.dup(2))  # shows where a hung test is
     if spec["overlay"]:
         sys.meta_path.insert(0, OverlayFinder(spec["overlay"]))

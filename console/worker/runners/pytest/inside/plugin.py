@@ -31,7 +31,7 @@ from .status import (
 )
 from .subtests import name_subtests
 from .unmocked import Real
-from .wire import Wire
+from .wire import Wire, for_worker
 
 Wrapper = Generator[None, Any, None]
 
@@ -46,7 +46,9 @@ class Plugin:
         self._spec = spec
         self._side_effects = side_effects
         self._modules = probes.ModuleWatch(spec["watched_modules"])
-        self._from_root = functools.cache(lambda path: os.path.relpath(path, spec["root"]))
+        self._from_root = functools.cache(
+            lambda path: for_worker(os.path.relpath(path, spec["root"]))
+        )
         self._left_out = set(spec["left_out"])
         self._ids: dict[pytest.Item, str] = {}
         self._reports: list[Any] = []  # of the test that is running
@@ -121,7 +123,7 @@ class Plugin:
             unshuffled=[] if unshuffled == list(by_id) else unshuffled,
             generated_from=_generated_from(by_id),
             modules=self._modules.news(),
-            holds_gpu=probes.holds_gpu(self._spec["device_files"]),
+            holds_gpu=probes.holds_gpu(self._spec["device_files"], self._spec["torch_backends"]),
             side_effect=self._side_effects.stop() if self._side_effects else "",
         )
         self._wire.send(collected)

@@ -33,7 +33,10 @@ def _is_initialised(backend: Any) -> bool:
         return False
 
 
-def holds_gpu(device_files: list[str]) -> bool:
+def holds_gpu(device_files: list[str], torch_backends: list[str]) -> bool:
+    torch = sys.modules.get("torch")
+    if any(_is_initialised(getattr(torch, name, None)) for name in torch_backends):
+        return True
     with contextlib.suppress(OSError):
         for fd in os.listdir("/proc/self/fd"):
             with contextlib.suppress(OSError):

@@ -33,3 +33,12 @@ class Wire:
             Real.exit(0)
         write_all(self._messages, Real.dumps(message).encode() + b"\n")
         Real.write(self._output, MARK)
+
+
+def from_worker(path: str) -> str:
+    """The worker reads paths as UTF-8, and this process as its locale says."""
+    return os.fsdecode(path.encode(errors="surrogateescape"))
+
+
+def for_worker(path: str) -> str:
+    return os.fsencode(path).decode(errors="surrogateescape")

@@ -1,0 +1,55 @@
+"""When to connect to a host again, and when to stop trying."""
+
+import time
+
+from console.hosts.link import AgentDied, HostError, Unreachable
+
+WAIT_SECONDS = (0.2, 0.5, 1, 2, 5)
+# A first handshake may be cut, but a host that times out is waited for only once.
+FIRST_TRIES = 3
+FIRST_TRIES_SECONDS = 10
+MAX_AGENT_DEATHS = 5
+MAX_FRUITLESS_CONNECTIONS = 15
+STEADY_SECONDS = 30  # a link that follows a silent job for this long has done its work
+
+
+class Retries:
+    """Connecting is no progress, so a link that always fails just after that is given up too."""
+
+    def __init__(self, reconnect_timeout: float) -> None:
+        self.has_connected = False
+        self._timeout = reconnect_timeout
+        self._started = self._lost_at = time.monotonic()
+        self._failures = 0  # since the last connection
+        self._fruitless_connections = 0  # these two: since the last progress
+        self._agent_deaths = 0
+
+    def note_connection(self) -> None:
+        self.has_connected = True
+        self._failures = 0
+        self._fruitless_connections += 1
+
+    def note_progress(self) -> None:
+        self._fruitless_connections = self._agent_deaths = 0
+
+    def seconds_to_wait(self, error: Unreachable, advice: str) -> float:
+        """Raises HostError if there is to be no further try."""
+        now = time.monotonic()
+        cause = str(error).rstrip(".")
+        self._failures += 1
+        if self._failures == 1:
+            self._lost_at = now
+        self._agent_deaths += isinstance(error, AgentDied)
+        if self._agent_deaths >= MAX_AGENT_DEATHS:
+            raise HostError(f"The console's agent keeps stopping on the host: {cause}. {advice}")
+        if self._fruitless_connections >= MAX_FRUITLESS_CONNECTIONS:
+            count = self._fruitless_connections
+            raise Unreachable(f"{count} connections in a row ended at once: {cause}. {advice}")
+        if self.has_connected:
+            may_retry = now - self._lost_at < self._timeout
+        else:
+            may_retry = self._failures < FIRST_TRIES and now - self._started < FIRST_TRIES_SECONDS
+        if not may_retry:
+            raise Unreachable(f"{cause}. {advice}")
+        step = max(self._failures, self._fruitless_connections // 3)
+        return WAIT_SECONDS[min(step, len(WAIT_SECONDS)) - 1]

@@ -1,0 +1,30 @@
+"""What `console hosts` asks of a host."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+
+from ..protocol import calls
+from .devices.check import check_devices
+from .devices.inventory import take_inventory
+from .devices.leases import with_holder
+from .workspace import installed
+from .workspace.loan import awaits_restoring
+
+
+def probe(call: calls.Probe) -> calls.HostFacts:
+    inventory = take_inventory()
+    system = os.uname()
+    return calls.HostFacts(
+        hostname=socket.gethostname(),
+        python=installed.python_version(),
+        executable=sys.executable,
+        pytest=installed.pytest_version(),
+        devices=[with_holder(device, call.lock_dir) for device in inventory.devices],
+        inventory_problem=inventory.problem,
+        checkout_is_borrowed=bool(call.checkout) and awaits_restoring(call.checkout),
+        system=f"{system.sysname} {system.release} {system.machine}",
+        checks=check_devices(inventory.devices, call.lock_dir) if call.checks_devices else [],
+    )
