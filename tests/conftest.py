@@ -1,7 +1,11 @@
+import contextlib
+
 import pytest
 
+from tests.support.disk import Disk
 from tests.support.needs import need
 from tests.support.project import Project
+from tests.support.relay import Relay
 from tests.support.sshd import PROGRAM, Sshd
 
 
@@ -12,6 +16,19 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", made.env["GIT_CONFIG_GLOBAL"])
     monkeypatch.chdir(tmp_path)
     return made
+
+
+@pytest.fixture
+def disk():
+    """Mounts a small file system on a folder."""
+    with contextlib.ExitStack() as mounted:
+        yield lambda *arguments: mounted.enter_context(contextlib.closing(Disk(*arguments)))
+
+
+@pytest.fixture
+def relay(sshd):
+    with contextlib.closing(Relay(sshd.port)) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

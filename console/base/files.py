@@ -12,11 +12,17 @@ from pathlib import Path
 from typing import Any
 
 PROBE_SIZE = 32 * 1024
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 REMOVED_SUFFIX = ".console-removed"
 
 
 def is_disk_full(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return isinstance(error, OSError) and error.errno in _NO_SPACE
+
+
+def full_disk_in(text: str) -> int | None:
+    """The error's number, where another program's words tell of a full disk."""
+    return next((number for number in _NO_SPACE if os.strerror(number) in text), None)
 
 
 def require_space(folder: Path) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..base.codec import to_data
-from ..base.files import is_disk_full, read_lines, remove, size_of, write_json
+from ..base.files import read_lines, remove, size_of, write_json
 from ..base.git import forget_callers_repository
 from ..base.locks import Lock
 from ..protocol import calls, entry
@@ -21,7 +21,7 @@ from ..protocol.layout import JobFolder, WorkFolder
 from ..schedulers.detached import Detached
 from ..schedulers.scheduler import Scheduler, SchedulerError
 from ..schedulers.table import QUEUES, scheduler_of
-from .errors import FREE_SPACE, Halt
+from .errors import Halt
 from .workspace.snapshots import SnapshotStore
 
 POLL_SECONDS = 0.02
@@ -55,8 +55,7 @@ class Agent:
             except (Halt, SchedulerError) as error:
                 self._send(Frame(FrameKind.ERROR, str(error)))
             except OSError as error:
-                advice = f" {FREE_SPACE}" if is_disk_full(error) else ""
-                self._send(Frame(FrameKind.ERROR, f"On the host: {error}.{advice}"))
+                self._send(Frame(FrameKind.ERROR, f"On the host: {error}."))
             except EOFError:
                 raise
             except Exception:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import errno
 import os
 from pathlib import Path
 
-from ..base.files import require_space
+from ..base.files import full_disk_in, require_space
 from ..model.vocabulary import Reason
-
-FREE_SPACE = "Free space with `console clean`, or move `workdir`."
 
 
 def raise_if_disk_was_full(output: str, folder: Path) -> None:
     """A program that fails often removes what it wrote, so its own words count too."""
     require_space(folder)
-    for number in (errno.ENOSPC, errno.EDQUOT):
-        if os.strerror(number) in output:
-            raise OSError(number, os.strerror(number), str(folder))
+    if number := full_disk_in(output):
+        raise OSError(number, os.strerror(number), str(folder))
 
 
 class Halt(Exception):

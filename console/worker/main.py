@@ -79,8 +79,6 @@ def _work(folder: JobFolder) -> None:
         folder.full.touch()
         with contextlib.suppress(OSError):  # the test that was running is not to blame
             Journal(folder, Secrets()).phase("stopped: the disk is full")
-        with contextlib.suppress(OSError):
-            print(error, flush=True)
 
 
 def _finish_job(context: JobContext) -> None:

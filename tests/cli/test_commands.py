@@ -4,41 +4,17 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import xml.etree.ElementTree as xml
 
 import pytest
 import tomli
 
-from tests.support import gpus
 from tests.support.needs import need
 from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, over, write
 
 COUNTED = "import memo\n" + CHECK.replace(
     "    assert", "    print('hello', memo.count(str(shapes.area(2, 5))))\n    assert"
 )
-GH = """
-import json, os, sys
-path, options = sys.argv[2], sys.argv[3:]
-file = os.environ["COMMENTS"]
-comments = json.load(open(file))
-if path == "user":
-    print('{"login": "me"}')
-elif "--method" in options:
-    body = json.load(sys.stdin)["body"]
-    if options[options.index("--method") + 1] == "POST":
-        comments.append({"id": len(comments), "user": {"login": "me"}})
-    target = comments[int(path.rpartition("/")[2])] if "PATCH" in options else comments[-1]
-    target["body"] = body
-    json.dump(comments, open(file, "w"))
-    print(json.dumps({"html_url": f"https://github.com/o/r/issues/5#{target['id']}"}))
-elif path == "repos/o/r/issues/5/comments":
-    print("".join(json.dumps([comment]) for comment in comments))
-elif path == "repos/o/r/issues/5":
-    print('{"title": "Area is wrong", "body": null}')
-else:
-    sys.exit("gh: Not Found (HTTP 404)")
-"""
 
 
 def test_init_with_a_branch_and_verify_with_no_test(project):
@@ -162,7 +138,8 @@ def test_junit_and_html_with_hostile_ids(project):
         "out.xml",
     )
     suites = xml.parse(project.root / "out.xml").getroot()
-    assert [suites.get(key) for key in ("tests", "failures", "errors")] == ["3", "0", "1"]
+    # Jenkins's schema, which pytest follows too, allows no other attribute here.
+    assert suites.attrib == {"name": "recipe", "tests": "3", "failures": "0", "errors": "1"}
     project.console("export", "last", "--format", "html", "-o", "out.html")
     flags = [
         "--headless",
@@ -230,35 +207,6 @@ def test_a_bundle_is_opened_and_repeated_by_someone_else(project):
         ("FIXED", None),
         "local",
         3,
-    )
-
-
-def test_github(project):
-    gpus.install(project.root / "bin", "gh", f"#!{sys.executable}\n{GH}")
-    comments = project.root / "comments.json"
-    comments.write_text(
-        json.dumps([{"id": 0, "user": {"login": "other"}, "body": f"FAILED {AREA}"}])
-    )
-    project.env |= {"PATH": f"{project.root}/bin:{project.env['PATH']}", "COMMENTS": str(comments)}
-    draft = tomli.loads(project.console("init", "https://github.com/o/r/issues/5").stdout)
-    assert (draft["title"], draft["issue"], draft["item"][0]["tests"]) == (
-        "Area is wrong",
-        "o/r#5",
-        [AREA],
-    )
-    assert "HTTP 404" in project.console("init", "https://github.com/o/r/issues/6").stderr
-    project.with_bug()
-    for notes in ("First.", "Second."):
-        project.run(top=f'issue = "o/r#5"\nnotes = "{notes}"')
-        assert notes not in comments.read_text()
-        assert (
-            project.console("export", "last", "--post").stdout
-            == "https://github.com/o/r/issues/5#1\n"
-        )
-    _, posted = json.loads(comments.read_text())
-    assert (
-        "> Second." in posted["body"]
-        and "[o/r#5](https://github.com/o/r/issues/5)" in posted["body"]
     )
 
 

@@ -1,5 +1,6 @@
 """Logins and host keys, against a real OpenSSH server."""
 
+import contextlib
 import getpass
 import json
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from tests.support.needs import need
 from tests.support.project import CONSOLE, over, wait_for
-from tests.support.sshd import free_port, make_key, public
+from tests.support.sshd import Sshd, free_port, make_key, public
 
 TRANSPORTS = ["paramiko", "openssh"]
 
@@ -164,3 +165,12 @@ def test_a_login_shell_with_a_banner(project, sshd, shell):
         ("FIXED", None),
         {"odd": "a 'b' \"c\" $(d) ! \\\\"},
     )
+
+
+def test_openssh_takes_over_where_paramiko_shares_no_algorithm(project):
+    only = "Ciphers chacha20-poly1305@openssh.com"
+    with contextlib.closing(Sshd(project.root / "sshd", only)) as server:
+        project.save_host("auto", over(server.config))
+        assert project.console("hosts", "auto").returncode == 0
+        project.save_host("one", over(server.config) + 'transport = "paramiko"')
+        assert "shares no algorithm" in project.console("hosts", "one").stdout

@@ -1,18 +1,30 @@
 """Lost links, and controllers and workers that are killed."""
 
 import contextlib
-import os
-import random
 import signal
-import time
 
 import pexpect
 import pytest
 
-from tests.support.project import AREA, CONSOLE, FIX, TEST_FILE, is_alive, item, over, wait_for
-from tests.support.relay import Relay
+from console.hosts.link import Unreachable
+from console.hosts.process_link import ProcessLink
+from console.hosts.session import Session
+from console.protocol import calls
+from console.protocol.frames import Frame, FrameKind
+from console.recipe.load import load_recipe
+from console.run.control.retries import Retries
+from tests.support.project import (
+    AREA,
+    CONSOLE,
+    FIX,
+    TEST_FILE,
+    is_alive,
+    kill,
+    over,
+    wait_for,
+    write,
+)
 
-FAULTS, FAULTS_A_RUN = int(os.environ.get("CONSOLE_TEST_FAULTS", "20")), 5
 GATED = """
     import os, time, memo, shapes
     def test_area():
@@ -26,12 +38,6 @@ GATED = """
 TEARDOWN = "teardown = 'printf x >> $MEMO/teardown'\n"
 
 
-@pytest.fixture
-def relay(sshd):
-    with contextlib.closing(Relay(sshd.port)) as made:
-        yield made
-
-
 def gated(project, host=""):
     project.with_bug({TEST_FILE: GATED}).recipe(host=host)
 
@@ -39,12 +45,6 @@ def gated(project, host=""):
 def at_the_gate(project, times=1):
     wait_for(lambda: project.count("began") >= times)
     return int((project.memo / "pid").read_text())
-
-
-def kill(pids):
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
 
 
 def test_ctrl_c_on_a_terminal_stops_the_host_and_still_writes_the_summary(project, sshd):
@@ -132,47 +132,58 @@ def test_a_refused_login_is_not_tried_again(project, sshd, relay, transport):
     assert (done.verdict, relay.connections) == (("UNVERIFIED", "host_unreachable"), 1)
 
 
-@pytest.mark.parametrize("seed", range(FAULTS // FAULTS_A_RUN))
-def test_faults_at_random_points(project, sshd, relay, seed):
-    tests = """
-        import os, subprocess, time, pytest, memo, shapes
-        @pytest.mark.parametrize("n", range(12))
-        def test_area(n):
-            daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
-            print(daemon.pid, os.getpid(), file=open(memo.HOME / "pids", "a"))
-            if memo.count("turns") > 40:  # the run must not end before its last fault
-                while not (memo.HOME / "open").exists(): time.sleep(0.02)
-            time.sleep(0.1)
-            assert n % 2 or shapes.area(2, 5) == 10
+def with_agent_that(project, statement):
+    """The host's Python does this whenever the agent is about to follow a job."""
+    hook = f"""
+        import os, sys
+        def trace(frame, event, _):
+            if frame.f_code.co_name == "_follow":
+                print("x", end="", file=open(os.environ["MEMO"] + "/agents", "a"), flush=True)
+                {statement}
+        if "import gc, glob" in open("/proc/self/cmdline").read():
+            sys.setprofile(trace)
         """
-    host = over(sshd.write_config(project.root / "config", Port=relay.port))
-    project.with_bug({TEST_FILE: tests}).recipe(FIX + item(runs=2), host=host)
-    dice, controller = random.Random(seed), project.start("run", "recipe.toml", "--quiet")
-    wait_for(lambda: list(project.home.glob("runs/2*")))
-    for _ in range(FAULTS_A_RUN):
-        time.sleep(dice.uniform(0, 2))
-        fault = dice.choice(["link", "controller", "worker", "host"])
-        if fault == "link":
-            relay.cut()
-        elif fault in ("worker", "host"):
-            kill(sorted(wait_for(project.worker_pids))[-1 if fault == "worker" else 0 :])
-        if fault == "controller" or controller.poll() is not None:
-            controller.kill()
-            controller.communicate()
-            controller = project.start("attach", "last", "--quiet")
-    (project.memo / "open").touch()
-    controller.communicate()
-    done = project.summarised("attach", "last")
-    seen = [
-        (test["before"]["runs"], test["before"]["failures"], test["after"]["runs"], test["outcome"])
-        for test in done.item["tests"]
-    ]
-    assert (done.code, seen) == (0, [(2, 2, 2, "FIXED"), (2, 0, 2, "NOT_REPRODUCED")] * 6)
-    for name in ("events.jsonl", "output.log"):
-        copy, original = (
-            next(project.home.glob(f"runs/*/parts/*/{name}")),
-            next(project.root.glob(f"work dir/*/jobs/*/{name}")),
-        )
-        assert copy.read_bytes() == original.read_bytes()
-    wait_for(lambda: not project.worker_pids())
-    assert not any(map(is_alive, set((project.memo / "pids").read_text().split())))
+    write(project.root, {"site/sitecustomize.py": hook})
+    return f'env.PYTHONPATH = "{project.root}/site"\n'
+
+
+@pytest.mark.parametrize(
+    ("statement", "words", "agents"),
+    [("os._exit(1)", "agent keeps stopping", 5), ("1 / 0", "ZeroDivisionError", 1)],
+)
+def test_an_agent_that_crashes_is_given_up(project, sshd, statement, words, agents):
+    host = over(sshd.config) + with_agent_that(project, statement)
+    done = project.with_bug().run(None, "--quiet", host=host)
+    assert (done.code, project.count("agents")) == (3, agents) and words in done.item["detail"]
+
+
+def test_a_link_that_always_ends_at_once_is_given_up():
+    retries, waits = Retries(reconnect_timeout=900), []
+    with pytest.raises(Unreachable, match="15 connections in a row"):
+        for number in range(100):
+            retries.note_connection()
+            if number == 10:
+                retries.note_progress()
+            waits.append(retries.seconds_to_wait(Unreachable("cut"), "advice"))
+    assert len(waits) == 25
+
+
+def test_a_cancel_that_comes_with_another_frame_is_heard(project):
+    gated(project)
+    run = project.console("run", "recipe.toml", "--detach").stdout.strip()
+    pid = at_the_gate(project)
+    [host] = load_recipe(project.root / "recipe.toml").hosts
+    follow = calls.Follow(f"{run}-000-box", events_from=0, output_from=0, patience=60)
+    frames = [Frame(FrameKind.CALL, calls.encode_call(follow)), Frame(FrameKind.INTERRUPT)]
+    with contextlib.closing(Session(host, ProcessLink(["bash", "-s"]))) as session:
+        session._stream.send(b"".join(frame.pack() for frame in frames))
+        wait_for(lambda: session.receive().kind is FrameKind.REPLY, seconds=30)
+    assert not is_alive(pid)
+
+
+def test_a_command_that_kills_the_worker_has_crashed(project):
+    command = "grep -q '[*]' shapes.p? || { printf x >> $MEMO/kills; kill -9 $PPID; sleep 9; }"
+    done = project.with_bug().run(
+        FIX + f'[[item]]\ncommand = "{command}"\nruns = 1\nconfirm = false'
+    )
+    assert (done.test["before"]["status"], project.count("kills")) == ("crashed", 3)

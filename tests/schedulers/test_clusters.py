@@ -5,9 +5,11 @@ import os
 
 import pytest
 
+from tests.support import gpus
 from tests.support.needs import need
 from tests.support.project import CHECK, FIX, TEST_FILE, item, over, wait_for
 from tests.support.slurm import Cluster
+from tests.support.sshd import Sshd
 
 HELD = """
     import os, time, memo, shapes
@@ -85,3 +87,21 @@ def test_the_queue_a_cancel_and_a_requeue(project, sshd, cluster):
     assert (
         "Check `slurm`" in project.run(host=on(cluster, sshd, "--partition=absent")).item["detail"]
     )
+
+
+def test_a_wrapper_where_the_server_allows_one_session(project):
+    with contextlib.closing(Sshd(project.root / "sshd", "MaxSessions 1")) as server:
+        done = project.with_bug().run(host=over(server.config) + 'wrap = "env A=1"')
+    assert done.verdict == ("FIXED", None)
+
+
+def test_a_job_is_submitted_once_though_the_agent_dies_before_it_has_the_id(project, sshd, cluster):
+    shim = f"""#!/bin/sh
+        printf x >> $MEMO/submitted; {need("sbatch")} "$@"; kill -9 $PPID"""
+    host = gpus.install(project.root / "bin", "sbatch", shim) + on(cluster, sshd, "")
+    project.with_bug({TEST_FILE: HELD}).recipe(host=host)
+    (project.memo / "hold").touch()
+    assert project.console("run", "recipe.toml", "--detach").returncode == 0
+    (project.memo / "hold").unlink()
+    assert project.summarised("attach", "last").verdict == ("FIXED", None)
+    assert project.count("submitted") == 1

@@ -1,13 +1,14 @@
 """Takes one job to its end: ships it, starts it, and copies its journal, through any lost links."""
 
 import contextlib
+import errno
 import os
 import threading
 import time
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from console.base.files import drop_torn_line, is_disk_full, size_of
+from console.base.files import drop_torn_line, full_disk_in, is_disk_full, size_of
 from console.base.locks import Lock
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
@@ -65,9 +66,9 @@ class Driver(threading.Thread):
     def take_up_again(self) -> bool:
         """A job that was given up may have gone on. Returns whether this is such a one."""
         contact = self._folder.contact()
-        if not (contact.reason and contact.is_submitted):
+        if not (contact.reason and (contact.is_submitted or contact.lacked_space)):
             return False
-        self._folder.save_contact(contact._replace(reason=None, detail=""))
+        self._folder.save_contact(contact._replace(reason=None, detail="", lacked_space=False))
         return True
 
     def leave(self) -> None:
@@ -104,8 +105,16 @@ class Driver(threading.Thread):
         self._change_contact(lambda contact: contact.in_phase(phase, shipped_bytes, is_connecting))
 
     def _give_up(self, reason: Reason, detail: str = "") -> None:
+        lacked_space = full_disk_in(detail) is not None
+        if lacked_space:
+            detail += (
+                " The host's disk is full. Free some space, as with `console clean`. "
+                f"Then `console attach {self._masked_job.run}` goes on."
+            )
+
         def given_up(contact: Contact) -> Contact:
-            return contact.in_phase("")._replace(reason=reason, detail=detail)
+            ended = contact.in_phase("")
+            return ended._replace(reason=reason, detail=detail, lacked_space=lacked_space)
 
         with contextlib.suppress(OSError):  # whoever follows sees that the driver has ended
             self._change_contact(given_up)
@@ -199,10 +208,7 @@ class Driver(threading.Thread):
                 self._give_up(Reason.CANCELLED, f"The job was cancelled in {ending.cancelled_in}.")
                 return
             if ending.is_disk_full:
-                raise HostError(
-                    "The host's disk is full (No space left on device). Free some, as with "
-                    f"`console clean`. Then `console attach {job.run}` goes on."
-                )
+                raise HostError(f"The worker stopped: {os.strerror(errno.ENOSPC)}.")
             self._last_words = ending.worker_log.strip()[-600:]
 
     def _note_completion(self) -> None:

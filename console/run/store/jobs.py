@@ -28,7 +28,7 @@ class Damaged(ConsoleError):
 
 @stored(
     "Contact",
-    "phase reason detail shipped_bytes is_connecting sizes",
+    "phase reason detail shipped_bytes is_connecting sizes lacked_space",
     is_submitted="submitted",
     is_complete="complete",
 )
@@ -39,6 +39,7 @@ class Contact(NamedTuple):
     is_complete: bool = False  # all of the job's journal and artifacts are here
     reason: Reason | None = None  # why the controller gave up
     detail: str = ""
+    lacked_space: bool = False  # on the host, so a later try may get further
     # What the controller is doing. Empty while it only copies the journal.
     phase: str = ""
     shipped_bytes: int = 0

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -228,3 +229,19 @@ def test_an_edit_during_a_build_in_a_checkout_is_kept(native):
     )
     assert_handed_back(native, checkout)
     assert "my work" in next(checkout.glob(".git/patch-console/rescued/*/other.c")).read_text()
+
+
+def test_an_owners_build_locks_out_a_user_who_cannot_write_the_environment(project):
+    project.with_bug()
+    hold = "touch $MEMO/building; while [ ! -e $MEMO/open ]; do sleep 0.02; done"
+    owner = project.recipe(host=f"build = '{hold}'", name="owner.toml")
+    first = project.console("run", owner, "--detach").stdout.strip()
+    wait_for((project.memo / "building").exists)
+    prefix = Path(project.python).parents[1]
+    read_only = f'wrap = "{need("bwrap")} --dev-bind / / --ro-bind {prefix} {prefix}"\n'
+    project.recipe(host=read_only + f'workdir = "{project.root}/other"')
+    with project.start("run", "recipe.toml") as second:
+        waiting = next((line for line in second.stderr if "waiting for the Python" in line), "")
+        (project.memo / "open").touch()
+        second.communicate()
+    assert f"(run {first})" in waiting and second.returncode == 0

@@ -1,0 +1,71 @@
+"""After a full disk on either machine, freeing space is enough."""
+
+import os
+
+from tests.support.project import CHECK, FIX, MENDED, TEST_FILE, item
+
+
+def test_a_test_that_fails_on_a_full_host_is_not_recorded(project, disk):
+    host = disk(project.root / "work dir")
+    filler = f"""
+        import os, memo, shapes
+        def test_area():
+            if shapes.area(2, 5) == 10 and memo.count("fills") == 1:
+                os.system("cat /dev/zero > '{host.ballast}' 2>/dev/null")
+                raise RuntimeError("the output is empty")
+            assert shapes.area(2, 5) == 10
+        """
+    done = project.with_bug({TEST_FILE: filler}).run()
+    assert done.verdict == ("UNVERIFIED", "setup_failed") and "disk is full" in done.item["detail"]
+    host.free()
+    done = project.summarised("attach", "last")
+    assert (done.verdict, done.test["after"]["failures"]) == (("FIXED", None), 0)
+
+
+def test_a_full_home_leaves_the_job_for_attach(project, disk):
+    home = disk(project.home, 1)
+    project.with_bug(
+        {TEST_FILE: CHECK.replace("    assert", "    print('x' * 600_000)\n    assert")}
+    )
+    done = project.run(None, "--quiet")
+    assert done.code == 3 and "Free some space" in done.stderr
+    os.system(f"mount -o remount,size=50m {home.folder}")
+    assert project.summarised("attach", "last", "--quiet").verdict == ("FIXED", None)
+
+
+def test_bytecode_and_lists_that_were_cut_are_not_trusted(project):
+    assert (
+        project.with_bug({"shapes.py": "def area(w, h): return 7\n" + "x = 1\n" * 500}).run().code
+        == 0
+    )
+    bytecode = [
+        path for path in project.root.glob("work dir/**/*.pyc") if path.stat().st_size > 512
+    ]
+    assert {"agent", "shapes"} <= {path.name.partition(".")[0] for path in bytecode}
+    for path in bytecode:
+        os.truncate(path, 512)
+    for name in ("shallow", "complete"):
+        with open(next(project.root.glob(f"work dir/*/stores/*/{name}")), "a") as file:
+            file.write("0123abc")
+    next(project.home.glob("objects/*/info/alternates")).write_text("")
+    project.branch("fix", {"shapes.py": MENDED + "# again\n"})
+    assert project.run().verdict == ("FIXED", None)
+
+
+def test_a_checkout_that_fills_its_disk_is_handed_back(project, disk):
+    project.with_bug(fix={"shapes.py": MENDED, "large": os.urandom(1_200_000)})
+    small, checkout = disk(project.root / "small", 2), project.root / "small/checkout"
+    project.git("clone", "-q", "--template=", "--no-local", "--single-branch", ".", checkout)
+    done = project.run(FIX + item(), host=f'checkout = "{checkout}"')
+    assert done.code == 3 and "disk is full" in done.item["detail"]
+    assert project.git("status", "--short", "--branch", cwd=checkout) == "## main...origin/main"
+    os.system(f"mount -o remount,size=50m {small.folder}")
+    assert project.summarised("attach", "last").verdict == ("FIXED", None)
+
+
+def test_a_host_that_is_full_at_first_contact(project, disk):
+    host = disk(project.root / "work dir")
+    host.fill()
+    assert "disk is full" in project.with_bug().run().item["detail"]
+    host.free()
+    assert project.summarised("attach", "last").verdict == ("FIXED", None)
