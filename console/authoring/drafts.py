@@ -7,7 +7,9 @@ from pathlib import Path
 from console.authoring import github
 from console.authoring.bug_reports import failing_tests
 from console.authoring.mentions import Mention
+from console.authoring.toml_writer import to_toml
 from console.authoring.touched_tests import changed_tests, related_test_files
+from console.base.files import write_whole
 from console.base.secret_values import is_secret_name, secrets_in_urls
 from console.errors import ConsoleError
 from console.model.file_kinds import is_compiled
@@ -85,7 +87,17 @@ def _is_public(variable: str, value: str) -> bool:
     return not (is_secret_name(variable) or secrets_in_urls(value))
 
 
-def with_repo(data: Table, target: Path) -> Table:
+def save(data: Table, target: Path) -> None:
+    """Half a recipe could be a valid one, with fewer tests."""
+    text = to_toml(_with_repo(data, target)).encode()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.exists() and not target.is_file():  # such as /dev/stdout
+        target.write_bytes(text)
+    else:
+        write_whole(target.resolve(), text)
+
+
+def _with_repo(data: Table, target: Path) -> Table:
     """A recipe saved outside the current repository must say where that is."""
     try:
         root = open_repository(Path.cwd()).root

@@ -9,13 +9,13 @@ Found = list[tuple[str, str]]  # each value, after the name of the variable that
 
 MIN_LENGTH = 8
 MIN_TOKEN_LENGTH = 16  # a shorter text before a URL's @ is a user's name
-URL_PASSWORD = "URL_PASSWORD"
+URL_LOGIN = "URL_LOGIN"  # stands for `user:password@`
 _KEYS = "(API|ACCESS|SECRET|PRIVATE|AUTH|APP|LICEN[CS]E|SESSION|MASTER|SIGNING|SSH)_?KEY"
 _SURELY = rf"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|{_KEYS})S?(_|$)"
 # In a variable's name these mean a secret too. In other names they seldom do.
 _IN_VARIABLES = r"(^|_)KEYS?(_|$)|_(PASS|PWD|PAT|AUTH)$|^SSHPASS$"
 _NAMES_A_PLACE = r"_(PATH|FILE|DIR)$"
-_USER_INFO = re.compile(r"://([^/\s'\"]+)@")
+_USER_INFO = re.compile(r"://([^/\s'\"]+)@([\w.-]*)")
 _QUERY = re.compile(r"[?&]([\w-]+)=([^&#\s'\"]+)")
 _VALUE = r"""(?:'([^']*)'|"([^"$`]*)"|([^\s;&|$`'"]+))"""
 _ASSIGNMENT = re.compile(
@@ -40,6 +40,11 @@ def is_secret_name(variable: str) -> bool:
     return _is_named_like(f"{_SURELY}|{_IN_VARIABLES}", variable)
 
 
+def may_name_a_mask(name: str) -> bool:
+    """Release 0.1.0 also masked variables that name a place."""
+    return name.startswith(URL_LOGIN) or bool(re.search(f"{_SURELY}|{_IN_VARIABLES}", _words(name)))
+
+
 def secrets_in_variable(name: str, value: str) -> Found:
     own = [(name, value)] if len(value) >= MIN_LENGTH and is_secret_name(name) else []
     return own + secrets_in_urls(value)
@@ -49,21 +54,22 @@ def secrets_in_urls(text: str, is_prose: bool = False) -> Found:
     """A password that is short, or may be an example, counts only after its user's name."""
     if "://" not in text:
         return []
-    values = []
-    for user_info in _USER_INFO.findall(text):
+    found: Found = []
+    for user_info, site in _USER_INFO.findall(text):
         user, _, password = user_info.partition(":")
-        if re.search(r"\$[{(A-Z_]", user_info):  # the shell fills it in
+        if re.search(r"\$[{(A-Z_]|\*\*\*", user_info):  # the shell fills it in, or it is masked
             continue
+        site = re.sub(r"\W", "_", site).upper()  # so that no site is ever given another's password
         if len(user) >= MIN_TOKEN_LENGTH and re.search(r"\d|[a-z][A-Z]|_", user):
-            values.append(user)
+            found.append((f"URL_TOKEN_{site}", user))
         if len(password) >= MIN_LENGTH and not is_prose:
-            values += [password, unquote(password)]
+            found += [(f"URL_PASSWORD_{site}", form) for form in (password, unquote(password))]
         elif password:
-            values.append(f"{user_info}@")
+            found.append((f"{URL_LOGIN}_{site}", f"{user_info}@"))
     for name, value in _QUERY.findall(text):
         if _is_named_like(_SURELY, name) and "$" not in value and len(value) >= MIN_LENGTH:
-            values.append(value)
-    return [(URL_PASSWORD, value) for value in values]
+            found.append((f"URL_{_words(name)}", value))
+    return found
 
 
 def secrets_in_command(command: str) -> Found:
@@ -88,4 +94,4 @@ def without_credentials(url: str) -> str:
     """An SSH URL keeps its user, which it needs."""
     if not secrets_in_urls(url):
         return url
-    return _USER_INFO.sub("://", url).partition("?")[0]
+    return _USER_INFO.sub(r"://\2", url).partition("?")[0]

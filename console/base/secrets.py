@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, TypeVar, cast
 
-from .secret_values import MIN_LENGTH, is_secret_name, secrets_in_command, secrets_in_variable
+from .secret_values import MIN_LENGTH, may_name_a_mask, secrets_in_command, secrets_in_variable
 
 T = TypeVar("T")
 MIN_END_LENGTH = 4
@@ -17,7 +17,7 @@ _MASK = re.compile(r"\*\*\*(\w+)\+*\*\*\*")
 def masks_in(value: Any) -> dict[str, str]:
     """The masks in text or JSON data, each with the name of its variable."""
     found = {match[0]: match[1] for match in _MASK.finditer(str(value))}
-    return {mask: name for mask, name in found.items() if is_secret_name(name)}
+    return {mask: name for mask, name in found.items() if may_name_a_mask(name)}
 
 
 class Secrets:
@@ -35,6 +35,8 @@ class Secrets:
 
     def add(self, found: Iterable[tuple[str, str]]) -> None:
         for name, value in found:
+            if _MASK.search(value):  # a bundle's settings are masked already
+                continue
             # Output is handled by the line, and an error may quote the value with escapes.
             parts = [*value.splitlines(), repr(value)[1:-1]]
             for form in [value, *(part for part in parts if len(part) >= MIN_LENGTH)]:

@@ -67,8 +67,7 @@ def init(
     if output is None:
         click.echo(to_toml(data), nl=False)
         return
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(to_toml(drafts.with_repo(data, output)), encoding="utf-8")
+    drafts.save(data, output)
     items = counted(len(data["item"]), "item")
     say(f"Wrote {output} with {items}. Read it, then: console run {output}", err=True)
 

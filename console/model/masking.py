@@ -34,7 +34,8 @@ _KEPT = {
     "ResultsDiscarded": "question",
     "QuestionBlocked": "question",
     "ArtifactKept": "path",
-    "Loan": "head branch process_mark visited submodules users_files new_submodules",
+    "Loan": "head branch process_mark visited submodules users_files new_submodules "
+    "submodule_settings",
     "Manifest": "id base source recipe_path anchor job_folders repeats questions numbering "
     "left_out",
     "Options": "hosts patches base candidates",

@@ -40,7 +40,7 @@ class Slurm(Queue):
         defaults = [f"--job-name={self._name}", "--requeue", f"--chdir={folder.path}"]
         logging = [f"--output={folder.worker_log.name}", "--open-mode=append"]
         # If this agent dies before it has the id, the next one finds the job by its name.
-        write_whole(self.id_file, b"")
+        write_whole(self.id_file, f";{_clusters_in(how.options)}".encode())
         try:
             done = _call(["sbatch", "--parsable", *defaults, *how.options, *logging], how.script)
         except SchedulerError:  # there is no Slurm to ask after it either
@@ -53,7 +53,8 @@ class Slurm(Queue):
 
     def look(self) -> Standing:
         state = self._ask_queue()
-        job = f"Slurm job {self.id_file.read_text().replace(';', ' on ') or self._name}"
+        job_id, _, cluster = self.id_file.read_text().partition(";")
+        job = f"Slurm job {job_id or self._name}" + (f" on {cluster}" if cluster else "")
         if state is None:
             waiting = f"{job}: the queue does not answer"
             return Standing(is_over=False, waiting=waiting, is_known=False)
@@ -91,6 +92,11 @@ class Slurm(Queue):
         if done.returncode and "Invalid job id" not in done.stderr:
             return None
         return re.sub(r"(?m)^CLUSTER: .*", "", done.stdout).strip()
+
+
+def _clusters_in(options: list[str]) -> str:
+    given = re.findall(r"(?:^| )(?:--clusters?[= ]|-M ?)(\S+)", " ".join(options))
+    return str(given[-1]) if given else os.environ.get("SBATCH_CLUSTERS", "")
 
 
 def _call(argv: list[str], script: str = "") -> subprocess.CompletedProcess[str]:

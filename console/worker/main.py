@@ -78,7 +78,9 @@ def _work(folder: JobFolder) -> None:
         remove(folder.scratch)
         folder.full.touch()
         with contextlib.suppress(OSError):  # the test that was running is not to blame
-            Journal(folder, Secrets()).phase("stopped: the disk is full")
+            journal = Journal(folder, Secrets())
+            if not journal.evidence.is_finished:
+                journal.phase("stopped: the disk is full")
 
 
 def _finish_job(context: JobContext) -> None:

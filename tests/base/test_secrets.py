@@ -79,6 +79,7 @@ def test_a_mask_is_not_masked_again():
     secrets.learn([("PGPASSWORD", "PASSWORD")])
     assert secrets.mask(secrets.mask("PASSWORD")) == "***PGPASSWORD***"
     assert masks_in("***PGPASSWORD*** is ***very*** short") == {"***PGPASSWORD***": "PGPASSWORD"}
+    assert masks_in("***HF_TOKEN_PATH***")  # as release 0.1.0 stored it
 
 
 def test_a_large_binary_file_is_masked_in_place():

@@ -16,15 +16,18 @@ def test_common_names_and_urls_in_variables(project):
     host = 'env.PGPASSWORD = "s3cr3t-one"\nenv.APIKEY = "s3cr3t-two"\n'
     body = '[[item]]\ncommand = "echo Error: $PGPASSWORD $APIKEY $INDEX; false"\nruns = 1'
     done = project.with_bug().run(body, host=host + f'activate = "source {project.root}/envrc"')
-    assert "***PGPASSWORD*** ***APIKEY*** https://u:***URL_PASSWORD***@" in done.stderr
+    assert (
+        "***PGPASSWORD*** ***APIKEY*** https://u:***URL_PASSWORD_EXAMPLE_INVALID***@" in done.stderr
+    )
     assert files_with(project, "s3cr3t") == [] and "s3cr3t" not in done.markdown
 
 
 def test_a_token_in_the_repositorys_url(project):
     project.with_bug().git("config", "uploadpack.allowFilter", "true")
     url = "https://ghp_s3cr3t0123456789@example.invalid/p.git"
-    write(project.root, {"gitconfig": f'[url "file://{project.repo}"]\ninsteadOf = {url}\n'})
-    project.env["GIT_CONFIG_GLOBAL"] = str(project.root / "gitconfig")
+    write(project.root, {"user/.gitconfig": f'[url "file://{project.repo}"]\ninsteadOf = {url}\n'})
+    del project.env["GIT_CONFIG_GLOBAL"]
+    project.env["HOME"] = str(project.root / "user")
     assert project.run(top=f'repo = "{url}"').verdict == ("FIXED", None)
     exported = project.console("export", "last", "-o", "run.zip")
     assert (
@@ -84,3 +87,17 @@ def test_a_mask_is_never_run(project):
     assert refused.returncode == 2 and "Export A_TOKEN" in refused.stderr
     project.env["A_TOKEN"] = "9876543210"
     assert project.console("rerun", "run.zip", "--yes").returncode == 0
+
+
+def test_each_url_in_a_bundle_gets_its_own_password(project):
+    project.save_host("local", 'env.PROXY = "http://me:of-the-reader@proxy"')
+    check = "[[check]]\ncommand = 'echo $A $B > $MEMO/urls'\n"
+    project.with_bug().run(
+        FIX + check + "env = { A = 'pg://u:pw@db/x', B = 'https://v:s3cr3t-one@idx' }"
+    )
+    project.console("export", "last", "-o", "run.zip")
+    asked = "Export URL_LOGIN_DB=USER:PASSWORD, URL_PASSWORD_IDX,"
+    assert asked in project.console("rerun", "run.zip", "--yes").stderr
+    project.env |= {"URL_LOGIN_DB": "w:short", "URL_PASSWORD_IDX": "s3cr3t-two"}
+    assert project.console("rerun", "run.zip", "--yes").returncode == 0
+    assert (project.memo / "urls").read_text() == "pg://w:short@db/x https://v:s3cr3t-two@idx\n"

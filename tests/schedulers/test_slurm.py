@@ -8,9 +8,10 @@ from console.base.codec import to_data
 from console.base.files import write_json
 from console.protocol.calls import Start
 from console.protocol.layout import JobFolder
+from console.schedulers.scheduler import SchedulerError
 from console.schedulers.slurm import Slurm
 from console.schedulers.table import has_worker
-from console.worker.workspace.loan import LOAN_FILE, Loan, living_borrower
+from console.worker.workspace.loan import LOAN_FILE, Loan, living_borrower, start_of_worker
 from tests.support import gpus
 
 COMMANDS = {
@@ -48,7 +49,12 @@ def test_the_clusters_name_is_kept(queue):
 
 def test_a_job_whose_lock_looks_free_keeps_its_folder_and_its_checkout(queue):
     job = started(queue)
-    write_json(queue / LOAN_FILE, to_data(Loan("abc", None, "", "", {}, f"{queue}/", [])))
+    loan = Loan(
+        "abc", None, "", "", {}, f"{queue}/", [], worker_started=start_of_worker(job.folder)
+    )
+    write_json(queue / LOAN_FILE, to_data(loan._replace(worker_started=1)))
+    assert not living_borrower(queue)  # a later worker, which may be waiting for the checkout
+    write_json(queue / LOAN_FILE, to_data(loan))
     assert has_worker(job.folder) and living_borrower(queue) == queue.name
     (queue / "state").write_text("NODE_FAIL node1")
     assert not has_worker(job.folder) and not living_borrower(queue)
@@ -58,3 +64,12 @@ def test_a_queue_that_never_answers_is_given_up(project, queue):
     path = gpus.install(queue / "bin", "squeue", "#!/bin/sh\nexit 1")
     done = project.with_bug().run(host=path + "slurm = []\nreconnect_timeout = 0.1")
     assert done.code == 3 and "42 on far: the queue does not answer" in done.item["detail"]
+
+
+def test_a_job_without_an_id_is_looked_for_on_its_cluster(queue):
+    gpus.install(queue / "bin", "sbatch", "#!/bin/sh\nexit 1")
+    job = Slurm(JobFolder(queue))
+    with pytest.raises(SchedulerError):
+        job.start(Start(options=["-M", "far"]))
+    job.cancel()
+    assert (queue / "cancelled").read_text() == f"--clusters=far --name=console-{queue.name}\n"

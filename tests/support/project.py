@@ -127,7 +127,12 @@ class Project:
         }
         self.env["GIT_CONFIG_NOSYSTEM"] = "1"
         self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        self.git("init", "-q", "-b", "main")
+        self.init(self.repo)
+
+    def init(self, folder):
+        """git 2.25 has no `init -b`."""
+        self.git("init", "-q", cwd=folder)
+        self.git("symbolic-ref", "HEAD", "refs/heads/main", cwd=folder)
 
     def git(self, *arguments, cwd=None):
         who = [

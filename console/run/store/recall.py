@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+from collections import Counter
 from pathlib import Path
 
 from console.base.codec import from_data, to_data
+from console.base.secret_values import URL_LOGIN
 from console.base.secrets import Secrets, masks_in
 from console.errors import ConsoleError
 from console.model.job import Job
@@ -54,12 +56,22 @@ def secrets_for(jobs: list[Job], known: Secrets) -> Secrets:
 
 
 def with_values_for(settings: object, known: Secrets) -> Secrets:
-    lacking = {mask: name for mask, name in masks_in(settings).items() if mask not in known.by_mask}
-    if absent := sorted({name for name in lacking.values() if not os.environ.get(name)}):
+    variables: dict[str, str] = {}  # by mask
+    uses: Counter[str] = Counter()
+    for mask, name in sorted(masks_in(settings).items()):
+        if mask not in known.by_mask:  # a variable may have had several values
+            uses[name] += 1
+            variables[mask] = name if uses[name] == 1 else f"{name}_{uses[name]}"
+    if absent := [name for name in variables.values() if not os.environ.get(name)]:
+        names = [f"{one}=USER:PASSWORD" if one.startswith(URL_LOGIN) else one for one in absent]
         raise ConsoleError(
-            f"The values of secrets are not stored. Export {', '.join(absent)}, and try again."
+            f"The values of secrets are not stored. Export {', '.join(names)}, and try again."
         )
-    return Secrets(known.by_mask | {mask: os.environ[name] for mask, name in lacking.items()})
+    values = {
+        mask: os.environ[name] + "@" * name.startswith(URL_LOGIN)
+        for mask, name in variables.items()
+    }
+    return Secrets(known.by_mask | values)
 
 
 def unmasked(job: Job, secrets: Secrets) -> Job:

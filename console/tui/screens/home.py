@@ -1,5 +1,6 @@
 """Home: the recipes under the current folder, the runs, and the hosts."""
 
+import errno
 import os
 import time
 from enum import StrEnum
@@ -16,7 +17,6 @@ from textual.widgets import Footer, OptionList, Static
 
 from console.authoring import drafts
 from console.authoring.examples import write_examples
-from console.authoring.toml_writer import to_toml
 from console.hosts.link import NoPrompter, Prompter
 from console.model.job import Host, split_question_key
 from console.model.vocabulary import Colour
@@ -230,9 +230,9 @@ class HomeScreen(Page):
         def save(name: str) -> None:
             path = Path(name).expanduser()
             try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with open(path, "x", encoding="utf-8") as file:
-                    file.write(to_toml(drafts.with_repo(data, path)))
+                if path.exists():
+                    raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+                drafts.save(data, path)
             except OSError as error:
                 self.complain(f"Cannot write {path}: {error.strerror}. Choose another name.")
                 self._name_draft(data)

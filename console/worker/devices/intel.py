@@ -115,7 +115,7 @@ def _pin(chosen: list[Device], cards: list[Device], env: Env) -> dict[str, str]:
             t for t in tiles if not allowed[card.number] or str(t) in names_in(allowed[card.number])
         ]
         entries += [str(number)] if wanted == tiles else [f"{number}.{tile}" for tile in wanted]
-    variables = {_MASK: ",".join(entries)}
+    variables = {_MASK: ",".join(entries) or "-1"}  # for a card that is gone
     if _BY_NUMBER.fullmatch(env.get(_SYCL_SELECTOR, "")):
         variables[_SYCL_SELECTOR] = "level_zero:gpu"
     return variables
@@ -127,6 +127,7 @@ VENDOR = Vendor(
     selectors=[_MASK],
     pin=_pin,
     narrow=_narrow,
+    hides_all=["-1"],
     fault_texts=["UR_RESULT_ERROR_DEVICE_LOST", "UR_RESULT_ERROR_OUT_OF_RESOURCES"],
     gone_texts=["No XPU devices are available"],
     out_of_memory_texts=[

@@ -20,14 +20,23 @@ from .leases import Lease, with_holder
 from .table import VENDORS
 
 HEALTH_SECONDS = 120
-_HIDES_ALL = ("", "-1")
 
 
 def pinned(env: dict[str, str], devices: list[Device], cards: list[Device]) -> dict[str, str]:
     """The environment, with only these of the vendor's cards visible."""
     vendor = VENDORS[devices[0].vendor]
     unpinned = {name: value for name, value in env.items() if name not in vendor.selectors}
-    return unpinned | vendor.pin(devices, cards, env)
+    return unpinned | vendor.pin([_as_listed_now(one, cards) for one in devices], cards, env)
+
+
+def _as_listed_now(device: Device, cards: list[Device]) -> Device:
+    """Once a card is gone, those after it have other numbers."""
+    now = next((card for card in cards if _identity(card) == _identity(device)), device)
+    return now._replace(allowed_tiles=device.allowed_tiles)
+
+
+def _identity(device: Device) -> str:
+    return device.uuid or device.pci or device.number
 
 
 class Slot:
@@ -84,9 +93,9 @@ class Slot:
         inventory = take_inventory([self.devices[0].vendor])
         if inventory.devices:  # a card that is gone changes the numbers of those after it
             self._cards[:] = inventory.devices
-        listed = {device.uuid or device.number: device for device in inventory.devices}
+        listed = {_identity(device): device for device in inventory.devices}
         for device in self.devices:
-            now = listed.get(device.uuid or device.number)
+            now = listed.get(_identity(device))
             if now is None:
                 return inventory.problem or "the vendor's tool no longer lists it"
             if now.problem:
@@ -100,7 +109,9 @@ def _own_selectors(question: Question, vendor: str) -> dict[str, str]:
 
 def _hides_devices(question: Question, vendor: str) -> bool:
     """As for a bug that shows only where there is no GPU."""
-    return any(value in _HIDES_ALL for value in _own_selectors(question, vendor).values())
+    return any(
+        value in VENDORS[vendor].hides_all for value in _own_selectors(question, vendor).values()
+    )
 
 
 class Slots:
@@ -174,8 +185,8 @@ class Slots:
         others = [slot for slot in self.all if slot is not lost]
         if lost.health_command:  # else the check that failed has just asked the tool
             self._cards[:] = take_inventory([lost.devices[0].vendor]).devices or self._cards
-        sound = {card.uuid or card.number for card in self._cards if not card.problem}
-        self._spare = [one for one in self._spare if (one.uuid or one.number) in sound]
+        sound = {_identity(card) for card in self._cards if not card.problem}
+        self._spare = [one for one in self._spare if _identity(one) in sound]
         successor = self._lease() or next(iter(others), None)
         if successor is None:
             return False

@@ -31,6 +31,7 @@ class Vendor(NamedTuple):
     narrow: Optional[Callable[[list[Device], Env], list[Device]]] = None
     # doubt(cards, env): what the summary must say if the wrong card may have been taken.
     doubt: Callable[[list[Device], Env], str] = lambda cards, env: ""
+    hides_all: list[str] = ["", "-1"]  # as a selector's value
 
     fault_texts: list[str] = []  # the process that shows one cannot use its device again
     gone_texts: list[str] = []  # no process can

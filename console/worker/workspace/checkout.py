@@ -15,12 +15,14 @@ from ...base.text import listed
 from ...model.job import Job
 from ...model.masking import masked
 from ...model.vocabulary import Reason
+from ...protocol.layout import JobFolder
 from ..errors import SetupFailed, UnusableTree
 from ..job.journal import Journal
+from ..job.processes import job_mark
 from .borrowed_commits import BorrowedCommits
 from .git import GitFailed, HostGit
 from .listing import is_file, scan
-from .loan import LOAN_FILE, Loan, own_folder, read_loan
+from .loan import LOAN_FILE, Loan, own_folder, read_loan, start_of_worker
 from .snapshots import SnapshotStore
 from .submodules import Submodules, edited_files, untracked_files
 from .worktree import Worktree
@@ -54,10 +56,13 @@ class Checkout(Worktree):
         self._git_dir = self.folder.parent
         self._rescued = self.folder / "rescued" / f"{job.run}-{int(time.time())}"
         self._commits = BorrowedCommits(self.git, store, job)
-        self._submodules = Submodules(root, aside=self.folder / "submodules")
+        self._submodules = Submodules(
+            root, aside=self.folder / "submodules", rescue=self._move_to_rescued
+        )
         self._users_files: set[str] = set()
         self._loan: Loan | None = None
         self._saved: Loan | None = None
+        self._was_taken_over = False
 
     @property
     def is_borrowed(self) -> bool:
@@ -70,7 +75,7 @@ class Checkout(Worktree):
 
     # Borrowing
 
-    def borrow(self, commits: list[str], process_mark: str) -> None:
+    def borrow(self, commits: list[str], job: JobFolder) -> None:
         self._refuse_uncommitted_work()
         self.commit = self.built_commit = self.git("rev-parse", "HEAD")
         # Entries start with H unless they are marked assume-unchanged or skip-worktree.
@@ -89,17 +94,23 @@ class Checkout(Worktree):
             build=host.build,
             teardown=host.teardown,
             env=host.env,
-            process_mark=process_mark,
+            process_mark=job_mark(job),
+            worker_started=start_of_worker(job),
+            submodule_settings=self._submodules.settings(),
             visited=[self.commit],
             submodules=dict(self._submodules.positions),
             # Projects such as PyTorch have git ignore these, so they do not count as work.
             users_files=self._submodules.edited() + self._submodules.untracked(),
         )
         self.save()
+        if self.loan.users_files:
+            names = listed(self.loan.users_files, 5)
+            self._journal.notice(f"Every side had the uncommitted work in the submodules: {names}.")
 
     def take_over(self) -> bool:
         """Picks up where a dead job left the checkout. False if there is nothing to restore."""
         self._loan = self._saved = read_loan(self.folder)
+        self._was_taken_over = self._loan is not None
         if self._loan is None:
             return False
         self.commit = self.git("rev-parse", "HEAD")
@@ -126,8 +137,11 @@ class Checkout(Worktree):
         self._users_files = set(self.listing)
 
     def _refuse_uncommitted_work(self) -> None:
-        status = self.git.fields("--no-optional-locks", "status", "--porcelain", "-z", "-unormal")
-        work = [entry[3:] for entry in status]
+        status = ["--no-optional-locks", "status", "--porcelain", "-z"]
+        entries = self.git.fields(*status, "-unormal")
+        # Whatever the settings hide, a submodule at another commit is other code.
+        entries += self.git.fields(*status, "-uno", "--ignore-submodules=dirty")
+        work = list(dict.fromkeys(entry[3:] for entry in entries))
         work += [name for name in _UNFINISHED_OPERATIONS if (self._git_dir / name).exists()]
         if work:
             raise SetupFailed(
@@ -228,27 +242,25 @@ class Checkout(Worktree):
             self._submodules.set_aside(path)
 
     def update_submodules(self, paths: list[str]) -> None:
-        for path in paths:
-            self._submodules.bring_back(path)
         if self.commit == self.loan.head and self.loan.submodules is not None:
+            for path in paths:
+                self._submodules.bring_back(path)
             self._return_submodules()
             return
-        if absent := [path for path in paths if not self._submodules.is_present(path)]:
-            self._loan = self.loan._replace(new_submodules=[*self.loan.new_submodules, *absent])
-            self.save()
         try:
-            self.git("submodule", "update", "--init", "--checkout", "--recursive", "--", *paths)
+            self._submodules.update(paths, before_cloning=self._note_new_submodule)
         except GitFailed as error:
             raise UnusableTree(Reason.SETUP_FAILED, error.detail) from None
-        finally:
-            self._submodules.find(paths)
+
+    def _note_new_submodule(self, path: str) -> None:
+        self._loan = self.loan._replace(new_submodules=[*self.loan.new_submodules, path])
+        self.save()
 
     def _return_submodules(self) -> None:
-        for path in self._submodules.waiting():
-            if path not in self.loan.new_submodules:
-                self._submodules.bring_back(path)
+        self._submodules.bring_all_back(but=self.loan.new_submodules)
         for path in self.loan.new_submodules:
-            self._submodules.drop(path)
+            # After a kill, a person may have worked in it.
+            self._submodules.drop(path, is_ours=not self._was_taken_over)
         self._submodules.return_to(self.loan.submodules or {})
 
     def write_files(self, paths: list[str]) -> None:
@@ -278,6 +290,9 @@ class Checkout(Worktree):
             remove(source)
             self._prune_folders([path])
             return
+        self._move_to_rescued(source, path)
+
+    def _move_to_rescued(self, source: Path, path: str) -> None:
         target = self._rescued / path
         if os.path.lexists(target):
             target = self._rescued / str(time.time_ns()) / path
@@ -295,15 +310,15 @@ class Checkout(Worktree):
 
     def return_to_own_branch(self) -> None:
         """After the last build, which may itself have edited files or moved HEAD."""
-        if self.loan.is_left:  # the user's submodules must not stay in the git folder
-            for path in set(self._submodules.waiting()).difference(self.loan.new_submodules):
-                self._submodules.bring_back(path)
+        if self.loan.is_left:
+            self._leave_submodules()
             return
         self._submodules.undo_moves()
         self._put_tracked_files_back()
         if self.loan.submodules is not None:
             self._return_submodules()
-            self._submodules.unregister(self.loan.new_submodules, self.loan.visited)
+        if self.loan.new_submodules:
+            self._submodules.unregister(but=self.loan.submodule_settings)
         # Only now: at another commit, other files are ignored.
         for path in untracked_files(self.git) + self._submodules.untracked():
             if path not in self.loan.users_files:
@@ -312,9 +327,23 @@ class Checkout(Worktree):
         if self.loan.branch:
             self.git("checkout", "-q", self.loan.branch.removeprefix("refs/heads/"), "--")
 
+    def _leave_submodules(self) -> None:
+        """Only those go back that still stand where a side put them."""
+        loan = self.loan
+        self._submodules.bring_all_back(but=loan.new_submodules)
+        moved = self._submodules.left_by(loan.visited[1:], loan.submodules or {})
+        if moved and self.commit == loan.visited[0]:
+            self._submodules.return_to(moved)
+        elif moved:
+            self._journal.notice(
+                f"{listed(list(moved), 5)} in the checkout may still be as a side had it. "
+                "Run `git submodule update` there."
+            )
+
     def end_loan(self) -> None:
         remove(self.folder / LOAN_FILE)
         self._loan = self._saved = None
+        self._was_taken_over = False
 
     def _put_tracked_files_back(self) -> None:
         edited = self._edited()

@@ -9,7 +9,8 @@ from ...base.codec import from_data, stored
 from ...base.files import read_json
 from ...base.locks import Lock
 from ...protocol.layout import JobFolder
-from ...schedulers.table import has_worker
+from ...schedulers.scheduler import Queue, SchedulerError
+from ...schedulers.table import scheduler_of
 from ..errors import SetupFailed
 from .git import HostGit
 
@@ -24,7 +25,8 @@ class Position(NamedTuple):
 
 @stored(
     "Loan",
-    "head branch build teardown env visited submodules users_files new_submodules",
+    "head branch build teardown env visited submodules users_files new_submodules "
+    "submodule_settings worker_started",
     process_mark="mark",
     is_left="left_alone",
 )
@@ -42,6 +44,8 @@ class Loan(NamedTuple):
     submodules: Optional[dict[str, Position]] = None  # by path. Release 0.1.0 noted none
     users_files: list[str] = []  # edited or untracked in a submodule before the loan
     new_submodules: list[str] = []  # those that only a side has made the console fetch
+    submodule_settings: list[str] = []  # the keys that the checkout's config had for them
+    worker_started: int = 0  # tells the borrowing worker from a later one of its job
 
 
 def own_folder(checkout: str) -> Path:
@@ -62,17 +66,25 @@ def read_loan(folder: Path) -> Loan | None:
     return from_data(Loan, data) if data else None
 
 
-def living_borrower(folder: Path, but: Path | None = None) -> str:
-    """The name of the job that has the checkout, if it still runs.
+def start_of_worker(job: JobFolder) -> int:
+    return job.started.stat().st_mtime_ns if job.started.exists() else 0
+
+
+def living_borrower(folder: Path) -> str:
+    """The name of the queued job that has the checkout, if the worker that took it still runs.
 
     The checkout's lock cannot tell: on some file systems, a lock shows only on its own node.
     """
     loan = read_loan(folder)
-    if loan is None or (job := Path(loan.process_mark)) == but:
+    if loan is None:
         return ""
+    job = JobFolder(Path(loan.process_mark))
     try:
-        return job.name if has_worker(JobFolder(job)) else ""
-    except PermissionError:  # another user's
+        scheduler = scheduler_of(job)
+        is_queued = isinstance(scheduler, Queue) and not job.done.exists()
+        is_same_worker = is_queued and start_of_worker(job) == loan.worker_started
+        return job.path.name if is_same_worker and scheduler.is_at_work() else ""
+    except (PermissionError, SchedulerError):  # another user's job, or no queue to ask
         return ""
 
 

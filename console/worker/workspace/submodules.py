@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from ...base.files import remove
-from ...base.git import nul_joined
-from .git import HostGit
+from ...base.git import SUBMODULE, nul_joined
+from .git import GitFailed, HostGit
 from .loan import Position
 
 
@@ -30,10 +31,11 @@ def position_of(git: HostGit) -> Position:
 class Submodules:
     """Knows the commit at which each should stand, and puts files back as that commit has them."""
 
-    def __init__(self, root: Path, aside: Path) -> None:
+    def __init__(self, root: Path, aside: Path, rescue: Callable[[Path, str], None]) -> None:
         self.positions: dict[str, Position] = {}  # each comes before those inside it
         self._root = root
         self._aside = aside
+        self._rescue = rescue  # keeps a folder that has no place, under a path
         self._files: dict[tuple[str, str], list[str]] = {}  # by path and commit
 
     def _git(self, path: str) -> HostGit:
@@ -84,6 +86,52 @@ class Submodules:
             from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"]
             self._git(owner)("checkout", "-q", self.positions[owner].head, *from_stdin, stdin=names)
 
+    def update(self, paths: list[str], before_cloning: Callable[[str], None]) -> None:
+        """To the commits that the checkout's HEAD names."""
+        try:
+            for path in paths:
+                self._update("", path, before_cloning)
+        finally:
+            self.find(paths)
+
+    def _update(self, parent: str, name: str, before_cloning: Callable[[str], None]) -> None:
+        """Not by `git submodule update`, which overwrites ignored files and moves remote refs."""
+        path = posixpath.join(parent, name)
+        self.bring_back(path)
+        if not self.is_present(path):
+            before_cloning(path)
+            self._git(parent)(
+                "submodule", "update", "--init", "--checkout", "--recursive", "--", name
+            )
+            return
+        git, commit = self._git(path), self._git(parent)("rev-parse", f"HEAD:{name}")
+        for wanted in ([commit], []):  # some servers give only what their branches lead to
+            if git.attempt("cat-file", "-e", commit) is None:
+                remote = min(
+                    git("remote").split(), key=lambda one: one != "origin", default="origin"
+                )
+                git.attempt("fetch", "-q", "--dry-run", "--no-recurse-submodules", remote, *wanted)
+        if git.attempt("cat-file", "-e", commit) is None:
+            raise GitFailed(
+                f"The remote of the submodule {path} gave no commit {commit}. Push it there."
+            )
+        inner = {one: c for one, c in git.changes("HEAD", commit).items() if c.is_submodule}
+        for gone in [one for one in inner if inner[one].new_mode != SUBMODULE]:
+            self.set_aside(f"{path}/{gone}")
+        git("checkout", "-q", "--detach", "--no-overwrite-ignore", commit, "--")
+        for staying in [one for one in inner if inner[one].new_mode == SUBMODULE]:
+            self._update(path, staying, before_cloning)
+
+    def left_by(self, sides: list[str], positions: dict[str, Position]) -> dict[str, Position]:
+        """Those of the positions whose submodule, or one around it, is at a side's commit."""
+        moved = []
+        for path in filter(self.is_present, positions):
+            now = position_of(self._git(path))
+            of_sides = [self._git("").attempt("rev-parse", f"{side}:{path}") for side in sides]
+            if now != positions[path] and not now.branch and now.head in of_sides:
+                moved.append(f"{path}/")
+        return {path: at for path, at in positions.items() if f"{path}/".startswith(tuple(moved))}
+
     def undo_moves(self) -> None:
         """Where a test or a build has moved HEAD. The files then show as edited."""
         for path, position in self.positions.items():
@@ -122,35 +170,42 @@ class Submodules:
         folder, place = self._root / path, self._aside / quote(path, safe="")
         if self.is_present(path):
             self._aside.mkdir(exist_ok=True)
+            if place.exists():
+                self._rescue(place, path)
             shutil.move(str(folder), place)
         elif folder.is_dir() and not os.listdir(folder):
             folder.rmdir()
         self.find([path])
 
-    def waiting(self) -> list[str]:
-        return [unquote(place.name) for place in self._aside.glob("*")]
+    def bring_all_back(self, but: list[str]) -> None:
+        for path in sorted({unquote(place.name) for place in self._aside.glob("*")} - set(but)):
+            self.bring_back(path)
 
     def bring_back(self, path: str) -> None:
         folder, place = self._root / path, self._aside / quote(path, safe="")
         folder.mkdir(parents=True, exist_ok=True)
-        if place.exists() and not os.listdir(folder):
+        if place.exists() and os.listdir(folder):
+            self._rescue(place, path)
+        elif place.exists():
             folder.rmdir()
             shutil.move(str(place), folder)
 
-    def drop(self, path: str) -> None:
-        """For one that the console fetched."""
+    # Those that the console has cloned for a side.
+
+    def drop(self, path: str, is_ours: bool) -> None:
+        folder = self._root / path
         remove(self._aside / quote(path, safe=""))
         if self.is_present(path):
-            remove(self._root / path)
-            (self._root / path).mkdir()
+            if not is_ours:
+                self._rescue(folder, path)
+            remove(folder)
+            folder.mkdir()
         self.find([path])
 
-    def unregister(self, paths: list[str], commits: list[str]) -> None:
-        """`git submodule update --init` wrote them into the checkout's settings, by their names."""
-        git = self._git("")
-        for commit in commits if paths else []:
-            options = ["--blob", f"{commit}:.gitmodules", "-z", "--get-regexp", r"\.path$"]
-            for entry in (git.attempt("config", *options) or "").split("\0"):
-                key, _, path = entry.partition("\n")
-                if path in paths:
-                    git.attempt("config", "--remove-section", key.removesuffix(".path"))
+    def settings(self) -> list[str]:
+        options = ["--local", "-z", "--name-only", "--get-regexp", r"^submodule\..*\."]
+        return list(filter(None, (self._git("").attempt("config", *options) or "").split("\0")))
+
+    def unregister(self, but: list[str]) -> None:
+        for key in set(self.settings()).difference(but):
+            self._git("").attempt("config", "--local", "--unset-all", key)

@@ -16,7 +16,7 @@ from ...model.job import EditedTree, OldTree
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
-from ..job.processes import job_mark, kill_all, marked
+from ..job.processes import kill_all, marked
 from .build import Builder
 from .build_cache import CachedBuild
 from .cached_tree import CachedTree
@@ -231,7 +231,7 @@ class Workspace:
         checkout = Checkout(job, self.store, self._journal)
         self._context.waiter.take(checkout.lock, str(checkout.root))
         self._locks.append(checkout.lock)
-        borrower = functools.partial(living_borrower, checkout.folder, self._context.folder.path)
+        borrower = functools.partial(living_borrower, checkout.folder)
         self._context.waiter.until(
             lambda: not borrower(),
             why=lambda: f"waiting for {checkout.root}, held by {borrower()}",
@@ -242,7 +242,7 @@ class Workspace:
             self._restore_after_dead_job(checkout)
         if job.trials or job.is_explanation:  # a job with neither only restores
             commits = [self._commit_of(t) for trial in job.trials for t in trial.sides.values()]
-            checkout.borrow(commits, job_mark(self._context.folder))
+            checkout.borrow(commits, self._context.folder)
 
     def _restore_after_dead_job(self, checkout: Checkout) -> None:
         loan = checkout.loan

@@ -36,6 +36,7 @@ class Worktree(ABC):
         self.folder_modes: dict[str, int] = {}  # at the same moment
         self.edited_by_build: list[str] = []  # tracked files
         self.may_have_test_writes = False
+        self._unplaced_submodules: list[str] = []
         self._modes_now: dict[str, int] = {}  # of the folders whose modes may need putting back
 
     @abstractmethod
@@ -156,6 +157,10 @@ class Worktree(ABC):
             self.commit = commit
         submodules = [path for path, change in changes.items() if change.is_submodule]
         staying = [path for path in submodules if changes[path].new_mode == SUBMODULE]
+        # One whose update failed is not at the last side's commit, and so not at this one's.
+        retried = [path for path in self._unplaced_submodules if path not in submodules]
+        submodules += retried
+        staying = self._unplaced_submodules = staying + retried
         try:
             self.remove_submodules([path for path in submodules if path not in staying])
             for path in gone:
@@ -165,6 +170,7 @@ class Worktree(ABC):
             self._write(written)
             if submodules:
                 self.update_submodules(staying)
+            self._unplaced_submodules = []
         finally:  # or what a failure left would be taken for a test's doing
             self.note([*changes, *edits])
             self._note_folders(submodules)

@@ -3,11 +3,11 @@
 import pytest
 
 from console.model.events import Device
-from console.model.job import Host
+from console.model.job import Host, Question
 from console.worker.devices.check import compare
 from console.worker.devices.choice import choose, count_selected, vendor_of_torch
 from console.worker.devices.inventory import Inventory
-from console.worker.devices.slots import pinned
+from console.worker.devices.slots import Slot, pinned
 from console.worker.errors import Halt
 from tests.support.project import write
 
@@ -152,3 +152,17 @@ def test_torch_spells_uuids_otherwise(of_tool, of_torch):
     seen |= {f"pci_{part}_id": "" for part in ("domain", "bus", "device")}
     assert [compare(card, cards, seen)[0] for card in cards] == [False, True]
     assert compare(cards[0], cards, seen | {"uuid": ""})[0] is None
+
+
+def test_a_card_keeps_its_pin_when_one_before_it_is_gone():
+    arcs = [B580._replace(number=str(n), pci=f"0000:0{n + 3}:00.0") for n in range(3)]
+    for cards, selector in ((H100S, CUDA), (arcs, MASK)):
+        left = [card._replace(number=str(n)) for n, card in enumerate(cards[1:])]
+        assert pinned({}, [cards[1]], left)[selector] == "0"
+
+
+def test_an_empty_mask_hides_no_intel_card():
+    question = Question("item", "bug", env={MASK: ""})
+    assert Slot([B580], [UHD, B580], "", is_leased=True).pinned(question.env, question) == {
+        MASK: "0"
+    }

@@ -245,3 +245,20 @@ def test_an_owners_build_locks_out_a_user_who_cannot_write_the_environment(proje
         (project.memo / "open").touch()
         second.communicate()
     assert f"(run {first})" in waiting and second.returncode == 0
+
+
+def test_a_run_that_waits_for_a_checkout_and_its_restarted_borrower_both_end(project):
+    command = (
+        "[ -e $MEMO/once ] || { touch $MEMO/once; until [ -e $MEMO/go ]; do sleep 0.02; done; "
+    )
+    command += "kill -9 $PPID; sleep 9; }; grep -q '[*]' shapes.p?"
+    project.with_bug().git("clone", "-q", ".", project.root / "checkout")
+    project.recipe(FIX + f'[[item]]\ncommand = "{command}"\nruns = 1', host='checkout = "checkout"')
+    with project.start("run", "recipe.toml", "--quiet") as first:
+        wait_for((project.memo / "once").exists)
+        with project.start("run", "recipe.toml") as second:
+            next(line for line in second.stderr if "waiting for" in line)
+            (project.memo / "go").touch()
+            second.communicate(timeout=90)
+        first.communicate(timeout=90)
+    assert (first.returncode, second.returncode) == (0, 0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import FIX, MENDED, write
+from tests.support.project import FIX, MENDED, kill, wait_for, write
 
 STATE = "git status -sb --ignored; git config -l --local; git submodule status --recursive"
 STATE += "; git submodule foreach --recursive 'git status -sb --ignored; git diff'"
@@ -18,7 +18,7 @@ def nested(project):
     project.env["GIT_CONFIG_GLOBAL"] = str(project.root / "gitconfig")
     for name in ("deep", "lib"):
         write(project.root / name, {"value": "old\n", "mine": "", ".gitignore": "*.o\n"})
-        project.git("init", "-qb", "main", cwd=project.root / name)
+        project.init(project.root / name)
         if name == "lib":
             project.git("submodule", "-q", "add", project.root / "deep", cwd=project.root / name)
         commit_in(project, name)
@@ -40,8 +40,7 @@ def commit_in(project, name):
 
 
 def state(project):
-    text = project.git("-c", f"alias.state=!{STATE}", "state", cwd=project.checkout)
-    return text.replace(" [behind 1]", "")  # a commit that a side needs is fetched
+    return project.git("-c", f"alias.state=!{STATE}", "state", cwd=project.checkout)
 
 
 def sides_of(project, command, patches=FIX, host=""):
@@ -53,9 +52,9 @@ def sides_of(project, command, patches=FIX, host=""):
     return done
 
 
-def bump(project):
-    write(project.root / "lib", {"value": "new\n", "added": ""})
-    commit = commit_in(project, "lib")
+def bump(project, files=None, commit=None):
+    write(project.root / "lib", {"value": "new\n", "added": ""} | (files or {}))
+    commit = commit_in(project, "lib") if commit is None else commit
     project.git("checkout", "-qB", "fix")
     project.git("update-index", "--cacheinfo", f"160000,{commit},lib")
     project.git("commit", "-qm", "Move lib")
@@ -117,4 +116,62 @@ def test_after_a_kill_on_the_other_side(nested):
 
 def test_a_change_that_git_cannot_undo_is_told(nested):
     done = sides_of(nested, "echo x >> lib/built.o; grep -q '[*]' shapes.p?")
-    assert "A test changed lib/built.o in the checkout" in done.json["notices"][0]
+    assert "A test changed lib/built.o in the checkout" in done.json["notices"][1]
+    assert done.json["notices"][0].endswith("in the submodules: lib/mine, lib/my notes.")
+
+
+def test_a_move_of_the_inner_one(nested):
+    write(nested.root / "deep", {"value": "new\n"})
+    commit_in(nested, "deep")
+    nested.git("pull", "-q", "origin", "main", cwd=nested.root / "lib/deep")
+    bump(nested)
+    assert sides_of(nested, "grep new lib/deep/value").verdict == ("FIXED", None)
+
+
+def test_no_side_runs_on_a_submodule_that_could_not_be_moved(nested):
+    bump(nested, commit="1" * 40)
+    nested.git("branch", "other", "fix")
+    done = sides_of(nested, "git log -1 | grep 'The patch'", FIX + FIX.replace("fix", "other"))
+    assert [entry["reason"] for entry in done.json["items"]] == ["setup_failed"] * 2
+
+
+def test_a_move_overwrites_no_ignored_file(nested):
+    bump(nested, {".gitignore": "", "built.o": "theirs"})
+    assert "built.o" in sides_of(nested, "grep new lib/value").item["detail"]
+    assert (nested.checkout / "lib/built.o").read_text() == "built"
+
+
+def test_one_at_another_commit_is_refused_whatever_git_is_told_to_ignore(nested):
+    nested.git("commit", "-q", "--allow-empty", "-m", "Mine", cwd=nested.checkout / "lib")
+    nested.git("config", "submodule.lib.ignore", "all", cwd=nested.checkout)
+    assert "uncommitted work: lib" in sides_of(nested, "true").item["detail"]
+
+
+def killed_on_the_patched_side(project):
+    command = "grep -q new lib/value && touch $MEMO/in && sleep 600"
+    body = f"{FIX}[[item]]\ncommand = '{command}'\nruns = 1"
+    project.recipe(body, host=f'checkout = "{project.checkout}"')
+    project.console("run", "recipe.toml", "--detach")
+    wait_for((project.memo / "in").exists)
+    kill(project.worker_pids())
+
+
+def test_the_owner_goes_back_to_their_branch_after_a_kill(nested):
+    bump(nested)
+    before = state(nested)
+    killed_on_the_patched_side(nested)
+    nested.git("checkout", "-q", "--no-recurse-submodules", "main", cwd=nested.checkout)
+    assert "has been restored" in nested.console("hosts", "--recipe", "recipe.toml").stdout
+    assert state(nested) == before
+
+
+def test_work_in_one_that_the_console_cloned_is_kept(nested):
+    bump(nested)
+    nested.git("submodule", "-q", "deinit", "-f", "lib", cwd=nested.checkout)
+    nested.git("config", "submodule.lib.url", nested.root / "lib", cwd=nested.checkout)
+    before = state(nested)
+    killed_on_the_patched_side(nested)
+    write(nested.checkout, {"lib/notes.o": "mine"})
+    nested.console("hosts", "--recipe", "recipe.toml")
+    assert state(nested) == before
+    assert list(nested.checkout.glob(".git/patch-console/rescued/**/lib/notes.o"))
