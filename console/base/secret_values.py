@@ -15,12 +15,16 @@ _SURELY = rf"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|{_KEYS})S?(_|$)
 # In a variable's name these mean a secret too. In other names they seldom do.
 _IN_VARIABLES = r"(^|_)KEYS?(_|$)|_(PASS|PWD|PAT|AUTH)$|^SSHPASS$"
 _NAMES_A_PLACE = r"_(PATH|FILE|DIR)$"
-_USER_INFO = re.compile(r"://([^/\s'\"]+)@([\w.-]*)")
+# A password should have its slashes escaped, but one in base64 is often pasted as it is.
+_USER_INFO = re.compile(
+    r"://([^/\s'\"]{1,2000}|[^/:\s'\"]{0,99}:(?!\d*/)[^@\s'\"]{1,200})@([\w.-]*)"
+)
 _QUERY = re.compile(r"[?&]([\w-]+)=([^&#\s'\"]+)")
 _VALUE = r"""(?:'([^']*)'|"([^"$`]*)"|([^\s;&|$`'"]+))"""
 _ASSIGNMENT = re.compile(
     rf"(?<![\w.-])(-{{0,2}}[A-Za-z_][\w-]*)={_VALUE}|(--[\w-]+) +(?!-){_VALUE}"
 )
+_DEFAULT = re.compile(r"\$\{(\w+):?[-=]([^}$`]+)\}")
 _VARIABLE = re.compile(r"[A-Z_][A-Z\d_]*")
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*|.*[,)]|[a-z_]+(\.[a-z_]+)+")
 
@@ -75,6 +79,8 @@ def secrets_in_urls(text: str, is_prose: bool = False) -> Found:
 def secrets_in_command(command: str) -> Found:
     """A command may hold code, in which `key=str.lower` is no secret."""
     found = secrets_in_urls(command)
+    for name, value in _DEFAULT.findall(command):
+        found += secrets_in_variable(name, value.strip("'\""))
     position = 0
     while match := _ASSIGNMENT.search(command, position):
         name, *quoted_or_bare = filter(None, match.groups())
@@ -88,6 +94,16 @@ def secrets_in_command(command: str) -> Found:
         if is_secret and len(value) >= MIN_LENGTH:
             found.append((name if name.isidentifier() else _words(name), value))
     return found
+
+
+def without_url_passwords(text: str) -> str:
+    """For output, which may hold a URL that no setting has. A word such as `password` stays."""
+    if "@" not in text:
+        return text
+    for name, value in secrets_in_urls(text):
+        if not (name.startswith(URL_LOGIN) or (value.isalpha() and value.islower())):
+            text = re.sub(f"(?<=[:/=]){re.escape(value)}", "***", text)
+    return text
 
 
 def without_credentials(url: str) -> str:

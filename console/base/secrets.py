@@ -6,7 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, TypeVar, cast
 
-from .secret_values import MIN_LENGTH, may_name_a_mask, secrets_in_command, secrets_in_variable
+from .secret_values import (
+    MIN_LENGTH,
+    may_name_a_mask,
+    secrets_in_command,
+    secrets_in_variable,
+    without_url_passwords,
+)
 
 T = TypeVar("T")
 MIN_END_LENGTH = 4
@@ -48,14 +54,12 @@ class Secrets:
 
     def mask(self, value: T) -> T:
         """For what is only shown. The ends of a shortened value cannot be unmasked."""
-        if not self.by_mask:
-            return value
 
         def mask_text(text: str) -> str:
             text = self.mask_exactly(text)
             for secret in self.by_mask.values():
                 text = _mask_ends(text, secret)
-            return text
+            return without_url_passwords(text)
 
         return _each_text(value, mask_text)
 

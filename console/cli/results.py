@@ -22,11 +22,15 @@ def runs(as_json: bool) -> None:
     """List stored runs, newest first."""
     import json
 
+    from console import home
     from console.base.text import one_line
     from console.cli.terminal import say
-    from console.run.store.runs import all_runs
+    from console.run.store.runs import all_runs, unreadable_runs
 
     stored = all_runs()
+    if len(stored) < len(home.run_folders()):
+        for error in unreadable_runs().values():
+            say(str(error), err=True)
     if as_json:
         click.echo(json.dumps([_run_json(run) for run in stored], indent=1))
         return

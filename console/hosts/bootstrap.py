@@ -19,6 +19,7 @@ from console.schedulers.table import queue_of
 READY = "patch-console agent: ready"
 NEEDS_CODE = "patch-console agent: empty"
 FAILED = "patch-console setup failed:"
+VARIABLE = "patch-console variable: "  # after `activate` fails, so that its words can be masked
 
 # Python 2 must be able to parse this, to say that it is too old.
 _BOOT = f"""
@@ -117,18 +118,20 @@ def _require(program: str, complaint: str) -> str:
     return f'type -P {program} >/dev/null || {{ echo "{FAILED} {complaint}" >&2; exit 1; }}'
 
 
-def _run_activate(host: Host) -> list[str]:
+def _run_activate(host: Host, tells_variables: bool) -> list[str]:
     """No `set -eu`, since vendors' scripts break under it. A trap ends it at a failing line."""
     with_status = host.activate + "\nconsole_status=$?"
     complaint = f"{FAILED} activate failed. Try its commands in bash on the host."
+    tell = f'; env | sed "s/^/{VARIABLE}/" >&19' if tells_variables else ""
     lines = [
+        "exec 19>&1",
         _LOAD_CONDA if "conda " in host.activate else "",
         "console_before=$(export -p)",
-        f"trap 'echo \"{complaint}\" >&2' EXIT",
+        f"trap 'echo \"{complaint}\" >&2{tell}' EXIT",
         "trap '[ ${#BASH_SOURCE[@]} -gt 0 ] || exit 1' ERR",  # but not within a sourced file
         f"eval {shlex.quote(with_status)} </dev/null >&2",
         '[ "$console_status" = 0 ] || exit 1',
-        "trap - ERR EXIT; set +eu",
+        "trap - ERR EXIT; set +eu; exec 19>&-",
         # A hash of what it did, so that a build is made anew when that changes.
         'export CONSOLE_ACTIVATED=$({ echo "$console_before"; export -p; }'
         " | sort | uniq -u | cksum)",
@@ -139,11 +142,11 @@ def _run_activate(host: Host) -> list[str]:
     return lines
 
 
-def _activation(host: Host) -> str:
-    """Leaves the interpreter in $console_python."""
+def _activation(host: Host, tells_variables: bool = False) -> str:
+    """Leaves the interpreter in $console_python. Only the link may be told the variables."""
     lines = _exports(host)
     if host.activate:
-        lines += _run_activate(host)
+        lines += _run_activate(host, tells_variables)
     lines.append(f"console_python={_quote_path(host.python or 'python3')}")
     if host.is_local and not (host.python or host.activate or host.wrap):
         has_pytest = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
@@ -173,7 +176,7 @@ def agent_script(host: Host) -> str:
     start = f'exec "$console_python" {arguments}'
     if queue := queue_of(host):
         return _group(*_login_host_activation(host, queue), start)
-    script = _group(_activation(host), start)
+    script = _group(_activation(host, tells_variables=True), start)
     if host.wrap:
         return _group(f"{host.wrap} bash -s") + script
     return script

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from console.base.secrets import Secrets
 from console.base.text import plain
 from console.hosts import bootstrap
 from console.hosts.link import AgentDied, HostError, Link, Refused, Stream, Unreachable
@@ -18,6 +19,7 @@ class Session:
 
     def __init__(self, host: Host, link: Link) -> None:
         self._link = link
+        self._secrets = Secrets()
         self._patience = SETUP_SECONDS
         self._reader = FrameReader(lambda: self._stream.receive(self._patience))
         with contextlib.ExitStack() as cleanup:
@@ -56,14 +58,17 @@ class Session:
                 line = self._reader.line().decode(errors="replace").strip()
                 if line == bootstrap.READY:
                     return
-                if line == bootstrap.NEEDS_CODE:
+                if bootstrap.VARIABLE in line:
+                    name, _, value = line.partition(bootstrap.VARIABLE)[2].partition("=")
+                    self._secrets.learn([(name, value)])
+                elif line == bootstrap.NEEDS_CODE:
                     self._stream.send(bootstrap.library().files)
         except EOFError:
             raise self._why_it_ended(was_starting=True) from None
 
     def _why_it_ended(self, was_starting: bool) -> HostError:
         said, link_failed = self._stream.last_words()
-        before, mark, cause = plain(said).rpartition(bootstrap.FAILED)
+        before, mark, cause = self._secrets.mask(plain(said)).rpartition(bootstrap.FAILED)
         if mark:
             return HostError("\n".join([cause.strip(), *before.strip().splitlines()[-5:]]))
         last = " ".join(cause.splitlines()[-3:])

@@ -113,6 +113,7 @@ def _clone(url: str) -> Repository:
     git = own_repository(name, identity=public if public == url else f"private {public}")
     refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
     with locked(git.root / "console.lock"):
+        git("config", "remote.origin.promisor", "true")  # git 2.25 takes no filter without it
         if public == url:
             git("config", "remote.origin.url", url)
         else:

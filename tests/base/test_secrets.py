@@ -39,6 +39,8 @@ def test_other_names(name):
         ("https://me:p%40ssw0rd!@example.org", ["p%40ssw0rd!", "p@ssw0rd!"]),
         ("redis://me:abc@example.org", ["me:abc@"]),
         ("https://example.org/x?private_token=abcd1234&page=12345678", ["abcd1234"]),
+        ("pg://me:pa/ss+word@db/x", ["pa/ss+word"]),
+        ("https://example.org:8080/scope/name@1.0", []),
         ("ssh://git@example.org/x", []),
         ("https://me:${TOKEN_OF_CI}@example.org/x", []),
     ],
@@ -51,6 +53,7 @@ def test_urls(url, secrets):
 @pytest.mark.parametrize(
     ("command", "secrets"),
     [
+        ("export A_TOKEN=${A_TOKEN:-abcd1234}", ["abcd1234"]),
         ("PGPASSWORD=postgres psql", ["postgres"]),
         ("export hf_token='abcd 1234'", ["abcd 1234"]),
         ("docker run -e API_KEY=abcd1234 --env=A_TOKEN=efgh5678 x", ["abcd1234", "efgh5678"]),
@@ -88,3 +91,8 @@ def test_a_large_binary_file_is_masked_in_place():
     padding = bytes((1 << 20) - 3)
     secrets.blot(io.BytesIO(padding + b"abcdefgh!"), copy)
     assert copy.getvalue() == padding + b"********!"
+
+
+def test_a_url_that_only_the_output_has():
+    text = "cannot reach https://me:hunter2hunter2@example.org, nor http://user:password@localhost"
+    assert Secrets().mask(text) == text.replace("hunter2hunter2", "***")

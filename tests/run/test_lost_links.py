@@ -187,3 +187,9 @@ def test_a_command_that_kills_the_worker_has_crashed(project):
         FIX + f'[[item]]\ncommand = "{command}"\nruns = 1\nconfirm = false'
     )
     assert (done.test["before"]["status"], project.count("kills")) == ("crashed", 3)
+
+
+def test_a_teardown_that_kills_the_worker_is_told(project):
+    done = project.with_bug().run(host="teardown = 'kill -9 $PPID; sleep 9'")
+    assert done.verdict == ("FIXED", None)
+    assert "keeps stopping, last at: teardown" in done.json["notices"][-1]

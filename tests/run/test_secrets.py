@@ -41,7 +41,7 @@ def test_a_token_in_the_repositorys_url(project):
 
 @pytest.mark.parametrize("command", ["run recipe.toml", "hosts --recipe recipe.toml", "clean"])
 def test_what_a_failing_activate_prints(project, command):
-    write(project.root, {"envrc": "export B_TOKEN=s3cr3t-two"})
+    write(project.root, {"envrc": "export B_TOKEN=s3cr3t-two; echo it is $B_TOKEN"})
     host = 'env.A_TOKEN = "s3cr3t-one"\n'
     host += f'activate = "set -x; source {project.root}/envrc; test -z $A_TOKEN"'
     project.with_bug().recipe(host=host)

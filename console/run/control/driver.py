@@ -26,6 +26,7 @@ from console.run.control.retries import STEADY_SECONDS, Retries
 from console.run.control.shipping import ship
 from console.run.store.jobs import Contact, StoredJob
 from console.run.store.recall import unmasked
+from console.run.store.state import JobState
 from console.schedulers.table import queue_of
 from console.trees.repository import Source
 
@@ -231,7 +232,10 @@ class Driver(threading.Thread):
 
         if self._fruitless_starts >= MAX_FRUITLESS_STARTS:
             silent = "It left no message; check the host's memory, disk and `wrap`."
-            raise HostError(f"The worker keeps stopping. {self._last_words or silent}")
+            phase = self._last_phase() or "start"
+            raise HostError(
+                f"The worker keeps stopping, last at: {phase}. {self._last_words or silent}"
+            )
         ship(agent, self._source, job, status, shipped)
         with self._contact_lock:  # a cancel from now on must reach the host
             if self._folder.contact().is_over:
@@ -239,6 +243,11 @@ class Driver(threading.Thread):
             self._change_contact(lambda old: old._replace(is_submitted=True))
         self._fruitless_starts += 1
         agent.start_worker(self._job_name, self._masked_job, self._secrets(), status)
+
+    def _last_phase(self) -> str:
+        state = JobState(self._folder)
+        state.refresh()
+        return state.evidence.phase
 
     def _copy_journal(self, agent: AgentClient) -> Ending:
         folder = self._folder

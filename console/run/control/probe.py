@@ -100,7 +100,9 @@ def _restore_checkout(agent: AgentClient, host: Host, secrets: Secrets) -> str:
         return " ".join(
             ["its checkout was still borrowed by a dead run, and has been restored.", *said[:-1]]
         )
-    why = "The disk is full." if ending.is_disk_full else " ".join(said)
+    why = " ".join(said) or f"The worker stopped in its `build` or `teardown`. {ending.worker_log}"
+    if ending.is_disk_full:
+        why = "The disk is full."
     raise HostError(
         f"Its checkout is still borrowed by a dead run, and could not be restored. {why}"
     )

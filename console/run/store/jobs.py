@@ -79,6 +79,8 @@ class StoredJob(JobFolder):
 
     def refuse_if_cut(self) -> None:
         """The events that a journal has lost may be those that made it red."""
+        if not last_line(self.spec, limit=8).rstrip().endswith(b"}"):
+            raise Damaged(self.spec, "it is cut short")
         contact = self.contact()
         if not contact.is_complete:
             return

@@ -241,20 +241,36 @@ def all_runs() -> list[StoredRun]:
     return sorted(runs, key=lambda run: -run.manifest.created)
 
 
-def _refuse_if_a_later_run_is_unreadable(run: StoredRun) -> None:
-    """An earlier run's verdict must not pass for that of the last."""
-    written = (run.path / "run.json").stat().st_mtime
+def unreadable_runs() -> dict[Path, ConsoleError]:
+    """The folders that are named like runs, and that `all_runs` leaves out."""
+    errors = {}
     for path in home.run_folders():
-        is_ours = RUN_ID.fullmatch(path.name) and path.name[:13] >= run.id[:13]
-        if is_ours and path != run.path and path.stat().st_mtime >= written:
-            StoredRun(path)
+        try:
+            if RUN_ID.fullmatch(path.name):
+                StoredRun(path)
+        except ConsoleError as error:
+            errors[path] = error
+    return errors
+
+
+def _last_run() -> StoredRun | None:
+    """An earlier run's verdict must not pass for that of a later one that cannot be read."""
+    runs = all_runs()
+    if len(runs) < len(home.run_folders()):
+        for path, error in unreadable_runs().items():
+            minute = path.name[: len("YYYYMMDD-HHMM")]
+            if not runs or (
+                minute >= runs[0].id[: len(minute)]
+                and path.stat().st_mtime >= runs[0].manifest.created
+            ):
+                raise error
+    return runs[0] if runs else None
 
 
 def find_by_id(name: str) -> StoredRun:
     """By `last`, an id, or the start of one."""
-    if name == "last" and (runs := all_runs()):
-        _refuse_if_a_later_run_is_unreadable(runs[0])
-        return runs[0].hold()
+    if name == "last" and (run := _last_run()):
+        return run.hold()
     folders = {path.name: path for path in home.run_folders()}
     matches = [run_id for run_id in folders if run_id.startswith(name)]
     if len(matches) == 1:

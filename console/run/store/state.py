@@ -58,6 +58,13 @@ class JobState:
         return None
 
     @property
+    def has_untold_failure(self) -> bool:
+        """The controller gave it up when all was decided, as in `teardown`."""
+        if not (self.contact.reason and self.contact.detail) or self.job.is_explanation:
+            return False
+        return all(answer.reason is not self.contact.reason for answer in self.judgement.answers)
+
+    @property
     def may_have_left_checkout(self) -> bool:
         was_given_up = self.contact.is_submitted and self.contact.reason
         has_begun = self.evidence.phase and not self.evidence.is_finished
@@ -210,6 +217,8 @@ class RunState:
         for state in self.jobs:
             prefix = f"{state.job.host.name}: " if has_several_hosts else ""
             notices += [prefix + text for text in state.evidence.notices]
+            if state.has_untold_failure:
+                notices.append(f"{prefix}The job did not end in order. {state.contact.detail}")
             if state.may_have_left_checkout:
                 notices.append(
                     f"{prefix}The checkout {state.job.host.checkout} may still be borrowed. "

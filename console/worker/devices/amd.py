@@ -50,7 +50,9 @@ def parse_amd_smi(static: str, metric: str = "", listing: str = "") -> list[Devi
             vendor=VENDOR.name,
             number=number,
             model=cell(card, "asic", "market_name") or "AMD GPU",
-            driver=cell(card, "driver", "version") or cell(card, "driver", "driver_version"),
+            driver=_version(
+                cell(card, "driver", "version") or cell(card, "driver", "driver_version")
+            ),
             uuid=amd_kernel.runtime_uuid(unique_id) or cell(names, number, "uuid"),
             busy=megabytes.isdigit() and int(megabytes) << 20 >= BUSY_FROM_BYTES,
             pci=pci_address(cell(names, number, "bdf") or cell(card, "bus", "bdf")),
@@ -61,6 +63,12 @@ def parse_amd_smi(static: str, metric: str = "", listing: str = "") -> list[Devi
         devices.append(device)
         nodes.append(cell(names, number, "hip_id") or cell(names, number, "node_id"))
     return _in_order_of(nodes, devices)
+
+
+def _version(driver: str) -> str:
+    """For the driver that comes with the kernel, amd-smi gives the kernel's whole banner."""
+    found = re.match(r"Linux ?version ?([^\s(]+)", driver)
+    return found[1] if found else driver
 
 
 def _by_number(text: str) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from .git import GitFailed, HostGit
 from .listing import is_file, scan
 from .loan import LOAN_FILE, Loan, own_folder, read_loan, start_of_worker
 from .snapshots import SnapshotStore
+from .submodule_update import SubmoduleUpdate
 from .submodules import Submodules, edited_files, untracked_files
 from .worktree import Worktree
 
@@ -84,7 +85,7 @@ class Checkout(Worktree):
             changes = self.git.changes(self.commit, self.local(commit))
             if clashes := self._in_the_way(changes) or sorted(hidden.intersection(changes)):
                 raise SetupFailed(self._clash_message(clashes))
-        self._submodules.find(self.git.submodules(self.commit))
+        self._submodules.take_stock()
         self._note_users_files()
         self.may_have_test_writes = True  # its owner may write to it at any time
         host = self._job.host
@@ -103,6 +104,7 @@ class Checkout(Worktree):
             users_files=self._submodules.edited() + self._submodules.untracked(),
         )
         self.save()
+        self._submodules.leave_branches()
         if self.loan.users_files:
             names = listed(self.loan.users_files, 5)
             self._journal.notice(f"Every side had the uncommitted work in the submodules: {names}.")
@@ -211,8 +213,18 @@ class Checkout(Worktree):
                 "Run again."
             )
         if self.may_have_test_writes:
-            self._submodules.undo_moves()
+            self._undo_submodule_moves()
         super().undo_test_writes()
+
+    def _undo_submodule_moves(self) -> None:
+        submodules = self._submodules
+        for path in [*submodules.positions, *submodules.left_empty]:
+            self.reach(f"{path}/.git")
+        submodules.undo_moves(self.loan.users_files)
+        for path in filter(submodules.is_present, submodules.left_empty):
+            if not any(known.startswith(f"{path}/") for known in self.listing):  # not by a build
+                submodules.drop(path, is_ours=False)
+                submodules.unregister(but=self.loan.submodule_settings)
 
     def may_delete(self, path: str) -> bool:
         return path not in self._users_files
@@ -247,10 +259,16 @@ class Checkout(Worktree):
                 self._submodules.bring_back(path)
             self._return_submodules()
             return
+        of_patch = self.git.changes(self.local(self._job.origin), self.commit)
         try:
-            self._submodules.update(paths, before_cloning=self._note_new_submodule)
+            for path in paths:
+                SubmoduleUpdate(self._submodules, self._note_new_submodule, path in of_patch).move(
+                    path
+                )
         except GitFailed as error:
             raise UnusableTree(Reason.SETUP_FAILED, error.detail) from None
+        finally:
+            self._submodules.find(paths)
 
     def _note_new_submodule(self, path: str) -> None:
         self._loan = self.loan._replace(new_submodules=[*self.loan.new_submodules, path])
@@ -313,10 +331,12 @@ class Checkout(Worktree):
         if self.loan.is_left:
             self._leave_submodules()
             return
-        self._submodules.undo_moves()
+        self._submodules.undo_moves(self.loan.users_files)
+        self.git("read-tree", "--reset", "HEAD")
         self._put_tracked_files_back()
         if self.loan.submodules is not None:
             self._return_submodules()
+        self._submodules.rejoin_branches(self.loan.submodules or {})
         if self.loan.new_submodules:
             self._submodules.unregister(but=self.loan.submodule_settings)
         # Only now: at another commit, other files are ignored.
@@ -339,6 +359,7 @@ class Checkout(Worktree):
                 f"{listed(list(moved), 5)} in the checkout may still be as a side had it. "
                 "Run `git submodule update` there."
             )
+        self._submodules.rejoin_branches(loan.submodules or {})
 
     def end_loan(self) -> None:
         remove(self.folder / LOAN_FILE)

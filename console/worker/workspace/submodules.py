@@ -10,9 +10,12 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from ...base.files import remove
-from ...base.git import SUBMODULE, nul_joined
-from .git import GitFailed, HostGit
+from ...base.git import nul_joined
+from ..errors import SetupFailed
+from .git import HostGit
 from .loan import Position
+
+_FROM_STDIN = ["--pathspec-from-file=-", "--pathspec-file-nul"]
 
 
 def edited_files(git: HostGit) -> list[str]:
@@ -33,12 +36,14 @@ class Submodules:
 
     def __init__(self, root: Path, aside: Path, rescue: Callable[[Path, str], None]) -> None:
         self.positions: dict[str, Position] = {}  # each comes before those inside it
+        self.left_empty: set[str] = set()  # those that the user has not initialised
+        self._git_dirs: dict[str, str] = {}
         self._root = root
         self._aside = aside
         self._rescue = rescue  # keeps a folder that has no place, under a path
         self._files: dict[tuple[str, str], list[str]] = {}  # by path and commit
 
-    def _git(self, path: str) -> HostGit:
+    def git_in(self, path: str) -> HostGit:
         return HostGit(self._root / path, is_users=True)
 
     def is_present(self, path: str) -> bool:
@@ -49,15 +54,33 @@ class Submodules:
         for path in paths:
             for known in [one for one in self.positions if f"{one}/".startswith(f"{path}/")]:
                 del self.positions[known]
-            git = self._git(path)
+            git = self.git_in(path)
             if self.is_present(path) and git.attempt("rev-parse", "-q", "--verify", "HEAD"):
                 self.positions[path] = position_of(git)
+                self._git_dirs[path] = git("rev-parse", "--absolute-git-dir")
                 self.find(f"{path}/{inner}" for inner in git.submodules("HEAD"))
+
+    def take_stock(self) -> None:
+        """At the start of a loan."""
+        self.positions = {}
+        self.find(self.git_in("").submodules("HEAD"))
+        named = [
+            posixpath.join(path, name)
+            for path in ["", *self.positions]
+            for name in self.git_in(path).submodules("HEAD")
+        ]
+        self.left_empty = set(named).difference(self.positions)
+
+    def leave_branches(self) -> None:
+        """So that a commit made by a test or a build moves none of them."""
+        for path, (head, branch) in self.positions.items():
+            if branch:
+                self.git_in(path)("update-ref", "--no-deref", "HEAD", head)
 
     def files(self) -> set[str]:
         for path, (head, _) in self.positions.items():
             if (path, head) not in self._files and self.is_present(path):
-                git = self._git(path)
+                git = self.git_in(path)
                 names = set(git.files(head)).difference(git.submodules(head))
                 self._files[path, head] = [f"{path}/{name}" for name in names]
         known = (self._files.get((path, head), []) for path, (head, _) in self.positions.items())
@@ -69,11 +92,11 @@ class Submodules:
 
     def edited(self) -> list[str]:
         present = filter(self.is_present, self.positions)
-        return [f"{path}/{name}" for path in present for name in edited_files(self._git(path))]
+        return [f"{path}/{name}" for path in present for name in edited_files(self.git_in(path))]
 
     def untracked(self) -> list[str]:
         present = filter(self.is_present, self.positions)
-        return [f"{path}/{name}" for path in present for name in untracked_files(self._git(path))]
+        return [f"{path}/{name}" for path in present for name in untracked_files(self.git_in(path))]
 
     def write(self, paths: list[str]) -> None:
         by_owner: dict[str, list[str]] = {}
@@ -81,85 +104,63 @@ class Submodules:
             by_owner.setdefault(self.owner_of(path), []).append(path)
         for owner, own_paths in by_owner.items():
             if not self.is_present(owner):  # git would take the checkout around it
-                raise OSError(f"The submodule {owner} was removed. Run `git submodule update`")
+                self._link_again(owner)
             names = nul_joined(path.removeprefix(f"{owner}/") for path in own_paths)
-            from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"]
-            self._git(owner)("checkout", "-q", self.positions[owner].head, *from_stdin, stdin=names)
-
-    def update(self, paths: list[str], before_cloning: Callable[[str], None]) -> None:
-        """To the commits that the checkout's HEAD names."""
-        try:
-            for path in paths:
-                self._update("", path, before_cloning)
-        finally:
-            self.find(paths)
-
-    def _update(self, parent: str, name: str, before_cloning: Callable[[str], None]) -> None:
-        """Not by `git submodule update`, which overwrites ignored files and moves remote refs."""
-        path = posixpath.join(parent, name)
-        self.bring_back(path)
-        if not self.is_present(path):
-            before_cloning(path)
-            self._git(parent)(
-                "submodule", "update", "--init", "--checkout", "--recursive", "--", name
+            self.git_in(owner)(
+                "checkout", "-q", self.positions[owner].head, *_FROM_STDIN, stdin=names
             )
-            return
-        git, commit = self._git(path), self._git(parent)("rev-parse", f"HEAD:{name}")
-        for wanted in ([commit], []):  # some servers give only what their branches lead to
-            if git.attempt("cat-file", "-e", commit) is None:
-                remote = min(
-                    git("remote").split(), key=lambda one: one != "origin", default="origin"
-                )
-                git.attempt("fetch", "-q", "--dry-run", "--no-recurse-submodules", remote, *wanted)
-        if git.attempt("cat-file", "-e", commit) is None:
-            raise GitFailed(
-                f"The remote of the submodule {path} gave no commit {commit}. Push it there."
-            )
-        inner = {one: c for one, c in git.changes("HEAD", commit).items() if c.is_submodule}
-        for gone in [one for one in inner if inner[one].new_mode != SUBMODULE]:
-            self.set_aside(f"{path}/{gone}")
-        git("checkout", "-q", "--detach", "--no-overwrite-ignore", commit, "--")
-        for staying in [one for one in inner if inner[one].new_mode == SUBMODULE]:
-            self._update(path, staying, before_cloning)
 
     def left_by(self, sides: list[str], positions: dict[str, Position]) -> dict[str, Position]:
         """Those of the positions whose submodule, or one around it, is at a side's commit."""
         moved = []
         for path in filter(self.is_present, positions):
-            now = position_of(self._git(path))
-            of_sides = [self._git("").attempt("rev-parse", f"{side}:{path}") for side in sides]
-            if now != positions[path] and not now.branch and now.head in of_sides:
+            now = position_of(self.git_in(path))
+            of_sides = [self.git_in("").attempt("rev-parse", f"{side}:{path}") for side in sides]
+            if now.head != positions[path].head and not now.branch and now.head in of_sides:
                 moved.append(f"{path}/")
         return {path: at for path, at in positions.items() if f"{path}/".startswith(tuple(moved))}
 
-    def undo_moves(self) -> None:
-        """Where a test or a build has moved HEAD. The files then show as edited."""
+    def undo_moves(self, users_files: list[str]) -> None:
+        """What a test or a build did to HEAD, the index or `.git`. Files then show as edited."""
         for path, position in self.positions.items():
-            git = self._git(path)
-            if self.is_present(path) and git.attempt("rev-parse", "HEAD") != position.head:
+            git = self.git_in(path)
+            if not self.is_present(path):
+                self._link_again(path)
+            if git.attempt("rev-parse", "HEAD") != position.head:
                 git("update-ref", "--no-deref", "HEAD", position.head)
-                git("read-tree", "--reset", position.head)
+            staged = git.fields("diff-index", "--cached", "--name-only", "-z", "HEAD")
+            if names := [name for name in staged if f"{path}/{name}" not in users_files]:
+                git("reset", "-q", *_FROM_STDIN, stdin=nul_joined(names))
+
+    def _link_again(self, path: str) -> None:
+        folder = self._root / path
+        if not os.path.isdir(self._git_dirs[path]):
+            raise SetupFailed(f"The submodule {path} was removed. Run `git submodule update`.")
+        if folder.is_symlink() or folder.is_file():
+            self._rescue(folder, path)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".git").write_text(f"gitdir: {os.path.relpath(self._git_dirs[path], folder)}\n")
 
     def unlock(self) -> None:
         """After a kill."""
         for path in self.positions:
-            remove(Path(self._git(path)("rev-parse", "--absolute-git-dir")) / "index.lock")
+            remove(Path(self._git_dirs[path], "index.lock"))
+
+    def rejoin_branches(self, positions: dict[str, Position]) -> None:
+        """Where that moves no file."""
+        for path, (head, branch) in positions.items():
+            git = self.git_in(path)
+            is_at_it = branch and self.is_present(path) and position_of(git) == Position(head)
+            if branch and is_at_it and git.attempt("rev-parse", branch) == head:
+                git("symbolic-ref", "HEAD", branch)
 
     def return_to(self, positions: dict[str, Position]) -> None:
-        for path, (head, branch) in positions.items():
-            git = self._git(path)
-            if not self.is_present(path) or (now := position_of(git)) == (head, branch):
-                continue
-            if now.branch:  # the console leaves a branch, and never goes onto one
-                continue
-            is_still_there = branch and git.attempt("rev-parse", branch) == head
-            target = (
-                [branch.removeprefix("refs/heads/")]
-                if branch and is_still_there
-                else ["--detach", head]
-            )
-            git("checkout", "-q", *target, "--")
-        self.positions = {}
+        """To their commits. One that is on a branch stays, since only a person puts it there."""
+        for path, (head, _) in positions.items():
+            if self.is_present(path):
+                now = position_of(self.git_in(path))
+                if now.head != head and not now.branch:
+                    self.git_in(path)("checkout", "-q", "--detach", head, "--")
         self.find(
             path for path in positions if not any(path.startswith(f"{p}/") for p in positions)
         )
@@ -193,19 +194,20 @@ class Submodules:
     # Those that the console has cloned for a side.
 
     def drop(self, path: str, is_ours: bool) -> None:
-        folder = self._root / path
-        remove(self._aside / quote(path, safe=""))
-        if self.is_present(path):
-            if not is_ours:
-                self._rescue(folder, path)
-            remove(folder)
-            folder.mkdir()
+        folder, place = self._root / path, self._aside / quote(path, safe="")
+        for copy in (folder, place):
+            if (copy / ".git").exists() and not copy.is_symlink():
+                if not is_ours:
+                    self._rescue(copy, path)
+                remove(copy)
+                if copy is folder:
+                    folder.mkdir()
         self.find([path])
 
     def settings(self) -> list[str]:
         options = ["--local", "-z", "--name-only", "--get-regexp", r"^submodule\..*\."]
-        return list(filter(None, (self._git("").attempt("config", *options) or "").split("\0")))
+        return list(filter(None, (self.git_in("").attempt("config", *options) or "").split("\0")))
 
     def unregister(self, but: list[str]) -> None:
         for key in set(self.settings()).difference(but):
-            self._git("").attempt("config", "--local", "--unset-all", key)
+            self.git_in("").attempt("config", "--local", "--unset-all", key)

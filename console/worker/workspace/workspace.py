@@ -135,13 +135,13 @@ class Workspace:
             elif self._placed:
                 self._tear_down(self._host.teardown, self._placed, env={})
         except (SetupFailed, UnusableTree, OSError) as error:  # the results stand
+            if is_disk_full(error):  # the job stays unfinished, and the summary says what is left
+                raise
             if isinstance(self._worktree, Checkout):
                 self._journal.notice(
                     f"The checkout {self._worktree.root} is still borrowed: it could not be handed "
                     f"back. The next run there, or `console hosts`, tries again. {error}"
                 )
-            if is_disk_full(error):
-                raise
         finally:
             for lock in self._locks:
                 lock.release()

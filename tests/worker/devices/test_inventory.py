@@ -122,3 +122,10 @@ def test_a_card_has_one_lease_whatever_a_container_calls_it(tmp_path, monkeypatc
     inside = Lease(outside._replace(number="0"), tmp_path)
     assert (inside.take("the container"), inside.holder()) == (False, "the machine")
     assert Lease(outside._replace(uuid="GPU-00000000000000a4"), tmp_path).take("another card")
+
+
+def test_the_kernels_banner_is_no_version():
+    static = (
+        '[{"gpu": 0, "driver": {"version": "Linuxversion6.14.0-24-generic(buildd@x)(gcc)#24"}}]'
+    )
+    assert amd.parse_amd_smi(static)[0].driver == "6.14.0-24-generic"

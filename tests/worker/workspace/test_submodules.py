@@ -55,9 +55,15 @@ def sides_of(project, command, patches=FIX, host=""):
 def bump(project, files=None, commit=None):
     write(project.root / "lib", {"value": "new\n", "added": ""} | (files or {}))
     commit = commit_in(project, "lib") if commit is None else commit
+    change(project, ["update-index", "--cacheinfo", f"160000,{commit},lib"])
+
+
+def change(project, *commands):
+    """Makes the branch `fix` with these git commands."""
     project.git("checkout", "-qB", "fix")
-    project.git("update-index", "--cacheinfo", f"160000,{commit},lib")
-    project.git("commit", "-qm", "Move lib")
+    for command in commands:
+        project.git(*command)
+    project.git("commit", "-qm", "Change the submodules")
     project.git("checkout", "-q", "main")
 
 
@@ -66,6 +72,8 @@ def test_what_a_side_writes_is_undone(nested):
         cat lib/value lib/deep/value >> $MEMO/seen; ls lib/junk lib/deep/junk.o >> $MEMO/seen
         echo x >> lib/value; touch lib/junk lib/deep/junk.o; echo x >> lib/deep/value
         git -C lib/deep -c user.name=t -c user.email=t@example.org commit -qam 'By a test'
+        git -C lib add junk; git -C lib -c user.name=t -c user.email=t@example.org commit -qm More
+        touch staged lib/staged; git add staged; git -C lib add staged; rm -r lib/deep
         grep -q '[*]' shapes.p?"""
     assert sides_of(nested, command).verdict == ("FIXED", None)
     assert (nested.memo / "seen").read_text() == "old\nold\n" * 3
@@ -92,11 +100,8 @@ def test_two_patches_move_it_to_one_commit(nested):
 
 
 def test_a_patch_removes_one_and_adds_another(nested):
-    nested.git("checkout", "-qB", "fix")
-    nested.git("rm", "-qf", "lib")
-    nested.git("submodule", "-q", "add", nested.root / "deep", "third/new")
-    nested.git("commit", "-qm", "Swap")
-    nested.git("checkout", "-q", "main")
+    added = ["submodule", "-q", "add", nested.root / "deep", "third/new"]
+    change(nested, ["rm", "-qf", "lib"], added)
     assert sides_of(nested, "test ! -e lib && cat third/new/value").verdict == ("FIXED", None)
     assert not (nested.checkout / "third").exists()
 
@@ -147,8 +152,8 @@ def test_one_at_another_commit_is_refused_whatever_git_is_told_to_ignore(nested)
     assert "uncommitted work: lib" in sides_of(nested, "true").item["detail"]
 
 
-def killed_on_the_patched_side(project):
-    command = "grep -q new lib/value && touch $MEMO/in && sleep 600"
+def killed_on_the_patched_side(project, is_patched="grep -q new lib/value"):
+    command = f"{is_patched} && touch $MEMO/in && sleep 600"
     body = f"{FIX}[[item]]\ncommand = '{command}'\nruns = 1"
     project.recipe(body, host=f'checkout = "{project.checkout}"')
     project.console("run", "recipe.toml", "--detach")
@@ -166,12 +171,33 @@ def test_the_owner_goes_back_to_their_branch_after_a_kill(nested):
 
 
 def test_work_in_one_that_the_console_cloned_is_kept(nested):
-    bump(nested)
-    nested.git("submodule", "-q", "deinit", "-f", "lib", cwd=nested.checkout)
-    nested.git("config", "submodule.lib.url", nested.root / "lib", cwd=nested.checkout)
+    change(nested, ["submodule", "-q", "add", nested.root / "deep", "new"])
+    nested.git("config", "submodule.new.url", nested.root / "deep", cwd=nested.checkout)
     before = state(nested)
-    killed_on_the_patched_side(nested)
-    write(nested.checkout, {"lib/notes.o": "mine"})
+    killed_on_the_patched_side(nested, is_patched="test -e new/value")
+    write(nested.checkout, {"new/notes.o": "mine"})
     nested.console("hosts", "--recipe", "recipe.toml")
     assert state(nested) == before
-    assert list(nested.checkout.glob(".git/patch-console/rescued/**/lib/notes.o"))
+    assert list(nested.checkout.glob(".git/patch-console/rescued/**/new/notes.o"))
+
+
+def test_a_patch_renames_one(nested):
+    change(nested, ["mv", "lib", "renamed"])
+    assert sides_of(nested, "test ! -e lib && cat renamed/deep/value").verdict == ("FIXED", None)
+
+
+def test_a_patch_drops_the_inner_one(nested):
+    nested.git("rm", "-qf", "deep", cwd=nested.root / "lib")
+    bump(nested)
+    assert sides_of(nested, "test ! -e lib/deep/value").verdict == ("FIXED", None)
+
+
+def test_one_that_the_user_left_empty_is_filled_on_no_side(nested):
+    nested.git("submodule", "-q", "deinit", "deep", cwd=nested.checkout / "lib")
+    bump(nested)
+    assert sides_of(nested, "cat lib/deep/value").verdict == ("NOT_FIXED", "still_failing")
+    nested.git("submodule", "-q", "deinit", "-f", "lib", cwd=nested.checkout)
+    assert "has not initialised" in sides_of(nested, "cat lib/value").item["detail"]
+    nested.branch("fix", {"shapes.py": MENDED})
+    fills_it = "test ! -e lib/value && git submodule update --init lib && grep -q '[*]' shapes.p?"
+    assert sides_of(nested, fills_it).verdict == ("FIXED", None)
