@@ -26,6 +26,7 @@ _GIT = git_command(
     "core.quotePath=false",
     "core.safecrlf=false",
     "fetch.writeCommitGraph=false",
+    "protocol.version=2",  # a partial clone fetches single files, which the first version refuses
     "log.showSignature=false",
     "i18n.commitEncoding=utf-8",
     "i18n.logOutputEncoding=utf-8",

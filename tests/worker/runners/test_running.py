@@ -270,7 +270,15 @@ def test_kinds_of_repository_and_no_history_on_the_host(project, kind):
     url = f"file://{project.repo}"
     make = {
         "shallow": ["clone", "-q", "--depth=2", "--no-single-branch", url, "../copy"],
-        "partial": ["clone", "-q", "--filter=blob:none", url, "../copy"],
+        "partial": [
+            "-c",
+            "protocol.version=2",
+            "clone",
+            "-q",
+            "--filter=blob:none",
+            url,
+            "../copy",
+        ],
         "worktree": ["worktree", "add", "-q", "--detach", "../copy"],
         "url": ["status"],
     }
