@@ -44,6 +44,11 @@ def is_secret_name(variable: str) -> bool:
     return _is_named_like(f"{_SURELY}|{_IN_VARIABLES}", variable)
 
 
+def is_plain_word(value: str) -> bool:
+    """Such a password may just as well be prose or code."""
+    return value.isalpha() and value.islower()
+
+
 def may_name_a_mask(name: str) -> bool:
     """Release 0.1.0 also masked variables that name a place."""
     return name.startswith(URL_LOGIN) or bool(re.search(f"{_SURELY}|{_IN_VARIABLES}", _words(name)))
@@ -101,7 +106,7 @@ def without_url_passwords(text: str) -> str:
     if "@" not in text:
         return text
     for name, value in secrets_in_urls(text):
-        if not (name.startswith(URL_LOGIN) or (value.isalpha() and value.islower())):
+        if not (name.startswith(URL_LOGIN) or is_plain_word(value)):
             text = re.sub(f"(?<=[:/=]){re.escape(value)}", "***", text)
     return text
 

@@ -9,7 +9,6 @@ from typing import IO, Any, TypeVar, cast
 from .secret_values import (
     MIN_LENGTH,
     may_name_a_mask,
-    secrets_in_command,
     secrets_in_variable,
     without_url_passwords,
 )
@@ -72,12 +71,6 @@ class Secrets:
         # A mask that is there already stays, also if it happens to hold a value.
         pattern = "|".join(map(re.escape, [*self.by_mask, *values]))
         return re.sub(pattern, lambda found: masks.get(found[0], found[0]), text)
-
-    def mask_error(self, text: str) -> str:
-        """For words from elsewhere, such as a host's shell, which may spell out more secrets."""
-        wider = Secrets(self.by_mask)
-        wider.add(secrets_in_command(text))
-        return wider.mask(text)
 
     def unmask(self, value: T) -> T:
         if not self.by_mask:

@@ -42,8 +42,10 @@ def runs(as_json: bool) -> None:
 
 
 def _run_json(run: "StoredRun") -> dict[str, Any]:
+    from console.run.store.runs import Unfinished
+
     status = run.status
-    brief = None if status == "damaged" else run.brief
+    brief = None if status is Unfinished.DAMAGED else run.brief
     return {
         "run": run.id,
         "title": run.manifest.title,

@@ -32,6 +32,11 @@ class Device(NamedTuple):
     def card_number(self) -> str:
         return self.number.partition(":")[0]
 
+    @property
+    def identity(self) -> str:
+        """The steadiest name that it has. Its number changes in a container, or as cards go."""
+        return self.uuid or self.pci or self.number
+
 
 @stored("Module", "name path sha256 source expected", is_wrong_copy="wrong")
 class Module(NamedTuple):

@@ -41,15 +41,16 @@ def secrets_in(tables: list[Any]) -> Secrets:
     return secrets
 
 
-def secrets_of_host(host: Host) -> Secrets:
-    return secrets_in([to_data(host)])
+def secrets_of_hosts(hosts: list[Host]) -> Secrets:
+    return secrets_in(to_data(hosts))
 
 
 def masked_error(text: str, secrets: Secrets) -> str:
     """A failing `activate` or git may print what this machine's own variables hold, too."""
     wider = Secrets(secrets.by_mask)
     wider.learn(os.environ.items())
-    return wider.mask_error(text)
+    wider.add(secrets_in_command(text))  # a shell's trace spells its assignments out
+    return wider.mask(text)
 
 
 @contextlib.contextmanager

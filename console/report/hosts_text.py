@@ -1,7 +1,5 @@
 """A probed host in words, and as JSON."""
 
-import importlib.metadata
-
 from console.judge.answer import Json
 from console.model.events import Device
 from console.protocol.calls import DeviceCheck
@@ -22,6 +20,8 @@ def describe_probe(probe: Probe) -> list[str]:
     if not probe.devices:
         lines[0] += ", GPUs unknown" if probe.lacks_inventory else ", no GPU"
     if probe.checks is not None:
+        import importlib.metadata  # slow, and the app imports this module as it starts
+
         version = importlib.metadata.version("patch-console")
         lines.append(f"patch-console {version}; {probe.system}; {probe.executable}")
     checks = {check.device.vendor + check.device.number: check for check in probe.checks or []}

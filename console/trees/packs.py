@@ -32,8 +32,7 @@ def pack(git: Repository, commits: list[str], receiver_has: list[str]) -> Iterat
 
 def fetch_absent(git: Repository, commits: list[str]) -> None:
     """Completes these snapshots in a partial clone."""
-    options = ["--objects", "--no-walk", "--missing=print", "--stdin"]
-    listing = git.raw("rev-list", *options, stdin=_lines(commits)).splitlines()
+    listing = _listing(git, commits).splitlines()
     if absent := [line[1:] + b"\n" for line in listing if line.startswith(b"?")]:
         for _ in git.stream("pack-objects", "-q", "--stdout", "--window=0", stdin=b"".join(absent)):
             pass
@@ -51,9 +50,13 @@ def _objects(git: Repository, commits: list[str]) -> list[bytes]:
     """A partial clone's absent blobs are listed too; pack-objects fetches them in one go."""
     if not commits:
         return []
+    return _listing(git, commits).replace(b"\n?", b"\n").splitlines()
+
+
+def _listing(git: Repository, commits: list[str]) -> bytes:
+    """A line for each object of the snapshots. That of an absent one starts with `?`."""
     options = ["--objects", "--no-walk", "--missing=print", "--stdin"]
-    listing = git.raw("rev-list", *options, stdin=_lines(commits))
-    return listing.replace(b"\n?", b"\n").splitlines()
+    return git.raw("rev-list", *options, stdin=_lines(commits))
 
 
 def _hash_of(listed_object: bytes) -> bytes:

@@ -12,7 +12,7 @@ from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter
 from console.model.job import Host
 from console.recipe.hosts import saved_hosts
-from console.recipe.secrets import masked_error, secrets_of_host
+from console.recipe.secrets import masked_error, secrets_of_hosts
 from console.run.store.jobs import Contact, StoredJob
 from console.run.store.recall import known_secrets, with_values_for
 from console.run.store.runs import StoredRun, all_runs
@@ -94,7 +94,7 @@ def _clean_hosts(
                 sizes = agent.clean(old_jobs.get(work_folder, []), dry_run).sizes
             freed += [Freed(host.name, path=path, size=size) for path, size in sizes.items()]
         except (HostError, ConsoleError) as error:
-            freed.append(Freed(host.name, error=masked_error(str(error), secrets_of_host(host))))
+            freed.append(Freed(host.name, error=masked_error(str(error), secrets_of_hosts([host]))))
     return freed
 
 

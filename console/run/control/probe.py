@@ -13,7 +13,7 @@ from console.model.journal_format import decode_lines
 from console.model.masking import masked
 from console.protocol.calls import DeviceCheck
 from console.protocol.frames import Frame, FrameKind
-from console.recipe.secrets import masked_error, secrets_of_host
+from console.recipe.secrets import masked_error, secrets_of_hosts
 from console.run.store.runs import new_id
 from console.schedulers.table import queue_of
 
@@ -44,7 +44,7 @@ class Probe(NamedTuple):
 
 
 def probe(host: Host, prompter: Prompter, checks_devices: bool = False) -> Probe:
-    secrets = secrets_of_host(host)
+    secrets = secrets_of_hosts([host])
     try:
         with connect(host, prompter) as agent:
             facts = agent.probe(checks_devices)

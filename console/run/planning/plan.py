@@ -6,6 +6,7 @@ import shlex
 import time
 from dataclasses import dataclass
 
+from console.base.secret_values import is_plain_word
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
 from console.model.file_kinds import code_key
@@ -142,7 +143,7 @@ def _without_secrets(
     @functools.cache
     def is_secret(value: str) -> bool:
         """A password such as `postgres` is only code where the base has that word too."""
-        if not (value.isalpha() and value.islower()):
+        if not is_plain_word(value):
             return True
         git, base = candidates.git, candidates.origin
         is_in_text = git.attempt("grep", "-qF", "-e", value, base, "--") is not None

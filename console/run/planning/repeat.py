@@ -12,7 +12,7 @@ from console.recipe import keys
 from console.recipe.checker import Checker, Table
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options
-from console.recipe.secrets import secrets_in
+from console.recipe.secrets import secrets_of_hosts
 from console.run.planning.plan import Plan, shards_of
 from console.run.store.bundle import import_trees
 from console.run.store.recall import secrets_for
@@ -44,7 +44,7 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
     hosts = _readers_hosts(whole.host, run_table, host_names or ["local"])
     for host in hosts:
         shards += shards_of(whole._replace(host=host))
-    secrets = secrets_for(shards, known=secrets_in(list(map(to_data, hosts))))
+    secrets = secrets_for(shards, known=secrets_of_hosts(hosts))
     return Plan(
         manifest=manifest, jobs=shards, patch_files=_patch_files(bundle), secrets=secrets, git=git
     )

@@ -13,7 +13,7 @@ from console.model.job import Job
 from console.recipe.hosts import saved_hosts
 from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Recipe
-from console.recipe.secrets import secrets_in
+from console.recipe.secrets import secrets_of_hosts
 from console.run.store.runs import StoredRun
 
 
@@ -32,7 +32,7 @@ def recipe_of(run: StoredRun) -> Recipe:
 
 
 def _of_saved_hosts(names: list[str]) -> Secrets:
-    return secrets_in(list(map(to_data, saved_hosts(names))))
+    return secrets_of_hosts(saved_hosts(names))
 
 
 def known_secrets(run: StoredRun) -> Secrets:

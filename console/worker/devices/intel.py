@@ -77,22 +77,21 @@ def _offers(cards: list[Device], env: Env) -> list[_Offer]:
     return [(card, [tile]) for card in ordered for tile in range(card.tiles)]
 
 
+def _under_mask(offers: list[_Offer], entries: list[str], env: Env) -> list[_Offer]:
+    """Where the mask counts cards, `1.0` names one tile."""
+    left = []
+    for number, (card, tiles) in enumerate(offers):
+        if str(number) not in entries:
+            tiles = [t for t in tiles if _counts_cards(env) and f"{number}.{t}" in entries]
+        if tiles:
+            left.append((card, tiles))
+    return left
+
+
 def _narrow(cards: list[Device], env: Env) -> list[Device]:
     offers = _offers(cards, env)
     if mask := env.get(_MASK):  # an empty one hides nothing
-        entries = names_in(mask)
-        offers = [
-            (
-                card,
-                [
-                    t
-                    for t in tiles
-                    if str(n) in entries or (_counts_cards(env) and f"{n}.{t}" in entries)
-                ],
-            )
-            for n, (card, tiles) in enumerate(offers)
-        ]
-        offers = [(card, tiles) for card, tiles in offers if tiles]
+        offers = _under_mask(offers, names_in(mask), env)
     if found := _BY_NUMBER.fullmatch(env.get(_SYCL_SELECTOR, "")):
         offers = [offer for n, offer in enumerate(offers) if str(n) in names_in(found[1])]
     left: dict[Device, list[int]] = {}

@@ -19,7 +19,7 @@ class Lease:
             # The second is the name that release 0.1.0 locks, which may run on the same host.
             names = [device.uuid, f"{device.uuid}-{device.number}"]
         else:
-            names = [f"{_machine()}-{device.uuid or device.pci or device.number}"]
+            names = [f"{_machine()}-{device.identity}"]
         files = [re.sub(r"[^\w.-]", "_", f"{device.vendor}-{name}.lock") for name in names]
         self._locks = [Lock(Path(lock_dir).expanduser() / file, public=True) for file in files]
 

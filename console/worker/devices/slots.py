@@ -31,12 +31,8 @@ def pinned(env: dict[str, str], devices: list[Device], cards: list[Device]) -> d
 
 def _as_listed_now(device: Device, cards: list[Device]) -> Device:
     """Once a card is gone, those after it have other numbers."""
-    now = next((card for card in cards if _identity(card) == _identity(device)), device)
+    now = next((card for card in cards if card.identity == device.identity), device)
     return now._replace(allowed_tiles=device.allowed_tiles)
-
-
-def _identity(device: Device) -> str:
-    return device.uuid or device.pci or device.number
 
 
 class Slot:
@@ -93,9 +89,9 @@ class Slot:
         inventory = take_inventory([self.devices[0].vendor])
         if inventory.devices:  # a card that is gone changes the numbers of those after it
             self._cards[:] = inventory.devices
-        listed = {_identity(device): device for device in inventory.devices}
+        listed = {device.identity: device for device in inventory.devices}
         for device in self.devices:
-            now = listed.get(_identity(device))
+            now = listed.get(device.identity)
             if now is None:
                 return inventory.problem or "the vendor's tool no longer lists it"
             if now.problem:
@@ -185,8 +181,8 @@ class Slots:
         others = [slot for slot in self.all if slot is not lost]
         if lost.health_command:  # else the check that failed has just asked the tool
             self._cards[:] = take_inventory([lost.devices[0].vendor]).devices or self._cards
-        sound = {_identity(card) for card in self._cards if not card.problem}
-        self._spare = [one for one in self._spare if _identity(one) in sound]
+        sound = {card.identity for card in self._cards if not card.problem}
+        self._spare = [one for one in self._spare if one.identity in sound]
         successor = self._lease() or next(iter(others), None)
         if successor is None:
             return False

@@ -153,15 +153,14 @@ class Checkout(Worktree):
 
     def _in_the_way(self, changes: dict[str, PathChange]) -> list[str]:
         """The new paths at which something untracked stands already."""
+        submodules = {path for path, change in changes.items() if change.old_mode == SUBMODULE}
 
         def is_blocked(path: str) -> bool:
             for parent in Path(path).parents:
                 stays = parent.name and str(parent) not in changes
                 if stays and ((self.root / parent).is_symlink() or (self.root / parent).is_file()):
                     return True
-            if any(
-                changes.get(str(p), changes[path]).old_mode == SUBMODULE for p in Path(path).parents
-            ):
+            if not submodules.isdisjoint(map(str, Path(path).parents)):
                 return False  # the submodule is set aside first
             found = self.root / path
             if found.is_dir() and not found.is_symlink():

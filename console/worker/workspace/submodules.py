@@ -167,8 +167,11 @@ class Submodules:
 
     # One that a side lacks waits in the checkout's git folder, with all that was built in it.
 
+    def _place_aside(self, path: str) -> Path:
+        return self._aside / quote(path, safe="")
+
     def set_aside(self, path: str) -> None:
-        folder, place = self._root / path, self._aside / quote(path, safe="")
+        folder, place = self._root / path, self._place_aside(path)
         if self.is_present(path):
             self._aside.mkdir(exist_ok=True)
             if place.exists():
@@ -183,7 +186,7 @@ class Submodules:
             self.bring_back(path)
 
     def bring_back(self, path: str) -> None:
-        folder, place = self._root / path, self._aside / quote(path, safe="")
+        folder, place = self._root / path, self._place_aside(path)
         folder.mkdir(parents=True, exist_ok=True)
         if place.exists() and os.listdir(folder):
             self._rescue(place, path)
@@ -194,7 +197,7 @@ class Submodules:
     # Those that the console has cloned for a side.
 
     def drop(self, path: str, is_ours: bool) -> None:
-        folder, place = self._root / path, self._aside / quote(path, safe="")
+        folder, place = self._root / path, self._place_aside(path)
         for copy in (folder, place):
             if (copy / ".git").exists() and not copy.is_symlink():
                 if not is_ours:
