@@ -7,11 +7,11 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, limits, peers
+from benchmarks import app, items, limits, peers
 from benchmarks.rig import Rig
 from tests.support import sshd
 
-BENCHMARKS = {**peers.BENCHMARKS, **limits.BENCHMARKS, **app.BENCHMARKS}
+BENCHMARKS = {**peers.BENCHMARKS, **items.BENCHMARKS, **limits.BENCHMARKS, **app.BENCHMARKS}
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from tests.support.sshd import Sshd
 PACKAGES = {
     "plain": ["pytest"],
     "xdist": ["pytest", "pytest-xdist"],
-    "torch": ["pytest", "torch==2.13.0", "numpy"],
+    "torch": ["pytest", "torch==2.13.0", "numpy", "expecttest", "ninja"],
     "isolate": ["pytest-isolate"],
     "forked": ["pytest<9", "pytest-forked"],
 }
@@ -39,14 +39,15 @@ class Rig:
     def python(self, name: str) -> str:
         """Each peer has an environment of its own, so that no plugin slows another."""
         home = self.environments / name
-        if not (home / "ready").exists():
+        ready, packages_wanted = home / "ready", " ".join(PACKAGES[name])
+        if not ready.exists() or ready.read_text() != packages_wanted:
             subprocess.run([sys.executable, "-m", "venv", home], check=True)
             subprocess.run([home / "bin/pip", "install", "-q", *PACKAGES[name]], check=True)
             if name in ("isolate", "forked"):
                 self.python("torch")
                 packages = next((self.environments / "torch").glob("lib/*/site-packages"))
                 (next(home.glob("lib/*/site-packages")) / "torch.pth").write_text(f"{packages}\n")
-            (home / "ready").touch()
+            ready.write_text(packages_wanted)
         return str(home / "bin/python")
 
     def project(self, environment: str = "plain") -> Project:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from console.errors import ConsoleError
+from console.model.values import DURATION, WrongValue
 from console.recipe.model import Options
 from console.report.formats import Format
 
@@ -13,6 +14,7 @@ class Outputs(NamedTuple):
 
     files: dict[Format, Path]
     quiet: bool
+    verbose: bool
     detach: bool
 
 
@@ -31,7 +33,15 @@ def read_options(flags: dict[str, Any]) -> Options:
         runs=flags.get("runs") or 0,
         fetch=flags.get("fetch", False),
         candidates=candidates,
+        timeout=_read_timeout(flags.get("timeout")),
     )
+
+
+def _read_timeout(text: str | None) -> float:
+    try:
+        return 0 if text is None else float(DURATION.read(text))
+    except WrongValue as error:
+        raise ConsoleError(f"--timeout {error}.") from None
 
 
 def read_outputs(flags: dict[str, Any]) -> Outputs:
@@ -43,4 +53,7 @@ def read_outputs(flags: dict[str, Any]) -> Outputs:
             "With --detach there is no summary yet. "
             "Give --json, --markdown or --junit to `console attach`."
         )
-    return Outputs(files=files, quiet=flags.get("quiet", False), detach=detach)
+    quiet, verbose = flags.get("quiet", False), flags.get("verbose", False)
+    if quiet and verbose:
+        raise ConsoleError("Give --quiet or --verbose, not both.")
+    return Outputs(files=files, quiet=quiet, verbose=verbose, detach=detach)

@@ -54,6 +54,11 @@ choices = _together(
         "--runs", type=click.IntRange(1, 100_000), metavar="N", help="Runs for each side."
     ),
     click.option(
+        "--timeout",
+        metavar="TIME",
+        help="The limit for each test or command, such as 90s or 10m, in place of the recipe's.",
+    ),
+    click.option(
         "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
     ),
 )
@@ -62,6 +67,9 @@ outputs = _together(
     click.option("--markdown", type=FILE, help="Also write the Markdown summary here."),
     click.option("--junit", type=FILE, help="Also write JUnit XML here."),
     click.option("--quiet", "-q", is_flag=True, help="No live output."),
+    click.option(
+        "--verbose", "-v", is_flag=True, help="On a terminal, show all output, as in a pipe."
+    ),
 )
 detach = click.option(
     "--detach",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..model import events as ev
 from ..model.test_ids import covers
-from ..model.vocabulary import Bucket
+from ..model.vocabulary import Bucket, Status
 from .tally import MISSING, NOT_RUN, Tally, tally
 
 
@@ -26,6 +26,7 @@ class SideResults:
         self.tests: dict[str, None] = {}  # as selected, in order
         self.broken: list[str] = []  # those of `tests` that are files which gave no tests
         self.results: dict[str, list[ev.Result]] = {}
+        self.hung: set[str] = set()  # tests with a run that timed out
         self.modules: dict[tuple[str, str], ev.Module] = {}  # by path and hash
         self.wedges: dict[str, ev.DeviceWedged] = {}  # by culprit
         self.deaths: dict[int, ev.DiedAtExit] = {}  # by process
@@ -88,11 +89,15 @@ class JobEvidence:
         self.artifacts: dict[str, int] = {}  # each one's size
         self.halt: ev.JobHalted | None = None
         self.is_finished = False
-        self.results_seen = 0
+        self.results: list[ev.Result] = []  # all, as they came
         self._side_of_process: dict[int, SideResults] = {}
         self._test_counts: dict[str, int] = {}  # by question
         self._work_left = ev.WorkLeft(results=0)
         self._seen_before_work_left = 0
+
+    @property
+    def results_seen(self) -> int:
+        return len(self.results)
 
     def side(self, question: str, tree: str, bucket: Bucket = Bucket.MAIN) -> SideResults:
         return self.sides.get(SideKey(question, tree, bucket)) or SideResults()
@@ -112,7 +117,9 @@ class JobEvidence:
             if self.running or self.worker_deaths:
                 self.running.pop(process, None)
                 self.worker_deaths.pop(test, None)
-            self.results_seen += 1
+            if event.status is Status.TIMEOUT:
+                self._side_of_process[process].hung.add(test)
+            self.results.append(event)
         elif isinstance(event, ev.Began):
             self.running[event.process] = event
         elif isinstance(event, ev.ProcessLaunched):

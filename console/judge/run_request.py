@@ -27,6 +27,7 @@ class Method(NamedTuple):
     unskip: bool = False  # lift the tests' skips
     watches: tuple[Watch, ...] = ()  # for the last of the runs
     comes_last: bool = False  # wait until the job has no other kind of request
+    limits: tuple[tuple[str, float], ...] = ()  # seconds, for tests that have hung on this side
 
 
 USUAL = Method()
@@ -36,6 +37,7 @@ class RunRequest(NamedTuple):
     """Run these tests on this tree until each has this many results.
 
     It states a total, not an increment, so a worker that was killed can take it up again.
+    A runner does not repeat a test that times out with no entry in `limits`. The judge asks anew.
     """
 
     question: str
@@ -45,3 +47,4 @@ class RunRequest(NamedTuple):
     runs: int
     method: Method = USUAL
     tests: tuple[str, ...] | None = None  # None: all that the question selects
+    is_before: bool = False  # a patched side is to be compared with this one

@@ -11,6 +11,7 @@ from ..model.job import Job, Trial
 from ..model.test_ids import with_other_last_parameter
 from ..model.vocabulary import FAILURES, Bucket, Reason, Side, Status
 from .chance import next_runs, rules_out_chance
+from .hangs import with_limits
 from .job_evidence import JobEvidence, SideResults
 from .run_request import USUAL, Method, RunRequest
 from .tally import Tally, needs_run, tally
@@ -104,7 +105,7 @@ class TrialEvidence:
     @property
     def requests(self) -> list[RunRequest]:
         return [
-            request._replace(tests=tuple(tests) or None)
+            with_limits(self.job_evidence, request._replace(tests=tuple(tests) or None))
             for request, tests in self._requests.items()
         ]
 
@@ -199,6 +200,7 @@ class TrialEvidence:
             base=self.tree(Side.BASE) or self.job.origin,
             runs=runs,
             method=method,
+            is_before=side in (Side.BASE, Side.CONTROL) and self.has_side(Side.PATCHED),
         )
         self._requests.setdefault(request, {}).update(dict.fromkeys(tests))
         self.times_asked += 1

@@ -22,6 +22,7 @@ _SANITIZER = re.compile(r"SUMMARY: \w*Sanitizer: .*|ERROR SUMMARY: [1-9].*")
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|-?\b\w*\d[\w.]*""")
 _SOUNDS_LIKE_AN_ERROR = re.compile(r"error|exception|fault|fatal|assert", re.IGNORECASE)
 _NOISE = [
+    (re.compile(r"^timed out after [\d.]+ s"), "timed out"),
     (re.compile(r"0x[0-9a-fA-F]+"), "0x"),
     (re.compile(r"(/private)?(/var)?/(tmp|folders|dev/shm)/[^\s'\"]*|\S*/pytest-of-\S*"), "TMP"),
     (re.compile(r"(tensor|array)\(.*?(\)|$)"), "tensor"),

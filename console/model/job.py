@@ -17,7 +17,7 @@ RULES = 2
     "name ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep "
     "reproduce_only wrap shards activate python cwd pythonpath args env timeout isolation "
     "start_early test_files build build_timeout build_outputs overlay teardown artifacts "
-    "fault_texts health record confirm",
+    "fault_texts health record confirm share_imports stacks_after",
     other_keys_in="scheduler_options",
 )
 class Host(NamedTuple):
@@ -58,6 +58,8 @@ class Host(NamedTuple):
     health: str = ""
     record: dict[str, str] = {}
     confirm: bool = True
+    share_imports: bool = True
+    stacks_after: float = 60
 
     @property
     def is_local(self) -> bool:

@@ -39,9 +39,15 @@ RUN: Keys = {
     "args": Key(values.ARGUMENTS, "Added to every pytest call."),
     "env": Key(values.VARIABLES, "Variables for every command. Values are literal."),
     "timeout": Key(values.DURATION, 'For one test, or for importing one file. Default: `"10m"`.'),
+    "stacks_after": Key(
+        values.DURATION, 'Show the threads of a test that is silent this long. Default: `"1m"`.'
+    ),
     "isolation": Key(
         values.choice(*Isolation),
         "One interpreter for a run, one for each test, or a fork for each.",
+    ),
+    "share_imports": Key(
+        values.FLAG, "Let items with the same files and settings share an import. Default: true."
     ),
     "start_early": Key(
         values.FLAG, "Let the next interpreters import while tests run. Default: true."

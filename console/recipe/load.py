@@ -55,7 +55,7 @@ def read_recipe(data: Table, anchor: Path, options: Options, path: Path | None =
             table.runs_option = options.runs
             _check_names(table, patches, [*listed_hosts, *settings.names, *options.hosts])
             question = _read_question(kind, table, questions)
-            questions[question.key] = question
+            questions[question.key] = question._replace(timeout=options.timeout or question.timeout)
     if not questions:
         checker.complain(
             "", "there is nothing to run. Add an [[item]], a [[sweep]] or a [[check]]."

@@ -9,7 +9,7 @@ from console.base.secrets import Secrets
 from console.model.job import Host, Question
 
 
-@stored("Options", "hosts items patches base runs fetch candidates")
+@stored("Options", "hosts items patches base runs fetch candidates timeout")
 class Options(NamedTuple):
     """What the command line or the app changes about a recipe."""
 
@@ -20,6 +20,7 @@ class Options(NamedTuple):
     runs: int = 0
     fetch: bool = False
     candidates: list[dict[str, str]] = []  # more [[patch]] tables
+    timeout: float = 0  # in seconds, for every question
 
     def as_flags(self) -> list[str]:
         words = []
@@ -33,6 +34,8 @@ class Options(NamedTuple):
             words += ["--base", self.base]
         if self.runs:
             words += ["--runs", str(self.runs)]
+        if self.timeout:
+            words += ["--timeout", f"{self.timeout:g}"]
         if self.fetch:
             words.append("--fetch")
         return words

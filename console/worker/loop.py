@@ -60,6 +60,7 @@ class JobLoop:
         self._file_owners = functools.cache(self._deal_files)
         self._visited_trees: list[str] = []
         self._rounds: list[tuple[str, int, int]] = []  # each one's tree, start and end
+        self._last_user: tuple[str, object] = ("", None)  # a tree, and who ran tests in it
         self._took_a_device_down: set[str] = set()  # questions
 
     def run(self) -> None:
@@ -181,11 +182,19 @@ class JobLoop:
             imports=imports,
             files=FileAudit(self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch),
             clean_tree=functools.partial(self._clean_tree, request),
+            claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
         )
 
     def _clean_tree(self, request: RunRequest) -> None:
         self._workspace.place(request.tree, request.base, request.label, afresh=True)
+        self._journal.phase(request.label)
+
+    def _claim_tree(self, request: RunRequest, user: object) -> None:
+        """What one question wrote must not reach another. Several slots use the tree at once."""
+        last, self._last_user = self._last_user, (request.tree, user)
+        if last[0] == request.tree and last[1] != user and len(self._slots.all) == 1:
+            self._clean_tree(request)
 
     def _run_round(self, requests: list[RunRequest], tree: PlacedTree) -> None:
         """Fulfils all the requests for one tree, with a thread for each slot."""
@@ -196,6 +205,7 @@ class JobLoop:
         def serve(slot: Slot) -> None:
             try:
                 self._check_before_first_use(slot, tree)
+                self._run_together(assigned[slot], slot, imports)
                 for work in assigned[slot]:
                     task = self._task(work, slot, imports)
                     self._runners[runner_type_for(task.question)].run(task)
@@ -219,6 +229,11 @@ class JobLoop:
             if not isinstance(error, DeviceLost):
                 raise error
             self._move_work(slot, error)
+
+    def _run_together(self, works: list[_Work], slot: Slot, imports: ImportAudit) -> None:
+        tasks = [self._task(work, slot, imports) for work in works] if len(works) > 1 else []
+        for runner_type, runner in self._runners.items():
+            runner.run_together([t for t in tasks if runner_type_for(t.question) is runner_type])
 
     def _check_before_first_use(self, slot: Slot, tree: PlacedTree) -> None:
         """Only the user's own `health` is run. The vendor's tool has just listed the device."""

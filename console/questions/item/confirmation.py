@@ -85,7 +85,9 @@ def has_vanished(evidence: ItemEvidence, side: Side, test: str) -> bool:
     results = all_runs(evidence, side, test)
     earlier = [is_failure(result) for result in results if result.process < patched[0].process]
     later = [is_failure(result) for result in results if result.process > patched[0].process]
-    return len(earlier) > 1 and all(earlier) and bool(later) and not any(later)
+    # After a hang, the side's other runs wait for the patched side.
+    was_steady = all(earlier) and (len(earlier) > 1 or test in evidence.results(side).hung)
+    return bool(earlier and later) and was_steady and not any(later)
 
 
 def all_runs(evidence: ItemEvidence, side: Side, test: str) -> list[Result]:

@@ -192,6 +192,11 @@ class ProcessTracker:
             self._busy.discard(child.mark)
             kill_all(lambda: self._strays(child))
 
+    def end_orphans(self, child: Child) -> None:
+        """What the child's own children left behind. The child goes on. Only for Linux."""
+        with self._lock:
+            kill_all(lambda: self._strays(child))
+
     def _strays(self, ended: Child) -> list[int]:
         if sys.platform != "linux":
             return marked(ended.mark)

@@ -35,6 +35,9 @@ class CommandRunner(Runner):
         for _ in range(task.request.runs):
             if not needs_run(recorder.side.results_of(test), task.request.runs):
                 break
+            if recorder.waits_for_limit(test):
+                break
+            task.claim_tree(task.question.key)
             recorder.launch()
             if not recorder.side.is_collected:
                 context.journal.emit(Collected(recorder.process, tests=[test]))
@@ -62,7 +65,7 @@ class CommandRunner(Runner):
             label=task.label,
             cwd=task.cwd,
             env=task.files.for_command(task.env) if is_about_a_bug else task.env,
-            seconds=task.seconds,
+            seconds=min(task.seconds, dict(task.request.method.limits).get(test, task.seconds)),
             listener=reports.feed,
         )
         if done.ok:

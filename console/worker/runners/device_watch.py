@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...base.text import plain
-from ...model.error_texts import headline
+from ...model.error_texts import headline, shows_expect
 from ...model.job import Host
-from ...model.vocabulary import FAILURES, PROCESS_DEATHS
+from ...model.vocabulary import FAILURES, PASSES, PROCESS_DEATHS, Status
 from ..devices import signs
 from ..errors import DeviceLost
 from ..job.commands import Commands
@@ -32,6 +32,13 @@ class DeviceWatch:
         if result.device_error or result.status in PROCESS_DEATHS:
             return True
         return _fails_with(result, self.alarming_texts)
+
+    def as_it_counts(self, result: RawResult) -> RawResult:
+        """A test that passes has failed if the probe after it finds the reported error."""
+        error = result.device_error
+        if error and result.status in PASSES and shows_expect(self._task.question, error):
+            return result._replace(status=Status.FAILED, error=error)
+        return result
 
     def check_health(self, after: RawResult) -> None:
         """Raises DeviceLost."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import tempfile
@@ -39,6 +40,12 @@ class FileAudit:
         self._ignored = [*_NEVER_SHARED, f"{tree.root}/", f"{self._root}/", f"{scratch}/"]
         self._scratch = scratch
         self._notes = ""
+
+    def anew(self) -> FileAudit:
+        """The same, with nothing noted."""
+        other = copy.copy(self)
+        other._notes = ""
+        return other
 
     def orders(self) -> dict[str, Any] | None:
         """For `file_watch`. None if there is nothing to look for."""

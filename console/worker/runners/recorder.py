@@ -13,7 +13,7 @@ from ...model import error_texts
 from ...model import events as ev
 from ...model.file_kinds import glob_matcher
 from ...model.job import Host
-from ...model.masking import masked_test
+from ...model.masking import masked, masked_test
 from ...model.vocabulary import FAILURES, PASSES, Status
 from ...protocol.layout import JobFolder
 from ..devices.signs import is_out_of_memory
@@ -26,6 +26,7 @@ MAX_TRACE_LENGTH = 12_000
 MAX_WORKER_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
 MAX_SHARED_FOLDERS = 5
 MAX_ARTIFACTS_SIZE = 2 * 1024**3
+_WITH_TRACE = FAILURES | {Status.UNCOLLECTABLE}
 
 
 class Recorder:
@@ -41,6 +42,7 @@ class Recorder:
         self._journal = journal
         self._folder = folder
         self._has_new_failure = False
+        self._hung: set[str] = set()
 
     @property
     def side(self) -> SideResults:
@@ -68,7 +70,15 @@ class Recorder:
             return None
         return RawResult(test, Status.CRASHED, "the worker or the host died each time that it ran")
 
+    def waits_for_limit(self, test: str) -> bool:
+        """Whether it has just taken the whole timeout. The judge then says how to go on."""
+        return test in self._hung
+
     def record(self, raw: RawResult) -> None:
+        self.emit(self.result_of(raw))
+
+    def result_of(self, raw: RawResult) -> ev.Result:
+        """Masked, as the journal will hold it."""
         result = ev.Result(
             process=self.process,
             test=raw.test,
@@ -88,9 +98,26 @@ class Recorder:
         )
         if raw.status not in PASSES:
             result = self._with_error(result, raw)
-        if raw.status is Status.SKIPPED or raw.skipped_subtests:
+        return masked(result, self._journal.secrets)
+
+    def emit(self, result: ev.Result) -> None:
+        if result.status is Status.SKIPPED or result.skipped_subtests:
             self.note_skip()
+        elif result.status is Status.TIMEOUT:
+            self._note_hang(result.test)
+        self._has_new_failure |= result.status in _WITH_TRACE
         self._journal.emit(result, flush=False)
+
+    def _note_hang(self, test: str) -> None:
+        request = self._task.request
+        limit = dict(request.method.limits).get(test)
+        if limit is None:
+            self._hung.add(test)
+        elif limit < self._task.seconds and test in self.side.hung:
+            self._journal.notice(
+                f"{test} took the whole `timeout` once on {request.label}. Later runs there got "
+                "a shorter limit, drawn from the time that it takes to pass."
+            )
 
     def note_skip(self) -> None:
         """Tests for several GPUs skip themselves where they see one."""
@@ -112,10 +139,9 @@ class Recorder:
             result = result._replace(message=message, is_import_error=is_import_error)
         if raw.status not in (Status.SKIPPED, Status.XFAILED):
             self.require_space_left()
-        if raw.status not in FAILURES and raw.status is not Status.UNCOLLECTABLE:
+        if raw.status not in _WITH_TRACE:
             return result
 
-        self._has_new_failure = True
         trace = plain(raw.trace or raw.error)
         if hint := self._task.imports.shadow_hint(error, trace):
             self._journal.notice(hint)
@@ -186,9 +212,11 @@ class Recorder:
                 "while another ran. If it is a cache, point it into the tree with `env`."
             )
 
-    def record_wedge(self, culprit: str, error: str, victim: str = "") -> None:
+    def record_wedge(self, culprit: str, error: str, victim: str = "", process: int = 0) -> None:
         message = self._headline(plain(error))
-        wedge = ev.DeviceWedged(self.process, culprit=culprit, message=message, victim=victim)
+        wedge = ev.DeviceWedged(
+            process or self.process, culprit=culprit, message=message, victim=victim
+        )
         self._journal.emit(wedge)
 
     def keep_artifacts(self) -> None:

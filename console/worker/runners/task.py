@@ -36,6 +36,8 @@ class Task(NamedTuple):
     imports: ImportAudit
     files: FileAudit
     clean_tree: Callable[[], None]  # undoes what tests wrote into it
+    # Names who runs tests next, and cleans the tree if that was someone else so far.
+    claim_tree: Callable[[object], None]
     empty_caches: Callable[[], None]  # those of the compilers; only if the request is `cold`
 
 
@@ -85,3 +87,6 @@ class Runner(ABC):
 
     @abstractmethod
     def run(self, task: Task) -> None: ...
+
+    def run_together(self, tasks: list[Task]) -> None:  # noqa: B027 - a runner need not
+        """Gets a slot's tasks on one tree first. Each then goes to `run` for what is left."""

@@ -1,6 +1,6 @@
 import pytest
 
-from console.worker.runners.pytest.selection import Selection
+from console.worker.runners.pytest.selection import Selection, TreeFiles
 from console.worker.workspace.git import HostGit
 
 FILE = "test/xpu/test_nn.py"
@@ -47,8 +47,7 @@ NAMES = [
 def test_what_an_entry_selects(project, entry, chosen):
     project.commit({FILE: SOURCE})
     collected = [f"{FILE}::{name}" for name in NAMES]
-    picked = Selection([entry], project.repo, project.repo, HostGit(project.repo), None).pick(
-        collected, {}, []
-    )
+    files = TreeFiles(project.repo, HostGit(project.repo))
+    picked = Selection([entry], files, project.repo, None).pick(collected, {}, [])
     assert picked.tests == [collected[number] for number in chosen]
     assert bool(picked.unmatched) == (not chosen)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ....judge.run_request import Watch
-from ....judge.tally import needs_run
-from ....model.error_texts import error_kind, last_error_line, shows_expect
-from ....model.events import Collected
-from ....model.masking import masked_test
-from ....model.test_ids import covers, file_of
-from ....model.vocabulary import FAILURES, PASSES, Isolation, Status
+from ....model.error_texts import last_error_line
+from ....model.test_ids import file_of
+from ....model.vocabulary import FAILURES, Isolation, Status
 from ...job.journal import Journal
 from ..device_watch import DeviceWatch
 from ..recorder import Recorder
 from ..task import RawResult, Task
+from .agenda import Agenda, Due
 from .faults import FaultTriage
 from .forks import ForkCheck
 from .pool import PytestPool
@@ -62,9 +59,10 @@ class Batch:
         self._forks = forks
         self._faults = FaultTriage(recorder, watch, self._try)
         self._watch_check = WatchCheck(journal, self._try_all)
-        self._watches: dict[str, Watch] = {}  # for this run, by test
+        self._agenda = Agenda(task, journal, recorder, selection)
+        self._undisturbed: set[str] = set()  # tests that showing their threads may have ended
+        self._run = Due([])
         self._queue: deque[str] = deque()  # what is left of this run
-        self._sequence: list[str] = []  # all of this run, if the request gives an order
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
 
     def run(self) -> None:
@@ -79,8 +77,9 @@ class Batch:
         """Brings each test to `number` results."""
         self._fill_queue(number)
         self._pool.begin_run(self._selection.paths)
-        while self._queue or self._must_select:
-            starts_afresh = self._method.alone or len(self._queue) == len(self._sequence)
+        while self._queue or self._agenda.must_select:
+            starts_afresh = self._method.alone or len(self._queue) == len(self._run.sequence)
+            self._task.claim_tree(self._task.question.key)
             if self._method.clean_tree and starts_afresh:
                 self._pool.discard()
                 self._task.clean_tree()
@@ -103,40 +102,10 @@ class Batch:
             return Isolation.PROCESS
         return self._chosen_isolation
 
-    @property
-    def _must_select(self) -> bool:
-        """Whether it is not yet known which tests the question selects here."""
-        has_selected = self._task.partition.slot in self._recorder.side.collections
-        return self._request.tests is None and not has_selected
-
-    def _own_tests(self) -> list[str]:
-        """Those of the request that fall to this slot."""
-        tests, sequence = self._request.tests, self._method.sequence
-        partition = self._task.partition
-        if tests is None:
-            collection = self._recorder.side.collections.get(partition.slot)
-            return collection.tests if collection else []
-        if not sequence:
-            return [test for test in tests if partition.holds(test)]
-        if partition.holds(sequence[-1]):  # a sequence is never split
-            return list(tests)
-        return []
-
     def _fill_queue(self, number: int) -> None:
-        results, unmask = self._recorder.side.results, self._journal.secrets.unmask
-        due = unmask([t for t in self._own_tests() if needs_run(results.get(t, ()), number)])
-        self._due = set(due)
-        self._watches = {}
-        for watch in self._method.watches if number == self._request.runs else ():
-            test = unmask(watch.test)
-            if test in self._due and all(r.status in PASSES for r in results.get(watch.test, ())):
-                self._watches[test] = watch._replace(
-                    test=test, subtests=tuple(map(unmask, watch.subtests))
-                )
-        self._sequence = []
-        if due and self._method.sequence:
-            self._sequence = list(dict.fromkeys([*map(unmask, self._method.sequence), *due]))
-        self._queue = deque(self._sequence or due)
+        self._run = self._agenda.due(number, watched=number == self._request.runs)
+        self._due = set(self._run.tests)
+        self._queue = deque(self._run.in_order)
 
     def _processes_to_follow(self, number: int) -> int:
         """How many are worth starting early, beside the next one."""
@@ -147,7 +116,7 @@ class Batch:
             count += self._request.runs - number
         if self._isolation is Isolation.PROCESS:
             count += max(len(self._queue) - 1, 0)
-            if self._must_select:
+            if self._agenda.must_select:
                 count = max(count, 1)
         return count
 
@@ -159,8 +128,8 @@ class Batch:
             if found.broken:  # a full disk may be why, and a file's tests would then be lost
                 self._recorder.require_space_left()
             self._recorder.launch()
-            if self._must_select:
-                self._select(found)
+            if self._agenda.must_select:
+                self._agenda.select(found)
                 self._fill_queue(number)
             self._settle_tests_that_cannot_run(found)
             if self._isolation is Isolation.FORK and found.holds_gpu:
@@ -172,49 +141,10 @@ class Batch:
             self._check_device(alarm.result)
             self._weigh(alarm)
 
-    def _select(self, found: Collection) -> None:
-        picked = self._selection.pick(
-            found.tests, found.generated_from, list(found.broken), found.unstable
-        )
-        partition = self._task.partition
-        mask = functools.partial(masked_test, secrets=self._journal.secrets)
-        tests = [test for test in picked.tests if partition.holds(test)]
-        collected = Collected(
-            process=self._recorder.process,
-            tests=tests,
-            slot=partition.slot,
-            slots=partition.slots,
-            broken=[test for test in tests if test in found.broken],
-            named=picked.named,
-            # The journal masks values, but not keys.
-            unmatched={mask(entry): hint for entry, hint in picked.unmatched.items()},
-            blocked={mask(entry): path for entry, path in picked.blocked.items()},
-            without_file=picked.without_file if picked.unmatched else None,
-        )
-        self._journal.emit(collected)
-
     def _settle_tests_that_cannot_run(self, found: Collection) -> None:
-        collected = set(found.tests)
         considered = [self._queue[0]] if self._method.alone else self._queue
-        settled = set()
-        for test in considered:
-            if test in collected:
-                result = self._recorder.result_of_killer(test)
-            else:
-                result = self._result_of_uncollected(test, found)
-            if result:
-                settled.add(test)
-                if test in self._due:
-                    self._recorder.record(result)
+        settled = self._agenda.settle_unrunnable(considered, self._due, found)
         self._queue = deque(test for test in self._queue if test not in settled)
-
-    def _result_of_uncollected(self, test: str, found: Collection) -> RawResult:
-        for path, result in found.broken.items():
-            if covers(path, test):
-                return result._replace(test=test)
-        if test in self._recorder.side.broken:  # a file that could not be imported, and now can
-            return RawResult(test, Status.PASSED)
-        return RawResult(test, Status.MISSING)
 
     def _next_tests(self, found: Collection) -> list[str]:
         """The start of the queue that one process may run."""
@@ -233,32 +163,33 @@ class Batch:
     def _run_tests(self, process: PytestProcess, tests: list[str]) -> _Alarm | None:
         fork = self._isolation is Isolation.FORK
         finished: list[str] = []
-        for result in process.run(tests, fork, self._recorder.began, self._watches_of(tests)):
+        for result in self._results(process, tests, fork, watched=True):
             self._queue.remove(result.test)
             if self._watch.is_alarming(result):
                 return _Alarm(result, earlier_tests=[] if fork else finished)
-            if self._may_mind_watching(result):
+            if self._agenda.may_mind_watching(result, self._run.watches.get(result.test)):
                 self._watch_check.hold_back(result, earlier_tests=[] if fork else finished)
             else:
                 self._accept(result)
             finished.append(result.test)
         if process.bad_exit:
             self._recorder.record_death_at_exit(process.bad_exit, process.last_output)
-        if tests and not finished:
+        if tests and not (finished or process.disturbed):
             why = f"pytest ended before any test: {last_error_line(process.last_output)}"
             for test in tests:
                 self._queue.remove(test)
                 self._accept(RawResult(test, Status.NOT_RUN, why))
         return None
 
-    def _watches_of(self, tests: list[str]) -> list[Watch]:
-        return [self._watches[test] for test in tests if test in self._watches]
-
-    def _may_mind_watching(self, result: RawResult) -> bool:
-        watch = self._watches.get(result.test)
-        if watch is None or result.status not in FAILURES or result.was_retried:
-            return False
-        return error_kind(self._recorder.message_of(result)) not in map(error_kind, watch.messages)
+    def _results(
+        self, process: PytestProcess, tests: list[str], fork: bool, watched: bool
+    ) -> Iterator[RawResult]:
+        watches = [self._run.watches[t] for t in tests if watched and t in self._run.watches]
+        yield from process.run(
+            tests, fork, self._recorder.began, watches, self._agenda.limits, self._undisturbed
+        )
+        if process.disturbed:
+            self._undisturbed.add(process.disturbed)
 
     def _check_device(self, after: RawResult) -> None:
         self._pool.discard()
@@ -275,9 +206,7 @@ class Batch:
             self._faults.faulted_by_itself(result.test)
         if result.device_error:
             self._recorder.record_wedge(result.test, result.device_error)
-            if result.status in PASSES and shows_expect(self._task.question, result.device_error):
-                result = result._replace(status=Status.FAILED, error=result.device_error)
-        self._accept(result)
+        self._accept(self._watch.as_it_counts(result))
 
     def _accept(self, result: RawResult) -> None:
         self._faults.ran_again(result.test)
@@ -298,13 +227,14 @@ class Batch:
         self, tests: list[str], watched: bool, fork: bool = False, to_follow: int = 0
     ) -> list[RawResult]:
         results: list[RawResult] = []
-        watches = self._watches_of(tests) if watched else []
         if self._method.cold:
             self._task.empty_caches()
         with self._pool.take(to_follow) as (process, found):
             if process and set(tests) <= set(found.tests):
-                results = list(process.run(tests, fork, self._recorder.began, watches))
+                results = list(self._results(process, tests, fork, watched))
                 self._recorder.record_modules(process.modules)
+        if process and process.disturbed:
+            return self._try_all(tests, watched, fork)
         if results and self._watch.is_alarming(results[-1]):
             self._check_device(results[-1])
         return results

@@ -30,7 +30,10 @@ _TORCH_BACKENDS = sorted({vendor.torch_backend for vendor in VENDORS.values()} -
 
 
 class Launcher:
-    def __init__(self, context: JobContext, task: Task, alarming_texts: list[str]) -> None:
+    def __init__(
+        self, context: JobContext, task: Task, alarming_texts: list[str], is_shared: bool = False
+    ) -> None:
+        self._is_shared = is_shared
         self._context = context
         self._host = context.job.host
         self._task = task
@@ -51,7 +54,9 @@ class Launcher:
             left_out=task.partition.files_of_others,
             watched_modules=list(task.imports.watched),
             report_binaries=bool(context.job.patches),
-            watch_side_effects=watch_side_effects,
+            watch_side_effects=watch_side_effects or self._is_shared,
+            is_shared=self._is_shared,
+            patched_modules=[name for name, files in task.imports.watched.items() if files],
             alarming_texts=self._alarming_texts,
             device_files=_DEVICE_FILES,
             torch_backends=_TORCH_BACKENDS,
@@ -61,7 +66,8 @@ class Launcher:
             unskipped_files=self._unskipped_files(),
             file_watch=task.files.orders(),
             env_of_children=task.files.for_children(task.env),
-            capture_files=[],  # the process makes them
+            capture_files=[],  # the process makes these two
+            stacks_file=-1,
         )
         return PytestProcess(
             spec,
@@ -70,6 +76,7 @@ class Launcher:
             stop=context.stop,
             processes=context.commands.processes,
             scratch=context.folder.scratch,
+            stacks_after=self._host.stacks_after,
         )
 
     def _unskipped_files(self) -> list[str]:

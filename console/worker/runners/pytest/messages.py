@@ -1,6 +1,7 @@
 """What the worker and a process of pytest say to each other, as lines of JSON.
 
-The worker sends a Spec, and after Collected an Order. The process sends the Messages.
+The worker sends a Spec, and after Collected an Order. A process that several items share takes
+another after each TurnOver, until one has no tests. The process sends the Messages.
 They are dicts, since a sweep sends two for every test.
 """
 
@@ -36,6 +37,8 @@ class Spec(TypedDict):
     watched_modules: list[str]
     report_binaries: bool
     watch_side_effects: bool
+    is_shared: bool  # by several items, which take turns
+    patched_modules: list[str]
     alarming_texts: list[str]  # a failure with one of these is the process's last test
     device_files: list[str]
     torch_backends: list[str]
@@ -45,6 +48,7 @@ class Spec(TypedDict):
     file_watch: dict[str, Any] | None  # its orders
     env_of_children: dict[str, str]
     capture_files: list[CaptureFile]
+    stacks_file: int  # where SIGURG makes it write where its threads stand
 
 
 class Watch(TypedDict):
@@ -55,8 +59,8 @@ class Watch(TypedDict):
 
 class Order(TypedDict):
     tests: list[str]
-    fork: bool
-    watches: list[Watch]
+    fork: bool  # for each test; in a shared process, for the whole turn
+    watches: list[Watch]  # only a process's first order has any
 
 
 class NoPytest(TypedDict):
@@ -97,6 +101,7 @@ class Collected(TypedDict):
     modules: list[LoadedFile]
     holds_gpu: bool
     side_effect: str  # the first file or port that an import changed
+    fork_obstacle: str  # of a shared process: why forks of it would not be sound
 
 
 class Began(TypedDict):
@@ -117,6 +122,9 @@ class Details(TypedDict, total=False):
     was_retried: bool
     device_error: str
     modules: list[LoadedFile]
+    # Of a turn's last test:
+    wrote_in_tree: bool
+    changed_globals: bool  # since collection, those of the patched modules or of the tests
 
 
 class Ended(TypedDict):
@@ -132,9 +140,16 @@ class ForkDied(TypedDict):
     code: int
 
 
+class TurnOver(TypedDict):
+    kind: Literal["turn_over"]
+    code: int  # of its fork
+
+
 class Finished(TypedDict):
     kind: Literal["finished"]
     code: int  # that the process should now exit with
 
 
-Message = Union[NoPytest, Importing, Broken, Aborted, Collected, Began, Ended, ForkDied, Finished]
+Message = Union[
+    NoPytest, Importing, Broken, Aborted, Collected, Began, Ended, ForkDied, TurnOver, Finished
+]

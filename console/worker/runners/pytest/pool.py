@@ -11,8 +11,7 @@ from ....model.vocabulary import Status
 from ..task import RawResult, Task
 from .launcher import Launcher
 from .process import Collection, PytestProcess
-from .selection import Selection
-from .stable_ids import StableIds
+from .stable_ids import Naming
 
 MAX_WAITING = 3
 
@@ -29,11 +28,10 @@ class PytestPool:
         task: Task,
         launcher: Launcher,
         may_start_early: dict[str, bool],
-        ids: StableIds,
-        selection: Selection,
+        naming: Naming | None,
     ) -> None:
-        self._ids = ids
-        self._selection = selection
+        """With no `naming`, tests go by their ids."""
+        self._naming = naming
         self._task = task
         self._question = task.question.key
         self._launcher = launcher
@@ -86,14 +84,13 @@ class PytestPool:
                     for path in self._paths or ["."]:
                         self._fatal_files[path] = death._replace(test=path)
                     break
-                names, doubtful = self._ids.learn(
-                    self._task.request.tree, found.unshuffled or found.tests
-                )
-                if doubtful is not None and self._selection.needs_second_look(found, doubtful):
-                    continue
-                found = process.rename(found, names)._replace(
-                    broken=found.broken | self._fatal_files, unstable=frozenset(self._ids.unstable)
-                )
+                if self._naming:
+                    names = self._naming.learn(found)
+                    if names is None:
+                        continue
+                    process.names = names
+                    found = self._naming.applied(found, names)
+                found = found._replace(broken=found.broken | self._fatal_files)
                 yield process, found
                 return
             finally:

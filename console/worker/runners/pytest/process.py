@@ -8,9 +8,9 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ....judge.run_request import Watch
 from ....model.error_texts import childs_error, last_error_line, without_source_lines
@@ -26,8 +26,9 @@ from ..loaded_file import LoadedFile
 from ..task import RawResult, Task
 from . import messages
 from .inbox import Inbox
-from .messages import Ended, Frame, Message, Order, Spec
+from .messages import Ended, ForkDied, Frame, Message, Order, Spec
 from .places import Places, stacks_in
+from .stacks import Stacks
 
 _INTERNAL_ERROR = 3  # pytest's exit code
 EXIT_SECONDS = 20.0
@@ -42,7 +43,16 @@ class Collection(NamedTuple):
     unstable: frozenset[str] = frozenset()  # tests whose ids differ in each process
     holds_gpu: bool = False
     side_effect: str = ""
+    fork_obstacle: str = ""
     death: RawResult | None = None  # the process ended first; `test` is the file it was importing
+
+    def renamed(self, names: dict[str, str]) -> Collection:
+        if not names:
+            return self
+        return self._replace(
+            tests=[names.get(test, test) for test in self.tests],
+            generated_from={names.get(t, t): name for t, name in self.generated_from.items()},
+        )
 
 
 class PytestProcess:
@@ -60,17 +70,24 @@ class PytestProcess:
         stop: StopSignal,
         processes: ProcessTracker,
         scratch: Path,
+        stacks_after: float,
     ) -> None:
         self.modules: list[LoadedFile] = []
         self.bad_exit = ""  # how it ended after its last test, if not as pytest meant to
+        self.names: dict[str, str] = {}  # by id, where a test goes by another
+        self.disturbed = ""  # a test with no result, since showing its threads may have ended it
+        # Of a shared process, after each turn:
+        self.awaits_turn = False
+        self.wrote_in_tree = False
+        self.changed_globals = False
         self._task = task
-        self._names: dict[str, str] = {}  # by id, where a test goes by another
         self._seconds = task.seconds
         self._journal = journal
         self._stop = stop
         self._processes = processes
         self._output = OutputWriter(journal, task.label)
         self._inbox = Inbox(scratch, self._output)
+        self._stacks = Stacks(scratch, journal, task.label, stacks_after)
         self._timed_out = False
 
         reading_end, writing_end = os.pipe()
@@ -78,11 +95,12 @@ class PytestProcess:
         fds = [reading_end, self._inbox.file.fileno()]
         try:
             argv = entry.command(entry.Program.PYTEST, *map(str, fds))
-            fds += self._inbox.captured.fds
+            fds += [*self._inbox.captured.fds, self._stacks.fd]
             self._child = processes.start(argv, task.cwd, task.env, pass_fds=tuple(fds))
         finally:
             os.close(reading_end)
         spec["capture_files"] = self._inbox.captured.files
+        spec["stacks_file"] = self._stacks.fd
         self._send(spec)
 
     @property
@@ -105,6 +123,7 @@ class PytestProcess:
                     unshuffled=message["unshuffled"],
                     holds_gpu=message["holds_gpu"],
                     side_effect=message["side_effect"],
+                    fork_obstacle=message["fork_obstacle"],
                 )
             if message["kind"] == "no_pytest":
                 raise SetupFailed(
@@ -132,29 +151,26 @@ class PytestProcess:
             death = aborted._replace(trace=death.trace)
         return Collection(tests=[], broken=broken, death=death)
 
-    def rename(self, found: Collection, names: dict[str, str]) -> Collection:
-        """From now on, the tests with these ids go by those names."""
-        self._names = names
-        if not names:
-            return found
-        return found._replace(
-            tests=[names.get(test, test) for test in found.tests],
-            generated_from={names.get(t, t): name for t, name in found.generated_from.items()},
-        )
-
     def run(
         self,
         tests: list[str],
         fork: bool,
         began: Callable[[str, int], None],
         watches: Sequence[Watch] = (),
+        limits: Mapping[str, float] = {},
+        undisturbed: Container[str] = (),
     ) -> Iterator[RawResult]:
-        """Gives results as they come. `began` hears of a test only if it outlasts one read."""
+        """Gives results as they come. `began` hears of a test only if it outlasts one read.
+
+        `limits` are seconds, in place of the task's. The threads of `undisturbed` are not shown.
+        """
         self._send(self._order(tests, fork, watches))
+        self.awaits_turn = False
         running = announced = ""
         log_from = 0
         started = 0.0
         left = len(tests)
+        seconds = self._limit_between_tests(left)
         code_of_fork = meant_code = None
 
         def announce() -> None:
@@ -163,44 +179,74 @@ class PytestProcess:
                 began(running, log_from)
                 announced = running
 
-        while message := self._receive(self._limit(running, left), when_idle=announce):
+        while message := self._receive(seconds, when_idle=announce):
             if message["kind"] == "ended":
+                if self._was_disturbed(running):
+                    return
                 yield self._result(running, message, log_from)
                 if message["is_last"]:
                     return
                 running = ""
                 left -= 1
+                seconds = self._limit_between_tests(left)
                 if not left:
                     self._output.forget_tail()
             elif running:  # the test's fork is gone, and its parent speaks
-                code_of_fork = message["code"] if message["kind"] == "fork_died" else 0
+                is_of_fork = message["kind"] in ("fork_died", "turn_over")
+                code_of_fork = cast(ForkDied, message)["code"] if is_of_fork else 0
                 break
             elif message["kind"] == "began":
                 self._output.end_line()
                 self._output.forget_tail()
-                running = self._names.get(message["test"], message["test"])
+                running = self.names.get(message["test"], message["test"])
                 log_from = self._journal.log_size
                 started = time.monotonic()
+                seconds = min(limits.get(running, self._seconds), self._seconds)
+                self._stacks.begin("" if running in undisturbed else running)
+            elif message["kind"] == "turn_over":
+                self.awaits_turn = not left
+                self.bad_exit = _as_bad_exit(message["code"]) if message["code"] else ""
+                if fork:
+                    self._processes.end_orphans(self._child)
+                return
             elif message["kind"] == "finished":
                 meant_code = message["code"]
                 self._output.forget_tail()
 
-        exit_code = self._child.popen.returncode or 0
-        if running:
+        if running and (self._timed_out or not self._was_disturbed(running)):
             self._inbox.log_captured()
             self._output.end_line()
-            yield self._death(running, self._seconds, code_of_fork)._replace(
+            yield self._death(running, seconds, code_of_fork)._replace(
                 ms=int((time.monotonic() - started) * 1000),
                 log_from=log_from,
                 log_to=self._journal.log_size,
             )
-        elif tests and not left and self._timed_out:
+        elif tests and not left:
+            self._note_exit(meant_code)
+
+    def finish(self) -> None:
+        """Lets a shared process end as pytest does, which may set `bad_exit`."""
+        self._send(self._order([], False, []))
+        meant_code = None
+        while message := self._receive(EXIT_SECONDS):
+            if message["kind"] == "finished":
+                meant_code = message["code"]
+        self._note_exit(meant_code)
+
+    def _was_disturbed(self, test: str) -> bool:
+        if self._stacks.end():
+            self.disturbed = test
+        return bool(self.disturbed)
+
+    def _note_exit(self, meant_code: int | None) -> None:
+        code = self._child.popen.returncode or 0
+        if self._timed_out:
             self.bad_exit = "hung"
-        elif tests and not left and (exit_code != meant_code or exit_code == _INTERNAL_ERROR):
-            self.bad_exit = "was " * (exit_code < 0) + describe_exit(exit_code)
+        elif code != meant_code or code == _INTERNAL_ERROR:
+            self.bad_exit = _as_bad_exit(code)
 
     def _order(self, tests: list[str], fork: bool, watches: Sequence[Watch]) -> Order:
-        ids = {name: test for test, name in self._names.items()}
+        ids = {name: test for test, name in self.names.items()}
         return Order(
             tests=[ids.get(test, test) for test in tests],
             fork=fork,
@@ -215,16 +261,17 @@ class PytestProcess:
         )
 
     def end(self, gently: bool = True) -> None:
+        if self._inbox.file.closed:
+            return
         self._processes.end(self._child, gently)
         self._output.end_line()
         with contextlib.suppress(BrokenPipeError):
             self._orders.close()
         self._inbox.file.close()
         self._inbox.captured.close()
+        self._stacks.close()
 
-    def _limit(self, running: str, tests_left: int) -> float:
-        if running:
-            return self._seconds
+    def _limit_between_tests(self, tests_left: int) -> float:
         if tests_left:
             return max(self._seconds, MIN_START_SECONDS)
         return EXIT_SECONDS
@@ -247,12 +294,15 @@ class PytestProcess:
             self._stop.check()
             if time.monotonic() > deadline and not self._timed_out:
                 self._kill_hung_process()
+            self._stacks.show_if_silent(self._child)
             data = self._child.read(POLL_SECONDS)
             if data is None or (self._timed_out and not data):
                 self._inbox.log_captured()
                 self._output.end_line()
                 return None if self._timed_out else self._inbox.next_written()
             captured = b"" if data else self._inbox.captured.read()
+            if captured or data:
+                self._stacks.hear_output()
             if captured:
                 self._output.feed(captured)
             elif not data:
@@ -264,14 +314,15 @@ class PytestProcess:
     def _kill_hung_process(self) -> None:
         self._timed_out = True
         self._inbox.log_captured()
-        self._child.signal_group(signal.SIGURG)  # makes it print where its threads stand
-        time.sleep(0.1)
+        self._output.feed(self._stacks.dump(self._child))
         self._child.kill()
 
     def _result(self, test: str, ended: Ended, log_from: int) -> RawResult:
         self._output.end_line()
         details = ended["details"]
         self.modules += details.get("modules", [])
+        self.wrote_in_tree |= details.get("wrote_in_tree", False)
+        self.changed_globals |= details.get("changed_globals", False)
         if problem := details.get("watch_problem"):
             self._journal.notice(
                 f"{self._task.question.name} could not be watched ({problem}), so it is not known "
@@ -332,3 +383,7 @@ class PytestProcess:
             was_killed=code == -signal.SIGKILL,
             failed_at=places,
         )
+
+
+def _as_bad_exit(code: int) -> str:
+    return "was " * (code < 0) + describe_exit(code)

@@ -1,10 +1,14 @@
-"""Puts together what one task of pytest needs."""
+"""Puts together what a task of pytest needs, and finds the tasks that can share an import."""
 
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 
+from ....base.files import digest
 from ....model.job import Host, Question
+from ....model.vocabulary import Bucket, Isolation
+from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
 from ...workspace.installed import pytest_version
@@ -15,8 +19,10 @@ from .batch import Batch
 from .forks import ForkCheck
 from .launcher import Launcher
 from .pool import PytestPool
-from .selection import Selection
-from .stable_ids import StableIds
+from .selection import Selection, TreeFiles
+from .sharing.group import Group, Lessons
+from .sharing.member import Member
+from .stable_ids import Naming, StableIds
 
 MIN_PYTEST = 7
 
@@ -28,6 +34,8 @@ class PytestRunner(Runner):
         self._may_start_early: dict[str, bool] = {}
         self._unforkable: set[str] = set()
         self._ids: dict[str, StableIds] = {}
+        self._lessons: dict[str, Lessons] = defaultdict(Lessons)  # by a group's settings
+        self._files: dict[str, TreeFiles] = {}  # of the tree in place, by its commit
         if not context.job.host.start_early:
             self._may_start_early = {question.key: False for question in context.job.questions}
 
@@ -54,25 +62,73 @@ class PytestRunner(Runner):
     def run(self, task: Task) -> None:
         context = self.context
         host, journal = context.job.host, context.journal
-        recorder = Recorder(task, host, journal, context.folder)
         watch = DeviceWatch(task, host, context.commands)
         launcher = Launcher(context, task, watch.alarming_texts)
-        question = task.question
-        selection = Selection(
-            question.tests, task.tree.root, task.cwd, task.git, host.test_files, question.successors
-        )
-        ids = self._ids_of(question)
+        selection = self._selection(task)
+        naming = Naming(self._ids_of(task.question), selection, task.request.tree)
         batch = Batch(
             task=task,
             isolation=task.question.isolation or host.isolation,
             journal=journal,
-            recorder=recorder,
+            recorder=Recorder(task, host, journal, context.folder),
             watch=watch,
-            pool=PytestPool(task, launcher, self._may_start_early, ids, selection),
+            pool=PytestPool(task, launcher, self._may_start_early, naming),
             selection=selection,
             forks=ForkCheck(task.question, journal, self._unforkable),
         )
         batch.run()
+
+    def run_together(self, tasks: list[Task]) -> None:
+        alike: dict[str, dict[str, Task]] = {}  # by settings and question
+        for task in filter(self._may_share, tasks):
+            paths = sorted(self._selection(task).paths or [])
+            own_env = task.question.env, task.question.gpus
+            settings = digest(paths, task.question.args, own_env, task.seconds, task.tree.base)
+            alike.setdefault(settings, {}).setdefault(task.question.key, task)
+        for settings, by_question in alike.items():
+            self._run_group(list(by_question.values()), self._lessons[settings])
+
+    def _may_share(self, task: Task) -> bool:
+        host, method = self.context.job.host, task.request.method
+        is_usual = not (method.alone or method.clean_tree or method.cold or method.unskip)
+        return (
+            host.share_imports
+            and kind_of(task.question).is_about_a_bug
+            and is_usual
+            and method.bucket in (Bucket.MAIN, Bucket.AGAIN)
+            and (task.question.isolation or host.isolation) is not Isolation.PROCESS
+            and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why
+        )
+
+    def _run_group(self, tasks: list[Task], lessons: Lessons) -> None:
+        context = self.context
+        # A process has one set of notes on the files that it opens.
+        members = [self._member(task._replace(files=tasks[0].files)) for task in tasks]
+        members = [one for one in members if one.key not in lessons.loners and one.is_steady]
+        if len(members) > 1:
+            first = members[0]
+            launcher = Launcher(context, first.task, first.watch.alarming_texts, is_shared=True)
+            pool = PytestPool(first.task, launcher, self._may_start_early, naming=None)
+            Group(members, pool, context.journal, lessons, self.run).run()
+
+    def _member(self, task: Task) -> Member:
+        context, selection = self.context, self._selection(task)
+        return Member(
+            task,
+            context.journal,
+            recorder=Recorder(task, context.job.host, context.journal, context.folder),
+            watch=DeviceWatch(task, context.job.host, context.commands),
+            selection=selection,
+            naming=Naming(self._ids_of(task.question), selection, task.request.tree),
+            forks_each_test=(task.question.isolation or context.job.host.isolation)
+            is Isolation.FORK,
+        )
+
+    def _selection(self, task: Task) -> Selection:
+        files = self._files.get(task.tree.commit) or TreeFiles(task.tree.root, task.git)
+        self._files = {task.tree.commit: files}
+        question, test_files = task.question, self.context.job.host.test_files
+        return Selection(question.tests, files, task.cwd, test_files, question.successors)
 
     def _ids_of(self, question: Question) -> StableIds:
         sides = list(self.context.journal.evidence.sides.items())

@@ -33,26 +33,44 @@ class _Located(NamedTuple):
     paths: list[str]  # the files or folders that it leads to in this tree
 
 
+class TreeFiles:
+    """What the selections of one tree look up. Fifty items should not each read every test file."""
+
+    def __init__(self, root: Path, git: Git) -> None:
+        self.root = root
+        self.names_defined_in = functools.cache(self._read_definitions)
+        self.parse_id = functools.cache(test_ids.parse_id)
+        self._git = git
+
+    @functools.cached_property
+    def sources(self) -> list[str]:
+        return [path for path in self._git.fields("ls-files", "-z") if path.endswith(".py")]
+
+    def _read_definitions(self, path: str) -> set[str]:
+        try:
+            return set(_DEFINITION.findall((self.root / path).read_text(errors="replace")))
+        except OSError:
+            return set()
+
+
 class Selection:
     """For one tree. An entry that selects nothing is reported, and never stops the others."""
 
     def __init__(
         self,
         entries: list[str],
-        root: Path,
+        files: TreeFiles,
         cwd: Path,
-        git: Git,
         test_files: list[str] | None,
         optional: Sequence[str] = (),
     ) -> None:
         """`optional` are further entries, which need not select anything."""
         self._optional = optional
-        self._root = root
+        self._files = files
+        self._root = files.root
         self._cwd = cwd
-        self._git = git
         self._is_test = matcher_of_tests(test_files)
-        self._names_defined_in = functools.cache(self._read_definitions)
-        self._parse_id = functools.cache(test_ids.parse_id)
+        self._names_defined_in = files.names_defined_in
         self._entries = [
             self._locate(test_ids.parse_entry(entry)) for entry in (*entries, *optional)
         ]
@@ -97,7 +115,7 @@ class Selection:
             files = [file for file in by_file if any(covers(path, file) for path in paths)]
             within = [test for file in files for test in by_file[file]]
             if entry.names and paths != [entry.text]:
-                parsed = list(map(self._parse_id, within))
+                parsed = list(map(self._files.parse_id, within))
                 match = test_ids.select(entry, parsed, generated_from, self._names_defined_in)
                 if entry.parameters and not match.tests:  # they may be those of another process
                     varying = [test for test in parsed if test.id in unstable and test.parameters]
@@ -123,16 +141,6 @@ class Selection:
                 picked.without_file.append(entry.text)
         return picked._replace(tests=[test for test in [*collected, *broken] if test in chosen])
 
-    @functools.cached_property
-    def _sources(self) -> list[str]:
-        return [path for path in self._git.fields("ls-files", "-z") if path.endswith(".py")]
-
-    def _read_definitions(self, path: str) -> set[str]:
-        try:
-            return set(_DEFINITION.findall((self._root / path).read_text(errors="replace")))
-        except OSError:
-            return set()
-
     def _locate(self, entry: Entry) -> _Located:
         paths = self._paths_of(entry)
         if entry.names and entry.module and paths and Path(paths[0]).stem == entry.names[0]:
@@ -155,12 +163,12 @@ class Selection:
         for start in (self._root, self._cwd):
             if (start / path).exists():
                 return [os.path.relpath(start / path, self._root)]
-        return [source for source in self._sources if source.endswith("/" + path)]
+        return [source for source in self._files.sources if source.endswith("/" + path)]
 
     def _files_that_define(self, name: str) -> list[str]:
         """A generated name is not in the source, so shorter and shorter stems are tried."""
         files = []
-        for path in filter(self._is_test, self._sources):
+        for path in filter(self._is_test, self._files.sources):
             if "test" in Path(path).name.replace("conftest", ""):
                 files.append(path)
         while True:
@@ -175,10 +183,10 @@ class Selection:
             near = test_ids.nearest(entry, tests)
         elif entry.path or entry.module:
             file = entry.path or "/".join(entry.module) + ".py"
-            near = test_ids.nearest(Entry(text="", path=file), self._sources)
+            near = test_ids.nearest(Entry(text="", path=file), self._files.sources)
         else:
             defined = []
-            for path in filter(self._is_test, self._sources):
+            for path in filter(self._is_test, self._files.sources):
                 defined += [f"{path}::{name}" for name in self._names_defined_in(path)]
             near = test_ids.nearest(entry._replace(parameters=""), defined)
         hint = "selects nothing" if paths else "no file has this test"

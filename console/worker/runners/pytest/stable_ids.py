@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterable
 
 from ....model.test_ids import function_of
+from .process import Collection
+from .selection import Selection
 
 Names = dict[str, str]  # a test's name in the journal, by its id in one process
 
@@ -71,6 +73,25 @@ class StableIds:
                 earlier |= _paired(list(earlier), self._first[function])
         self.unstable.update(earlier[old] for old in pairs.values())
         return {test: earlier.get(pairs.get(test, test), test) for test in ids}
+
+
+class Naming:
+    """Names the tests that one task's processes collect."""
+
+    def __init__(self, ids: StableIds, selection: Selection, tree: str) -> None:
+        self._ids = ids
+        self._selection = selection
+        self._tree = tree
+
+    def learn(self, found: Collection) -> Names | None:
+        """None if the task's tests can be told only after another process has collected."""
+        names, doubtful = self._ids.learn(self._tree, found.unshuffled or found.tests)
+        if doubtful is not None and self._selection.needs_second_look(found, doubtful):
+            return None
+        return names
+
+    def applied(self, found: Collection, names: Names) -> Collection:
+        return found.renamed(names)._replace(unstable=frozenset(self._ids.unstable))
 
 
 def _by_function(tests: Iterable[str]) -> dict[str, list[str]]:

@@ -32,7 +32,8 @@ def main(orders: str, messages: str) -> None:
     wire = Wire(int(orders), int(messages))
     spec: Spec = wire.receive()
     spec["args"], spec["root"] = list(map(from_worker, spec["args"])), from_worker(spec["root"])
-    faulthandler.register(signal.SIGURG, file=os.dup(2))  # shows where a hung test is
+    os.set_inheritable(spec["stacks_file"], False)
+    faulthandler.register(signal.SIGURG, file=spec["stacks_file"])  # shows where a hung test is
     if spec["overlay"]:
         sys.meta_path.insert(0, OverlayFinder(spec["overlay"]))
     gc.disable()  # these imports make many objects and little garbage
@@ -55,4 +56,5 @@ def main(orders: str, messages: str) -> None:
     plugins = [plugin, *plugin.helpers, LiveCapture(spec["capture_files"])]
     code = int(pytest.main(spec["args"], plugins=plugins))
     wire.send(Finished(kind="finished", code=code))
+    plugin.end_if_forked()
     raise SystemExit(code)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import gc
 import os
-import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -15,7 +13,7 @@ from .....model.test_ids import repeated_id
 from .....model.vocabulary import FAILURES, PASSES, Status
 from ...loaded_file import LoadedFile
 from .. import messages
-from . import probes
+from . import forking, probes
 from .checks import CheckWatch
 from .options import set_options
 from .retries import RetryWatch
@@ -30,6 +28,7 @@ from .status import (
     status_of,
 )
 from .subtests import name_subtests
+from .traces import Traces
 from .unmocked import Real
 from .wire import Wire, for_worker
 
@@ -53,7 +52,11 @@ class Plugin:
         self._ids: dict[pytest.Item, str] = {}
         self._reports: list[Any] = []  # of the test that is running
         self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
-        self._fork = False
+        self._all: dict[str, pytest.Item] = {}  # by id
+        self._fork = False  # for each test
+        self._is_forked_turn = False
+        self._traces: Traces | None = None
+        self._own_files: set[str] = set()  # open before any of the project's code ran
         self._has_told_binaries = False
         self._checks: CheckWatch | None = None
         self._unskipper = None
@@ -72,6 +75,8 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Wrapper:
+        if self._spec["is_shared"]:
+            self._own_files = probes.open_files()
         outcome = yield
         if outcome.excinfo:
             cause = outcome.excinfo[1].__cause__ or outcome.excinfo[1]
@@ -115,28 +120,56 @@ class Plugin:
         outcome = yield
         if outcome.excinfo:
             return
-        by_id = self._by_id(items)
+        by_id = self._all = self._by_id(items)
         unshuffled = sorted(by_id, key=lambda test: as_defined.get(id(by_id[test]), 0))
+        holds_gpu = probes.holds_gpu(self._spec["device_files"], self._spec["torch_backends"])
         collected = messages.Collected(
             kind="collected",
             tests=list(by_id),
             unshuffled=[] if unshuffled == list(by_id) else unshuffled,
             generated_from=_generated_from(by_id),
             modules=self._modules.news(),
-            holds_gpu=probes.holds_gpu(self._spec["device_files"], self._spec["torch_backends"]),
+            holds_gpu=holds_gpu,
             side_effect=self._side_effects.stop() if self._side_effects else "",
+            fork_obstacle="",
         )
+        if self._spec["is_shared"] and self._side_effects:
+            written = collected["side_effect"] or self._side_effects.temporary_left()
+            collected["fork_obstacle"] = forking.obstacle(holds_gpu, written, self._own_files)
         self._wire.send(collected)
         order: messages.Order = self._wire.receive()
-        self._fork = order["fork"]
-        self._ids = {by_id[test]: test for test in order["tests"]}
-        items[:] = self._ids
+        items[:] = [by_id[test] for test in order["tests"]]
         if self._unskipper:
             self._unskipper.lift(items, config)
         if self._spec["name_subtests"]:
             name_subtests(self._hear_of_subtest)
         if order["watches"]:
             self._checks = CheckWatch(order["watches"], self._spec["root"], config)
+        if not self._spec["is_shared"]:
+            self._fork = order["fork"]
+        else:
+            # Forks start from the same globals, so only without them do those tell anything.
+            modules = _modules_of(by_id, self._spec) if collected["fork_obstacle"] else []
+            self._traces = Traces(self._spec["root"], modules)
+            if order["fork"]:
+                order = self._fork_for_each_turn(order)
+        items[:] = self._take(order)
+
+    def _take(self, order: messages.Order) -> list[pytest.Item]:
+        self._ids = {self._all[test]: test for test in order["tests"]}
+        return list(self._ids)
+
+    def _fork_for_each_turn(self, order: messages.Order) -> messages.Order:
+        """Returns only in a child, which goes on as if its tests alone had been selected."""
+        while (code := forking.fork_and_wait(self._wire)) is not None:
+            self._wire.send(messages.TurnOver(kind="turn_over", code=code))
+            order = self._wire.receive()
+        self._is_forked_turn = True
+        return order
+
+    def end_if_forked(self) -> None:
+        if self._is_forked_turn:
+            forking.end_child()
 
     def _by_id(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
         by_id: dict[str, pytest.Item] = {}
@@ -153,27 +186,34 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        if self._spec["is_shared"] and not self._is_forked_turn:
+            self._take_turns(session)
+            return True
         if not self._fork:
             return None
-        gc.freeze()  # a collection in the child would copy every page
         for item in session.items:
-            if code := self._run_forked(item):
+            code = forking.fork_and_wait(self._wire)
+            if code is None:
+                try:
+                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+                finally:
+                    forking.end_child()
+            if code:
                 self._wire.send(messages.ForkDied(kind="fork_died", code=code))
                 break
         return True
 
-    def _run_forked(self, item: pytest.Item) -> int:
-        sys.stdout.flush()
-        pid = Real.fork()
-        if pid == 0:
-            self._wire.pid = Real.getpid()
-            try:
-                item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
-                sys.stdout.flush()
-            finally:
-                Real.exit(0)
-        _, wait_status = Real.waitpid(pid, 0)
-        return os.waitstatus_to_exitcode(wait_status)
+    def _take_turns(self, session: pytest.Session) -> None:
+        """The last test of a turn tears every fixture down, so the next turn gets new ones."""
+        session.testscollected = 0
+        while items := session.items:
+            session.testscollected += len(items)
+            for item, following in zip(items, [*items[1:], None]):
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                if session.shouldfail or session.shouldstop:
+                    return
+            self._wire.send(messages.TurnOver(kind="turn_over", code=0))
+            session.items = self._take(self._wire.receive())
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
@@ -198,6 +238,9 @@ class Plugin:
             details["watch_problem"] = self._checks.problem
         if modules := self._newly_loaded(item):
             details["modules"] = modules
+        if self._traces and item is item.session.items[-1]:
+            details["wrote_in_tree"] = self._traces.wrote_in_tree()
+            details["changed_globals"] = self._traces.changed_globals()
         is_last = False
         if device_error := probes.device_error(self._spec["torch_backends"]):
             details["device_error"] = device_error
@@ -252,6 +295,13 @@ class Plugin:
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return
         self._reports.append(report)
+
+
+def _modules_of(by_id: dict[str, pytest.Item], spec: messages.Spec) -> list[str]:
+    """The names of the patched modules, and of those that hold the tests."""
+    one_of_each_file = {item.path: item for item in by_id.values()}.values()
+    modules = [getattr(item, "module", None) for item in one_of_each_file]
+    return spec["patched_modules"] + [module.__name__ for module in modules if module]
 
 
 def _is_passed_subtest(report: Any) -> bool:

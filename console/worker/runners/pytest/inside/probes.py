@@ -37,12 +37,17 @@ def holds_gpu(device_files: list[str], torch_backends: list[str]) -> bool:
     torch = sys.modules.get("torch")
     if any(_is_initialised(getattr(torch, name, None)) for name in torch_backends):
         return True
+    return any(path.startswith(tuple(device_files)) for path in open_files())
+
+
+def open_files() -> set[str]:
+    """Empty where there is no /proc."""
+    found = set()
     with contextlib.suppress(OSError):
         for fd in os.listdir("/proc/self/fd"):
             with contextlib.suppress(OSError):
-                if os.readlink(f"/proc/self/fd/{fd}").startswith(tuple(device_files)):
-                    return True
-    return False
+                found.add(os.readlink(f"/proc/self/fd/{fd}"))
+    return found
 
 
 class ModuleWatch:

@@ -18,7 +18,7 @@ _CHANGES = {
     "socket.bind",
     "tempfile.mkdtemp",
 }
-_HARMLESS = ("__pycache__", ".pytest_cache", ".hypothesis", ":memory:", "/dev/null", "/dev/tty")
+HARMLESS = ("__pycache__", ".pytest_cache", ".hypothesis", ":memory:", "/dev/null", "/dev/tty")
 
 
 class SideEffects:
@@ -35,6 +35,10 @@ class SideEffects:
         self._watching = False
         return self._first
 
+    def temporary_left(self) -> str:
+        """A temporary file or folder that an import made, and that is still there."""
+        return next(filter(os.path.exists, self._private), "")
+
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._watching or event not in _CHANGES:
             return
@@ -45,7 +49,7 @@ class SideEffects:
         if event == "tempfile.mkdtemp" or caller.endswith("tempfile.py"):
             if not os.path.isdir(path):  # a new name, which no other process has
                 self._private.append(path)
-        elif not any(part in path for part in (*_HARMLESS, *self._private)):
+        elif not any(part in path for part in (*HARMLESS, *self._private)):
             self._first = path
             self._watching = False
 

@@ -1,0 +1,132 @@
+"""What a task has left to run, and the results that a collection settles by itself."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ....judge.run_request import Watch
+from ....judge.tally import needs_run
+from ....model.error_texts import error_kind
+from ....model.events import Collected, Result
+from ....model.masking import masked_test
+from ....model.test_ids import covers
+from ....model.vocabulary import FAILURES, PASSES, Status
+from ...job.journal import Journal
+from ..recorder import Recorder
+from ..task import RawResult, Task
+from .process import Collection
+from .selection import Selection
+
+
+class Due(NamedTuple):
+    """One run of a task. Its tests go by their real ids, which may hold secrets."""
+
+    tests: list[str]  # those that lack a result
+    sequence: list[str] = []  # if the request gives an order: all that run, to set the scene too
+    watches: dict[str, Watch] = {}
+
+    @property
+    def in_order(self) -> list[str]:
+        return self.sequence or self.tests
+
+
+class Agenda:
+    def __init__(
+        self, task: Task, journal: Journal, recorder: Recorder, selection: Selection
+    ) -> None:
+        self.limits = {journal.secrets.unmask(t): limit for t, limit in task.request.method.limits}
+        self._task = task
+        self._request = task.request
+        self._method = task.request.method
+        self._journal = journal
+        self._recorder = recorder
+        self._selection = selection
+
+    @property
+    def must_select(self) -> bool:
+        """Whether it is not yet known which tests the question selects here."""
+        has_selected = self._task.partition.slot in self._recorder.side.collections
+        return self._request.tests is None and not has_selected
+
+    def select(self, found: Collection) -> None:
+        picked = self._selection.pick(
+            found.tests, found.generated_from, list(found.broken), found.unstable
+        )
+        partition = self._task.partition
+        mask = functools.partial(masked_test, secrets=self._journal.secrets)
+        tests = [test for test in picked.tests if partition.holds(test)]
+        collected = Collected(
+            process=self._recorder.process,
+            tests=tests,
+            slot=partition.slot,
+            slots=partition.slots,
+            broken=[test for test in tests if test in found.broken],
+            named=picked.named,
+            # The journal masks values, but not keys.
+            unmatched={mask(entry): hint for entry, hint in picked.unmatched.items()},
+            blocked={mask(entry): path for entry, path in picked.blocked.items()},
+            without_file=picked.without_file if picked.unmatched else None,
+        )
+        self._journal.emit(collected)
+
+    def due(self, runs: int, watched: bool, held: Mapping[str, Sequence[Result]] = {}) -> Due:
+        """What brings each test to `runs` results. `held` are results that are not yet recorded."""
+        results, unmask = self._recorder.side.results, self._journal.secrets.unmask
+        if held:
+            results = results | {t: [*results.get(t, ()), *more] for t, more in held.items()}
+        lacking = [test for test in self._own_tests() if needs_run(results.get(test, ()), runs)]
+        tests = unmask([test for test in lacking if not self._recorder.waits_for_limit(test)])
+        watches = {}
+        for watch in self._method.watches if watched else ():
+            test = unmask(watch.test)
+            if test in tests and all(r.status in PASSES for r in results.get(watch.test, ())):
+                watches[test] = watch._replace(
+                    test=test, subtests=tuple(map(unmask, watch.subtests))
+                )
+        sequence = []
+        if tests and self._method.sequence:
+            sequence = list(dict.fromkeys([*map(unmask, self._method.sequence), *tests]))
+        return Due(tests, sequence, watches)
+
+    def _own_tests(self) -> list[str]:
+        """Those of the request that fall to this slot."""
+        tests, sequence = self._request.tests, self._method.sequence
+        partition = self._task.partition
+        if tests is None:
+            collection = self._recorder.side.collections.get(partition.slot)
+            return collection.tests if collection else []
+        if not sequence:
+            return [test for test in tests if partition.holds(test)]
+        if partition.holds(sequence[-1]):  # a sequence is never split
+            return list(tests)
+        return []
+
+    def settle_unrunnable(self, tests: Iterable[str], due: set[str], found: Collection) -> set[str]:
+        """Records a result for each that is due and cannot run. Returns all that cannot."""
+        collected = set(found.tests)
+        settled = set()
+        for test in tests:
+            if test in collected:
+                result = self._recorder.result_of_killer(test)
+            else:
+                result = self._result_of_uncollected(test, found)
+            if result:
+                settled.add(test)
+                if test in due:
+                    self._recorder.record(result)
+        return settled
+
+    def _result_of_uncollected(self, test: str, found: Collection) -> RawResult:
+        for path, result in found.broken.items():
+            if covers(path, test):
+                return result._replace(test=test)
+        if test in self._recorder.side.broken:  # a file that could not be imported, and now can
+            return RawResult(test, Status.PASSED)
+        return RawResult(test, Status.MISSING)
+
+    def may_mind_watching(self, result: RawResult, watch: Watch | None) -> bool:
+        if watch is None or result.status not in FAILURES or result.was_retried:
+            return False
+        return error_kind(self._recorder.message_of(result)) not in map(error_kind, watch.messages)
