@@ -28,7 +28,8 @@ def start(plan: Plan, outputs: Outputs) -> ExitCode:
         return _dispatch(run, plan.secrets)
     if not outputs.quiet:
         say(f"Run {run.id}: {run.manifest.title}", err=True)
-    return finish(follow(run, quiet=outputs.quiet, secrets=plan.secrets), outputs)
+    state = follow(run, quiet=outputs.quiet, verbose=outputs.verbose, secrets=plan.secrets)
+    return finish(state, outputs)
 
 
 def _dispatch(run: StoredRun, secrets: Secrets) -> ExitCode:
@@ -50,6 +51,7 @@ def follow(
     run: StoredRun,
     *,
     quiet: bool,
+    verbose: bool = False,
     secrets: Secrets | None = None,
     owns_run: bool = True,
     cancel: bool = False,
@@ -57,7 +59,7 @@ def follow(
 ) -> RunState:
     """Ctrl-C cancels a run that this command owns, and otherwise only stops following it."""
     state = RunState(run)
-    live = LiveLog(state, quiet, from_start)
+    live = LiveLog(state, quiet, verbose, from_start)
     controller = Controller(run, TerminalPrompter(pause=live.paused), secrets)
     with _noting_interrupts() as interrupts, contextlib.closing(live):
         is_cancelling = cancel

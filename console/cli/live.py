@@ -1,4 +1,4 @@
-"""A run's output on standard error: with a progress bar on a terminal, and plain in a pipe."""
+"""A run's output on standard error: its results and a bar on a terminal, and all in a pipe."""
 
 import contextlib
 import os
@@ -12,8 +12,10 @@ from typing import TextIO
 
 from rich.cells import set_cell_size
 
+from console.base.files import last_line
 from console.base.text import one_line, only_colours, plain
-from console.report.views.log import Tail
+from console.cli.results_feed import ResultsFeed
+from console.report.views.log import Tail, split_lines
 from console.report.views.pace import Pace, clock
 from console.run.store.state import JobState, RunState
 
@@ -32,6 +34,12 @@ def format_lines(host: str, data: bytes, colour: bool) -> str:
     return _LABEL.sub(rf"[{host} \1] ", plain(text))
 
 
+def _latest(job: JobState) -> str:
+    """The last line of a build, which shows that it is alive."""
+    lines = split_lines(last_line(job.folder.output)) if job.phase.startswith("build ") else []
+    return "".join(f": {text}" for label, text in lines if label == job.phase)
+
+
 def _is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -43,12 +51,16 @@ def wants_colour(stream: TextIO) -> bool:
 class LiveLog:
     """Each line of output, phase and notice is written once. The bar stays below them."""
 
-    def __init__(self, state: RunState, quiet: bool, from_start: bool = True) -> None:
+    def __init__(self, state: RunState, quiet: bool, verbose: bool, from_start: bool) -> None:
         self._state = state
         self._quiet = quiet
         self._tail = Tail(state, from_start)
         self._pace = Pace()
         self._has_bar = _is_terminal(sys.stderr) and not quiet
+        self._shows_all = verbose or not self._has_bar
+        errors: dict[str, str] = {}
+        self._feeds = {job: ResultsFeed(job, errors, from_start) for job in state.jobs}
+        self._phases_told = {job: len(job.evidence.phases) for job in state.jobs}
         self._colour = wants_colour(sys.stderr)
         self._phases: dict[JobState, str] = {}
         self._told = set() if from_start else set(state.notices())
@@ -80,16 +92,24 @@ class LiveLog:
             self._screen.release()
 
     def _tell_news(self) -> None:
-        for job, data in self._tail.read():
+        for job, data in self._tail.read() if self._shows_all else self._results():
             self._write(format_lines(job.name, data, self._colour))
         for job in self._state.jobs:
-            if job.phase and job.phase != self._phases.get(job) and not job.contact.is_complete:
-                self._phases[job] = job.phase
-                self.say(f"[{job.name}] {job.phase}")
+            phases = job.evidence.phases[self._phases_told.get(job, 0) :]  # some are very short
+            self._phases_told[job] = len(job.evidence.phases)
+            for phase in phases + [job.phase] * (not job.contact.is_complete):
+                if phase and phase != self._phases.get(job):
+                    self._phases[job] = phase
+                    self.say(f"[{job.name}] {phase}")
         for notice in self._state.notices() + self._state.halt_details():
             if notice not in self._told:
                 self._told.add(notice)
                 self.say(f"Note: {notice}")
+
+    def _results(self) -> Iterator[tuple[JobState, bytes]]:
+        for job, feed in self._feeds.items():
+            for label, text in feed.news():
+                yield job, f"{one_line(label)}\t{text}\n".encode(errors="replace")
 
     def _draw_bar(self) -> None:
         state = self._state
@@ -112,7 +132,7 @@ class LiveLog:
         if test := next(self._state.running(), None):
             return f"{test.began.test} {clock(time.time() - test.began.at)}"
         at_work = [job for job in self._state.jobs if not job.contact.is_over]
-        return ", ".join(f"{job.name}: {job.phase_with_progress}" for job in at_work)
+        return ", ".join(f"{job.name}: {job.phase_with_progress}{_latest(job)}" for job in at_work)
 
     def close(self) -> None:
         self.update()

@@ -80,7 +80,9 @@ def attach(run: str, **flags: Any) -> ExitCode:
     from console.run.store.bundle import find_run
 
     outputs = read_outputs(flags)
-    return finish(follow(find_run(run), quiet=outputs.quiet, owns_run=False), outputs)
+    return finish(
+        follow(find_run(run), quiet=outputs.quiet, verbose=outputs.verbose, owns_run=False), outputs
+    )
 
 
 @click.command()
@@ -185,7 +187,7 @@ def explain(run: str, dry_run: bool, **flags: Any) -> ExitCode:
     if dry_run:
         return ExitCode.GREEN
     explanation.add_to(stored)
-    state = follow(stored, quiet=outputs.quiet, from_start=False)
+    state = follow(stored, quiet=outputs.quiet, verbose=outputs.verbose, from_start=False)
     finish(state, outputs)
     hunks = state.judgement.hunks
     for hunk in hunks:

@@ -81,7 +81,7 @@ class JobEvidence:
         self.worker_deaths: dict[str, int] = {}  # how often in a row, inside each test
         self.fresh_starts: Counter[str] = Counter()  # by question
         self.described: ev.HostDescribed | None = None
-        self.phase = ""
+        self.phases: list[str] = []
         self.notices: list[str] = []
         self.builds: list[ev.TreeBuilt] = []
         self.failed_trees: dict[str, ev.TreeFailed] = {}
@@ -94,6 +94,10 @@ class JobEvidence:
         self._test_counts: dict[str, int] = {}  # by question
         self._work_left = ev.WorkLeft(results=0)
         self._seen_before_work_left = 0
+
+    @property
+    def phase(self) -> str:
+        return self.phases[-1] if self.phases else ""
 
     @property
     def results_seen(self) -> int:
@@ -164,7 +168,7 @@ class JobEvidence:
         if isinstance(event, ev.HostDescribed):
             self.described = event
         elif isinstance(event, ev.Phase):
-            self.phase = event.text
+            self.phases.append(event.text)
             self.running = {}
         elif isinstance(event, ev.Notice):
             if event.text not in self.notices:

@@ -99,8 +99,9 @@ def _finish_job(context: JobContext) -> None:
 
 def _run(context: JobContext) -> ev.JobHalted | None:
     try:
-        with set_up(context) as (workspace, slots):
+        with set_up(context, reuses_kernels=True) as (workspace, slots):
             JobLoop(context, workspace, slots).run()
+            workspace.keep_kernels()
     except Halt as halt:
         if halt.reason is not Reason.CANCELLED:
             require_space(context.folder.path)

@@ -33,7 +33,7 @@ _LOGIN_VARIABLES = re.compile(
 
 
 @contextlib.contextmanager
-def set_up(context: JobContext) -> Iterator[tuple[Workspace, Slots]]:
+def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[Workspace, Slots]]:
     """However the block ends, the devices are given back and the host is put in order."""
     job, journal = context.job, context.journal
     workspace = Workspace(context)
@@ -49,6 +49,10 @@ def set_up(context: JobContext) -> Iterator[tuple[Workspace, Slots]]:
         toolchain = installed.toolchain(job.host, record)
         packages = installed.packages_but_from(tree.root)
         workspace.use_toolchain(toolchain, packages)
+        if reuses_kernels:
+            cards = sorted({(device.model, device.driver) for device in slots.devices})
+            host = to_data(job.host._replace(timeout=0, keep=0))
+            workspace.reuse_kernels(digest(toolchain, packages, cards, host, _steady_env()))
 
         earlier = journal.evidence.described
         described = _describe(context, tree, slots.devices, record, digest(toolchain, packages))

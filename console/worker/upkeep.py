@@ -15,6 +15,11 @@ from .workspace.snapshots import SnapshotStore
 TRIM_EVERY_SECONDS = 3600
 
 
+def ask_for_trim(work_folder: WorkFolder) -> None:
+    """After something large has been kept."""
+    remove(work_folder.machine / "trimmed")
+
+
 def trim(work_folder: WorkFolder, keep: int, has_built: bool) -> None:
     """Removes the least recently used trees and builds until the rest fits in `keep` bytes."""
     stamp = work_folder.machine / "trimmed"

@@ -27,6 +27,7 @@ class PlacedTree(NamedTuple):
     commit: str
     base: str
     overlay: Path | None = None  # the folder with this side's copy of an installed package
+    caches: Path | None = None  # holds its compilers' caches, if they outlast the job
 
 
 class FinishedCommand(NamedTuple):
@@ -86,7 +87,8 @@ class Commands:
             )
         if any(paths):
             env["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
-        env |= caches_in(self._scratch / "kernels" / (caches or tree.commit[:16]), env)
+        for_this_job = self._scratch / "kernels" / (caches or tree.commit[:16])
+        env |= caches_in(for_this_job if caches else tree.caches or for_this_job, env)
         env["CONSOLE_TREE"] = str(tree.root)
         env["CONSOLE_COMMIT"] = tree.commit
         env["CONSOLE_BASE"] = tree.base

@@ -38,6 +38,7 @@ class FileAudit:
         self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}
         self._windows = list(windows) if job.patches else []
         self._ignored = [*_NEVER_SHARED, f"{tree.root}/", f"{self._root}/", f"{scratch}/"]
+        self._ignored += [f"{folder}/" for folder in (tree.overlay, tree.caches) if folder]
         self._scratch = scratch
         self._notes = ""
 

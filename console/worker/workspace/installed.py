@@ -13,6 +13,7 @@ from pathlib import Path
 from ...base.files import digest
 from ...model.job import Host
 from ..devices.table import VENDORS
+from .listing import Listing, scan
 
 _COMPILERS = ["cc", "c++"]
 _BUILD_PREFIXES = ["USE", "BUILD", "CMAKE", "TORCH", "PYTORCH"]
@@ -93,6 +94,19 @@ def packages_but_from(tree: Path) -> list[str]:
             if name.endswith(".dist-info") and name.partition("-")[0] not in own:
                 packages.append(name)
     return sorted(packages)
+
+
+def editable_code(tree: Path) -> dict[str, Listing]:
+    """The sources of the packages that are installed from a folder, but for the tree's own."""
+    from urllib.parse import unquote
+
+    found = {}
+    for targets in pointers().values():
+        for folder in map(Path, unquote(targets).split(", ")):
+            if not (folder.is_relative_to(tree) or tree.is_relative_to(folder)):
+                files = scan(folder).items()
+                found[str(folder)] = {p: state for p, state in files if p.endswith((".py", ".so"))}
+    return found
 
 
 def file_times() -> dict[str, int]:

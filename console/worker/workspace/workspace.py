@@ -13,6 +13,7 @@ from ...base.locks import Lock, lock_beside, shared_folder
 from ...base.secrets import masks_in
 from ...model.file_kinds import code_key, matcher_of_tests
 from ...model.job import EditedTree, OldTree
+from .. import upkeep
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
@@ -21,8 +22,10 @@ from .build import Builder
 from .build_cache import CachedBuild
 from .cached_tree import CachedTree
 from .checkout import Checkout
+from .kept_kernels import KeptKernels
 from .loan import Loan, living_borrower
-from .overlay import apply_overlay
+from .overlay import apply_overlay, find_installed
+from .package_copy import PackageCopy
 from .snapshots import SnapshotStore
 from .tags import set_tags
 from .worktree import Worktree
@@ -45,6 +48,8 @@ class Workspace:
         self._worktree: Worktree | None = None
         self._placed: PlacedTree | None = None  # what is in the folder, ready or not
         self._is_ready = False
+        self._placed_key = ""  # that tree, as the job names it, once it is ready
+        self._kernels: KeptKernels | None = None
         self._locks: list[Lock] = []
         self._cache_salt = ""
         self._failed_builds: dict[str, UnusableTree] = {}  # by code key
@@ -61,6 +66,12 @@ class Workspace:
         commands, scratch = self._context.commands, self._context.folder.scratch
         return Builder(self.worktree, self._host, commands, self._journal, scratch)
 
+    @functools.cached_property
+    def _package_copy(self) -> PackageCopy:
+        original = find_installed(self._host.overlay)
+        name = f"overlay-{digest(str(original))}"
+        return PackageCopy(original, self._lock_free_folder(self._context.work_folder.builds, name))
+
     def open(self) -> PlacedTree:
         """Takes the locks, always in the same order, and returns the tree as it stands."""
         self._lock_python_environment()
@@ -68,7 +79,7 @@ class Workspace:
         if self._host.checkout:
             self._borrow_checkout()
         else:
-            cached = CachedTree(self._lock_free_folder(), self.store, self._job.object_format)
+            cached = CachedTree(self._lock_tree_folder(), self.store, self._job.object_format)
             self._worktree = cached
             cached.open(self._job.origin)
         commit = self.worktree.commit
@@ -85,6 +96,22 @@ class Workspace:
             if self.worktree.toolchain not in ("", toolchain):
                 self.worktree.start_over(self.worktree.commit)
             self.worktree.toolchain = toolchain
+
+    def reuse_kernels(self, setting: str) -> None:
+        """Without this, a side's compiler caches start empty and go with the job."""
+        self._kernels = KeptKernels(self._context, self.worktree, setting)
+
+    def keep_kernels(self) -> None:
+        """For a job that has all its results. They stand even if nothing can be kept."""
+        with contextlib.suppress(OSError):
+            self._leave_side()
+            if self._kernels:
+                self._kernels.keep()
+
+    def _leave_side(self) -> None:
+        if self._kernels and self._is_ready:
+            self._kernels.note_times(self._placed_key)
+        self._is_ready = False
 
     def is_built(self, tree: str) -> bool:
         """Whether a tree could be put in place with no build."""
@@ -107,8 +134,10 @@ class Workspace:
         if self._host.build and self._code_key(commit) in self._failed_builds:
             raise self._failed_builds[self._code_key(commit)]
 
-        self._placed = placed
-        self._is_ready = False
+        self._leave_side()
+        if self._kernels:
+            placed = placed._replace(caches=self._kernels.folder_for(tree, commit))
+        self._placed, self._placed_key = placed, tree
         worktree.begin_change()
         worktree.undo_test_writes()
         self._set_tags(tree)
@@ -117,14 +146,21 @@ class Workspace:
             worktree.save()
         else:
             self._switch_and_build(placed, label)
+        if self._kernels:
+            self._kernels.restore_times(tree)
         if self._host.overlay:
-            folder = self._context.folder.scratch / "overlay"
-            shipped = self._commit_of(tree)
-            apply_overlay(self._job, self.store.git, shipped, folder, self._journal.notice)
-            self._placed = placed._replace(overlay=folder)
+            self._placed = placed._replace(overlay=self._overlay(tree, label))
         worktree.may_have_test_writes = True
         self._is_ready = True
         return self._placed
+
+    def _overlay(self, tree: str, label: str) -> Path:
+        self._journal.phase(f"overlay {self._host.overlay} for {label}")
+        copy = self._package_copy
+        if copy.reset():
+            upkeep.ask_for_trim(self._context.work_folder)
+        apply_overlay(self._job, self.store.git, self._commit_of(tree), copy, self._journal.notice)
+        return copy.files
 
     def close(self) -> None:
         """Runs however the job ends, and is not cut short by a cancel."""
@@ -143,6 +179,8 @@ class Workspace:
                     f"back. The next run there, or `console hosts`, tries again. {error}"
                 )
         finally:
+            if self._kernels:
+                self._kernels.close()
             for lock in self._locks:
                 lock.release()
 
@@ -162,16 +200,19 @@ class Workspace:
                 self._context.waiter.take(lock, what, shared=not may_install)
                 self._locks.append(lock)
 
-    def _lock_free_folder(self) -> Path:
+    def _lock_tree_folder(self) -> Path:
         """Runs that build alike take the same folder, so that their builds are incremental."""
         host, trees = self._host, self._context.work_folder.trees
         flavour = "plain"
         if host.build:
             flavour = digest(host.build, host.activate, host.env, sys.executable)[:8]
-        trees.mkdir(parents=True, exist_ok=True)
+        return self._lock_free_folder(trees, f"{self._job.project}-{flavour}")
+
+    def _lock_free_folder(self, parent: Path, name: str) -> Path:
+        parent.mkdir(parents=True, exist_ok=True)
         number = 0
         while True:
-            folder = trees / f"{self._job.project}-{flavour}-{number}"
+            folder = parent / f"{name}-{number}"
             lock = lock_beside(folder)
             if lock.take():
                 self._locks.append(lock)
