@@ -25,7 +25,7 @@ _END_OF_TEST = re.compile(
     rf"(?<!SUB)(PASSED|FAILED|SKIPPED|XFAIL|XPASS).*{_PROGRESS}$"
     r"|^=+ (FAILURES|ERRORS|warnings summary|short test summary info|test session starts"
     r"|\d+ (passed|failed).* in .*) =+$"
-    r"|^Fatal Python error|^(Current thread|Thread) 0x.*most recent call first"
+    r"|Fatal Python error: |^(Current thread|Thread) 0x.*most recent call first"
 )
 _PYTESTS_FRAME = re.compile(rf'  File ".*/(_pytest|pluggy|{PACKAGE_ON_HOST})/.*", line \d+ in ')
 

@@ -56,13 +56,18 @@ class PytestPool:
             self._waiting.pop().end(gently=False)
 
     @contextlib.contextmanager
-    def take(self, to_follow: int = 0) -> Iterator[tuple[PytestProcess | None, Collection]]:
-        """`to_follow` more are expected after it. The process is None if none could collect."""
+    def take(
+        self, to_follow: int = 0, runs_long: bool = False
+    ) -> Iterator[tuple[PytestProcess | None, Collection]]:
+        """`to_follow` more are expected after it. The process is None if none could collect.
+
+        If its tests run long, it keeps a core while it imports, and the rest import beside them.
+        """
         while self._paths is None or self._collectable_paths():
             is_first = bool(to_follow) and self._question not in self._may_start_early
             process = self._waiting.popleft() if self._waiting else self._start(is_first)
             try:
-                self._start_early(to_follow)
+                self._start_early(min(to_follow, _cores() - 1) if runs_long else to_follow)
                 had_company = self._may_start_early.get(self._question, False)
                 found = process.collect()
                 if had_company and _went_wrong(found):  # the others may be why, so try alone
@@ -79,6 +84,7 @@ class PytestPool:
                 if is_first:
                     is_safe = not (_went_wrong(found) or found.side_effect or found.holds_gpu)
                     self._may_start_early[self._question] = is_safe
+                if not death:
                     self._start_early(to_follow)
                 if death:  # no one file is to blame
                     for path in self._paths or ["."]:

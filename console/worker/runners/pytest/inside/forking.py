@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
+import inspect
 import os
 import sys
 import threading
@@ -14,6 +15,13 @@ from typing import NoReturn
 from . import probes
 from .unmocked import Real
 from .wire import Wire
+
+
+def warm_up() -> None:
+    """PyTorch's harness inspects the stack in each test. The first time takes longer than most."""
+    if "torch.testing._internal.common_utils" in sys.modules:
+        with contextlib.suppress(Exception):
+            inspect.stack()
 
 
 def obstacle(holds_gpu: bool, written: str, own_files: set[str]) -> str:

@@ -122,6 +122,8 @@ class Plugin:
             return
         by_id = self._all = self._by_id(items)
         unshuffled = sorted(by_id, key=lambda test: as_defined.get(id(by_id[test]), 0))
+        if self._spec["is_shared"]:
+            forking.warm_up()
         holds_gpu = probes.holds_gpu(self._spec["device_files"], self._spec["torch_backends"])
         collected = messages.Collected(
             kind="collected",

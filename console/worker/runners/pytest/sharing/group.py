@@ -98,7 +98,7 @@ class Group:
         """Returns those that are still to have their turn."""
         self._prepare()
         to_follow = max(max(one.task.request.runs - one.runs_made for one in members) - 1, 0)
-        with self._pool.take(to_follow) as (process, found):
+        with self._pool.take(to_follow, runs_long=True) as (process, found):
             if found.broken:  # a full disk may be why, and a file's tests would then be lost
                 members[0].recorder.require_space_left()
             self._fork_obstacle = self._fork_obstacle or found.fork_obstacle
