@@ -1,0 +1,92 @@
+"""Compiled kernels and overlays outlast a run, and never bring stale code with them."""
+
+import pytest
+
+from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, write
+
+# Like a compiler that does not notice a changed source, which is what makes a shared cache unsafe.
+COMPILES = """
+    import os, pathlib, memo, shapes
+    def test_area():
+        kernel = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "kernel")
+        is_cold = not kernel.exists()
+        if is_cold:
+            memo.count("compiles")
+            kernel.write_text(str(shapes.area(2, 5)))
+        assert kernel.read_text() == "10"
+        assert not (is_cold and hasattr(shapes, "FAILS_TO_COMPILE"))
+    """
+RECIPE = FIX + item(runs=2)
+
+
+def test_only_a_side_that_has_changed_compiles_again(project):
+    project.with_bug({TEST_FILE: COMPILES})
+    assert (project.run(RECIPE).code, project.count("compiles")) == (0, 2)
+    again = project.run(RECIPE)
+    assert (again.code, project.count("compiles")) == (0, 2)
+    assert "Compiled kernels are reused" in again.markdown
+    project.branch("fix", {"shapes.py": BROKEN + "# tried\n"})
+    assert project.run(RECIPE).verdict == ("NOT_FIXED", "still_failing")
+    assert project.count("compiles") == 3
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("", 'env.TRITON_DEBUG = "1"'), ('keep = "1B"', 'keep = "1B"')]
+)
+def test_other_variables_or_a_small_cap_compile_again(project, first, second):
+    project.with_bug({TEST_FILE: COMPILES})
+    assert [project.run(RECIPE, host=host).code for host in (first, second)] == [0, 0]
+    assert project.count("compiles") == 4
+
+
+def test_kept_kernels_hide_no_bug_in_compiling(project):
+    project.with_bug({TEST_FILE: COMPILES}, {"shapes.py": MENDED + "FAILS_TO_COMPILE = 1\n"})
+    body = FIX + item(runs=2, more="max_runs = 3")
+    assert [project.run(body).verdict for _ in range(2)] == [("NOT_FIXED", "still_failing")] * 2
+
+
+def test_a_source_that_ninja_knows_keeps_its_time(project):
+    test = """
+        import os, pathlib, memo
+        def test_area():
+            folder, source = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"]), pathlib.Path("k.txt")
+            (folder / "build.ninja").write_text(f"build k.o: compile {source.absolute()}")
+            built = folder / "k.o"
+            if not built.exists() or built.stat().st_mtime_ns < source.stat().st_mtime_ns:
+                memo.count("compiles")
+                built.write_text(source.read_text())
+            assert built.read_text() == "mended"
+        """
+    project.with_bug({TEST_FILE: test, "k.txt": "broken"}, {"k.txt": "mended"})
+    assert [project.run(RECIPE).code for _ in range(2)] == [0, 0]
+    assert project.count("compiles") == 2
+
+
+@pytest.fixture
+def overlaid(project):
+    """Returns a function that runs a recipe on an installed copy of `shapes`."""
+    package = {"shapes/__init__.py": "from shapes.core import area\n", "shapes/core.py": BROKEN}
+    test = CHECK + "    assert shapes.WHOLE\n"
+    base = package | {"shapes.py": None, "conftest.py": "", TEST_FILE: test}
+    project.with_bug(base, {"shapes/core.py": MENDED})
+    wheel = package | {"shapes/__init__.py": package["shapes/__init__.py"] + "WHOLE = True\n"}
+    write(project.root / "site", wheel | {"shapes/data.txt": ""})
+    return lambda: project.run(host=f'env.PYTHONPATH = "{project.root}/site"\noverlay = "shapes"')
+
+
+def test_an_overlay_is_mended_and_not_copied_again(project, overlaid):
+    first = overlaid()
+    assert first.code == 0 and "[box] overlay shapes for fix" in first.stderr
+    copy = next(project.root.glob("work dir/*/hosts/*/builds/*/overlay"))
+    copied_at = (copy / "shapes/data.txt").stat().st_ctime_ns
+    write(copy, {"shapes/__init__.py": "raise SystemExit\n", "shapes/stray.py": ""})
+    assert overlaid().verdict == ("FIXED", None)
+    assert (copy / "shapes/data.txt").stat().st_ctime_ns == copied_at
+    assert not (copy / "shapes/stray.py").exists()
+
+
+def test_an_overlay_follows_the_installed_package(project, overlaid):
+    assert overlaid().code == 0
+    init = project.root / "site/shapes/__init__.py"
+    init.write_text(init.read_text().replace("True", "None"))
+    assert overlaid().verdict == ("NOT_FIXED", "still_failing")
