@@ -102,7 +102,7 @@ HOST: Keys = {
         values.WORD,
         "Holds the leases of all the host's users. Default: `/tmp/patch-console-locks`.",
     ),
-    "keep": Key(values.SIZE, 'The cap on trees and cached builds. Default: `"50GB"`.'),
+    "keep": Key(values.SIZE, 'The cap on trees, builds, overlays and kernels. Default: `"50GB"`.'),
     "reproduce_only": Key(values.FLAG, "Run only the before side here, as on a nightly wheel."),
     "wrap": Key(
         values.TEXT, "A command inside which everything runs, such as `docker exec -i rocm`."

@@ -71,7 +71,10 @@ def test_a_neighbour_does_not_make_an_item_pass(project, head):
     bodies = {name: helpers.get(name, f"{FIXED}\nassert shapes.CACHE") for name in names}
     base, fix = ({"shapes.py": f"{code}CACHE = []\n"} for code in (BROKEN, MENDED))
     done, verdicts = run_items(project, bodies, head, base=base, fix=fix)
-    assert (done.code, verdicts) == (1, dict.fromkeys(helpers, "FIXED") | {"needy": "still_failing"})
+    assert (done.code, verdicts) == (
+        1,
+        dict.fromkeys(helpers, "FIXED") | {"needy": "still_failing"},
+    )
 
 
 @forking
