@@ -84,6 +84,8 @@ def simulate(job, draw, collect=lambda tree: [TEST], events=()):
                 if how := result.pop("dies", ""):
                     evidence.apply(ev.DiedAtExit(process, how, message=how))
                 evidence.apply(ev.Result(process, test, **result))
+                if result["status"] is Status.TIMEOUT and test not in dict(request.method.limits):
+                    break  # the judge may now give it a shorter limit
     return judgement, evidence
 
 

@@ -147,6 +147,9 @@ class KeptKernels:
         runs: dict[tuple[str, str], list[Result]] = {}
         failed_elsewhere = set()
         for key, side in evidence.sides.items():
+            # What tests open bears on the verdict, and with a kernel at hand they may not open it.
+            if any(opened.by_tests or opened.shared for opened in side.opened):
+                return False
             for test, results in side.results.items():
                 if key.tree == tree:
                     runs.setdefault((key.question, test), []).extend(results)

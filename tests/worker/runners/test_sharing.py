@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.project import BROKEN, FIX, MENDED, TEST_FILE
 
-HEAD = "import os, pathlib, time, memo, pytest, shapes\nmemo.count('imports')\n"
+HEAD = "import os, pathlib, time, memo, pytest, shapes\n"
 THREAD = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"
 FIXED = "assert shapes.area(2, 5) == 10"
 forking = pytest.mark.parametrize("head", ["", THREAD], ids=["forks", "no-fork"])
@@ -26,13 +26,18 @@ def run_items(project, bodies, head="", host="", base=None, fix=None, more=""):
     return done, {one["item"]: one["reason"] or one["outcome"] for one in done.json["items"]}
 
 
+def interpreters(done):
+    """Counted in the output, since an import that writes a file rules out forks."""
+    return done.stderr.count("test session starts")
+
+
 @pytest.mark.parametrize(("head", "imports"), [("", 6), (THREAD, 19)], ids=["forks", "no-fork"])
 def test_twelve_items_and_no_test_twice_in_one_import(project, head, imports):
     head += "IMPORT = os.urandom(8).hex()\n"
     bodies = {f"n{n}": f"assert memo.count(f'{n} {{IMPORT}}') == 1\n{FIXED}" for n in range(12)}
     done, verdicts = run_items(project, bodies, head)
     assert (done.code, verdicts) == (0, dict.fromkeys(bodies, "FIXED"))
-    assert project.count("imports") == imports
+    assert interpreters(done) == imports
     for entry in done.json["items"]:
         before, after = entry["tests"][0]["before"], entry["tests"][0]["after"]
         assert (before["runs"], before["failures"], after["runs"]) == (3, 3, 3)
@@ -43,7 +48,7 @@ def test_twelve_items_and_no_test_twice_in_one_import(project, head, imports):
 def test_sharing_can_be_turned_off(project, key):
     body = f"assert not SEEN\nSEEN.append(1)\n{FIXED}"
     done, _ = run_items(project, {"a": body, "b": body}, "SEEN = []\n", key, more="runs = 2")
-    assert done.code == 0 and project.count("imports") >= 8 and done.json["notices"] == []
+    assert done.code == 0 and interpreters(done) >= 8 and done.json["notices"] == []
 
 
 def test_other_settings_get_another_interpreter(project):
@@ -121,8 +126,8 @@ def test_a_flaky_failure_is_not_put_down_to_sharing(project):
 def test_a_crash_or_a_hang_is_charged_to_its_own_item(project, head):
     bodies = {
         "a": FIXED,
-        "crash": "if shapes.area(2, 5) != 10:\n    os.abort()",
-        "hang": "if shapes.area(2, 5) != 10:\n    time.sleep(600)",
+        "crash": "(os.getpid if shapes.area(2, 5) == 10 else os.abort)()",
+        "hang": "time.sleep(0 if shapes.area(2, 5) == 10 else 600)",
         "d": FIXED,
     }
     done, verdicts = run_items(project, bodies, head, "timeout = 2", more="runs = 2")

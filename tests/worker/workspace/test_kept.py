@@ -45,11 +45,24 @@ def test_kept_kernels_hide_no_bug_in_compiling(project):
     assert [project.run(body).verdict for _ in range(2)] == [("NOT_FIXED", "still_failing")] * 2
 
 
+def test_kept_kernels_do_not_hide_that_a_patch_changes_a_tests_data(project):
+    test = """
+        import os, pathlib
+        def test_area():
+            kernel = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "kernel")
+            if not kernel.exists():
+                kernel.write_text(pathlib.Path("expected.txt").read_text())
+            assert kernel.read_text() == "7"
+        """
+    project.with_bug({TEST_FILE: test, "expected.txt": "10"}, {"expected.txt": "7"})
+    assert [project.run(RECIPE).verdict[0] for _ in range(2)] == ["TEST_CHANGED"] * 2
+
+
 def test_a_source_that_ninja_knows_keeps_its_time(project):
     test = """
         import os, pathlib, memo
         def test_area():
-            folder, source = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"]), pathlib.Path("k.txt")
+            folder, source = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"]), pathlib.Path("k.cpp")
             (folder / "build.ninja").write_text(f"build k.o: compile {source.absolute()}")
             built = folder / "k.o"
             if not built.exists() or built.stat().st_mtime_ns < source.stat().st_mtime_ns:
@@ -57,7 +70,7 @@ def test_a_source_that_ninja_knows_keeps_its_time(project):
                 built.write_text(source.read_text())
             assert built.read_text() == "mended"
         """
-    project.with_bug({TEST_FILE: test, "k.txt": "broken"}, {"k.txt": "mended"})
+    project.with_bug({TEST_FILE: test, "k.cpp": "broken"}, {"k.cpp": "mended"})
     assert [project.run(RECIPE).code for _ in range(2)] == [0, 0]
     assert project.count("compiles") == 2
 
@@ -76,7 +89,7 @@ def overlaid(project):
 
 def test_an_overlay_is_mended_and_not_copied_again(project, overlaid):
     first = overlaid()
-    assert first.code == 0 and "[box] overlay shapes for fix" in first.stderr
+    assert first.code == 0 and "[box] overlay shapes for patched" in first.stderr
     copy = next(project.root.glob("work dir/*/hosts/*/builds/*/overlay"))
     copied_at = (copy / "shapes/data.txt").stat().st_ctime_ns
     write(copy, {"shapes/__init__.py": "raise SystemExit\n", "shapes/stray.py": ""})

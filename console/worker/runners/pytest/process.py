@@ -287,8 +287,9 @@ class PytestProcess:
         """The next message. None once the process has ended, or was killed at the limit."""
         deadline = time.monotonic() + seconds
         while True:
-            if message := self._inbox.next_marked():
-                return message
+            while message := self._inbox.next_marked():
+                if not self._timed_out:  # asking for its threads may have woken a hung test
+                    return message
             when_idle()
             self._journal.flush()
             self._stop.check()
