@@ -1,5 +1,6 @@
 """The limits that a judge gives a test after it has hung."""
 
+from console.model.vocabulary import Bucket
 from tests.support.simulation import TEST, job_for, simulate
 
 
@@ -33,6 +34,7 @@ def test_with_no_pass_there_is_no_shorter_limit():
 
 def test_a_hang_that_never_comes_back_shows_no_fix():
     def draw(run):
-        return "timeout" if (run.tree, run.bucket, run.number) == ("base", "main", 0) else "passed"
+        is_first = (run.tree, run.bucket, run.number) == ("base", Bucket.MAIN, 0)
+        return "timeout" if is_first else "passed"
 
     assert simulate(job_for(), draw)[0].answers[0].outcome == "UNVERIFIED"

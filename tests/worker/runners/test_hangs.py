@@ -1,5 +1,7 @@
 """Tests that hang or fall silent, in the real pytest."""
 
+import re
+
 import pytest
 
 from tests.support.project import AREA, FIX, TEST_FILE, item
@@ -17,7 +19,8 @@ def test_a_hang_takes_the_whole_timeout_once(project, what):
     assert len(done.test["before"]["errors"]) == 1
     assert "took the whole `timeout` once on base" in done.markdown
     journal = next(project.home.glob("runs/*/parts/*/events.jsonl")).read_text()
-    assert journal.count('"message":"timed out after 7 s') == 1
+    waits = [int(ms) for ms in re.findall(r'"status":"timeout","ms":(\d+)', journal)]
+    assert waits[0] > 6500 > max(waits[1:])
 
 
 def test_a_silent_tests_threads_are_shown_and_are_not_its_output(project):

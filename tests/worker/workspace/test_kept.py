@@ -66,6 +66,7 @@ def test_a_source_that_ninja_knows_keeps_its_time(project):
             (folder / "build.ninja").write_text(f"build k.o: compile {source.absolute()}")
             built = folder / "k.o"
             if not built.exists() or built.stat().st_mtime_ns < source.stat().st_mtime_ns:
+                assert "#error" not in source.read_text()
                 memo.count("compiles")
                 built.write_text(source.read_text())
             assert built.read_text() == "mended"
