@@ -22,6 +22,8 @@ def warm_up() -> None:
     if "torch.testing._internal.common_utils" in sys.modules:
         with contextlib.suppress(Exception):
             inspect.stack()
+            # `python -c` has no module. Unless told so, `inspect` searches them all each time.
+            inspect.modulesbyfile.setdefault("<string>", "")
 
 
 def obstacle(holds_gpu: bool, written: str, own_files: set[str]) -> str:
