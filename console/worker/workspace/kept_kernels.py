@@ -11,7 +11,7 @@ from typing import TypedDict
 from ...base.codec import to_data
 from ...base.files import digest, file_sha256, read_json, remove, write_json
 from ...base.locks import lock_beside
-from ...judge.tally import is_failure
+from ...judge.tally import charged_with, is_failure
 from ...model.events import Result
 from ...model.vocabulary import Status
 from ...questions.table import kind_of
@@ -152,7 +152,10 @@ class KeptKernels:
                 return False
             for test, results in side.results.items():
                 if key.tree == tree:
-                    runs.setdefault((key.question, test), []).extend(results)
+                    if test in side.wedges and not all(map(is_failure, results)):
+                        return False
+                    charged = [charged_with(side.deaths.get(r.process), r) for r in results]
+                    runs.setdefault((key.question, test), []).extend(charged)
                 elif any(map(is_failure, results)):
                     failed_elsewhere.add((key.question, test))
         for (question, test), results in runs.items():

@@ -46,6 +46,19 @@ def test_showing_threads_does_not_end_a_hang(project):
     assert done.test["before"]["status"] == "timeout"
 
 
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ("assert memo.count('runs') > 1 or threading.Event().wait(1.3)", "failed"),
+        ("assert ctypes.CDLL(None).poll(None, 0, 2000) == 0", "passed"),
+    ],
+    ids=["its own", "the signal's"],
+)
+def test_a_failure_just_after_threads_are_shown(project, body, status):
+    project.with_bug({TEST_FILE: f"import ctypes, memo, threading\ndef test_area(): {body}\n"})
+    assert project.run(item(), host="stacks_after = 1").test["before"]["status"] == status
+
+
 def test_the_timeout_flag_replaces_the_recipes(project):
     project.with_bug({"shapes.py": HANGS})
     done = project.run(item(more="timeout = 600"), "--timeout", "1s")

@@ -89,9 +89,18 @@ def test_a_neighbour_does_not_make_a_bug_show(project, head):
     assert run_items(project, bodies, head)[1] == dict.fromkeys(bodies, "NOT_REPRODUCED")
 
 
+def test_a_fork_that_misleads_does_not_let_a_neighbour_help(project):
+    helps = f"shapes.CACHE.append(1)\n{FIXED}"
+    bodies = {f"n{n}": helps for n in range(11)}
+    bodies |= {"n2": f"assert os.getpid() == PID\n{helps}", "n9": f"{FIXED}\nassert shapes.CACHE"}
+    base, fix = ({"shapes.py": f"{code}CACHE = []\n"} for code in (BROKEN, MENDED))
+    verdicts = run_items(project, bodies, "PID = os.getpid()\n", base=base, fix=fix)[1]
+    assert verdicts == dict.fromkeys(bodies, "FIXED") | {"n9": "still_failing"}
+
+
 @forking
 def test_a_file_in_the_tree_does_not_reach_another_item(project, head):
-    writes = f"pathlib.Path('left').touch()\n{FIXED}"
+    writes = f"os.system('touch left')\n{FIXED}"  # not by Python, as in `torch.save`
     bodies = {
         "a": writes,
         "needy": f"{FIXED}\nassert os.path.exists('left')",
@@ -141,6 +150,39 @@ def test_a_death_at_exit_is_charged_to_its_own_item(project):
     done, verdicts = run_items(project, {"a": FIXED, "dies": dies, "c": FIXED}, more="runs = 2")
     assert verdicts == {"a": "FIXED", "dies": "still_failing", "c": "FIXED"}
     assert ["dies_at_exit" in one["flags"] for one in done.json["items"]] == [False, True, False]
+
+
+@pytest.mark.parametrize(("run", "others"), [(1, "too_few_runs"), (2, "FIXED")])
+def test_a_death_at_exit_that_comes_once_is_not_lost(project, run, others):
+    """The second run is forked, so only then is it known whose it was."""
+    dies = f"{FIXED}\nif memo.count('passes') == {run}:\n    atexit.register(os.abort)"
+    bodies = {"a": FIXED, "dies": dies, "c": FIXED}
+    verdicts = run_items(project, bodies, "import atexit\n", more="max_runs = 3")[1]
+    assert verdicts == {"a": others, "dies": "too_few_runs", "c": others}
+
+
+def test_a_death_at_exit_that_takes_two_items_is_neithers(project):
+    body = f"{FIXED}\nSEEN.append(1)\nif len(SEEN) == 2:\n    atexit.register(os.abort)"
+    done, verdicts = run_items(project, {"a": body, "b": body}, "import atexit\nSEEN = []\n")
+    assert verdicts == {"a": "FIXED", "b": "FIXED"}
+    assert "Each then ran alone" in done.markdown
+
+
+def test_a_fault_that_comes_once_in_an_items_second_test_is_not_lost(project):
+    test = f"""
+        import memo, shapes
+        def test_a(): {FIXED}
+        class TestB:
+            def test_1(self): {FIXED}
+            def test_2(self):
+                {FIXED}
+                if memo.count("passes") == 2:
+                    raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        """
+    project.with_bug({TEST_FILE: test})
+    items = [f'[[item]]\ntests = "{TEST_FILE}::{x}"\nmax_runs = 3\n' for x in ("test_a", "TestB")]
+    done = project.run(FIX + "".join(items))
+    assert (done.code, done.json["items"][0]["outcome"]) == (1, "FIXED")
 
 
 @forking

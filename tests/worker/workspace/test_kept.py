@@ -6,7 +6,7 @@ from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, w
 
 # Like a compiler that does not notice a changed source, which is what makes a shared cache unsafe.
 COMPILES = """
-    import os, pathlib, memo, shapes
+    import atexit, os, pathlib, memo, shapes
     def test_area():
         kernel = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "kernel")
         is_cold = not kernel.exists()
@@ -15,6 +15,8 @@ COMPILES = """
             kernel.write_text(str(shapes.area(2, 5)))
         assert kernel.read_text() == "10"
         assert not (is_cold and hasattr(shapes, "FAILS_TO_COMPILE"))
+        if is_cold and hasattr(shapes, "DIES_AT_EXIT"):
+            atexit.register(os.abort)
     """
 RECIPE = FIX + item(runs=2)
 
@@ -39,10 +41,17 @@ def test_other_variables_or_a_small_cap_compile_again(project, first, second):
     assert project.count("compiles") == 4
 
 
-def test_kept_kernels_hide_no_bug_in_compiling(project):
-    project.with_bug({TEST_FILE: COMPILES}, {"shapes.py": MENDED + "FAILS_TO_COMPILE = 1\n"})
+@pytest.mark.parametrize(
+    ("bug", "verdict"),
+    [
+        ("FAILS_TO_COMPILE", ("NOT_FIXED", "still_failing")),
+        ("DIES_AT_EXIT", ("UNVERIFIED", "too_few_runs")),
+    ],
+)
+def test_kept_kernels_hide_no_bug_in_compiling(project, bug, verdict):
+    project.with_bug({TEST_FILE: COMPILES}, {"shapes.py": f"{MENDED}{bug} = 1\n"})
     body = FIX + item(runs=2, more="max_runs = 3")
-    assert [project.run(body).verdict for _ in range(2)] == [("NOT_FIXED", "still_failing")] * 2
+    assert [project.run(body).verdict for _ in range(2)] == [verdict] * 2
 
 
 def test_kept_kernels_do_not_hide_that_a_patch_changes_a_tests_data(project):

@@ -60,7 +60,6 @@ class Batch:
         self._faults = FaultTriage(recorder, watch, self._try)
         self._watch_check = WatchCheck(journal, self._try_all)
         self._agenda = Agenda(task, journal, recorder, selection)
-        self._undisturbed: set[str] = set()  # tests that showing their threads may have ended
         self._run = Due([])
         self._queue: deque[str] = deque()  # what is left of this run
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
@@ -174,7 +173,7 @@ class Batch:
             finished.append(result.test)
         if process.bad_exit:
             self._recorder.record_death_at_exit(process.bad_exit, process.last_output)
-        if tests and not (finished or process.disturbed):
+        if tests and not (finished or process.was_disturbed):
             why = f"pytest ended before any test: {last_error_line(process.last_output)}"
             for test in tests:
                 self._queue.remove(test)
@@ -185,11 +184,7 @@ class Batch:
         self, process: PytestProcess, tests: list[str], fork: bool, watched: bool
     ) -> Iterator[RawResult]:
         watches = [self._run.watches[t] for t in tests if watched and t in self._run.watches]
-        yield from process.run(
-            tests, fork, self._recorder.began, watches, self._agenda.limits, self._undisturbed
-        )
-        if process.disturbed:
-            self._undisturbed.add(process.disturbed)
+        return process.run(tests, fork, self._recorder.began, watches, self._agenda.limits)
 
     def _check_device(self, after: RawResult) -> None:
         self._pool.discard()
@@ -233,7 +228,7 @@ class Batch:
             if process and set(tests) <= set(found.tests):
                 results = list(self._results(process, tests, fork, watched))
                 self._recorder.record_modules(process.modules)
-        if process and process.disturbed:
+        if process and process.was_disturbed:
             return self._try_all(tests, watched, fork)
         if results and self._watch.is_alarming(results[-1]):
             self._check_device(results[-1])

@@ -11,6 +11,7 @@ from ....questions.table import kind_of
 from ...devices.table import VENDORS
 from ...job.context import JobContext
 from ..task import Task
+from .disturbances import Disturbances
 from .messages import Overlay, Spec
 from .process import PytestProcess
 
@@ -31,9 +32,15 @@ _TORCH_BACKENDS = sorted({vendor.torch_backend for vendor in VENDORS.values()} -
 
 class Launcher:
     def __init__(
-        self, context: JobContext, task: Task, alarming_texts: list[str], is_shared: bool = False
+        self,
+        context: JobContext,
+        task: Task,
+        alarming_texts: list[str],
+        disturbances: Disturbances,
+        is_shared: bool = False,
     ) -> None:
         self._is_shared = is_shared
+        self._disturbances = disturbances
         self._context = context
         self._host = context.job.host
         self._task = task
@@ -77,6 +84,7 @@ class Launcher:
             processes=context.commands.processes,
             scratch=context.folder.scratch,
             stacks_after=self._host.stacks_after,
+            disturbances=self._disturbances,
         )
 
     def _unskipped_files(self) -> list[str]:

@@ -123,7 +123,6 @@ class Details(TypedDict, total=False):
     device_error: str
     modules: list[LoadedFile]
     # Of a turn's last test:
-    wrote_in_tree: bool
     changed_globals: bool  # since collection, those of the patched modules or of the tests
 
 

@@ -8,7 +8,7 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -25,6 +25,7 @@ from ...job.stopping import POLL_SECONDS, StopSignal
 from ..loaded_file import LoadedFile
 from ..task import RawResult, Task
 from . import messages
+from .disturbances import Disturbances
 from .inbox import Inbox
 from .messages import Ended, ForkDied, Frame, Message, Order, Spec
 from .places import Places, stacks_in
@@ -71,14 +72,14 @@ class PytestProcess:
         processes: ProcessTracker,
         scratch: Path,
         stacks_after: float,
+        disturbances: Disturbances,
     ) -> None:
         self.modules: list[LoadedFile] = []
         self.bad_exit = ""  # how it ended after its last test, if not as pytest meant to
         self.names: dict[str, str] = {}  # by id, where a test goes by another
-        self.disturbed = ""  # a test with no result, since showing its threads may have ended it
+        self.was_disturbed = False  # showing threads may have ended a test, which has no result
         # Of a shared process, after each turn:
         self.awaits_turn = False
-        self.wrote_in_tree = False
         self.changed_globals = False
         self._task = task
         self._seconds = task.seconds
@@ -88,6 +89,7 @@ class PytestProcess:
         self._output = OutputWriter(journal, task.label)
         self._inbox = Inbox(scratch, self._output)
         self._stacks = Stacks(scratch, journal, task.label, stacks_after)
+        self._disturbances = disturbances
         self._timed_out = False
 
         reading_end, writing_end = os.pipe()
@@ -158,11 +160,10 @@ class PytestProcess:
         began: Callable[[str, int], None],
         watches: Sequence[Watch] = (),
         limits: Mapping[str, float] = {},
-        undisturbed: Container[str] = (),
     ) -> Iterator[RawResult]:
         """Gives results as they come. `began` hears of a test only if it outlasts one read.
 
-        `limits` are seconds, in place of the task's. The threads of `undisturbed` are not shown.
+        `limits` are seconds, in place of the task's.
         """
         self._send(self._order(tests, fork, watches))
         self.awaits_turn = False
@@ -181,9 +182,10 @@ class PytestProcess:
 
         while message := self._receive(seconds, when_idle=announce):
             if message["kind"] == "ended":
-                if self._was_disturbed(running):
+                result = self._result(running, message, log_from)
+                if self._is_disturbed(result):
                     return
-                yield self._result(running, message, log_from)
+                yield self._disturbances.as_it_counts(result)
                 if message["is_last"]:
                     return
                 running = ""
@@ -202,7 +204,7 @@ class PytestProcess:
                 log_from = self._journal.log_size
                 started = time.monotonic()
                 seconds = min(limits.get(running, self._seconds), self._seconds)
-                self._stacks.begin("" if running in undisturbed else running)
+                self._stacks.begin("" if running in self._disturbances else running)
             elif message["kind"] == "turn_over":
                 self.awaits_turn = not left
                 self.bad_exit = _as_bad_exit(message["code"]) if message["code"] else ""
@@ -213,14 +215,16 @@ class PytestProcess:
                 meant_code = message["code"]
                 self._output.forget_tail()
 
-        if running and (self._timed_out or not self._was_disturbed(running)):
+        if running:
             self._inbox.log_captured()
             self._output.end_line()
-            yield self._death(running, seconds, code_of_fork)._replace(
+            death = self._death(running, seconds, code_of_fork)._replace(
                 ms=int((time.monotonic() - started) * 1000),
                 log_from=log_from,
                 log_to=self._journal.log_size,
             )
+            if self._timed_out or not self._is_disturbed(death):
+                yield self._disturbances.as_it_counts(death)
         elif tests and not left:
             self._note_exit(meant_code)
 
@@ -233,10 +237,11 @@ class PytestProcess:
                 meant_code = message["code"]
         self._note_exit(meant_code)
 
-    def _was_disturbed(self, test: str) -> bool:
-        if self._stacks.end():
-            self.disturbed = test
-        return bool(self.disturbed)
+    def _is_disturbed(self, result: RawResult) -> bool:
+        self.was_disturbed = self._stacks.end()
+        if self.was_disturbed:
+            self._disturbances.set_aside(result)
+        return self.was_disturbed
 
     def _note_exit(self, meant_code: int | None) -> None:
         code = self._child.popen.returncode or 0
@@ -322,7 +327,6 @@ class PytestProcess:
         self._output.end_line()
         details = ended["details"]
         self.modules += details.get("modules", [])
-        self.wrote_in_tree |= details.get("wrote_in_tree", False)
         self.changed_globals |= details.get("changed_globals", False)
         if problem := details.get("watch_problem"):
             self._journal.notice(

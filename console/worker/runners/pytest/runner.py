@@ -16,6 +16,7 @@ from ..device_watch import DeviceWatch
 from ..recorder import Recorder
 from ..task import Runner, Task
 from .batch import Batch
+from .disturbances import Disturbances
 from .forks import ForkCheck
 from .launcher import Launcher
 from .pool import PytestPool
@@ -35,6 +36,7 @@ class PytestRunner(Runner):
         self._unforkable: set[str] = set()
         self._ids: dict[str, StableIds] = {}
         self._lessons: dict[str, Lessons] = defaultdict(Lessons)  # by a group's settings
+        self._disturbances: dict[str, Disturbances] = defaultdict(Disturbances)  # by tree
         self._files: dict[str, TreeFiles] = {}  # of the tree in place, by its commit
         if not context.job.host.start_early:
             self._may_start_early = {question.key: False for question in context.job.questions}
@@ -63,7 +65,7 @@ class PytestRunner(Runner):
         context = self.context
         host, journal = context.job.host, context.journal
         watch = DeviceWatch(task, host, context.commands)
-        launcher = Launcher(context, task, watch.alarming_texts)
+        launcher = self._launcher(task, watch)
         selection = self._selection(task)
         naming = Naming(self._ids_of(task.question), selection, task.request.tree)
         batch = Batch(
@@ -107,9 +109,13 @@ class PytestRunner(Runner):
         members = [one for one in members if one.key not in lessons.loners and one.is_steady]
         if len(members) > 1:
             first = members[0]
-            launcher = Launcher(context, first.task, first.watch.alarming_texts, is_shared=True)
+            launcher = self._launcher(first.task, first.watch, is_shared=True)
             pool = PytestPool(first.task, launcher, self._may_start_early, naming=None)
             Group(members, pool, context.journal, lessons, self.run).run()
+
+    def _launcher(self, task: Task, watch: DeviceWatch, is_shared: bool = False) -> Launcher:
+        disturbances = self._disturbances[task.request.tree]
+        return Launcher(self.context, task, watch.alarming_texts, disturbances, is_shared)
 
     def _member(self, task: Task) -> Member:
         context, selection = self.context, self._selection(task)

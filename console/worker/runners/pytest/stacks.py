@@ -12,10 +12,10 @@ from ....base.text import one_line, plain
 from ....protocol.entry import PACKAGE_ON_HOST
 from ...job.journal import Journal
 from ...job.processes import Child
+from .disturbances import DISTURBED_SECONDS
 from .places import stacks_in
 
 DUMP_SECONDS = 0.1
-DISTURBED_SECONDS = 0.5
 MAX_FRAMES = 15
 _NOT_THE_TESTS = ("/_pytest/", "/pluggy/", f"/{PACKAGE_ON_HOST}/")
 
@@ -53,7 +53,7 @@ class Stacks:
         self.hear_output()
 
     def end(self) -> bool:
-        """Whether the test ended just after the signal, which cuts short a call such as `pause`."""
+        """Whether the test ended just after the signal."""
         shown_at, self._shown_at, self._test = self._shown_at, None, ""
         return shown_at is not None and time.monotonic() - shown_at < DISTURBED_SECONDS
 

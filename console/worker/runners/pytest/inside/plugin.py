@@ -152,7 +152,7 @@ class Plugin:
         else:
             # Forks start from the same globals, so only without them do those tell anything.
             modules = _modules_of(by_id, self._spec) if collected["fork_obstacle"] else []
-            self._traces = Traces(self._spec["root"], modules)
+            self._traces = Traces(modules)
             if order["fork"]:
                 order = self._fork_for_each_turn(order)
         items[:] = self._take(order)
@@ -241,7 +241,6 @@ class Plugin:
         if modules := self._newly_loaded(item):
             details["modules"] = modules
         if self._traces and item is item.session.items[-1]:
-            details["wrote_in_tree"] = self._traces.wrote_in_tree()
             details["changed_globals"] = self._traces.changed_globals()
         is_last = False
         if device_error := probes.device_error(self._spec["torch_backends"]):

@@ -1,4 +1,4 @@
-"""Notices what one item's turn leaves for the next: files in the tree, and changed globals."""
+"""Notices that one item's turn has changed globals or variables that the next will find."""
 
 from __future__ import annotations
 
@@ -8,42 +8,20 @@ import sys
 from collections import deque
 from typing import Any
 
-from .side_effects import HARMLESS
-from .unmocked import Real
-
 MAX_DEPTH = 4
 MAX_MEMBERS = 200  # of one container. Its length stands for the rest
 _LISTS = (list, tuple, set, frozenset, deque)
-_CHANGED_ARGUMENTS = {  # which arguments of an audit event name the files that it changes
-    "os.chmod": slice(0, 1),
-    "os.link": slice(1, 2),
-    "os.mkdir": slice(0, 1),
-    "os.remove": slice(0, 1),
-    "os.rename": slice(0, 2),
-    "os.rmdir": slice(0, 1),
-    "os.symlink": slice(1, 2),
-    "os.truncate": slice(0, 1),
-    "shutil.rmtree": slice(0, 1),
-    "sqlite3.connect": slice(0, 1),
-}
 _CACHED_FUNCTION: Any = type(functools.cache(len))
 
 
 class Traces:
-    """Counts from its making. It sees only the files that Python itself changes."""
+    """Counts from its making."""
 
-    def __init__(self, root: str, modules: list[str]) -> None:
-        self._root = f"{root}/"
+    def __init__(self, modules: list[str]) -> None:
         self._modules = modules
         self._globals: dict[str, object] = {}
         self._environment = self._look_at_environment()
-        self._touched: dict[str, bool] = {}  # whether each was there before
         self.changed_globals()
-        sys.addaudithook(self._hear)
-
-    def wrote_in_tree(self) -> bool:
-        """A file that came and went does not count."""
-        return any(was_there or _exists(path) for path, was_there in self._touched.items())
 
     def changed_globals(self) -> bool:
         """A module that a test imports counts from the end of that test's turn."""
@@ -60,31 +38,6 @@ class Traces:
     @staticmethod
     def _look_at_environment() -> object:
         return {name: text for name, text in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            names = arguments[:1] if arguments[2] & (os.O_WRONLY | os.O_RDWR) else ()
-        elif event in _CHANGED_ARGUMENTS:
-            names = arguments[_CHANGED_ARGUMENTS[event]]
-        else:
-            return
-        if event == "os.mkdir" and _exists(names[0]):
-            return
-        for name in names:
-            try:
-                path = Real.abspath(os.fsdecode(name))
-            except (TypeError, OSError):  # a descriptor, or a working folder that is gone
-                continue
-            if path.startswith(self._root) and not any(part in path for part in HARMLESS):
-                self._touched.setdefault(path, _exists(path))
-
-
-def _exists(path: Any) -> bool:
-    try:
-        Real.lstat(path)
-    except (OSError, ValueError):
-        return False
-    return True
 
 
 def _state_of(value: Any, module: str, depth: int) -> object:

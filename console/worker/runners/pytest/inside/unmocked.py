@@ -19,7 +19,6 @@ class Real:
     getpid = staticmethod(os.getpid)
     loads = staticmethod(json.loads)
     lseek = staticmethod(os.lseek)
-    lstat = staticmethod(os.lstat)
     now_ns = staticmethod(time.perf_counter_ns)
     open: Any = staticmethod(open)
     read = staticmethod(os.read)

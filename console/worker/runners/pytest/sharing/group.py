@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .....base.text import listed
+from .....judge.run_request import Watch
 from .....model.vocabulary import FAILURES
 from ....job.journal import Journal
 from ...task import Task
@@ -14,6 +17,7 @@ from ..pool import PytestPool
 from ..process import Collection, PytestProcess
 from .member import Member
 from .sighting import Sighting, Way
+from .tree_watch import TreeWatch
 from .turns import Turns, without_exit
 
 UNFORKED_EVERY = 3  # runs. Only those show a death at the interpreter's exit
@@ -27,6 +31,16 @@ class Lessons:
 
     loners: set[str] = field(default_factory=set)  # questions that run alone on every tree
     misleading: set[Way] = field(default_factory=set)  # ways that have bent a result
+    writes_in_tree: bool = False  # so the tree is looked at after every turn, to find out who
+
+
+class _Death(NamedTuple):
+    """A process died after its last test."""
+
+    how: str
+    output: str
+    fork: bool
+    held: dict[Member, list[Sighting]]  # what its turns gave, in their order
 
 
 class Group:
@@ -50,6 +64,7 @@ class Group:
         self._interpreters = 0
         self._fork_obstacle = ""
         self._is_tree_clean = False
+        self._deaths: list[_Death] = []
 
     def run(self) -> None:
         try:
@@ -59,6 +74,8 @@ class Group:
                 self._run_round(unsure, is_extra=True)
             self._pool.discard()
             self._settle()
+            for death in self._deaths:
+                self._trace(death)
         finally:
             self._pool.discard()
             self._journal.flush()
@@ -144,20 +161,27 @@ class Group:
             process, fork, [w for turn in planned.values() for w in turn.watches.values()]
         )
         reads = self._task.files.reads()
-        served = []
+        # Each item has had a turn with no fork before any with one, so writers are known by then.
+        tree = TreeWatch(self._task.tree.root) if self._lessons.writes_in_tree or not fork else None
+        served: dict[Member, list[Sighting]] = {}
         for member, turn in planned.items():
             if not turns.admits(turn):
                 continue
-            served.append(member)
             member.recorder.launch()
             member.last_turn = turn
-            sightings = turns.take(member, turn)
-            for sighting in sightings:
+            served[member] = turns.take(member, turn)
+            for sighting in served[member]:
                 member.hold(sighting)
-            if process.wrote_in_tree:
+            if tree and self._lessons.writes_in_tree and tree.has_changed():
                 self._dismiss(member)
-            member.has_left |= not turns.is_open or len(sightings) < len(turn.tests)
+                turns.is_open = False
+            member.has_left |= not turns.is_open or len(served[member]) < len(turn.tests)
         self._is_tree_clean = turns.is_open
+        if tree and not self._lessons.writes_in_tree and tree.has_changed():
+            self._lessons.writes_in_tree = True
+            self._is_tree_clean = False
+            for member in list(served)[1:]:
+                member.distrust_last_turn()
 
         if process.awaits_turn and not fork:
             process.finish()
@@ -165,9 +189,11 @@ class Group:
             for member in served:
                 member.revise(member.recorder.process, without_exit)
         if process.bad_exit:
-            self._disband(served, f"pytest {process.bad_exit} after its last test")
+            in_it = dict(list(served.items())[-1:]) if fork else served
+            self._deaths.append(_Death(process.bad_exit, process.last_output, fork, in_it))
+            self._disband(list(served))
         elif self._task.files.reads() != reads:  # it matters which item's code opened them
-            self._disband(served)
+            self._disband(list(served))
         else:
             for member in served:
                 member.recorder.record_reads()
@@ -177,22 +203,12 @@ class Group:
         member.has_left = True
         self._lessons.loners.add(member.key)
 
-    def _disband(self, served: list[Member], why: str = "") -> None:
-        """For something that cannot be traced to one item. No failure is lost by it."""
+    def _disband(self, served: list[Member]) -> None:
+        """For something that cannot be traced to one item."""
         for member in served:
-            member.revise(
-                member.recorder.process,
-                lambda one: (
-                    one._replace(is_suspect=True) if one.result.status in FAILURES else None
-                ),
-            )
+            member.distrust_last_turn()
         for member in self._members:
             self._dismiss(member)
-        if why:
-            names = listed([member.task.question.name for member in served], 5)
-            self._journal.notice(
-                f"On {self._task.request.label}, {why} when it ran {names}. Each then ran alone."
-            )
 
     # Settling what is still held
 
@@ -201,7 +217,7 @@ class Group:
         doubtful.sort(key=lambda member: member.holds_in_any_order)
         by_order = []
         for member in doubtful:
-            has_had_enough = self._interpreters >= INTERPRETERS_FOR_PASSES
+            has_had_enough = self._fork_obstacle and self._interpreters >= INTERPRETERS_FOR_PASSES
             is_order_sound = Way.LATER not in self._lessons.misleading
             if member.holds_in_any_order and has_had_enough and is_order_sound:
                 member.release(trusting=True)
@@ -209,11 +225,10 @@ class Group:
             else:
                 self._check_alone(member)
         if by_order:
-            why = f"collection {self._fork_obstacle}" if self._fork_obstacle else "forks misled"
             self._journal.notice(
                 f"On {self._task.request.label}, these items ran only after others in the same "
-                f"interpreter, in both orders, since {why}: {listed(by_order, 5)}. "
-                "`share_imports = false` gives each its own."
+                f"interpreter, in both orders, since collection {self._fork_obstacle}: "
+                f"{listed(by_order, 5)}. `share_imports = false` gives each its own."
             )
 
     def _check_alone(self, member: Member) -> None:
@@ -224,6 +239,8 @@ class Group:
         for sightings in list(member.held.values()):
             is_bent: dict[str, bool] = {}
             for sighting in sightings:
+                if sighting.is_suspect and member.recorder.side.wedges:
+                    continue  # alone, the fault has been traced to the test that causes it
                 case = repr((sighting.likeness, sighting.way))
                 if case not in is_bent:
                     is_bent[case] = self._is_bent(member, sighting)
@@ -231,6 +248,31 @@ class Group:
                     member.record(sighting)
             self._dismiss(member)
         member.held = {}
+
+    def _trace(self, death: _Death) -> None:
+        """It is an item's own if that dies alone, and sharing's if it comes back each time."""
+        request = self._task.request
+        names = listed([member.task.question.name for member in death.held], 5)
+        what = f"On {request.label}, pytest {death.how} after its last test when it ran {names}."
+        self._journal.notice(f"{what} Each then ran alone.")
+        if request.is_before:  # a death that is charged in doubt must not pass for the bug
+            return
+        self._is_tree_clean = False
+        for member in death.held:
+            self._run_alone(member.task._replace(files=member.task.files.anew()))
+        if any(member.recorder.side.deaths for member in death.held):
+            return
+        if all(self._dies_again(death) for _ in range(REPLAYS)):
+            return
+        self._journal.notice(f"{what} That happens only now and then, so it counts against each.")
+        for member, sightings in death.held.items():
+            member.record_death(sightings, death.how, death.output)
+
+    def _dies_again(self, death: _Death) -> bool:
+        with self._replay(list(death.held), death.fork, watches=[]) as (process, _):
+            if process and process.awaits_turn and not death.fork:
+                process.finish()
+            return process is not None and process.bad_exit == death.how
 
     def _is_bent(self, member: Member, sighting: Sighting) -> bool:
         """Whether a result that differs from the one alone is due to how it was run.
@@ -258,25 +300,31 @@ class Group:
         return True
 
     def _comes_back(self, member: Member, sighting: Sighting, watched: bool) -> bool:
-        """Repeats the turns that led to it, unrecorded."""
         by_key = {one.key: one for one in self._members}
-        earlier = [] if sighting.way is Way.FORK else [by_key[key] for key in sighting.earlier]
+        fork = sighting.way is Way.FORK
+        earlier = [] if fork else [by_key[key] for key in sighting.earlier]
         watches = list(member.last_turn.watches.values()) if watched else []
+        with self._replay([*earlier, member], fork, watches) as (_, seen):
+            test = sighting.result.test
+            return any(s.result.test == test and s.likeness == sighting.likeness for s in seen)
+
+    @contextlib.contextmanager
+    def _replay(
+        self, members: list[Member], fork: bool, watches: list[Watch]
+    ) -> Iterator[tuple[PytestProcess | None, list[Sighting]]]:
+        """Repeats their turns, unrecorded. Gives the process, and what the last turn gave."""
         unmask = self._journal.secrets.unmask
-        limits = {unmask(test): limit for test, limit in member.limits_for_checks().items()}
-        seen: list[Sighting] = []
+        limits = {unmask(test): limit for test, limit in members[-1].limits_for_checks().items()}
         self._is_tree_clean = False
         self._prepare()
         with self._pool.take() as (process, found):
-            if process is None:
-                return False
-            turns = Turns(process, sighting.way is Way.FORK, watches)
-            for one in [*earlier, member]:
-                if not (
-                    turns.admits(one.last_turn) and {*one.last_turn.in_order} <= {*found.tests}
-                ):
-                    return False
+            seen: list[Sighting] = []
+            turns = process and Turns(process, fork, watches)
+            for one in members:
+                turn = one.last_turn
+                if not (turns and turns.admits(turn) and {*turn.in_order} <= {*found.tests}):
+                    seen = []
+                    break
                 one.recorder.launch()
-                seen = turns.take(one, one.last_turn, limits)
-        test = sighting.result.test
-        return any(one.result.test == test and one.likeness == sighting.likeness for one in seen)
+                seen = turns.take(one, turn, limits)
+            yield process, seen

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from .....judge.hangs import SPARE_SECONDS, limit_after_hang
 from .....judge.tally import is_failure
 from .....model.events import Result
-from .....model.vocabulary import FAILURES, PROCESS_DEATHS, Bucket, Status
+from .....model.vocabulary import FAILURES, PASSES, PROCESS_DEATHS, Bucket, Status
 from ....job.journal import Journal
 from ...device_watch import DeviceWatch
 from ...recorder import Recorder
@@ -88,6 +88,13 @@ class Member:
             revised = [change(s) if s.result.process == process else s for s in sightings]
             self._keep(test, [one for one in revised if one])
 
+    def distrust_last_turn(self) -> None:
+        """Its passes are dropped. Its failures stay, so that a flaky one is not lost."""
+        self.revise(
+            self.recorder.process,
+            lambda one: one._replace(is_suspect=True) if one.result.status in FAILURES else None,
+        )
+
     def _keep(self, test: str, sightings: list[Sighting]) -> None:
         self.held[test] = sightings
         if not sightings:
@@ -150,6 +157,14 @@ class Member:
         if sighting.device_error:
             self.recorder.record_wedge(result.test, sighting.device_error, process=result.process)
         self.recorder.emit(result)
+
+    def record_death(self, sightings: list[Sighting], how: str, output: str) -> None:
+        """Adds a run: the passes of a turn, and then the death of its process."""
+        self.recorder.launch()
+        for sighting in sightings:
+            if sighting.result.status in PASSES:
+                self.recorder.emit(sighting.result._replace(process=self.recorder.process))
+        self.recorder.record_death_at_exit(how, output)
 
     def limits_for_checks(self) -> dict[str, float]:
         """A hang has taken the whole timeout, and checking it must not take that again."""

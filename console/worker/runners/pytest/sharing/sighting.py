@@ -25,7 +25,7 @@ class Sighting(NamedTuple):
     earlier: tuple[str, ...] = ()  # the questions that had their turns before it, in order
     device_error: str = ""
     follows_change: bool = False  # an earlier turn had changed the globals that are watched
-    is_suspect: bool = False  # it may be the watching's doing, or its process's exit was not seen
+    is_suspect: bool = False  # it may be the doing of watching or of another test, or lack its exit
 
     @property
     def likeness(self) -> object:

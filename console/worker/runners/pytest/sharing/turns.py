@@ -13,7 +13,7 @@ from .sighting import Sighting, Way
 
 
 class Turns:
-    """It records no result. A turn that kills the process or writes into the tree is the last."""
+    """It records no result. A turn whose process or fork dies is the last."""
 
     def __init__(self, process: PytestProcess, fork: bool, watches: Sequence[Watch]) -> None:
         self.is_open = True
@@ -38,18 +38,19 @@ class Turns:
         results = list(process.run(turn.in_order, self._fork, recorder.began, watches, limits))
         self.earlier.append(member.key)
         self._tests_run.update(turn.in_order)
-        self.is_open = process.awaits_turn and not process.wrote_in_tree
+        self.is_open = process.awaits_turn and not process.bad_exit
         if self._fork:
             recorder.record_modules(self._modules_of_collection + process.modules[modules_before:])
         else:  # it may use what an earlier turn imported
             recorder.record_modules(process.modules)
 
+        victim = None  # of a fault that another of the item's tests may have caused
         if results and member.watch.is_alarming(results[-1]):
             self.is_open = False
             process.end()
             member.watch.check_health(results[-1])
             if len(results) > 1 and member.watch.is_fault(results[-1]):
-                results.pop()  # which of the item's tests is to blame is found out alone
+                victim = results[-1]
         return [
             Sighting(
                 result=recorder.result_of(member.watch.as_it_counts(raw)),
@@ -57,7 +58,8 @@ class Turns:
                 earlier=earlier,
                 device_error=raw.device_error,
                 follows_change=follows_change,
-                is_suspect=member.agenda.may_mind_watching(raw, turn.watches.get(raw.test)),
+                is_suspect=raw is victim
+                or member.agenda.may_mind_watching(raw, turn.watches.get(raw.test)),
             )
             for raw in results
             if raw.test in turn.tests
