@@ -40,6 +40,7 @@ class _Work(NamedTuple):
     request: RunRequest
     tree: PlacedTree
     partition: Partition
+    hung: set[str]
 
 
 class JobLoop:
@@ -71,22 +72,26 @@ class JobLoop:
             first = self._choose(requests)
             self._visited_trees.append(first.tree)
             try:
-                tree = self._workspace.place(first.tree, first.base, first.label)
-            except UnusableTree as failure:
+                self._visit(first, [request for request in requests if request.tree == first.tree])
+            except UnusableTree as failure:  # cleaning it between questions may build it again
                 self._journal.emit(ev.TreeFailed(first.tree, failure.reason, failure.detail))
-                continue
-            cwd = self._job.host.cwd
-            if not (tree.root / cwd).is_dir():
-                raise SetupFailed(f"`cwd` is {cwd}, but the tree has no such folder.")
-            self._journal.phase(first.label)
-            progress = self._progress()
-            started = time.time_ns()
-            self._run_round([request for request in requests if request.tree == first.tree], tree)
+
+    def _visit(self, first: RunRequest, requests: list[RunRequest]) -> None:
+        tree = self._workspace.place(first.tree, first.base, first.label)
+        cwd = self._job.host.cwd
+        if not (tree.root / cwd).is_dir():
+            raise SetupFailed(f"`cwd` is {cwd}, but the tree has no such folder.")
+        self._journal.phase(first.label)
+        progress = self._progress()
+        started = time.time_ns()
+        try:
+            self._run_round(requests, tree)
+        finally:
             self._rounds.append((first.tree, started, time.time_ns()))
-            if self._progress() == progress:  # a loop without end would hold the device for ever
-                raise SetupFailed(
-                    f"The console made no progress on {first.question}. Please report this."
-                )
+        if self._progress() == progress:  # a loop without end would hold the device for ever
+            raise SetupFailed(
+                f"The console made no progress on {first.question}. Please report this."
+            )
 
     def _judge(self) -> Judgement:
         return judge_job(self._job, self._journal.evidence)
@@ -154,12 +159,12 @@ class JobLoop:
         for request in requests:
             with_base = tree._replace(base=self._workspace.worktree.local(request.base))
             for slot, partition in self._places(request.question):
-                assigned.setdefault(slot, []).append(_Work(request, with_base, partition))
+                assigned.setdefault(slot, []).append(_Work(request, with_base, partition, set()))
         return assigned
 
     def _task(self, work: _Work, slot: Slot, imports: ImportAudit) -> Task:
         """Made just before it runs, since its environment needs folders that a test may remove."""
-        request, tree, partition = work
+        request, tree, partition, hung = work
         host, slots = self._job.host, self._slots.all
         number = slots.index(slot)
         question = self._job.question(request.question)
@@ -181,6 +186,7 @@ class JobLoop:
             git=self._workspace.worktree.git,
             imports=imports,
             files=FileAudit(self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch),
+            hung=hung,
             clean_tree=functools.partial(self._clean_tree, request),
             claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
@@ -209,7 +215,7 @@ class JobLoop:
                 for work in assigned[slot]:
                     task = self._task(work, slot, imports)
                     self._runners[runner_type_for(task.question)].run(task)
-            except DeviceLost as loss:
+            except (DeviceLost, UnusableTree) as loss:
                 errors[slot] = loss
             except BaseException as error:
                 errors[slot] = error

@@ -42,7 +42,6 @@ class Recorder:
         self._journal = journal
         self._folder = folder
         self._has_new_failure = False
-        self._hung: set[str] = set()
 
     @property
     def side(self) -> SideResults:
@@ -72,7 +71,7 @@ class Recorder:
 
     def waits_for_limit(self, test: str) -> bool:
         """Whether it has just taken the whole timeout. The judge then says how to go on."""
-        return test in self._hung
+        return test in self._task.hung
 
     def record(self, raw: RawResult) -> None:
         self.emit(self.result_of(raw))
@@ -112,7 +111,7 @@ class Recorder:
         request = self._task.request
         limit = dict(request.method.limits).get(test)
         if limit is None:
-            self._hung.add(test)
+            self._task.hung.add(test)
         elif limit < self._task.seconds and test in self.side.hung:
             self._journal.notice(
                 f"{test} took the whole `timeout` once on {request.label}. Later runs there got "

@@ -35,6 +35,7 @@ class Task(NamedTuple):
     git: Git  # in the tree
     imports: ImportAudit
     files: FileAudit
+    hung: set[str]  # tests that have taken the whole timeout for this request, in any process
     clean_tree: Callable[[], None]  # undoes what tests wrote into it
     # Names who runs tests next, and cleans the tree if that was someone else so far.
     claim_tree: Callable[[object], None]

@@ -51,7 +51,8 @@ class KeptKernels:
         tests = [
             to_data(one._replace(runs=0, max_runs=0, timeout=0)) for one in context.job.questions
         ]
-        self._key = digest(setting, str(worktree.root), tests)
+        overlaid_from = context.job.origin if context.job.host.overlay else ""
+        self._key = digest(setting, str(worktree.root), tests, overlaid_from)
         self._folders: dict[str, Path] = {}  # by tree
         self._times: dict[str, Times] = {}
         self._reused: set[str] = set()
@@ -97,7 +98,10 @@ class KeptKernels:
         """As a side is left. ninja and Numba go by a source's time, which a switch changes."""
         root, listing = self._worktree.root, self._worktree.listing
         self._times[tree] = times = {}
-        for path in self._sources_named_in(self._folders[tree]) if self._worktree.is_ours else ():
+        # A `build` would take a backdated source for older than another side's object.
+        if self._context.job.host.build or not self._worktree.is_ours:
+            return
+        for path in self._sources_named_in(self._folders[tree]):
             with contextlib.suppress(OSError):
                 if state_of((root / path).lstat()) == listing[path]:  # no test has changed it
                     times[path] = file_sha256(root / path), modified_ns(listing[path])
@@ -132,7 +136,11 @@ class KeptKernels:
 
     def keep(self) -> None:
         for tree, folder in self._folders.items():
-            has_kernels = any(map(is_file, scan(folder).values()))
+            has_kernels = any(
+                not (folder / path).is_symlink()
+                for path, state in scan(folder).items()
+                if is_file(state)
+            )
             if has_kernels and self._is_same_when_warm(tree):
                 about = _About(installed=self._installed_code(), times=self._times.get(tree, {}))
                 write_json(folder / "about.json", about)  # which also marks it as recently used

@@ -185,6 +185,60 @@ def test_a_fault_that_comes_once_in_an_items_second_test_is_not_lost(project):
     assert (done.code, done.json["items"][0]["outcome"]) == (1, "FIXED")
 
 
+def test_a_later_item_does_not_hide_a_thread_that_aborts_at_exit(project):
+    head = "import threading\nOPEN = []\n"
+    head += "def at_exit():\n    threading.main_thread().join()\n    OPEN and os.abort()\n"
+    leaks = f"{FIXED}\nOPEN.append(1)\nthreading.Thread(target=at_exit).start()"
+    bodies = {"leaks": leaks, "closes": f"{FIXED}\nOPEN.clear()"}
+    verdicts = run_items(project, bodies, head, more="max_runs = 3")[1]
+    assert verdicts["leaks"] in ("still_failing", "too_few_runs") and verdicts["closes"] == "FIXED"
+
+
+def test_many_runs_with_no_fork_each_start_cold(project):
+    warms = f"is_cold = not WARM\nWARM.append(1)\n{FIXED}"
+    bodies = {"a": warms, "racy": f"{warms}\nassert not is_cold or memo.count('cold') < 4"}
+    verdicts = run_items(project, bodies, THREAD + "WARM = []\n", more="runs = 4\nmax_runs = 4")[1]
+    assert verdicts == {"a": "FIXED", "racy": "still_failing"}
+
+
+def test_a_slow_test_that_hangs_only_after_a_neighbour_is_not_reproduced(project):
+    slow = "if shapes.area(2, 5) != 10:\n    time.sleep(600 if 'SPOILT' in os.environ else 3.5)"
+    bodies = {"a": f"os.environ['SPOILT'] = '1'\n{FIXED}", "slow": slow}
+    verdicts = run_items(project, bodies, host="timeout = 8", more="max_runs = 3")[1]
+    assert verdicts == {"a": "FIXED", "slow": "NOT_REPRODUCED"}
+
+
+@pytest.mark.parametrize("order", [("hang", "b"), ("b", "hang")])
+def test_a_hang_among_items_takes_the_whole_timeout_once(project, order):
+    hangs = "import memo, time\ndef wait():\n    time.sleep(4.5)\n    memo.count('long')\n"
+    base = {"shapes.py": f"{hangs}    time.sleep(60)\n{BROKEN}"}
+    fix = {"shapes.py": f"def wait(): pass\n{MENDED}"}
+    bodies = {name: "shapes.wait()" if name == "hang" else FIXED for name in order}
+    verdicts = run_items(project, bodies, host="timeout = 6", base=base, fix=fix)[1]
+    assert verdicts == dict.fromkeys(order, "FIXED")
+    assert project.count("long") == 1
+
+
+def test_items_keep_the_order_of_their_files(project):
+    first = f"import shapes\ndef test_a1(): {FIXED}\ndef test_a2():\n    {FIXED}\n"
+    second = "import shapes\ndef test_b1(): pass\ndef test_b2(): shapes.SPOILT = 1\n"
+    first += "    assert not hasattr(shapes, 'SPOILT')\n"
+    project.with_bug({"test_a.py": first, "test_b.py": second})
+    lists = [
+        ["test_a.py::test_a1", "test_b.py::test_b1"],
+        ["test_b.py::test_b2", "test_a.py::test_a2"],
+    ]
+    done = project.run(FIX + "".join(f"[[item]]\ntests = {tests}\nruns = 2\n" for tests in lists))
+    assert [entry["outcome"] for entry in done.json["items"]] == ["FIXED", "NOT_FIXED"]
+
+
+def test_a_build_that_fails_between_items_is_reported(project):
+    body = f"open('made', 'a').write('x')\n{FIXED}"
+    build = """build = 'touch made && mkdir "$MEMO/$(git rev-parse HEAD)"'"""
+    done, verdicts = run_items(project, {"a": body, "b": body}, host=build, more="runs = 1")
+    assert (done.code, verdicts["b"]) == (3, "build_failed")
+
+
 @forking
 def test_each_item_gets_its_own_session_fixtures(project, head):
     head += "@pytest.fixture(scope='session', autouse=True)\n"

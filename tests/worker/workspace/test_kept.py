@@ -85,6 +85,23 @@ def test_a_source_that_ninja_knows_keeps_its_time(project):
     assert project.count("compiles") == 2
 
 
+def test_a_source_that_ninja_knows_is_still_new_to_the_build(project):
+    test = """
+        import os, pathlib
+        def test_area():
+            folder, source = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"]), pathlib.Path("k.c")
+            (folder / "build.ninja").write_text(f"build k.o: compile {source.absolute()}")
+            assert pathlib.Path("lib.so").read_text().startswith("mended")
+        """
+    rules = b"lib.so: k.o other.o\n\tcat $^ > $@\n%.o: %.c\n\tcp $< $@\n"
+    base = {TEST_FILE: test, "Makefile": rules, "k.c": "broken", "other.c": "1"}
+    project.with_bug(base, {"k.c": "mended"})
+    host = 'build = "make"\nbuild_outputs = ["lib.so"]'
+    assert project.run(FIX + item(runs=3), host=host).code == 0
+    project.branch("fix", {"other.c": "2"})
+    assert project.run(FIX + item(runs=3), host=host).verdict == ("NOT_FIXED", "still_failing")
+
+
 @pytest.fixture
 def overlaid(project):
     """Returns a function that runs a recipe on an installed copy of `shapes`."""

@@ -81,6 +81,8 @@ class PytestProcess:
         # Of a shared process, after each turn:
         self.awaits_turn = False
         self.changed_globals = False
+        self.has_watch_problem = False
+        self._is_shared = spec["is_shared"]
         self._task = task
         self._seconds = task.seconds
         self._journal = journal
@@ -328,7 +330,9 @@ class PytestProcess:
         details = ended["details"]
         self.modules += details.get("modules", [])
         self.changed_globals |= details.get("changed_globals", False)
-        if problem := details.get("watch_problem"):
+        problem = details.get("watch_problem")
+        self.has_watch_problem |= bool(problem)
+        if problem and not self._is_shared:
             self._journal.notice(
                 f"{self._task.question.name} could not be watched ({problem}), so it is not known "
                 "whether it makes the check that failed before."

@@ -83,7 +83,7 @@ class PytestRunner(Runner):
     def run_together(self, tasks: list[Task]) -> None:
         alike: dict[str, dict[str, Task]] = {}  # by settings and question
         for task in filter(self._may_share, tasks):
-            paths = sorted(self._selection(task).paths or [])
+            paths = self._selection(task).paths  # their order is that of the imports
             own_env = task.question.env, task.question.gpus
             settings = digest(paths, task.question.args, own_env, task.seconds, task.tree.base)
             alike.setdefault(settings, {}).setdefault(task.question.key, task)

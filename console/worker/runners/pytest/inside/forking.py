@@ -86,6 +86,11 @@ def fork_and_wait(wire: Wire) -> int | None:
     return None
 
 
+def wait_for_threads() -> None:
+    """As an interpreter does at its exit, where a thread that is left may hang or abort."""
+    threading._shutdown()  # type: ignore[attr-defined]
+
+
 def end_child() -> NoReturn:
     """Tearing the interpreter down would take longer than most tests."""
     try:

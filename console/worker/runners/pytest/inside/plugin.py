@@ -171,6 +171,7 @@ class Plugin:
 
     def end_if_forked(self) -> None:
         if self._is_forked_turn:
+            forking.wait_for_threads()
             forking.end_child()
 
     def _by_id(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:

@@ -22,6 +22,7 @@ from .turns import Turns, without_exit
 
 UNFORKED_EVERY = 3  # runs. Only those show a death at the interpreter's exit
 INTERPRETERS_FOR_PASSES = 6  # where nothing can fork: so many items pass with none before them
+MAX_UNFORKED_RUNS = 3  # more are asked for a race, and another item's turn may warm it away
 REPLAYS = 2
 
 
@@ -92,7 +93,7 @@ class Group:
     # Running
 
     def _run_round(self, members: list[Member], is_extra: bool = False) -> None:
-        # Every other round runs backwards, and each begins with an item that has not been first.
+        # Every other round runs backwards, and items with no result yet come first.
         waiting = members[::-1] if self._rounds % 2 else list(members)
         waiting.sort(key=lambda member: bool(member.recorder.side.results))
         all_ran_unforked = all(one.has_been_seen(Way.FIRST, Way.LATER) for one in members)
@@ -140,7 +141,10 @@ class Group:
             member.recorder.launch()
             member.agenda.select(found)
         turn = member.next_turn(is_extra)
-        if member.forks_each_test and (len(turn.in_order) > 1 or not self._can_fork):
+        needs_fork = member.forks_each_test or member.task.request.runs > MAX_UNFORKED_RUNS
+        if (needs_fork and not self._can_fork) or (
+            member.forks_each_test and len(turn.in_order) > 1
+        ):
             self._dismiss(member)
             return Due([])
         if not found.unstable.union(names.values()).isdisjoint(turn.in_order):
@@ -192,8 +196,8 @@ class Group:
             in_it = dict(list(served.items())[-1:]) if fork else served
             self._deaths.append(_Death(process.bad_exit, process.last_output, fork, in_it))
             self._disband(list(served))
-        elif self._task.files.reads() != reads:  # it matters which item's code opened them
-            self._disband(list(served))
+        elif process.has_watch_problem or self._task.files.reads() != reads:
+            self._disband(list(served))  # it matters which item is why
         else:
             for member in served:
                 member.recorder.record_reads()
@@ -282,7 +286,8 @@ class Group:
         has_failed = sighting.result.status in FAILURES
         if sighting.way is Way.FIRST and not (has_failed and member.last_turn.watches):
             return False
-        is_known = sighting.way in self._lessons.misleading
+        could_hide_a_bug = has_failed and not self._task.request.is_before
+        is_known = sighting.way in self._lessons.misleading and not could_hide_a_bug
         alone = sighting._replace(way=Way.FIRST, earlier=())
         for _ in range(1 if is_known else REPLAYS):
             if not self._comes_back(member, sighting, watched=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .....judge.hangs import SPARE_SECONDS, limit_after_hang
+from .....judge.hangs import limit_after_hang
 from .....judge.tally import is_failure
 from .....model.events import Result
 from .....model.vocabulary import FAILURES, PASSES, PROCESS_DEATHS, Bucket, Status
@@ -16,8 +16,6 @@ from ..agenda import Agenda, Due
 from ..selection import Selection
 from ..stable_ids import Naming
 from .sighting import Sighting, Way, are_alike, hold_in_any_order, likeness, stand_for_alone
-
-SHARE_OF_TIMEOUT = 0.1
 
 
 class Member:
@@ -71,13 +69,12 @@ class Member:
     def is_steady(self) -> bool:
         """Whether its results so far allow sharing. Flaky tests and deaths need their own."""
         evidence = self._journal.evidence
-        if any(side.hung for key, side in evidence.sides.items() if key.question == self.key):
-            return False
-        side = evidence.side(self.key, self.task.request.tree)
-        for results in side.results.values():
-            if len(set(map(is_failure, results))) > 1 or results[0].status in PROCESS_DEATHS:
+        for side in [side for key, side in evidence.sides.items() if key.question == self.key]:
+            if side.hung or any(len(set(map(is_failure, r))) > 1 for r in side.results.values()):
                 return False
-        return not (side.wedges or side.deaths)
+        side = evidence.side(self.key, self.task.request.tree)
+        has_died = any(results[0].status in PROCESS_DEATHS for results in side.results.values())
+        return not (has_died or side.wedges or side.deaths)
 
     def hold(self, sighting: Sighting) -> None:
         self.held.setdefault(sighting.result.test, []).append(sighting)
@@ -170,13 +167,9 @@ class Member:
         """A hang has taken the whole timeout, and checking it must not take that again."""
         limits = {}
         for test, sightings in self.held.items():
-            if any(one.result.status is Status.TIMEOUT for one in sightings):
-                limit = limit_after_hang(self._journal.evidence, self.key, test)
-                # A slow test would be cut short, but the side's later runs would show that.
-                if limit is None and self.task.request.is_before and self.task.question.runs > 2:
-                    limit = max(self.task.seconds * SHARE_OF_TIMEOUT, SPARE_SECONDS)
-                if limit:
-                    limits[test] = limit
+            has_hung = any(one.result.status is Status.TIMEOUT for one in sightings)
+            if has_hung and (limit := limit_after_hang(self._journal.evidence, self.key, test)):
+                limits[test] = limit
         return limits
 
     def run_alone(self, run: Callable[[Task], None]) -> None:

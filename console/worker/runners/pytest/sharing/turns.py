@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from .....judge.hangs import SPARE_SECONDS
 from .....judge.run_request import Watch
-from .....model.vocabulary import FAILURES
+from .....model.vocabulary import FAILURES, Status
 from ..agenda import Due
 from ..process import PytestProcess
 from .member import Member
 from .sighting import Sighting, Way
+
+SHARE_OF_TIMEOUT = 0.25
 
 
 class Turns:
@@ -34,6 +37,11 @@ class Turns:
         way = Way.FORK if self._fork else Way.LATER if self.earlier else Way.FIRST
         earlier, follows_change = tuple(self.earlier), process.changed_globals
         watches = [] if earlier else self._watches
+        # Only a hang alone reproduces a bug, so the whole timeout is saved for that run.
+        is_cut_short = member.task.request.is_before and way is not Way.FIRST
+        if is_cut_short:
+            seconds = max(member.task.seconds * SHARE_OF_TIMEOUT, SPARE_SECONDS)
+            limits = dict.fromkeys(turn.in_order, seconds)
         modules_before = len(process.modules)
         results = list(process.run(turn.in_order, self._fork, recorder.began, watches, limits))
         self.earlier.append(member.key)
@@ -51,6 +59,8 @@ class Turns:
             member.watch.check_health(results[-1])
             if len(results) > 1 and member.watch.is_fault(results[-1]):
                 victim = results[-1]
+            if is_cut_short and results[-1].status is Status.TIMEOUT:
+                results.pop()
         return [
             Sighting(
                 result=recorder.result_of(member.watch.as_it_counts(raw)),
