@@ -21,7 +21,8 @@ from .forks import ForkCheck
 from .launcher import Launcher
 from .pool import PytestPool
 from .selection import Selection, TreeFiles
-from .sharing.group import Group, Lessons
+from .sharing.group import Group
+from .sharing.lessons import Lessons
 from .sharing.member import Member
 from .stable_ids import Naming, StableIds
 

@@ -87,10 +87,12 @@ class Member:
 
     def distrust_last_turn(self) -> None:
         """Its passes are dropped. Its failures stay, so that a flaky one is not lost."""
-        self.revise(
-            self.recorder.process,
-            lambda one: one._replace(is_suspect=True) if one.result.status in FAILURES else None,
-        )
+
+        def distrusted(one: Sighting) -> Sighting | None:
+            has_failed = one.result.status in FAILURES or one.device_error
+            return one._replace(is_suspect=True) if has_failed else None
+
+        self.revise(self.recorder.process, distrusted)
 
     def _keep(self, test: str, sightings: list[Sighting]) -> None:
         self.held[test] = sightings
@@ -182,7 +184,7 @@ class Member:
             sequence=tuple(self.last_turn.in_order), limits=tuple(self.limits_for_checks().items())
         )
         request = request._replace(runs=1, tests=tests, method=method)
-        run(self.task._replace(request=request, files=self.task.files.anew()))
+        run(self.task._replace(request=request))
 
 
 def _was_alone(sighting: Sighting) -> bool:
