@@ -124,8 +124,10 @@ def test_nothing_of_one_side_reaches_another_or_outlives_it(project):
         def test_area():
             here, data = pathlib.Path("left.txt"), pathlib.Path("data.txt")
             cache = pathlib.Path(os.environ["TRITON_CACHE_DIR"])
-            clean = not here.exists() and data.read_text() == "clean" and not os.listdir(cache)
-            here.touch(); data.write_text("dirty"); (cache / "kernel").touch()
+            clean = not here.exists() and data.read_text() == "clean"
+            kernel = str(shapes.area(2, 5))  # a side may find its own, from the run before
+            clean = clean and set(os.listdir(cache)) <= {kernel}
+            here.touch(); data.write_text("dirty"); (cache / kernel).touch()
             daemon = subprocess.Popen(["/bin/sleep", "600"], start_new_session=True, env={})
             print(daemon.pid, file=open(memo.HOME / "pids", "a"))
             assert clean and shapes.area(2, 5) == 10
