@@ -21,6 +21,8 @@ _STATUS = r"(SUB)?(PASS(ED)?|FAIL(ED)?|SKIP(PED)?|ERROR|XFAIL|XPASS)"
 _PROGRESS = r"\[ *(\d+%|\d+/\d+)\]"
 # pytest's word on a test or a subtest, with its reason, its time or the progress.
 _VERDICT = re.compile(rf"{_STATUS}( *[(\[].*)? *")
+_VERDICT_AFTER_WORDS = re.compile(rf"{_STATUS} *{_PROGRESS}$")  # those of an unfinished line
+_BARE_ASSERTION = re.compile(r"(AssertionError:? ?)?(assert (not )?\w+|\w+ is not (true|false))?")
 _END_OF_TEST = re.compile(
     rf"(?<!SUB)(PASSED|FAILED|SKIPPED|XFAIL|XPASS).*{_PROGRESS}$"
     r"|^=+ (FAILURES|ERRORS|warnings summary|short test summary info|test session starts"
@@ -88,6 +90,8 @@ class ResultsFeed:
         if is_in_sweep and not (has_failed or followed.has_spoken):
             return  # the bar counts it
         error = error_kind(result.message)
+        if _BARE_ASSERTION.fullmatch(result.message):  # only its place tells it from another
+            error += repr(result.failed_at)
         outcome = launch.side_label, test, status, error
         if outcome in self._outcomes and not followed.has_spoken:
             return
@@ -130,7 +134,8 @@ def _own_words(lines: list[str], test: str) -> list[str]:
             line = "" if rest.startswith("<- ") else rest  # where an inherited test is defined
         text = plain(line)
         if text.strip() and not (_VERDICT.fullmatch(text) or _PYTESTS_FRAME.match(text)):
-            own.append(line)
+            words = _VERDICT_AFTER_WORDS.sub("", text)
+            own.append(line if words == text else words)
     return own
 
 

@@ -43,6 +43,19 @@ def test_a_terminal_shows_results_and_each_failure_once(project):
     assert project.console("logs", "last").stdout.count(HEADER) == 6
 
 
+def test_bare_assertions_differ_by_place_and_keep_their_own_words(project):
+    tests = """
+        def test_a():
+            print("draining...", end="")
+            assert False
+        def test_b(): assert False
+        """
+    project.with_bug({TEST_FILE: tests}).recipe(item(TEST_FILE))
+    screen = screen_of(project)
+    assert "the same error" not in screen and "def test_b" in screen
+    assert re.search(r"draining\.\.\.\s*\n", screen)
+
+
 def test_verbose_and_a_pipe_get_everything(project):
     project.with_bug().recipe()
     piped = project.console("run", "recipe.toml").stderr

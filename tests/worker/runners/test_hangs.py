@@ -44,6 +44,7 @@ def test_showing_threads_does_not_end_a_hang(project):
     project.with_bug({TEST_FILE: "import signal\ndef test_area(): signal.pause()\n"})
     done = project.run(item(), host="stacks_after = 1\ntimeout = 2")
     assert done.test["before"]["status"] == "timeout"
+    assert "stuck in a driver" not in done.stderr
 
 
 @pytest.mark.parametrize(

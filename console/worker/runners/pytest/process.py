@@ -302,7 +302,8 @@ class PytestProcess:
             self._stop.check()
             if time.monotonic() > deadline and not self._timed_out:
                 self._kill_hung_process()
-            self._stacks.show_if_silent(self._child)
+            if not self._timed_out:
+                self._stacks.show_if_silent(self._child)
             data = self._child.read(POLL_SECONDS)
             if data is None or (self._timed_out and not data):
                 self._inbox.log_captured()

@@ -65,7 +65,7 @@ class Stacks:
         """Again each time that the silence has doubled."""
         if not self._test or time.monotonic() - self._silent_since < self._due_after:
             return
-        lines = [f"{self._test} has been silent for {self._due_after:g} s."]
+        lines = [f"The test {self._test} has been silent for {self._due_after:g} s."]
         threads = _threads_in(self.dump(child).decode(errors="replace"))
         for number, frames in enumerate(threads, 1):
             lines += [f"Thread {number} of {len(threads)}, innermost call first:", *frames]
