@@ -163,7 +163,7 @@ REGEX = ValueType(_regex, _STRING)
 DURATION = ValueType(
     _quantity(
         {"": 1, "s": 1, "m": 60, "h": 3600},
-        'more than 0 seconds, or a time such as "90s", "10m" or "2h"',
+        'seconds above 0, or a time such as "90s", "10m" or "2h"',
     ),
     {"type": ["number", "string"]},
 )
