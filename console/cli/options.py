@@ -37,7 +37,7 @@ choices = _together(
         "items",
         multiple=True,
         metavar="NAME",
-        help="Run only this item, sweep or check. Repeatable.",
+        help="Run only this item, sweep or check. An item's number will do. Repeatable.",
     ),
     click.option(
         "--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."

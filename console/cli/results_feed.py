@@ -8,7 +8,7 @@ from console.base.files import size_of
 from console.base.text import counted, one_line, plain
 from console.model.error_texts import error_kind
 from console.model.events import Began, ProcessLaunched, Result
-from console.model.vocabulary import PASSES, PROCESS_DEATHS, Status
+from console.model.vocabulary import PASSES, PROCESS_DEATHS, Bucket, Status
 from console.protocol.entry import PACKAGE_ON_HOST
 from console.questions.table import kind_of
 from console.report.views.log import read_range, split_lines
@@ -58,9 +58,11 @@ class ResultsFeed:
         results = evidence.results[self._results_told :]
         self._results_told = evidence.results_seen
         for result in results:
-            yield from self._tell(result, evidence.launches[result.process])
+            if (launch := evidence.launches[result.process]).bucket is not Bucket.TRACED:
+                yield from self._tell(result, launch)
         for began in evidence.running.values():
-            yield from self._follow(began, evidence.launches[began.process].label)
+            if (launch := evidence.launches[began.process]).bucket is not Bucket.TRACED:
+                yield from self._follow(began, launch.label)
 
     def _follow(self, began: Began, label: str) -> Iterator[Line]:
         followed = self._followed.setdefault((began.process, began.test), _Followed(began.log_from))

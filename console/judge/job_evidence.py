@@ -75,6 +75,7 @@ class JobEvidence:
 
     def __init__(self) -> None:
         self.sides: dict[SideKey, SideResults] = {}
+        self.lines_that_ran: dict[str, set[tuple[str, int]]] = {}  # by tree: paths and lines
         self.launches: dict[int, ev.ProcessLaunched] = {}  # by process
         self.order_in_process: dict[int, list[str]] = {}
         self.running: dict[int, ev.Began] = {}  # by process
@@ -90,6 +91,7 @@ class JobEvidence:
         self.halt: ev.JobHalted | None = None
         self.is_finished = False
         self.results: list[ev.Result] = []  # all, as they came
+        self._traced_sides: dict[SideKey, SideResults] = {}  # apart, so that they decide nothing
         self._side_of_process: dict[int, SideResults] = {}
         self._test_counts: dict[str, int] = {}  # by question
         self._work_left = ev.WorkLeft(results=0)
@@ -104,7 +106,10 @@ class JobEvidence:
         return len(self.results)
 
     def side(self, question: str, tree: str, bucket: Bucket = Bucket.MAIN) -> SideResults:
-        return self.sides.get(SideKey(question, tree, bucket)) or SideResults()
+        return self._sides_in(bucket).get(SideKey(question, tree, bucket)) or SideResults()
+
+    def _sides_in(self, bucket: Bucket) -> dict[SideKey, SideResults]:
+        return self._traced_sides if bucket is Bucket.TRACED else self.sides
 
     def results_expected(self) -> int:
         """An estimate, for progress bars."""
@@ -139,6 +144,9 @@ class JobEvidence:
             self._side_of_process[event.process].deaths[event.process] = event
         elif isinstance(event, ev.FilesOpened):
             self._side_of_process[event.process].opened.append(event)
+        elif isinstance(event, ev.LinesRan):
+            ran = self.lines_that_ran.setdefault(self.launches[event.process].tree, set())
+            ran.update((path, line) for path, lines in event.lines.items() for line in lines)
         elif isinstance(event, ev.ResultsDiscarded):
             self.sides = {k: side for k, side in self.sides.items() if k.question != event.question}
             self.fresh_starts[event.question] += 1
@@ -147,7 +155,8 @@ class JobEvidence:
 
     def _apply_launch(self, event: ev.ProcessLaunched) -> None:
         key = SideKey(event.question, event.tree, event.bucket)
-        self._side_of_process[event.process] = self.sides.setdefault(key, SideResults())
+        side = self._sides_in(event.bucket).setdefault(key, SideResults())
+        self._side_of_process[event.process] = side
         self.launches[event.process] = event
         self.order_in_process[event.process] = []
         # A slot runs one process at a time, so its last one is over.

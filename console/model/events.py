@@ -212,6 +212,12 @@ class FilesOpened(NamedTuple):
     shared: list[str] = []  # folders outside the tree, with a file that another side wrote
 
 
+@stored("LinesRan", "process lines")
+class LinesRan(NamedTuple):
+    process: int
+    lines: dict[str, list[int]]  # by path: the changed lines that have run on its tree so far
+
+
 @stored("Loaded", "process modules")
 class ModulesLoaded(NamedTuple):
     process: int
@@ -281,6 +287,7 @@ Event = Union[
     Result,
     DiedAtExit,
     FilesOpened,
+    LinesRan,
     ModulesLoaded,
     DeviceWedged,
     ResultsDiscarded,

@@ -17,7 +17,7 @@ RULES = 2
     "name ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep "
     "reproduce_only wrap shards activate python cwd pythonpath args env timeout isolation "
     "start_early test_files build build_timeout build_outputs overlay teardown artifacts "
-    "fault_texts health record confirm share_imports stacks_after",
+    "fault_texts health record confirm share_imports stacks_after reach skip_list",
     other_keys_in="scheduler_options",
 )
 class Host(NamedTuple):
@@ -60,6 +60,8 @@ class Host(NamedTuple):
     confirm: bool = True
     share_imports: bool = True
     stacks_after: float = 60
+    reach: bool = False
+    skip_list: str = ""
 
     @property
     def is_local(self) -> bool:
@@ -77,7 +79,8 @@ class FlakyRule(NamedTuple):
 @stored(
     "Unit",
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
-    "expect expect_regex expect_after trigger reported_at fixed_by bisect successors",
+    "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
+    "unskip worked_at",
     flaky_rules="rules",
     other_keys_in="settings",
 )
@@ -104,6 +107,7 @@ class Question(NamedTuple):
     gpus: int = 1
     runs: int = 1
     max_runs: int = 1
+    unskip: bool = False
     # What to look for in a failure.
     expect: str = ""
     expect_regex: str = ""
@@ -113,6 +117,7 @@ class Question(NamedTuple):
     trigger: str = ""
     reported_at: str = ""
     fixed_by: str = ""
+    worked_at: str = ""
     bisect: Optional[bool] = None
     settings: dict[str, Any] = {}
 
@@ -144,8 +149,33 @@ class FileChange(NamedTuple):
     is_test: bool = False
 
 
+@stored("Statement", "lines first last scope")
+class Statement(NamedTuple):
+    """It has run once Python has been anywhere from `first` to `last`, in that scope."""
+
+    lines: list[int]  # those that the patch changes
+    first: int
+    last: int
+    scope: str  # the function or class around it, or `<module>`
+
+
+@stored("ChangedCode", "path statements unmeasured")
+class ChangedCode(NamedTuple):
+    """For `reach`: what a patch adds or changes in one file."""
+
+    path: str
+    statements: list[Statement] = []
+    unmeasured: list[int] = []  # lines that a compiler reads
+
+    @property
+    def lines(self) -> list[int]:
+        return sorted({line for statement in self.statements for line in statement.lines})
+
+
 @stored(
-    "Patch", "name source base commit on files problem detail edited_tests deleted statement_ends"
+    "Patch",
+    "name source base commit on files problem detail edited_tests deleted statement_ends "
+    "changed_code",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -164,6 +194,7 @@ class Patch(NamedTuple):
     deleted: list[str] = []  # files
     # By PATH:LINE in an edited test of the base: the line at which that statement now ends.
     statement_ends: dict[str, int] = {}
+    changed_code: list[ChangedCode] = []  # only where the host has `reach`
 
     @property
     def code_files(self) -> list[str]:
@@ -194,12 +225,15 @@ class Patch(NamedTuple):
 
 @stored("History", "commits subjects ends_at_base first_suspect bisect")
 class History(NamedTuple):
-    """Commits at which to try today's tests, oldest first. The bug should show at the first."""
+    """Commits at which to try today's tests, oldest first.
+
+    The bug should show at the first, or for an item with `worked_at` be absent there.
+    """
 
     commits: list[str]
     subjects: list[str]
-    ends_at_base: bool = True  # the last commit is then known to pass
-    first_suspect: int = 1  # commits before this one cannot be the fix
+    ends_at_base: bool = True  # the last commit then needs no run of its own
+    first_suspect: int = 1  # commits before this one cannot be the one
     bisect: bool = True
 
 

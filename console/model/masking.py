@@ -17,8 +17,8 @@ T = TypeVar("T")
 _KEPT = {
     "Host": "name ssh ssh_config transport workdir checkout lock_dir python cwd pythonpath "
     "test_files build_outputs overlay artifacts",
-    "Question": "kind name hosts patches scripts trigger reported_at fixed_by",
-    "Patch": "name source on base commit files deleted statement_ends",
+    "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at",
+    "Patch": "name source on base commit files deleted statement_ends changed_code",
     "Trial": "question patch sides",
     "History": "commits",
     "Ablation": "patch path trees",

@@ -48,6 +48,7 @@ class Bucket(StrEnum):
     WATCHED = "watched"  # only to see whether the check that failed before is made
     UNSKIPPED = "unskipped"  # a test's old form, with its skips lifted
     AS_BASE = "base"  # a check on the base; in a stack, that tree is also a patched side
+    TRACED = "traced"  # only to see which lines run
 
 
 class Colour(StrEnum):
@@ -126,6 +127,7 @@ class Flag(StrEnum):
     DIES_AT_EXIT = "dies_at_exit"
     SHARED_STATE = "shared_state"
     UNCONFIRMED = "unconfirmed"
+    UNSKIPPED = "unskipped"
 
 
 class Reproduction(StrEnum):

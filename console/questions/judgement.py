@@ -11,9 +11,10 @@ from ..judge.job_evidence import JobEvidence
 from ..judge.run_request import RunRequest
 from ..judge.trial_evidence import TrialEvidence
 from ..model.job import Job, Trial
-from ..model.vocabulary import Colour
+from ..model.vocabulary import Colour, Outcome
 from .item.answer import ItemAnswer
 from .item.hunks import HunkAnswer, join_hosts, judge_hunk
+from .reach import Reach, join_shards, judge_reach
 from .table import KINDS, kind_of
 
 
@@ -22,6 +23,7 @@ class Judgement(NamedTuple):
 
     answers: list[Answer]
     hunks: list[HunkAnswer] = []  # from `explain`; they have no say in the colour
+    reach: list[Reach] = []
 
     def of_kind(self, name: str) -> list[Answer]:
         return [answer for answer in self.answers if answer.question.kind == name]
@@ -37,11 +39,25 @@ class Judgement(NamedTuple):
             found += answer.requests
         for hunk in self.hunks:
             found += hunk.requests
+        for reach in self.reach:
+            found += reach.requests
         return list(dict.fromkeys(found))
 
     @property
     def unfinished_questions(self) -> list[str]:
-        return list(dict.fromkeys(request.question for request in self.requests))
+        requests = self._replace(reach=[]).requests
+        return list(dict.fromkeys(request.question for request in requests))
+
+    @property
+    def unreached(self) -> list[str]:
+        """The patches that no test is known to have met, on any host. A beaten rival is none."""
+        known = {reach.patch for reach in self.reach if reach.ran or reach.is_pending}
+        for patch in {item.patch for item in self.items if item.patch}:
+            own = [item for item in self.items if item.patch == patch]
+            if any(i.outcome is Outcome.FIXED for i in own) or not any(i.counts for i in own):
+                known.add(patch)
+        with_lines = dict.fromkeys(reach.patch for reach in self.reach if reach.has_lines)
+        return [patch for patch in with_lines if patch not in known]
 
     @property
     def colour(self) -> Colour:
@@ -49,6 +65,10 @@ class Judgement(NamedTuple):
         if not colours:
             # Only `reproduce_only` hosts took part. Either answer will do, but no answer will not.
             colours = {_earned_colour(answer) for answer in self.answers} - {Colour.RED}
+        if any(reach.is_pending for reach in self.reach):
+            colours.add(Colour.PENDING)
+        if self.unreached:
+            colours.add(Colour.UNDECIDED)
         for colour in (Colour.PENDING, Colour.RED, Colour.UNDECIDED):
             if colour in colours:
                 return colour
@@ -76,7 +96,7 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
         answers += [judge(trial) for trial in job.trials if trial.is_deferred]
     answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
     hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
-    return Judgement(answers, hunks)
+    return Judgement(answers, hunks, judge_reach(job, job_evidence, answers))
 
 
 def _keeps_deferred_trials_waiting(job: Job, answer: Answer) -> bool:
@@ -106,4 +126,5 @@ def judge_run(
     for name, kind in KINDS.items():
         combined = kind.combine(by_kind[name])
         answers += sorted(combined, key=lambda answer: question_order.index(answer.question.key))
-    return Judgement(answers, join_hosts(list(latest_hunks.values())))
+    reach = join_shards([shard for job in jobs for shard in job.reach])
+    return Judgement(answers, join_hosts(list(latest_hunks.values())), reach)

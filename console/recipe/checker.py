@@ -50,9 +50,10 @@ def _advice(path: Path, line: str) -> str:
 class Checker:
     """Collects the mistakes in one file, so that its author hears of them all at once."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, mistakes: list[str] | None = None) -> None:
+        """`mistakes` are those of another checker, which then tells of this one's too."""
         self.source = source
-        self.mistakes: list[str] = []
+        self.mistakes = [] if mistakes is None else mistakes
 
     def complain(self, where: str, text: str) -> None:
         self.mistakes.append(": ".join(filter(None, [self.source, where, text])))

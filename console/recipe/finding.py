@@ -11,6 +11,7 @@ from console.recipe import keys
 from console.recipe.checker import MAX_FILE_SIZE
 from console.recipe.load import load_recipe
 from console.recipe.model import Recipe
+from console.recipe.project import PROJECT_FILE
 from console.recipe.text import as_utf8, read_bytes
 
 MAX_DEPTH = 4
@@ -53,7 +54,7 @@ def find_recipes(folder: Path) -> list[FoundRecipe]:
 
 
 def _looks_like_recipe(path: Path) -> bool:
-    if path.name in ("pyproject.toml", "Cargo.toml") or not path.is_file():
+    if path.name in ("pyproject.toml", "Cargo.toml", PROJECT_FILE) or not path.is_file():
         return False
     try:
         return bool(_SECTION.search(as_utf8(read_bytes(path, "recipe", MAX_FILE_SIZE))))

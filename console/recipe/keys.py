@@ -13,19 +13,21 @@ TOP: Keys = {
     "issue": Key(values.LABEL, "`owner/repo#N` or a URL, linked in the summary."),
     "repo": Key(
         values.NAME,
-        "A path or git URL. "
+        "A path, a git URL or `HOST:PATH`. "
         "Default: the repository around the recipe, else around the current folder.",
     ),
     "folder": Key(values.WORD, "In place of `repo`: a plain folder, taken as the base as it is."),
     "base": Key(
         values.NAME,
-        "A revision. Default: where the first branch patch left the default branch, else `HEAD`.",
+        "A revision. Default: where the first branch patch left the default branch; "
+        "else the start of `commits` that `HEAD` holds; else `HEAD`.",
     ),
     "hosts": Key(values.NAMES, 'Everything runs on each. Default: `["local"]`.'),
     "base_patches": Key(
         values.WORDS, "Patch files applied to every side, and disclosed in the summary."
     ),
     "notes": Key(values.TEXT, "Markdown, shown in the summary as the author's words."),
+    "reach": Key(values.FLAG, "The same as `reach` in `[run]`."),
 }
 RUN: Keys = {
     "activate": Key(values.TEXT, "Bash that runs before anything else on the host."),
@@ -58,6 +60,13 @@ RUN: Keys = {
     ),
     "confirm": Key(
         values.FLAG, "A failure must show again after the patched side has run. Default: true."
+    ),
+    "reach": Key(
+        values.FLAG,
+        "Report which changed lines of Python the tests execute. Default: only in `verify`.",
+    ),
+    "skip_list": Key(
+        values.TEXT, "Bash, run in each side's root, that prints the tests for sweeps to skip."
     ),
     "build": Key(values.TEXT, "Bash that builds the tree, run in its root."),
     "build_timeout": Key(values.DURATION, 'Default: `"6h"`.'),

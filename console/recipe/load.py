@@ -9,12 +9,13 @@ from console.errors import ConsoleError, suggest
 from console.model.job import Question
 from console.model.masking import masked_test
 from console.questions.kind import QuestionKind
-from console.questions.table import KINDS
+from console.questions.table import KINDS, kind_of
 from console.recipe import keys
 from console.recipe.checker import Checker, ListedTable, Table, listed_tables, parse_file
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options, PatchSpec, Recipe
 from console.recipe.patches import names_a_patch, read_patches
+from console.recipe.project import PROJECT_FILE, Project, ProjectFile, project_of
 from console.recipe.secrets import masking_errors, secrets_in
 
 _AS_WRITTEN = Options()
@@ -28,21 +29,34 @@ _NO_HOSTS = "hosts is empty. Name a host, or leave the key out."
 def load_recipe(path: Path, options: Options = _AS_WRITTEN) -> Recipe:
     if advice := _ADVICE_BY_SUFFIX.get(path.suffix):
         raise ConsoleError(f"{path} is not a recipe. {advice.format(path)}")
+    if path.name == PROJECT_FILE:
+        raise ConsoleError(f"{path} is not a recipe. Recipes and `console verify` inherit from it.")
     return read_recipe(parse_file(path), path.absolute().parent, options, path)
 
 
-def read_recipe(data: Table, anchor: Path, options: Options, path: Path | None = None) -> Recipe:
+def read_recipe(
+    data: Table,
+    anchor: Path,
+    options: Options,
+    path: Path | None = None,
+    project_file: ProjectFile | None = None,
+) -> Recipe:
+    """`project_file` stands in place of the one in the work tree."""
     checker = Checker(str(path or "the command line"))
+    project = Project(project_file or project_of(data, anchor), checker)
     top = checker.table("", data, keys.TOP, sections=["run", "host", *keys.LISTS])
     if "repo" in top and "folder" in top:
         checker.complain("", "give repo or folder, not both.")
     for file in top.get("base_patches", []):
         checker.require_file("base_patches", anchor / Path(file).expanduser())
 
-    settings = HostSettings(checker, data, anchor)
-    listed_hosts = top.get("hosts", ["local"])
+    settings = HostSettings(checker, data, anchor, project, options.reach)
+    listed_hosts = (project.top | top).get("hosts", ["local"])
     if not listed_hosts:
-        checker.complain("", _NO_HOSTS)
+        (checker if "hosts" in top else project.checker).complain("", _NO_HOSTS)
+    if "hosts" in project.top and not ("hosts" in top or options.hosts):
+        project.take("hosts")
+    known_hosts = [*listed_hosts, *project.top.get("hosts", []), *settings.names, *options.hosts]
     hosts = [settings.host(name) for name in dict.fromkeys(options.hosts or listed_hosts)]
 
     patch_tables = listed_tables(checker, anchor, "patch", data.get("patch", []))
@@ -51,19 +65,20 @@ def read_recipe(data: Table, anchor: Path, options: Options, path: Path | None =
 
     questions: dict[str, Question] = {}
     for kind in KINDS.values():
-        for table in listed_tables(checker, anchor, kind.name, data.get(kind.name, [])):
+        tables = listed_tables(checker, anchor, kind.name, data.get(kind.name, []))
+        for table in project.added_to(tables, kind.name) if patches else tables:
             table.runs_option = options.runs
-            _check_names(table, patches, [*listed_hosts, *settings.names, *options.hosts])
+            _check_names(table, patches, known_hosts)
             question = _read_question(kind, table, questions)
             questions[question.key] = question._replace(timeout=options.timeout or question.timeout)
     if not questions:
         checker.complain(
             "", "there is nothing to run. Add an [[item]], a [[sweep]] or a [[check]]."
         )
-    secrets = secrets_in([data, *map(to_data, hosts)])
+    secrets = secrets_in([data, project.file.data, *map(to_data, hosts)])
     named = [(one.name, _with_masked_name(one, secrets)) for one in questions.values()]
     names = [question.name for _, question in named]
-    options = options._replace(items=[_as_masked(item, named) for item in options.items])
+    options = options._replace(items=[_name_of(item, named) for item in options.items])
     _check_options(checker, options, names, patches)
     with masking_errors(secrets):
         checker.finish()
@@ -85,6 +100,8 @@ def read_recipe(data: Table, anchor: Path, options: Options, path: Path | None =
         questions=[q for _, q in named if not options.items or q.name in options.items],
         numbering=[question.key for _, question in named],
         secrets=secrets,
+        project=project.file,
+        inherited=project.taken,
     )
 
 
@@ -119,9 +136,8 @@ def _check_options(
 ) -> None:
     for name in options.items:
         if name not in question_names:
-            checker.complain(
-                "--item", f"nothing is named {name!r}. {suggest(name, question_names)}"
-            )
+            what = f"named or numbered {name}" if name.isdecimal() else f"named {name!r}"
+            checker.complain("--item", f"nothing is {what}. {suggest(name, question_names)}")
     for name in options.patches:
         if not names_a_patch(name, patches):
             advice = suggest(name, [patch.name for patch in patches])
@@ -135,5 +151,9 @@ def _with_masked_name(question: Question, secrets: Secrets) -> Question:
     return question._replace(name=secrets.mask_exactly(question.name))
 
 
-def _as_masked(item: str, named: list[tuple[str, Question]]) -> str:
-    return next((question.name for written, question in named if written == item), item)
+def _name_of(choice: str, named: list[tuple[str, Question]]) -> str:
+    """What `--item` chooses: a name as it is written, or else an item's number in the summary."""
+    items = [question for _, question in named if kind_of(question).is_about_a_bug]
+    names = {str(number): question.name for number, question in enumerate(items, 1)}
+    names |= {written: question.name for written, question in named}
+    return names.get(choice, choice)

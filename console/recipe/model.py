@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from console.base.codec import stored
 from console.base.secrets import Secrets
 from console.model.job import Host, Question
+from console.recipe.project import ProjectFile
 
 
-@stored("Options", "hosts items patches base runs fetch candidates timeout")
+@stored("Options", "hosts items patches base runs fetch candidates timeout reach")
 class Options(NamedTuple):
     """What the command line or the app changes about a recipe."""
 
@@ -21,6 +22,7 @@ class Options(NamedTuple):
     fetch: bool = False
     candidates: list[dict[str, str]] = []  # more [[patch]] tables
     timeout: float = 0  # in seconds, for every question
+    reach: bool = False  # where no file says otherwise. The command sets it, and no flag does
 
     def as_flags(self) -> list[str]:
         words = []
@@ -59,7 +61,7 @@ class PatchSpec:
 class Recipe:
     """Every value is valid, and every name refers to something. Git has not been asked yet."""
 
-    path: Path | None  # None for a recipe that `verify` made up
+    path: Path | None  # None for a recipe that a command made up
     anchor: Path  # what local paths are relative to
     data: dict[str, Any]  # as written
     options: Options
@@ -75,6 +77,8 @@ class Recipe:
     questions: list[Question]
     numbering: list[str]  # the keys of all questions, also of those that the options leave out
     secrets: Secrets
+    project: ProjectFile
+    inherited: list[str]  # what it takes from the project's file, such as `[run] build`
 
     def locate(self, path: str) -> Path:
         return self.anchor / Path(path).expanduser()

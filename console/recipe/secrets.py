@@ -13,7 +13,10 @@ from console.errors import ConsoleError
 from console.model.job import Host
 from console.schedulers.table import QUEUES
 
-_COMMANDS = {"activate", "build", "teardown", "health", "record", "wrap", "command", "args"}
+_COMMANDS = {
+    *("activate", "build", "teardown", "health", "record", "wrap", "skip_list"),
+    *("command", "args"),
+}
 
 
 def secrets_in(tables: list[Any]) -> Secrets:

@@ -37,6 +37,7 @@ def render_html(state: RunState) -> str:
         judgement=state.judgement,
         verdict=wording.verdict(state),
         overview=wording.overview(state),
+        scope=wording.on_scope(state),
         issue=parse_issue(state.manifest.issue),
         reviews=reviews_by_question(state.run),
         Colour=Colour,

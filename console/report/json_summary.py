@@ -6,6 +6,7 @@ from console.judge.answer import Answer, Json
 from console.model.events import Device
 from console.model.job import Patch
 from console.questions.item.hunks import HunkAnswer
+from console.questions.reach import FileReach, Reach
 from console.questions.table import KINDS
 from console.report.loaded_modules import loaded_modules
 from console.run.store.review import Review, reviews_of
@@ -32,6 +33,8 @@ def render_json(state: RunState) -> str:
         "hosts": [_host(state, name) for name in state.host_names],
         **answers,
         "hunks": [_hunk(hunk) for hunk in judgement.hunks],
+        "reach": [_reach(reach, file) for reach in judgement.reach for file in reach.files],
+        "unreached": judgement.unreached,
         "reviews": [_review(review) for review in reviews_of(state.run)],
         "notes": manifest.notes or None,
         "notices": state.notices(),
@@ -68,6 +71,17 @@ def _hunk(hunk: HunkAnswer) -> Json:
         "hunk": hunk.header,
         "verdict": hunk.verdict,
         "tests": hunk.needed_by,
+    }
+
+
+def _reach(reach: Reach, file: FileReach) -> Json:
+    return {
+        "patch": reach.patch,
+        "host": reach.host,
+        "file": file.path,
+        "ran": file.ran,
+        "missed": file.missed,
+        "not_measured": file.unmeasured,
     }
 
 

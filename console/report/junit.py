@@ -8,6 +8,7 @@ from console.base.text import plain
 from console.judge.answer import Answer, Layout, Row
 from console.judge.wording import brief
 from console.model.vocabulary import Colour
+from console.report.reach_text import on_unreached
 from console.run.store.state import RunState
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -27,6 +28,10 @@ def render_junit(state: RunState) -> str:
         suite = xml.SubElement(root, "testsuite", name=_legal(name))
         for case in _cases(answer):
             _add_case(suite, case, counts=answer.counts)
+    for patch in state.judgement.unreached:
+        suite = xml.SubElement(root, "testsuite", name=_legal(f"reach / {patch}"))
+        case = _Case("reach", Colour.UNDECIDED, "no changed line ran", on_unreached(patch))
+        _add_case(suite, case, counts=True)
     for element in (root, *root):
         for attribute, tag in _TOTALS.items():
             element.set(attribute, str(len(list(element.iter(tag)))))

@@ -8,6 +8,7 @@ from console.judge.answer import Json
 from console.model.job import Job, Patch, Question, Trial
 from console.model.vocabulary import Colour, Side
 from console.questions.table import kind_of
+from console.recipe.project import PROJECT_FILE
 from console.run.planning.experiments import further_experiments
 from console.run.planning.plan import Plan
 
@@ -33,6 +34,8 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
         PlanLine(heading="base", text=f" {manifest.base[:12]} {manifest.base_subject}"),
     ]
     lines += [PlanLine(text=f"  with {file} under every side") for file in manifest.base_patches]
+    if plan.inherited:
+        lines.append(PlanLine(heading="from", text=f" {PROJECT_FILE}: {', '.join(plan.inherited)}"))
     for patch in manifest.patches:
         lines += _patch_lines(patch)
     for job in plan.jobs:
@@ -129,6 +132,7 @@ def plan_json(plan: Plan) -> Json:
         "title": manifest.title,
         "base": manifest.base,
         "patches": [patch_json(patch) for patch in manifest.patches],
+        "inherited": plan.inherited,
         "hosts": [job_json(job) for job in plan.jobs],
     }
     return plan.secrets.mask(described)
@@ -145,6 +149,7 @@ def commands_of(plan: Plan) -> list[str]:
             "python": host.python,
             "build": host.build,
             "health": host.health,
+            "skip_list": host.skip_list,
             "teardown": host.teardown,
             **{f"record {name}": command for name, command in host.record.items()},
             "cwd": "" if host.cwd == "." else host.cwd,

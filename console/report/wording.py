@@ -1,8 +1,11 @@
 """The words for a whole run, which every view shares. Each answer brings its own."""
 
 from console.model.events import Device
+from console.model.job import split_question_key
 from console.model.vocabulary import Colour, Outcome
+from console.questions.sweep import Sweep
 from console.questions.table import KINDS
+from console.report.reach_text import on_reach
 from console.run.store.state import RunState
 
 _NOT_GREEN = {
@@ -20,6 +23,8 @@ def verdict(state: RunState) -> str:
         return _NOT_GREEN[state.colour]
     has_fix = any(item.counts and item.outcome is Outcome.FIXED for item in state.judgement.items)
     word = "Verified" if has_fix else "Nothing fails"
+    if _only_sweeps_a_patch(state):
+        word = "No regression"
     if state.manifest.is_partial:
         return f"{word} (partial rerun)"
     return word
@@ -31,7 +36,29 @@ def overview(state: RunState) -> str:
     for name, kind in KINDS.items():
         if answers := state.judgement.of_kind(name):
             sentences.append(kind.summarise(answers))
+    if state.judgement.unreached:
+        sentences.append("No changed line ran")
     return ". ".join(sentences) + "."
+
+
+def on_scope(state: RunState) -> list[str]:
+    """How far the verdict goes. Names stand in backticks."""
+    sentences = on_reach(state)
+    if state.colour is Colour.GREEN and _only_sweeps_a_patch(state):
+        sentences.insert(
+            0,
+            "This shows no regression in the tests that ran, not a fix. "
+            "A fix needs an item: a test that fails without the patch.",
+        )
+    return sentences
+
+
+def _only_sweeps_a_patch(state: RunState) -> bool:
+    """A rerun may have left the items out."""
+    kinds = {split_question_key(key)[0] for key in state.manifest.left_out}
+    kinds |= {answer.question.kind for answer in state.judgement.answers}
+    is_swept = any(answer.patch for answer in state.judgement.of_kind(Sweep.name))
+    return is_swept and not any(KINDS[kind].is_about_a_bug for kind in kinds)
 
 
 def describe_device(device: Device) -> str:

@@ -6,8 +6,10 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from console.base.git import nul_joined
+from console.base.git import PathChange, nul_joined
+from console.base.text import listed
 from console.errors import ConsoleError
+from console.recipe.project import PROJECT_FILE
 from console.trees.merging import merge
 from console.trees.patch_file import apply_series, is_mail, read_series
 from console.trees.repository import Repository
@@ -33,6 +35,7 @@ class Applied(NamedTuple):
 class WorkInProgress(NamedTuple):
     tree: str  # the work tree as it stands
     untracked: list[str]
+    submodules: list[str]  # those with edits inside, which `tree` does not hold
 
 
 def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
@@ -79,7 +82,59 @@ def work_in_progress(git: Repository, recipe: Path | None) -> WorkInProgress:
             git("read-tree", "HEAD", env=env)
         git("add", "--update", env=env)
         git("update-index", "--add", "-z", "--stdin", stdin=nul_joined(untracked), env=env)
-        return WorkInProgress(tree=git("write-tree", env=env), untracked=untracked)
+        tree = git("write-tree", env=env)
+    tree = _with_settings_of(git, "HEAD", tree)
+    recorded = git.changes("HEAD", tree)
+    submodules = [
+        path
+        for path, has_edits in _changed_submodules(git).items()
+        if has_edits or path not in recorded
+    ]
+    return WorkInProgress(tree, untracked, submodules)
+
+
+def edited_paths(git: Repository) -> list[str]:
+    """The tracked files and the submodules that are not as HEAD has them."""
+    options = ["--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=untracked"]
+    entries = git.execute("status", *options).output.split(b"\0")  # a bare repository has none
+    return [path for entry in entries if (path := os.fsdecode(entry[3:])) not in ("", PROJECT_FILE)]
+
+
+def _changed_submodules(git: Repository) -> dict[str, bool]:
+    """For each, whether files in it are edited. Otherwise it is only at another commit."""
+    paths = git.submodules("HEAD") if (git.root / ".gitmodules").exists() else []
+    if not paths:
+        return {}
+    options = ["--porcelain=v2", "-z", "--no-renames", "-uno", "--ignore-submodules=untracked"]
+    entries = git.fields("--literal-pathspecs", "status", *options, "--", *paths)
+    fields = [entry.split(" ", 8) for entry in entries if entry.startswith("1 ")]
+    return {one[8]: one[2][2] == "M" for one in fields}
+
+
+def on_changed_submodules(paths: list[str]) -> str:
+    return (
+        f"The changes in the submodule {listed(paths)} are not part of the patch. "
+        "To try them, commit them there and here, and use `checkout`."
+    )
+
+
+def without_settings(git: Repository, applied: Applied, onto: str, name: str) -> Applied:
+    """The project's settings are never part of a patch."""
+    tree = _with_settings_of(git, onto, applied.tree)
+    if tree == applied.tree:
+        return applied
+    return Applied(tree, series=_as_one_mail(git, onto, tree, name))
+
+
+def _with_settings_of(git: Repository, commit: str, tree: str) -> str:
+    change = git.fields("diff-tree", "-z", commit, tree, "--", PROJECT_FILE)
+    if not change:
+        return tree
+    was = PathChange.parse(change[0])
+    entry = f"{was.old_mode} {was.old_blob}\t{PROJECT_FILE}"
+    with git.index(tree) as env:
+        git("update-index", "-z", "--index-info", stdin=nul_joined([entry]), env=env)
+        return git("write-tree", env=env)
 
 
 def _as_one_mail(git: Repository, old: str, new: str, message: str, author: str = "") -> bytes:

@@ -11,9 +11,11 @@ from console.base.git import init_variables, version_problem
 from console.base.locks import locked
 from console.base.secret_values import without_credentials
 from console.errors import ConsoleError
+from console.recipe.project import PROJECT_FILE
 from console.trees.repository import GitError, Repository, Source
 
 _URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+_HOST_AND_PATH = re.compile(r"\w[\w.-]*:(?!:)")  # two colons would name a program for git to run
 STORE_MARK = "console.in-use"
 _CACHES = ("__pycache__", ".pytest_cache", ".venv")
 
@@ -21,7 +23,7 @@ _CACHES = ("__pycache__", ".pytest_cache", ".venv")
 def open_repository(anchor: Path, repo: str = "") -> Repository:
     """With no `repo`, the one around the anchor, or else around the current folder."""
     _require_git()
-    if _URL.match(repo):
+    if _URL.match(repo) or (_HOST_AND_PATH.match(repo) and not os.path.exists(anchor / repo)):
         return _clone(repo)
     places = [anchor / Path(repo).expanduser()] if repo else [anchor, Path.cwd()]
     for place in places:
@@ -152,6 +154,7 @@ def import_folder(folder: Path) -> tuple[Repository, str]:
 def exclusions(root: Path, recipe: Path | None = None) -> list[str]:
     """Pathspecs that leave out caches, and the console's own files where they lie in a project."""
     pathspecs = [f":(exclude,glob)**/{name}/**" for name in _CACHES]
+    pathspecs.append(f":(exclude,literal){PROJECT_FILE}")
     for path in filter(None, [home.data_dir(), recipe]):
         if root in path.resolve().parents:
             pathspecs.append(f":(exclude,literal){path.resolve().relative_to(root)}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
-from ..model.vocabulary import Reason
+from ..model.vocabulary import Bucket, Reason
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
 from .devices.slots import Slot, Slots
@@ -19,12 +19,14 @@ from .job.commands import PlacedTree
 from .job.context import JobContext
 from .runners.file_audit import FileAudit
 from .runners.import_audit import ImportAudit
+from .runners.line_audit import LineAudit
 from .runners.partition import Partition, deal_files
 from .runners.table import RUNNERS, runner_type_for
 from .runners.task import Task
 from .workspace.workspace import Workspace
 
 MAX_WINDOWS = 50
+SLOWDOWN_BY_TRACING = 3
 
 
 class _Place(NamedTuple):
@@ -99,7 +101,7 @@ class JobLoop:
     def _progress(self) -> object:
         evidence = self._journal.evidence
         collections = sum(len(side.collections) for side in evidence.sides.values())
-        return evidence.results_seen, collections, list(self._slots.all)
+        return evidence.results_seen, collections, len(evidence.blocked), list(self._slots.all)
 
     def _choose(self, requests: list[RunRequest]) -> RunRequest:
         """The request whose tree comes next."""
@@ -172,6 +174,12 @@ class JobLoop:
         caches = f"cold-{number}" if request.method.cold else ""
         env = commands.environment(tree, question.env, caches)
         windows = [(start, end) for other, start, end in self._rounds if other != request.tree]
+        seconds = question.timeout or host.timeout
+        lines = None
+        if request.method.bucket is Bucket.TRACED:
+            patch = next(patch for patch in self._job.patches if patch.commit == request.tree)
+            lines = LineAudit(patch, tree, self._context.folder.path)
+            env, seconds = lines.added_to(env), seconds * SLOWDOWN_BY_TRACING
         return Task(
             request=request,
             question=question,
@@ -179,13 +187,16 @@ class JobLoop:
             slot=slot,
             slot_number=number,
             partition=partition,
-            label=request.label + (f" #{number + 1}" if len(slots) > 1 else ""),
+            label=request.label
+            + (" traced" if lines else "")
+            + (f" #{number + 1}" if len(slots) > 1 else ""),
             cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
             env=slot.pinned(env, question),
-            seconds=question.timeout or host.timeout,
+            seconds=seconds,
             git=self._workspace.worktree.git,
             imports=imports,
             files=FileAudit(self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch),
+            lines=lines,
             hung=hung,
             clean_tree=functools.partial(self._clean_tree, request),
             claim_tree=functools.partial(self._claim_tree, request),

@@ -11,6 +11,7 @@ from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
 from . import wording
 from .history import Past
+from .regression import Regression
 from .verdict import JudgedTest, Verdict
 
 # The outcomes whose colour needs no further facts.
@@ -40,6 +41,7 @@ class ItemAnswer(Answer):
     tests: list[JudgedTest] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     past: Past = field(default_factory=Past)
+    regression: Regression = field(default_factory=Regression)
     wedges: list[DeviceWedged] = field(default_factory=list)
     is_rival: bool = False
     yardsticks: list[str] = field(default_factory=list)
@@ -86,6 +88,8 @@ class ItemAnswer(Answer):
     @property
     def sentence(self) -> str:
         sentence = wording.sentence(self.verdict, self._is_enabled)
+        if self.regression.broken_by:
+            sentence += f" {wording.on_suspects('Broken', self.regression.suspects)}"
         if Flag.UNEXPECTED_SUCCESS in self.flags and self._colour_of_outcome is Colour.GREEN:
             sentence += " Remove the mark that expects a failure, or pytest fails."
         return sentence
@@ -150,6 +154,8 @@ class ItemAnswer(Answer):
         if self.outcome is Outcome.NOT_REPRODUCED:
             remarks.append(wording.on_clean_runs(self.tests))
         remarks += wording.on_the_past(self.past)
+        if not self.requests:
+            remarks += wording.on_regression(self.regression, self.question)
         named_fix = self.question.fixed_by
         if self.outcome is Outcome.ALREADY_FIXED and named_fix and not self.past.suspects:
             remarks.append(
@@ -176,6 +182,8 @@ class ItemAnswer(Answer):
             "flags": self.flags,
             "fixed_by": self.past.fixed_by,
             "fixed_by_one_of": [commit.id for commit in self.past.suspects],
+            "broken_by": self.regression.broken_by,
+            "broken_by_one_of": [commit.id for commit in self.regression.suspects],
             "wedged_by": list(dict.fromkeys(wedge.culprit for wedge in self.wedges)),
             "yardsticks": self.yardsticks,
             "tests": [_test_json(test) for test in self.tests],

@@ -32,6 +32,7 @@ def flags_of(
         Flag.PATCH_NOT_LOADED: _patch_is_not_loaded(evidence, sides),
         Flag.WEDGES_DEVICE: has_wedges,
         Flag.TRIGGERED: bool(evidence.question.trigger),
+        Flag.UNSKIPPED: evidence.question.unskip,
         Flag.FIX_IN_TEST: _rests_on_fix_in_test(evidence, tests),
         Flag.FEW_RUNS: verdict.outcome is not Outcome.PENDING and any(map(_has_few_runs, sides)),
         Flag.ENABLED: is_current and any(test.is_enabled for test in tests),

@@ -15,6 +15,7 @@ from .evidence import ItemEvidence
 from .flags import flags_of
 from .further_runs import requests_of_item, require_further_runs
 from .history import Past, look_back
+from .regression import Regression, find_regression
 from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide, has_moved
 
 _FIRST_SIDES = (Side.BASE, Side.CONTROL, Side.PATCHED)  # the others run only if a test needs them
@@ -46,7 +47,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         bug_shows = any(before.failed for before in befores)
 
     circumstances = _circumstances(evidence, bug_shows)
-    past = Past()
+    past, regression = Past(), Regression()
     unbuilt = not_built(unbuilt_sources(evidence)) if has_first_runs else None
     if has_first_runs and not (unbuilt or evidence.is_waiting):
         confirmation.require_held_runs(evidence, tests)
@@ -57,6 +58,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         if not evidence.is_waiting:
             past = look_back(evidence, tests)
             tests = [past.revise(test) for test in tests]
+            regression = find_regression(evidence, tests)
 
     obstacle = evidence.final_obstacle() or unbuilt
     if obstacle:
@@ -82,6 +84,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         tests=tests,
         flags=flags_of(evidence, tests, verdict, circumstances, bool(wedges)) + past.flags,
         past=past,
+        regression=regression,
         wedges=wedges,
         is_rival=evidence.trial.is_rival,
         yardsticks=evidence.yardsticks,

@@ -12,7 +12,13 @@ from .excuses import excuse_other_backends, excuse_rivals
 from .judge import judge_item
 
 DEFAULT_RUNS = 3
-_EXCLUSIVE_KEYS = [("tests", "command"), ("expect", "expect_regex"), ("fixed_by", "reported_at")]
+_EXCLUSIVE_KEYS = [
+    ("tests", "command"),
+    ("expect", "expect_regex"),
+    ("fixed_by", "reported_at"),
+    ("worked_at", "reported_at"),
+    ("worked_at", "fixed_by"),
+]
 
 
 class Item(QuestionKind[ItemAnswer]):
@@ -42,12 +48,18 @@ class Item(QuestionKind[ItemAnswer]):
             values.WORD, "The error that the trigger alone causes once the bug is gone."
         ),
         "fix_in_test": Key(values.FLAG, "The bug is in the test itself."),
+        "unskip": Key(values.FLAG, "Run tests that a mark or a decorator skips, on every side."),
         "confirm": Key(values.FLAG, "In place of the host's."),
         "reported_at": Key(values.NAME, "A revision at which the bug was seen."),
         "bisect": Key(
-            values.FLAG, "Find the commit that fixed it. Default: true if there is no build."
+            values.FLAG,
+            "Find the commit that fixed it. Default: true if there is no build, "
+            "and with `worked_at`.",
         ),
         "fixed_by": Key(values.NAME, "In place of those two: a commit, tried against its parent."),
+        "worked_at": Key(
+            values.NAME, "A revision at which the tests passed. Finds the commit that broke them."
+        ),
         "notes": Key(values.TEXT, "Markdown, shown as the author's words."),
         **COMMON_KEYS,
         **PYTEST_KEYS,
@@ -86,8 +98,10 @@ def _check_combinations(table: RecipeTable) -> None:
         table.complain("trigger needs expect, to tell the bug from what the trigger itself causes.")
     if "expect_after" in written and "trigger" not in written:
         table.complain("expect_after needs trigger.")
-    if table.values.get("bisect") and not ("reported_at" in written or "fixed_by" in written):
-        table.complain("bisect needs reported_at.")
+    if table.values.get("bisect") and not written.keys() & {"reported_at", "fixed_by", "worked_at"}:
+        table.complain("bisect needs reported_at or worked_at.")
+    if table.values.get("unskip") and "command" in written:
+        table.complain("unskip needs tests. It cannot reach into a command.")
 
 
 def _fill_in_runs(table: RecipeTable) -> None:

@@ -6,8 +6,11 @@ from ...base.text import counted, listed
 from ...judge import chance
 from ...judge.wording import REASONS, brief
 from ...model.events import DeviceWedged
+from ...model.job import Question
 from ...model.vocabulary import Flag, Outcome, Reason, Status
+from .bisection import Commit
 from .history import Past
+from .regression import Regression
 from .verdict import JudgedTest, Verdict
 
 # The other outcomes always have a reason, which says more.
@@ -41,6 +44,10 @@ FLAGS = {
     Flag.DIES_AT_EXIT: "With the patch, the process crashes or hangs after its last test.",
     Flag.SHARED_STATE: (
         "One side read a file outside the tree that another wrote. A note names the folder."
+    ),
+    Flag.UNSKIPPED: (
+        "Marks and decorators that skip its tests were lifted on every side. "
+        "The project's own runs still skip them, unless the patch removes those."
     ),
     Flag.UNCONFIRMED: (
         "With `confirm = false`, the failure did not have to show again after the patched side. "
@@ -133,18 +140,40 @@ def on_the_past(past: Past) -> list[str]:
     remarks = []
     for test, then in list(past.at_reported.items())[:20]:
         remarks.append(f"At the reported revision `{test}` is {brief(then)}.")
-    if not past.suspects:
-        return remarks
-    first, last = past.suspects[0], past.suspects[-1]
-    if len(past.suspects) == 1:
-        remarks.append(f"Fixed by {first.id[:12]}: {first.subject}")
-    else:
+    return remarks + ([on_suspects("Fixed", past.suspects)] if past.suspects else [])
+
+
+def on_regression(regression: Regression, question: Question) -> list[str]:
+    at_worked = list(regression.at_worked.items())
+    remarks = [f"At `{question.worked_at}`, `{t}` is {brief(then)}." for t, then in at_worked[:20]]
+    if regression.has_old_tests:
+        remarks.append("Today's tests do not pass there, so each commit ran with its own.")
+    if regression.suspects:
+        remarks.append(on_suspects("Broken", regression.suspects))
+    elif regression.did_not_repeat:
         remarks.append(
-            f"Fixed by one of {len(past.suspects)} commits, "
-            f"from {first.id[:12]} ({first.subject}) to {last.id[:12]} ({last.subject}). "
-            "All but the last do not build, do not collect or fail otherwise."
+            "No commit is named: a result changed when it was tried again, as in an outage. "
+            "Run it once more."
+        )
+    elif at_worked and not any(then.passed for _, then in at_worked):
+        remarks.append("No commit is named. Choose a revision at which it passes.")
+    elif at_worked and question.bisect is not False:
+        remarks.append(
+            "No commit is named. Either chance could explain that pass (raise `max_runs`), "
+            "or it passes only on a side branch (choose an ancestor of the base)."
         )
     return remarks
+
+
+def on_suspects(what: str, suspects: list[Commit]) -> str:
+    first, last = suspects[0], suspects[-1]
+    if len(suspects) == 1:
+        return f"{what} by {first.id[:12]}: {first.subject}"
+    return (
+        f"{what} by one of {len(suspects)} commits, "
+        f"from {first.id[:12]} ({first.subject}) to {last.id[:12]} ({last.subject}). "
+        "All but the last do not build, do not collect or fail otherwise."
+    )
 
 
 def _highest_rate(clean_runs: int) -> str:

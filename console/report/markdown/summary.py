@@ -28,6 +28,7 @@ def _blocks(state: RunState, limits: Limits) -> Iterator[str]:
     yield f"## {wording.verdict(state)}: {name(manifest.title)}"
     yield f"**{prose(wording.overview(state))}**"
     yield _what_was_run(state)
+    yield from map(prose, wording.on_scope(state)[: limits.notices + 1])
     if limits.left_out:
         yield (
             f"_Left out to fit a comment: {limits.left_out}. "

@@ -1,6 +1,7 @@
 """Resolves a recipe's repository, base and patches to commits."""
 
 import functools
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from console.base.text import listed
 from console.errors import ConsoleError, suggest
 from console.model.job import Patch
 from console.model.vocabulary import Reason
+from console.recipe.checker import parse_file
 from console.recipe.model import PatchSpec, Recipe
+from console.recipe.project import PROJECT_FILE, ProjectFile
 from console.trees import changes, sources
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
 from console.trees.refs import Refs
@@ -38,6 +41,7 @@ class Candidates:
         self._tip_of = functools.cache(self._find_tip)
         self._stacks: dict[str, list[str]] = {}  # the names of each one's parts
         self._specs: dict[str, PatchSpec] = {}
+        self._settings_in_patches: set[str | None] = set()  # blobs; None where one deletes them
 
         if recipe.folder:
             self.git, self.origin = sources.import_folder(recipe.locate(recipe.folder))
@@ -69,6 +73,24 @@ class Candidates:
             expanded += self._stacks.get(name, [name])
         return list(dict.fromkeys(expanded))
 
+    def project_of_base(self) -> ProjectFile | None:
+        """The base's settings, if those in the work tree are a patch's, as on its branch."""
+        own = self._recipe.project
+        if not (own.root and self._settings_in_patches):
+            return None
+        if self.git.attempt("hash-object", "--", str(own.path)) not in self._settings_in_patches:
+            return None
+        # The base itself may have been fetched, and what HEAD shares with it was not.
+        shared = self.git.attempt("merge-base", "HEAD", self.origin)
+        blob = shared and self._settings_at(shared)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, PROJECT_FILE)
+            copy.write_bytes(self.git.blob(blob) if blob else b"")
+            return own._replace(data=parse_file(copy, "settings file of the base"))
+
+    def _settings_at(self, revision: str) -> str | None:
+        return self.git.attempt("rev-parse", "-q", "--verify", f"{revision}:{PROJECT_FILE}")
+
     def _add_stack(self, stack: PatchSpec) -> None:
         fork, tip = self.refs.commit_range(stack.commits)
         commits = self.git("rev-list", "--reverse", "--first-parent", f"{fork}..{tip}").split()
@@ -93,7 +115,12 @@ class Candidates:
         for spec in self._specs.values():
             if spec.branch or spec.pr:
                 return self.refs.default_base(spec.branch or spec.name, self._tip_of(spec))
-        return self.refs.resolve("HEAD", "base")
+        head = self.refs.resolve("HEAD", "base")
+        ranges = [self.refs.commit_range(s.commits) for s in self._recipe.patches if s.commits]
+        are_held = [self.git.is_ancestor(tip, head) for _, tip in ranges]
+        if ranges and len(ranges) == len(self._recipe.patches) and all(are_held):
+            return self.git("merge-base", "--octopus", *(start for start, _ in ranges))
+        return head
 
     def _apply_base_patches(self) -> None:
         for file in self._recipe.base_patches:
@@ -128,18 +155,25 @@ class Candidates:
         # A patch that the base has already is no obstacle to those above it.
         onto = below.patch.commit or below.patch.base
         candidate.patch = candidate.patch._replace(base=onto, on=below.patch.name)
-        if below.patch.problem is Reason.PATCH_CONFLICT:
+        if below.patch.problem and below.patch.problem is not Reason.PATCH_ALREADY_APPLIED:
             detail = f"It lies on {below.patch.name}. {below.patch.detail}"
-            raise DoesNotApply(Reason.PATCH_CONFLICT, detail)
+            raise DoesNotApply(below.patch.problem, detail)
         candidate.tip = below.tip
 
     def _commit(self, candidate: Candidate, spec: PatchSpec) -> None:
         onto = candidate.patch.base
-        applied = self._apply(candidate, spec)
+        whole = self._apply(candidate, spec)
+        applied = changes.without_settings(self.git, whole, onto, spec.name)
+        if applied != whole:
+            versions = filter(None, [whole.tree, candidate.tip])
+            self._settings_in_patches.update(map(self._settings_at, versions))
+            self.notices.append(f"`{PROJECT_FILE}` is left out of {spec.name}.")
         if applied.tree == self.git("rev-parse", f"{onto}^{{tree}}"):
             advice = "Choose a `base` from before it."
             if spec.uncommitted:
                 advice = "There is no uncommitted work."
+            elif applied != whole:
+                advice = f"It changes only `{PROJECT_FILE}`, which is never part of a patch."
             detail = f"{spec.name} changes nothing in the base. {advice}"
             raise DoesNotApply(Reason.PATCH_ALREADY_APPLIED, detail)
         if len(applied.series) > MAX_PATCH_SIZE:
@@ -171,6 +205,11 @@ class Candidates:
             if work.untracked:
                 names = listed(work.untracked)
                 self.notices.append(f"{spec.name} includes untracked files: {names}.")
+            if work.submodules:
+                said = changes.on_changed_submodules(work.submodules)
+                if not self.git.changes("HEAD", work.tree):
+                    raise DoesNotApply(Reason.SETUP_FAILED, said)
+                self.notices.append(said)
             return changes.apply_work(self.git, work, onto, spec.name)
         if spec.commits:
             fork, tip = self.refs.commit_range(spec.commits)
@@ -186,8 +225,11 @@ class Candidates:
 
     def _note_uncommitted_edits(self, branch: str) -> None:
         is_checked_out = self.refs.current_branch() == branch
-        if is_checked_out and self.git.attempt("status", "--porcelain", "--untracked-files=no"):
-            self.notices.append(f"{branch} has uncommitted edits, which are not part of the patch.")
+        if is_checked_out and (edited := changes.edited_paths(self.git)):
+            self.notices.append(
+                f"{branch} has uncommitted edits, which are not part of the patch: "
+                f"{listed(edited, 5)}."
+            )
 
 
 def _describe(spec: PatchSpec) -> str:

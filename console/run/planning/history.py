@@ -1,4 +1,4 @@
-"""The old commits at which an item with `reported_at` or `fixed_by` may be tried."""
+"""The old commits at which an item with `reported_at`, `fixed_by` or `worked_at` may be tried."""
 
 from console.errors import ConsoleError
 from console.model.job import History
@@ -6,16 +6,17 @@ from console.trees.refs import Refs
 
 
 def find_history(
-    refs: Refs, *, base: str, reported_at: str, fixed_by: str, bisect: bool
+    refs: Refs, *, base: str, reported_at: str, fixed_by: str, worked_at: str, bisect: bool
 ) -> History:
     if fixed_by:
         return _around_fix(refs, base, fixed_by)
     git = refs.git
-    reported = refs.resolve(reported_at, "reported_at")
+    key, revision = ("worked_at", worked_at) if worked_at else ("reported_at", reported_at)
+    reported = refs.resolve(revision, key)
     if reported != base and git.is_ancestor(base, reported):
-        raise ConsoleError(
-            f"reported_at: {reported_at} is newer than the base. Choose a later `base`."
-        )
+        raise ConsoleError(f"{key}: {revision} is newer than the base. Choose a later `base`.")
+    if worked_at and reported == base:
+        raise ConsoleError(f"{key}: {revision} is the base itself. Choose an older revision.")
     if reported == base or not bisect:
         return History(commits=[reported], subjects=[""], bisect=False)
 

@@ -4,7 +4,7 @@ import functools
 import os
 import shlex
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from console.base.secret_values import is_plain_word
 from console.base.secrets import Secrets
@@ -13,7 +13,9 @@ from console.model.file_kinds import code_key
 from console.model.job import Job, Trial
 from console.model.vocabulary import Side
 from console.questions.table import kind_of
+from console.recipe.load import read_recipe
 from console.recipe.model import Recipe
+from console.recipe.project import PROJECT_FILE
 from console.recipe.secrets import masking_errors
 from console.run.planning.candidates import Candidates
 from console.run.planning.notices import notices_of
@@ -35,6 +37,7 @@ class Plan:
     patch_files: dict[PatchFile, bytes]
     secrets: Secrets
     git: Repository
+    inherited: list[str] = field(default_factory=list)  # from the project's settings
 
     def save(self) -> StoredRun:
         if self.git.has_private_settings:  # no later command will have the URL's credentials
@@ -69,6 +72,13 @@ def make_plan(recipe: Recipe, command: str = "") -> Plan:
 
 def _make_plan(recipe: Recipe, command: str) -> Plan:
     candidates = Candidates(recipe)
+    if of_base := candidates.project_of_base():
+        recipe = read_recipe(recipe.data, recipe.anchor, recipe.options, recipe.path, of_base)
+        candidates = Candidates(recipe)
+        candidates.notices.append(
+            f"The work tree's `{PROJECT_FILE}` comes from a patch, so it was not used. "
+            + ("The base's was." if of_base.data else "If it is yours, keep it out of the commits.")
+        )
     planner = Planner(recipe, candidates)
     run_id = runs.new_id()
     jobs = []
@@ -98,6 +108,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         notes=recipe.notes,
         notices=notices_of(recipe, candidates),
         numbering=recipe.numbering,
+        project_settings=recipe.project.data,
     )
     return Plan(
         manifest=manifest,
@@ -105,6 +116,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         patch_files=_without_secrets(_patch_files(candidates), recipe.secrets, candidates),
         git=candidates.git,
         secrets=Secrets(recipe.secrets.by_mask),
+        inherited=recipe.inherited,
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from console.base.text import listed
 from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
-from console.model.job import RULES, History, Host, Job, Patch, Question, Tag, Trial
+from console.model.job import RULES, ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Reason, Side
 from console.questions.table import kind_of
@@ -15,6 +15,7 @@ from console.run.planning.candidates import Candidates
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by, plugins_of_conftests
 from console.run.planning.successors import successors_of
+from console.trees.changed_code import changed_code
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
 from console.trees.tags import nearest_tags
@@ -31,6 +32,7 @@ class Planner:
         self._git = candidates.git
         self._chosen = candidates.expand(recipe.options.patches) or list(candidates.by_name)
         self._with_trigger = functools.cache(self._apply_trigger)
+        self._changed_code = functools.cache(self._find_changed_code)
         self._find_history = functools.cache(find_history)
         self._nearest_tags = functools.cache(functools.partial(nearest_tags, self._git))
         self._known_edits: dict[tuple[object, ...], EditedTests] = {}
@@ -51,8 +53,17 @@ class Planner:
                 patch = patch._replace(
                     edited_tests=edits.edited, statement_ends=edits.statement_ends
                 )
+                if host.reach:
+                    changed = self._changed_code(patch.name, *patch.code_files)
+                    patch = patch._replace(changed_code=changed)
             patches.append(patch)
         return patches
+
+    def _find_changed_code(self, patch: str, *paths: str) -> list[ChangedCode]:
+        split = self._candidates.by_name[patch].split
+        return (
+            changed_code(self._git, {path: split.changes[path] for path in paths}) if split else []
+        )
 
     def job(self, run_id: str, host: Host) -> Job:
         patches = {patch.name: patch for patch in self.patches(host)}
@@ -194,16 +205,19 @@ class Planner:
         return self._git.commit(tree, commit, "With the trigger")
 
     def _history(self, question: Question, host: Host, trial: Trial) -> History | None:
-        if host.reproduce_only or not (question.reported_at or question.fixed_by):
+        revision = question.reported_at or question.fixed_by or question.worked_at
+        if host.reproduce_only or not revision:
             return None
         if trial.patch and self._candidates.by_name[trial.patch].patch.on:
             return None  # the patch below may be the fix, which the base's history cannot show
+        by_default = bool(question.worked_at) or not host.build
         return self._find_history(
             self._candidates.refs,
             base=self._candidates.origin,
             reported_at=question.reported_at,
             fixed_by=question.fixed_by,
-            bisect=not host.build if question.bisect is None else question.bisect,
+            worked_at=question.worked_at,
+            bisect=by_default if question.bisect is None else question.bisect,
         )
 
 

@@ -12,6 +12,7 @@ from console.recipe import keys
 from console.recipe.checker import Checker, Table
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options
+from console.recipe.project import Project, project_around
 from console.recipe.secrets import secrets_of_hosts
 from console.run.planning.plan import Plan, shards_of
 from console.run.store.bundle import import_trees
@@ -40,7 +41,7 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
     whole = whole._replace(run=manifest.id, project=git.source.project, reuse=None)
     whole = whole._replace(rules=RULES, trials=[_as_new(trial, whole) for trial in whole.trials])
     shards = []
-    run_table = bundle.manifest.recipe.get("run", {})
+    run_table = manifest.project_settings.get("run", {}) | manifest.recipe.get("run", {})
     hosts = _readers_hosts(whole.host, run_table, host_names or ["local"])
     for host in hosts:
         shards += shards_of(whole._replace(host=host))
@@ -73,7 +74,9 @@ def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[H
     for_all = {key: value for key, value in to_data(original).items() if key in portable}
     for_all |= {key: value for key, value in run_table.items() if key in _MACHINE_KEYS}
     checker = Checker("the bundle")
-    settings = HostSettings(checker, {"run": for_all}, Path.cwd())
+    own = project_around(Path.cwd())  # it says where hosts are, and the bundle says what runs
+    project = Project(own._replace(data={"host": own.data.get("host", {})}), checker)
+    settings = HostSettings(checker, {"run": for_all}, Path.cwd(), project)
     hosts = [settings.host(name) for name in names]
     checker.finish()
     return hosts

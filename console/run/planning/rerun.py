@@ -1,5 +1,7 @@
 """Plans a run that gives the verdict of a full one, without repeating what must still hold."""
 
+from collections.abc import Callable
+
 from console.base.codec import to_data
 from console.base.secrets import Secrets
 from console.base.text import listed
@@ -9,7 +11,7 @@ from console.judge.job_evidence import JobEvidence, SideResults
 from console.judge.tally import is_failure
 from console.model import events as ev
 from console.model import journal_format
-from console.model.job import Job, Reuse, split_question_key
+from console.model.job import Host, Job, Patch, Reuse, split_question_key
 from console.model.masking import masked
 from console.model.vocabulary import Colour, Reason, Side
 from console.questions.table import KINDS, kind_of
@@ -26,6 +28,7 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
     earlier.refuse_unless_over()
     answers = earlier.judgement.answers
     unsettled = {a.question.key for a in answers if a.counts and a.colour is not Colour.GREEN}
+    unsettled |= {a.question.key for a in answers if a.patch in earlier.judgement.unreached}
     try:
         recipe = recipe_of(earlier.run)
         recipe.options = recipe.options._replace(fetch=fetch or recipe.options.fetch)
@@ -45,8 +48,8 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
     outdated = _outdated(earlier, plan, keys)
     if not (unsettled or outdated):
         return None
-    compilers = _trials_that_may_compile(plan)
-    outdated |= compilers
+    compilers = _trials_that_decide_together(plan, _needs_a_compiler)
+    outdated |= compilers | _trials_that_decide_together(plan, _has_lines_to_reach)
     unsettled |= {key.question for key in compilers}
     again = unsettled | {key.question for key in outdated}
     standing = _trials_that_stand(earlier, keys - outdated, again)
@@ -70,7 +73,8 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
 def _outdated(earlier: RunState, plan: Plan, keys: set[TrialKey]) -> set[TrialKey]:
     """The trials that have no answer for the patches, the base and the recipe as they are now."""
     old, new = earlier.manifest, plan.manifest
-    is_same_recipe = masked(new.recipe, plan.secrets) == old.recipe
+    written = masked([new.recipe, new.project_settings], plan.secrets)
+    is_same_recipe = written == [old.recipe, old.project_settings]
     if old.is_partial or old.base != new.base or not is_same_recipe:
         return keys
     old_commits = {patch.name: patch.commit for patch in old.patches}
@@ -102,13 +106,21 @@ def _with_other_trees(earlier: RunState, plan: Plan) -> set[TrialKey]:
     }
 
 
-def _trials_that_may_compile(plan: Plan) -> set[TrialKey]:
-    """With no `build`, any item or sweep may be the one that shows a source to be compiled."""
+def _needs_a_compiler(patch: Patch, host: Host) -> bool:
+    return bool(patch.compiled_sources and not host.build)
+
+
+def _has_lines_to_reach(patch: Patch, host: Host) -> bool:
+    return any(code.statements for code in patch.changed_code)
+
+
+def _trials_that_decide_together(plan: Plan, which: Callable[[Patch, Host], bool]) -> set[TrialKey]:
+    """Any item or sweep may be the one that compiles a source, or that executes a line."""
     return {
         TrialKey(trial.question, trial.patch, job.host.name)
         for job in plan.jobs
         for trial in job.trials
-        if (patch := job.patch(trial.patch)) and patch.compiled_sources and not job.host.build
+        if (patch := job.patch(trial.patch)) and which(patch, job.host)
         if kind_of(job.question(trial.question)).compares_tests
     }
 

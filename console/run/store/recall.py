@@ -13,7 +13,8 @@ from console.model.job import Job
 from console.recipe.hosts import saved_hosts
 from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Recipe
-from console.recipe.secrets import secrets_of_hosts
+from console.recipe.project import project_around, project_of
+from console.recipe.secrets import secrets_in
 from console.run.store.runs import StoredRun
 
 
@@ -26,13 +27,19 @@ def recipe_of(run: StoredRun) -> Recipe:
         )
     if manifest.recipe_path:
         return load_recipe(Path(manifest.recipe_path), manifest.options)
-    # `verify` made it up, so only its hosts' settings can have brought secrets.
-    secrets = _of_saved_hosts(manifest.options.hosts or ["local"])
+    # A command made it up, so only the hosts' and the project's settings can have brought secrets.
+    secrets = _of_saved_hosts(run)
     return read_recipe(secrets.unmask(manifest.recipe), Path(manifest.anchor), manifest.options)
 
 
-def _of_saved_hosts(names: list[str]) -> Secrets:
-    return secrets_of_hosts(saved_hosts(names))
+def _of_saved_hosts(run: StoredRun) -> Secrets:
+    manifest = run.manifest
+    if manifest.repeats or run.is_bundle:  # a bundle's contents choose no folder
+        project = project_around(Path.cwd())
+    else:
+        project = project_of(manifest.recipe, Path(manifest.anchor))
+    names = manifest.options.hosts + [folder.job().host.name for folder in run.jobs()]
+    return secrets_in([project.data, *to_data(saved_hosts(list(dict.fromkeys(names)), project))])
 
 
 def known_secrets(run: StoredRun) -> Secrets:
@@ -40,7 +47,7 @@ def known_secrets(run: StoredRun) -> Secrets:
     with contextlib.suppress(ConsoleError):
         return recipe_of(run).secrets
     with contextlib.suppress(ConsoleError):
-        return _of_saved_hosts([folder.job().host.name for folder in run.jobs()])
+        return _of_saved_hosts(run)
     return Secrets()
 
 

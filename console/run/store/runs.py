@@ -29,7 +29,8 @@ RUN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]+")
 @stored(
     "Manifest",
     "format id created title base base_subject source command recipe recipe_path anchor options "
-    "patches base_patches issue notes notices numbering left_out is_partial repeats",
+    "patches base_patches issue notes notices numbering left_out is_partial repeats "
+    "project_settings",
     questions="units",
     job_folders="parts",
 )
@@ -59,6 +60,7 @@ class Manifest(NamedTuple):
     is_partial: bool = False  # in format 1: those were green with an earlier version of a patch
     repeats: str = ""  # the run in the bundle that this one came from
     job_folders: list[str] = []  # those that it was made with; format 1 does not list them
+    project_settings: dict[str, Any] = {}  # `.patch-console.toml`, with its secrets masked
 
 
 @stored("Brief", "status exit_code outcomes")

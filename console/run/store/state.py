@@ -185,7 +185,8 @@ class RunState:
 
     @property
     def colour(self) -> Colour:
-        if any(answer.reason is Reason.CANCELLED for answer in self.judgement.answers):
+        reasons = [answer.reason for answer in self.judgement.answers]
+        if Reason.CANCELLED in reasons + [reach.reason for reach in self.judgement.reach]:
             return Colour.CANCELLED
         colour = self.judgement.colour
         has_ended = all(job.contact.is_over or job.evidence.is_finished for job in self.main_jobs)

@@ -14,6 +14,7 @@ from textual.binding import Binding
 
 from console.model.vocabulary import Colour, HunkVerdict
 from console.questions.item.hunks import HunkAnswer
+from console.questions.reach import Reach
 from console.report import diffs
 from console.report.markdown.summary import render_markdown
 from console.run.store.state import RunState
@@ -30,6 +31,13 @@ _HUNK_COLOURS = {
     HunkVerdict.UNKNOWN: Colour.UNDECIDED,
     HunkVerdict.PENDING: Colour.PENDING,
 }
+_HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)")
+_MARKS = {
+    "ran": Text("✓", "green"),
+    "never ran": Text("✗", "bold yellow"),
+    "not measured": Text("·", "dim"),
+}
+Marks = dict[tuple[str, int], Text]  # by path and line
 _FOLD_START = r"(?m)^<details><summary>(.*)</summary>$"
 _THEME = Theme({"markdown.code": "cyan", "markdown.h2": "bold underline", "markdown.h3": "bold"})
 
@@ -41,8 +49,11 @@ def patch_lines(state: RunState) -> list[Text]:
         about = look.line(f"  {patch.source}{on} {patch.detail}", "dim")
         lines.append(Text.assemble(look.line(patch.name, "bold underline"), about))
         hunks = [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]
+        marks = _reach_marks([one for one in state.judgement.reach if one.patch == patch.name])
+        if marks:
+            lines.append(Text("  ").join(mark + Text(f" {says}") for says, mark in _MARKS.items()))
         for file in diffs.by_file(state, patch.name):
-            lines += _file_lines(file, hunks, room=MAX_DIFF_LINES - len(lines))
+            lines += _file_lines(file, hunks, marks, room=MAX_DIFF_LINES - len(lines))
         lines.append(Text())
     if len(lines) >= MAX_DIFF_LINES:
         note = f"Only the first {MAX_DIFF_LINES:,} lines are shown. The HTML export has them all."
@@ -50,8 +61,18 @@ def patch_lines(state: RunState) -> list[Text]:
     return lines or [Text("This run has no patch.", "dim")]
 
 
-def _file_lines(file: diffs.FileDiff, hunks: list[HunkAnswer], room: int) -> list[Text]:
-    """Each hunk's answer from `explain` stands under its header."""
+def _reach_marks(on_hosts: list[Reach]) -> Marks:
+    """A line that ran on any host has run."""
+    files = [file for reach in on_hosts for file in reach.files]
+    marks = {(f.path, line): _MARKS["not measured"] for f in files for line in f.unmeasured}
+    marks |= {(f.path, line): _MARKS["never ran"] for f in files for line in f.missed}
+    return marks | {(f.path, line): _MARKS["ran"] for f in files for line in f.ran}
+
+
+def _file_lines(
+    file: diffs.FileDiff, hunks: list[HunkAnswer], marks: Marks, room: int
+) -> list[Text]:
+    """Each hunk's answer from `explain` stands under its header, and reach in the margin."""
     kind = "  [test file]" if file.is_test else ""
     lines = [Text(), Text.assemble(look.line(file.path, "bold"), (kind, "yellow"))]
     _, first_hunk, rest = file.text.partition("\n@@")
@@ -60,8 +81,16 @@ def _file_lines(file: diffs.FileDiff, hunks: list[HunkAnswer], room: int) -> lis
     else:
         body = WHOLE_FILE + "\n" + file.text.partition("\n")[2]
     answers = {hunk.header: hunk for hunk in hunks if hunk.path == file.path}
+    number = 0  # of the next line in the patched file
     for raw in body.rstrip("\n").split("\n")[: max(0, room - len(lines))]:
-        lines.append(look.text(raw, _DIFF_STYLES.get(raw[:1], "")))
+        mark = Text(" ")
+        if header := _HUNK_HEADER.match(raw):
+            number = int(header[1])
+        elif raw.startswith(("+", " ")):
+            mark = marks.get((file.path, number), mark)
+            number += 1
+        line = look.text(raw, _DIFF_STYLES.get(raw[:1], ""))
+        lines.append(Text.assemble(mark, " ", line) if marks else line)
         if hunk := answers.get(raw):
             by = f" by {', '.join(hunk.needed_by)}" if hunk.needed_by else ""
             lines.append(look.badge(_HUNK_COLOURS[hunk.verdict], hunk.headline + by))

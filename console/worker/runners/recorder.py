@@ -49,6 +49,10 @@ class Recorder:
         request = self._task.request
         return self._journal.evidence.side(request.question, request.tree, request.method.bucket)
 
+    def _notice(self, text: str) -> None:
+        if not self._task.lines:
+            self._journal.notice(text)
+
     def launch(self) -> None:
         task = self._task
         self.process = self._journal.launch(
@@ -113,7 +117,7 @@ class Recorder:
         if limit is None:
             self._task.hung.add(test)
         elif limit < self._task.seconds and test in self.side.hung:
-            self._journal.notice(
+            self._notice(
                 f"{test} took the whole `timeout` once on {request.label}. Later runs there got "
                 "a shorter limit, drawn from the time that it takes to pass."
             )
@@ -124,7 +128,7 @@ class Recorder:
         given = len(slot.devices[: question.gpus] if slot.is_leased else slot.devices)
         if 0 < given < slot.cards_on_host:
             advice = "raise its `gpus`" if slot.is_leased else "ask the queue for more"
-            self._journal.notice(
+            self._notice(
                 f"Tests of {question.name} were skipped while it had {given} of the host's "
                 f"{slot.cards_on_host} GPUs. If they need more, {advice}."
             )
@@ -143,7 +147,7 @@ class Recorder:
 
         trace = plain(raw.trace or raw.error)
         if hint := self._task.imports.shadow_hint(error, trace):
-            self._journal.notice(hint)
+            self._notice(hint)
             message = f"{message} ({hint})"
         if raw.was_retried:
             message += " (it passed on a later try)"
@@ -195,18 +199,20 @@ class Recorder:
         )
         self._journal.emit(death)
         task = self._task
-        self._journal.notice(
+        self._notice(
             f"On {task.request.label}, pytest {how} after the last test of {task.question.name}."
         )
 
     def record_reads(self) -> None:
+        if self._task.lines and self.process:
+            self._journal.emit(ev.LinesRan(self.process, self._task.lines.lines_that_ran()))
         reads = self._task.files.reads()
         opened = ev.FilesOpened(self.process, *reads)
         if not (self.process and any(reads)) or any(o[1:] == opened[1:] for o in self.side.opened):
             return
         self._journal.emit(opened._replace(shared=reads.shared[:MAX_SHARED_FOLDERS]))
         for folder in reads.shared[:MAX_SHARED_FOLDERS]:
-            self._journal.notice(
+            self._notice(
                 f"The sides share `{folder}`: tests of one read a file there that was written "
                 "while another ran. If it is a cache, point it into the tree with `env`."
             )
@@ -220,7 +226,7 @@ class Recorder:
 
     def keep_artifacts(self) -> None:
         """After a failure, copies them out of the tree, which the next side will wipe."""
-        if not (self._has_new_failure and self._host.artifacts):
+        if self._task.lines or not (self._has_new_failure and self._host.artifacts):
             return
         self._has_new_failure = False
         root = self._task.tree.root
@@ -234,7 +240,7 @@ class Recorder:
         total = sum(self._journal.evidence.artifacts.values()) + source.stat().st_size
         if total > MAX_ARTIFACTS_SIZE:
             limit = f"{MAX_ARTIFACTS_SIZE >> 30} GiB"
-            self._journal.notice(f"{path} was not kept: a run keeps {limit} of artifacts at most.")
+            self._notice(f"{path} was not kept: a run keeps {limit} of artifacts at most.")
             return
         side = re.sub(r"[^\w.-]+", "-", self._task.request.label)
         kept = f"artifacts/{side}/{path}"

@@ -16,6 +16,7 @@ from ..job.commands import PlacedTree
 from ..job.context import JobContext
 from .file_audit import FileAudit
 from .import_audit import ImportAudit
+from .line_audit import LineAudit
 from .partition import Partition
 
 
@@ -35,6 +36,7 @@ class Task(NamedTuple):
     git: Git  # in the tree
     imports: ImportAudit
     files: FileAudit
+    lines: LineAudit | None  # only for a traced run, of which nothing else counts
     hung: set[str]  # tests that have taken the whole timeout for this request, in any process
     clean_tree: Callable[[], None]  # undoes what tests wrote into it
     # Names who runs tests next, and cleans the tree if that was someone else so far.

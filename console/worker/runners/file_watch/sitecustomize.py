@@ -74,6 +74,8 @@ def watch(orders: dict[str, Any]) -> None:
 def _start_with_python() -> None:
     """Python runs only the first module of this name, so the host's own is run from here."""
     here = os.path.dirname(__file__)
+    if orders := os.environ.get("CONSOLE_LINE_WATCH"):
+        __import__("console_line_watch").watch(orders)
     sys.path[:] = [path for path in sys.path if path != here]
     if VARIABLE in os.environ:
         watch(json.loads(os.environ[VARIABLE]))

@@ -18,6 +18,7 @@ from ..recorder import Recorder
 from ..task import RawResult, Task
 from .process import Collection
 from .selection import Selection
+from .skip_list import SkipList
 
 
 class Due(NamedTuple):
@@ -34,7 +35,12 @@ class Due(NamedTuple):
 
 class Agenda:
     def __init__(
-        self, task: Task, journal: Journal, recorder: Recorder, selection: Selection
+        self,
+        task: Task,
+        journal: Journal,
+        recorder: Recorder,
+        selection: Selection,
+        skip_list: SkipList | None = None,
     ) -> None:
         self.limits = {journal.secrets.unmask(t): limit for t, limit in task.request.method.limits}
         self._task = task
@@ -43,6 +49,7 @@ class Agenda:
         self._journal = journal
         self._recorder = recorder
         self._selection = selection
+        self._skip_list = skip_list or SkipList()
 
     @property
     def must_select(self) -> bool:
@@ -108,7 +115,12 @@ class Agenda:
         collected = set(found.tests)
         settled = set()
         for test in tests:
-            if test in collected:
+            result: RawResult | None
+            is_there = test in collected or test in found.broken
+            is_lifted = self._method.unskip and test in due
+            if is_there and not is_lifted and self._skip_list.holds(test, found.generated_from):
+                result = RawResult(test, Status.SKIPPED, "it is in the project's `skip_list`")
+            elif test in collected:
                 result = self._recorder.result_of_killer(test)
             else:
                 result = self._result_of_uncollected(test, found)

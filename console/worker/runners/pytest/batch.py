@@ -19,6 +19,7 @@ from .forks import ForkCheck
 from .pool import PytestPool
 from .process import Collection, PytestProcess
 from .selection import Selection
+from .skip_list import SkipList
 from .watch_check import WatchCheck
 
 
@@ -45,6 +46,7 @@ class Batch:
         watch: DeviceWatch,
         pool: PytestPool,
         selection: Selection,
+        skip_list: SkipList,
         forks: ForkCheck,
     ) -> None:
         self._task = task
@@ -59,7 +61,7 @@ class Batch:
         self._forks = forks
         self._faults = FaultTriage(recorder, watch, self._try)
         self._watch_check = WatchCheck(journal, self._try_all)
-        self._agenda = Agenda(task, journal, recorder, selection)
+        self._agenda = Agenda(task, journal, recorder, selection, skip_list)
         self._run = Due([])
         self._queue: deque[str] = deque()  # what is left of this run
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene

@@ -71,6 +71,7 @@ class Launcher:
             # Only the first that fails may be known, which a sweep would take for a new one.
             name_subtests=kind_of(task.question).is_about_a_bug,
             unskipped_files=self._unskipped_files(),
+            lifts_marks=task.question.unskip,
             file_watch=task.files.orders(),
             env_of_children=task.files.for_children(task.env),
             capture_files=[],  # the process makes these two

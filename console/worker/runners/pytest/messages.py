@@ -44,7 +44,8 @@ class Spec(TypedDict):
     torch_backends: list[str]
     seed: int
     name_subtests: bool
-    unskipped_files: list[str]
+    unskipped_files: list[str]  # every way to skip is lifted for their tests
+    lifts_marks: bool  # and decorators, for all tests
     file_watch: dict[str, Any] | None  # its orders
     env_of_children: dict[str, str]
     capture_files: list[CaptureFile]

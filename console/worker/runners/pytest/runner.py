@@ -24,6 +24,7 @@ from .selection import Selection, TreeFiles
 from .sharing.group import Group
 from .sharing.lessons import Lessons
 from .sharing.member import Member
+from .skip_list import SkipList, SkipLists
 from .stable_ids import Naming, StableIds
 
 MIN_PYTEST = 7
@@ -39,6 +40,7 @@ class PytestRunner(Runner):
         self._lessons: dict[str, Lessons] = defaultdict(Lessons)  # by a group's settings
         self._disturbances: dict[str, Disturbances] = defaultdict(Disturbances)  # by tree
         self._files: dict[str, TreeFiles] = {}  # of the tree in place, by its commit
+        self._skip_lists = SkipLists(context)
         if not context.job.host.start_early:
             self._may_start_early = {question.key: False for question in context.job.questions}
 
@@ -65,6 +67,11 @@ class PytestRunner(Runner):
     def run(self, task: Task) -> None:
         context = self.context
         host, journal = context.job.host, context.journal
+        skip_list: SkipList | None = SkipList()
+        if host.skip_list and not kind_of(task.question).is_about_a_bug:
+            skip_list = self._skip_lists.of(task)
+        if skip_list is None:
+            return
         watch = DeviceWatch(task, host, context.commands)
         launcher = self._launcher(task, watch)
         selection = self._selection(task)
@@ -77,6 +84,7 @@ class PytestRunner(Runner):
             watch=watch,
             pool=PytestPool(task, launcher, self._may_start_early, naming),
             selection=selection,
+            skip_list=skip_list,
             forks=ForkCheck(task.question, journal, self._unforkable),
         )
         batch.run()
@@ -98,6 +106,7 @@ class PytestRunner(Runner):
             host.share_imports
             and kind_of(task.question).is_about_a_bug
             and is_usual
+            and not task.question.unskip
             and method.bucket in (Bucket.MAIN, Bucket.AGAIN)
             and (task.question.isolation or host.isolation) is not Isolation.PROCESS
             and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why

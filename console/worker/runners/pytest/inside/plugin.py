@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -60,7 +61,7 @@ class Plugin:
         self._has_told_binaries = False
         self._checks: CheckWatch | None = None
         self._unskipper = None
-        if spec["unskipped_files"]:
+        if spec["unskipped_files"] or spec["lifts_marks"]:
             from .unskip import Unskipper  # it imports unittest, which pytest itself puts off
 
             self._unskipper = Unskipper(spec["unskipped_files"])
@@ -104,6 +105,7 @@ class Plugin:
         is_file = isinstance(collector, pytest.File)
         if is_file:
             self._wire.send(messages.Importing(kind="importing", path=self._id_of(collector)))
+            _keep_watching_lines()
         outcome = yield
         if outcome.excinfo:
             self._abort(Status.UNCOLLECTABLE, error_text(outcome.excinfo[1]), outcome.excinfo[1])
@@ -226,6 +228,7 @@ class Plugin:
         self._retries.begin(item)
         if self._checks:
             self._checks.begin(test)
+        _keep_watching_lines()
         started = Real.now_ns()
         outcome = yield
         if outcome.excinfo:  # pytest.exit or an interrupt: the test has not run to its end
@@ -297,6 +300,11 @@ class Plugin:
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return
         self._reports.append(report)
+
+
+def _keep_watching_lines() -> None:
+    if line_watch := sys.modules.get("console_line_watch"):  # only a traced run has it
+        line_watch.resume()
 
 
 def _modules_of(by_id: dict[str, pytest.Item], spec: messages.Spec) -> list[str]:

@@ -1,4 +1,7 @@
-"""Lifts the skips of a test's old form. Its new form runs here, so the patch lifts them all."""
+"""Lifts the marks and decorators that skip tests, for an item with `unskip`.
+
+For a test's old form it lifts calls too. Its new form runs here, so the patch lifts them all.
+"""
 
 from __future__ import annotations
 
@@ -19,13 +22,14 @@ _WAYS_TO_SKIP = {"SkipTest", "skipTest", "skip"}
 
 
 class Unskipper:
-    """`files` hold the tests. Other files keep the skips that they make while they are imported."""
+    """With `files`, which hold the tests, calls are lifted too, but not as others are imported."""
 
     def __init__(self, files: list[str]) -> None:
         self._files = set(files)
         self._is_running = False
-        self._disarm("skip")
-        self._disarm("xfail")  # a call of it ends the test, as a skip does
+        if files:
+            self._disarm("skip")
+            self._disarm("xfail")  # a call of it ends the test, as a skip does
 
     def _disarm(self, name: str) -> None:
         end_test = getattr(pytest, name)
@@ -47,8 +51,9 @@ class Unskipper:
 
     def lift(self, items: list[pytest.Item], config: pytest.Config) -> None:
         self._is_running = True
-        setattr(unittest.TestCase, "skipTest", lambda *_, **__: None)  # noqa: B010
-        self._take_out_raises(config)
+        if self._files:
+            setattr(unittest.TestCase, "skipTest", lambda *_, **__: None)  # noqa: B010
+            self._take_out_raises(config)
         for item in items:
             for node in item.listchain():
                 node.own_markers[:] = [mark for mark in node.own_markers if not _skips(mark)]

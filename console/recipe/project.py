@@ -1,0 +1,109 @@
+"""The settings that all of a project's recipes and commands inherit."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from console.base.git import forget_callers_repository, git_command
+from console.recipe import keys
+from console.recipe.checker import Checker, ListedTable, Table, listed_tables, parse_file
+
+PROJECT_FILE = ".patch-console.toml"
+_TOP = {"hosts": keys.TOP["hosts"], "reach": keys.TOP["reach"]}
+_LISTS = ("sweep", "check")
+
+
+class ProjectFile(NamedTuple):
+    """`.patch-console.toml`, as it is written. A project need not have one."""
+
+    root: Path | None = None  # of the work tree
+    data: Table = {}
+
+    @property
+    def path(self) -> Path:
+        return (self.root or Path()) / PROJECT_FILE
+
+
+NO_PROJECT = ProjectFile()
+
+
+def project_of(recipe: Table, anchor: Path) -> ProjectFile:
+    """That of the work tree which the recipe tests. A `repo` on another machine has none."""
+    for key in ("folder", "repo"):
+        if isinstance(recipe.get(key), str) and "\0" not in recipe[key]:
+            place = anchor / os.path.expanduser(recipe[key])
+            if not os.path.isdir(place):
+                return NO_PROJECT
+            return _read(place.resolve()) if key == "folder" else project_around(place)
+    found = project_around(anchor)
+    return found if found.root else project_around(Path.cwd())
+
+
+def project_around(folder: Path) -> ProjectFile:
+    folder = folder.resolve()
+    for root in (folder, *folder.parents):
+        if os.path.exists(root / ".git"):
+            is_strangers = os.path.exists(root / PROJECT_FILE) and not _git_trusts(root)
+            return NO_PROJECT if is_strangers else _read(root)
+    return NO_PROJECT
+
+
+def _git_trusts(root: Path) -> bool:
+    """The file holds commands, and in a folder such as /tmp anyone could have left one."""
+    if root.stat().st_uid == (root / PROJECT_FILE).stat().st_uid == os.getuid():
+        return True
+    forget_callers_repository()
+    asked = [*git_command(), "-C", str(root), "rev-parse", "--git-dir"]
+    return subprocess.run(asked, capture_output=True).returncode == 0
+
+
+def _read(root: Path) -> ProjectFile:
+    path = root / PROJECT_FILE
+    return ProjectFile(root, parse_file(path, "settings file") if os.path.lexists(path) else {})
+
+
+class Project:
+    """The file, checked. `taken` gathers what a recipe has inherited, for `plan`."""
+
+    def __init__(self, file: ProjectFile, recipes_checker: Checker) -> None:
+        self.file = file
+        self.root = file.path.parent
+        self.taken: list[str] = []
+        self.checker = Checker(str(file.path), recipes_checker.mistakes)
+        of_recipes = (keys.TOP.keys() | keys.LISTS.keys()) - {*_TOP, *_LISTS}
+        for key in sorted(of_recipes & file.data.keys()):
+            self.checker.complain("", f"{key} belongs in a recipe. Move it there.")
+        sections = ["run", "host", *_LISTS, *(of_recipes & file.data.keys())]
+        self.top = self.checker.table("", file.data, _TOP, sections)
+        self._tables = {name: self._read_tables(name) for name in _LISTS}
+
+    def _read_tables(self, section: str) -> list[ListedTable]:
+        tables = listed_tables(self.checker, self.root, section, self.file.data.get(section, []))
+        for table in tables:
+            if table.values.pop("patches", None) is not None:
+                table.complain("it is for every patch. Leave patches out, or move it to a recipe.")
+            if rules := table.values.get("flaky_rules"):  # it may be merged into a recipe's table
+                table.values["flaky_rules"] = str(self.root / os.path.expanduser(rules))
+        return tables
+
+    def take(self, what: str) -> None:
+        if what not in self.taken:
+            self.taken.append(what)
+
+    def added_to(self, own: list[ListedTable], section: str) -> list[ListedTable]:
+        """A recipe's sweeps or checks, then the project's. Of two with one name, it is one."""
+        tables = list(own)
+        for inherited in self._tables.get(section, []):
+            name = inherited.values.get("name")
+            if any(table.written == inherited.written for table in own):
+                continue
+            self.take(f"[[{section}]] {name or inherited.number}")
+            namesake = next((t for t in own if name and t.values.get("name") == name), None)
+            if namesake is None:
+                tables.append(inherited)
+                continue
+            env = inherited.values.get("env", {}) | namesake.values.get("env", {})
+            namesake.written = inherited.written | namesake.written
+            namesake.values = inherited.values | namesake.values | {"env": env}
+        return tables

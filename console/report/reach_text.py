@@ -1,0 +1,58 @@
+"""Which changed lines the tests executed, in words. Names stand in backticks."""
+
+import itertools
+
+from console.base.text import counted, listed
+from console.judge.wording import REASONS
+from console.questions.reach import FileReach, Reach
+from console.run.store.state import RunState
+
+MAX_FILES = 10
+MAX_RANGES = 10
+
+
+def on_reach(state: RunState) -> list[str]:
+    """A sentence or two for each patch and host."""
+    sentences = []
+    for reach in state.judgement.reach:
+        whose = f" of `{reach.patch}`" if len(state.manifest.patches) > 1 else ""
+        where = f" on {reach.host}" if len(state.host_names) > 1 else ""
+        sentences.append(f"Reach{whose}{where}: {' '.join(_findings(reach))}")
+    return sentences + [on_unreached(patch) for patch in state.judgement.unreached]
+
+
+def on_unreached(patch: str) -> str:
+    return (
+        f"No test was seen to execute a changed line of `{patch}`, so the tests say nothing "
+        "about it. Add or name a test that does."
+    )
+
+
+def _findings(reach: Reach) -> list[str]:
+    if reach.is_pending:
+        return ["not measured yet."]
+    files = reach.files
+    findings = []
+    if reach.has_lines:
+        total = counted(sum(len(code.lines) for code in reach.code), "changed line")
+        ran = sum(len(file.ran) for file in files)
+        findings.append(f"the tests executed {ran} of {total} of Python.")
+    else:
+        findings.append("no changed line is one that Python executes.")
+    if reach.reason:
+        findings.append(f"Tracing did not finish. {REASONS[reach.reason]}")
+    if missed := [_place(file, file.missed) for file in files if file.missed]:
+        findings.append(f"Never executed: {listed(missed, MAX_FILES)}.")
+    if unmeasured := [_place(file, file.unmeasured) for file in files if file.unmeasured]:
+        findings.append(f"Not measured: {listed(unmeasured, MAX_FILES)}.")
+    return findings
+
+
+def _place(file: FileReach, lines: list[int]) -> str:
+    """Such as `lib.py:4,7-9`."""
+    ranges = []
+    for _, pairs in itertools.groupby(enumerate(lines), key=lambda pair: pair[1] - pair[0]):
+        first, *rest = (line for _, line in pairs)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    more = ",…" if len(ranges) > MAX_RANGES else ""
+    return f"`{file.path}:{','.join(ranges[:MAX_RANGES])}{more}`"

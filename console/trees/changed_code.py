@@ -1,0 +1,180 @@
+"""The statements that a patch adds or changes, for `reach`. Only what can run is a statement."""
+
+import ast
+import copy
+import difflib
+import re
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.base.git import ABSENT, PathChange
+from console.model.file_kinds import is_compiled
+from console.model.job import ChangedCode, Statement
+from console.trees.repository import Repository
+
+_HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+# A compiler reads the source of these, and Python never runs it. JAX does run what it compiles.
+_COMPILER = re.compile(
+    r"(?!jax\.)(.*\.)?(\w*jit|prim_func|(gu)?vectorize)"
+    r"|.*jit\.script\w*|torch\.compile|(ti|wp|cute|helion|ct)\.(kernel|func)"
+)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+
+
+class _Found(NamedTuple):
+    """A simple statement, or the head of a compound one."""
+
+    key: tuple[str, ...]  # its place and its code. Equal where nothing that runs has changed
+    own_lines: range
+    runs_at: range  # it has run once Python has been at one of these lines, in `scope`
+    scope: str
+    is_compiled: bool
+    declares: bool = False  # it runs on import, whether or not anything uses it
+    heads_a_function: bool = False
+
+
+class _Place(NamedTuple):
+    path: tuple[str, ...] = ()
+    scope: str = "<module>"
+    is_in_function: bool = False
+    is_compiled: bool = False
+
+
+def changed_code(git: Repository, changes: dict[str, PathChange]) -> list[ChangedCode]:
+    """Declarations count only in a patch that has nothing else: any import would reach them."""
+    files: list[tuple[ChangedCode, list[Statement]]] = []
+    for path, change in changes.items():
+        is_source = path.endswith(".py") or is_compiled(path)
+        if is_source and change.new_mode.startswith("100"):
+            old = b"" if change.old_mode == ABSENT else git.blob(change.old_blob)
+            new = git.blob(change.new_blob)
+            files.append(in_file(path, old, new, _added_lines(git, change, new)))
+    if not any(code.statements or code.unmeasured for code, _ in files):
+        files = [(code._replace(statements=declarations), []) for code, declarations in files]
+    return [code for code, _ in files if code.statements or code.unmeasured]
+
+
+def _added_lines(git: Repository, change: PathChange, new: bytes) -> set[int]:
+    if change.old_mode == ABSENT:
+        return set(range(1, len(new.splitlines()) + 1))
+    plain = ["-U0", "--inter-hunk-context=0", "--text", "--no-ext-diff", "--no-textconv"]
+    lines: set[int] = set()
+    for start, count in _HUNK.findall(git.raw("diff", *plain, change.old_blob, change.new_blob)):
+        lines.update(range(int(start), int(start) + int(count or 1)))
+    return lines
+
+
+def in_file(
+    path: str, old: bytes, new: bytes, added: set[int]
+) -> tuple[ChangedCode, list[Statement]]:
+    """The changed code, and apart from it the changed declarations."""
+    after = _statements(new) if path.endswith(".py") else None
+    if after is None:
+        return ChangedCode(path, unmeasured=sorted(added)), []
+    old_keys, new_keys = [one.key for one in _statements(old) or []], [one.key for one in after]
+    matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
+    changed = []
+    for tag, _, _, start, end in matcher.get_opcodes():
+        changed += after[start:end] if tag != "equal" else []
+    in_bodies = {one.own_lines.start for one in changed if not one.heads_a_function}
+    text = new.splitlines()
+    code = ChangedCode(path, statements=[], unmeasured=[])
+    declarations: list[Statement] = []
+    for one in changed:
+        if one.heads_a_function and not in_bodies.isdisjoint(one.runs_at):
+            continue
+        lines = [n for n in one.own_lines if n in added and text[n - 1].lstrip()[:1] not in b"#"]
+        lines = lines or [one.own_lines.start]
+        statement = Statement(lines, one.runs_at.start, one.runs_at[-1], one.scope)
+        if one.is_compiled:
+            code.unmeasured.extend(lines)
+        else:
+            (declarations if one.declares else code.statements).append(statement)
+    return code._replace(unmeasured=sorted(set(code.unmeasured))), declarations
+
+
+def _statements(source: bytes) -> list[_Found] | None:
+    """None for a file that this Python cannot parse."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(_in_blocks(ast.parse(source), _Place()))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _in_blocks(parent: ast.AST, place: _Place) -> Iterator[_Found]:
+    for block in _BLOCKS:
+        if block == "body" and _never_holds(parent):
+            continue
+        inner = place._replace(path=(*place.path, block))
+        for node in getattr(parent, block, []):
+            yield from _of_node(node, inner)
+
+
+def _of_node(node: ast.AST, place: _Place) -> Iterator[_Found]:
+    inner = place
+    if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        is_compiled = place.is_compiled or any(map(_is_a_compiler, node.decorator_list))
+        is_in_function = place.is_in_function or isinstance(node, _FUNCTIONS)
+        inner = _Place((*place.path, node.name), node.name, is_in_function, is_compiled)
+    body = list(_in_blocks(node, inner))
+    if (head := _head_of(node)) and (lines := _lines_of(head)):
+        key = (*place.path, ast.dump(head))
+        if not isinstance(node, _FUNCTIONS):
+            declares = not place.is_in_function and _is_a_declaration(node)
+            yield _Found(key, lines, lines, place.scope, place.is_compiled, declares)
+        elif body:  # its defaults and decorators matter once it is called
+            called = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
+            yield _Found(key, lines, called, node.name, inner.is_compiled, heads_a_function=True)
+    yield from body
+
+
+def _head_of(node: ast.AST) -> ast.AST | None:
+    """The node without its blocks and annotations. None if nothing of that runs."""
+    if isinstance(node, ast.Pass | ast.Global | ast.Nonlocal | ast.Try | ast.TryStar):
+        return None
+    if type(node).__name__ == "TypeAlias" or _never_holds(node):
+        return None
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return None
+    if isinstance(node, ast.If | ast.While) and isinstance(node.test, ast.Constant):
+        return None
+    if isinstance(node, ast.AnnAssign):
+        return node.value and ast.copy_location(ast.Assign([node.target], node.value), node)
+    head = copy.copy(node)
+    for block in _BLOCKS:
+        if hasattr(head, block):
+            setattr(head, block, [])
+    if isinstance(head, _FUNCTIONS):
+        head.returns, head.args = None, copy.deepcopy(head.args)
+        for argument in ast.walk(head.args):
+            if isinstance(argument, ast.arg):
+                argument.annotation = None
+    return head
+
+
+def _lines_of(head: ast.AST) -> range:
+    is_compound = hasattr(head, "body")  # its own end is that of its last block
+    starts, ends = [], []
+    for node in ast.walk(head):
+        if start := getattr(node, "lineno", 0):
+            starts.append(start)
+            ends.append(start if node is head and is_compound else getattr(node, "end_lineno", 0))
+    return range(min(starts), max(ends) + 1) if starts else range(0)
+
+
+def _never_holds(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test).split(".")[-1] == "TYPE_CHECKING"
+
+
+def _is_a_compiler(decorator: ast.expr) -> bool:
+    named = decorator.func if isinstance(decorator, ast.Call) else decorator
+    return bool(_COMPILER.fullmatch(ast.unparse(named)))
+
+
+def _is_a_declaration(node: ast.AST) -> bool:
+    if isinstance(node, ast.Import | ast.ImportFrom | ast.ClassDef):
+        return True
+    return isinstance(node, ast.Assign | ast.AugAssign) and ast.unparse(node).startswith("__all__")

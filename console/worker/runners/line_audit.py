@@ -1,0 +1,90 @@
+"""Which of a patch's changed lines a task's processes execute, in the tree or in a copy of it."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+from pathlib import Path
+
+from ...base.files import file_sha256, write_json
+from ...model.job import Patch
+from ..job.commands import PlacedTree
+from .file_watch import console_line_watch
+
+
+class LineAudit:
+    """Its notes are in the job's folder, so that they outlast a worker as the results do."""
+
+    def __init__(self, patch: Patch, tree: PlacedTree, job_folder: Path) -> None:
+        self._code = [code for code in patch.changed_code if code.statements]
+        self._tree = tree
+        self._notes = job_folder / f"lines-{patch.commit[:16]}"
+        self._endings = {code.path: _ending(tree.root, code.path) for code in self._code}
+        self._in_overlay = {path: self._numbers_in_overlay(path) for path in self._endings}
+
+    def added_to(self, env: dict[str, str]) -> dict[str, str]:
+        """The environment in which every Python process is watched."""
+        lines: dict[str, list[int]] = {}
+        for code in self._code:
+            own = {line for one in code.statements for line in range(one.first, one.last + 1)}
+            moved = [there for there, here in self._in_overlay[code.path].items() if here in own]
+            lines.setdefault(self._endings[code.path], []).extend(sorted(own.union(moved)))
+        self._notes.touch()
+        orders = self._notes.with_suffix(".json")
+        write_json(orders, {"notes": str(self._notes), "lines": lines})
+        paths = [os.path.dirname(console_line_watch.__file__), env.get("PYTHONPATH")]
+        return env | {
+            console_line_watch.VARIABLE: str(orders),
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        }
+
+    def lines_that_ran(self) -> dict[str, list[int]]:
+        """By path in the tree."""
+        noted: dict[str, set[tuple[int, str]]] = {}
+        for text in self._notes.read_text().split("\n")[:-1]:
+            file, line, scope = json.loads(text)
+            noted.setdefault(file, set()).add((line, scope))
+        ran = {}
+        for code in self._code:
+            seen = set()
+            for file, places in noted.items():
+                seen |= self._as_in_tree(code.path, file, places)
+            lines: set[int] = set()
+            for one in code.statements:
+                if any((line, one.scope) in seen for line in range(one.first, one.last + 1)):
+                    lines.update(one.lines)
+            ran[code.path] = sorted(lines)
+        return ran
+
+    def _as_in_tree(
+        self, path: str, file: str, places: set[tuple[int, str]]
+    ) -> set[tuple[int, str]]:
+        """Empty unless the file that ran is that one, or a copy of it."""
+        if not file.endswith(self._endings[path]):
+            return set()
+        overlay, own = self._tree.overlay, self._tree.root / path
+        real = os.path.realpath(file)
+        if overlay and real == os.path.realpath(f"{overlay}{self._endings[path]}"):
+            return {(self._in_overlay[path].get(line, 0), scope) for line, scope in places}
+        is_it = real == os.path.realpath(own) or file_sha256(file) == file_sha256(own)
+        return places if is_it else set()
+
+    def _numbers_in_overlay(self, path: str) -> dict[int, int]:
+        """For each line there, the tree's. The installed package may be of another version."""
+        copy = Path(f"{self._tree.overlay}{self._endings[path]}")
+        if not (self._tree.overlay and copy.is_file()):
+            return {}
+        there, here = copy.read_bytes(), (self._tree.root / path).read_bytes()
+        matcher = difflib.SequenceMatcher(None, there.splitlines(), here.splitlines())
+        blocks = matcher.get_matching_blocks()
+        return {a + n: b + n for a, b, size in blocks for n in range(1, size + 1)}
+
+
+def _ending(root: Path, path: str) -> str:
+    """What its path ends in wherever it is installed: from its outermost package on."""
+    parts = path.split("/")
+    for start in range(len(parts) - 1):
+        if root.joinpath(*parts[: start + 1], "__init__.py").exists():
+            return "/" + "/".join(parts[start:])
+    return "/" + parts[-1]

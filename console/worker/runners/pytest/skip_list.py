@@ -1,0 +1,99 @@
+"""The tests that a project lists for sweeps to skip. Each side has its own list."""
+
+from __future__ import annotations
+
+import functools
+import re
+import shlex
+import threading
+from collections.abc import Mapping
+
+from ....model.events import QuestionBlocked
+from ....model.test_ids import Entry, file_of, parse_entry, parse_id, select
+from ....model.vocabulary import Reason
+from ...job.context import JobContext
+from ..task import Task
+
+
+class SkipList:
+    """A line is a test in any spelling of a recipe's, or a glob on the end of a test's id."""
+
+    def __init__(self, text: str = "") -> None:
+        self._by_name: dict[str, list[Entry]] = {}
+        self._globs: list[tuple[str, str, re.Pattern[str]]] = []  # a file, a piece, a pattern
+        self._globs_for = functools.cache(self._find_globs)
+        for line in map(str.strip, text.lstrip("\ufeff").splitlines()):
+            if not line or line.startswith("#"):
+                continue
+            if "*" in line:
+                self._add_glob(line)
+            entry = parse_entry(line.removeprefix("./"))  # a star may be one in a parameter, too
+            self._by_name.setdefault(entry.names[-1] if entry.names else "", []).append(entry)
+
+    def _add_glob(self, glob: str) -> None:
+        pieces = glob.split("*")
+        file = file_of(pieces[0]) if ".py::" in pieces[0] else ""
+        pattern = re.compile(f"(^|/|::){'.*'.join(map(re.escape, pieces))}$")
+        self._globs.append((file, max(pieces[bool(file) :], key=len), pattern))
+
+    def _find_globs(self, path: str) -> list[tuple[str, re.Pattern[str]]]:
+        """A list can have thousands, and a sweep many more tests."""
+        return [(piece, pattern) for file, piece, pattern in self._globs if _lies_in(path, file)]
+
+    def holds(self, test: str, generated_from: Mapping[str, str]) -> bool:
+        if not self._by_name:
+            return False
+        path, parsed = file_of(test), parse_id(test)
+        for name in {"", *parsed.names, generated_from.get(test, "")}:
+            for entry in self._by_name.get(name, ()):
+                if not _is_in_its_file(path, entry):
+                    continue
+                if select(entry, [parsed], generated_from, lambda _: set()).tests:
+                    return True
+        return any(piece in test and one.search(test) for piece, one in self._globs_for(path))
+
+
+def _lies_in(path: str, place: str) -> bool:
+    """The place is a file or a folder, and may start in any folder."""
+    return not place or f"/{place.rstrip('/')}/" in f"/{path}/"
+
+
+def _is_in_its_file(path: str, entry: Entry) -> bool:
+    if entry.module:
+        module = "/".join(entry.module) + ".py"
+        return _lies_in(path, module) or _lies_in(module, path)
+    return _lies_in(path, entry.path) and bool(entry.path or entry.names)
+
+
+class SkipLists:
+    """Runs `skip_list` once for each tree."""
+
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
+        self._by_tree: dict[str, SkipList] = {}
+        self._lock = threading.Lock()  # all slots ask at once
+
+    def of(self, task: Task) -> SkipList | None:
+        """None if the command fails. The question is then blocked: its tests may harm the host."""
+        with self._lock:
+            if task.request.question in self._context.journal.evidence.blocked:
+                return None
+            if task.tree.commit not in self._by_tree and (found := self._read(task)):
+                self._by_tree[task.tree.commit] = found
+            return self._by_tree.get(task.tree.commit)
+
+    def _read(self, task: Task) -> SkipList | None:
+        context = self._context
+        names = context.folder.scratch / "skip-list"
+        done = context.commands.run(
+            f"exec >{shlex.quote(str(names))}\nset -eo pipefail\n{context.job.host.skip_list}",
+            label=task.label,
+            cwd=task.tree.root,
+            env=context.commands.environment(task.tree, {}),
+            seconds=context.job.host.timeout,
+        )
+        if done.ok:
+            return SkipList(names.read_text(encoding="utf-8", errors="replace"))
+        detail = f"`skip_list` failed on {task.request.label}. Mend it. It {done.summary(20)}"
+        context.journal.emit(QuestionBlocked(task.request.question, Reason.SETUP_FAILED, detail))
+        return None
