@@ -1,51 +1,124 @@
-"""Makes up a recipe's data from a bug report, a branch, or the work in progress."""
+"""Makes up a recipe's data from a bug report and a branch."""
 
-import os
+import contextlib
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from console.authoring import github
-from console.authoring.bug_reports import failing_tests
-from console.authoring.mentions import Mention
-from console.authoring.toml_writer import to_toml
-from console.authoring.touched_tests import changed_tests, related_test_files
+from console.authoring.known_tests import KnownTests
+from console.authoring.related.changes import changed_tests
+from console.authoring.related.choosing import related_sweep, sweep_of_last_resort
+from console.authoring.reports.errors import Error
+from console.authoring.reports.findings import read_report
+from console.authoring.reports.scripts import Reproducer
+from console.authoring.toml_writer import Draft, to_toml
 from console.base.files import write_whole
-from console.base.secret_values import is_secret_name, secrets_in_urls
+from console.base.secret_values import secrets_in_command, secrets_in_urls
+from console.base.text import shorten
 from console.errors import ConsoleError
-from console.model.file_kinds import is_compiled
+from console.model.file_kinds import matcher_of_tests
 from console.model.test_ids import parse_entry
 from console.recipe.checker import Table
-from console.trees.changes import WorkInProgress, work_in_progress
+from console.recipe.project import project_around
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sources import open_repository
 
+_NO_TEST = "No failing test was found in that text."
 
-def draft(
-    report: str = "",
-    *,
-    branch: str = "",
-    pr: int = 0,
-    base: str = "",
-    title: str = "",
-    issue: str = "",
-) -> Table:
-    given = {"title": title, "issue": issue, "base": base}
-    data: Table = {key: value for key, value in given.items() if value}
-    data["item"] = items_for(failing_tests(report))
-    if branch or pr:
-        refs = Refs(open_repository(Path.cwd()))
-        tip = refs.pull_request(pr) if pr else refs.branch(branch)
-        name = branch or f"pr-{pr}"
-        fork = refs.fork_point(name, tip, [_base_of(refs, name, tip, base)])
-        data["patch"] = [{"pr": pr} if pr else {"branch": branch}]
-        _add_tests_of_change(data, refs.git, fork, tip)
-    if report.strip() and not data["item"]:
-        raise ConsoleError(
-            "No failing test was found in that text. "
-            "Paste the part that names it, such as a FAILED line."
-        )
-    return data
+
+class Change(NamedTuple):
+    """The patch that a draft is for, if any."""
+
+    branch: str = ""
+    pr: int = 0
+    base: str = ""
+    stack: bool = False
+
+
+_NO_CHANGE = Change()
+
+
+def draft(report: str = "", change: Change = _NO_CHANGE, about: Table | None = None) -> Draft:
+    """`about` has keys for the top of the recipe."""
+    data = (about or {}) | ({"base": change.base} if change.base else {})
+    if not (change.branch or change.pr):
+        found = from_report(report, tests_known_at(change.base) if report else KnownTests())
+        return found._replace(data=data | found.data)
+
+    refs = Refs(open_repository(Path.cwd()))
+    tip = refs.pull_request(change.pr) if change.pr else refs.branch(change.branch)
+    name = change.branch or f"pr-{change.pr}"
+    start = base_of(refs, name, tip, change.base)
+    fork = refs.fork_point(name, tip, [start])
+    known = KnownTests(refs.git, [start, tip] if report else [])
+    found = from_report(report, known, may_be_empty=True)
+    data |= found.data
+    if change.stack:
+        commits = f"{fork[:12]}..{change.branch or tip}"
+        data.setdefault("base", start[:12])
+        data["patch"] = [{"name": name, "commits": commits, "stack": True}]
+        _add_tests_of_stack(data, refs.git, name, fork, tip)
+    else:
+        data["patch"] = [{"pr": change.pr} if change.pr else {"branch": change.branch}]
+        add_tests_of_change(data, refs.git, fork, tip)
+    return found._replace(data=data)
+
+
+def tests_known_at(revision: str) -> KnownTests:
+    """A recipe can be drafted far from its repository, too."""
+    with contextlib.suppress(ConsoleError):
+        git = open_repository(Path.cwd())
+        return KnownTests(git, [Refs(git).resolve(revision or "HEAD", "base")])
+    return KnownTests()
+
+
+def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> Draft:
+    findings = read_report(report, known)
+    remarks = findings.remarks
+    namesakes = Counter(test.name for test in findings.tests)
+    items: list[tuple[Table, Error | None]] = []
+    for test in findings.tests:
+        entry, keywords = test.located.entry, test.sightings[0].keywords
+        name = test.name if namesakes[test.name] == 1 else f"{entry} {keywords}".strip()
+        item: Table = {"name": name, "tests": [entry], "args": keywords and ["-k", keywords]}
+        items.append((item | {"env": test.env}, test.error))
+    for reproducer in findings.reproducers:
+        items.append((item_of(reproducer), findings.error_of_reproducers))
+        if not (reproducer.has_checks or findings.error_of_reproducers):
+            remarks.append(
+                f"The {reproducer.name} is judged by its exit code, and asserts nothing. "
+                "If the bug is a wrong value, add an `assert`."
+            )
+    if report.strip() and not items:
+        if not may_be_empty:
+            advice = "Paste the part that names it, such as a FAILED line, or a whole script."
+            raise ConsoleError("\n".join([f"{_NO_TEST} {advice}", *remarks]))
+        remarks.append(f"{_NO_TEST} The draft has only what the patch suggests.")
+
+    tables: dict[str, Table] = {}
+    cut_errors = {}
+    for item, error in items:
+        if error and not any(_secrets_in(str(error))):
+            item["expect"] = error.expect
+            if error.is_cut:
+                cut_errors[item["name"]] = shorten(str(error), 300)
+        tables.setdefault(item["name"], {key: value for key, value in item.items() if value})
+    return Draft({"item": list(tables.values())}, remarks, cut_errors)
+
+
+def _secrets_in(text: str) -> list[object]:
+    return [*secrets_in_urls(text, is_prose=True), *secrets_in_command(text)]
+
+
+def item_of(reproducer: Reproducer) -> Table:
+    item: Table = {"name": reproducer.name, "command": reproducer.command}
+    if reproducer.env:
+        item["env"] = reproducer.env
+    if reproducer.gpus > 1:
+        item["gpus"] = reproducer.gpus
+    return item
 
 
 def issue_named(text: str) -> github.Issue | None:
@@ -58,38 +131,15 @@ def issue_named(text: str) -> github.Issue | None:
     return github.locate(text, remotes)
 
 
-def draft_from_issue(
-    issue: github.Issue, *, branch: str = "", pr: int = 0, base: str = ""
-) -> Table:
+def draft_from_issue(issue: github.Issue, change: Change = _NO_CHANGE) -> Draft:
     title, text = github.read_issue(issue)
     link = issue.short if issue.site == github.PUBLIC_SITE else issue.url
-    return draft(text, branch=branch, pr=pr, base=base, title=title, issue=link)
+    return draft(text, change, about={"title": title, "issue": link})
 
 
-def items_for(mentions: list[Mention]) -> list[Table]:
-    namesakes = Counter(mention.name for mention in mentions)
-    items = []
-    for mention in mentions:
-        is_unique = namesakes[mention.name] == 1
-        item: Table = {"name": mention.name if is_unique else mention.entry}
-        item["tests"] = [mention.entry]
-        if mention.keywords:
-            item["args"] = ["-k", mention.keywords]
-        if mention.error:
-            item["expect"] = mention.expect
-        if env := {name: value for name, value in mention.env.items() if _is_public(name, value)}:
-            item["env"] = env
-        items.append(item)
-    return items
-
-
-def _is_public(variable: str, value: str) -> bool:
-    return not (is_secret_name(variable) or secrets_in_urls(value))
-
-
-def save(data: Table, target: Path) -> None:
+def save(draft: Draft, target: Path) -> None:
     """Half a recipe could be a valid one, with fewer tests."""
-    text = to_toml(_with_repo(data, target)).encode()
+    text = to_toml(draft._replace(data=_with_repo(draft.data, target))).encode(errors="replace")
     target.parent.mkdir(parents=True, exist_ok=True)
     if target.exists() and not target.is_file():  # such as /dev/stdout
         target.write_bytes(text)
@@ -108,69 +158,45 @@ def _with_repo(data: Table, target: Path) -> Table:
     return {"repo": str(root), **data}
 
 
-def for_verify(tests: list[str], base: str) -> Table:
-    """The uncommitted work against HEAD or, with none, the current branch against its base."""
-    git = open_repository(Path.cwd())
-    refs = Refs(git)
-    head = refs.resolve("HEAD", "base")
-    work = work_in_progress(git, recipe=None)
-    data: Table
-    if _is_a_patch(git, head, work):
-        data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
-        old, new = head, work.tree
-    else:
-        branch = refs.current_branch() or head[:12]
-        try:
-            start = _base_of(refs, branch, head, base)
-        except ConsoleError as error:
-            raise ConsoleError(f"There is no uncommitted work to verify. {error}") from None
-        data = {"title": git.subject(head) or "Verify", "patch": [{"branch": branch}]}
-        old, new = refs.fork_point(branch, head, [start]), head
-
-    data["item"] = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
-    if not tests:
-        _add_tests_of_change(data, git, old, new)
-    if not data["item"]:
-        raise ConsoleError(
-            "The patch adds or changes no test. "
-            "Name the test that shows the bug: console verify TEST"
-        )
-    return data
-
-
-def _is_a_patch(git: Repository, head: str, work: WorkInProgress) -> bool:
-    """A stray log or an earlier summary is not."""
-    for path in git.changes(head, work.tree):
-        if path not in work.untracked or path.endswith(".py") or is_compiled(path):
-            return True
-    return False
-
-
-def _base_of(refs: Refs, branch: str, tip: str, given: str) -> str:
+def base_of(refs: Refs, branch: str, tip: str, given: str) -> str:
     if given:
         return refs.resolve(given, "base")
     return refs.default_base(branch, tip)
 
 
-def _add_tests_of_change(data: Table, git: Repository, old: str, new: str) -> None:
-    def function_of(entry: str) -> tuple[str, ...]:
-        return parse_entry(entry).names[-1:]
+def add_tests_of_change(data: Table, git: Repository, old: str, new: str, patch: str = "") -> None:
+    """An item of its own tests, and a sweep. With `patch`, they are for that one alone."""
+    item = _item_of_changed_tests(data["item"], git, old, new)
+    sweep = related_sweep(git, old, new)
+    if sweep is None and not project_around(git.root).data.get("sweep"):
+        sweep = sweep_of_last_resort(git, old, new)
+    for section, table in (("item", item), ("sweep", sweep)):
+        if table and patch:
+            table |= {"name": f"{table['name']} ({patch})", "patches": [patch]}
+        data.setdefault(section, []).extend(filter(None, [table]))
 
-    known = {function_of(entry) for item in data["item"] for entry in item["tests"]}
+
+def _item_of_changed_tests(items: list[Table], git: Repository, old: str, new: str) -> Table | None:
+    def function_of(entry: str) -> tuple[str, ...]:
+        parsed = parse_entry(entry)
+        return parsed.path, *parsed.names[-1:]
+
+    known = {function_of(entry) for item in items for entry in item.get("tests", [])}
     changed = [entry for entry in changed_tests(git, old, new) if function_of(entry) not in known]
     # One item, as a change often edits tests that never failed beside the one that shows the bug.
-    if len(changed) == 1:
-        data["item"].append({"name": changed[0].rpartition("::")[2], "tests": changed})
-    elif changed:
-        data["item"].append({"name": "tests that the patch adds or changes", "tests": changed})
-    data["sweep"] = []
-    if files := related_test_files(git, old, new):
-        data["sweep"].append({"name": "related tests", "tests": files})
+    name = "tests that the patch adds or changes"
+    if len(changed) == 1 and all(item["name"] != function_of(changed[0])[1] for item in items):
+        name = function_of(changed[0])[1]
+    return {"name": name, "tests": changed} if changed else None
 
 
-def _from_root(test: str, root: Path) -> str:
-    """On a command line, paths start at the current folder."""
-    path, separator, rest = test.partition("::")
-    if not os.path.exists(path):
-        return test
-    return os.path.relpath(Path(path).parent.resolve() / Path(path).name, root) + separator + rest
+def _add_tests_of_stack(data: Table, git: Repository, name: str, fork: str, tip: str) -> None:
+    commits = git("rev-list", "--reverse", "--first-parent", f"{fork}..{tip}").split()
+    is_test = matcher_of_tests(None)
+    for number, commit in enumerate(commits, 1):
+        part, parent = f"{name}.{number}", f"{commit}^"
+        is_a_test_first = commit != tip and all(map(is_test, git.changes(parent, commit)))
+        if not is_a_test_first:
+            add_tests_of_change(data, git, git("rev-parse", parent), commit, part)
+        elif item := _item_of_changed_tests(data["item"], git, parent, commit):
+            data["item"].append(item | {"name": f"{item['name']} ({part})"})  # any part may fix it

@@ -1,6 +1,5 @@
 """The commands that help to write a recipe."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,6 @@ import click
 from console.base.exit_codes import ExitCode
 from console.cli import options
 from console.errors import ConsoleError
-
-MAX_REPORT_SIZE = 256 << 20
 
 
 @click.command()
@@ -44,44 +41,38 @@ def plan(recipe: Path, as_json: bool, **flags: Any) -> ExitCode:
     "--branch", default="", help="The patch. Adds the tests that it adds or changes, and a sweep."
 )
 @click.option("--pr", type=click.IntRange(1), help="The same, for a pull request.")
+@click.option("--stack", is_flag=True, help="Make each of its commits a patch of its own.")
 @click.option("--base", default="", metavar="REV", help="The revision to compare with.")
 @click.option("--force", is_flag=True, help="Overwrite the output file.")
-def init(
-    source: str | None, output: Path | None, branch: str, pr: int | None, base: str, force: bool
-) -> None:
-    """Draft a recipe from the text of an issue, a CI comment or a log.
+def init(source: str | None, output: Path | None, force: bool, **flags: Any) -> None:
+    """Draft a recipe from the text of an issue, a CI comment, a log or JUnit XML.
 
     `-` or a pipe is read too.
     """
     from console.authoring import drafts
     from console.authoring.toml_writer import to_toml
     from console.base.text import counted
+    from console.cli.flags import read_report
     from console.cli.terminal import say
 
     if output and output.exists() and not force:
         raise ConsoleError(f"{output} is there already. Choose another name, or give --force.")
+    change = drafts.Change(flags["branch"], flags["pr"] or 0, flags["base"], flags["stack"])
+    if change.stack and not (change.branch or change.pr):
+        raise ConsoleError("--stack needs --branch or --pr.")
     if source and not Path(source).exists() and (issue := drafts.issue_named(source)):
-        data = drafts.draft_from_issue(issue, branch=branch, pr=pr or 0, base=base)
+        draft = drafts.draft_from_issue(issue, change)
     else:
-        data = drafts.draft(_read_report(source), branch=branch, pr=pr or 0, base=base)
+        draft = drafts.draft(read_report(source), change)
+    for remark in draft.remarks:
+        say(remark, err=True)
     if output is None:
-        click.echo(to_toml(data), nl=False)
+        click.echo(to_toml(draft), nl=False)
         return
-    drafts.save(data, output)
-    items = counted(len(data["item"]), "item")
-    say(f"Wrote {output} with {items}. Read it, then: console run {output}", err=True)
-
-
-def _read_report(source: str | None) -> str:
-    from console.recipe.text import as_utf8, read_bytes
-
-    if source and source != "-":
-        data = read_bytes(Path(source), "report", MAX_REPORT_SIZE)
-    elif source == "-" or not sys.stdin.isatty():
-        data = sys.stdin.buffer.read(MAX_REPORT_SIZE)
-    else:
-        return ""
-    return as_utf8(data).decode(errors="replace")
+    drafts.save(draft, output)
+    parts = [counted(len(draft.data["item"]), "item")]
+    parts += [counted(len(sweeps), "sweep") for sweeps in [draft.data.get("sweep")] if sweeps]
+    say(f"Wrote {output} with {' and '.join(parts)}. Read it, then: console run {output}", err=True)
 
 
 @click.command()

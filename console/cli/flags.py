@@ -1,12 +1,16 @@
-"""Turns the flags that several commands share into records."""
+"""Turns the flags and arguments that several commands share into records."""
 
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from console.errors import ConsoleError
 from console.model.values import DURATION, WrongValue
 from console.recipe.model import Options
+from console.recipe.text import as_utf8, read_bytes
 from console.report.formats import Format
+
+MAX_REPORT_SIZE = 256 << 20
 
 
 class Outputs(NamedTuple):
@@ -42,6 +46,17 @@ def _read_timeout(text: str | None) -> float:
         return 0 if text is None else float(DURATION.read(text))
     except WrongValue as error:
         raise ConsoleError(f"--timeout {error}.") from None
+
+
+def read_report(source: str | None) -> str:
+    """From a file, or from standard input for `-` and for a pipe."""
+    if source and source != "-":
+        data = read_bytes(Path(source), "report", MAX_REPORT_SIZE)
+    elif source == "-" or not sys.stdin.isatty():
+        data = sys.stdin.buffer.read(MAX_REPORT_SIZE)
+    else:
+        return ""
+    return as_utf8(data).decode(errors="replace")
 
 
 def read_outputs(flags: dict[str, Any]) -> Outputs:

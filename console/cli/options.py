@@ -28,7 +28,7 @@ def _complete_run(context: click.Context, parameter: click.Parameter, start: str
 
 run_argument = click.argument("run", default="last", shell_complete=_complete_run)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-choices = _together(
+choices_without_patches = _together(
     click.option(
         "--host", "hosts", multiple=True, metavar="NAME", help="Run on this host. Repeatable."
     ),
@@ -39,17 +39,7 @@ choices = _together(
         metavar="NAME",
         help="Run only this item, sweep or check. An item's number will do. Repeatable.",
     ),
-    click.option(
-        "--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."
-    ),
-    click.option(
-        "--try",
-        "candidates",
-        multiple=True,
-        metavar="BRANCH|FILE",
-        help="Add a candidate patch. Repeatable.",
-    ),
-    click.option("--base", default="", metavar="REV", help="The revision to compare with."),
+    click.option("--base", default="", metavar="REV", help="The revision to start from."),
     click.option(
         "--runs", type=click.IntRange(1, 100_000), metavar="N", help="Runs for each side."
     ),
@@ -60,6 +50,19 @@ choices = _together(
     ),
     click.option(
         "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
+    ),
+)
+choices = _together(
+    choices_without_patches,
+    click.option(
+        "--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."
+    ),
+    click.option(
+        "--try",
+        "candidates",
+        multiple=True,
+        metavar="BRANCH|FILE",
+        help="Add a candidate patch. Repeatable.",
     ),
 )
 outputs = _together(

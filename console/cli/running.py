@@ -1,4 +1,4 @@
-"""The commands that run tests."""
+"""The commands that run a recipe, or go on with a run."""
 
 import sys
 from pathlib import Path
@@ -25,31 +25,6 @@ def run(recipe: Path, **flags: Any) -> ExitCode:
 
     chosen, outputs = read_options(flags), read_outputs(flags)
     return start(make_plan(load_recipe(recipe, chosen)), outputs)
-
-
-@click.command()
-@click.argument("tests", nargs=-1)
-@options.choices
-@options.outputs
-@options.detach
-def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Verify your uncommitted work, or the current branch, with no recipe.
-
-    With no test named, takes those that the patch adds or changes, and sweeps the test files that
-    mention what it touches.
-    """
-    import shlex
-
-    from console.authoring.drafts import for_verify
-    from console.cli.flags import read_options, read_outputs
-    from console.cli.follow import start
-    from console.recipe.load import read_recipe
-    from console.run.planning.plan import make_plan
-
-    chosen, outputs = read_options(flags), read_outputs(flags)
-    recipe = read_recipe(for_verify(list(tests), chosen.base), Path.cwd(), chosen)
-    command = shlex.join(["console", "verify", *tests, *chosen.as_flags()])
-    return start(make_plan(recipe, command), outputs)
 
 
 @click.command()
@@ -126,7 +101,7 @@ def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
     """Run again what was not green or has changed since. Repeats a bundle."""
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import finish, start
-    from console.cli.terminal import say
+    from console.cli.terminal import agrees, say
     from console.report.plan_text import commands_of
     from console.run.planning.repeat import plan_repeat
     from console.run.planning.rerun import plan_rerun
@@ -138,7 +113,7 @@ def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
     if stored.is_bundle:
         repeat = plan_repeat(stored, run, chosen.hosts)
         say("\n".join(commands_of(repeat)), err=True)
-        if not yes and not _agrees("Run these commands?"):
+        if not yes and not agrees("Run these commands?"):
             raise ConsoleError("Nothing ran. If you trust the bundle, give --yes.")
         return start(repeat, outputs)
     if chosen.hosts:
@@ -154,13 +129,6 @@ def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
         err=True,
     )
     return finish(state, outputs)
-
-
-def _agrees(question: str) -> bool:
-    try:
-        return click.confirm(question, err=True)
-    except click.Abort:
-        return False
 
 
 @click.command()

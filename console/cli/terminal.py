@@ -44,3 +44,10 @@ class TerminalPrompter:
                 )
                 return answer
         return None
+
+
+def agrees(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        return False

@@ -127,6 +127,11 @@ class Answer(ABC):
         """The author's Markdown."""
         return ""
 
+    @property
+    def why(self) -> list[str]:
+        """Why its tests were chosen. Names stand in backticks."""
+        return list(self.question.settings.get("why", []))
+
     def remarks(self) -> list[str]:
         """What a reviewer should know beyond the rows. Names stand in backticks."""
         return []

@@ -17,9 +17,8 @@ _CASES_LINE = re.compile(r"[\w-]*,([\w./-]+),(.+)", re.DOTALL)
 _DOTTED = re.compile(r"([\w.-]+(?:::[\w.-]+)*)(\[.*)?", re.DOTALL)
 _XDIST_GROUP = re.compile(r"(?<=[\w\]])@[^/\[\]:@]+$")
 _REPEAT = re.compile(r"#\d+$")
-_DEVICE_SUFFIX = re.compile(
-    r"CPU|CUDA|XPU|MPS|HPU|NPU|XLA|MTIA|HIP|LAZY|META|OPENREG|PRIVATEUSE1", re.IGNORECASE
-)
+DEVICES = "CPU|CUDA|XPU|MPS|HPU|NPU|XLA|MTIA|HIP|LAZY|META|OPENREG|PRIVATEUSE1"  # as a pattern
+_DEVICE_SUFFIX = re.compile(f"(?:{DEVICES})$", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
@@ -181,6 +180,10 @@ def select(
         if variants := [test.id for test in in_class if is_variant(test)]:
             return Match(variants, names_function=True)
     return Match([], names_function=False)
+
+
+def without_device(class_name: str) -> str:
+    return _DEVICE_SUFFIX.sub("", class_name)
 
 
 def _alike_but_for_device(given: tuple[str, ...], actual: tuple[str, ...]) -> bool:

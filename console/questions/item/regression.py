@@ -43,7 +43,7 @@ def find_regression(evidence: TrialEvidence, tests: list[JudgedTest]) -> Regress
     if evidence.question.trigger or evidence.tree(Side.BASE) != evidence.job.origin:
         return found  # a plain old commit would lack the trigger or the base patches
     # A change to the test, or to a helper of it, may be what broke it.
-    in_base = {test: side for test, side in today.items() if side is Side.BASE}
+    in_base: dict[str, Side] = {test: side for test, side in today.items() if side is Side.BASE}
     as_they_were = _Search(evidence, history, in_base, _whole_commit).result()
     if any(then.passed for then in as_they_were.at_worked.values()):
         return as_they_were._replace(has_old_tests=True)
@@ -85,9 +85,9 @@ class _Search:
             return {self._bug_at(self._side_of(commit), test) for test in tests}
 
         suspects = narrow(evidence, history, Bug.IS_ABSENT, try_at)
-        if suspects and evidence.question.settings.get("confirm", evidence.job.host.confirm):
-            if not self._repeats(suspects, tests):
-                return found._replace(did_not_repeat=not evidence.is_waiting)
+        confirms = evidence.question.settings.get("confirm", evidence.job.host.confirm)
+        if suspects and confirms and not self._repeats(suspects, tests):
+            return found._replace(did_not_repeat=not evidence.is_waiting)
         return found._replace(suspects=commits_at(history, suspects))
 
     def _bug_at(self, side: ExtraSide, test: str) -> Bug:

@@ -140,7 +140,7 @@ class SweepAnswer(Answer):
             for row in self.rows()
         ]
         after = self.after if self.patch else None
-        return {"before": self.before, "after": after, "changes": changes}
+        return {"before": self.before, "after": after, "changes": changes, "why": self.why}
 
 
 def _row(change: Change) -> Row:

@@ -39,6 +39,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             values.WORD,
             "The same by error text: a file in the format of PyTorch's `flaky-rules.json`.",
         ),
+        "why": Key(values.WORDS, "Sentences on why these tests were chosen, for the summary."),
         **COMMON_KEYS,
         **PYTEST_KEYS,
     }

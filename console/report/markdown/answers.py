@@ -89,6 +89,8 @@ class AnswerWriter:
             yield note_on_the_rest
         yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
         yield self._test_edits(answer)
+        if answer.why and self._limits.traces and self._is_new("why", answer.question.key):
+            yield folded("Why these tests", "\n".join(f"- {prose(one)}" for one in answer.why))
         not_green = [row for row in rows if row.colour is not Colour.GREEN]
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
 

@@ -25,7 +25,8 @@ def overview_blocks(state: RunState, limits: Limits) -> Iterator[str]:
     yield from _patches_compared(items, hosts)
     yield _parts_that_fix(state)
     yield from _hosts_compared(items)
-    if hosts.is_shown or len({item.question.name for item in items}) > 1:
+    has_several = hosts.is_shown or len({item.question.name for item in items}) > 1
+    if has_several or not state.manifest.patches:
         yield from _where_the_bug_shows(items, hosts)
 
 

@@ -16,6 +16,8 @@ _SCRIPT = re.compile(
     r"|(?:^|[;&|]|\b(?:bash|sh|source|python[\d.]*) )\s*([\w.][\w./-]*)",  # whatever is run
     re.MULTILINE,
 )
+# A report's script is Python. A file that it speaks of is no more a test for that.
+_DRAFTED_SCRIPT = re.compile(r"<<'(END_OF_SCRIPT_*)'\n.*?\n\1\n", re.DOTALL)
 _MODULE = re.compile(r"\s-m\s*([\w.]+)")
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)", re.MULTILINE)
 _QUOTED = re.compile(r"""["']([\w.]+)["']""")
@@ -42,10 +44,11 @@ def files_run_by(question: Question, host: Host, has_doctests: bool = False) -> 
     """
     if not kind_of(question).is_about_a_bug or host.test_files is not None:
         return []
-    names = [by_ending or by_place for by_ending, by_place in _SCRIPT.findall(question.command)]
+    command = _DRAFTED_SCRIPT.sub("", question.command)
+    names = [by_ending or by_place for by_ending, by_place in _SCRIPT.findall(command)]
     if "doctest" in question.command:
         names = [name for name in names if not name.endswith(".py")]
-    for module in _MODULE.findall(question.command):
+    for module in _MODULE.findall(command):
         path = module.replace(".", "/")
         names += [f"{path}.py", f"{path}/__main__.py"]
     # A doctest lies in the code that it tests. `trees/doctests.py` tells the two apart.

@@ -17,10 +17,10 @@ from textual.widgets import Footer, OptionList, Static
 
 from console.authoring import drafts
 from console.authoring.examples import write_examples
+from console.authoring.toml_writer import Draft
 from console.hosts.link import NoPrompter, Prompter
 from console.model.job import Host, split_question_key
 from console.model.vocabulary import Colour
-from console.recipe.checker import Table
 from console.recipe.finding import FoundRecipe, find_recipes
 from console.recipe.hosts import hosts_file, saved_hosts
 from console.report.hosts_text import describe_probe
@@ -226,27 +226,30 @@ class HomeScreen(Page):
             lambda pasted: self.in_background(lambda: _draft(pasted), self._name_draft),
         )
 
-    def _name_draft(self, data: Table) -> None:
+    def _name_draft(self, draft: Draft) -> None:
         def save(name: str) -> None:
             path = Path(name).expanduser()
             try:
                 if path.exists():
                     raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
-                drafts.save(data, path)
+                drafts.save(draft, path)
             except OSError as error:
                 self.complain(f"Cannot write {path}: {error.strerror}. Choose another name.")
-                self._name_draft(data)
+                self._name_draft(draft)
             else:
                 self._launch(path)
 
-        self.ask(Ask(f"Tests found: {len(data['item'])}. Save the recipe as:", "recipe.toml"), save)
+        found = f"Tests found: {len(draft.data['item'])}."
+        if draft.remarks:
+            found += " Comments at its top say what was left out."
+        self.ask(Ask(f"{found} Save the recipe as:", "recipe.toml"), save)
 
 
 def _list_runs() -> list[ListedRun]:
     return [ListedRun(run, run.status, run.outcomes_in_words) for run in all_runs()[:MAX_RUNS]]
 
 
-def _draft(pasted: str) -> Table:
+def _draft(pasted: str) -> Draft:
     issue = drafts.issue_named(pasted)
     return drafts.draft_from_issue(issue) if issue else drafts.draft(pasted)
 

@@ -94,6 +94,6 @@ class SkipLists:
         )
         if done.ok:
             return SkipList(names.read_text(encoding="utf-8", errors="replace"))
-        detail = f"`skip_list` failed on {task.request.label}. Mend it. It {done.summary(20)}"
+        detail = f"Mend `skip_list`. On {task.request.label} it ended so: {done.summary(20)}"
         context.journal.emit(QuestionBlocked(task.request.question, Reason.SETUP_FAILED, detail))
         return None

@@ -1,0 +1,148 @@
+"""The recipes that `verify`, `reproduce` and `bisect` make up, and never write down."""
+
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from console.authoring import drafts
+from console.authoring.known_tests import KnownTests
+from console.authoring.reports.locating import locate
+from console.authoring.reports.mentions import mentions_in
+from console.authoring.reports.scripts import of_script
+from console.authoring.toml_writer import Draft
+from console.base.text import listed
+from console.errors import ConsoleError
+from console.model.file_kinds import is_compiled
+from console.recipe.checker import MAX_FILE_SIZE, Table
+from console.recipe.load import read_recipe
+from console.recipe.model import Options
+from console.recipe.text import read_text
+from console.run.planning.candidates import Candidates
+from console.trees import changes
+from console.trees.refs import Refs
+from console.trees.repository import Repository
+from console.trees.sources import open_repository
+
+_REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
+
+
+def for_verify(tests: list[str], options: Options) -> Table:
+    """The uncommitted work against HEAD or, with none, the current branch against its base."""
+    git = open_repository(Path.cwd())
+    refs = Refs(git)
+    head = refs.resolve("HEAD", "base")
+    work = changes.work_in_progress(git, recipe=None)
+    items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
+    data: Table
+    if _is_a_patch(git, head, work):
+        data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
+        old, new = head, work.tree
+    else:
+        branch = refs.current_branch() or head[:12]
+        try:
+            start = drafts.base_of(refs, branch, head, options.base)
+        except ConsoleError as error:
+            if options.candidates:
+                return _for_candidates(items, options)
+            if work.submodules:
+                raise ConsoleError(changes.on_changed_submodules(work.submodules)) from None
+            raise ConsoleError(f"There is no uncommitted work to verify. {error}") from None
+        data = {"title": git.subject(head) or "Verify", "patch": [{"branch": branch}]}
+        old, new = refs.fork_point(branch, head, [start]), head
+    data["item"] = items
+    if not tests:
+        drafts.add_tests_of_change(data, git, old, new)
+    return data
+
+
+def _is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> bool:
+    """A stray log or an earlier summary is not."""
+    for path in git.changes(head, work.tree):
+        if path not in work.untracked or path.endswith(".py") or is_compiled(path):
+            return True
+    return False
+
+
+def _for_candidates(items: list[Table], options: Options) -> Table:
+    """The work tree has no patch of its own, so those of `--try` are all."""
+    title = ", ".join(Path(name).name for one in options.candidates for name in one.values())
+    data: Table = {"title": title, "item": items}
+    if not items:
+        only_patches = options._replace(items=[])
+        candidates = Candidates(read_recipe({"sweep": [{}]}, Path.cwd(), only_patches))
+        for name, candidate in candidates.by_name.items():
+            patch = candidate.patch
+            drafts.add_tests_of_change(
+                data, candidates.git, patch.base, patch.commit or patch.base, name
+            )
+    return data
+
+
+def for_reproduce(targets: list[str], base: str, read_report: Callable[[str], str]) -> Draft:
+    """Each target is a test, a script, a report's file, or an issue."""
+    git = open_repository(Path.cwd())
+    commit = Refs(git).resolve(base or "HEAD", "base")
+    known = KnownTests(git, [commit])
+    data: Table = {}
+    items: dict[str, Table] = {}
+    remarks = []
+    for target in dict.fromkeys(targets):
+        if not os.path.exists(target) and (issue := drafts.issue_named(target)):
+            found = drafts.draft_from_issue(issue, drafts.Change(base=base))
+        elif _is_a_report(target, git, commit):
+            found = drafts.from_report(read_report(target) or ".", known)
+        else:
+            found = Draft({"item": [_item_for(target, git, commit, known)]})
+        data = found.data | data
+        remarks += found.remarks
+        for item in found.data["item"]:
+            while items.setdefault(item["name"], item) != item:
+                item = item | {"name": f"{item['name']} ({target})"}
+    if not base and (edited := changes.edited_paths(git)):
+        remarks.append(
+            f"This ran on HEAD, without the uncommitted edits to {listed(edited, 5)}. "
+            "`console verify` tries those."
+        )
+    return Draft(data | {"item": list(items.values())}, remarks)
+
+
+def _text_in(git: Repository, commit: str, target: str) -> bytes | None:
+    reply = git.execute("cat-file", "blob", f"{commit}:{_from_root(target, git.root)}")
+    return None if reply.code else reply.output
+
+
+def _is_a_report(target: str, git: Repository, commit: str) -> bool:
+    """One that is absent is a report too, so that the error says so."""
+    if target.endswith(".toml"):
+        raise ConsoleError(f"{target} is no test or report. Run a recipe with `console run`.")
+    if target.endswith(".py") or os.path.isdir(target) or "::" in target:
+        return False
+    has_doctests = b"\n>>> " in (_text_in(git, commit, target) or b"").replace(b"    ", b"")
+    is_a_file = target == "-" or os.path.exists(target) or target.endswith(_REPORT_SUFFIXES)
+    return is_a_file and not has_doctests
+
+
+def _item_for(target: str, git: Repository, commit: str, known: KnownTests) -> Table:
+    entry = _from_root(target, git.root)
+    if target.endswith(".py") and os.path.isfile(target):
+        tracked = _text_in(git, commit, target)
+        if tracked is None:  # no side has it, so it goes along in the command
+            source = read_text(Path(target), "script", MAX_FILE_SIZE)
+            return drafts.item_of(of_script(source, Path(target).name))
+        if entry not in known.test_files and b"def test" not in tracked:
+            command = f'"$CONSOLE_PYTHON" "$CONSOLE_TREE"/{shlex.quote(entry)}'
+            return {"name": entry, "command": command}
+    mentions = mentions_in(entry)
+    is_one_name = len(mentions) == 1 and (mentions[0].start, mentions[0].end) == (0, len(entry))
+    if is_one_name and "/" in entry and (located := locate(mentions[0], known, set())).files:
+        entry = located.entry  # as pasted from a log, its path may start anywhere
+    return {"name": target, "tests": [entry]}
+
+
+def _from_root(test: str, root: Path) -> str:
+    """On a command line, paths start at the current folder."""
+    path, separator, rest = test.partition("::")
+    if not os.path.exists(path):
+        return test
+    return os.path.relpath(Path(path).parent.resolve() / Path(path).name, root) + separator + rest

@@ -1,0 +1,1 @@
+"""Reads a bug report: which tests it calls failing, their errors, and its scripts."""
