@@ -24,11 +24,14 @@ from console.trees.repository import Repository
 MAX_FILES = 200
 MAX_SIZE = 2_000_000  # of all the files that run whole, in characters
 MAX_NARROWED = 24  # files. Each still has to be imported
-MAX_GENERATED = 6
-MAX_KEYWORDS = 60
+MAX_GENERATED = 12
+MAX_OPERATORS = 20  # that are looked for in those
+MAX_KEYWORDS = 100
 LARGE = 100_000  # a file of this size is narrowed, if the change gives names to narrow it by
 _TEST = re.compile(r"(?m)^[ \t]*(?:async )?def (test\w*)")
 _GENERATES = re.compile(r"(?m)^\s*@(?:\w+\.)?(?:ops|modules)\(")
+# PyTorch's, for a wrapper whose source is not at hand.
+_OF_ALL_OPERATORS = re.compile(r"(^|/)test_(ops|modules|nn|torch|linalg|reductions|\w+_ufuncs)[_.]")
 _PROSE = re.compile(r"\.(md|rst|txt|png|svg|jpg)$|(^|/)(docs?/|\.git\w+|LICENSE|CODEOWNERS)")
 
 
@@ -101,7 +104,7 @@ class _Finder:
         why = [f"`{path}` {chosen[path].why}." for path in sorted(chosen)]
         if narrowed:
             sweep["args"] = ["-k", _expression([*keywords, *map(_keyword_of_file, whole)])]
-            why.append(f"Of {listed([f'`{p}`' for p in sorted(narrowed)], 5)}, `-k` takes a part.")
+            why.append(f"`-k` narrows {len(narrowed)} of these files to the tests in question.")
         if rest := len(left_out - chosen.keys()):
             why.append(f"Left out for size: {counted(rest, 'file')} with a weaker tie to it.")
         return sweep | {"why": why}
@@ -193,7 +196,8 @@ class _Finder:
     def _operators(self) -> list[Operator]:
         """The most exact first: those that the fewest files have tests of."""
         found: dict[str, Operator] = {}
-        for path in filter(is_compiled, self._changed[:MAX_FILES]):
+        sources = [p for p in self._changed if is_compiled(p) and "cmake" not in p.lower()]
+        for path in sources[:MAX_FILES]:
             for one in operators_of(self._git, self._old, self._new, path, self._test_names):
                 found.setdefault(squashed(one.name), one)
         spellings = self._test_names.spellings
@@ -233,16 +237,17 @@ class _Finder:
         for name, path in self._python_names.items():
             if not name.startswith("_") and any(suite in self._routes for suite in suites):
                 operators += in_name(name, path, TestNames({}))
-        names = list(dict.fromkeys(operator.name for operator in operators))[:MAX_GENERATED]
-        near = {word for one in operators for word in words_of(one.origin) if len(word) > 4}
-
-        def order(path: str) -> tuple[bool, ...]:
-            words = words_of(posixpath.basename(path))
-            is_generic = bool({"ops", "modules", "nn", "ufuncs"}.intersection(words[1:3]))
-            return _is_aside(path), words[1] != "ops", near.isdisjoint(words), not is_generic
-
-        keywords = tuple(dict.fromkeys(k for name in names for k in (name, squashed(name))))
-        for path in sorted(suites, key=order)[:MAX_GENERATED] if names else ():
+        names = list(dict.fromkeys(operator.name for operator in operators))[:MAX_OPERATORS]
+        near = {word[:5] for one in operators for word in words_of(one.origin) if len(word) > 5}
+        near -= {"nativ", "kerne", "tenso", "funct"}
+        is_near = {path for path in suites if near & {word[:5] for word in words_of(path)}}
+        is_wide = set(filter(_OF_ALL_OPERATORS.search, suites))
+        suites = [p for p in suites if p in is_near | is_wide or not self._wrapped[p]]
+        suites.sort(
+            key=lambda p: (_is_aside(p), "test_ops" not in p, p not in is_near, p not in is_wide)
+        )
+        keywords = (*names, *map(squashed, names))
+        for path in suites[:MAX_GENERATED] if names else ():
             how = "wraps the tests of" if (wrapped := self._wrapped[path]) else "generates tests"
             source = f" `{min(wrapped)}`" if wrapped else ""
             why = f"{how}{source}, where {listed([f'`{name}`' for name in names], 3)} may have some"

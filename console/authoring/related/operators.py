@@ -1,5 +1,6 @@
 """From a changed kernel to its operator's names: `WeightNormKernels.cpp` gives `weight_norm`."""
 
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -11,14 +12,17 @@ from console.trees.repository import Repository
 
 MAX_WORDS = 5  # in an operator's name
 MAX_INCLUDERS = 12
+MAX_FILES_OF_A_RARE_WORD = 4
 # These say how or where a thing is computed, and not which thing.
 _NOISE = {
     *("kernel", "kernels", "impl", "functor", "template", "stub", "launch", "launcher", "api"),
     *("op", "ops", "util", "utils", "helper", "helpers", "function", "functions", "common", "base"),
     *("cpu", "cuda", "xpu", "hip", "mps", "sycl", "gpu", "mkl", "native", "meta", "triton"),
     *("forward", "backward", "fwd", "bwd", "out", "tensor", "math", "get", "test", "main", "init"),
+    *("apply", "calc", "calculate", "compute", "exec", "run", "do", "check", "load", "store"),
 }
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:\d+d(?![a-z]))?|\d+")
+_STARTS_A_VARIANT = ("with", "without", "and", "for", "from")  # as in RreluWithNoise
+_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z\d]+")
 _HUNK = re.compile(r"^@@ [^@]* @@ ?(.*)", re.MULTILINE)
 _DEFINITION = re.compile(r"(?:struct|class) (\w+)|- (?:func|name): (\w+)|[A-Za-z][^(;=]*?\b(\w+)\(")
 _QUOTED = re.compile(r"""^[-+]\s*(?:\w+\.\w+\()?"(?:\w+::)?([a-z_]\w+)(?:\.\w+)?"[,)]""", re.M)
@@ -66,41 +70,42 @@ def _spans(count: int) -> Iterator[tuple[int, int]]:
 def operators_of(
     git: Repository, old: str, new: str, path: str, tests: TestNames
 ) -> list[Operator]:
-    """Those of its changed functions, or else of its own name, or else of what includes it."""
+    """Those of its name and its changed functions. A helper's are those of what includes it."""
     diff = git.raw("--literal-pathspecs", "diff-tree", "-p", "-U0", old, new, "--", path)
     text = diff.decode(errors="replace")
     lines = _HUNK.findall(text) + re.findall(r"(?m)^[-+](?![-+]{2} )(.*)", text)
     found = [match for line in lines if (match := _DEFINITION.match(line))]
     functions = [match[1] or match[2] or match[3] for match in found] + _QUOTED.findall(text)
-    operators = [one for name in functions for one in in_name(name, path, tests)]
-    operators += in_name(_stem(path), path, tests, is_a_file=True)
+    operators = in_name(_stem(path), path, tests, is_a_file=True)
     if not any(one.is_tested for one in operators):
         for includer in _includers(git, new, path):
             of_includer = in_name(_stem(includer), path, tests, is_a_file=True)
             operators += [one for one in of_includer if one.is_tested]
+    operators += [one for name in functions for one in in_name(name, path, tests)]
     return list(dict.fromkeys(operators))
 
 
 def in_name(name: str, origin: str, tests: TestNames, is_a_file: bool = False) -> list[Operator]:
     """The longest runs of its words that tests are named after, or else all of them."""
-    words = words_of(name)
+    words = list(itertools.dropwhile(_NOISE.__contains__, words_of(name)))
+    words = list(itertools.takewhile(lambda word: word not in _STARTS_A_VARIANT, words))
     while words and words[-1] in _NOISE:
         words.pop()
-    while words and words[0] in _NOISE:
-        words.pop(0)
     taken: set[int] = set()
-    operators = []
+    runs = []
     for first, last in _spans(len(words)):
         run = "_".join(words[first:last])
-        # One word out of a function's name, such as `buffer`, would match by chance.
-        is_telling = last - first > 1 or len(words) == 1 or (is_a_file and not taken)
+        files = len(tests.spellings(run))
+        # One word out of several, such as `buffer`, would mostly match by chance.
+        is_rare = is_a_file and not taken and files <= MAX_FILES_OF_A_RARE_WORD
+        is_telling = last - first > 1 or len(words) == 1 or is_rare
         is_free = taken.isdisjoint(range(first, last)) and not _NOISE.issuperset(words[first:last])
-        if is_telling and is_free and len(run) > 2 and tests.spellings(run):
-            operators.append(Operator(run, origin, is_tested=True))
+        if files and is_telling and is_free and len(run) > 2:
+            runs.append(run)
             taken.update(range(first, last) if last - first > 1 else ())
-    if not operators and len(whole := "_".join(words)) > 2:
-        operators.append(Operator(whole, origin, is_tested=False))
-    return operators
+    if not runs and len(whole := "_".join(words)) > 2:
+        return [Operator(whole, origin, is_tested=False)]
+    return [Operator(run, origin, is_tested=True) for run in runs]
 
 
 def _stem(path: str) -> str:

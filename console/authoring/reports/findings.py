@@ -1,5 +1,6 @@
 """Weighs all that a report says, and gives its failing tests, its reproducers and the rest."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -25,8 +26,6 @@ _WHY_LEFT_OUT = {
     Said.NAMED: "not said to fail",
 }
 _FAILING = (Said.FAILED, Said.FAILS, Said.LISTED)
-# Of these, the first that has any test is taken.
-_RANKS = [_FAILING, (Said.NAMED,), (Said.IN_TRACEBACK,), (Said.TICKED,)]
 
 
 @dataclass(eq=False)
@@ -69,14 +68,12 @@ def read_report(text: str, known: KnownTests) -> Findings:
     text, remarks = with_junit_as_log(text)
     lines = clean_lines(text)
     reader = ReportReader(lines)
-    named = _gather(reader, known)
+    named = _without_cut_name(_gather(reader, known), lines, known)
     reproducers, left_out = find_reproducers(lines, known)
     are_launched = any(one.runs_tests for one in reproducers)
     launched = [t for t in named if are_launched and any(s.is_launched for s in t.sightings)]
     others = [test for test in named if test not in launched]
-    tests = _choose([test for test in others if test.located.files], known, bool(reproducers))
-    if not (tests or reproducers):
-        tests = _choose([test for test in others if test.is_narrow or _has_failed(test)], known)
+    tests = _choose(others, known, has_reproducer=bool(reproducers))
     chosen = _choose_reproducers(reproducers, tests)
     _find_errors(tests, named, reader.loose_errors)
 
@@ -87,10 +84,6 @@ def read_report(text: str, known: KnownTests) -> Findings:
     errors += [error for _, error in reader.loose_errors]
     error = _only_error(errors) if len(chosen) == 1 and not tests else None
     return Findings(tests, chosen, error, remarks)
-
-
-def _has_failed(test: Test) -> bool:
-    return test.said is Said.FAILED
 
 
 def _gather(reader: ReportReader, known: KnownTests) -> list[Test]:
@@ -130,26 +123,44 @@ def _may_be(known: Located, new: Located) -> bool:
     return f"/{longer}".endswith(f"/{shorter}") or bool(known.files and other.classes)
 
 
-def _choose(tests: list[Test], known: KnownTests, has_reproducer: bool = False) -> list[Test]:
-    """A whole file counts only where it is called failing, or nothing else is named."""
-    narrow = [test for test in tests if test.is_narrow]
-    wide = [test for test in tests if not test.is_narrow and _is_of_tests(test, known)]
-    ranks = _RANKS[:1] if has_reproducer else _RANKS
-    ranked = ([test for test in narrow if test.said in rank] for rank in ranks)
-    chosen = _without_templates(next(filter(None, ranked), []), narrow, known)
-    covered = {
-        path for test in chosen for path in test.located.files or [test.located.mention.path]
-    }
-    wide = [t for t in wide if covered.isdisjoint(t.located.files or [t.located.mention.path])]
-    chosen += [test for test in wide if test.said in (Said.FAILED, Said.LISTED)]
-    for said in () if has_reproducer else (Said.FAILS, Said.NAMED):
-        chosen = chosen or [test for test in wide if test.said is said]
-    return chosen
+def _without_cut_name(named: list[Test], lines: list[str], known: KnownTests) -> list[Test]:
+    """A paste may end in the middle of one."""
+    last = named[-1] if named else None
+    if last is None or not last.located.mention.function or len(last.sightings) > 1:
+        return named
+    is_at_the_end = "".join(lines[last.sightings[0].line :]).endswith(last.name)
+    longer = re.compile(re.escape(last.name) + "[A-Za-z]")  # a number may well go on
+    is_a_start = any(longer.match(test.name) for test in named)
+    is_cut = is_at_the_end and (is_a_start or last.name.endswith("_"))
+    return named[:-1] if is_cut and not known.files_that_define(last.name) else named
 
 
-def _is_of_tests(test: Test, known: KnownTests) -> bool:
-    files = test.located.files
-    return bool(files & known.test_files) or (_has_failed(test) and "test" in test.located.entry)
+def _choose(named: list[Test], known: KnownTests, has_reproducer: bool) -> list[Test]:
+    """Takes the first of several ranks that has any test. Those of the repository come first."""
+    narrow = [test for test in named if test.is_narrow]
+    files = [test for test in named if test.located.files & known.test_files and not test.is_narrow]
+    failed_files = [test for test in files if test.said in (Said.FAILED, Said.LISTED)]
+
+    def tests(*said: Said, are_known: bool) -> list[Test]:
+        return [t for t in narrow if t.said in said and bool(t.located.files) == are_known]
+
+    ranks = [tests(*_FAILING, are_known=True)]
+    if not (has_reproducer or failed_files):
+        ranks += [
+            tests(Said.FAILED, are_known=False),
+            *(tests(said, are_known=True) for said in (Said.NAMED, Said.IN_TRACEBACK, Said.TICKED)),
+            tests(*_FAILING, are_known=False),
+            [test for test in files if test.said is Said.FAILS],
+            [test for test in files if test.said is Said.NAMED],
+            [t for t in named if t.said in (Said.FAILED, Said.LISTED) and "test" in t.name.lower()],
+            tests(Said.NAMED, Said.IN_TRACEBACK, are_known=False),
+        ]
+    chosen = next(filter(None, ranks), [])
+    if not any(test.located.files for test in chosen) and any(ranks[:2]):
+        chosen = tests(*_FAILING, are_known=False)  # none is known, so none is preferred
+    chosen = _without_templates(chosen, narrow, known)
+    covered = {path for test in chosen for path in test.located.files}
+    return chosen + [test for test in failed_files if covered.isdisjoint(test.located.files)]
 
 
 def _without_templates(chosen: list[Test], named: list[Test], known: KnownTests) -> list[Test]:
@@ -180,9 +191,10 @@ def _template_names(test: Test, known: KnownTests) -> Iterable[str]:
     mention = test.located.mention
     if mention.parameters:
         yield mention.function
-    name = "" if known.files_that_define(mention.function) else mention.function
+    name = mention.function
     while "_" in (name := name.rpartition("_")[0]):
-        if GENERATED.search(mention.function, len(name)):
+        are_two = known.files_that_define(name) and known.files_that_define(mention.function)
+        if GENERATED.search(mention.function, len(name)) and not are_two:
             yield name
 
 
@@ -244,6 +256,7 @@ def _errors_by_turns(
 def _on_tests(chosen: list[Test], named: list[Test], known: KnownTests) -> list[str]:
     remarks = []
     taken = set(chosen)
+    files = {path for test in named if test.is_narrow for path in test.located.files}
     if known.test_files and (unknown := [t for t in chosen if not t.located.files]):
         remarks.append(
             f"This repository does not seem to have {_names(unknown)}. Check `repo` and `base`."
@@ -251,7 +264,8 @@ def _on_tests(chosen: list[Test], named: list[Test], known: KnownTests) -> list[
     by_reason: dict[str, list[Test]] = defaultdict(list)
     for test in named:
         is_failing = test.said in (_FAILING if test.is_narrow else (Said.FAILED, Said.LISTED))
-        if test in taken or not (test.is_narrow or is_failing):
+        is_another_file = (test.located.files & known.test_files) - files
+        if test in taken or not (test.is_narrow or is_failing or is_another_file):
             continue
         if is_failing and not test.located.files:
             by_reason["not in this repository"].append(test)

@@ -20,6 +20,7 @@ _ENDS_SECTION = re.compile(r"\s*(?:={3,}|-{3,} Captured |#+ |Ran \d+ tests? in )
 _CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct")
 _FRAME = re.compile(r'File "[^"]*", line \d+,? in |\.py:\d+: in ')
 _SOURCE = re.compile(r"\s*(?:[>+-] +)?(?:(?:async )?def |class \w+[(:]|self\b|@|from \S+ import )")
+_PROGRESS = re.compile(r" [.sxXFE]*[.FE][.sxXFE]*( +\[ *\d+%\]?)?")  # after a file's name
 _BULLET = re.compile(r"(?:\W|\d+[.)]|\[[ xX]\])*(?:\w+,+)?")
 _TICKED = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[[xX]\]")
 _STRUCK_OUT = re.compile(r"~~.+?~~|<(?:del|s|strike)>.+?</")
@@ -73,12 +74,8 @@ class ReportReader:
         is_section = bool(_SECTION.match(line))
         is_fence = line.lstrip().startswith("```") and line.count("```") == 1
         is_new = self._traceback.error and "Traceback (most" in line
-        if (
-            is_section
-            or _ENDS_SECTION.match(line)
-            or (is_fence and self._is_fenced)
-            or (is_new and not self._traceback.is_headed)
-        ):
+        is_over = _ENDS_SECTION.match(line) or (is_fence and self._is_fenced)
+        if is_section or is_over or (is_new and not self._traceback.is_headed):
             self._end_traceback()
         self._is_fenced ^= is_fence
         if _CHAIN.search(line):
@@ -213,6 +210,8 @@ def _as_marked(line: str, test: Mention) -> Said | None:
         return Said.TICKED
     if _FRAME.search(line):
         return Said.IN_TRACEBACK
+    if progress := _PROGRESS.fullmatch(line, test.end):
+        return Said.FAILS if re.search("[FE]", progress[0]) else Said.NO_RESULT
     is_called = re.match(r"\((?![\w./]*(?:\.py|Test\w*)\))", line[test.end :])
     is_assigned = re.match(r" ?=[^=]", line[test.end :])
     is_code = (is_called and line.startswith(" ")) or is_assigned
