@@ -16,7 +16,7 @@ SECTIONS = {
     ),
     **{f"[[{name}]]": (kind.about, kind.keys) for name, kind in KINDS.items()},
     "[host.NAME]": (
-        "These tables can also live in `hosts.toml`; the recipe wins key by key.",
+        "These tables can also live in `hosts.toml` or the project's settings; the recipe wins.",
         keys.HOST,
     ),
 }

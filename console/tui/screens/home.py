@@ -23,6 +23,7 @@ from console.model.job import Host, split_question_key
 from console.model.vocabulary import Colour
 from console.recipe.finding import FoundRecipe, find_recipes
 from console.recipe.hosts import hosts_file, saved_hosts
+from console.recipe.project import NO_PROJECT
 from console.report.hosts_text import describe_probe
 from console.run.control.probe import Probe, probe
 from console.run.store.runs import StoredRun, Unfinished, all_runs
@@ -89,7 +90,7 @@ class HomeScreen(Page):
 
     def on_mount(self) -> None:
         self.set_interval(1, self._look_at_runs)
-        self.in_background(lambda: saved_hosts([]), self._probe_saved)
+        self.in_background(_list_hosts, self._probe_saved)
         if self.console_app.live:
             self._menu(Pane.RUNS).focus()
 
@@ -99,7 +100,7 @@ class HomeScreen(Page):
 
     def action_reload(self) -> None:
         self.on_screen_resume()
-        self.in_background(lambda: saved_hosts([]), self._probe_saved)
+        self.in_background(_list_hosts, self._probe_saved)
 
     def _look_at_runs(self) -> None:
         if self.is_current:
@@ -118,10 +119,11 @@ class HomeScreen(Page):
                 self._hosts.setdefault(host.name, host)
         self._draw()
 
-    def _probe_saved(self, hosts: list[Host]) -> None:
-        for host in hosts:
+    def _probe_saved(self, hosts: list[tuple[Host, bool]]) -> None:
+        for host, is_users_own in hosts:
             self._hosts[host.name] = host
-            self._probe(host, NoPrompter())
+            if is_users_own:
+                self._probe(host, NoPrompter())
 
     def _probe(self, host: Host, prompter: Prompter) -> None:
         def probed(found: Probe | None) -> None:
@@ -243,6 +245,12 @@ class HomeScreen(Page):
         if draft.remarks:
             found += " Comments at its top say what was left out."
         self.ask(Ask(f"{found} Save the recipe as:", "recipe.toml"), save)
+
+
+def _list_hosts() -> list[tuple[Host, bool]]:
+    """Each with whether the project has no say in it. Opening a clone must run none of its text."""
+    own = saved_hosts([], NO_PROJECT)
+    return [(host, host in own) for host in saved_hosts([])]
 
 
 def _list_runs() -> list[ListedRun]:

@@ -118,7 +118,7 @@ class Agenda:
             result: RawResult | None
             is_there = test in collected or test in found.broken
             is_lifted = self._method.unskip and test in due
-            if is_there and not is_lifted and self._skip_list.holds(test, found.generated_from):
+            if is_there and not is_lifted and self._is_listed(test, found):
                 result = RawResult(test, Status.SKIPPED, "it is in the project's `skip_list`")
             elif test in collected:
                 result = self._recorder.result_of_killer(test)
@@ -129,6 +129,9 @@ class Agenda:
                 if test in due:
                     self._recorder.record(result)
         return settled
+
+    def _is_listed(self, test: str, found: Collection) -> bool:
+        return self._skip_list.holds(test, found.generated_from, self._selection.names_defined_in)
 
     def _result_of_uncollected(self, test: str, found: Collection) -> RawResult:
         for path, result in found.broken.items():

@@ -70,7 +70,7 @@ class Selection:
         self._root = files.root
         self._cwd = cwd
         self._is_test = matcher_of_tests(test_files)
-        self._names_defined_in = files.names_defined_in
+        self.names_defined_in = files.names_defined_in
         self._entries = [
             self._locate(test_ids.parse_entry(entry)) for entry in (*entries, *optional)
         ]
@@ -116,11 +116,11 @@ class Selection:
             within = [test for file in files for test in by_file[file]]
             if entry.names and paths != [entry.text]:
                 parsed = list(map(self._files.parse_id, within))
-                match = test_ids.select(entry, parsed, generated_from, self._names_defined_in)
+                match = test_ids.select(entry, parsed, generated_from, self.names_defined_in)
                 if entry.parameters and not match.tests:  # they may be those of another process
                     varying = [test for test in parsed if test.id in unstable and test.parameters]
                     anyhow = entry._replace(parameters="")
-                    match = test_ids.select(anyhow, varying, generated_from, self._names_defined_in)
+                    match = test_ids.select(anyhow, varying, generated_from, self.names_defined_in)
             else:
                 match = Match(within, names_function=False)
             chosen.update(match.tests)
@@ -172,7 +172,7 @@ class Selection:
             if "test" in Path(path).name.replace("conftest", ""):
                 files.append(path)
         while True:
-            if found := [path for path in files if name in self._names_defined_in(path)]:
+            if found := [path for path in files if name in self.names_defined_in(path)]:
                 return found
             name = name.rpartition("_")[0]
             if "_" not in name:
@@ -187,7 +187,7 @@ class Selection:
         else:
             defined = []
             for path in filter(self._is_test, self._files.sources):
-                defined += [f"{path}::{name}" for name in self._names_defined_in(path)]
+                defined += [f"{path}::{name}" for name in self.names_defined_in(path)]
             near = test_ids.nearest(entry._replace(parameters=""), defined)
         hint = "selects nothing" if paths else "no file has this test"
         if near:

@@ -6,10 +6,10 @@ import functools
 import re
 import shlex
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ....model.events import QuestionBlocked
-from ....model.test_ids import Entry, file_of, parse_entry, parse_id, select
+from ....model.test_ids import Entry, file_of, parse_entry, parse_id, select, without_device
 from ....model.vocabulary import Reason
 from ...job.context import JobContext
 from ..task import Task
@@ -40,15 +40,22 @@ class SkipList:
         """A list can have thousands, and a sweep many more tests."""
         return [(piece, pattern) for file, piece, pattern in self._globs if _lies_in(path, file)]
 
-    def holds(self, test: str, generated_from: Mapping[str, str]) -> bool:
+    def holds(
+        self,
+        test: str,
+        generated_from: Mapping[str, str],
+        names_defined_in: Callable[[str], set[str]],
+    ) -> bool:
         if not self._by_name:
             return False
         path, parsed = file_of(test), parse_id(test)
-        for name in {"", *parsed.names, generated_from.get(test, "")}:
+        function = "".join(parsed.names[-1:])
+        stems = [function[: cut.start()] for cut in re.finditer("_", function)]
+        for name in {"", *parsed.names, *map(without_device, parsed.names), *stems}:
             for entry in self._by_name.get(name, ()):
                 if not _is_in_its_file(path, entry):
                     continue
-                if select(entry, [parsed], generated_from, lambda _: set()).tests:
+                if select(entry, [parsed], generated_from, names_defined_in).tests:
                     return True
         return any(piece in test and one.search(test) for piece, one in self._globs_for(path))
 
