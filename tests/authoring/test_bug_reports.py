@@ -1,13 +1,54 @@
+import random
+import subprocess
+import sys
+
 import pytest
 import tomli
 
-from console.authoring.bug_reports import failing_tests
-from console.authoring.drafts import items_for
+from console.authoring.drafts import from_report
+from console.authoring.known_tests import KnownTests
 from console.authoring.toml_writer import to_toml
+from console.errors import ConsoleError
+from console.trees.sources import open_repository
+from tests.support.project import Project, write
+
+TILES = "test/test_tiles.py"
+FILES = {
+    TILES: """
+        class TestTiles:
+            def test_split(self): ...
+            def test_split_rows(self): ...
+        def test_join(): ...
+        def test_pad(): ...
+        """,
+    "test/xpu/test_ops_xpu.py": "from test_ops import (\n    TestCommon,\n)\n",
+    "test/a/test_twin.py": "def test_same(): ...\ndef test_of_a(): ...\n",
+    "test/b/test_twin.py": "def test_same(): ...\n",
+    "examples/train.py": "",
+}
+SPLIT, JOIN, PAD = f"{TILES}::TestTiles::test_split", f"{TILES}::test_join", f"{TILES}::test_pad"
+NONE_KNOWN = KnownTests()
 
 
-def drafted(text):
-    return tomli.loads(to_toml({"item": items_for(failing_tests(text))})).get("item", [])
+@pytest.fixture(scope="module")
+def known(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("known"))
+    commit = project.commit(FILES)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CONSOLE_HOME", str(project.home))
+        return KnownTests(open_repository(project.repo), [commit])
+
+
+def drafted(text, known=NONE_KNOWN):
+    return tomli.loads(to_toml(from_report(text, known))).get("item", [])
+
+
+def entries(text, known):
+    return [entry for item in drafted(text, known) for entry in item["tests"]]
+
+
+def expects(text, known):
+    return {item["name"]: item.get("expect") for item in drafted(text, known)}
 
 
 @pytest.mark.parametrize(
@@ -28,7 +69,7 @@ def drafted(text):
         ("pytest -v test/test_a.py -k test_x", "test/test_a.py::test_x"),
         (
             "Cases:\nop_ut,third_party.a-b.test.test_a.TestA,test_x",
-            "op_ut,third_party.a-b.test.test_a.TestA,test_x",
+            "third_party.a-b.test.test_a.TestA.test_x",
         ),
     ],
 )
@@ -77,3 +118,212 @@ def test_each_test_gets_its_own_error():
 def test_keywords_that_are_no_name_stay_keywords():
     (found,) = drafted('pytest test_a.py -k "pad and not half"')
     assert (found["tests"], found["args"]) == (["test_a.py"], ["-k", "pad and not half"])
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Since Tuesday, test_join is slow.", [JOIN]),
+        ("FAILED /ci/src/x/test/test_tiles.py::TestTiles::test_split", [SPLIT]),
+        ("| test_tiles.py | TestTiles | test_split | fails |", [SPLIT]),
+        ("- [ ] test_tiles::test_join", [JOIN]),
+        ("test\\_join fails", [JOIN]),
+        ("FAIL: test_split (test.test_tiles.TestTiles.test_split)", [SPLIT]),
+        ("test_join_cuda_float32 fails", [f"{JOIN}_cuda_float32"]),
+        ("[31mFAILED[0m test_tiles.py::[1mtest_join[a[0] b][0m - oops", [f"{JOIN}[a[0] b]"]),
+        ("FAILED test_tiles.py::T_{n=4, m=2}::test_x.a", [f"{TILES}::T_{{n=4, m=2}}::test_x.a"]),
+        (
+            "python test/test_ops.py TestCommonXPU.test_out_abs_xpu",
+            ["test/xpu/test_ops_xpu.py::TestCommonXPU::test_out_abs_xpu"],
+        ),
+        ("op_ut,,third_party.x-y.test.test_tiles", [TILES]),
+        ("ERROR test/test_tiles.py - ImportError: no", [TILES]),
+        ("FAILED test_twin.py::test_of_a", ["test/a/test_twin.py::test_of_a"]),
+        ("test_same fails, see b/test_twin.py", ["test/b/test_twin.py::test_same"]),
+        ("test_same fails", ["test_twin.py::test_same"]),
+        ("test_join fails\nFAILED test_tiles.py::test_join[2]", [f"{JOIN}[2]"]),
+        ("test_join fails on test_data and test_machine", [JOIN]),
+    ],
+)
+def test_names_are_found_in_the_repository(known, text, wanted):
+    assert entries(text, known) == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "test_join fails, but test_pad passes.",
+        "test_pad passes and test_join fails",
+        "Passing: test_pad. Failing: test_join",
+        "PASSED test_pad FAILED test_join",
+        "test_join passes on CPU but fails on XPU. test_pad does not fail.",
+        "test_join no longer passes. See also how test_pad is written.",
+        "These pass:\n- test_pad\n\nThese do not:\n- test_join",
+        "- [x] test_pad\n- [ ] test_join",
+        "test_tiles.py::test_pad hello\nPASSED\ntest_tiles.py::test_join an error\nFAILED [ 50%]",
+        "test_tiles.py::test_pad PASSED\ntest_tiles.py::test_join",
+        "== slowest 2 durations ==\n1.2s call test_tiles.py::test_pad\n== x ==\nFAILED test_join",
+        "pytest test_tiles.py::test_join --deselect test_tiles.py::test_pad",
+        "FAILED test_tiles.py::test_join\ntest_tiles.py::test_join PASSED",
+        "test_join fails\n```\ndef test_pad():\n```",
+    ],
+)
+def test_the_words_around_a_name_decide(known, text):
+    assert entries(text, known) == [JOIN]
+
+
+def test_what_is_left_out_is_said(known):
+    draft = from_report("~~test_pad~~\ntest_split passes\ntest_join fails\ntest_gone fails", known)
+    assert draft.remarks == [
+        "Left out, as struck out: `test_pad`.",
+        "Left out, as shown as passing or skipped: `test_split`.",
+        "Left out, as not in this repository: `test_gone`.",
+    ]
+    assert to_toml(draft).startswith("# Left out, as struck out")
+    with pytest.raises(ConsoleError, match=r"(?s)No failing test.*struck out"):
+        from_report("~~test_pad~~", known)
+    assert "does not seem to have `test_gone`" in from_report("test_gone fails", known).remarks[0]
+
+
+ONE, TWO = "ValueError: the first problem", "KeyError: the second problem"
+TRACEBACK = (
+    'Traceback (most recent call last):\n  File "/ci/test_tiles.py", line 4, in {}\n    f()\n'
+)
+CHAIN = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "join", "pad"),
+    [
+        (f"test_join\ntest_pad\n\n{ONE}", "the first problem", "the first problem"),
+        (f"test_join\ntest_pad\n\n{ONE}\n{TWO}", None, None),
+        (f"test_join\n{ONE}\ntest_pad\n{TWO}", "the first problem", "the second problem"),
+        (f"# {ONE}\ntest_join\n# {TWO}\ntest_pad", "the first problem", "the second problem"),
+        (f"test_join\ntest_pad\n{TRACEBACK.format('test_pad')}{ONE}", None, "the first problem"),
+        (
+            f"test_pad\n{TRACEBACK.format('test_join')}{ONE}{CHAIN}{TRACEBACK.format('f')}{TWO}"
+            "\ntest_join",
+            "the second problem",
+            None,
+        ),
+        (f"test_pad\n___ test_join ___\nE   {ONE}{CHAIN}", None, None),
+        (f"test_pad\ntest_join fails with {ONE} on our nightly", "ValueError", None),
+        (f"test_pad\ntest_join fails with `{ONE}` on our nightly", "the first problem", None),
+        (f"FAILED test_join - assert 1 == 2\nFAILED test_pad\n{ONE}", None, None),
+        ("FAILED test_join - Failed: Unexpected success\ntest_pad", None, None),
+    ],
+)
+def test_an_expect_is_surely_the_tests_own(known, text, join, pad):
+    assert expects(text, known) == {"test_join": join, "test_pad": pad}
+
+
+@pytest.mark.parametrize(
+    ("error", "expect"),
+    [
+        ("OSError: no weights at /home/ci/x.bin", "no weights at"),
+        ("RuntimeError: Process 0 terminated after 300.1 seconds", "terminated after"),
+        ("RuntimeError: the tile size must div...", "the tile size must div"),
+        ("KeyError: 7", "KeyError"),
+    ],
+)
+def test_an_expect_that_is_cut_is_marked(known, error, expect):
+    text = to_toml(from_report(f"FAILED {JOIN} - {error}", known))
+    assert f'# This expect is cut from: {error}\nexpect = "{expect}"' in text
+
+
+REAL = """
+    import pytest
+    @pytest.fixture
+    def broken(): raise OSError("the fixture cannot start")
+    class TestTiles:
+        def test_split(self):
+            "RuntimeError: only a docstring"
+            try:
+                {}["handled"]
+            except KeyError:
+                raise ValueError("the rows do not divide")
+        def test_split_rows(self): print("TypeError: only printed")
+    @pytest.mark.parametrize("n", ["a b", "fine"])
+    def test_join(n):
+        print("TypeError: only printed")
+        if n != "fine": raise LookupError("nothing to join")
+    def test_pad(broken): pass
+    """
+
+
+@pytest.mark.parametrize("mode", ["-v --color=yes -rA", "--tb=native -rN", "--junitxml=r.xml"])
+def test_what_pytest_really_prints(known, project, mode):
+    write(project.repo, {TILES: REAL})
+    command = [sys.executable, "-m", "pytest", "--durations=0", "-vv", *mode.split()]
+    done = subprocess.run(command, cwd=project.repo, env=project.env, capture_output=True)
+    text = (project.repo / "r.xml").read_text() if "xml" in mode else done.stdout.decode()
+    assert expects(text, known) == {
+        "test_split": "the rows do not divide",
+        "test_join[a b]": "nothing to join",
+        "test_pad": "the fixture cannot start",
+    }
+
+
+def test_xml_that_breaks_off(known):
+    case = (
+        '<testcase classname="test.test_tiles" name="test_join"><failure message="x"/></testcase>'
+    )
+    draft = from_report(f"<testsuite>{case}<testcase na", known)
+    assert draft.data["item"][0]["tests"] == [JOIN] and "cut off" in draft.remarks[0]
+
+
+SCRIPT = "import os\nassert os.sep == '\\\\', '$HOME `id`'  # on cuda"
+
+
+def test_a_script_becomes_a_command_with_its_launcher(known):
+    text = f"Repro:\n```python\n{SCRIPT}\n```\n`A=1 torchrun --nproc_per_node=2 x.py -v; rm -r y`"
+    (found,) = drafted(f"{text}\n{ONE}", known)
+    assert f"\n{SCRIPT}\n" in found["command"]
+    assert found["command"].endswith(' torchrun --nproc_per_node=2 "$folder/repro.py" -v')
+    assert (found["gpus"], found["env"], found["expect"]) == (2, {"A": "1"}, "the first problem")
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        (
+            "$ python3 ../x/examples/train.py \\\n --n '$(id)' > log",
+            "examples/train.py --n '$(id)'",
+        ),
+        ("torchrun -m pytest ci/test/test_tiles.py::test_join", f"pytest {TILES}::test_join"),
+    ],
+)
+def test_a_command_runs_the_repositorys_own_file(known, line, ending):
+    (found,) = drafted(line, known)
+    assert found["command"].endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("```\nimport os\nf(os, y)\n```", "does not define `f`, `y`"),
+        ("```\nimport os\nos.abort()", "never closed"),
+        ("```\nimport os\nos.abort(\n```", "not valid Python"),
+        ("run python mine.py", "`mine.py` is left out"),
+    ],
+)
+def test_a_reproducer_that_cannot_run_is_not_drafted(known, text, why):
+    with pytest.raises(ConsoleError, match=why):
+        from_report(text, known)
+
+
+def test_any_mixture_gives_a_valid_draft_or_an_error(known):
+    pieces = [
+        *("test_join", "TestTiles", "test_tiles.py", "::", ".", "[", "]", "(", ")", "{", "~~", "`"),
+        *("\n", "\n", " ", " ", "```", "FAILED", "passes", ONE, "E   ", "___ ", " ___", "python "),
+        *("pytest ", " -k ", "'", '"', "\\", "import os", "\x00", "<testsuite><testcase ", "A=1 "),
+    ]
+    chance = random.Random(1)
+    drafts = 0
+    for _ in range(1500):
+        text = "".join(chance.choices(pieces, k=chance.randint(1, 25)))
+        try:
+            drafts += bool(drafted(text, known))
+        except ConsoleError as error:
+            assert str(error).startswith("No failing test"), text
+    assert drafts > 100

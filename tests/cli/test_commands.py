@@ -265,6 +265,6 @@ def test_plan_tells_what_a_run_would_miss(project):
         if line.startswith("note")
     ]
     assert notes == [
-        "note: fix has uncommitted edits, which are not part of the patch.",
+        "note: fix has uncommitted edits, which are not part of the patch: shapes.py.",
         "note: Neither the base nor a patch has tests/test_gone.py.",
     ]

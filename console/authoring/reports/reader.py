@@ -61,6 +61,7 @@ class ReportReader:
         self._heading: Said | None = None
         self._heading_ends_at_gap = False
         self._is_fenced = False
+        self._is_among_passes = False
         self._follows_footer = False
         self._has_log = False
         for number, line in enumerate(with_continuations_joined(lines)):
@@ -105,10 +106,13 @@ class ReportReader:
         else:
             keywords = ""
         seen = []
-        for test, said in zip(tests, verdicts_in(line, names, tests), strict=True):
+        verdicts = verdicts_in(line, names, tests)
+        for test, said in zip(tests, verdicts, strict=True):
             if is_section:
-                said = Said.FAILED
-            elif has_error and said is None:
+                said = Said.PASSED if self._is_among_passes else Said.FAILED
+            elif said is None and any(verdicts):
+                said = Said.NAMED
+            elif said is None and has_error:
                 said = Said.FAILS
             said = _as_marked(line, test) or said or self._unsaid(line, test, tests, command)
             sighting = Sighting(test, said, number, keywords=keywords)
@@ -161,7 +165,12 @@ class ReportReader:
         if self._running and (said := verdict_on_its_own_line(line)):
             self._running.said, self._running = said, None
             self._has_log = True
-        elif stripped.endswith(":") or stripped.startswith(("#", "===")):
+        elif stripped.startswith("==="):  # pytest's. Its last one counts the passes
+            self._is_among_passes = stripped.strip("= ") in ("PASSES", "XPASSES", "XFAILURES")
+            has_no_results = verdict_of_heading(stripped) is Said.NO_RESULT
+            self._heading = Said.NO_RESULT if has_no_results else None
+            self._heading_ends_at_gap = False
+        elif stripped.endswith(":") or stripped.startswith("#"):
             self._heading, self._heading_ends_at_gap = verdict_of_heading(stripped), False
         elif not stripped.startswith("```") and self._heading is Said.PASSED:
             self._heading_ends_at_gap = True

@@ -1,0 +1,41 @@
+"""Which lines of a patch are there to be reached."""
+
+import pytest
+
+from console.trees.changed_code import changed_code
+from console.trees.sources import open_repository
+
+OLD = "import os\ndef f(a, b=1):\n    if a:\n        return g(\n            a,\n        )\n"
+CASES = {
+    "docstring": (OLD.replace("    if", '    """Text."""\n    if'), [], []),
+    "comment_and_layout": (OLD.replace("g(\n            a,\n        )", "g(a)  # why"), [], []),
+    "annotations": (OLD.replace("a, b=1)", "a: int, b: int = 1) -> int") + "x: int\n", [], []),
+    "only_for_types": (OLD + "if TYPE_CHECKING:\n    import re\ndef h(): ...\n", [], []),
+    "deletion": ("import os\n", [], []),
+    "part_of_a_statement": (OLD.replace("   a,", "   # why\n            b,"), [6], []),
+    "condition": (OLD.replace("if a", "if b"), [3], []),
+    "default": (OLD.replace("b=1", "b=2"), [2], []),
+    "new_function": (OLD + "import re\nclass C:\n    def h(self):\n        return 1\n", [10], []),
+    "only_an_import": (OLD.replace("os", "re"), [1], []),
+    "constant": (OLD + "LIMIT = 3\n", [7], []),
+    "triton": (OLD + "@triton.jit\ndef k(x):\n    tl.store(x)\n", [], [9]),
+    "jax": (OLD + "@jax.jit\ndef k(x):\n    return x\n", [9], []),
+    "newer_python": (OLD + "what is this?\n", [], [7]),
+    "crlf_and_bom": ("\ufeff" + OLD.replace("if a", "if b").replace("\n", "\r\n"), [3], []),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_lines(project, case):
+    new, lines, unmeasured = CASES[case]
+    commits = project.commit({"m.py": OLD}), project.commit({"m.py": new.encode()})
+    git = open_repository(project.repo)
+    found = [(code.lines, code.unmeasured) for code in changed_code(git, git.changes(*commits))]
+    assert found == ([(lines, unmeasured)] if lines or unmeasured else [])
+
+
+def test_compiled_sources_are_not_measured_and_data_is_no_code(project):
+    commits = project.commit({"k.cu": "a\n"}), project.commit({"k.cu": "a\nb\n", "x.json": "1"})
+    git = open_repository(project.repo)
+    (code,) = changed_code(git, git.changes(*commits))
+    assert (code.path, code.lines, code.unmeasured) == ("k.cu", [], [2])

@@ -1,0 +1,83 @@
+"""`unskip` and `skip_list`."""
+
+import pytest
+
+from console.worker.runners.pytest.skip_list import SkipList
+from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item
+
+TEST = "test/xpu/test_a.py::TestAXPU::test_pad_xpu_half[1]"
+
+
+@pytest.mark.parametrize(
+    ("line", "holds"),
+    [
+        (TEST, True),
+        ("\ufefftest_pad_xpu_half \r", True),
+        ("test_pad", True),
+        ("TestA.test_pad_xpu_half", True),
+        ("op_ut,third_party.x.test.xpu.test_a.TestAXPU,test_pad_xpu_half", True),
+        ("xpu/test_a.py", True),
+        ("test_a.py::TestA", True),
+        ("test_a.py::*_xpu_*", True),
+        ("*half*", True),
+        ("# test_pad\n\n", False),
+        ("test_pa", False),
+        ("test_pad_xpu_half[2]", False),
+        ("TestB.test_pad", False),
+        ("test_b.py::*pad*", False),
+        ("a.py", False),
+        ("pad*", False),
+    ],
+)
+def test_each_spelling_in_a_list(line, holds):
+    assert SkipList(line).holds(TEST, {}, lambda path: {"test_pad"}) is holds
+
+
+def test_a_name_does_not_skip_a_longer_one_that_is_written_out():
+    assert not SkipList("test_pad").holds(TEST, {}, lambda path: {"test_pad", "test_pad_xpu"})
+
+
+SKIPPED = """
+    import functools, unittest, pytest, shapes
+    def skip_on_this_gpu(test):
+        @functools.wraps(test)
+        def wrapper(*args, **kwargs):
+            raise unittest.SkipTest("issue 1")
+        return wrapper
+    @pytest.mark.skipif(True, reason="issue 1")
+    def test_mark(): assert shapes.area(2, 5) == 10
+    @unittest.skip("issue 1")
+    class TestAll(unittest.TestCase):
+        @skip_on_this_gpu
+        def test_wrapped(self): assert shapes.area(2, 5) == 10
+    def test_call(): pytest.skip("no GPU")
+    """
+
+
+def test_unskip_lifts_marks_and_decorators_for_its_item_alone(project):
+    plain = item(TEST_FILE).replace('"bug"', '"as it is"')
+    done = project.with_bug({TEST_FILE: SKIPPED}).run(
+        FIX + item(TEST_FILE, more="unskip = true") + plain
+    )
+    assert {name: test["reason"] or test["outcome"] for name, test in done.tests.items()} == {
+        "test_mark": "FIXED",
+        "TestAll::test_wrapped": "FIXED",
+        "test_call": "skipped",
+    }
+    assert "unskipped" in done.item["flags"] and "were lifted on every side" in done.markdown
+    assert done.json["items"][1]["reason"] == "skipped"
+
+
+def test_each_side_skips_by_its_own_list_and_one_that_fails_stops_the_sweep(project):
+    tests = CHECK + "def test_ok(): pass\ndef test_harm():\n    import memo; memo.count('harm')\n"
+    base = {"shapes.py": MENDED, TEST_FILE: tests, "tests/skips": "test_harm\n"}
+    project.with_bug(base, {"shapes.py": BROKEN, "tests/skips": "test_harm\ntest_area\n"})
+    hosts = {"a": "skip_list = 'cat tests/skips'\nslots = 2", "b": "skip_list = 'cat nil | sort'"}
+    done = project.run(FIX + "[[sweep]]\n", hosts=hosts)
+    assert (done.code, done.classes, project.count("harm")) == (
+        3,
+        {"test_area": "NEWLY_SKIPPED"},
+        0,
+    )
+    assert done.json["sweeps"][1]["reason"] == "setup_failed"
+    assert "cat: nil" in done.json["sweeps"][1]["detail"]

@@ -1,0 +1,55 @@
+"""Which changed lines real processes are seen to execute."""
+
+from console.run.store.bundle import find_run
+from console.run.store.state import RunState
+from console.tui.widgets.documents import patch_lines
+from tests.support.project import FIX, write
+
+NAMES = ["plain", "thread", "child", "after_settrace", "unused"]
+OLD = "".join(f"def {name}(): return 1\n" for name in NAMES)
+NEW = OLD.replace("1", "2 - 1")
+TESTS = """
+    import subprocess, sys, threading
+    from pkg import lib
+    def test_plain(): lib.plain()
+    def test_thread(): t = threading.Thread(target=lib.thread); t.start(); t.join()
+    def test_child():
+        code = "from pkg import lib; import os; lib.child(); os._exit(0)"
+        subprocess.run([sys.executable, "-c", code])
+    def test_settrace(): sys.settrace(None)
+    def test_after(): lib.after_settrace()
+    """
+BASE = {"src/pkg/__init__.py": "", "src/pkg/lib.py": OLD, "tests/test_shapes.py": TESTS}
+
+
+def test_lines_in_threads_and_children_in_the_tree_an_overlay_and_an_installed_copy(project):
+    project.with_bug(BASE, {"src/pkg/lib.py": NEW})
+    write(project.root, {"site/pkg/__init__.py": "", "site/pkg/lib.py": OLD})
+    hosts = {
+        "tree": "",
+        "wheel": f'env.PYTHONPATH = "{project.root}/site"\noverlay = "pkg"',
+        "installed": f'env.PYTHONPATH = "{project.memo}"\npythonpath = []\n'
+        'build = "cp -r src/pkg $MEMO/"',
+    }
+    done = project.run(FIX + "[[sweep]]\n", hosts=hosts, top="reach = true")
+    wanted = {"patch": "fix", "file": "src/pkg/lib.py", "ran": [1, 2, 3, 4], "missed": [5]}
+    assert done.json["reach"] == [wanted | {"host": host, "not_measured": []} for host in hosts]
+    assert done.code == 0
+    assert (
+        "executed 4 of 5 changed lines of Python. Never executed: `src/pkg/lib.py:5`"
+        in done.markdown
+    )
+    marked = [line.plain for line in patch_lines(RunState(find_run("last")))]
+    assert {"✓ +def plain(): return 2 - 1", "✗ +def unused(): return 2 - 1"} <= set(marked)
+
+
+def test_an_overlay_of_another_version_has_other_line_numbers(project):
+    gap = "#\n" * 4
+    old = f"{gap}def plain(): return 1\n{gap}def unused(): return 1\n{gap}"
+    tests = "from pkg import lib\ndef test_plain(): lib.plain()\n"
+    base = BASE | {"src/pkg/lib.py": old, "tests/test_shapes.py": tests}
+    project.with_bug(base, {"src/pkg/lib.py": old.replace("1", "2")})
+    write(project.root, {"site/pkg/__init__.py": "", "site/pkg/lib.py": "x = 0\n" * 5 + old})
+    host = f'env.PYTHONPATH = "{project.root}/site"\noverlay = "pkg"\nreach = true'
+    (reach,) = project.run(FIX + "[[sweep]]\n", host=host).json["reach"]
+    assert (reach["ran"], reach["missed"]) == ([5], [10])
