@@ -60,9 +60,15 @@ def _monitor(note: Callable[[Any, int], None]) -> bool:
         note(code, line)
         return monitoring.DISABLE
 
-    monitoring.use_tool_id(free[0], "patch-console")
-    monitoring.register_callback(free[0], monitoring.events.LINE, on_line)
-    monitoring.set_events(free[0], monitoring.events.LINE)
+    def on_start(code: Any, offset: int) -> Any:
+        """A function that is written on one line may report no line."""
+        return on_line(code, 0 if code.co_name == "<module>" else code.co_firstlineno)
+
+    tool, events = free[0], monitoring.events
+    monitoring.use_tool_id(tool, "patch-console")
+    monitoring.register_callback(tool, events.LINE, on_line)
+    monitoring.register_callback(tool, events.PY_START, on_start)
+    monitoring.set_events(tool, events.LINE | events.PY_START)
     return True
 
 
