@@ -19,6 +19,7 @@ _COMPILER = re.compile(
     r"(?!jax\.)(.*\.)?(\w*jit|prim_func|(gu)?vectorize)"
     r"|.*jit\.script\w*|torch\.compile|(ti|wp|cute|helion|ct)\.(kernel|func)"
 )
+_SPHINX_SETTINGS = re.compile(r"docs?/(.*/)?conf\.py")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
@@ -70,7 +71,8 @@ def in_file(
     path: str, old: bytes, new: bytes, added: set[int]
 ) -> tuple[ChangedCode, list[Statement]]:
     """The changed code, and apart from it the changed declarations."""
-    after = _statements(new) if path.endswith(".py") else None
+    is_for_tests = path.endswith(".py") and not _SPHINX_SETTINGS.fullmatch(path)
+    after = _statements(new) if is_for_tests else None
     if after is None:
         return ChangedCode(path, unmeasured=sorted(added)), []
     old_keys, new_keys = [one.key for one in _statements(old) or []], [one.key for one in after]

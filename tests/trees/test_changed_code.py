@@ -34,8 +34,9 @@ def test_lines(project, case):
     assert found == ([(lines, unmeasured)] if lines or unmeasured else [])
 
 
-def test_compiled_sources_are_not_measured_and_data_is_no_code(project):
-    commits = project.commit({"k.cu": "a\n"}), project.commit({"k.cu": "a\nb\n", "x.json": "1"})
+@pytest.mark.parametrize("path", ["k.cu", "docs/source/conf.py"])
+def test_what_only_a_tool_reads_is_not_measured_and_data_is_no_code(project, path):
+    commits = project.commit({path: "a\n"}), project.commit({path: "a\nb\n", "x.json": "1"})
     git = open_repository(project.repo)
     (code,) = changed_code(git, git.changes(*commits))
-    assert (code.path, code.lines, code.unmeasured) == ("k.cu", [], [2])
+    assert (code.path, code.lines, code.unmeasured) == (path, [], [2])
