@@ -50,6 +50,27 @@ SKIPPED = """
     class TestAll(unittest.TestCase):
         @skip_on_this_gpu
         def test_wrapped(self): assert shapes.area(2, 5) == 10
+    def for_each_width(test):
+        @functools.wraps(test)
+        def wrapper(self):
+            if test.__name__:
+                self.skipTest("issue 1")
+            else:
+                for self.width in (2, 3):
+                    test(self)
+        return wrapper
+    def only_on_gpu(test):
+        @functools.wraps(test)
+        def wrapper(self):
+            if not test.__name__:
+                return test(self)
+            pytest.skip("issue 1")
+        return wrapper
+    class TestLoop(unittest.TestCase):
+        width = 2
+        @only_on_gpu
+        @for_each_width
+        def test_each(self): assert shapes.area(self.width, 5) == 10
     def test_call(): pytest.skip("no GPU")
     """
 
@@ -62,6 +83,7 @@ def test_unskip_lifts_marks_and_decorators_for_its_item_alone(project):
     assert {name: test["reason"] or test["outcome"] for name, test in done.tests.items()} == {
         "test_mark": "FIXED",
         "TestAll::test_wrapped": "FIXED",
+        "TestLoop::test_each": "still_failing",
         "test_call": "skipped",
     }
     assert "unskipped" in done.item["flags"] and "were lifted on every side" in done.markdown

@@ -7,18 +7,15 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import inspect
 import os
 import sys
 import unittest
-from types import FunctionType
 from typing import Any
 
 import pytest
 
 from .recompile import Source, live_functions
-
-_WAYS_TO_SKIP = {"SkipTest", "skipTest", "skip"}
+from .skip_decorators import lift_decorators
 
 
 class Unskipper:
@@ -57,8 +54,8 @@ class Unskipper:
         for item in items:
             for node in item.listchain():
                 node.own_markers[:] = [mark for mark in node.own_markers if not _skips(mark)]
-            if isinstance(item, pytest.Function):
-                _lift_decorators(item.function)
+        functions = [item.function for item in items if isinstance(item, pytest.Function)]
+        lift_decorators(functions, config, are_calls_lifted=bool(self._files))
 
     def _take_out_raises(self, config: pytest.Config) -> None:
         for path, functions in live_functions(self._files).items():
@@ -80,32 +77,3 @@ def _skips(mark: pytest.Mark) -> bool:
 
 def _raises_a_skip(node: ast.AST) -> bool:
     return isinstance(node, ast.Raise) and node.exc is not None and "SkipTest" in ast.dump(node.exc)
-
-
-def _lift_decorators(function: Any) -> None:
-    # PyTorch's harness wraps the bound method once more.
-    while isinstance(function := getattr(function, "__func__", function), FunctionType):
-        function.__dict__.pop("__unittest_skip__", None)
-        inner = getattr(function, "__wrapped__", None)
-        code = function.__code__
-        passes_arguments_on = code.co_flags & inspect.CO_VARARGS or code.co_argcount <= 1
-        if inner and passes_arguments_on and _WAYS_TO_SKIP.intersection(code.co_names):
-            _call_only(function, inner)
-        function = inner
-
-
-def _call_only(wrapper: FunctionType, inner: Any) -> None:
-    """Others hold the wrapper, so it is changed in place. Its code must keep the same cells."""
-    cells = "".join(f"{name}, " for name in wrapper.__code__.co_freevars)
-    made: dict[str, Any] = {}
-    exec(
-        f"def make({cells}):\n"
-        "    def call(*_args, _inner, **_keywords):\n"
-        f"        if not _inner: ({cells})\n"
-        "        return _inner(*_args, **_keywords)\n"
-        "    return call",
-        made,
-    )
-    wrapper.__code__ = made["make"](*wrapper.__code__.co_freevars).__code__
-    wrapper.__defaults__ = None
-    wrapper.__kwdefaults__ = {"_inner": inner}
