@@ -8,7 +8,7 @@ from typing import NamedTuple
 from console.authoring import github
 from console.authoring.known_tests import KnownTests
 from console.authoring.related.changes import changed_tests
-from console.authoring.related.choosing import related_sweep, sweep_of_last_resort
+from console.authoring.related.choosing import related_sweep
 from console.authoring.reports.errors import Error
 from console.authoring.reports.findings import read_report
 from console.authoring.reports.scripts import Reproducer
@@ -167,9 +167,7 @@ def base_of(refs: Refs, branch: str, tip: str, given: str) -> str:
 def add_tests_of_change(data: Table, git: Repository, old: str, new: str, patch: str = "") -> None:
     """An item of its own tests, and a sweep. With `patch`, they are for that one alone."""
     item = _item_of_changed_tests(data["item"], git, old, new)
-    sweep = related_sweep(git, old, new)
-    if sweep is None and not project_around(git.root).data.get("sweep"):
-        sweep = sweep_of_last_resort(git, old, new)
+    sweep = related_sweep(git, old, new, bool(project_around(git.root).data.get("sweep")))
     for section, table in (("item", item), ("sweep", sweep)):
         if table and patch:
             table |= {"name": f"{table['name']} ({patch})", "patches": [patch]}

@@ -1,5 +1,7 @@
 """Which tests a patch's sweep gets, and why."""
 
+import re
+
 import pytest
 
 from console.authoring.related import choosing
@@ -35,9 +37,9 @@ KERNELS = {
 
 @pytest.fixture
 def sweep_of(project):
-    def of(base, change, choose=choosing.related_sweep):
+    def of(base, change, **more):
         old, new = project.commit(base), project.commit(change)
-        return choose(open_repository(project.repo), old, new)
+        return choosing.related_sweep(open_repository(project.repo), old, new, **more)
 
     return of
 
@@ -87,7 +89,56 @@ def test_what_does_not_fit_is_counted(sweep_of, monkeypatch):
 
 
 @pytest.mark.parametrize(("path", "name"), [("README.md", "a few tests"), ("x.cfg", "all tests")])
-def test_with_nothing_related(sweep_of, monkeypatch, path, name):
+def test_a_large_suite_with_nothing_related(sweep_of, monkeypatch, path, name):
     monkeypatch.setattr(choosing, "MAX_SIZE", 10)
-    assert sweep_of(PYTHON, {path: "1"}) is None
-    assert sweep_of({}, {path: "2"}, choosing.sweep_of_last_resort)["name"] == name
+    assert sweep_of(PYTHON, {path: "1"})["name"] == name
+    assert sweep_of({}, {path: "2"}, project_has_sweeps=True) is None
+
+
+@pytest.mark.parametrize("path", ["limits.json", "src/kiln/unknown.py"])
+def test_one_related_test_does_not_speak_for_a_file_that_has_none(sweep_of, path):
+    change = {path: "1", "tests/test_tiles.py": ANY + "\n", "CHANGES": "1"}
+    assert sweep_of(PYTHON, change, project_has_sweeps=True) == {
+        "name": "all tests",
+        "why": [f"No test could be tied to `{path}`, so all run."],
+    }
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        {"tests/test_user.py": "pytest_plugins = [\n 'fix']\n", "tests/fix.py": "import kiln.api"},
+        {
+            "tests/test_user.py": "run([python, '-m', 'kiln'])",
+            "src/kiln/__main__.py": "import kiln.api",
+        },
+        {"tests/test_user.py": "run([python, root / 'tiles.py'])"},
+        {"tests/test_user.py": "mock.patch('kiln.api.tiles')"},
+        {"tests/test_user.py": "subprocess.run(['kiln-cli'])"},
+        {"tests/test_user.py": "import kiln.load", "src/kiln/load.py": "import_module(f'k.{x}')"},
+    ],
+)
+def test_users_that_import_nothing_by_a_statement(sweep_of, user):
+    tests = sweep_of(PYTHON | user, {"src/kiln/tiles.py": ""})["tests"]
+    assert "tests/test_user.py" in tests and "tests/test_far.py" not in tests
+
+
+def test_a_deleted_test_file_is_swept(sweep_of):
+    assert sweep_of(PYTHON, {"tests/test_far.py": None})["tests"] == ["tests/test_far.py"]
+
+
+def test_a_large_file_runs_whole_in_a_suite_that_fits(sweep_of, monkeypatch):
+    monkeypatch.setattr(choosing, "LARGE", 10)
+    uses = {"tests/test_direct.py": "from kiln.tiles import split\ndef test_it(): split(1)\n"}
+    assert "args" not in sweep_of(PYTHON | uses, {"src/kiln/tiles.py": "def split(n): return 0"})
+
+
+def test_entries_that_change_in_a_list_of_skips(sweep_of):
+    path, text = "test/skip_list.py", "{'test_jit_xpu.py': ('test_kept', 'test_mended')}"
+    change = {path: text.replace("test_mended", "test_hidden"), KERNEL: KERNELS[KERNEL] + "\n"}
+    sweep = sweep_of(KERNELS | {path: text}, change)
+    assert "test/test_jit_xpu.py" in sweep["tests"]
+    assert re.findall("test_(?:kept|hidden|mended)", sweep["args"][1]) == [
+        "test_hidden",
+        "test_mended",
+    ]

@@ -15,6 +15,7 @@ from console.authoring.related.operators import (
     squashed,
     words_of,
 )
+from console.authoring.related.skip_lists import relisted_tests
 from console.authoring.related.sources import Sources
 from console.base.text import counted, listed
 from console.model.file_kinds import is_compiled, is_test_module
@@ -27,12 +28,15 @@ MAX_NARROWED = 24  # files. Each still has to be imported
 MAX_GENERATED = 12
 MAX_OPERATORS = 20  # that are looked for in those
 MAX_KEYWORDS = 100
-LARGE = 100_000  # a file of this size is narrowed, if the change gives names to narrow it by
+LARGE = 100_000  # in a large suite, such a file is narrowed if the change gives names to do so
 _TEST = re.compile(r"(?m)^[ \t]*(?:async )?def (test\w*)")
 _GENERATES = re.compile(r"(?m)^\s*@(?:\w+\.)?(?:ops|modules)\(")
 # PyTorch's, for a wrapper whose source is not at hand.
 _OF_ALL_OPERATORS = re.compile(r"(^|/)test_(ops|modules|nn|torch|linalg|reductions|\w+_ufuncs)[_.]")
-_PROSE = re.compile(r"\.(md|rst|txt|png|svg|jpg)$|(^|/)(docs?/|\.git\w+|LICENSE|CODEOWNERS)")
+_PROSE = re.compile(
+    r"\.(md|rst|png|svg|jpg)$"
+    r"|(^|/)(docs?/|\.git\w+|LICENSE|CODEOWNERS|CHANGE|NEWS|AUTHORS|README)"
+)
 
 
 class _Pick(NamedTuple):
@@ -42,25 +46,17 @@ class _Pick(NamedTuple):
     is_narrow: bool = False  # its other tests have nothing to do with the change
 
 
-def related_sweep(git: Repository, old: str, new: str) -> Table | None:
-    """A `[[sweep]]`. None if no test can be tied to the change."""
-    picks = _Finder(git, old, new).within_limits()
-    return picks and {"name": "related tests", **picks}
-
-
-def sweep_of_last_resort(git: Repository, old: str, new: str) -> Table:
-    """Hours of tests would tell no more about a change to the docs than a few do."""
-    sources = Sources(git, new, ())
-    tests = [path for path in sources.tests if _TEST.search(sources.texts[path])]
-    is_large = sum(len(sources.texts[path]) for path in tests) > MAX_SIZE
-    if is_large and all(_PROSE.search(path) for path in git.changes(old, new)):
-        few = sorted(tests, key=lambda path: (path.count("/"), len(sources.texts[path])))[:3]
-        why = "The patch changes no code, so only a few small test files run."
-        return {"name": "a few tests", "tests": few, "why": [why]}
-    return {
-        "name": "all tests",
-        "why": ["No test could be tied to the change, so all of them run."],
-    }
+def related_sweep(
+    git: Repository, old: str, new: str, project_has_sweeps: bool = False
+) -> Table | None:
+    """A `[[sweep]]`. None if only the project's own sweeps are fit to run."""
+    finder = _Finder(git, old, new)
+    if finder.all_fit and (untied := finder.untied_files()):
+        what = listed([f"`{path}`" for path in untied], 3)
+        return {"name": "all tests", "why": [f"No test could be tied to {what}, so all run."]}
+    if picks := finder.within_limits():
+        return {"name": "related tests", **picks}
+    return None if project_has_sweeps else finder.last_resort()
 
 
 class _Finder:
@@ -75,6 +71,29 @@ class _Finder:
             test: "\n".join([sources.texts[test], *wrapped.values()])
             for test, wrapped in self._wrapped.items()
         }
+        self._deleted = [p for p in self._changed if is_test_module(p) and p not in self._texts]
+        is_known = all(all(wrapped.values()) for wrapped in self._wrapped.values())
+        self.all_fit = is_known and sum(map(len, self._texts.values())) <= MAX_SIZE
+
+    def untied_files(self) -> list[str]:
+        """Changed files that any test may depend on. A kernel's operators speak for its patch."""
+        if self._operators:
+            return []
+        paths = [p for p in self._changed if not (_PROSE.search(p) or is_test_module(p))]
+        return [
+            path
+            for path in paths[:MAX_FILES]
+            if self._texts.keys().isdisjoint(self._sources.routes_to([path, *self._namers(path)]))
+        ]
+
+    def last_resort(self) -> Table:
+        """Hours of tests would tell no more about a change to the docs than a few do."""
+        if self.all_fit or not all(map(_PROSE.search, self._changed)):
+            return {"name": "all tests", "why": ["No test could be tied to the patch, so all run."]}
+        tests = [path for path, text in self._texts.items() if _TEST.search(text)]
+        few = sorted(tests, key=lambda path: (path.count("/"), len(self._texts[path])))[:3]
+        why = "The patch changes no code, so only a few small test files run."
+        return {"name": "a few tests", "tests": few, "why": [why]}
 
     def within_limits(self) -> Table | None:
         whole: dict[str, _Pick] = {}
@@ -83,16 +102,17 @@ class _Finder:
         left_out = set()
         room = MAX_SIZE
         for pick in self._picks():
-            size = len(self._texts[pick.path])
-            has_room = (size <= room or not whole) and len(whole) < MAX_FILES
             if pick.path in whole:
                 continue
-            if pick.keywords and (pick.is_narrow or size > LARGE or not has_room):
-                has_room = pick.path in narrowed or len(narrowed) < MAX_NARROWED
-                if has_room and len(keywords.keys() | pick.keywords) <= MAX_KEYWORDS:
+            size = len(self._texts.get(pick.path, ""))
+            is_large = size > LARGE and not self.all_fit
+            fits_whole = (size <= room or not whole) and len(whole) < MAX_FILES
+            if pick.keywords and (pick.is_narrow or is_large or not fits_whole):
+                fits_narrowed = pick.path in narrowed or len(narrowed) < MAX_NARROWED
+                if fits_narrowed and len(keywords.keys() | pick.keywords) <= MAX_KEYWORDS:
                     narrowed.setdefault(pick.path, pick)
                     keywords.update(dict.fromkeys(pick.keywords))
-            elif has_room and (size <= LARGE or pick.path not in narrowed):
+            elif fits_whole and not (is_large and pick.path in narrowed):
                 whole[pick.path] = pick
                 room -= size
             left_out.add(pick.path)
@@ -111,24 +131,40 @@ class _Finder:
 
     def _picks(self) -> Iterator[_Pick]:
         yield from (_Pick(path, "is changed") for path in self._changed if path in self._texts)
+        yield from (_Pick(path, "is deleted or renamed") for path in self._deleted)
+        yield from self._relisted()
         yield from self._named_after_files()
         yield from self._of_operators()
         yield from self._importers(nearest=True)
         yield from self._generated()
         yield from self._importers(nearest=False)
+        yield from self._with_unseen_imports()
+
+    def _relisted(self) -> Iterator[_Pick]:
+        for path in self._changed:
+            for file, names in relisted_tests(self._git, self._old, self._new, path).items():
+                for test, text in self._texts.items():
+                    if file and posixpath.basename(test) != file:
+                        continue
+                    written = tuple(_TEST.findall(text))
+                    if file or any(name.startswith(written) for name in names):
+                        why = f"has tests whose entries change in `{path}`"
+                        yield _Pick(test, why, tuple(names[: MAX_KEYWORDS // 2]), is_narrow=True)
 
     # Python
 
+    def _namers(self, path: str) -> list[str]:
+        """A script, a data file or a kernel that is compiled on demand is used by what names it."""
+        name = posixpath.basename(path)
+        if name == "__init__.py" or is_test_module(path):
+            return []
+        quoted = re.compile(rf"""["'/ ]{re.escape(name)}["']""")
+        return [user for user, t in self._sources.texts.items() if name in t and quoted.search(t)]
+
     @functools.cached_property
     def _routes(self) -> dict[str, list[str]]:
-        """A data file or a kernel that is compiled on demand is tied to whatever names it."""
         targets = list(self._changed)
-        named: dict[str, str] = {}
-        for path in self._changed[:MAX_FILES]:
-            if not path.endswith(".py"):
-                quoted = re.compile(rf"""["'/]{re.escape(name := posixpath.basename(path))}["']""")
-                texts = self._sources.texts.items()
-                named |= {user: path for user, t in texts if name in t and quoted.search(t)}
+        named = {user: path for path in targets[:MAX_FILES] for user in self._namers(path)}
         routes = self._sources.routes_to([*targets, *named])
         for path, route in routes.items():
             last = route[-1] if route else path
@@ -173,6 +209,14 @@ class _Finder:
                 keywords = self._tests_that_use(test, "|".join(used)) if used else ()
                 picks.append(((not used, len(route), len(self._texts[test])), test, why, keywords))
         return (_Pick(*pick[1:]) for pick in sorted(picks))
+
+    def _with_unseen_imports(self) -> Iterator[_Pick]:
+        if not any(path.endswith(".py") and not is_test_module(path) for path in self._changed):
+            return
+        routes = self._sources.routes_to(self._sources.with_unseen_imports())
+        for test in sorted(routes.keys() & self._texts.keys(), key=lambda t: len(self._texts[t])):
+            where = f" in `{routes[test][-1]}`" if routes[test] else ""
+            yield _Pick(test, f"may reach the change by a subprocess or a computed import{where}")
 
     def _tests_that_use(self, path: str, names: str) -> tuple[str, ...]:
         pieces = _TEST.split(self._texts[path])[1:]

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from console.model.file_kinds import is_test_module
+from console.model.file_kinds import is_test_module, matcher_of_tests
 from console.trees.repository import Repository
 
 _IMPORT = re.compile(
@@ -17,6 +17,14 @@ _IMPORT = re.compile(
     r"""|(?:import_module|importorskip)\(\s*["']([\w.]+)""",
     re.MULTILINE,
 )
+# As for `python -m`, `pytest_plugins`, `mock.patch` and `import_module`.
+_QUOTED_MODULE = re.compile(r"""["'](\w+(?:\.\w+)+)["':]|-m["', ]+([\w.]+)""")
+_PLUGINS = re.compile(r"(?m)^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)")
+_COMPUTES_IMPORTS = re.compile(
+    r"""\b(?:import_module|__import__)\((?!\s*["'][\w.]+["']\s*\))"""
+    r"|\b(?:spec_from_file_location|walk_packages|iter_modules|run_path|run_module)\("
+)
+_STARTS_PROCESSES = re.compile(r"\b(?:subprocess|sys\.executable|os\.system|pytester|pexpect)\b")
 _NAME = re.compile(r"(?:^|[(,])[\s\\]*([\w.]+)")
 _WRAPS = re.compile(r"(?m)^[ \t]*from +((?:\w+\.)*test_\w+) +import *(?:\([^)]*|.*)\b\w*Test")
 
@@ -56,6 +64,9 @@ class Sources:
                 module = ".".join(filter(None, [*package, module[dots:]]))
             listed = _NAME.findall(re.sub("#.*", "", members or plain))
             names.update([module, dynamic], (f"{module}.{one}".lstrip(".") for one in listed))
+        for dotted, program in _QUOTED_MODULE.findall(self.texts[path]):
+            names.update([dotted, program, program and f"{program}.__main__"])
+        names.update(re.findall(r"[\w.]+", " ".join(_PLUGINS.findall(self.texts[path]))))
         for name in list(names):
             while name := name.rpartition(".")[0]:
                 names.add(name)
@@ -83,6 +94,16 @@ class Sources:
                 routes[importer] = [path, *routes[path]]
                 queue.append(importer)
         return routes
+
+    def with_unseen_imports(self) -> list[str]:
+        """The files that may run any code: they compute an import, or are tests with a child."""
+        is_for_tests = matcher_of_tests(None)
+        return [
+            path
+            for path, text in self.texts.items()
+            if _COMPUTES_IMPORTS.search(text)
+            or (is_for_tests(path) and _STARTS_PROCESSES.search(text))
+        ]
 
     def wrapped_by(self, test: str) -> dict[str, str]:
         """The modules whose test classes it imports, each with its text if that can be had.
