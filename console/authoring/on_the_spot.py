@@ -17,8 +17,8 @@ from console.model.file_kinds import is_compiled
 from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
-from console.recipe.text import read_text
 from console.run.planning.candidates import Candidates
+from console.saved_text import read_text
 from console.trees import changes
 from console.trees.refs import Refs
 from console.trees.repository import Repository

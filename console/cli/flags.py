@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from console.errors import ConsoleError
 from console.model.values import DURATION, WrongValue
 from console.recipe.model import Options
-from console.recipe.text import as_utf8, read_bytes
 from console.report.formats import Format
+from console.saved_text import as_utf8, read_bytes
 
 MAX_REPORT_SIZE = 256 << 20
 

@@ -35,10 +35,16 @@ class Reach(NamedTuple):
     requests: list[RunRequest] = []
     is_finished: bool = True
     reason: Reason | None = None  # why it will not be
+    is_disturbed: bool = False  # a test that passes did not when it was traced
 
     @property
     def is_pending(self) -> bool:
         return not (self.is_finished or self.reason)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every test has had its chance. Only then is a line missed."""
+        return self.is_finished and not self.is_disturbed
 
     @property
     def has_lines(self) -> bool:
@@ -46,12 +52,11 @@ class Reach(NamedTuple):
 
     @property
     def files(self) -> list[FileReach]:
-        """A line is missed only once every test has had its chance."""
         files = []
         for code in self.code:
             ran = [line for line in code.lines if (code.path, line) in self.ran]
             rest = [line for line in code.lines if (code.path, line) not in self.ran]
-            if self.is_finished:
+            if self.is_complete:
                 files.append(FileReach(code.path, ran, rest, code.unmeasured))
             else:
                 files.append(FileReach(code.path, ran, [], sorted(rest + code.unmeasured)))
@@ -104,6 +109,9 @@ def _reach_of(patch: Patch, trials: list[TrialEvidence], must_wait: bool) -> Rea
             evidence.require(side, test, 1, _TRACED)
         if evidence.is_waiting:
             return unfinished._replace(requests=evidence.requests)
+        failed = [test for test in tests if evidence.tally(side, test, Bucket.TRACED).failed]
+        if any(evidence.tally(Side.PATCHED, test).passed for test in failed):
+            reach = reach._replace(is_disturbed=True)
     return reach
 
 
@@ -126,5 +134,6 @@ def join_shards(shards: list[Reach]) -> list[Reach]:
             ran=known.ran | shard.ran,
             is_finished=known.is_finished and shard.is_finished,
             reason=known.reason or shard.reason,
+            is_disturbed=known.is_disturbed or shard.is_disturbed,
         )
     return list(joined.values())

@@ -9,7 +9,7 @@ from console.base.text import counted
 from console.errors import ConsoleError, suggest
 from console.model.values import Keys, WrongValue
 from console.recipe import keys
-from console.recipe.text import read_text
+from console.saved_text import read_text
 
 MAX_FILE_SIZE = 8 << 20
 Table = dict[str, Any]

@@ -11,8 +11,8 @@ from console.recipe import keys
 from console.recipe.checker import MAX_FILE_SIZE
 from console.recipe.load import load_recipe
 from console.recipe.model import Recipe
-from console.recipe.project import PROJECT_FILE
-from console.recipe.text import as_utf8, read_bytes
+from console.saved_text import as_utf8, read_bytes
+from console.trees.settings import PROJECT_FILE
 
 MAX_DEPTH = 4
 MAX_FOLDERS = 5000

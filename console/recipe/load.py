@@ -15,8 +15,9 @@ from console.recipe.checker import Checker, ListedTable, Table, listed_tables, p
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options, PatchSpec, Recipe
 from console.recipe.patches import names_a_patch, read_patches
-from console.recipe.project import PROJECT_FILE, Project, ProjectFile, project_of
+from console.recipe.project import Project, ProjectFile, project_of
 from console.recipe.secrets import masking_errors, secrets_in
+from console.trees.settings import PROJECT_FILE
 
 _AS_WRITTEN = Options()
 _ADVICE_BY_SUFFIX = {

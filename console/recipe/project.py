@@ -1,15 +1,15 @@
 """The settings that all of a project's recipes and commands inherit."""
 
 import os
-import subprocess
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from console.base.git import forget_callers_repository, git_command
 from console.recipe import keys
 from console.recipe.checker import Checker, ListedTable, Table, listed_tables, parse_file
+from console.trees.repository import Repository, Source
+from console.trees.settings import PROJECT_FILE, settings_at, trusted_commit
 
-PROJECT_FILE = ".patch-console.toml"
 _TOP = {"hosts": keys.TOP["hosts"], "reach": keys.TOP["reach"]}
 _LISTS = ("sweep", "check")
 
@@ -19,6 +19,7 @@ class ProjectFile(NamedTuple):
 
     root: Path | None = None  # of the work tree
     data: Table = {}
+    commit: str = ""  # where it was read, if that in the work tree is not the user's own
 
     @property
     def path(self) -> Path:
@@ -44,18 +45,23 @@ def project_around(folder: Path) -> ProjectFile:
     folder = folder.resolve()
     for root in (folder, *folder.parents):
         if os.path.exists(root / ".git"):
-            is_strangers = os.path.exists(root / PROJECT_FILE) and not _git_trusts(root)
-            return NO_PROJECT if is_strangers else _read(root)
+            return _of_work_tree(root) if os.path.lexists(root / PROJECT_FILE) else _read(root)
     return NO_PROJECT
 
 
-def _git_trusts(root: Path) -> bool:
-    """The file holds commands, and in a folder such as /tmp anyone could have left one."""
-    if root.stat().st_uid == (root / PROJECT_FILE).stat().st_uid == os.getuid():
-        return True
-    forget_callers_repository()
-    asked = [*git_command(), "-C", str(root), "rev-parse", "--git-dir"]
-    return subprocess.run(asked, capture_output=True).returncode == 0
+def _of_work_tree(root: Path) -> ProjectFile:
+    git = Repository(Source(root=str(root), project=""))
+    if git.attempt("rev-parse", "--git-dir") is None:
+        return NO_PROJECT  # in a folder such as /tmp, anyone could have left both
+    commit = trusted_commit(git)
+    return project_at(git, commit) if commit else _read(root)
+
+
+def project_at(git: Repository, commit: str) -> ProjectFile:
+    with tempfile.TemporaryDirectory(prefix=f"commit-{commit[:12]}-") as folder:
+        copy = Path(folder, PROJECT_FILE)
+        copy.write_bytes(settings_at(git, commit))
+        return ProjectFile(git.root, parse_file(copy, "settings file"), commit)
 
 
 def _read(root: Path) -> ProjectFile:

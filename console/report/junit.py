@@ -30,7 +30,7 @@ def render_junit(state: RunState) -> str:
             _add_case(suite, case, counts=answer.counts)
     for patch in state.judgement.unreached:
         suite = xml.SubElement(root, "testsuite", name=_legal(f"reach / {patch}"))
-        case = _Case("reach", Colour.UNDECIDED, "no changed line ran", on_unreached(patch))
+        case = _Case("reach", Colour.UNDECIDED, "no changed line ran", on_unreached(state, patch))
         _add_case(suite, case, counts=True)
     for element in (root, *root):
         for attribute, tag in _TOTALS.items():

@@ -8,9 +8,9 @@ from console.judge.answer import Json
 from console.model.job import Job, Patch, Question, Trial
 from console.model.vocabulary import Colour, Side
 from console.questions.table import kind_of
-from console.recipe.project import PROJECT_FILE
 from console.run.planning.experiments import further_experiments
 from console.run.planning.plan import Plan
+from console.trees.settings import PROJECT_FILE
 
 MAX_FILES = 30
 

@@ -18,10 +18,18 @@ def on_reach(state: RunState) -> list[str]:
         whose = f" of `{reach.patch}`" if len(state.manifest.patches) > 1 else ""
         where = f" on {reach.host}" if len(state.host_names) > 1 else ""
         sentences.append(f"Reach{whose}{where}: {' '.join(_findings(reach))}")
-    return sentences + [on_unreached(patch) for patch in state.judgement.unreached]
+    traced = [one.job for one in state.main_jobs if one.job.host.reach]
+    for patch in traced[0].patches if traced else ():
+        if patch.commit and not patch.changed_code:
+            whose = f" of `{patch.name}`" if len(state.manifest.patches) > 1 else ""
+            sentences.append(f"Reach{whose}: not measured, as the patch adds no line of code.")
+    return sentences + [on_unreached(state, patch) for patch in state.judgement.unreached]
 
 
-def on_unreached(patch: str) -> str:
+def on_unreached(state: RunState, patch: str) -> str:
+    own = [reach for reach in state.judgement.reach if reach.patch == patch]
+    if not all(reach.is_complete for reach in own):
+        return f"It is unknown whether any test executes a changed line of `{patch}`. Run it again."
     return (
         f"No test was seen to execute a changed line of `{patch}`, so the tests say nothing "
         "about it. Add or name a test that does."
@@ -41,6 +49,8 @@ def _findings(reach: Reach) -> list[str]:
         findings.append("no changed line is one that Python executes.")
     if reach.reason:
         findings.append(f"Tracing did not finish. {REASONS[reach.reason]}")
+    if reach.is_disturbed:
+        findings.append("A test failed only when it was traced, and may not have come as far.")
     if missed := [_place(file, file.missed) for file in files if file.missed]:
         findings.append(f"Never executed: {listed(missed, MAX_FILES)}.")
     if unmeasured := [_place(file, file.unmeasured) for file in files if file.unmeasured]:

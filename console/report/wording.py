@@ -37,7 +37,8 @@ def overview(state: RunState) -> str:
         if answers := state.judgement.of_kind(name):
             sentences.append(kind.summarise(answers))
     if state.judgement.unreached:
-        sentences.append("No changed line ran")
+        is_known = all(reach.is_complete for reach in state.judgement.reach)
+        sentences.append("No changed line ran" if is_known else "Reach is unknown")
     return ". ".join(sentences) + "."
 
 

@@ -12,6 +12,7 @@ from console.base.git import ABSENT, PathChange
 from console.model.file_kinds import is_compiled
 from console.model.job import ChangedCode, Statement
 from console.trees.repository import Repository
+from console.trees.statement_parts import in_parts, outline
 
 _HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 # A compiler reads the source of these, and Python never runs it. JAX does run what it compiles.
@@ -34,6 +35,7 @@ class _Found(NamedTuple):
     is_compiled: bool
     declares: bool = False  # it runs on import, whether or not anything uses it
     heads_a_function: bool = False
+    head: ast.AST | None = None
 
 
 class _Place(NamedTuple):
@@ -75,11 +77,15 @@ def in_file(
     after = _statements(new) if is_for_tests else None
     if after is None:
         return ChangedCode(path, unmeasured=sorted(added)), []
-    old_keys, new_keys = [one.key for one in _statements(old) or []], [one.key for one in after]
+    before = _statements(old) or []
+    old_keys, new_keys = [one.key for one in before], [one.key for one in after]
     matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
-    changed = []
-    for tag, _, _, start, end in matcher.get_opcodes():
-        changed += after[start:end] if tag != "equal" else []
+    changed: list[_Found] = []
+    old_outlines: set[str] = set()
+    for tag, old_start, old_end, start, end in matcher.get_opcodes():
+        if tag != "equal":
+            changed += after[start:end]
+            old_outlines.update(outline(one.head) for one in before[old_start:old_end] if one.head)
     in_bodies = {one.own_lines.start for one in changed if not one.heads_a_function}
     text = new.splitlines()
     code = ChangedCode(path, statements=[], unmeasured=[])
@@ -89,11 +95,13 @@ def in_file(
             continue
         lines = [n for n in one.own_lines if n in added and text[n - 1].lstrip()[:1] not in b"#"]
         lines = lines or [one.own_lines.start]
-        statement = Statement(lines, one.runs_at.start, one.runs_at[-1], one.scope)
+        whole = Statement(lines, one.runs_at.start, one.runs_at[-1], one.scope)
         if one.is_compiled:
             code.unmeasured.extend(lines)
+        elif one.declares:
+            declarations.append(whole)
         else:
-            (declarations if one.declares else code.statements).append(statement)
+            code.statements.extend(in_parts(whole, one.head, old_outlines) if one.head else [whole])
     return code._replace(unmeasured=sorted(set(code.unmeasured))), declarations
 
 
@@ -126,7 +134,7 @@ def _of_node(node: ast.AST, place: _Place) -> Iterator[_Found]:
         key = (*place.path, ast.dump(head))
         if not isinstance(node, _FUNCTIONS):
             declares = not place.is_in_function and _is_a_declaration(node)
-            yield _Found(key, lines, lines, place.scope, place.is_compiled, declares)
+            yield _Found(key, lines, lines, place.scope, place.is_compiled, declares, head=head)
         elif body:  # its defaults and decorators matter once it is called
             called = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
             yield _Found(key, lines, called, node.name, inner.is_compiled, heads_a_function=True)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from console.base.git import PathChange, nul_joined
 from console.base.text import listed
 from console.errors import ConsoleError
-from console.recipe.project import PROJECT_FILE
 from console.trees.merging import merge
 from console.trees.patch_file import apply_series, is_mail, read_series
 from console.trees.repository import Repository
+from console.trees.settings import PROJECT_FILE
 from console.trees.sources import exclusions
 
 # They undo the user's own settings for `format-patch`.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from console.errors import ConsoleError
 from console.model.vocabulary import Reason
-from console.recipe.text import as_utf8, read_bytes
+from console.saved_text import as_utf8, read_bytes
 from console.trees.repository import Repository
 
 MAX_PATCH_SIZE = 256 << 20

@@ -132,7 +132,7 @@ class Refs:
                 return [name]
         return [self.git.attempt("config", "init.defaultBranch") or "develop"]
 
-    def _tips_of_default(self, branch: str) -> list[str]:
+    def _tips_of_default(self, branch: str, with_itself: bool = False) -> list[str]:
         """A local copy of the default branch may be behind a remote's, or ahead of it."""
         copies = []
         for name in self._names_of_default(branch):
@@ -140,11 +140,17 @@ class Refs:
         for head in _REMOTE_HEADS:
             if head in self.branches and not self.branches[head].alias_of:
                 copies.append(head)
-        tips = [self.branches[c].commit for c in copies if c in self.branches and c != branch]
+        copies = [copy for copy in copies if with_itself or copy != branch]
+        tips = [self.branches[copy].commit for copy in copies if copy in self.branches]
         return list(dict.fromkeys(tips))
 
     def _latest_shared(self, tip: str, others: list[str]) -> str | None:
         return self.git.attempt("merge-base", tip, *others) if others else None
+
+    def shared_with_default(self, tip: str) -> str | None:
+        """Its latest commit that the default branch has too."""
+        tips = self._tips_of_default(self.current_branch() or tip, with_itself=True)
+        return self._latest_shared(tip, tips)
 
     def default_base(self, branch: str, tip: str) -> str:
         """Where the branch left the default one."""

@@ -11,8 +11,8 @@ from console.base.git import init_variables, version_problem
 from console.base.locks import locked
 from console.base.secret_values import without_credentials
 from console.errors import ConsoleError
-from console.recipe.project import PROJECT_FILE
 from console.trees.repository import GitError, Repository, Source
+from console.trees.settings import PROJECT_FILE
 
 _URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
 _HOST_AND_PATH = re.compile(r"\w[\w.-]*:(?!:)")  # two colons would name a program for git to run

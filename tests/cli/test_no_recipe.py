@@ -69,6 +69,14 @@ def test_verify_a_patch_with_no_test_until_a_test_reaches_it(project, inside):
     assert done.json["sweeps"][0]["why"] == [f"`{TEST_FILE}` is named after `shapes.py`."]
 
 
+def test_verify_a_patch_that_deletes_code_and_its_test(project, inside):
+    project.commit({"shapes.py": MENDED, TEST_FILE: CHECK, "tests/test_b.py": "def test_b(): pass"})
+    write(project.repo, {"shapes.py": "", TEST_FILE: None})
+    done = inside("verify")
+    assert (done.code, done.classes) == (3, {"test_area": "REMOVED"})
+    assert "not measured, as the patch adds no line of code" in done.markdown
+
+
 def test_verify_a_candidate_from_a_clean_tree(project, inside):
     project.with_bug({TEST_FILE: "def test_old(): pass\n"}, {"shapes.py": MENDED, TEST_FILE: CHECK})
     done = inside("verify", "--try", "fix")
@@ -100,6 +108,21 @@ def test_a_range_has_the_same_base_whether_or_not_head_holds_it(project, checked
     project.with_bug().git("checkout", "-q", checked_out)
     manifest = planned(project, '[[patch]]\ncommits = "main..fix"\n' + item()).manifest
     assert (manifest.base, manifest.patches[0].problem) == (project.base, None)
+
+
+def test_a_search_from_a_merged_side_branch_starts_at_the_merge(project):
+    project.with_bug().commit({"other": "1"}, "Innocent")
+    project.git("merge", "-q", "-m", "Merge", "fix")
+    project.commit({"shapes.py": BROKEN}, "Guilty")
+    (trial,) = planned(project, item(more='worked_at = "fix"')).jobs[0].trials
+    assert trial.history.subjects == ["", "Merge", "Guilty"]
+
+
+def test_a_range_that_ends_before_head_says_so(project):
+    project.with_bug().git("checkout", "-q", "fix")
+    project.commit({"later": "1"})
+    manifest = planned(project, '[[patch]]\ncommits = "HEAD^"\n' + item()).manifest
+    assert "The commits after them were not tested" in manifest.notices[0]
 
 
 def test_an_item_by_its_number_unless_that_is_a_name(project):

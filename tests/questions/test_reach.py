@@ -80,6 +80,14 @@ def test_a_host_that_is_lost_before_tracing_misses_no_line_and_is_not_green():
     )
 
 
+def test_a_test_that_fails_only_when_traced_misses_no_line():
+    judgement, _ = simulate(
+        traced_job(), lambda run: "timeout" if run.bucket is Bucket.TRACED else "passed"
+    )
+    assert judgement.colour == "undecided"
+    assert judgement.reach[0].files == [("lib.py", [], [], [4, 7])]
+
+
 def test_a_line_counts_from_any_shard_or_host():
     def judged(lines, **host):
         job = traced_job(**host)

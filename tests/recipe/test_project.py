@@ -9,6 +9,7 @@ import pytest
 import tomli
 
 from console.errors import ConsoleError
+from console.recipe.hosts import saved_hosts
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
 from console.run.planning.plan import make_plan
@@ -96,6 +97,39 @@ def test_a_patch_neither_holds_nor_sets_it(project, of_base, checked_out):
     assert plan.jobs[0].host.build == ("base" if of_base else "")
     assert [file.path for file in plan.manifest.patches[0].files] == ["shapes.py"]
     assert not any(FILE.encode() in content for content in plan.patch_files.values())
+
+
+@pytest.mark.parametrize("how", ["on the branch", "detached", "through a link"])
+def test_a_checked_out_branch_has_no_say_although_it_is_no_patch(project, monkeypatch, how):
+    name = "ci.toml" if how == "through a link" else FILE
+    if name != FILE:
+        (project.repo / FILE).symlink_to(name)
+    project.with_bug({name: "[run]\nbuild = 'base'\n"}, {name: "[host.local]\nbuild = 'theirs'\n"})
+    project.git("checkout", "-q", *["--detach"] * (how == "detached"), "fix")
+    plan = make_plan(load(project, item()))
+    assert plan.jobs[0].host.build == "base" and "was not used" in plan.manifest.notices[0]
+    monkeypatch.chdir(project.repo)
+    assert "theirs" not in [host.build for host in saved_hosts([])]
+
+
+def test_a_commit_on_the_default_branch_has_a_say_unless_it_is_the_patch(project):
+    project.with_bug().git("update-ref", "refs/remotes/origin/main", "main")
+    project.commit({FILE: "[run]\nbuild = 'mine'\n", "shapes.py": MENDED})
+    assert make_plan(load(project, item())).jobs[0].host.build == "mine"
+    assert not make_plan(load(project, '[[patch]]\ncommits = "HEAD"\n' + item())).jobs[0].host.build
+
+
+def test_a_run_stores_only_the_tables_of_its_own_hosts(project):
+    write(project.with_bug().repo, {FILE: "[host.local]\nslots = 2\n[host.secret]\nssh = 'x'\n"})
+    stored = make_plan(load(project, item())).manifest.project_settings
+    assert stored == {"host": {"local": {"slots": 2}}}
+
+
+def test_a_list_of_skips_has_no_lines_to_reach(project):
+    write(project.with_bug({}, {"skips.py": "NAMES = []\n"}).repo, {FILE: "reach = true\n"})
+    for command, paths in (("python skips.py", []), ("true", ["skips.py"])):
+        plan = make_plan(load(project, f"[run]\nskip_list = '{command}'\n{FIX}[[sweep]]\n"))
+        assert [code.path for code in plan.jobs[0].patches[0].changed_code] == paths
 
 
 @pytest.mark.parametrize("is_tracked", [False, True])

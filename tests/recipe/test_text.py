@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from console.errors import ConsoleError
-from console.recipe.text import as_utf8, read_text
+from console.saved_text import as_utf8, read_text
 
 TEXT = 'title = "é → 漢"\r\n'
 

@@ -1,7 +1,6 @@
 """Resolves a recipe's repository, base and patches to commits."""
 
 import functools
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,12 +8,12 @@ from console.base.text import listed
 from console.errors import ConsoleError, suggest
 from console.model.job import Patch
 from console.model.vocabulary import Reason
-from console.recipe.checker import parse_file
 from console.recipe.model import PatchSpec, Recipe
-from console.recipe.project import PROJECT_FILE, ProjectFile
+from console.recipe.project import ProjectFile, project_at
 from console.trees import changes, sources
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
 from console.trees.refs import Refs
+from console.trees.settings import PROJECT_FILE
 from console.trees.sides import PatchSplit
 from console.trees.unshipped import find_unshipped
 
@@ -74,19 +73,15 @@ class Candidates:
         return list(dict.fromkeys(expanded))
 
     def project_of_base(self) -> ProjectFile | None:
-        """The base's settings, if those in the work tree are a patch's, as on its branch."""
+        """The base's settings, if a patch that is in the work tree brought those that were read."""
         own = self._recipe.project
-        if not (own.root and self._settings_in_patches):
+        if own.commit or not (own.root and self._settings_in_patches):
             return None
         if self.git.attempt("hash-object", "--", str(own.path)) not in self._settings_in_patches:
             return None
         # The base itself may have been fetched, and what HEAD shares with it was not.
         shared = self.git.attempt("merge-base", "HEAD", self.origin)
-        blob = shared and self._settings_at(shared)
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, PROJECT_FILE)
-            copy.write_bytes(self.git.blob(blob) if blob else b"")
-            return own._replace(data=parse_file(copy, "settings file of the base"))
+        return project_at(self.git, shared) if shared else own._replace(data={})
 
     def _settings_at(self, revision: str) -> str | None:
         return self.git.attempt("rev-parse", "-q", "--verify", f"{revision}:{PROJECT_FILE}")
@@ -119,7 +114,13 @@ class Candidates:
         ranges = [self.refs.commit_range(s.commits) for s in self._recipe.patches if s.commits]
         are_held = [self.git.is_ancestor(tip, head) for _, tip in ranges]
         if ranges and len(ranges) == len(self._recipe.patches) and all(are_held):
-            return self.git("merge-base", "--octopus", *(start for start, _ in ranges))
+            start = self.git("merge-base", "--octopus", *(start for start, _ in ranges))
+            if head not in (tip for _, tip in ranges):
+                self.notices.append(
+                    "HEAD already holds these commits, so the base is where they start. "
+                    "The commits after them were not tested."
+                )
+            return start
         return head
 
     def _apply_base_patches(self) -> None:

@@ -27,13 +27,15 @@ def find_history(
         commits.append(fork)
     first_suspect = len(commits)
     subjects = [""] * first_suspect
-    log = git(
-        "log", "--reverse", "--first-parent", "--format=%H %s", f"{commits[-1]}..{base}", "--"
-    )
-    for line in filter(None, log.split("\n")):
+    since = f"{commits[-1]}..{base}"
+    # If it was merged from a side branch, the commits before that merge never had its state.
+    descendants = set(git("rev-list", "--ancestry-path", since, "--").split())
+    log = git("log", "--reverse", "--first-parent", "--format=%H %s", since, "--")
+    for line in log.split("\n"):
         commit, _, subject = line.partition(" ")
-        commits.append(commit)
-        subjects.append(subject)
+        if commit in descendants:
+            commits.append(commit)
+            subjects.append(subject)
     return History(commits=commits, subjects=subjects, first_suspect=first_suspect)
 
 

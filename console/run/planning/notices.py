@@ -7,10 +7,17 @@ from console.base.text import listed
 from console.model.test_ids import parse_entry
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
+from console.trees.settings import PROJECT_FILE
 
 
 def notices_of(recipe: Recipe, candidates: Candidates) -> list[str]:
     notices = list(candidates.notices)
+    if commit := recipe.project.commit:
+        notices.append(
+            f"The work tree's `{PROJECT_FILE}` comes from a branch or a patch, so it was not used. "
+            + (f"That of {commit[:12]} was. " if recipe.project.data else "")
+            + "If it is yours, commit it to the default branch, or keep it untracked."
+        )
     if not all(host.checkout for host in recipe.hosts):
         for what, paths in (
             ("Submodules are empty on the host", candidates.unshipped.submodules),

@@ -13,9 +13,9 @@ from console.model.file_kinds import code_key
 from console.model.job import Job, Trial
 from console.model.vocabulary import Side
 from console.questions.table import kind_of
+from console.recipe.checker import Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Recipe
-from console.recipe.project import PROJECT_FILE
 from console.recipe.secrets import masking_errors
 from console.run.planning.candidates import Candidates
 from console.run.planning.notices import notices_of
@@ -75,10 +75,6 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
     if of_base := candidates.project_of_base():
         recipe = read_recipe(recipe.data, recipe.anchor, recipe.options, recipe.path, of_base)
         candidates = Candidates(recipe)
-        candidates.notices.append(
-            f"The work tree's `{PROJECT_FILE}` comes from a patch, so it was not used. "
-            + ("The base's was." if of_base.data else "If it is yours, keep it out of the commits.")
-        )
     planner = Planner(recipe, candidates)
     run_id = runs.new_id()
     jobs = []
@@ -108,7 +104,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         notes=recipe.notes,
         notices=notices_of(recipe, candidates),
         numbering=recipe.numbering,
-        project_settings=recipe.project.data,
+        project_settings=_settings_in_use(recipe),
     )
     return Plan(
         manifest=manifest,
@@ -118,6 +114,14 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         secrets=Secrets(recipe.secrets.by_mask),
         inherited=recipe.inherited,
     )
+
+
+def _settings_in_use(recipe: Recipe) -> Table:
+    """A bundle is handed on, and must not tell of the user's other hosts."""
+    data = dict(recipe.project.data)
+    tables = data.pop("host", {})
+    used = {host.name: tables[host.name] for host in recipe.hosts if host.name in tables}
+    return data | {"host": used} if used else data
 
 
 def shards_of(job: Job) -> list[Job]:

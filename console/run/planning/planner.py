@@ -54,7 +54,8 @@ class Planner:
                     edited_tests=edits.edited, statement_ends=edits.statement_ends
                 )
                 if host.reach:
-                    changed = self._changed_code(patch.name, *patch.code_files)
+                    paths = [path for path in patch.code_files if not _is_skip_list(path, host)]
+                    changed = self._changed_code(patch.name, *paths)
                     patch = patch._replace(changed_code=changed)
             patches.append(patch)
         return patches
@@ -230,3 +231,9 @@ def _runs_on(question: Question, host: Host) -> bool:
 def _changed_by(patches: list[Patch], test_files: list[str]) -> list[str]:
     changed = {file.path for patch in patches for file in patch.files if file.is_test}
     return [path for path in dict.fromkeys(test_files) if path in changed]
+
+
+def _is_skip_list(path: str, host: Host) -> bool:
+    """The `skip_list` command runs such a file, and no test does."""
+    stem = path.rpartition("/")[2].removesuffix(".py")
+    return "skip" in stem and stem in host.skip_list

@@ -53,3 +53,23 @@ def test_an_overlay_of_another_version_has_other_line_numbers(project):
     host = f'env.PYTHONPATH = "{project.root}/site"\noverlay = "pkg"\nreach = true'
     (reach,) = project.run(FIX + "[[sweep]]\n", host=host).json["reach"]
     assert (reach["ran"], reach["missed"]) == ([5], [10])
+
+
+def test_branches_and_lambdas_that_are_passed_over(project):
+    old = """
+        TABLE = {"used": lambda: 1,
+                 "unused": lambda: 1}
+        def f(x):
+            return (
+                TABLE["used"]() + 1
+                if x
+                else x + 1
+            )
+        def g(x):
+            return (x
+                or x + 1)
+        """
+    base = {"lib.py": old, "tests/test_shapes.py": "import lib\ndef test_it(): lib.g(lib.f(5))\n"}
+    project.with_bug(base, {"lib.py": old.replace("1", "2")})
+    (reach,) = project.run(FIX + "[[sweep]]\n", top="reach = true").json["reach"]
+    assert (reach["ran"], reach["missed"]) == ([2, 6], [3, 8, 12])
