@@ -99,6 +99,8 @@ def for_reproduce(targets: list[str], base: str, read_report: Callable[[str], st
         for item in found.data["item"]:
             while items.setdefault(item["name"], item) != item:
                 item = item | {"name": f"{item['name']} ({target})"}
+    if len(items) > 1:
+        data.setdefault("title", f"{next(iter(items))} and {len(items) - 1} more")
     if not base and (edited := changes.edited_paths(git)):
         remarks.append(
             f"This ran on HEAD, without the uncommitted edits to {listed(edited, 5)}. "

@@ -2,8 +2,9 @@
 
 from console.model.events import Device
 from console.model.job import split_question_key
-from console.model.vocabulary import Colour, Outcome
+from console.model.vocabulary import Colour, Outcome, SweepClass
 from console.questions.sweep import Sweep
+from console.questions.sweep.answer import SweepAnswer
 from console.questions.table import KINDS
 from console.report.reach_text import on_reach
 from console.run.store.state import RunState
@@ -46,12 +47,17 @@ def on_scope(state: RunState) -> list[str]:
     """How far the verdict goes. Names stand in backticks."""
     sentences = on_reach(state)
     if state.colour is Colour.GREEN and _only_sweeps_a_patch(state):
-        sentences.insert(
-            0,
-            "This shows no regression in the tests that ran, not a fix. "
-            "A fix needs an item: a test that fails without the patch.",
-        )
+        scope = "This shows no regression in the tests that ran, not a fix."
+        sentences.insert(0, f"{scope} {_how_to_show_a_fix(state)}")
     return sentences
+
+
+def _how_to_show_a_fix(state: RunState) -> str:
+    sweeps = [answer for answer in state.judgement.answers if isinstance(answer, SweepAnswer)]
+    for change in (change for sweep in sweeps for change in sweep.changes):
+        if change.sweep_class is SweepClass.NEWLY_PASSING:
+            return f"To prove one, name `{change.test}` to `console verify`, or in an item."
+    return "A fix needs an item: a test that fails without the patch."
 
 
 def _only_sweeps_a_patch(state: RunState) -> bool:

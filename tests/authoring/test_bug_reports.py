@@ -312,6 +312,70 @@ def test_a_reproducer_that_cannot_run_is_not_drafted(known, text, why):
         from_report(text, known)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{PAD} SKIPPED (broken on windows)",
+        f"{PAD} XFAIL (known failure)  [ 5%]",
+        f"XFAIL {PAD} - it fails",
+        f"{PAD} ERROR: a line of its log\nPASSED",
+        "test_pad (test.test_tiles.test_pad) ... skipped 'broken'",
+        "test_pad (test.test_tiles.test_pad) ... ERROR: a line of its log\nok",
+        "test_pad (test.test_tiles.test_pad)\nRaises if it fails. ... ok",
+        "test_join (test.test_tiles.test_join)\nAs test_pad does. ... FAIL",
+    ],
+)
+def test_a_reason_a_docstring_or_a_log_line_is_no_verdict(known, text):
+    assert entries(f"{text}\n{JOIN} FAILED", known) == [JOIN]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        (f"pytest {PAD} -k Phi-4", {"tests": [PAD], "args": ["-k", "Phi-4"]}),
+        (f"export A=1 && B=2 pytest {PAD}", {"tests": [PAD], "env": {"A": "1", "B": "2"}}),
+        (f"A=1 pytest {TILES}\nFAILED {PAD}", {"tests": [PAD], "env": {"A": "1"}}),
+        (f"FAILED {PAD}\nRuntimeError: test_tiles 1/2 failed! Signal: SIGSEGV", {"tests": [PAD]}),
+        (f"~~{JOIN}~~\n{PAD}\n### ValueError: whose is it\n___ test_join ___", {"tests": [PAD]}),
+        (
+            '  |   File "a.py", line 4, in test_pad\n  | ExceptionGroup: many things (2 sub-exc'
+            "eptions)\n    | ValueError: a part of it\nE   KeyError: that of the next test",
+            {"tests": [PAD], "expect": "many things"},
+        ),
+        (
+            "ERROR: test_tiles (unittest.loader._FailedTest.test_tiles)\n"
+            "ImportError: Failed to import test module: test_tiles\n"
+            "Traceback (most recent call last):\nModuleNotFoundError: No module named 'x'",
+            {"tests": [TILES], "expect": "No module named 'x'"},
+        ),
+    ],
+)
+def test_the_whole_item(known, text, wanted):
+    (found,) = drafted(text, known)
+    assert found == wanted | {"name": found["name"]}
+
+
+def test_a_class_that_fails_to_set_up_beside_a_failing_test(known):
+    text = f"FAILED {PAD}\nERROR: setUpClass (test.test_tiles.TestTiles)"
+    assert entries(text, known) == [PAD, f"{TILES}::TestTiles"]
+
+
+def test_a_function_and_a_method_of_one_name_keep_their_errors():
+    text = "___ test_x ___\nE   OSError: a function's\n___ U.test_x ___\nE   OSError: a method's"
+    assert expects(text, NONE_KNOWN) == {"test_x": "a function's", "U.test_x": "a method's"}
+
+
+@pytest.mark.parametrize(
+    ("text", "remark"),
+    [
+        (f"pytest test/a/test_twin.py {PAD}", "not said to fail: `test/a/test_twin.py`"),
+        ("test_same fails", "Several files may hold `test_same`"),
+    ],
+)
+def test_what_is_in_doubt_is_said(known, text, remark):
+    assert remark in from_report(text, known).remarks[0]
+
+
 def test_any_mixture_gives_a_valid_draft_or_an_error(known):
     pieces = [
         *("test_join", "TestTiles", "test_tiles.py", "::", ".", "[", "]", "(", ")", "{", "~~", "`"),

@@ -69,6 +69,11 @@ def test_verify_a_patch_with_no_test_until_a_test_reaches_it(project, inside):
     assert done.json["sweeps"][0]["why"] == [f"`{TEST_FILE}` is named after `shapes.py`."]
 
 
+def test_verify_names_the_test_that_could_prove_a_fix(project, inside):
+    write(project.with_bug().repo, {"shapes.py": MENDED})
+    assert f"To prove one, name `{AREA}` to `console verify`" in inside("verify").markdown
+
+
 def test_verify_a_patch_that_deletes_code_and_its_test(project, inside):
     project.commit({"shapes.py": MENDED, TEST_FILE: CHECK, "tests/test_b.py": "def test_b(): pass"})
     write(project.repo, {"shapes.py": "", TEST_FILE: None})

@@ -12,6 +12,7 @@ _COMMAND = re.compile(
     r"((?:python[\d.]*|pytest|py\.test|torchrun|mpirun|mpiexec|deepspeed|accelerate launch"
     r"|(?<!`)(?:ba)?sh)\s.*)"
 )
+_EXPORT = re.compile(r"\bexport ([^;&|`]+)")
 # All but the first are the reporter's own choice of GPU.
 _UNWANTED_VARIABLE = re.compile(
     r"PYTORCH_PRINT_REPRO_ON_FAILURE|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK"
@@ -54,7 +55,8 @@ def command_in(line: str) -> Command | None:
             if word and not word.strip(";&|<>"):
                 break
             words.append(word)
-        assignments = [word.partition("=") for word in shlex.split(found[1])]
+        exported = " ".join(_EXPORT.findall(line, 0, found.start()))
+        assignments = [word.partition("=") for word in shlex.split(f"{exported} {found[1]}")]
     except ValueError:
         return None
     return Command({name: value for name, _, value in assignments if _suits(name, value)}, words)

@@ -10,17 +10,21 @@ _ANYWHERE = re.compile(rf"(?<![\w./]){_TYPE}: +(\S.*)")
 _ALONE = re.compile(r"(?:E +)?(?:[a-z_][\w.]*\.)?([A-Z]\w*(?:Error|Exception)):?$")
 _BARE_ASSERT = re.compile(r"(?:^E +| - )(assert) ")
 # In a traceback or a section of pytest's, whatever is raised need not be called an error.
-_ANY_TYPE = re.compile(r"(?:E +(?:[a-z_][\w.]*\.)?|[a-z_][\w.]*\.)([A-Z]\w*[a-z]\w*): +(\S.*)")
+_ANY_TYPE = re.compile(
+    r"(?:E +(?:[a-z_][\w.]*\.)?|[a-z_][\w.]*\.|\| (?=\w*Group:))([A-Z]\w*[a-z]\w*): +(\S.*)"
+)
 _SOURCE = re.compile(r"\s*(?:> {2,}|(?:raise|except|with|assert|self\.assert\w*)\b)")
 _LEADS_AN_ERROR = re.compile(r"(?:\W|\d|E |(?i:error(?: message| log)?|message|log))*")
 # From here on it is no longer the error's own text, or is made of values.
-_END = re.compile(r"\.\.\.|…|\s\||\b(?:tensor|array)\(|https?://|\*\*|~~|\\n|\s{3,}")
+_END = re.compile(r"\.\.\.|…|\s\||\b(?:tensor|array)\(|https?://|\*\*|~~|\\n|\s{3,}| \(\d+ sub-e")
 _VOLATILE = re.compile(
     r"""[^\s'"(=]*[/\\][^\s'"]*"""  # a path
     r"|\b0x[0-9a-fA-F]+|(?<![\w.])-?\d[\w.]*|\w*\d{4,}\w*|\btmp\w+|&#?\w+;"
 )
 # pytest or a plugin says these, and no exception that the console would see.
 _OF_THE_RUNNER = re.compile(r"Unexpected success|Timeout\b")
+# PyTorch's `run_test.py` and unittest's loader say these of a whole file.
+_OF_A_FILE = re.compile(r"Error: (?:\S+(?: \d+/\d+)? failed!|Failed to import test module)")
 
 
 class Error(NamedTuple):
@@ -54,7 +58,7 @@ class FoundError(NamedTuple):
 
 
 def error_in(line: str) -> FoundError | None:
-    if _SOURCE.match(line):
+    if _SOURCE.match(line) or _OF_A_FILE.search(line):
         return None
     stripped = line.strip()
     if alone := _ALONE.match(stripped):

@@ -1,5 +1,6 @@
 """Weighs all that a report says, and gives its failing tests, its reproducers and the rest."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -76,6 +77,7 @@ def read_report(text: str, known: KnownTests) -> Findings:
     tests = _choose(others, known, has_reproducer=bool(reproducers))
     chosen = _choose_reproducers(reproducers, tests)
     _find_errors(tests, named, reader.loose_errors)
+    _inherit_variables(tests, named)
 
     remarks += _on_tests(tests, others, known) + left_out
     if rest := [f"`{one.name}`" for one in reproducers if one not in chosen]:
@@ -89,7 +91,8 @@ def read_report(text: str, known: KnownTests) -> Findings:
 def _gather(reader: ReportReader, known: KnownTests) -> list[Test]:
     """In the order of their first mention. The fullest spellings claim the others."""
     in_report = {file for path in reader.paths for file in known.files_like(path)[0]}
-    places = [(one, locate(one.mention, known, in_report)) for one in reader.sightings]
+    find = functools.cache(lambda mention: locate(mention, known, in_report))
+    places = [(one, find(one.mention)) for one in reader.sightings]
 
     def vagueness(place: tuple[Sighting, Located]) -> tuple[bool, ...]:
         mention = place[1].mention
@@ -100,7 +103,9 @@ def _gather(reader: ReportReader, known: KnownTests) -> list[Test]:
         mention = located.mention
         owner = f"{mention.path.rpartition('/')[2]}::{mention.class_name}"
         alike = namesakes[mention.name or owner, sighting.keywords]
-        test = next((test for test in alike if _may_be(test.located, located)), None)
+        same = [test for test in alike if test.located.mention.classes == mention.classes]
+        others = [] if sighting.is_exact and not mention.classes else alike
+        test = next((test for test in same + others if _may_be(test.located, located)), None)
         if test is None:
             alike.append(test := Test(located))
         elif narrower := test.located.files & located.files:
@@ -159,8 +164,19 @@ def _choose(named: list[Test], known: KnownTests, has_reproducer: bool) -> list[
     if not any(test.located.files for test in chosen) and any(ranks[:2]):
         chosen = tests(*_FAILING, are_known=False)  # none is known, so none is preferred
     chosen = _without_templates(chosen, narrow, known)
-    covered = {path for test in chosen for path in test.located.files}
-    return chosen + [test for test in failed_files if covered.isdisjoint(test.located.files)]
+    covered = {
+        (path, owner)
+        for test in chosen
+        for path in test.located.files
+        for owner in ("", test.located.mention.class_name)
+    }
+    return chosen + [
+        test
+        for test in failed_files
+        if not any(
+            (path, test.located.mention.class_name) in covered for path in test.located.files
+        )
+    ]
 
 
 def _without_templates(chosen: list[Test], named: list[Test], known: KnownTests) -> list[Test]:
@@ -219,9 +235,21 @@ def _find_errors(tests: list[Test], named: list[Test], loose: list[tuple[int, Er
     if by_turns := _errors_by_turns(places, loose):
         for test in chosen & by_turns.keys():
             test.error = by_turns[test]
+    elif any(rival.said in (Said.STRUCK_OUT, Said.TICKED) for rival in set(rivals) - chosen):
+        return  # it may be that test's
     elif error := _only_error([error for _, error in loose]):
         for test in tests:
             test.error = error
+
+
+def _inherit_variables(tests: list[Test], named: list[Test]) -> None:
+    """From the command that ran a test's whole file, if the report has just one."""
+    commands = [(t.located.files, s.env) for t in named if not t.is_narrow for s in t.sightings]
+    commands = [(files, env) for files, env in commands if env]
+    for test in tests:
+        envs = [env for files, env in commands if files & test.located.files]
+        if envs and not test.env and all(env == envs[0] for env in envs):
+            test.sightings[0].env = envs[0]
 
 
 def _only_error(errors: list[Error]) -> Error | None:
@@ -261,6 +289,8 @@ def _on_tests(chosen: list[Test], named: list[Test], known: KnownTests) -> list[
         remarks.append(
             f"This repository does not seem to have {_names(unknown)}. Check `repo` and `base`."
         )
+    if vague := [test for test in chosen if len(test.located.files) > 1]:
+        remarks.append(f"Several files may hold {_names(vague)}. Give a path to choose one.")
     by_reason: dict[str, list[Test]] = defaultdict(list)
     for test in named:
         is_failing = test.said in (_FAILING if test.is_narrow else (Said.FAILED, Said.LISTED))

@@ -8,6 +8,9 @@ _TOKEN = re.compile(rf"(?<![\w./\\-])[\w./\\-]+(?:::(?:\(\)::)?{_NAME})*")
 _FUNCTION = re.compile(r"test(?:_\w|[A-Z\d])")
 _TEST_CLASS = re.compile(r"_*(?:Test[A-Z_\d]\w*|[A-Z]\w*Test\w*)")
 _ENDS_PARAMETERS = re.compile(r"\](?=$|[\s`'\",)|~*])")
+_NOT_IMPORTED = re.compile(
+    r"(?<![\w.])[\w.]+(?= \(unittest\.loader\._FailedTest\b)|(?<=to import test module: )[\w.]+"
+)
 _WITH_TESTS = (".py", ".txt", ".rst", ".md")
 
 
@@ -44,6 +47,9 @@ def mentions_in(line: str) -> list[Mention]:
     """In their order. Each function has taken what it lacked from its nearest neighbours."""
     if "test" not in line.lower() and "::" not in line:
         return []
+    if module := _NOT_IMPORTED.search(line):
+        path = module[0].replace(".", "/") + ".py"
+        return [Mention(*module.span(), path=path, is_module=True, is_whole=True)]
     found: list[Mention] = []
     for token in _TOKEN.finditer(line):
         is_in_last = found and token.start() < found[-1].end
@@ -92,14 +98,14 @@ def _parameters_at(line: str, start: int) -> str:
     """They may hold anything, brackets and spaces too."""
     if line[start : start + 1] != "[":
         return ""
-    ends = [end.end() for end in _ENDS_PARAMETERS.finditer(line, start, start + 1000)]
+    ends = {end.end() for end in _ENDS_PARAMETERS.finditer(line, start, start + 1000)}
     depth = 0
     for bracket in re.finditer(r"[\[\]]", line[start : start + 1000]):
         depth += 1 if bracket[0] == "[" else -1
         end = start + bracket.end()
         if depth <= 0 and (end in ends or line[end : end + 1] in ".:;"):
             return line[start:end]
-    return line[start : ends[0]] if ends else ""
+    return line[start : min(ends)] if ends else ""
 
 
 def _with_owners(test: Mention, owners: list[Mention], line: str) -> Mention:

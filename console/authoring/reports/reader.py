@@ -25,6 +25,7 @@ _BULLET = re.compile(r"(?:\W|\d+[.)]|\[[ xX]\])*(?:\w+,+)?")
 _TICKED = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[[xX]\]")
 _STRUCK_OUT = re.compile(r"~~.+?~~|<(?:del|s|strike)>.+?</")
 _LEFT_OUT_BY_OPTION = re.compile(r"--(?:deselect|ignore)[ =]\S+")
+_ENDS_IN_FAILURE = re.compile(r"FAILED|\b(?:ERROR|FAIL)\s*(?:[(\[].*)?$")  # and not in a log line
 _NAME_ALONE = re.compile(r"(\w+\.)?test\w+(\[.*\])?")
 
 
@@ -39,6 +40,7 @@ class Sighting:
     env: dict[str, str] = field(default_factory=dict)
     keywords: str = ""  # a -k that is more than a test's name
     is_launched: bool = False  # by torchrun or the like
+    is_exact: bool = False  # pytest heads a traceback with every class that the test is in
 
 
 @dataclass
@@ -57,7 +59,7 @@ class ReportReader:
         self.paths: set[str] = set()  # all that it names
         self.loose_errors: list[tuple[int, Error]] = []  # by line: those of no known test
         self._traceback = _Traceback()
-        self._running: Sighting | None = None  # its verdict may come on a later line
+        self._running: list[Sighting] = []  # of one test, whose verdict may come on a later line
         self._heading: Said | None = None
         self._heading_ends_at_gap = False
         self._is_fenced = False
@@ -82,6 +84,9 @@ class ReportReader:
         if _CHAIN.search(line):
             self._traceback.error = None
 
+        if self._ends_a_docstring(number, line):
+            self._note_surroundings(line)
+            return
         found = error_in(line)
         text = line[: found.start] if found else line
         seen = self._see(number, text, is_section, has_error=bool(found))
@@ -94,6 +99,12 @@ class ReportReader:
 
     # Tests
 
+    def _ends_a_docstring(self, number: int, line: str) -> bool:
+        """unittest puts it, and then the verdict, under the test's name."""
+        follows_a_name = self._running and self._running[0].line == number - 1
+        is_a_name = re.match(r"\s*\w+ \([\w.]+\)", line)
+        return bool(follows_a_name and " ... " in line and not is_a_name and "::" not in line)
+
     def _see(self, number: int, line: str, is_section: bool, has_error: bool) -> list[Sighting]:
         line = _LEFT_OUT_BY_OPTION.sub(lambda option: " " * len(option[0]), line)
         names = mentions_in(line)
@@ -101,8 +112,10 @@ class ReportReader:
         command = command_in(line) if names else None
         tests = [name for name in names if name.function] or _files_and_classes(names, line)
         keywords = command.value_of("-k") if command else ""
+        ids = [test for test in tests if "::" in line[test.start : test.end]]
+        files = [name for name in names if name.path and not name.function and name not in ids]
         if keywords and not _NAME_ALONE.fullmatch(keywords):
-            tests = [name for name in names if name.path and not name.function]
+            tests = sorted(ids + files, key=lambda test: test.start)
         else:
             keywords = ""
         seen = []
@@ -114,18 +127,26 @@ class ReportReader:
                 said = Said.NAMED
             elif said is None and has_error:
                 said = Said.FAILS
-            said = _as_marked(line, test) or said or self._unsaid(line, test, tests, command)
-            sighting = Sighting(test, said, number, keywords=keywords)
+            said = _as_marked(line, test) or said or self._unsaid(line, test, tests, command, names)
+            is_exact = is_section and line.lstrip().startswith("_")
+            sighting = Sighting(test, said, number, keywords=keywords, is_exact=is_exact)
             if command:
                 sighting.env, sighting.is_launched = command.env, command.has_launcher
             seen.append(sighting)
         self.sightings += seen
+        if command and ids and not keywords:  # the files that it runs beside those
+            self.sightings += [Sighting(file, Said.NAMED, number) for file in files]
         if seen:
             self._follow(seen, line, is_section)
         return seen
 
     def _unsaid(
-        self, line: str, test: Mention, tests: list[Mention], command: Command | None
+        self,
+        line: str,
+        test: Mention,
+        tests: list[Mention],
+        command: Command | None,
+        names: list[Mention],
     ) -> Said:
         """With no verdict on its line."""
         if self._heading:
@@ -134,7 +155,7 @@ class ReportReader:
             is_narrow = test.function or test.classes or command.value_of("-k")
             return Said.LISTED if is_narrow and len(tests) == 1 else Said.NAMED
         lead = _BULLET.match(line)
-        first = min(name.start for name in mentions_in(line))
+        first = names[0].start
         is_entry = (lead and lead.end() >= first) or line.lstrip().startswith("|")
         is_in_log = self._has_log and first == 0 and bool(test.path or test.classes)
         is_a_case = bool(lead and lead[0].endswith(","))  # as torch-xpu-ops lists them
@@ -156,15 +177,18 @@ class ReportReader:
         self._follows_footer = False
         self._heading_ends_at_gap |= self._heading is Said.PASSED
         if first.said not in (Said.IN_TRACEBACK, Said.IN_SOURCE):
-            has_verdict = first.said is Said.FAILED or re.search(r"PASSED|SKIPPED|\.\.\. ok", line)
+            has_failed = first.said is Said.FAILED and _ENDS_IN_FAILURE.search(line)
+            has_verdict = has_failed or re.search(r"PASSED|SKIPPED|\.\.\. ok", line)
             self._has_log |= bool(has_verdict) and first.said is Said.PASSED
-            self._running = first if first.mention.start == 0 and not has_verdict else None
+            own = [one for one in seen if one.mention.function == first.mention.function]
+            self._running = own if first.mention.start == 0 and not has_verdict else []
 
     def _note_surroundings(self, line: str) -> None:
         stripped = line.strip(" *_")
         if self._running and (said := verdict_on_its_own_line(line)):
-            self._running.said, self._running = said, None
-            self._has_log = True
+            for sighting in self._running:
+                sighting.said = said
+            self._running, self._has_log = [], True
         elif stripped.startswith("==="):  # pytest's. Its last one counts the passes
             self._is_among_passes = stripped.strip("= ") in ("PASSES", "XPASSES", "XFAILURES")
             has_no_results = verdict_of_heading(stripped) is Said.NO_RESULT

@@ -33,10 +33,12 @@ _VERDICTS = re.compile(
     rf"|\b{_PASS} (?:before|until)\b|\b{_FAIL}\b))"
     rf"|(?P<PASSES>(?i:\b{_PASS}\b))"
 )
+# Why a runner skipped a test, or expected it to fail.
+_REASON = re.compile(r"(\b(?:SKIPPED|XFAIL|XPASS)\b\W*?|\.\.\. skipped)(?: [('\"]| - |\d+: ).*")
 _CLAUSE_END = re.compile(r"(?<!\.)[.;!?]\s|\s(?:but|while|whereas|although|unlike)\s")
 _ON_ITS_OWN_LINE = re.compile(
     r"(?:^\s*|\W)(PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b(?: ?[(\[].*[)\]])?$"
-    r"|^\s*(ok|FAIL|ERROR|skipped|expected failure)(?: ['(].*)?$"
+    r"|(?:^\s*| \.\.\. )(ok|FAIL|ERROR|skipped|expected failure)(?: ['(].*)?$"
 )
 _NO_RESULTS = re.compile(
     r"slowest .*durations|warnings summary|items in this shard|^\s*[\d.]+s (call|setup|teardown) "
@@ -61,6 +63,7 @@ def verdicts_in(line: str, names: list[Mention], tests: list[Mention]) -> list[S
     for name in names:
         masked[name.start : name.end] = "\0" * len(masked[name.start : name.end])
     text = re.sub(r"https?://\S+", lambda url: " " * len(url[0]), "".join(masked))
+    text = _REASON.sub(r"\1", text)
     words = [(found.start(), _said(found)) for found in _VERDICTS.finditer(text)]
     ends = [found.end() for found in _CLAUSE_END.finditer(text)]
     # A clause that names no test speaks of the one before it.
