@@ -95,9 +95,9 @@ def test_a_large_suite_with_nothing_related(sweep_of, monkeypatch, path, name):
     assert sweep_of({}, {path: "2"}, project_has_sweeps=True) is None
 
 
-@pytest.mark.parametrize("path", ["limits.json", "src/kiln/unknown.py"])
+@pytest.mark.parametrize("path", ["limits.json", "src/kiln/unknown.py", "pyproject.toml"])
 def test_one_related_test_does_not_speak_for_a_file_that_has_none(sweep_of, path):
-    change = {path: "1", "tests/test_tiles.py": ANY + "\n", "CHANGES": "1"}
+    change = {path: "1", "tests/test_tiles.py": ANY + "'pyproject.toml'", "CHANGES": "1"}
     assert sweep_of(PYTHON, change, project_has_sweeps=True) == {
         "name": "all tests",
         "why": [f"No test could be tied to `{path}`, so all run."],

@@ -18,7 +18,7 @@ from console.authoring.related.operators import (
 from console.authoring.related.skip_lists import relisted_tests
 from console.authoring.related.sources import Sources
 from console.base.text import counted, listed
-from console.model.file_kinds import is_compiled, is_test_module
+from console.model.file_kinds import is_compiled, is_shared_config, is_test_module
 from console.recipe.checker import Table
 from console.trees.repository import Repository
 
@@ -156,7 +156,9 @@ class _Finder:
     def _namers(self, path: str) -> list[str]:
         """A script, a data file or a kernel that is compiled on demand is used by what names it."""
         name = posixpath.basename(path)
-        if name == "__init__.py" or is_test_module(path):
+        if name in ("__init__.py", "setup.py", "pytest.ini") or is_shared_config(path):
+            return []  # these act on all tests, whichever happens to name one
+        if is_test_module(path):
             return []
         quoted = re.compile(rf"""["'/ ]{re.escape(name)}["']""")
         return [user for user, t in self._sources.texts.items() if name in t and quoted.search(t)]
