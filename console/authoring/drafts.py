@@ -189,9 +189,8 @@ def _item_of_changed_tests(items: list[Table], git: Repository, old: str, new: s
 
 
 def _add_tests_of_stack(data: Table, git: Repository, name: str, fork: str, tip: str) -> None:
-    commits = git("rev-list", "--reverse", "--first-parent", f"{fork}..{tip}").split()
     is_test = matcher_of_tests(None)
-    for number, commit in enumerate(commits, 1):
+    for number, commit in enumerate(git.commits_between(fork, tip), 1):
         part, parent = f"{name}.{number}", f"{commit}^"
         is_a_test_first = commit != tip and all(map(is_test, git.changes(parent, commit)))
         if not is_a_test_first:

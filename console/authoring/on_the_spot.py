@@ -109,18 +109,14 @@ def for_reproduce(targets: list[str], base: str, read_report: Callable[[str], st
     return Draft(data | {"item": list(items.values())}, remarks)
 
 
-def _text_in(git: Repository, commit: str, target: str) -> bytes | None:
-    reply = git.execute("cat-file", "blob", f"{commit}:{_from_root(target, git.root)}")
-    return None if reply.code else reply.output
-
-
 def _is_a_report(target: str, git: Repository, commit: str) -> bool:
     """One that is absent is a report too, so that the error says so."""
     if target.endswith(".toml"):
         raise ConsoleError(f"{target} is no test or report. Run a recipe with `console run`.")
     if target.endswith(".py") or os.path.isdir(target) or "::" in target:
         return False
-    has_doctests = b"\n>>> " in (_text_in(git, commit, target) or b"").replace(b"    ", b"")
+    tracked = git.file_at(commit, _from_root(target, git.root)) or b""
+    has_doctests = b"\n>>> " in tracked.replace(b"    ", b"")
     is_a_file = target == "-" or os.path.exists(target) or target.endswith(_REPORT_SUFFIXES)
     return is_a_file and not has_doctests
 
@@ -128,7 +124,7 @@ def _is_a_report(target: str, git: Repository, commit: str) -> bool:
 def _item_for(target: str, git: Repository, commit: str, known: KnownTests) -> Table:
     entry = _from_root(target, git.root)
     if target.endswith(".py") and os.path.isfile(target):
-        tracked = _text_in(git, commit, target)
+        tracked = git.file_at(commit, entry)
         if tracked is None:  # no side has it, so it goes along in the command
             source = read_text(Path(target), "script", MAX_FILE_SIZE)
             return drafts.item_of(of_script(source, Path(target).name))

@@ -71,7 +71,8 @@ def init(source: str | None, output: Path | None, force: bool, **flags: Any) -> 
         return
     drafts.save(draft, output)
     parts = [counted(len(draft.data["item"]), "item")]
-    parts += [counted(len(sweeps), "sweep") for sweeps in [draft.data.get("sweep")] if sweeps]
+    if sweeps := draft.data.get("sweep"):
+        parts.append(counted(len(sweeps), "sweep"))
     say(f"Wrote {output} with {' and '.join(parts)}. Read it, then: console run {output}", err=True)
 
 

@@ -126,6 +126,10 @@ class Question(NamedTuple):
         """Names the question in trials and events."""
         return question_key(self.kind, self.name)
 
+    def asks_to_confirm(self, host: Host) -> bool:
+        """Its own `confirm`, or else the host's."""
+        return bool(self.settings.get("confirm", host.confirm))
+
     @property
     def expects_an_error(self) -> bool:
         return bool(self.expect or self.expect_regex)
@@ -195,6 +199,10 @@ class Patch(NamedTuple):
     # By PATH:LINE in an edited test of the base: the line at which that statement now ends.
     statement_ends: dict[str, int] = {}
     changed_code: list[ChangedCode] = []  # only where the host has `reach`
+
+    @property
+    def has_lines_to_reach(self) -> bool:
+        return any(code.statements for code in self.changed_code)
 
     @property
     def code_files(self) -> list[str]:

@@ -45,7 +45,9 @@ def project_around(folder: Path) -> ProjectFile:
     folder = folder.resolve()
     for root in (folder, *folder.parents):
         if os.path.exists(root / ".git"):
-            return _of_work_tree(root) if os.path.lexists(root / PROJECT_FILE) else _read(root)
+            return (
+                _of_work_tree(root) if os.path.lexists(root / PROJECT_FILE) else ProjectFile(root)
+            )
     return NO_PROJECT
 
 

@@ -135,6 +135,15 @@ class Repository(Git):
             return True
         return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
 
+    def commits_between(self, old: str, new: str) -> list[str]:
+        """Along first parents, oldest first. These are the parts of a stack."""
+        return self("rev-list", "--reverse", "--first-parent", f"{old}..{new}").split()
+
+    def file_at(self, commit: str, path: str) -> bytes | None:
+        """None if the commit has no such file."""
+        reply = self.execute("cat-file", "blob", f"{commit}:{path}")
+        return None if reply.code else reply.output
+
     def subject(self, commit: str) -> str:
         return self("log", "-1", "--format=%s", commit, "--")
 

@@ -38,8 +38,8 @@ def changed_names(git: Repository, old: str, new: str, path: str) -> list[str]:
 
 def _changed_functions(git: Repository, old: str, new: str, path: str) -> list[Names]:
     """A file that is not there has none."""
-    before = _functions(git.execute("cat-file", "blob", f"{old}:{path}").output)
-    after = _functions(git.execute("cat-file", "blob", f"{new}:{path}").output)
+    before = _functions(git.file_at(old, path) or b"")
+    after = _functions(git.file_at(new, path) or b"")
     return [names for names, code in after.items() if before.get(names) != code]
 
 

@@ -146,7 +146,7 @@ class _Finder:
                 for test, text in self._texts.items():
                     if file and posixpath.basename(test) != file:
                         continue
-                    written = tuple(_TEST.findall(text))
+                    written = () if file else tuple(_TEST.findall(text))
                     if file or any(name.startswith(written) for name in names):
                         why = f"has tests whose entries change in `{path}`"
                         yield _Pick(test, why, tuple(names[: MAX_KEYWORDS // 2]), is_narrow=True)
@@ -243,6 +243,8 @@ class _Finder:
         """The most exact first: those that the fewest files have tests of."""
         found: dict[str, Operator] = {}
         sources = [p for p in self._changed if is_compiled(p) and "cmake" not in p.lower()]
+        if not sources:  # which spares indexing every test's name
+            return []
         for path in sources[:MAX_FILES]:
             for one in operators_of(self._git, self._old, self._new, path, self._test_names):
                 found.setdefault(squashed(one.name), one)
@@ -288,7 +290,7 @@ class _Finder:
         near -= {"nativ", "kerne", "tenso", "funct"}
         is_near = {path for path in suites if near & {word[:5] for word in words_of(path)}}
         is_wide = set(filter(_OF_ALL_OPERATORS.search, suites))
-        suites = [p for p in suites if p in is_near | is_wide or not self._wrapped[p]]
+        suites = [p for p in suites if p in is_near or p in is_wide or not self._wrapped[p]]
         suites.sort(
             key=lambda p: (_is_aside(p), "test_ops" not in p, p not in is_near, p not in is_wide)
         )

@@ -22,7 +22,7 @@ def relisted_tests(git: Repository, old: str, new: str, path: str) -> dict[str, 
 
 
 def _listed(git: Repository, commit: str, path: str) -> set[tuple[str, str]]:
-    text = git.execute("cat-file", "blob", f"{commit}:{path}").output.decode(errors="replace")
+    text = (git.file_at(commit, path) or b"").decode(errors="replace")
     listed, file = set(), ""
     for name, suffix in _NAME.findall(re.sub("#.*", "", text)):
         if suffix:

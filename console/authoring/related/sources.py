@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from console.model.file_kinds import is_test_module, matcher_of_tests
+from console.run.planning.own_files import plugins_setting
 from console.trees.repository import Repository
 
 _IMPORT = re.compile(
@@ -19,7 +20,6 @@ _IMPORT = re.compile(
 )
 # As for `python -m`, `pytest_plugins`, `mock.patch` and `import_module`.
 _QUOTED_MODULE = re.compile(r"""["'](\w+(?:\.\w+)+)["':]|-m["', ]+([\w.]+)""")
-_PLUGINS = re.compile(r"(?m)^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)")
 _COMPUTES_IMPORTS = re.compile(
     r"""\b(?:import_module|__import__)\((?!\s*["'][\w.]+["']\s*\))"""
     r"|\b(?:spec_from_file_location|walk_packages|iter_modules|run_path|run_module)\("
@@ -66,7 +66,7 @@ class Sources:
             names.update([module, dynamic], (f"{module}.{one}".lstrip(".") for one in listed))
         for dotted, program in _QUOTED_MODULE.findall(self.texts[path]):
             names.update([dotted, program, program and f"{program}.__main__"])
-        names.update(re.findall(r"[\w.]+", " ".join(_PLUGINS.findall(self.texts[path]))))
+        names.update(re.findall(r"[\w.]+", plugins_setting(self.texts[path])))
         for name in list(names):
             while name := name.rpartition(".")[0]:
                 names.add(name)

@@ -70,16 +70,21 @@ def error_in(line: str) -> FoundError | None:
         other = _ANY_TYPE.match(stripped)
         return FoundError(Error(other[1], other[2]), 0) if other else None
     before, text = line[: found.start()], found[2]
-    if before.replace("```", "").count("`") % 2:
+    if opens_backticks(before):
         text = text.partition("`")[0]
     elif before.endswith(('"', "“")):
         text = re.split('["”]', text)[0]
     return FoundError(Error(found[1], text.removesuffix("```").rstrip()), found.start())
 
 
+def opens_backticks(text: str) -> bool:
+    """Whether what follows it is inline code."""
+    return text.replace("```", "").count("`") % 2 == 1
+
+
 def stands_apart(lead: str) -> bool:
     """Whether an error after this text is quoted as it was, and is no part of a sentence."""
-    is_quoted = lead.replace("```", "").count("`") % 2 or lead.endswith(('"', "“"))
+    is_quoted = opens_backticks(lead) or lead.endswith(('"', "“"))
     return bool(is_quoted or _LEADS_AN_ERROR.fullmatch(lead))
 
 

@@ -193,9 +193,10 @@ def _without_templates(chosen: list[Test], named: list[Test], known: KnownTests)
                     cases[template].append(test)
     for template, own in cases.items():
         for test in own:
+            said = test.said
             for one in template.sightings:
                 errors = one.errors if len(own) == 1 else []
-                test.sightings.append(Sighting(one.mention, test.said, one.line, errors, one.env))
+                test.sightings.append(Sighting(one.mention, said, one.line, errors, one.env))
         template.sightings = [
             Sighting(one.mention, Said.IN_SOURCE, one.line, one.errors if len(own) > 1 else [])
             for one in template.sightings

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from console.authoring.reports.commands import Command, command_in
-from console.authoring.reports.errors import Error, error_in, stands_apart
+from console.authoring.reports.errors import Error, error_in, opens_backticks, stands_apart
 from console.authoring.reports.lines import with_continuations_joined, without_markup
 from console.authoring.reports.mentions import Mention, mentions_in
 from console.authoring.reports.verdicts import (
@@ -253,4 +253,4 @@ def _as_marked(line: str, test: Mention) -> Said | None:
 
 def _follows_directly(lead: str, test: Mention) -> bool:
     between = re.sub(r"\([\w./]+\)|FAILED", "", lead[test.end :])
-    return stands_apart("`" * (lead[: test.end].replace("```", "").count("`") % 2) + between)
+    return stands_apart("`" * opens_backticks(lead[: test.end]) + between)

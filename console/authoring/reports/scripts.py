@@ -14,6 +14,7 @@ from console.authoring.known_tests import KnownTests
 from console.authoring.reports.commands import Command, command_in
 from console.authoring.reports.lines import with_continuations_joined
 from console.base.text import listed, shorten
+from console.run.planning.own_files import END_OF_SCRIPT
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)[^`]*$")
 _PYTHON = ("", "py", "python", "python3", "pycon", "text")
@@ -148,7 +149,7 @@ def _holds_tests(source: str) -> bool:
 
 def of_script(source: str, name: str, launch: Command | None = None) -> Reproducer:
     """The script goes in a file outside the tree: Triton and torchrun need one."""
-    end = "END_OF_SCRIPT"
+    end = END_OF_SCRIPT
     while end in source:
         end += "_"
     run = f'"$CONSOLE_PYTHON" {"-m pytest " if _holds_tests(source) else ""}{_SCRIPT}'

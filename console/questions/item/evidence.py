@@ -25,7 +25,7 @@ class ItemEvidence(TrialEvidence):
         """Whether a failure must show again after the patched side has run."""
         if self.job.has_first_rules or not self.has_side(Side.PATCHED):
             return False
-        return bool(self.question.settings.get("confirm", self.job.host.confirm))
+        return self.question.asks_to_confirm(self.job.host)
 
     @functools.cached_property
     def old_forms(self) -> OldForms:

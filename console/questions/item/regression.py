@@ -85,7 +85,7 @@ class _Search:
             return {self._bug_at(self._side_of(commit), test) for test in tests}
 
         suspects = narrow(evidence, history, Bug.IS_ABSENT, try_at)
-        confirms = evidence.question.settings.get("confirm", evidence.job.host.confirm)
+        confirms = evidence.question.asks_to_confirm(evidence.job.host)
         if suspects and confirms and not self._repeats(suspects, tests):
             return found._replace(did_not_repeat=not evidence.is_waiting)
         return found._replace(suspects=commits_at(history, suspects))

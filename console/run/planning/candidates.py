@@ -88,10 +88,9 @@ class Candidates:
 
     def _add_stack(self, stack: PatchSpec) -> None:
         fork, tip = self.refs.commit_range(stack.commits)
-        commits = self.git("rev-list", "--reverse", "--first-parent", f"{fork}..{tip}").split()
         self._stacks[stack.name] = []
         below = stack.on
-        for number, commit in enumerate(commits, 1):
+        for number, commit in enumerate(self.git.commits_between(fork, tip), 1):
             name = f"{stack.name}.{number}"
             self._stacks[stack.name].append(name)
             self._specs[name] = replace(stack, name=name, commits=commit, on=below)

@@ -34,7 +34,7 @@ def further_experiments(job: Job, trial: Trial) -> list[Experiment]:
         sources = patch.compiled_sources
         runs = 1 if len(sources) == 1 else 1 + len(sources)
         found.append(Experiment("uncompilable", runs, f"with {listed(sources, 3)} uncompilable"))
-    if any(code.statements for code in patch.changed_code):
+    if patch.has_lines_to_reach:
         found.append(Experiment("reach", 1, "traced, while a changed line has not run"))
     if patch.data_files and Side.CONTROL not in trial.sides and len(patch.code_files) > 1:
         about = f"if only tests open {listed(patch.data_files, 3)}, a control and an original side"

@@ -16,11 +16,17 @@ _SCRIPT = re.compile(
     r"|(?:^|[;&|]|\b(?:bash|sh|source|python[\d.]*) )\s*([\w.][\w./-]*)",  # whatever is run
     re.MULTILINE,
 )
+END_OF_SCRIPT = "END_OF_SCRIPT"  # of the here-document in which a draft carries a script
 # A report's script is Python. A file that it speaks of is no more a test for that.
-_DRAFTED_SCRIPT = re.compile(r"<<'(END_OF_SCRIPT_*)'\n.*?\n\1\n", re.DOTALL)
+_DRAFTED_SCRIPT = re.compile(rf"<<'({END_OF_SCRIPT}_*)'\n.*?\n\1\n", re.DOTALL)
 _MODULE = re.compile(r"\s-m\s*([\w.]+)")
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)", re.MULTILINE)
 _QUOTED = re.compile(r"""["']([\w.]+)["']""")
+
+
+def plugins_setting(source: str) -> str:
+    """What a Python file assigns to `pytest_plugins`, as it is written."""
+    return " ".join(_PLUGINS.findall(source))
 
 
 def plugins_of_conftests(git: Repository, commit: str) -> list[str]:
@@ -32,7 +38,7 @@ def plugins_of_conftests(git: Repository, commit: str) -> list[str]:
     for conftest in filter(None, listing.split("\0")):
         text = git.raw("cat-file", "blob", conftest).decode(errors="replace")
         folders = {"", "src", posixpath.dirname(conftest.partition(":")[2])}
-        for module in _QUOTED.findall(" ".join(_PLUGINS.findall(text))):
+        for module in _QUOTED.findall(plugins_setting(text)):
             paths += [posixpath.join(one, module.replace(".", "/") + ".py") for one in folders]
     return sorted(paths)
 

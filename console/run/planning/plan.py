@@ -60,7 +60,7 @@ class Plan:
 def confirms(job: Job, trial: Trial) -> bool:
     """Whether the trial's before side comes last too."""
     question = job.question(trial.question)
-    is_wanted = question.settings.get("confirm", job.host.confirm)
+    is_wanted = question.asks_to_confirm(job.host)
     return bool(is_wanted and Side.PATCHED in trial.sides and kind_of(question).is_about_a_bug)
 
 

@@ -28,7 +28,8 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
     earlier.refuse_unless_over()
     answers = earlier.judgement.answers
     unsettled = {a.question.key for a in answers if a.counts and a.colour is not Colour.GREEN}
-    unsettled |= {a.question.key for a in answers if a.patch in earlier.judgement.unreached}
+    unreached = earlier.judgement.unreached
+    unsettled |= {a.question.key for a in answers if a.patch in unreached}
     try:
         recipe = recipe_of(earlier.run)
         recipe.options = recipe.options._replace(fetch=fetch or recipe.options.fetch)
@@ -49,7 +50,8 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
     if not (unsettled or outdated):
         return None
     compilers = _trials_that_decide_together(plan, _needs_a_compiler)
-    outdated |= compilers | _trials_that_decide_together(plan, _has_lines_to_reach)
+    traced = _trials_that_decide_together(plan, lambda patch, _: patch.has_lines_to_reach)
+    outdated |= compilers | traced
     unsettled |= {key.question for key in compilers}
     again = unsettled | {key.question for key in outdated}
     standing = _trials_that_stand(earlier, keys - outdated, again)
@@ -108,10 +110,6 @@ def _with_other_trees(earlier: RunState, plan: Plan) -> set[TrialKey]:
 
 def _needs_a_compiler(patch: Patch, host: Host) -> bool:
     return bool(patch.compiled_sources and not host.build)
-
-
-def _has_lines_to_reach(patch: Patch, host: Host) -> bool:
-    return any(code.statements for code in patch.changed_code)
 
 
 def _trials_that_decide_together(plan: Plan, which: Callable[[Patch, Host], bool]) -> set[TrialKey]:
