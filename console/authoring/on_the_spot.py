@@ -1,9 +1,10 @@
-"""The recipes that `verify`, `reproduce` and `bisect` make up, and never write down."""
+"""The recipes that `verify`, `measure`, `reproduce` and `bisect` make up, and never write down."""
 
 import os
 import shlex
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from console.authoring import drafts
 from console.authoring.known_tests import KnownTests
@@ -11,7 +12,7 @@ from console.authoring.reports.locating import locate
 from console.authoring.reports.mentions import mentions_in
 from console.authoring.reports.scripts import of_script
 from console.authoring.toml_writer import Draft
-from console.base.text import listed
+from console.base.text import listed, one_line
 from console.errors import ConsoleError
 from console.model.file_kinds import is_compiled
 from console.recipe.checker import MAX_FILE_SIZE, Table
@@ -27,33 +28,71 @@ from console.trees.sources import open_repository
 _REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
 
 
+class _Work(NamedTuple):
+    """The user's work in progress."""
+
+    data: Table  # a recipe's title and patch
+    old: str
+    new: str
+
+
 def for_verify(tests: list[str], options: Options) -> Table:
-    """The uncommitted work against HEAD or, with none, the current branch against its base."""
     git = open_repository(Path.cwd())
+    items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
+    work = _find_work(git, options, "verify")
+    if work is None:
+        return _for_candidates(items, options)
+    data = work.data | {"item": items}
+    if not tests:
+        drafts.add_tests_of_change(data, git, work.old, work.new)
+    return data
+
+
+def for_measure(words: list[str], keys: Table, options: Options) -> Table:
+    git = open_repository(Path.cwd())
+    command = words[0] if len(words) == 1 else " ".join(_in_tree(w, git) for w in words)
+    table = {"name": one_line(command), "command": command, **keys}
+    if (here := os.path.relpath(Path.cwd().resolve(), git.root)) != ".":
+        table["command"] = f"cd {shlex.quote(here)} && {command}"
+        if "results" in keys and not keys["results"].startswith("~"):
+            table["results"] = os.path.join(here, keys["results"])
+    work = _find_work(git, options, "measure")
+    return (work.data if work else {"title": _title_of_candidates(options)}) | {"measure": [table]}
+
+
+def _in_tree(word: str, git: Repository) -> str:
+    """A whole path into the work tree would lead both sides to the same code."""
+    if word == "$CONSOLE_PYTHON":
+        return f'"{word}"'
+    if os.path.isabs(word) and Path(word).is_relative_to(git.root):
+        path = os.path.relpath(word, git.root)
+        if git.attempt("check-ignore", "-q", "--", word) is None:  # as a virtual environment is
+            return f'"$CONSOLE_TREE"/{shlex.quote(path)}'
+    return shlex.quote(word)
+
+
+def _find_work(git: Repository, options: Options, verb: str) -> _Work | None:
+    """The uncommitted work against HEAD or, with none, the current branch against its base.
+
+    None if there is neither, and `--try` names patches.
+    """
     refs = Refs(git)
     head = refs.resolve("HEAD", "base")
     work = changes.work_in_progress(git, recipe=None)
-    items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
-    data: Table
     if _is_a_patch(git, head, work):
         data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
-        old, new = head, work.tree
-    else:
-        branch = refs.current_branch() or head[:12]
-        try:
-            start = drafts.base_of(refs, branch, head, options.base)
-        except ConsoleError as error:
-            if options.candidates:
-                return _for_candidates(items, options)
-            if work.submodules:
-                raise ConsoleError(changes.on_changed_submodules(work.submodules)) from None
-            raise ConsoleError(f"There is no uncommitted work to verify. {error}") from None
-        data = {"title": git.subject(head) or "Verify", "patch": [{"branch": branch}]}
-        old, new = refs.fork_point(branch, head, [start]), head
-    data["item"] = items
-    if not tests:
-        drafts.add_tests_of_change(data, git, old, new)
-    return data
+        return _Work(data, head, work.tree)
+    branch = refs.current_branch() or head[:12]
+    try:
+        start = drafts.base_of(refs, branch, head, options.base)
+    except ConsoleError as error:
+        if options.candidates:
+            return None
+        if work.submodules:
+            raise ConsoleError(changes.on_changed_submodules(work.submodules)) from None
+        raise ConsoleError(f"There is no uncommitted work to {verb}. {error}") from None
+    data = {"title": git.subject(head) or verb.capitalize(), "patch": [{"branch": branch}]}
+    return _Work(data, refs.fork_point(branch, head, [start]), head)
 
 
 def _is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> bool:
@@ -64,10 +103,13 @@ def _is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> boo
     return False
 
 
+def _title_of_candidates(options: Options) -> str:
+    return ", ".join(Path(name).name for one in options.candidates for name in one.values())
+
+
 def _for_candidates(items: list[Table], options: Options) -> Table:
     """The work tree has no patch of its own, so those of `--try` are all."""
-    title = ", ".join(Path(name).name for one in options.candidates for name in one.values())
-    data: Table = {"title": title, "item": items}
+    data: Table = {"title": _title_of_candidates(options), "item": items}
     if not items:
         only_patches = options._replace(items=[])
         candidates = Candidates(read_recipe({"sweep": [{}]}, Path.cwd(), only_patches))

@@ -21,6 +21,14 @@ def user_name() -> str:
         return f"uid {os.getuid()}"
 
 
+def machine_id() -> str:
+    """The same in all of a machine's containers."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    except OSError:
+        return os.uname().nodename
+
+
 def shared_folder(path: str) -> Path:
     """A folder in which every user of the host may make files."""
     folder = Path(path).expanduser()

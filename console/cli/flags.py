@@ -38,6 +38,7 @@ def read_options(flags: dict[str, Any]) -> Options:
         fetch=flags.get("fetch", False),
         candidates=candidates,
         timeout=_read_timeout(flags.get("timeout")),
+        sanitizer=flags.get("sanitizer") or "",
     )
 
 

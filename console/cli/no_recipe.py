@@ -1,4 +1,4 @@
-"""The commands that run tests with no recipe."""
+"""The commands that run with no recipe."""
 
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,19 @@ import click
 from console.base.exit_codes import ExitCode
 from console.cli import options
 from console.errors import ConsoleError
+from console.model.vocabulary import Sanitizer
 
+_MEASURE_KEYS = {
+    *("pattern", "results", "case_columns", "value_column", "better", "claim", "margin"),
+    *("max_runs", "benchmark_files"),
+}
 _unskip = click.option(
     "--unskip", is_flag=True, help="Run the named tests even if a mark or a decorator skips them."
+)
+_sanitizer = click.option(
+    "--sanitizer",
+    type=click.Choice([tool.value for tool in Sanitizer]),
+    help="Run each test under this tool. A finding fails the test.",
 )
 _yes = click.option("--yes", "-y", is_flag=True, help="Run a report's commands without asking.")
 
@@ -19,6 +29,7 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Run a report's commands w
 @click.argument("targets", nargs=-1, required=True, metavar="TEST|REPORT|URL...")
 @options.choices_without_patches
 @_unskip
+@_sanitizer
 @_yes
 @options.outputs
 @options.detach
@@ -36,6 +47,7 @@ def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
 @click.option("--good", required=True, metavar="REV", help="A revision at which it passed.")
 @options.choices_without_patches
 @_unskip
+@_sanitizer
 @_yes
 @options.outputs
 @options.detach
@@ -52,6 +64,7 @@ def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
 @click.argument("tests", nargs=-1)
 @options.choices
 @_unskip
+@_sanitizer
 @options.outputs
 @options.detach
 def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
@@ -65,6 +78,66 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
 
     data = for_verify(list(tests), read_options(flags))
     return _start(["verify", *tests], data, [], flags)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@click.option(
+    "--pattern",
+    metavar="RE",
+    help="Finds numbers in the output, by the groups value and, if wanted, case and unit.",
+)
+@click.option("--results", metavar="FILE", help="A CSV or JSON file that the command writes.")
+@click.option(
+    "--case-column", "case_columns", multiple=True, metavar="NAME", help="Names a case. Repeatable."
+)
+@click.option("--value-column", metavar="NAME", help="Holds the number.")
+@click.option("--better", type=click.Choice(["lower", "higher"]), help="Default: lower.")
+@click.option(
+    "--claim",
+    type=click.Choice(["no_worse", "better"]),
+    help="With better, a patch that changes no case is red.",
+)
+@click.option("--margin", metavar="N%", help="A smaller change counts as none. Default: 5%.")
+@click.option("--max-runs", type=int, metavar="N", help="While a case is unclear. Default: 30.")
+@click.option(
+    "--benchmark-file",
+    "benchmark_files",
+    multiple=True,
+    metavar="GLOB",
+    help="Both sides get the patch's copy of only these files. Repeatable; '' for none.",
+)
+@options.choices_of_measure
+@options.outputs
+@options.detach
+def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
+    """Measure your uncommitted work, or the current branch, with no recipe.
+
+    Runs COMMAND without and with it, in turns, and gives each number's ratio with an interval.
+    With neither --pattern nor --results, the number is its wall time. One word in quotes is bash.
+    """
+    import shlex
+
+    from console.authoring.on_the_spot import for_measure
+    from console.cli.flags import read_options, read_outputs
+    from console.cli.follow import start
+    from console.recipe.load import read_recipe
+    from console.run.planning.plan import make_plan
+
+    chosen, outputs = read_options(flags), read_outputs(flags)
+    keys: dict[str, Any] = {}
+    words = ["console", "measure", *chosen.as_flags()]
+    for option in measure.params:
+        if option.name in _MEASURE_KEYS and (value := flags[option.name]) not in (None, ()):
+            values = value if option.multiple else [value]
+            keys[option.name] = list(filter(None, values)) if option.multiple else value
+            words += [word for one in values for word in (option.opts[0], str(one))]
+    if chosen.runs or "max_runs" in keys:
+        keys["runs"] = max(chosen.runs or min(keys["max_runs"], 6), 2)
+    data = for_measure(list(command), keys, chosen)
+    # The project's sweeps and checks are for `verify`.
+    recipe = read_recipe(data, Path.cwd(), chosen._replace(items=[data["measure"][0]["name"]]))
+    return start(make_plan(recipe, shlex.join([*words, "--", *command])), outputs)
 
 
 def _without_a_patch(

@@ -28,16 +28,23 @@ def _complete_run(context: click.Context, parameter: click.Parameter, start: str
 
 run_argument = click.argument("run", default="last", shell_complete=_complete_run)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-choices_without_patches = _together(
+_item = click.option(
+    "--item",
+    "items",
+    multiple=True,
+    metavar="NAME",
+    help="Run only this item, sweep, measure or check. An item's number will do. Repeatable.",
+)
+_try = click.option(
+    "--try",
+    "candidates",
+    multiple=True,
+    metavar="BRANCH|FILE",
+    help="Add a candidate patch. Repeatable.",
+)
+_where_and_how = _together(
     click.option(
         "--host", "hosts", multiple=True, metavar="NAME", help="Run on this host. Repeatable."
-    ),
-    click.option(
-        "--item",
-        "items",
-        multiple=True,
-        metavar="NAME",
-        help="Run only this item, sweep or check. An item's number will do. Repeatable.",
     ),
     click.option("--base", default="", metavar="REV", help="The revision to start from."),
     click.option(
@@ -52,18 +59,14 @@ choices_without_patches = _together(
         "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
     ),
 )
+choices_without_patches = _together(_where_and_how, _item)
+choices_of_measure = _together(_where_and_how, _try)
 choices = _together(
     choices_without_patches,
     click.option(
         "--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."
     ),
-    click.option(
-        "--try",
-        "candidates",
-        multiple=True,
-        metavar="BRANCH|FILE",
-        help="Add a candidate patch. Repeatable.",
-    ),
+    _try,
 )
 outputs = _together(
     click.option("--json", type=FILE, help="Also write the JSON summary here."),

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from ..model.job import Question
 from ..model.vocabulary import Colour, Reason
 from . import chance
+from .estimate import Estimate
 from .run_request import RunRequest
 from .tally import Tally
 
@@ -22,6 +23,7 @@ class Layout(enum.Enum):
 
     TESTS = enum.auto()  # a section with a table of all its tests, then remarks
     CHANGES = enum.auto()  # a section with totals, and a table of the tests that differ
+    CASES = enum.auto()  # a section with a table of numbers, in rows that have an `estimate`
     LINE = enum.auto()  # one line, in a table that all answers of its kind share
 
 
@@ -48,6 +50,7 @@ class Row(NamedTuple):
     counts: bool = True  # False: it has no say in the answer
     before_has_new_tests: bool = False
     side_note: SideNote | None = None
+    estimate: Estimate | None = None  # in place of the tallies, for a case of a measure
 
 
 class TestEdits(NamedTuple):
@@ -117,6 +120,11 @@ class Answer(ABC):
     def own_colour(self) -> Colour | None:
         """How it counts apart from its rows. None if a row carries its colour."""
         return self.colour
+
+    @property
+    def proves_a_claim(self) -> bool:
+        """Whether the patch has been shown to achieve something, beyond doing no harm."""
+        return False
 
     @property
     def totals(self) -> str:

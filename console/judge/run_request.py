@@ -16,6 +16,14 @@ class Watch(NamedTuple):
     messages: tuple[str, ...]  # of its errors. The same error again is not the watching's doing
 
 
+class Step(NamedTuple):
+    """The next process of a measure. Nothing else of the console's runs on the host meanwhile."""
+
+    patch: str
+    is_after: bool
+    is_warm_up: bool  # its numbers are thrown away, so it may be watched
+
+
 class Method(NamedTuple):
     """How tests are to be run, and where their results are kept."""
 
@@ -28,6 +36,7 @@ class Method(NamedTuple):
     watches: tuple[Watch, ...] = ()  # for the last of the runs
     comes_last: bool = False  # wait until the job has no other kind of request
     limits: tuple[tuple[str, float], ...] = ()  # seconds, for tests that have hung on this side
+    step: Step | None = None  # only one process runs, and `runs` is an estimate of the total
 
 
 USUAL = Method()

@@ -13,7 +13,8 @@ from ..model.vocabulary import FAILURES, Bucket, Reason, Side, Status
 from .chance import next_runs, rules_out_chance
 from .hangs import with_limits
 from .job_evidence import JobEvidence, SideResults
-from .run_request import USUAL, Method, RunRequest
+from .run_request import USUAL, Method, RunRequest, Step
+from .sanitized import unless_unchecked, why_off
 from .tally import Tally, needs_run, tally
 from .yardsticks import find_yardsticks, with_yardsticks
 
@@ -86,6 +87,8 @@ class TrialEvidence:
         found = self.results(side, bucket).tally(test)
         if found.failed and self.question.trigger and side is not Side.UNTRIGGERED:
             return tally([_allowing_for_trigger(result) for result in found.results])
+        if self.question.sanitizer and isinstance(side, ExtraSide):
+            return unless_unchecked(found, [self.results(one) for one in self.trial.sides])
         return found
 
     @functools.cached_property
@@ -136,6 +139,12 @@ class TrialEvidence:
         if not self._has_failed(side):
             self._ask(side, runs, method, [])
         return False
+
+    def require_step(self, side: AnySide, step: Step, to_come: int) -> None:
+        """Requires one process of a measure. The side expects `to_come`, with this one."""
+        done = sum(map(len, self.results(side).results.values()))
+        if not self._has_failed(side):
+            self._ask(side, done + to_come, Method(step=step), [self.question.name])
 
     def has_all_runs(self, side: AnySide, runs: int, bucket: Bucket = Bucket.MAIN) -> bool:
         key = side, runs, bucket
@@ -223,7 +232,15 @@ class TrialEvidence:
         for side in self.trial.sides:
             if wrong_import := self.wrong_import(side):
                 return wrong_import
-        return None
+        return self._sanitizer_off()
+
+    def _sanitizer_off(self) -> Obstacle | None:
+        if not self.question.sanitizer:
+            return None
+        sides = {self.label(side): self.results(side) for side in self.trial.sides}
+        before = [self.results(Side.BASE), self.results(Side.CONTROL)]
+        detail = why_off(sides, before, self.results(Side.PATCHED))
+        return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
 
     def wrong_import(self, side: AnySide) -> Obstacle | None:
         if self.patch is None:

@@ -46,6 +46,11 @@ REASONS = {
     Reason.WRONG_IMPORT: "The tests loaded another copy of the code.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.NOTHING_RAN: "No test ran.",
+    Reason.SANITIZER_OFF: "Nothing shows that the sanitizer was on, so its silence does not count.",
+    Reason.OUTPUT_VARIES: "The output differs from run to run, also without the patch.",
+    Reason.COMMAND_FAILED: "The command failed.",
+    Reason.NO_NUMBER: "A number is lacking, so the sides cannot be compared.",
+    Reason.BENCHMARK_CHANGE_ONLY: "The patch changes only the benchmark, which both sides share.",
 }
 
 

@@ -153,10 +153,61 @@ class Began(NamedTuple):
     log_from: int = 0
 
 
+@stored("Reading", "case value unit")
+class Reading(NamedTuple):
+    """What one process of a measure gave for one case: the median of its values."""
+
+    case: str
+    value: Optional[float] = None  # None: what it gave is no number
+    unit: str = ""
+
+
+@stored("DeviceState", "device clock memory_clock is_shared")
+class DeviceState(NamedTuple):
+    """As the vendor's tool tells it just after a process. Clocks are in MHz, and 0 is unknown."""
+
+    device: str
+    clock: int = 0
+    memory_clock: int = 0
+    is_shared: Optional[bool] = None  # with processes outside the console
+
+
+@stored("Sample", "patch is_after readings problem can_swap devices")
+class Sample(NamedTuple):
+    """One process of a measure."""
+
+    patch: str
+    is_after: bool
+    readings: list[Reading] = []
+    problem: str = ""  # why it has none
+    can_swap: bool = True  # its side can be put in place again with no build
+    devices: list[DeviceState] = []
+
+
+@stored("Printed", "sha256 start")
+class Printed(NamedTuple):
+    """A command's standard output."""
+
+    sha256: str
+    start: str = ""
+
+
+@stored("Sanitized", "doubt fault has_finding checked unchecked")
+class Sanitized(NamedTuple):
+    """Whether a sanitizer was on in one run of one test."""
+
+    doubt: str = ""  # why its silence shows nothing, which another test's run may make up for
+    fault: str = ""  # why it could not work at all
+    has_finding: bool = False
+    # The names of the project's binaries that were loaded, with its checks and without.
+    checked: list[str] = []
+    unchecked: list[str] = []
+
+
 @stored(
     "Result",
     "process test status ms log_from log_to message trace is_import_error failed_at raised_in "
-    "missed tests_run fails_pytest died_later raised_by_test error_types",
+    "missed tests_run fails_pytest died_later raised_by_test error_types sample printed sanitized",
     shows_expect="shows",
     shows_expect_after="shows_after",
     needs_recheck="starved",
@@ -191,6 +242,9 @@ class Result(NamedTuple):
     died_later: bool = False  # set by a judge: it passed, and then its process died
     raised_by_test: bool = False  # in test code, and not in anything that it called
     error_types: list[str] = []  # of each step or subtest that failed, as in "call: KeyError"
+    sample: Optional[Sample] = None
+    printed: Optional[Printed] = None  # with `same_output`
+    sanitized: Optional[Sanitized] = None
 
 
 @stored("DiedAtExit", "process how message trace shows_expect")

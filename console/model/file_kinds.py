@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import posixpath
 import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -34,6 +35,8 @@ _COMPILED_TESTS = [
     for suffix in ("c", "cc", "cpp", "cxx", "cu", "hip", "go")
 ]
 DEFAULT_TEST_FILES = [*_TESTS, *_HELPERS, *_COMPILED_TESTS]
+_BENCHMARK = re.compile(r"(^|[/_-])(micro|py)?bench(es|marks?|marking)?([/_.-]|$)", re.IGNORECASE)
+_TIMER = re.compile(r"(^|[/_])tim(ers?|ing)(_utils?)?\.\w+$")
 _BUILD_SCRIPT = re.compile(r"(^|/)((GNUm|M|m)akefile|meson\.build|BUILD(\.bazel)?)$|\.mk$")
 _SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _COMPILED = re.compile(
@@ -76,6 +79,25 @@ def matcher_of_tests(test_files: list[str] | None, own_tests: Iterable[str] = ()
     matches = glob_matcher([*globs, *_PYTEST_FILES])
     own = set(own_tests)
     return lambda path: path in own or matches(path)
+
+
+def matcher_of_benchmarks(
+    benchmark_files: list[str] | None, scripts: list[str], is_test: PathTest
+) -> PathTest:
+    """The files that decide what a measure's numbers mean. `scripts` are those that it runs."""
+    if benchmark_files is not None:
+        return glob_matcher(benchmark_files)
+    folders = {posixpath.dirname(script) for script in scripts}
+    # A script that is named as a benchmark is thereby told apart from the code beside it.
+    own_folders = {posixpath.dirname(s) for s in scripts if not _BENCHMARK.search(s)} - {"", "src"}
+
+    def is_benchmark(path: str) -> bool:
+        folder = posixpath.dirname(path)
+        if path in scripts or (folder in folders and _TIMER.search(path)):
+            return True
+        return folder in own_folders or is_test(path) or bool(_BENCHMARK.search(path))
+
+    return is_benchmark
 
 
 def matcher_of_plain_tests(test_files: list[str] | None) -> PathTest:

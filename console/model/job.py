@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple, Optional
 
 from ..base.codec import stored
 from .file_kinds import is_compiled, is_data
-from .vocabulary import Isolation, Reason, Side
+from .vocabulary import Isolation, Reason, Sanitizer, Side
 
 # A job is always judged by the rules that it was made under, since newer ones may want evidence
-# that it never gathered. Version 1 is release 0.1.0's.
-RULES = 2
+# that it never gathered. Version 1 is release 0.1.0's. Version 3 times a sweep's slow tests.
+RULES = 3
 
 
 @stored(
@@ -80,12 +80,12 @@ class FlakyRule(NamedTuple):
     "Unit",
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
     "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
-    "unskip worked_at",
+    "unskip worked_at sanitizer sanitizer_args fail_regex",
     flaky_rules="rules",
     other_keys_in="settings",
 )
 class Question(NamedTuple):
-    """An `[[item]]`, `[[sweep]]` or `[[check]]` of a recipe.
+    """An `[[item]]`, `[[sweep]]`, `[[check]]` or `[[measure]]` of a recipe.
 
     The fields are what the planner and the runners act on, whatever the kind. Keys that only the
     kind's own code reads are in `settings`.
@@ -108,6 +108,9 @@ class Question(NamedTuple):
     runs: int = 1
     max_runs: int = 1
     unskip: bool = False
+    sanitizer: Optional[Sanitizer] = None
+    sanitizer_args: list[str] = []
+    fail_regex: str = ""
     # What to look for in a failure.
     expect: str = ""
     expect_regex: str = ""
@@ -281,6 +284,12 @@ class EditedTree(NamedTuple):
         return cls(*json.loads(key)) if key.startswith("[") else None
 
 
+@stored("BenchmarkFile", "path is_new")
+class BenchmarkFile(NamedTuple):
+    path: str
+    is_new: bool = False
+
+
 @stored("Tag", "name distance is_annotated")
 class Tag(NamedTuple):
     """What `git describe` needs to know of a commit's history."""
@@ -291,7 +300,10 @@ class Tag(NamedTuple):
 
 
 @stored(
-    "Trial", "patch sides problem detail history is_deferred", question="unit", is_rival="rival"
+    "Trial",
+    "patch sides problem detail history is_deferred benchmark",
+    question="unit",
+    is_rival="rival",
 )
 class Trial(NamedTuple):
     """One question asked of one patch, or of the base alone."""
@@ -304,6 +316,7 @@ class Trial(NamedTuple):
     history: Optional[History] = None
     is_rival: bool = False  # one of several patches, of which one must fix the item
     is_deferred: bool = False  # for `rerun`: it was green, so it waits until nothing else is red
+    benchmark: list[BenchmarkFile] = []  # for a measure: what its base side takes from the patch
 
 
 @stored("Ablation", "patch path header trees")
@@ -366,6 +379,10 @@ class Job(NamedTuple):
     @property
     def has_first_rules(self) -> bool:
         return self.rules == 1
+
+    @property
+    def times_slow_tests(self) -> bool:
+        return self.rules >= 3
 
     @property
     def is_explanation(self) -> bool:

@@ -118,6 +118,12 @@ def _quantity(units: dict[str, int], what: str) -> Callable[[Any], float]:
     return read
 
 
+def _percentage(value: Any) -> float:
+    found = isinstance(value, str) and re.fullmatch(r"\s*(\d{1,2}(?:\.\d+)?)\s*%\s*", value)
+    _require(bool(found), 'a percentage below 100, such as "5%"', value)
+    return float(value.strip().rstrip("%")) / 100
+
+
 def number(least: int, most: int) -> ValueType:
     def read(value: Any) -> int:
         is_in_range = _is_int(value) and least <= value <= most
@@ -160,6 +166,7 @@ ARGUMENTS = ValueType(_arguments, _STRINGS)
 TABLE = ValueType(_table, {"type": "object", "additionalProperties": _LABEL})
 VARIABLES = ValueType(_variables, TABLE.schema)
 REGEX = ValueType(_regex, _STRING)
+PERCENTAGE = ValueType(_percentage, _STRING)  # read as a fraction
 DURATION = ValueType(
     _quantity(
         {"": 1, "s": 1, "m": 60, "h": 3600},

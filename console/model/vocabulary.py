@@ -49,6 +49,7 @@ class Bucket(StrEnum):
     UNSKIPPED = "unskipped"  # a test's old form, with its skips lifted
     AS_BASE = "base"  # a check on the base; in a stack, that tree is also a patched side
     TRACED = "traced"  # only to see which lines run
+    TIMED = "timed"  # a sweep's slow test, once more with warm caches
 
 
 class Colour(StrEnum):
@@ -76,6 +77,17 @@ class Outcome(StrEnum):
     PENDING = "PENDING"
 
 
+class MeasureOutcome(StrEnum):
+    """The verdict on a measure, or on one of its cases."""
+
+    BETTER = "BETTER"
+    WORSE = "WORSE"
+    SAME = "SAME"
+    UNCLEAR = "UNCLEAR"
+    UNVERIFIED = "UNVERIFIED"
+    PENDING = "PENDING"
+
+
 class Reason(StrEnum):
     """Why a result is not green."""
 
@@ -96,6 +108,11 @@ class Reason(StrEnum):
     NOT_COLLECTED = "not_collected"
     COLLECTION_ERROR = "collection_error"
     NOTHING_RAN = "nothing_ran"
+    SANITIZER_OFF = "sanitizer_off"
+    OUTPUT_VARIES = "output_varies"
+    COMMAND_FAILED = "command_failed"
+    NO_NUMBER = "no_number"
+    BENCHMARK_CHANGE_ONLY = "benchmark_change_only"
     # What kept the experiment from being made.
     WRONG_IMPORT = "wrong_import"
     PATCH_CONFLICT = "patch_conflict"
@@ -145,6 +162,7 @@ class SweepClass(StrEnum):
     FAILS_DIFFERENTLY = "FAILS_DIFFERENTLY"
     TEST_CHANGED = "TEST_CHANGED"
     UNEXPECTED_SUCCESS = "UNEXPECTED_SUCCESS"
+    SLOWER = "SLOWER"
     FLAKY = "FLAKY"
     BROKEN_BASE = "BROKEN_BASE"
     UNSTABLE = "UNSTABLE"
@@ -169,6 +187,13 @@ class ReviewVerdict(StrEnum):
     WEAK_ACCEPTED = "weak-accepted"
     WEAK_REJECTED = "weak-rejected"
     STRONG_REJECTED = "strong-rejected"
+
+
+class Sanitizer(StrEnum):
+    COMPUTE_SANITIZER = "compute-sanitizer"
+    ASAN = "asan"
+    UBSAN = "ubsan"
+    VALGRIND = "valgrind"
 
 
 class Isolation(StrEnum):

@@ -13,6 +13,7 @@ from ..model import values
 from ..model.values import Key
 from ..model.vocabulary import Bucket, Colour, Reason, Side, Status
 from .kind import COMMON_KEYS, QuestionKind, RecipeTable
+from .same_output import Comparison, compare_outputs
 
 # In a stack one tree is patched for one patch and base for the next, with another CONSOLE_BASE.
 _AS_BASE = Method(bucket=Bucket.AS_BASE)
@@ -84,6 +85,9 @@ class Check(QuestionKind[CheckAnswer]):
     keys = {
         "name": Key(values.WORD, "Default: its command."),
         "command": Key(values.WORD, "Bash, run in the tree's root. Exit 0 passes."),
+        "same_output": Key(
+            values.FLAG, "It passes only if its standard output is the same as on the base."
+        ),
         "patches": Key(values.WORDS, "Default: all."),
         **COMMON_KEYS,
     }
@@ -104,21 +108,26 @@ class Check(QuestionKind[CheckAnswer]):
             needs_base = after is not None and after.failed
         else:
             needs_base = True
-        before = None
-        if needs_base:
+        compared = Comparison(after)
+        compares = evidence.question.settings.get("same_output") and evidence.patch
+        if compares and not evidence.obstacle:
+            compared = compare_outputs(evidence, after)
+        elif needs_base:
             evidence.require_all(Side.BASE, _AS_BASE)
+        before = None
+        if needs_base or compares:
             before = _result_of_command(evidence, Side.BASE, _AS_BASE.bucket)
-        obstacle = evidence.final_obstacle() or _ran_no_test(after or before)
+        obstacle = evidence.final_obstacle() or _ran_no_test(after or before) or compared.obstacle
         return CheckAnswer(
             question=evidence.question,
             patch=evidence.trial.patch,
             host=evidence.job.host.name,
             requests=evidence.requests,
             reason=obstacle.reason if obstacle else None,
-            detail=obstacle.detail if obstacle else "",
+            detail=obstacle.detail if obstacle else compared.difference,
             patch_at_fault=bool(obstacle and obstacle.patch_at_fault),
             before=before,
-            after=after,
+            after=compared.after,
         )
 
     def summarise(self, answers: list[CheckAnswer]) -> str:

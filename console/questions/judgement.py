@@ -11,7 +11,7 @@ from ..judge.job_evidence import JobEvidence
 from ..judge.run_request import RunRequest
 from ..judge.trial_evidence import TrialEvidence
 from ..model.job import Job, Trial
-from ..model.vocabulary import Colour, Outcome
+from ..model.vocabulary import Colour
 from .item.answer import ItemAnswer
 from .item.hunks import HunkAnswer, join_hosts, judge_hunk
 from .reach import Reach, join_shards, judge_reach
@@ -52,9 +52,9 @@ class Judgement(NamedTuple):
     def unreached(self) -> list[str]:
         """The patches that no test is known to have met, on any host. A beaten rival is none."""
         known = {reach.patch for reach in self.reach if reach.ran or reach.is_pending}
+        known |= {one.patch for one in self.answers if one.patch and one.proves_a_claim}
         for patch in {item.patch for item in self.items if item.patch}:
-            own = [item for item in self.items if item.patch == patch]
-            if any(i.outcome is Outcome.FIXED for i in own) or not any(i.counts for i in own):
+            if not any(item.counts for item in self.items if item.patch == patch):
                 known.add(patch)
         with_lines = dict.fromkeys(reach.patch for reach in self.reach if reach.has_lines)
         return [patch for patch in with_lines if patch not in known]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -10,19 +11,29 @@ from ..judge.answer import Answer
 from ..judge.trial_evidence import TrialEvidence
 from ..model import values
 from ..model.values import Key, Keys
-from ..model.vocabulary import Isolation
+from ..model.vocabulary import Isolation, Sanitizer
 
 AnswerT = TypeVar("AnswerT", bound=Answer)
 
 COMMON_KEYS: Keys = {
     "env": Key(values.VARIABLES, "Added to the host's."),
     "timeout": Key(values.DURATION, "In place of the host's."),
+    "fail_regex": Key(values.REGEX, "A test or a command whose output has this has failed."),
     "gpus": Key(values.number(1, 1024), "How many devices it needs. Default: 1."),
     "hosts": Key(values.NAMES, "Run it only on these hosts."),
 }
 PYTEST_KEYS: Keys = {
     "args": Key(values.ARGUMENTS, "Added to the host's."),
     "isolation": Key(values.choice(*Isolation), "In place of the host's."),
+}
+SANITIZER_KEYS: Keys = {
+    "sanitizer": Key(
+        values.choice(*Sanitizer),
+        "`compute-sanitizer`, `asan`, `ubsan` or `valgrind`. A finding fails its test.",
+    ),
+    "sanitizer_args": Key(
+        values.ARGUMENTS, "The tool's arguments; for `asan` and `ubsan`, options as `NAME=VALUE`."
+    ),
 }
 
 
@@ -41,6 +52,25 @@ class RecipeTable(Protocol):
 
     def read_file(self, file: str, what: str) -> tuple[Path, str] | None:
         """The file's path and text. Complains and returns None if it cannot be read."""
+
+
+def check_sanitizer_keys(table: RecipeTable) -> None:
+    arguments, tool = table.values.get("sanitizer_args", []), table.values.get("sanitizer")
+    if arguments and not (tool or "sanitizer" in table.written):
+        table.complain("sanitizer_args needs sanitizer.")
+    if tool in (Sanitizer.ASAN, Sanitizer.UBSAN):
+        for word in arguments:
+            if word.startswith("-") or "=" not in word:
+                table.complain(f"{tool} takes options as NAME=VALUE, not {word!r}.")
+
+
+def fill_in_runs(table: RecipeTable, default: int, default_max: Callable[[int], int]) -> None:
+    runs = table.values.get("runs", default)
+    if table.values.get("max_runs", runs) < runs:
+        table.complain(f"max_runs is below runs ({runs}). Raise it, or lower runs.")
+    runs = table.runs_option or runs
+    table.values["runs"] = runs
+    table.values["max_runs"] = max(runs, table.values.get("max_runs", default_max(runs)))
 
 
 class QuestionKind(ABC, Generic[AnswerT]):
@@ -62,6 +92,10 @@ class QuestionKind(ABC, Generic[AnswerT]):
     starts_in_cwd = True
     # A rerun may take the base's results from the earlier run.
     reuses_base = True
+    # Of several patches one must succeed, and that excuses the others. A rerun tries them all.
+    has_rivals = False
+    # Its base side takes the patch's copy of the benchmark.
+    shares_benchmark = False
 
     @abstractmethod
     def read(self, table: RecipeTable) -> str:

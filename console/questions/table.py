@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ..model.job import Question
-from . import check, item, sweep
+from . import check, item, measure, sweep
 from .kind import QuestionKind
 
 _ALL: list[QuestionKind[Any]] = [
     item.Item(),
     sweep.Sweep(),
+    measure.Measure(),
     check.Check(),
 ]
 KINDS = {kind.name: kind for kind in _ALL}

@@ -42,15 +42,19 @@ def unbuilt_sources(evidence: TrialEvidence) -> list[str]:
     return unbuilt
 
 
-def not_built(sources: list[str]) -> Obstacle | None:
+def not_built(sources: list[str], who: str = "The tests do") -> Obstacle | None:
     if not sources:
         return None
     names = listed([f"`{source}`" for source in sources], 10)
     return Obstacle(
         Reason.NOT_BUILT,
-        f"The tests do not compile {names}: no result changes when it is made uncompilable. "
+        f"{who} not compile {names}: no result changes when it is made uncompilable. "
         'Give `build`, or `build = "true"` if the change has no bearing on them.',
     )
+
+
+def uncompilable(evidence: TrialEvidence, sources: list[str]) -> ExtraSide:
+    return ExtraSide(EditedTree(evidence.tree(Side.PATCHED), sources).key, "uncompilable")
 
 
 def _telling_tests(evidence: TrialEvidence) -> list[str]:
@@ -62,7 +66,7 @@ def _telling_tests(evidence: TrialEvidence) -> list[str]:
 
 def _affected(evidence: TrialEvidence, sources: list[str], tests: list[str]) -> list[str]:
     """The tests whose result changes when these sources cannot be compiled."""
-    spoiled = ExtraSide(EditedTree(evidence.tree(Side.PATCHED), sources).key, "uncompilable")
+    spoiled = uncompilable(evidence, sources)
 
     def have_changed(tests: list[str], runs: int) -> list[str]:
         are_in = [evidence.require(spoiled, test, runs) for test in tests]

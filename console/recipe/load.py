@@ -69,12 +69,15 @@ def read_recipe(
         tables = listed_tables(checker, anchor, kind.name, data.get(kind.name, []))
         for table in project.added_to(tables, kind.name) if patches else tables:
             table.runs_option = options.runs
+            if options.sanitizer and "sanitizer" in kind.keys:
+                table.values["sanitizer"] = options.sanitizer
             _check_names(table, patches, known_hosts)
             question = _read_question(kind, table, questions)
             questions[question.key] = question._replace(timeout=options.timeout or question.timeout)
     if not questions:
         checker.complain(
-            "", "there is nothing to run. Add an [[item]], a [[sweep]] or a [[check]]."
+            "",
+            "there is nothing to run. Add an [[item]], a [[sweep]], a [[measure]] or a [[check]].",
         )
     secrets = secrets_in([data, project.file.data, *map(to_data, hosts)])
     named = [(one.name, _with_masked_name(one, secrets)) for one in questions.values()]

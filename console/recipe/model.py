@@ -10,7 +10,7 @@ from console.model.job import Host, Question
 from console.recipe.project import ProjectFile
 
 
-@stored("Options", "hosts items patches base runs fetch candidates timeout reach")
+@stored("Options", "hosts items patches base runs fetch candidates timeout reach sanitizer")
 class Options(NamedTuple):
     """What the command line or the app changes about a recipe."""
 
@@ -23,6 +23,7 @@ class Options(NamedTuple):
     candidates: list[dict[str, str]] = []  # more [[patch]] tables
     timeout: float = 0  # in seconds, for every question
     reach: bool = False  # where no file says otherwise. The command sets it, and no flag does
+    sanitizer: str = ""  # for every item and sweep
 
     def as_flags(self) -> list[str]:
         words = []
@@ -38,6 +39,8 @@ class Options(NamedTuple):
             words += ["--runs", str(self.runs)]
         if self.timeout:
             words += ["--timeout", f"{self.timeout:g}"]
+        if self.sanitizer:
+            words += ["--sanitizer", self.sanitizer]
         if self.fetch:
             words.append("--fetch")
         return words

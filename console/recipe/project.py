@@ -11,7 +11,7 @@ from console.trees.repository import Repository, Source
 from console.trees.settings import PROJECT_FILE, settings_at, trusted_commit
 
 _TOP = {"hosts": keys.TOP["hosts"], "reach": keys.TOP["reach"]}
-_LISTS = ("sweep", "check")
+_LISTS = ("sweep", "measure", "check")
 
 
 class ProjectFile(NamedTuple):
@@ -100,7 +100,7 @@ class Project:
             self.taken.append(what)
 
     def added_to(self, own: list[ListedTable], section: str) -> list[ListedTable]:
-        """A recipe's sweeps or checks, then the project's. Of two with one name, it is one."""
+        """A recipe's tables of one kind, then the project's. Of two with one name, it is one."""
         tables = list(own)
         for inherited in self._tables.get(section, []):
             name = inherited.values.get("name")

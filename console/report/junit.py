@@ -51,6 +51,8 @@ def _cases(answer: Answer) -> list[_Case]:
     )
     if answer.layout is Layout.LINE:
         return [own._replace(text=answer.detail or _story(rows[0]))]
+    if answer.layout is Layout.CASES and not any(row.estimate for row in rows):
+        return [own._replace(text="\n".join([answer.detail, *map(_story, rows)]))]
     if answer.layout is Layout.CHANGES:
         return [own, *(_case_of(row, _story(row)) for row in rows)]
     cases = [_case_of(row, answer.detail or _story(row)) for row in rows]
@@ -65,6 +67,9 @@ def _case_of(row: Row, text: str) -> _Case:
 
 
 def _story(row: Row) -> str:
+    if estimate := row.estimate:
+        ratio = f"after/before: {estimate.ratio_text} {estimate.interval_text} {row.note}".rstrip()
+        return f"before: {estimate.before_text}\nafter: {estimate.after_text}\n{ratio}"
     lines = []
     traces = []
     for name, side in (("before", row.before), ("after", row.after)):

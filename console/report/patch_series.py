@@ -14,10 +14,12 @@ def verified_patches(state: RunState) -> list[str]:
     if judgement.items:
         green = [item for item in judgement.items if item.colour is Colour.GREEN]
         useful = {i.patch for i in green if i.outcome in (Outcome.FIXED, Outcome.TEST_ADDED)}
+    if winners := {answer.patch for answer in judgement.answers if answer.proves_a_claim}:
+        useful = useful | winners if judgement.items else winners
     not_green = [answer for answer in judgement.answers if answer.colour is not Colour.GREEN]
     fell_short = {answer.patch for answer in not_green if answer.counts}
     # A patch low in a stack need not fix the bug, but what it breaks stays broken above it.
-    harmful = {a.patch for a in not_green if not kind_of(a.question).is_about_a_bug}
+    harmful = {a.patch for a in not_green if a.counts and not kind_of(a.question).is_about_a_bug}
 
     verified = []
     below_verified = set()

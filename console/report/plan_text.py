@@ -80,7 +80,12 @@ def _trial_line(trial: Trial, question: Question) -> PlanLine:
             is_control_of_a_sweep = side is Side.CONTROL and not kind_of(question).is_about_a_bug
             is_optional = side is Side.ORIGINAL or is_control_of_a_sweep
             sides.append(f"{side} (if needed)" if is_optional else side)
-    return PlanLine(text=f"{start}{', '.join(sides)}; {counted(question.runs, 'run')} each")
+    runs = f"{counted(question.runs, 'run')} each"
+    if kind_of(question).shares_benchmark and question.max_runs > question.runs:
+        runs += f", up to {question.max_runs} while a case is unclear"
+    if question.sanitizer:
+        runs += f", under {question.sanitizer} with a process for each test"
+    return PlanLine(text=f"{start}{', '.join(sides)}; {runs}")
 
 
 def _warnings(job: Job) -> list[PlanLine]:
@@ -160,5 +165,7 @@ def commands_of(plan: Plan) -> list[str]:
             pytest = shlex.join(["pytest", *host.args, *question.args])
             tests = ", ".join(question.tests) or "all tests"
             words.append(question.command or f"{pytest} on {tests}")
+            if question.sanitizer:
+                words.append(f"under {shlex.join([question.sanitizer, *question.sanitizer_args])}")
             lines.append(f"  {question.kind}: {' '.join(words)}")
     return plan.secrets.mask(lines)

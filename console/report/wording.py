@@ -1,8 +1,9 @@
 """The words for a whole run, which every view shares. Each answer brings its own."""
 
+from console.judge.answer import Layout
 from console.model.events import Device
 from console.model.job import split_question_key
-from console.model.vocabulary import Colour, Outcome, SweepClass
+from console.model.vocabulary import Colour, SweepClass
 from console.questions.sweep import Sweep
 from console.questions.sweep.answer import SweepAnswer
 from console.questions.table import KINDS
@@ -22,9 +23,11 @@ def verdict(state: RunState) -> str:
         return "Fails"
     if state.colour is not Colour.GREEN:
         return _NOT_GREEN[state.colour]
-    has_fix = any(item.counts and item.outcome is Outcome.FIXED for item in state.judgement.items)
-    word = "Verified" if has_fix else "Nothing fails"
-    if _only_sweeps_a_patch(state):
+    answers = [answer for answer in state.judgement.answers if answer.counts]
+    word = "Nothing fails"
+    if any(answer.proves_a_claim for answer in answers):
+        word = "Verified"
+    elif _only_sweeps_a_patch(state) or {a.layout for a in answers} == {Layout.CASES}:
         word = "No regression"
     if state.manifest.is_partial:
         return f"{word} (partial rerun)"
@@ -65,6 +68,8 @@ def _only_sweeps_a_patch(state: RunState) -> bool:
     kinds = {split_question_key(key)[0] for key in state.manifest.left_out}
     kinds |= {answer.question.kind for answer in state.judgement.answers}
     is_swept = any(answer.patch for answer in state.judgement.of_kind(Sweep.name))
+    if any(answer.proves_a_claim for answer in state.judgement.answers):
+        return False
     return is_swept and not any(KINDS[kind].is_about_a_bug for kind in kinds)
 
 

@@ -61,6 +61,13 @@ class PatchSplit:
         """The commit of the original side."""
         return self._blend(is_test, new_tests=False, message=f"The code of {patch_name} alone")
 
+    def only(self, paths: list[str], message: str) -> str:
+        """The commit of the base with the changes to these files."""
+        changes = {path: self.changes[path] for path in paths}
+        return self._commit(
+            [f"{c.new_mode} {c.new_blob}\t{p}" for p, c in changes.items()], message
+        )
+
     def edited_tests(self, is_test: PathTest) -> EditedTests:
         paths = [file.path for file in self.files(is_test) if file.is_test]
         return EditedTests(self._git, self._base, {path: self.changes[path] for path in paths})
@@ -120,6 +127,10 @@ class PatchSplit:
                 entries.append(f"{change.new_mode} {change.new_blob}\t{path}")
             else:
                 entries.append(f"{change.old_mode} {change.old_blob}\t{path}")
+        return self._commit(entries, message)
+
+    def _commit(self, entries: list[str], message: str) -> str:
+        git = self._git
         with git.index(self._base) as env:
             git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
             return git.commit(git("write-tree", env=env), self._base, message)

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from console.base.text import plain
+from console.judge.estimate import Estimate
 from console.judge.tally import Tally, is_failure
 from console.judge.wording import MARKS
 from console.model.vocabulary import PASSES, Colour
@@ -52,6 +53,28 @@ def dots(side: Tally, room: int) -> Text:
         else:
             strip.append(IDLE, "dim")
     return strip
+
+
+def interval_bar(estimate: Estimate, colour: Colour | None, width: int) -> Text:
+    """`│` stands at no change, and `●` at the ratio. An arrow is an end beyond the axis."""
+    width -= 1 - width % 2  # so that there is a middle
+    bar = [Text("·", "dim") for _ in range(width)]
+    bar[width // 2] = Text("│", "dim")
+    if estimate.ratio is not None:
+        low, ratio, high = (
+            round(estimate.position(one) * (width - 1))
+            for one in (estimate.low, estimate.ratio, estimate.high)
+        )
+        marks = dict.fromkeys(range(low, high + 1), "━")
+        if width // 2 in marks:
+            marks[width // 2] = "┿"
+        if estimate.low < 1 / estimate.axis:
+            marks[0] = "◀"
+        if estimate.high > estimate.axis:
+            marks[width - 1] = "▶"
+        for cell, mark in (marks | {ratio: "●"}).items():
+            bar[cell] = Text(mark, STYLES[colour] if colour else "")
+    return Text().join(bar)
 
 
 def fit(content: Text, width: int, keep_end: bool = False) -> Text:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 import time
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
+from ..model.file_kinds import matcher_of_benchmarks, matcher_of_tests
 from ..model.vocabulary import Bucket, Reason
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
@@ -17,12 +19,14 @@ from .devices.slots import Slot, Slots
 from .errors import DeviceLost, Halt, SetupFailed, UnusableTree
 from .job.commands import PlacedTree
 from .job.context import JobContext
+from .job.quiet import QuietHost
 from .runners.file_audit import FileAudit
 from .runners.import_audit import ImportAudit
 from .runners.line_audit import LineAudit
 from .runners.partition import Partition, deal_files
 from .runners.table import RUNNERS, runner_type_for
 from .runners.task import Task
+from .sanitizers.table import TOOLS
 from .workspace.workspace import Workspace
 
 MAX_WINDOWS = 50
@@ -65,11 +69,27 @@ class JobLoop:
         self._rounds: list[tuple[str, int, int]] = []  # each one's tree, start and end
         self._last_user: tuple[str, object] = ("", None)  # a tree, and who ran tests in it
         self._took_a_device_down: set[str] = set()  # questions
+        self._quiet = QuietHost(self._job.host.lock_dir, context.waiter)
 
     def run(self) -> None:
+        self._block_questions_without_their_sanitizer()
+        try:
+            self._serve_requests()
+        finally:
+            self._quiet.release()
+
+    def _block_questions_without_their_sanitizer(self) -> None:
+        for question in self._job.questions:
+            tool = question.sanitizer and TOOLS[question.sanitizer]
+            if tool and (lack := tool.lack({**os.environ, **question.env})):
+                self._journal.emit(ev.QuestionBlocked(question.key, Reason.SETUP_FAILED, lack))
+
+    def _serve_requests(self) -> None:
         while requests := self._judge().requests:
             self._context.stop.check()
             self._journal.emit(self._work_left(requests))
+            # Measures come after all else, each to its end and one process at a time.
+            requests = [one for one in requests if not one.method.step] or requests[:1]
             requests = [one for one in requests if not one.method.comes_last] or requests
             first = self._choose(requests)
             self._visited_trees.append(first.tree)
@@ -79,7 +99,7 @@ class JobLoop:
                 self._journal.emit(ev.TreeFailed(first.tree, failure.reason, failure.detail))
 
     def _visit(self, first: RunRequest, requests: list[RunRequest]) -> None:
-        tree = self._workspace.place(first.tree, first.base, first.label)
+        tree = self._place(first)
         cwd = self._job.host.cwd
         if not (tree.root / cwd).is_dir():
             raise SetupFailed(f"`cwd` is {cwd}, but the tree has no such folder.")
@@ -94,6 +114,18 @@ class JobLoop:
             raise SetupFailed(
                 f"The console made no progress on {first.question}. Please report this."
             )
+
+    def _place(self, request: RunRequest) -> PlacedTree:
+        """Each process of a measure gets a clean tree. Other jobs need not wait for its builds."""
+        workspace, is_measured = self._workspace, request.method.step is not None
+        if not (
+            is_measured and (workspace.is_built(request.tree) or workspace.can_swap(request.tree))
+        ):
+            self._quiet.share()
+        tree = workspace.place(request.tree, request.base, request.label, afresh=is_measured)
+        if is_measured:
+            self._quiet.take_alone()
+        return tree
 
     def _judge(self) -> Judgement:
         return judge_job(self._job, self._journal.evidence)
@@ -175,6 +207,9 @@ class JobLoop:
         env = commands.environment(tree, question.env, caches)
         windows = [(start, end) for other, start, end in self._rounds if other != request.tree]
         seconds = question.timeout or host.timeout
+        is_test = matcher_of_tests(host.test_files, self._job.own_tests)
+        if step := request.method.step:
+            is_test = matcher_of_benchmarks(None, question.scripts, is_test)
         lines = None
         if request.method.bucket is Bucket.TRACED:
             patch = next(patch for patch in self._job.patches if patch.commit == request.tree)
@@ -189,18 +224,22 @@ class JobLoop:
             partition=partition,
             label=request.label
             + (" traced" if lines else "")
+            + (" warm-up" if step and step.is_warm_up else "")
             + (f" #{number + 1}" if len(slots) > 1 else ""),
             cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
             env=slot.pinned(env, question),
             seconds=seconds,
             git=self._workspace.worktree.git,
             imports=imports,
-            files=FileAudit(self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch),
+            files=FileAudit(
+                self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch, is_test
+            ),
             lines=lines,
             hung=hung,
             clean_tree=functools.partial(self._clean_tree, request),
             claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
+            can_swap=bool(step) and self._workspace.can_swap(request.tree),
         )
 
     def _clean_tree(self, request: RunRequest) -> None:

@@ -14,6 +14,7 @@ from ..base.locks import Lock
 from ..protocol.layout import JobFolder
 from .errors import Halt, UnusableTree
 from .job.context import JobContext, open_job
+from .sanitizers.table import TOOLS
 from .setup import set_up
 
 
@@ -39,6 +40,8 @@ def _run_shell(context: JobContext, commit: str, base: str, label: str) -> int:
         tree = workspace.place(commit, base, label)
         question = job.questions[0]
         env = slots.all[0].pinned(context.commands.environment(tree, question.env), question)
+        if question.sanitizer:  # a build with ASan does not even load without its variables
+            env |= TOOLS[question.sanitizer].variables(env, question.sanitizer_args, folder=None)
         env["PS1"] = r"(console) \w\$ "
         greeting = f"This is the {label} side of run {job.run}. Changes here are not kept."
         print(greeting, file=sys.stderr)

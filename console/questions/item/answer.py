@@ -46,6 +46,7 @@ class ItemAnswer(Answer):
     is_rival: bool = False
     yardsticks: list[str] = field(default_factory=list)
     changed_expectations: list[str] = field(default_factory=list)  # tests
+    on_sanitizer: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
@@ -80,6 +81,10 @@ class ItemAnswer(Answer):
         if any(test.counts and test.verdict == self.verdict for test in self.tests):
             return None
         return self.colour
+
+    @property
+    def proves_a_claim(self) -> bool:
+        return self.outcome is Outcome.FIXED
 
     @property
     def headline(self) -> str:
@@ -141,7 +146,7 @@ class ItemAnswer(Answer):
         return _COLOURS.get(test.outcome)
 
     def remarks(self) -> list[str]:
-        remarks = wording.on_flags(self.flags)
+        remarks = wording.on_flags(self.flags) + self.on_sanitizer
         remarks += on_yardsticks(self.yardsticks)
         remarks += on_changed_expectations(self.changed_expectations)
         remarks += wording.on_missed_checks(self.tests)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...judge.job_evidence import tests_of
+from ...judge.sanitized import on_sanitizer
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
@@ -19,6 +20,7 @@ from .regression import Regression, find_regression
 from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide, has_moved
 
 _FIRST_SIDES = (Side.BASE, Side.CONTROL, Side.PATCHED)  # the others run only if a test needs them
+_NOT_EVEN_REPRODUCED = (Reason.WRONG_IMPORT, Reason.DEVICE_LOST, Reason.SANITIZER_OFF)
 # An item takes the outcome of its test that comes first here.
 _PRECEDENCE: list[Outcome | Reason | Flag] = [
     Outcome.NOT_FIXED,
@@ -89,6 +91,9 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         is_rival=evidence.trial.is_rival,
         yardsticks=evidence.yardsticks,
         changed_expectations=evidence.old_forms.changed_expectations,
+        on_sanitizer=on_sanitizer(
+            evidence.question.sanitizer, [evidence.results(first_sides[-1])] if first_sides else []
+        ),
     )
 
 
@@ -155,7 +160,7 @@ def _most_telling(tests: list[JudgedTest], circumstances: Circumstances) -> Verd
 
 
 def _reproduction(befores: list[Tally], bug_shows: bool, obstacle: Obstacle | None) -> Reproduction:
-    if obstacle and obstacle.reason in (Reason.WRONG_IMPORT, Reason.DEVICE_LOST):
+    if obstacle and obstacle.reason in _NOT_EVEN_REPRODUCED:
         return Reproduction.CANNOT_VERIFY
     if bug_shows:
         return Reproduction.REPRODUCED

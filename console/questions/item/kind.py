@@ -6,7 +6,15 @@ from ...judge import wording
 from ...judge.trial_evidence import TrialEvidence
 from ...model import values
 from ...model.values import MAX_RUNS, Key
-from ..kind import COMMON_KEYS, PYTEST_KEYS, QuestionKind, RecipeTable
+from ..kind import (
+    COMMON_KEYS,
+    PYTEST_KEYS,
+    SANITIZER_KEYS,
+    QuestionKind,
+    RecipeTable,
+    check_sanitizer_keys,
+    fill_in_runs,
+)
 from .answer import ItemAnswer
 from .excuses import excuse_other_backends, excuse_rivals
 from .judge import judge_item
@@ -61,17 +69,20 @@ class Item(QuestionKind[ItemAnswer]):
             values.NAME, "A revision at which the tests passed. Finds the commit that broke them."
         ),
         "notes": Key(values.TEXT, "Markdown, shown as the author's words."),
+        **SANITIZER_KEYS,
         **COMMON_KEYS,
         **PYTEST_KEYS,
     }
     is_about_a_bug = True
     compares_tests = True
+    has_rivals = True
 
     def read(self, table: RecipeTable) -> str:
         _check_combinations(table)
         if "trigger" in table.values:
             table.require_file(table.values["trigger"])
-        _fill_in_runs(table)
+        check_sanitizer_keys(table)
+        fill_in_runs(table, DEFAULT_RUNS, default_max=lambda runs: 10 * runs)
         if tests := table.values.get("tests"):
             return str(tests[0])
         return str(table.values.get("command", ""))
@@ -102,12 +113,3 @@ def _check_combinations(table: RecipeTable) -> None:
         table.complain("bisect needs reported_at or worked_at.")
     if table.values.get("unskip") and "command" in written:
         table.complain("unskip needs tests. It cannot reach into a command.")
-
-
-def _fill_in_runs(table: RecipeTable) -> None:
-    runs = table.values.get("runs", DEFAULT_RUNS)
-    if table.values.get("max_runs", runs) < runs:
-        table.complain(f"max_runs is below runs ({runs}). Raise it, or lower runs.")
-    runs = table.runs_option or runs
-    table.values["runs"] = runs
-    table.values["max_runs"] = max(runs, table.values.get("max_runs", 10 * runs))

@@ -10,6 +10,7 @@ from ...base.text import counted
 from ...judge import wording
 from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
 from ...judge.job_evidence import SideResults
+from ...judge.sanitized import on_sanitizer
 from ...judge.tally import MISSING, Tally
 from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Status, SweepClass
@@ -24,6 +25,9 @@ CLASSES = {
     SweepClass.UNEXPECTED_SUCCESS: (
         "It passes under a strict mark that expects a failure, so pytest fails. Remove the mark."
     ),
+    SweepClass.SLOWER: (
+        "It passes, but takes at least five times as long with the patch, also with warm caches."
+    ),
     SweepClass.FLAKY: "It passes and fails on the same code.",
     SweepClass.BROKEN_BASE: "It fails without the patch too.",
     SweepClass.UNSTABLE: "The recipe lists it as unstable.",
@@ -36,6 +40,7 @@ _IN_DOUBT = {
     SweepClass.FAILS_DIFFERENTLY: "failing differently",
     SweepClass.TEST_CHANGED: "passing only as edited",
     SweepClass.UNEXPECTED_SUCCESS: "passing unexpectedly",
+    SweepClass.SLOWER: "slower",
     SweepClass.FLAKY: "flaky only with the patch",
     SweepClass.NEWLY_SKIPPED: "newly skipped",
     SweepClass.REMOVED: "removed",
@@ -98,7 +103,9 @@ class SweepAnswer(Answer):
         return [_row(change) for change in self.changes]
 
     def remarks(self) -> list[str]:
-        remarks = wording.on_yardsticks(self.yardsticks)
+        shards = self.patched_shards if self.patch else self.base_shards
+        remarks = on_sanitizer(self.question.sanitizer, shards)
+        remarks += wording.on_yardsticks(self.yardsticks)
         return remarks + wording.on_changed_expectations(self.changed_expectations)
 
     def test_edits(self) -> TestEdits | None:
@@ -134,6 +141,7 @@ class SweepAnswer(Answer):
             {
                 "id": row.test,
                 "class": row.verdict,
+                "note": row.note or None,
                 "before": tally_json(row.before),
                 "after": tally_json(row.after),
             }

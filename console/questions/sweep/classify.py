@@ -19,6 +19,7 @@ from .deaths import last_before_deaths, with_its_death, with_only_its_death
 from .novelty import Novelty, find_novelty
 from .old_forms import SweptOldForms
 from .rechecks import Lens, Rechecks, as_it_is
+from .slowdowns import confirm_slowdown, seem_slower
 
 _UNDER_A_STRICT_MARK = "passes under a strict mark"
 
@@ -70,6 +71,7 @@ class Classifier:
     def changes(self) -> list[Change]:
         # Nearly all tests pass on both sides, and need no tally.
         unchanged = self._passes_on_both - self._patched.wedges.keys() - self._last_before_a_death
+        slower = self._slower(unchanged)
         unchanged -= self._edited(
             unchanged - _passing(self._evidence.results(self._old_forms.side))
         )
@@ -81,7 +83,21 @@ class Classifier:
         lenses = {one[0]: self._lens(*one) for one in tallies}
         suspects = {test: lens for test, lens in lenses.items() if lens}
         self._rechecks = Rechecks(self._evidence, suspects, self._last_before_a_death)
-        return list(filter(None, [self._classify(*one) for one in tallies]))
+        changes = list(filter(None, [self._classify(*one) for one in tallies]))
+        classified = {change.test for change in changes}
+        return changes + [change for change in slower if change.test not in classified]
+
+    def _slower(self, passing: set[str]) -> list[Change]:
+        changes = []
+        for test in seem_slower(self._evidence, passing):
+            before, after = self._base.tally(test), self._patched.tally(test)
+            if self._unstable(test, before, after):
+                continue
+            if note := confirm_slowdown(self._evidence, test, bool(self._edited({test}))):
+                changes.append(
+                    Change(test, SweepClass.SLOWER, before, after, Colour.UNDECIDED, note)
+                )
+        return changes
 
     def _after(self, test: str) -> Tally:
         after = self._patched.tally(test)

@@ -15,7 +15,14 @@ from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model import values
 from ...model.values import Key
 from ...model.vocabulary import Reason, Side, Status
-from ..kind import COMMON_KEYS, PYTEST_KEYS, QuestionKind, RecipeTable
+from ..kind import (
+    COMMON_KEYS,
+    PYTEST_KEYS,
+    SANITIZER_KEYS,
+    QuestionKind,
+    RecipeTable,
+    check_sanitizer_keys,
+)
 from ..unbuilt import not_built, unbuilt_sources
 from .answer import SweepAnswer, headline_of
 from .classify import Classifier
@@ -40,6 +47,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             "The same by error text: a file in the format of PyTorch's `flaky-rules.json`.",
         ),
         "why": Key(values.WORDS, "Sentences on why these tests were chosen, for the summary."),
+        **SANITIZER_KEYS,
         **COMMON_KEYS,
         **PYTEST_KEYS,
     }
@@ -47,6 +55,7 @@ class Sweep(QuestionKind[SweepAnswer]):
     compares_tests = True
 
     def read(self, table: RecipeTable) -> str:
+        check_sanitizer_keys(table)
         if file := table.values.pop("flaky_rules", None):
             # The values become the Question by their stored names, and this is that field's.
             table.values["rules"] = _read_flaky_rules(table, file)

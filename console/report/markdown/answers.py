@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from console.base.text import counted, cut_middle, shorten
 from console.judge.answer import Answer, Layout, Row
+from console.judge.estimate import Estimate
 from console.judge.tally import Tally
 from console.judge.wording import MARKS, brief
 from console.model.file_kinds import is_test_module
@@ -29,6 +30,11 @@ class _Traced(NamedTuple):
     side: Tally | None
 
     @classmethod
+    def both_sides_of(cls, rows: list[Row]) -> list["_Traced"]:
+        sides = [(cls(r.test, "before", r.before), cls(r.test, "after", r.after)) for r in rows]
+        return [side for pair in sides for side in pair]
+
+    @classmethod
     def last_side_of(cls, test: str, row: Row) -> "_Traced":
         if row.after:
             return cls(test, "after", row.after)
@@ -50,6 +56,8 @@ class AnswerWriter:
         for answer in judgement.answers:
             if answer.layout is Layout.TESTS and limits.rows:
                 yield from self._section_of_tests(answer)
+        for answer in _worst_first(judgement.answers, Layout.CASES)[: limits.answers // 2]:
+            yield from self._section_of_cases(answer)
         for answer in _worst_first(judgement.answers, Layout.CHANGES)[: limits.answers // 2]:
             yield from self._section_of_changes(answer)
         for kind in KINDS:
@@ -69,13 +77,7 @@ class AnswerWriter:
         if self._is_new("notes", answer.question.key):
             yield authors_notes(answer.notes, self._limits.notes_length)
         yield self._test_edits(answer)
-        traced = []
-        for row in rows:
-            traced += [
-                _Traced(row.test, "before", row.before),
-                _Traced(row.test, "after", row.after),
-            ]
-        yield self._traces(traced)
+        yield self._traces(_Traced.both_sides_of(rows))
 
     def _section_of_changes(self, answer: Answer) -> Iterator[str]:
         yield self._heading(answer, prose(answer.headline))
@@ -93,6 +95,25 @@ class AnswerWriter:
             yield folded("Why these tests", "\n".join(f"- {prose(one)}" for one in answer.why))
         not_green = [row for row in rows if row.colour is not Colour.GREEN]
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
+
+    def _section_of_cases(self, answer: Answer) -> Iterator[str]:
+        yield self._heading(answer, prose(answer.headline))
+        yield prose(answer.totals)
+        if not self._limits.rows:
+            return
+        yield from self._detail(answer)
+        rows, note_on_the_rest = self._rows(answer, "more case")
+        if cases := [_cells_of_case(row, row.estimate) for row in rows if row.estimate]:
+            yield table(["Case", "Before", "After", "After/before", "Interval", "Outcome"], cases)
+            yield note_on_the_rest
+        commands = [row for row in rows if not row.estimate]  # it has a row only if it fails
+        if commands:
+            sides = [[side_cell(row.before), side_cell(row.after)] for row in commands]
+            yield table(["Before", "After"], sides)
+        yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
+        if answer.question.name != answer.question.command and self._limits.traces:
+            yield folded("The command", block(shorten(answer.question.command, 2000), "sh"))
+        yield self._traces(_Traced.both_sides_of(commands))
 
     def _table_of_lines(self, answers: list[Answer]) -> Iterator[str]:
         kind = kind_of(answers[0].question)
@@ -141,15 +162,15 @@ class AnswerWriter:
         yield prose(first_line)
         room = min(self._limits.diff_length, MAX_OUTPUT_LENGTH)
         if output and room and self._is_new("detail", output):
-            yield block(cut_middle(output, room))
+            yield block(cut_middle(output, room), "diff" if output.startswith("--- ") else "")
 
-    def _rows(self, answer: Answer) -> tuple[list[Row], str]:
+    def _rows(self, answer: Answer, noun: str = "more test") -> tuple[list[Row], str]:
         """Those that there is room for, and a note on the others."""
         rows = sorted(answer.rows(), key=lambda row: row.rank)
         left_out = len(rows) - self._limits.rows
         if left_out <= 0:
             return rows, ""
-        return rows[: self._limits.rows], f"_And {counted(left_out, 'more test')}._"
+        return rows[: self._limits.rows], f"_And {counted(left_out, noun)}._"
 
     def _remarks(self, answer: Answer, rows: list[Row]) -> list[str]:
         remarks = [prose(remark) for remark in answer.remarks()[: self._limits.rows + 3]]
@@ -210,10 +231,20 @@ def _cells_of_test(row: Row) -> list[str]:
     return [code(row.test), before, side_cell(row.after), verdict]
 
 
-def _cells_of_change(row: Row) -> list[str]:
+def _marked_verdict(row: Row) -> str:
     verdict = f"{row.verdict} {prose(row.note)}".strip()
     if row.colour and row.colour is not Colour.GREEN:
-        verdict = f"{MARKS[row.colour]} {verdict}"
+        return f"{MARKS[row.colour]} {verdict}"
+    return verdict
+
+
+def _cells_of_case(row: Row, estimate: Estimate) -> list[str]:
+    numbers = [name(estimate.before_text), name(estimate.after_text), estimate.ratio_text]
+    return [code(row.test), *numbers, estimate.interval_text or "–", _marked_verdict(row)]
+
+
+def _cells_of_change(row: Row) -> list[str]:
+    verdict = _marked_verdict(row)
     after = side_cell(row.after)
     if row.before and row.after and row.after.failed and row.after.message == row.before.message:
         after = f"{brief(row.after)}: the same error"

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from console.base.text import counted, listed
-from console.model.job import Job, Trial
+from console.model.job import Job, Patch, Trial
 from console.model.vocabulary import Side
 from console.questions.table import kind_of
-from console.run.planning.plan import confirms
+from console.run.planning.plan import confirms, is_measured, swaps_builds
 
 
 class Experiment(NamedTuple):
@@ -21,6 +21,8 @@ class Experiment(NamedTuple):
 
 def further_experiments(job: Job, trial: Trial) -> list[Experiment]:
     question, patch = job.question(trial.question), job.patch(trial.patch)
+    if patch and is_measured(job, trial):
+        return _of_measure(job, trial, patch)
     if patch is None or not trial.sides or not kind_of(question).compares_tests:
         return []
     found = []
@@ -39,4 +41,18 @@ def further_experiments(job: Job, trial: Trial) -> list[Experiment]:
     if patch.data_files and Side.CONTROL not in trial.sides and len(patch.code_files) > 1:
         about = f"if only tests open {listed(patch.data_files, 3)}, a control and an original side"
         found.append(Experiment("yardstick", 2 * question.runs, about))
+    return found
+
+
+def _of_measure(job: Job, trial: Trial, patch: Patch) -> list[Experiment]:
+    found = [Experiment("warm_up", 2, "alternating A B B A, after a warm-up of each side")]
+    if not swaps_builds(job.host):
+        about = "in blocks A B A, since the build cannot be swapped, each after a warm-up"
+        found = [Experiment("blocks", 3, about)]
+    shared = [file.path for file in trial.benchmark]
+    if shared:
+        found.append(Experiment("benchmark", 0, f"the base takes the patch's {listed(shared, 3)}"))
+    sources = [path for path in patch.compiled_sources if path not in shared]
+    if sources and not job.host.build:
+        found.append(Experiment("uncompilable", 1, f"with {listed(sources, 3)} uncompilable"))
     return found

@@ -3,8 +3,11 @@
 They are tests wherever they lie. Otherwise a patch could loosen one, and pass for a fix.
 """
 
+import contextlib
 import posixpath
 import re
+import shlex
+from collections.abc import Collection
 
 from console.model.job import Host, Question
 from console.model.test_ids import parse_entry
@@ -20,6 +23,8 @@ END_OF_SCRIPT = "END_OF_SCRIPT"  # of the here-document in which a draft carries
 # A report's script is Python. A file that it speaks of is no more a test for that.
 _DRAFTED_SCRIPT = re.compile(rf"<<'({END_OF_SCRIPT}_*)'\n.*?\n\1\n", re.DOTALL)
 _MODULE = re.compile(r"\s-m\s*([\w.]+)")
+_TREE = re.compile(r"""["']?\$\{?CONSOLE_TREE\}?["']?/""")
+_ENTERED = re.compile(r"""(?:\bcd|\bpushd|\s-C)\s+["']?([\w./-]+)""")
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*|\([^)]*|.*)", re.MULTILINE)
 _QUOTED = re.compile(r"""["']([\w.]+)["']""")
 
@@ -43,6 +48,28 @@ def plugins_of_conftests(git: Repository, commit: str) -> list[str]:
     return sorted(paths)
 
 
+def _scripts_in(command: str) -> list[str]:
+    without_drafts = _DRAFTED_SCRIPT.sub("", command)
+    names = [by_ending or by_place for by_ending, by_place in _SCRIPT.findall(without_drafts)]
+    if "doctest" in command:
+        names = [name for name in names if not name.endswith(".py")]
+    for module in _MODULE.findall(without_drafts):
+        path = module.replace(".", "/")
+        names += [f"{path}.py", f"{path}/__main__.py"]
+    return names
+
+
+def scripts_of_measure(command: str, files: Collection[str]) -> list[str]:
+    """Those of the tree's `files` that the command runs, from whichever folder it enters."""
+    command = _TREE.sub("./", command)
+    names = _scripts_in(command)
+    with contextlib.suppress(ValueError):  # a name with a space is in quotes
+        names += [word for word in shlex.split(command) if word.endswith((".py", ".sh"))]
+    folders = ["", "src", *_ENTERED.findall(command)]
+    paths = [posixpath.normpath(posixpath.join(one, name)) for one in folders for name in names]
+    return [path for path in dict.fromkeys(paths) if path in files]
+
+
 def files_run_by(question: Question, host: Host, has_doctests: bool = False) -> list[str]:
     """Paths from the tree's root. Not all of them need exist.
 
@@ -50,13 +77,7 @@ def files_run_by(question: Question, host: Host, has_doctests: bool = False) -> 
     """
     if not kind_of(question).is_about_a_bug or host.test_files is not None:
         return []
-    command = _DRAFTED_SCRIPT.sub("", question.command)
-    names = [by_ending or by_place for by_ending, by_place in _SCRIPT.findall(command)]
-    if "doctest" in question.command:
-        names = [name for name in names if not name.endswith(".py")]
-    for module in _MODULE.findall(command):
-        path = module.replace(".", "/")
-        names += [f"{path}.py", f"{path}/__main__.py"]
+    names = _scripts_in(question.command)
     # A doctest lies in the code that it tests. `trees/doctests.py` tells the two apart.
     has_doctests = has_doctests or any("doctest" in word for word in (*host.args, *question.args))
     for entry in map(parse_entry, question.tests):

@@ -10,7 +10,7 @@ from console.base.secret_values import is_plain_word
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
 from console.model.file_kinds import code_key
-from console.model.job import Job, Trial
+from console.model.job import Host, Job, Trial
 from console.model.vocabulary import Side
 from console.questions.table import kind_of
 from console.recipe.checker import Table
@@ -49,12 +49,24 @@ class Plan:
         """The builds that a job needs if its patches are plain fixes, with nothing cached."""
         if not job.host.build:
             return 0
-        git = self.git
-        commits = {commit for trial in job.trials for commit in trial.sides.values()}
-        builds = len({code_key(git, c, job.host.test_files) for c in commits & set(job.commits())})
-        if job.host.build_outputs and not job.host.checkout:
-            return builds
-        return builds + any(confirms(job, trial) for trial in job.trials)
+        is_cached = swaps_builds(job.host)
+        in_blocks = [t for t in job.trials if not is_cached and t.patch and is_measured(job, t)]
+        commits = {
+            c for trial in job.trials if trial not in in_blocks for c in trial.sides.values()
+        }
+        keys = {code_key(self.git, c, job.host.test_files) for c in commits & set(job.commits())}
+        if is_cached:
+            return len(keys)
+        return len(keys) + any(confirms(job, t) for t in job.trials) + 3 * len(in_blocks)  # A B A
+
+
+def swaps_builds(host: Host) -> bool:
+    """Whether a side comes back with no build, as far as the recipe shows."""
+    return not host.build or bool(host.build_outputs and not host.checkout)
+
+
+def is_measured(job: Job, trial: Trial) -> bool:
+    return bool(trial.sides) and kind_of(job.question(trial.question)).shares_benchmark
 
 
 def confirms(job: Job, trial: Trial) -> bool:

@@ -4,20 +4,39 @@ import functools
 import zlib
 from pathlib import Path
 
+from console.base.git import ABSENT
 from console.base.text import listed
-from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
-from console.model.job import RULES, ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
+from console.model.file_kinds import (
+    PathTest,
+    is_test_module,
+    matcher_of_benchmarks,
+    matcher_of_tests,
+)
+from console.model.job import (
+    RULES,
+    BenchmarkFile,
+    ChangedCode,
+    History,
+    Host,
+    Job,
+    Patch,
+    Question,
+    Tag,
+    Trial,
+)
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Reason, Side
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
 from console.run.planning.history import find_history
-from console.run.planning.own_files import files_run_by, plugins_of_conftests
+from console.run.planning.own_files import files_run_by, plugins_of_conftests, scripts_of_measure
+from console.run.planning.silencers import silences_sanitizer
 from console.run.planning.successors import successors_of
 from console.trees.changed_code import changed_code
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
+from console.trees.sides import PatchSplit
 from console.trees.tags import nearest_tags
 
 Sides = dict[Side, str]
@@ -72,13 +91,18 @@ class Planner:
         trials = []
         own_tests = set(self._plugins)
         for question in self._recipe.questions:
+            if kind_of(question).shares_benchmark:
+                question = question._replace(
+                    scripts=scripts_of_measure(question.command, self._files)
+                )
             own_trials = self._trials(question, host, patches) if _runs_on(question, host) else []
             if not own_trials:
                 continue
             own_files = files_run_by(question, host, self._has_doctests)
             tried = [patches[trial.patch] for trial in own_trials if trial.patch]
             if question.command:
-                question = question._replace(scripts=_changed_by(tried, own_files))
+                scripts = question.scripts or _changed_by(tried, own_files)
+                question = question._replace(scripts=scripts)
             elif kind_of(question).is_about_a_bug:
                 edits = [
                     self._known_edits[patch.name, *patch.files] for patch in tried if patch.files
@@ -115,6 +139,13 @@ class Planner:
             return False  # it would change nothing
         search = ["grep", "-q", "-e", "--doctest-modules", self._candidates.base]
         return self._git.attempt(*search, "--", "*.toml", "*.ini", "*.cfg") is not None
+
+    @functools.cached_property
+    def _files(self) -> set[str]:
+        """On any side."""
+        splits = [one.split for one in self._candidates.by_name.values() if one.split]
+        changed = {path for split in splits for path in split.changes}
+        return changed.union(self._git.files(self._candidates.base))
 
     @functools.cached_property
     def _plugins(self) -> list[str]:
@@ -165,7 +196,26 @@ class Planner:
                 "that does not reach the host. Use `checkout`."
             )
             return trial._replace(problem=Reason.SETUP_FAILED, detail=detail)
+        if question.sanitizer and (
+            detail := silences_sanitizer(self._git, patch, question.sanitizer)
+        ):
+            return trial._replace(problem=Reason.SANITIZER_OFF, detail=detail)
+        if kind_of(question).shares_benchmark:
+            return self._with_shared_benchmark(trial, question, host, patch, split)
         return trial
+
+    def _with_shared_benchmark(
+        self, trial: Trial, question: Question, host: Host, patch: Patch, split: PatchSplit
+    ) -> Trial:
+        """Otherwise an edit to the benchmark would pass for a change in what it measures."""
+        globs = question.settings.get("benchmark_files")
+        is_benchmark = matcher_of_benchmarks(globs, question.scripts, self._test_matcher(host))
+        paths = list(filter(is_benchmark, split.changes))
+        files = [BenchmarkFile(path, split.changes[path].old_mode == ABSENT) for path in paths]
+        before = split.only(paths, f"The benchmark of {patch.name} alone") if paths else patch.base
+        return trial._replace(
+            sides={Side.BASE: before, Side.PATCHED: patch.commit}, benchmark=files
+        )
 
     def _sides(self, patch: Patch, host: Host) -> Sides:
         key = (patch.name, *patch.files)

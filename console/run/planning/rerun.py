@@ -129,7 +129,7 @@ def _trials_that_stand(earlier: RunState, current: set[TrialKey], again: set[str
     standing = set()
     for key in current:
         kind, _ = split_question_key(key.question)
-        if key.question not in again or (key in green and not KINDS[kind].is_about_a_bug):
+        if key.question not in again or (key in green and not KINDS[kind].has_rivals):
             standing.add(key)
     return standing
 

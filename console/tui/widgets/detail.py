@@ -7,6 +7,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
 from console.judge.answer import Row
+from console.judge.estimate import Estimate, quantity
 from console.judge.tally import ErrorCount, Tally
 from console.judge.wording import brief
 from console.report.views.table import TableLine
@@ -14,6 +15,7 @@ from console.tui import look
 from console.tui.widgets.lines import VI_KEYS
 
 MAX_REMARKS = 8
+BAR_WIDTH = 41
 
 
 class Detail(VerticalScroll):
@@ -46,6 +48,9 @@ class Detail(VerticalScroll):
         by_hand.update(look.text("\n".join(commands)))
 
     def _show_sides(self, row: Row) -> None:
+        if row.estimate:
+            self._show_numbers(row.estimate)
+            return
         before = "Before (with new tests)" if row.before_has_new_tests else "Before"
         for selector, title, side in (
             ("#before", before, row.before),
@@ -54,6 +59,16 @@ class Detail(VerticalScroll):
             panel = self.query_one(selector, Static)
             panel.border_title = Text(f"{title}: {brief(side)}")
             panel.update(_story(side))
+
+    def _show_numbers(self, estimate: Estimate) -> None:
+        for selector, title, values in (
+            ("#before", f"Before: {estimate.before_text}", estimate.before),
+            ("#after", f"After: {estimate.after_text}", estimate.after),
+        ):
+            panel = self.query_one(selector, Static)
+            panel.border_title = look.line(title)
+            runs = ", ".join(quantity(value) for value in values)
+            panel.update(look.text(f"Each run: {runs}" if runs else "No number."))
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard("\n".join(self.commands))
@@ -66,7 +81,11 @@ def _why(line: TableLine) -> Text:
     sentence = look.prose(line.sentence)
     if row and (verdict := f"{row.verdict} {row.reason or ''}".strip()):
         sentence = Text.assemble(look.badge(row.mark, f"{verdict}  "), sentence)
-    remarks = [answer.detail, *answer.remarks()[:MAX_REMARKS]]
+    if row and (estimate := row.estimate) and estimate.ratio is not None:
+        bar = look.interval_bar(estimate, row.mark, BAR_WIDTH)
+        interval = estimate.interval_text and f" ({estimate.interval_text})"
+        sentence = Text.assemble(sentence, "\n", bar, f" {estimate.ratio_text}{interval}")
+    remarks = [row.note if row else answer.totals, answer.detail, *answer.remarks()[:MAX_REMARKS]]
     lines = [look.text(line.title, "bold"), look.text(where, "dim"), sentence]
     return Text("\n").join(lines + [look.prose(remark) for remark in remarks if remark])
 

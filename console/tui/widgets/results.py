@@ -9,6 +9,7 @@ from textual.geometry import Size
 from textual.message import Message
 
 from console.judge.answer import Answer, Layout, Row
+from console.judge.estimate import Estimate
 from console.judge.tally import Tally
 from console.model.vocabulary import Colour, Status
 from console.questions.table import kind_of
@@ -21,6 +22,7 @@ GAPS = 5
 MIN_ID = 30
 MIN_SIDE = 11
 ROOMY_SIDE = 20
+MAX_BAR = 21
 OUTCOME = 16
 OUTCOME_WITH_REASON = 32
 _SHORT_WORDS = {
@@ -183,6 +185,8 @@ class Results(Lines):
 
     def _test(self, answer: Answer, row: Row) -> Text:
         widths = self._widths
+        if row.estimate:
+            return _case(row, row.estimate, widths)
         word = row.verdict
         if widths.outcome == OUTCOME_WITH_REASON:
             word = f"{row.verdict} {row.reason or ''}"
@@ -199,6 +203,29 @@ class Results(Lines):
             look.fit(verdict, widths.outcome),
         ]
         return Text(" ").join(cells)
+
+
+def _case(row: Row, estimate: Estimate, widths: _Widths) -> Text:
+    """The bar takes what the name and the two numbers leave."""
+    ratio = f" {estimate.ratio_text}" if estimate.ratio is not None else ""
+    verdict = look.badge(row.mark, ("" if row.mark is Colour.PENDING else row.verdict) + ratio)
+    if widths.outcome == OUTCOME_WITH_REASON:
+        verdict += look.line(f" {estimate.interval_text}", "dim")
+    before, after = (look.line(text) for text in (estimate.before_text, estimate.after_text))
+    name = look.line(f" {row.test}")
+    if widths.side >= 2 * ROOMY_SIDE - MIN_SIDE:
+        bar = look.interval_bar(estimate, row.mark, widths.side - MIN_SIDE - 2)
+        after = Text.assemble(look.fit(after, MIN_SIDE + 1), bar)
+    else:
+        bar = look.interval_bar(estimate, row.mark, min(widths.test // 2, MAX_BAR))
+        name = Text.assemble(look.fit(name, widths.test - len(bar) - 1, keep_end=True), " ", bar)
+    cells = [
+        look.fit(name, widths.test, keep_end=True),
+        look.fit(before, widths.side),
+        look.fit(after, widths.side),
+        look.fit(verdict, widths.outcome),
+    ]
+    return Text(" ").join(cells)
 
 
 def side_cell(side: Tally | None, width: int) -> Text:

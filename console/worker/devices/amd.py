@@ -10,7 +10,16 @@ from typing import Any
 
 from ...model.events import Device
 from . import amd_kernel
-from .tools import ToolReply, ask, ask_for_details, cell, is_on_the_bus, json_in, pci_address
+from .tools import (
+    ToolReply,
+    ask,
+    ask_for_details,
+    cell,
+    is_on_the_bus,
+    json_in,
+    megahertz,
+    pci_address,
+)
 from .vendor import BUSY_FROM_BYTES, Env, Vendor, names_in, picked
 
 _ROCR, _HIP, _CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
@@ -160,6 +169,19 @@ def _doubt(cards: list[Device], env: Env) -> str:
     )
 
 
+def _clocks(device: Device) -> tuple[int, int]:
+    metrics = _by_number(ask_for_details("amd-smi", "metric", "--clock", "--json"))
+    core, memory = (
+        cell(metrics, device.number, "clock", part, "clk", "value") for part in ("gfx_0", "mem_0")
+    )
+    if not core:
+        cards = json_in(ask_for_details("rocm-smi", "--showclocks", "--json"))
+        core, memory = (
+            cell(cards, f"card{device.number}", f"{part} clock speed:") for part in ("sclk", "mclk")
+        )
+    return megahertz(core), megahertz(memory)
+
+
 VENDOR = Vendor(
     name="amd",
     tools={"amd-smi": _ask_amd_smi, "rocm-smi": _ask_rocm_smi},
@@ -167,6 +189,7 @@ VENDOR = Vendor(
     pin=_pin,
     narrow=_narrow,
     doubt=_doubt,
+    clocks=_clocks,
     fault_texts=[
         "Memory access fault by GPU node-",
         "HW Exception by GPU node-",

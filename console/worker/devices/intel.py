@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...model.events import Device
-from .tools import ask, ask_for_details, cell, json_in, pci_address
+from .tools import ask, ask_for_details, cell, json_in, megahertz, pci_address
 from .vendor import Env, Vendor, names_in
 
 _MASK = "ZE_AFFINITY_MASK"
@@ -120,12 +120,26 @@ def _pin(chosen: list[Device], cards: list[Device], env: Env) -> dict[str, str]:
     return variables
 
 
+def _clocks(device: Device) -> tuple[int, int]:
+    """A card with tiles lists a clock for each. The first stands for all."""
+    stats = json_in(ask_for_details("xpu-smi", "stats", "-d", device.card_number, "-j"))
+    if not isinstance(stats, dict):
+        return 0, 0
+    tiles = [entry for tile in stats.get("tile_level") or [] for entry in tile.get("data_list", [])]
+    for entry in [*(stats.get("device_level") or []), *tiles]:
+        if cell(entry, "metrics_type") == "XPUM_STATS_GPU_FREQUENCY":
+            return megahertz(cell(entry, "value")), 0
+    return 0, 0
+
+
 VENDOR = Vendor(
     name="intel",
     tools={"xpu-smi": list_devices},
     selectors=[_MASK],
     pin=_pin,
     narrow=_narrow,
+    clocks=_clocks,
+    tells_of_users=False,
     hides_all=["-1"],
     fault_texts=["UR_RESULT_ERROR_DEVICE_LOST", "UR_RESULT_ERROR_OUT_OF_RESOURCES"],
     gone_texts=["No XPU devices are available"],

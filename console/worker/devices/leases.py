@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-import socket
 from pathlib import Path
 
-from ...base.locks import Lock
+from ...base.locks import Lock, machine_id
 from ...model.events import Device
 from .table import VENDORS
 
@@ -19,7 +18,7 @@ class Lease:
             # The second is the name that release 0.1.0 locks, which may run on the same host.
             names = [device.uuid, f"{device.uuid}-{device.number}"]
         else:
-            names = [f"{_machine()}-{device.identity}"]
+            names = [f"{machine_id()}-{device.identity}"]
         files = [re.sub(r"[^\w.-]", "_", f"{device.vendor}-{name}.lock") for name in names]
         self._locks = [Lock(Path(lock_dir).expanduser() / file, public=True) for file in files]
 
@@ -36,14 +35,6 @@ class Lease:
     def holder(self) -> str:
         """Empty if it is free."""
         return next((lock.holder() for lock in self._locks if lock.is_held()), "")
-
-
-def _machine() -> str:
-    """The same in all of a machine's containers."""
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
-    except OSError:
-        return socket.gethostname()
 
 
 def with_holder(device: Device, lock_dir: str) -> Device:

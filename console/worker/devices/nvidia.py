@@ -6,7 +6,7 @@ import csv
 import re
 
 from ...model.events import Device
-from .tools import ask, ask_for_details, cell, is_on_the_bus, pci_address
+from .tools import ask, ask_for_details, cell, is_on_the_bus, megahertz, pci_address
 from .vendor import BUSY_FROM_BYTES, Env, Vendor
 
 # Exit codes of nvidia-smi.
@@ -131,12 +131,22 @@ def _doubt(cards: list[Device], env: Env) -> str:
     return ""
 
 
+def _clocks(device: Device) -> tuple[int, int]:
+    query = "--query-gpu=index,uuid,clocks.current.sm,clocks.current.memory"
+    for row in _csv_rows(ask_for_details("nvidia-smi", query, "--format=csv")):
+        if cell(row, "index") == device.card_number:
+            core, memory = (cell(row, f"clocks.current.{name}") for name in ("sm", "memory"))
+            return megahertz(core), megahertz(memory)
+    return 0, 0
+
+
 VENDOR = Vendor(
     name="nvidia",
     tools={"nvidia-smi": list_devices},
     selectors=[_SELECTOR],
     pin=_pin,
     doubt=_doubt,
+    clocks=_clocks,
     fault_texts=[
         "an illegal memory access was encountered",
         "device-side assert triggered",

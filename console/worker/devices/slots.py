@@ -7,7 +7,7 @@ import threading
 
 from ...base.locks import shared_folder
 from ...base.text import counted
-from ...model.events import Device, QuestionBlocked
+from ...model.events import Device, DeviceState, QuestionBlocked
 from ...model.job import Job, Question
 from ...model.vocabulary import Reason
 from ...schedulers.table import queue_of
@@ -71,6 +71,21 @@ class Slot:
         if not self.is_leased or _hides_devices(question, self.devices[0].vendor):
             return env
         return pinned(env, self.devices[: question.gpus], self._cards)
+
+    def observe(self, question: Question) -> list[DeviceState]:
+        """Between two processes, so that whoever uses a device then is not the console."""
+        if not self.devices or _hides_devices(question, self.devices[0].vendor):
+            return []
+        vendor = VENDORS[self.devices[0].vendor]
+        devices = self.devices[: question.gpus] if self.is_leased else self.devices
+        clocks = [vendor.clocks(device) for device in devices]  # first, since they fall when idle
+        cards = take_inventory([vendor.name]).devices if vendor.tells_of_users else []
+        # The listing does not say who uses a slice.
+        busy = {card.identity: card.busy for card in cards if card.number == card.card_number}
+        return [
+            DeviceState(device.number, *clock, is_shared=busy.get(device.identity))
+            for device, clock in zip(devices, clocks)
+        ]
 
     def health_problem(self, commands: Commands, tree: PlacedTree) -> str:
         """Empty if the devices work."""

@@ -62,8 +62,14 @@ def ask_for_details(*argv: str) -> str:
     """For what the inventory can do without."""
     try:
         return ask(*argv).text
-    except ToolFailed:
+    except (ToolFailed, OSError):
         return ""
+
+
+def megahertz(text: str) -> int:
+    """From `1980 MHz` or `(300Mhz)`. 0 if there is no number."""
+    found = re.search(r"\d+", text)
+    return int(found[0]) if found else 0
 
 
 def is_on_the_bus(pci_vendor: str) -> bool:

@@ -31,6 +31,9 @@ class Vendor(NamedTuple):
     narrow: Optional[Callable[[list[Device], Env], list[Device]]] = None
     # doubt(cards, env): what the summary must say if the wrong card may have been taken.
     doubt: Callable[[list[Device], Env], str] = lambda cards, env: ""
+    # clocks(device): its core's and its memory's, in MHz. 0 is unknown.
+    clocks: Callable[[Device], tuple[int, int]] = lambda device: (0, 0)
+    tells_of_users: bool = True  # its tool's listing shows whether a device is busy
     hides_all: list[str] = ["", "-1"]  # as a selector's value
 
     fault_texts: list[str] = []  # the process that shows one cannot use its device again

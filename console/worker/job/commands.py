@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from ...protocol.layout import JobFolder
 from ..errors import SetupFailed
 from .journal import Journal
 from .kernel_caches import caches_in
-from .output import Listener, OutputWriter
+from .output import Listener, OutputWriter, Tap
 from .processes import ProcessTracker, describe_exit, job_mark
 from .stopping import POLL_SECONDS, StopSignal
 
@@ -33,6 +35,7 @@ class PlacedTree(NamedTuple):
 class FinishedCommand(NamedTuple):
     code: int | None  # None: it was killed at its limit
     output: str  # the end of it
+    seconds: float = 0
 
     @property
     def ok(self) -> bool:
@@ -109,13 +112,20 @@ class Commands:
         env: dict[str, str],
         seconds: float,
         listener: Listener | None = None,
+        tap: Tap | None = None,
+        prefix: Sequence[str] = (),
+        stdout: Path | None = None,
     ) -> FinishedCommand:
-        output = OutputWriter(self._journal, label, listener)
-        child = self.processes.start(["bash", "-c", command], cwd, env)
+        """`prefix` starts bash. With `stdout`, that goes there, and to the log at the end."""
+        output = OutputWriter(self._journal, label, listener, tap)
+        if stdout:
+            stdout.touch()
+            command = f"exec >>{shlex.quote(str(stdout))}; {command}"
+        started = time.monotonic()
+        child = self.processes.start([*prefix, "bash", "-c", command], cwd, env)
         self.processes.set_busy(child)
-        deadline = time.monotonic() + seconds
         try:
-            while time.monotonic() < deadline:
+            while time.monotonic() < started + seconds:
                 data = child.read(POLL_SECONDS)
                 if data is None:
                     break
@@ -125,9 +135,13 @@ class Commands:
                     output.end_line(more_may_come=True)
                 self._journal.flush()
                 self._stop.check()
-            code = child.popen.poll()
+            code, took = child.popen.poll(), time.monotonic() - started
+            if stdout:
+                with stdout.open("rb") as file:
+                    while data := file.read(1 << 16):
+                        output.feed(data)
         finally:
             self.processes.end(child)
             output.end_line()
             self._journal.flush()
-        return FinishedCommand(code=code, output=output.tail)
+        return FinishedCommand(code=code, output=output.tail, seconds=took)

@@ -11,12 +11,16 @@ from .journal import Journal
 MAX_LINE_LENGTH = 16_000
 TAIL_LENGTH = 16_000
 Listener = Callable[[str], None]  # hears the lines as they are logged
+Tap = Callable[[bytes], None]  # hears the output as it is, where the log may break a line
 
 
 class OutputWriter:
     """What it logs holds no secret, even one that came in pieces, and no escape but colours."""
 
-    def __init__(self, journal: Journal, label: str, listener: Listener | None = None) -> None:
+    def __init__(
+        self, journal: Journal, label: str, listener: Listener | None = None, tap: Tap | None = None
+    ) -> None:
+        self._tap = tap
         self._listener = listener
         self._journal = journal
         self._label = one_line(plain(label))
@@ -26,6 +30,8 @@ class OutputWriter:
         self._tail = ""
 
     def feed(self, data: bytes) -> None:
+        if self._tap:
+            self._tap(data)
         text = self._unfinished + self._decoder.decode(data)
         if self._ended_line_early and text:  # its own ending must not make an empty line
             text = text.removeprefix("\r").removeprefix("\n")

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-import time
+import tempfile
+from pathlib import Path
 
+from ...base.files import file_sha256
 from ...judge.tally import needs_run
 from ...model.error_texts import last_error_line, without_source_lines
-from ...model.events import Collected
+from ...model.events import Collected, Printed
 from ...model.job import Host, Question
 from ...model.vocabulary import Status
 from ...questions.table import kind_of
+from ..job.commands import FinishedCommand
+from ..job.context import JobContext
+from ..job.output import Tap
+from ..job.output_search import OutputSearch
 from .command_reports import ReportReader
 from .device_watch import DeviceWatch
+from .fail_regex import failed_by_output
 from .recorder import Recorder
+from .sanitized_run import SanitizedRun
 from .task import RawResult, Runner, Task
 
+MAX_KEPT_OUTPUT = 256 << 10  # to show how two differ
 _ORDINARY_EXIT_CODES = range(128)  # bash gives higher ones for a signal
 _CODES_FOR_NO_TEST = (0, 5)  # pytest gives 5, and so does unittest from Python 3.12
 
@@ -50,49 +59,96 @@ class CommandRunner(Runner):
                 continue
             task.empty_caches()
             recorder.began(test, context.journal.log_size)
-            recorder.record(self._run_once(task, test, recorder))
+            is_watched = kind_of(task.question).is_about_a_bug
+            env = task.files.for_command(task.env) if is_watched else task.env
+            recorder.record(CommandRun(context, task, recorder).run(test, env))
             recorder.record_reads()
             recorder.keep_artifacts()
 
-    def _run_once(self, task: Task, test: str, recorder: Recorder) -> RawResult:
-        context = self.context
+
+class CommandRun:
+    """One process of a question's command."""
+
+    def __init__(self, context: JobContext, task: Task, recorder: Recorder) -> None:
+        self.seconds = 0.0
+        self._context = context
+        self._task = task
+        self._recorder = recorder
+        self._reports = ReportReader()
+
+    def run(self, test: str, env: dict[str, str], tap: Tap | None = None) -> RawResult:
+        context, task, question = self._context, self._task, self._task.question
         log_from = context.journal.log_size
-        started = time.monotonic()
-        reports = ReportReader()
-        is_about_a_bug = kind_of(task.question).is_about_a_bug
-        done = context.commands.run(
-            task.question.command,
-            label=task.label,
-            cwd=task.cwd,
-            env=task.files.for_command(task.env) if is_about_a_bug else task.env,
-            seconds=min(task.seconds, dict(task.request.method.limits).get(test, task.seconds)),
-            listener=reports.feed,
-        )
+        search = OutputSearch(question.fail_regex) if question.fail_regex else None
+        sanitizer = None
+        if question.sanitizer:
+            sanitizer = SanitizedRun(task, env, context.journal, context.folder.scratch)
+
+        def hear(data: bytes) -> None:
+            if tap:
+                tap(data)
+            if search:
+                search.feed(data)
+            if sanitizer:
+                sanitizer.hear(data)
+
+        with tempfile.NamedTemporaryFile(dir=context.folder.scratch) as file:
+            stdout = Path(file.name) if question.settings.get("same_output") else None
+            done = context.commands.run(
+                question.command,
+                label=task.label,
+                cwd=task.cwd,
+                env=sanitizer.env if sanitizer else env,
+                seconds=min(task.seconds, dict(task.request.method.limits).get(test, task.seconds)),
+                listener=self._reports.feed,
+                tap=hear,
+                prefix=sanitizer.prefix if sanitizer else (),
+                stdout=stdout,
+            )
+            result = self._result(test, done)._replace(
+                log_from=log_from,
+                log_to=context.journal.log_size,
+                printed=self._printed(stdout) if stdout else None,
+            )
+        self.seconds = done.seconds
+        if search:
+            result = failed_by_output(result, search.finish())
+        if sanitizer:
+            result = sanitizer.conclude(result)
+            sanitizer.close()
+        watch = DeviceWatch(task, context.job.host, context.commands)
+        if watch.is_alarming(result) or done.code not in _ORDINARY_EXIT_CODES:
+            watch.check_health(result)
+        return result
+
+    def _printed(self, stdout: Path) -> Printed:
+        with stdout.open("rb") as file:
+            start = file.read(2 * MAX_KEPT_OUTPUT).decode(errors="backslashreplace")
+        # Masked before it is cut, since half a secret would no longer be found.
+        start = self._context.journal.secrets.mask(start)[:MAX_KEPT_OUTPUT]
+        return Printed(file_sha256(stdout), start.replace("\r", "\\r"))
+
+    def _result(self, test: str, done: FinishedCommand) -> RawResult:
         if done.ok:
             status = Status.PASSED
         elif done.timed_out:
             status = Status.TIMEOUT
         else:
             status = Status.FAILED
-        said = without_source_lines(done.output)
+        said, counts = without_source_lines(done.output), self._reports.counts
         result = RawResult(
             test=test,
             status=status,
             error=f"{last_error_line(said) or done.how}\n{said}\n{done.how}",
             trace=done.output,
-            ms=int((time.monotonic() - started) * 1000),
-            log_from=log_from,
-            log_to=context.journal.log_size,
+            ms=int(done.seconds * 1000),
             was_killed=done.was_killed,
-            tests_run=reports.counts and reports.counts.ran,
+            tests_run=counts and counts.ran,
         )
-        if reports.counts and reports.counts.skipped:
-            recorder.note_skip()
-        if reports.counts and not reports.counts.ran and done.code in _CODES_FOR_NO_TEST:
-            if reports.counts.skipped:
+        if counts and counts.skipped:
+            self._recorder.note_skip()
+        if counts and not counts.ran and done.code in _CODES_FOR_NO_TEST:
+            if counts.skipped:
                 return result._replace(status=Status.SKIPPED, error="it skipped its tests")
             return result._replace(status=Status.MISSING, error="it ran no test")
-        watch = DeviceWatch(task, context.job.host, context.commands)
-        if watch.is_alarming(result) or done.code not in _ORDINARY_EXIT_CODES:
-            watch.check_health(result)
         return result

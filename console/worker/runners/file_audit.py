@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...model.file_kinds import matcher_of_tests
+from ...model.file_kinds import PathTest
 from ...model.job import Job
 from ..job.commands import PlacedTree
 from .file_watch import sitecustomize
@@ -30,9 +30,14 @@ class FileAudit:
     """For one task. `windows` are the times, in nanoseconds, at which other sides' tests ran."""
 
     def __init__(
-        self, job: Job, tree: PlacedTree, windows: Sequence[tuple[int, int]], scratch: Path
+        self,
+        job: Job,
+        tree: PlacedTree,
+        windows: Sequence[tuple[int, int]],
+        scratch: Path,
+        is_test: PathTest,
     ) -> None:
-        self.is_test = matcher_of_tests(job.host.test_files, job.own_tests)
+        self.is_test = is_test
         self._root = Path(os.path.realpath(tree.root))
         self._overlay = tree.overlay and os.path.realpath(tree.overlay)
         self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}

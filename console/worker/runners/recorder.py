@@ -98,6 +98,9 @@ class Recorder:
             missed=raw.missed,
             tests_run=raw.tests_run,
             fails_pytest=raw.fails_pytest,
+            sample=raw.sample,
+            printed=raw.printed,
+            sanitized=raw.sanitized,
         )
         if raw.status not in PASSES:
             result = self._with_error(result, raw)

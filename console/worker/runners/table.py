@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from ...model.job import Job, Question
 from . import command
+from .measure import runner as measure
 from .pytest import runner as pytest
 from .task import Runner
 
 RUNNERS: list[type[Runner]] = [
+    measure.MeasureRunner,
     command.CommandRunner,
     pytest.PytestRunner,
 ]

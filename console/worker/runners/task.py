@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...base.git import Git
 from ...judge.run_request import RunRequest
+from ...model.events import Printed, Sample, Sanitized
 from ...model.job import Host, Question
 from ...model.vocabulary import Status
 from ..devices.slots import Slot
@@ -42,6 +43,7 @@ class Task(NamedTuple):
     # Names who runs tests next, and cleans the tree if that was someone else so far.
     claim_tree: Callable[[object], None]
     empty_caches: Callable[[], None]  # those of the compilers; only if the request is `cold`
+    can_swap: bool = True  # the tree can be put in place again with no build
 
 
 class RawResult(NamedTuple):
@@ -67,6 +69,9 @@ class RawResult(NamedTuple):
     missed: list[str] | None = None
     tests_run: int | None = None
     fails_pytest: bool = False
+    sample: Sample | None = None
+    printed: Printed | None = None
+    sanitized: Sanitized | None = None
 
 
 class Runner(ABC):

@@ -124,6 +124,16 @@ class Workspace:
         except UnusableTree:
             return True  # placing it fails at once
 
+    def can_swap(self, tree: str) -> bool:
+        """Whether a tree needs no build to be put in place after any other."""
+        if not self._host.build:
+            return True
+        try:
+            folder = self._cache_folder(self.worktree.local(self._commit_of(tree)))
+        except UnusableTree:
+            return True  # placing it fails at once
+        return folder is not None and CachedBuild(folder).usable_files() is not None
+
     def place(self, tree: str, base: str, label: str, afresh: bool = False) -> PlacedTree:
         """`afresh` undoes what tests wrote even if the tree is in place. Raises UnusableTree."""
         worktree = self.worktree
@@ -248,12 +258,16 @@ class Workspace:
         built = self.worktree.built_commit
         return bool(built) and self._code_key(built) == self._code_key(local_commit)
 
+    def _cache_folder(self, local_commit: str) -> Path | None:
+        if not (self._host.build_outputs and self.worktree.is_ours):
+            return None
+        name = digest(self._cache_salt, self._code_key(local_commit), str(self.worktree.root))
+        return self._context.work_folder.builds / name
+
     def _switch_and_build(self, tree: PlacedTree, label: str) -> None:
         code = self._code_key(tree.commit)
         cached = None
-        if self._host.build_outputs and self.worktree.is_ours:
-            name = digest(self._cache_salt, code, str(tree.root))
-            folder = self._context.work_folder.builds / name
+        if folder := self._cache_folder(tree.commit):
             folder.parent.mkdir(exist_ok=True)
             in_use = lock_beside(folder)  # keeps `clean` off it
             in_use.take_within(float("inf"), shared=True)

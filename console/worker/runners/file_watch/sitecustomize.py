@@ -6,6 +6,7 @@ it stands alone, and imports only the standard library.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import json
 import os
@@ -14,6 +15,7 @@ import sys
 from typing import Any
 
 VARIABLE = "CONSOLE_FILE_WATCH"
+MODULES_VARIABLE = "CONSOLE_MODULE_WATCH"
 
 
 def watch(orders: dict[str, Any]) -> None:
@@ -71,6 +73,14 @@ def watch(orders: dict[str, Any]) -> None:
     sys.addaudithook(hear)
 
 
+def _note_modules(orders: dict[str, Any]) -> None:
+    """For a measure: which copies of the patch's modules this process has loaded."""
+    with contextlib.suppress(Exception), open(orders["notes"], "a", buffering=1) as notes:
+        for name in sys.modules.keys() & orders["names"]:
+            if path := vars(sys.modules[name]).get("__file__"):
+                notes.write(json.dumps([name, os.path.abspath(path)]) + "\n")
+
+
 def _start_with_python() -> None:
     """Python runs only the first module of this name, so the host's own is run from here."""
     here = os.path.dirname(__file__)
@@ -79,6 +89,8 @@ def _start_with_python() -> None:
     sys.path[:] = [path for path in sys.path if path != here]
     if VARIABLE in os.environ:
         watch(json.loads(os.environ[VARIABLE]))
+    if orders := os.environ.get(MODULES_VARIABLE):
+        atexit.register(_note_modules, json.loads(orders))
     own = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")

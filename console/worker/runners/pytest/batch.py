@@ -53,6 +53,8 @@ class Batch:
         self._request = task.request
         self._method = task.request.method
         self._chosen_isolation = isolation
+        # A sanitizer reports each place once in a process, and some only at its end.
+        self._is_alone = self._method.alone or bool(task.question.sanitizer)
         self._journal = journal
         self._recorder = recorder
         self._watch = watch
@@ -79,7 +81,7 @@ class Batch:
         self._fill_queue(number)
         self._pool.begin_run(self._selection.paths)
         while self._queue or self._agenda.must_select:
-            starts_afresh = self._method.alone or len(self._queue) == len(self._run.sequence)
+            starts_afresh = self._is_alone or len(self._queue) == len(self._run.sequence)
             self._task.claim_tree(self._task.question.key)
             if self._method.clean_tree and starts_afresh:
                 self._pool.discard()
@@ -97,7 +99,7 @@ class Batch:
 
     @property
     def _isolation(self) -> Isolation:
-        if self._method.alone:
+        if self._is_alone:
             return Isolation.PROCESS
         if self._chosen_isolation is Isolation.FORK and not self._forks.are_allowed:
             return Isolation.PROCESS
@@ -106,11 +108,11 @@ class Batch:
     def _fill_queue(self, number: int) -> None:
         self._run = self._agenda.due(number, watched=number == self._request.runs)
         self._due = set(self._run.tests)
-        self._queue = deque(self._run.in_order)
+        self._queue = deque(self._run.tests if self._is_alone else self._run.in_order)
 
     def _processes_to_follow(self, number: int) -> int:
         """How many are worth starting early, beside the next one."""
-        if self._method.alone or self._method.cold:  # each has its own file, or its own caches
+        if self._is_alone or self._method.cold:  # each has its own file, or its own caches
             return 0
         count = 0
         if not self._method.clean_tree:
@@ -122,28 +124,32 @@ class Batch:
         return count
 
     def _use_process(self, number: int) -> None:
-        if self._method.alone and (self._task.tree.root / file_of(self._queue[0])).exists():
+        selects = self._agenda.must_select
+        is_for_one = self._is_alone and not selects
+        if is_for_one and (self._task.tree.root / file_of(self._queue[0])).exists():
             self._pool.begin_run([file_of(self._queue[0])])
         alarm = None
         with self._pool.take(self._processes_to_follow(number)) as (process, found):
             if found.broken:  # a full disk may be why, and a file's tests would then be lost
                 self._recorder.require_space_left()
             self._recorder.launch()
-            if self._agenda.must_select:
+            if selects:
                 self._agenda.select(found)
                 self._fill_queue(number)
-            self._settle_tests_that_cannot_run(found)
+            self._settle_tests_that_cannot_run(found, only_first=is_for_one)
             if self._isolation is Isolation.FORK and found.holds_gpu:
                 self._forks.forbid("collection opens a GPU, which a forked child cannot use")
-            if process:
+            # What a sanitizer finds while one file is imported must not fail another's test.
+            has_other_files = len({*map(file_of, found.tests), *found.broken}) > 1
+            if process and not (self._is_alone and selects and has_other_files):
                 alarm = self._run_tests(process, self._next_tests(found))
                 self._recorder.record_modules(process.modules)
         if alarm:
             self._check_device(alarm.result)
             self._weigh(alarm)
 
-    def _settle_tests_that_cannot_run(self, found: Collection) -> None:
-        considered = [self._queue[0]] if self._method.alone else self._queue
+    def _settle_tests_that_cannot_run(self, found: Collection, only_first: bool) -> None:
+        considered = [self._queue[0]] if only_first else self._queue
         settled = self._agenda.settle_unrunnable(considered, self._due, found)
         self._queue = deque(test for test in self._queue if test not in settled)
 

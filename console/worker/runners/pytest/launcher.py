@@ -68,6 +68,7 @@ class Launcher:
             device_files=_DEVICE_FILES,
             torch_backends=_TORCH_BACKENDS,
             seed=context.job.seed,
+            fail_regex=task.question.fail_regex,
             # Only the first that fails may be known, which a sweep would take for a new one.
             name_subtests=kind_of(task.question).is_about_a_bug,
             unskipped_files=self._unskipped_files(),

@@ -43,6 +43,7 @@ class Spec(TypedDict):
     device_files: list[str]
     torch_backends: list[str]
     seed: int
+    fail_regex: str
     name_subtests: bool
     unskipped_files: list[str]  # every way to skip is lifted for their tests
     lifts_marks: bool  # and decorators, for all tests
@@ -122,6 +123,7 @@ class Details(TypedDict, total=False):
     fails_pytest: bool
     was_retried: bool
     device_error: str
+    logged: str  # a line that `fail_regex` matches, which pytest has kept from the output
     modules: list[LoadedFile]
     # Of a turn's last test:
     changed_globals: bool  # since collection, those of the patched modules or of the tests

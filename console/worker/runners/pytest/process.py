@@ -14,15 +14,18 @@ from typing import NamedTuple, cast
 
 from ....judge.run_request import Watch
 from ....model.error_texts import childs_error, last_error_line, without_source_lines
-from ....model.test_ids import name_in_file
+from ....model.test_ids import file_of, name_in_file
 from ....model.vocabulary import Status
 from ....protocol import entry
 from ...errors import SetupFailed
 from ...job.journal import Journal
 from ...job.output import OutputWriter
+from ...job.output_search import OutputSearch
 from ...job.processes import ProcessTracker, describe_exit
 from ...job.stopping import POLL_SECONDS, StopSignal
+from ..fail_regex import failed_by_output, search_in_test
 from ..loaded_file import LoadedFile
+from ..sanitized_run import SanitizedRun
 from ..task import RawResult, Task
 from . import messages
 from .disturbances import Disturbances
@@ -34,6 +37,7 @@ from .stacks import Stacks
 _INTERNAL_ERROR = 3  # pytest's exit code
 EXIT_SECONDS = 20.0
 MIN_START_SECONDS = 10.0  # a short limit for tests must not be spent on starting Python
+SLOWDOWN_BY_SANITIZER = 10  # of starting and ending Python
 
 
 class Collection(NamedTuple):
@@ -88,7 +92,14 @@ class PytestProcess:
         self._journal = journal
         self._stop = stop
         self._processes = processes
-        self._output = OutputWriter(journal, task.label)
+        self._sanitizer = None
+        if task.question.sanitizer:
+            self._sanitizer = SanitizedRun(task, task.env, journal, scratch)
+        self._slowdown = SLOWDOWN_BY_SANITIZER if self._sanitizer else 1
+        self._start_seconds = MIN_START_SECONDS * self._slowdown
+        self._search: OutputSearch | None = None  # for `fail_regex`, in the running test or import
+        self._failed_imports: dict[str, str] = {}  # by file: what it printed
+        self._output = OutputWriter(journal, task.label, tap=self._hear)
         self._inbox = Inbox(scratch, self._output)
         self._stacks = Stacks(scratch, journal, task.label, stacks_after)
         self._disturbances = disturbances
@@ -100,7 +111,10 @@ class PytestProcess:
         try:
             argv = entry.command(entry.Program.PYTEST, *map(str, fds))
             fds += [*self._inbox.captured.fds, self._stacks.fd]
-            self._child = processes.start(argv, task.cwd, task.env, pass_fds=tuple(fds))
+            env = task.env
+            if self._sanitizer:
+                argv, env = [*self._sanitizer.prefix, *argv], self._sanitizer.env
+            self._child = processes.start(argv, task.cwd, env, pass_fds=tuple(fds))
         finally:
             os.close(reading_end)
         spec["capture_files"] = self._inbox.captured.files
@@ -111,12 +125,33 @@ class PytestProcess:
     def last_output(self) -> str:
         return self._output.tail
 
+    def _hear(self, data: bytes) -> None:
+        if self._search:
+            self._search.feed(data)
+        if self._sanitizer:
+            self._sanitizer.hear(data)
+
+    def _search_anew(self, test: str) -> str:
+        """Returns what `fail_regex` has found since the last call. It looks on for `test`."""
+        found = self._search.finish() if self._search else ""
+        fail_regex = self._task.question.fail_regex
+        self._search = search_in_test(fail_regex, test) if fail_regex and test else None
+        return found
+
     def collect(self) -> Collection:
+        found = self._collect()
+        if self._sanitizer is None:
+            return found
+        broken = {path: self._sanitizer.with_fault(one) for path, one in found.broken.items()}
+        death = found.death and self._sanitizer.conclude(found.death)
+        return found._replace(broken=broken, death=death)
+
+    def _collect(self) -> Collection:
         self._processes.set_busy(self._child)
         broken: dict[str, RawResult] = {}
         importing = ""
         aborted = None
-        seconds = max(self._seconds, MIN_START_SECONDS)
+        seconds = max(self._seconds, self._start_seconds)
         while message := self._receive(seconds):
             if message["kind"] == "collected":
                 self.modules += message["modules"]
@@ -135,6 +170,8 @@ class PytestProcess:
                     "Install pytest there."
                 )
             if message["kind"] == "importing":
+                if printed := self._search_anew(message["path"]):
+                    self._failed_imports[importing] = printed
                 importing = message["path"]
                 self._output.forget_tail()
             elif message["kind"] == "broken":
@@ -167,6 +204,28 @@ class PytestProcess:
 
         `limits` are seconds, in place of the task's.
         """
+        results = self._run(tests, fork, began, watches, limits)
+        if self._sanitizer is None:
+            yield from results
+            return
+        held = list(results)
+        while held and self._receive(self._limit_between_tests(0)):
+            pass  # the tool may still be writing its report
+        yield from held[:-1]
+        if held:
+            last = self._sanitizer.conclude(held[-1])
+            if last.sanitized and last.sanitized.has_finding:
+                self.bad_exit = ""  # the tool may have ended it, and the finding says why
+            yield last
+
+    def _run(
+        self,
+        tests: list[str],
+        fork: bool,
+        began: Callable[[str, int], None],
+        watches: Sequence[Watch],
+        limits: Mapping[str, float],
+    ) -> Iterator[RawResult]:
         self._send(self._order(tests, fork, watches))
         self.awaits_turn = False
         running = announced = ""
@@ -185,6 +244,9 @@ class PytestProcess:
         while message := self._receive(seconds, when_idle=announce):
             if message["kind"] == "ended":
                 result = self._result(running, message, log_from)
+                printed = self._search_anew("") or message["details"].get("logged", "")
+                printed = printed or self._failed_imports.get(file_of(running), "")
+                result = failed_by_output(result, printed)
                 if self._is_disturbed(result):
                     return
                 yield self._disturbances.as_it_counts(result)
@@ -203,6 +265,7 @@ class PytestProcess:
                 self._output.end_line()
                 self._output.forget_tail()
                 running = self.names.get(message["test"], message["test"])
+                self._search_anew(message["test"])
                 log_from = self._journal.log_size
                 started = time.monotonic()
                 seconds = min(limits.get(running, self._seconds), self._seconds)
@@ -277,11 +340,13 @@ class PytestProcess:
         self._inbox.file.close()
         self._inbox.captured.close()
         self._stacks.close()
+        if self._sanitizer:
+            self._sanitizer.close()
 
     def _limit_between_tests(self, tests_left: int) -> float:
         if tests_left:
-            return max(self._seconds, MIN_START_SECONDS)
-        return EXIT_SECONDS
+            return max(self._seconds, self._start_seconds)
+        return EXIT_SECONDS * self._slowdown
 
     def _send(self, message: Spec | Order) -> None:
         with contextlib.suppress(BrokenPipeError):

@@ -106,7 +106,7 @@ class PytestRunner(Runner):
             host.share_imports
             and kind_of(task.question).is_about_a_bug
             and is_usual
-            and not task.question.unskip
+            and not (task.question.unskip or task.question.sanitizer or task.question.fail_regex)
             and method.bucket in (Bucket.MAIN, Bucket.AGAIN)
             and (task.question.isolation or host.isolation) is not Isolation.PROCESS
             and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
+from .....base.text import plain
 from .....model.test_ids import repeated_id
 from .....model.vocabulary import FAILURES, PASSES, Status
 from ...loaded_file import LoadedFile
@@ -242,6 +244,8 @@ class Plugin:
         if self._checks and status in PASSES and (missed := self._checks.end(test)) is not None:
             details["missed"] = missed
             details["watch_problem"] = self._checks.problem
+        if self._spec["fail_regex"]:
+            details["logged"] = _logged(self._spec["fail_regex"], item)
         if modules := self._newly_loaded(item):
             details["modules"] = modules
         if self._traces and item is item.session.items[-1]:
@@ -300,6 +304,13 @@ class Plugin:
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return
         self._reports.append(report)
+
+
+def _logged(pattern: str, item: pytest.Item) -> str:
+    log = "\n".join(text for _, kind, text in item._report_sections if kind == "log")
+    log = plain(log)
+    found = re.search(pattern, log, re.MULTILINE)
+    return log[log.rfind("\n", 0, found.start()) + 1 :][:2000] if found else ""
 
 
 def _keep_watching_lines() -> None:

@@ -1,0 +1,73 @@
+"""Whether a sanitizer's silence counts. It does only with proof that the tool was on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..base.text import counted, listed
+from ..model.events import Result, Sanitized
+from ..model.vocabulary import PASSES, Status
+from .job_evidence import SideResults
+from .tally import Tally
+
+
+def why_off(sides: dict[str, SideResults], before: list[SideResults], after: SideResults) -> str:
+    """Empty if the tool was on. `sides` are all of a trial's, by their labels."""
+    for label, side in sides.items():
+        if detail := _why_off_on(side):
+            return f"On {label}: {detail}"
+    found_in = set()
+    checked = set()
+    for result, seen in (run for side in before for run in _runs(side)):
+        checked.update(seen.checked)
+        if seen.has_finding:
+            found_in.add(result.test)
+    for result, seen in _runs(after):
+        if result.status not in PASSES:
+            continue
+        if seen.doubt and result.test in found_in:
+            return f"With the patch, in {result.test}: {seen.doubt}"
+        if lost := sorted(checked.intersection(seen.unchecked) - set(seen.checked)):
+            return f"`{lost[0]}` has the sanitizer's checks without the patch, and none with it."
+    return ""
+
+
+def _why_off_on(side: SideResults) -> str:
+    """Some tests may rightly run no code that the tool checks, but not all of them."""
+    runs = list(_runs(side))
+    if fault := next((seen.fault for _, seen in runs if seen.fault), ""):
+        return fault
+    is_whole = side.is_collected and side.tests.keys() <= side.results.keys()
+    if not is_whole or not all(seen.doubt for _, seen in runs):
+        return ""
+    return next((seen.doubt for result, seen in runs if result.status in PASSES), "")
+
+
+def unless_unchecked(found: Tally, today: list[SideResults]) -> Tally:
+    """On an old commit, or with a hunk left out, a pass needs the proof that it has today."""
+    for result in found.results if found.passed else ():
+        runs = [run.sanitized for side in today for run in side.results_of(result.test)]
+        if result.sanitized and result.sanitized.doubt and any(r and not r.doubt for r in runs):
+            return Tally(Status.NOT_RUN, message=result.sanitized.doubt, results=found.results)
+    return found
+
+
+def on_sanitizer(tool: str | None, shards: list[SideResults]) -> list[str]:
+    """For the summary: how much of a side the tool checked."""
+    if not tool:
+        return []
+    doubts = {result.test: seen.doubt for side in shards for result, seen in _runs(side)}
+    if all(doubts.values()):
+        return []
+    remark = f"Each test ran under `{tool}`, in a process of its own."
+    if idle := sum(map(bool, doubts.values())):
+        remark += f" {idle} of {counted(len(doubts), 'test')} ran no code that it checks."
+    names = {name for side in shards for _, seen in _runs(side) for name in seen.unchecked}
+    if names:
+        remark += f" Built without its checks: {listed([f'`{n}`' for n in sorted(names)], 5)}."
+    return [remark]
+
+
+def _runs(side: SideResults) -> Iterator[tuple[Result, Sanitized]]:
+    for results in side.results.values():
+        yield from ((result, result.sanitized) for result in results if result.sanitized)

@@ -1,0 +1,125 @@
+"""From the processes of a measure to the outcome of each case."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import NamedTuple
+
+from ...base.text import counted
+from ...judge.estimate import Estimate
+from ...model.events import Reading, Sample
+from ...model.vocabulary import MeasureOutcome
+from . import intervals, units
+from .intervals import Blocks, mean
+from .schedule import Schedule
+
+RISK = 0.01  # that any interval of a measure, at any look, misses the true ratio
+_MAX_EXPONENT = 700  # beyond it, a float overflows
+
+
+class Rule(NamedTuple):
+    margin: float
+    lower_is_better: bool
+
+
+class Case(NamedTuple):
+    name: str
+    estimate: Estimate
+    outcome: MeasureOutcome
+    note: str = ""  # why it is UNVERIFIED
+
+
+class _Block(NamedTuple):
+    is_after: bool
+    processes: list[dict[str, Reading]]  # each one's readings, by case
+
+
+def judge_cases(samples: list[Sample], schedule: Schedule, rule: Rule) -> list[Case]:
+    """`samples` are the schedule's first turns. Warm-ups are left out."""
+    counting = [(turn, one) for turn, one in zip(schedule.turns, samples) if not turn.is_warm_up]
+    blocks = [
+        _Block(is_after, [{r.case: r for r in sample.readings} for _, sample in run])
+        for is_after, run in itertools.groupby(counting, key=lambda pair: pair[0].is_after)
+    ]
+    names = dict.fromkeys(reading.case for _, sample in counting for reading in sample.readings)
+    risk = RISK / len(schedule.looks) / max(len(names), 1)
+    return [_judge_case(name, blocks, schedule.alternates, risk, rule) for name in names]
+
+
+def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, rule: Rule) -> Case:
+    readings = [process[name] for block in blocks for process in block.processes if name in process]
+    unit = readings[0].unit
+    before: Blocks = []
+    after: Blocks = []
+    for block in blocks:
+        found = [_value(process.get(name), unit) for process in block.processes]
+        (after if block.is_after else before).append([v for v in found if v is not None])
+    old, new = _joined(before), _joined(after)
+    is_positive = all(value > 0 for value in old + new)
+    middles = _middle(old, is_positive), _middle(new, is_positive)
+    estimate = Estimate(old, new, unit, middles, margin=rule.margin)
+
+    if lacking := sum(len(block.processes) for block in blocks) - len(old + new):
+        note = _what_is_lacking(readings, old, new, lacking)
+        return Case(name, estimate, MeasureOutcome.UNVERIFIED, note)
+    if not (old and new):  # the other side has yet to run
+        return Case(name, estimate, MeasureOutcome.UNCLEAR)
+    if is_positive:
+        before, after = ([list(map(math.log, block)) for block in side] for side in (before, after))
+    if alternates:
+        middle, error = intervals.of_pairs(_joined(before), _joined(after), risk)
+    else:
+        middle, error = intervals.of_blocks(before, after, risk)
+    low, ratio, high = (
+        _as_ratio(difference, None if is_positive else mean(old))
+        for difference in (middle - error, middle, middle + error)
+    )
+    estimate = estimate._replace(ratio=ratio, low=low, high=high)
+    return Case(name, estimate, _outcome(ratio, low, high, rule))
+
+
+def _value(reading: Reading | None, unit: str) -> float | None:
+    if reading is None or reading.value is None:
+        return None
+    return units.convert(reading.value, reading.unit, unit)
+
+
+def _joined(blocks: Blocks) -> list[float]:
+    return [value for block in blocks for value in block]
+
+
+def _middle(values: list[float], is_positive: bool) -> float | None:
+    if len(set(values)) < 2:
+        return values[0] if values else None
+    return math.exp(mean(list(map(math.log, values)))) if is_positive else mean(values)
+
+
+def _as_ratio(difference: float, mean_before: float | None) -> float:
+    """Of logarithms; or, where some value is 0 or below, of the values beside their mean before."""
+    if mean_before is None:
+        return math.exp(difference) if difference < _MAX_EXPONENT else math.inf
+    if mean_before:
+        return 1 + difference / abs(mean_before)
+    return math.copysign(math.inf, difference) if difference else 1.0
+
+
+def _outcome(ratio: float, low: float, high: float, rule: Rule) -> MeasureOutcome:
+    least, most = 1 - rule.margin, 1 + rule.margin
+    has_fallen, has_risen = high < 1 and ratio < least, low > 1 and ratio > most
+    if has_fallen or has_risen:
+        is_better = has_fallen == rule.lower_is_better
+        return MeasureOutcome.BETTER if is_better else MeasureOutcome.WORSE
+    return MeasureOutcome.SAME if least <= low and high <= most else MeasureOutcome.UNCLEAR
+
+
+def _what_is_lacking(
+    readings: list[Reading], old: list[float], new: list[float], lacking: int
+) -> str:
+    if any(reading.value is None for reading in readings):
+        return "a value is no finite number, or has no one unit"
+    if others := [r.unit for r in readings if _value(r, readings[0].unit) is None]:
+        return f"its units differ: {readings[0].unit or 'none'} and {others[0] or 'none'}"
+    if not (old and new):
+        return f"only {'without' if old else 'with'} the patch"
+    return f"absent from {counted(lacking, 'run')}"

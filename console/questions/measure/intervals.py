@@ -1,0 +1,85 @@
+"""Confidence intervals for the difference between two sides, from Student's t."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+Blocks = list[list[float]]  # one side's values, in stretches that ran with no other between
+
+
+class Difference(NamedTuple):
+    """After less before. The true one lies within `error` of `mean`."""
+
+    mean: float
+    error: float
+
+
+def mean(values: list[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+def of_pairs(before: list[float], after: list[float], risk: float) -> Difference:
+    """`risk` is the chance that the true difference lies outside."""
+    differences = [new - old for old, new in zip(before, after)]
+    error = _error(_variance_of_mean(differences), len(differences) - 1, risk)
+    return _unless_luck(Difference(mean(differences), error), len(differences), risk)
+
+
+def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
+    """Welch's interval, widened by as much as any block strays from its own side.
+
+    The processes of a block share whatever the machine was doing, so more of them do not average
+    that away.
+    """
+    old, new = ([value for block in side for value in block] for side in (before, after))
+    variances = _variance_of_mean(old), _variance_of_mean(new)
+    total, degrees = sum(variances), min(len(old), len(new)) - 1
+    if 0 < total < math.inf:
+        shares = [(v / total) ** 2 / (len(side) - 1) for v, side in zip(variances, (old, new))]
+        degrees = max(degrees, int(1 / sum(shares)))
+    strays = [abs(mean(block) - mean(old)) for block in before]
+    strays += [abs(mean(block) - mean(new)) for block in after]
+    difference = Difference(mean(new) - mean(old), _error(total, degrees, risk) + max(strays))
+    return _unless_luck(difference, min(len(old), len(new)), risk)
+
+
+def _unless_luck(difference: Difference, runs: int, risk: float) -> Difference:
+    """A value that is rounded up or down at random can come out steady, and unlike, by chance."""
+    is_steady = difference.error <= 1e-9 * abs(difference.mean)
+    if is_steady and difference.mean and 2 * 0.25**runs > risk:
+        return difference._replace(error=math.inf)
+    return difference
+
+
+def _variance_of_mean(values: list[float]) -> float:
+    count, middle = len(values), mean(values)
+    if count < 2:
+        return math.inf
+    return math.fsum((value - middle) * (value - middle) for value in values) / (count - 1) / count
+
+
+def _error(variance: float, degrees: int, risk: float) -> float:
+    return t_limit(degrees, risk) * math.sqrt(variance) if degrees else math.inf
+
+
+@functools.cache
+def t_limit(degrees: int, risk: float) -> float:
+    """The value that Student's t exceeds, to either side, with that chance."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if 1 - _within(degrees, angle) > risk else (low, angle)
+    return math.sqrt(degrees) * math.tan(high)
+
+
+def _within(degrees: int, angle: float) -> float:
+    """The chance that |t| is below sqrt(degrees) * tan(angle). Abramowitz and Stegun, 26.7.3."""
+    cosine, is_odd = math.cos(angle), degrees % 2
+    term, series = cosine if is_odd else 1.0, 0.0
+    for power in range(is_odd, degrees - 1, 2):
+        series += term
+        term *= cosine * cosine * (power + 1) / (power + 2)
+    series *= math.sin(angle)
+    return (angle + series) * 2 / math.pi if is_odd else series

@@ -1,0 +1,129 @@
+"""A measure's keys. `judge.py` judges it, and `cases.py` decides the outcome of each case."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ...judge.estimate import times
+from ...judge.trial_evidence import TrialEvidence
+from ...judge.wording import count_each
+from ...model import values
+from ...model.values import Key
+from ..kind import COMMON_KEYS, QuestionKind, RecipeTable, fill_in_runs
+from .answer import MeasureAnswer
+from .judge import MeasureJudge
+
+DEFAULT_RUNS = 6
+DEFAULT_MAX_RUNS = 30
+FEWEST_RUNS = 2  # one has no spread
+MOST_RUNS = 1000
+
+
+class Measure(QuestionKind[MeasureAnswer]):
+    name = "measure"
+    plural = "measures"
+    about = (
+        "Numbers before and after, such as times. With neither `pattern` nor `results`, "
+        "the number is the command's wall time."
+    )
+    keys = {
+        "name": Key(values.WORD, "Default: its command."),
+        "command": Key(values.WORD, "Bash, run in the tree's root."),
+        "pattern": Key(
+            values.REGEX,
+            "Finds numbers in the output, by the groups `value` and, if wanted, `case` and `unit`.",
+        ),
+        "results": Key(
+            values.WORD,
+            "In place of `pattern`: a file that the command writes. "
+            "CSV, or the JSON of pytest-benchmark or Google Benchmark.",
+        ),
+        "case_columns": Key(values.WORDS, "The columns of a CSV that name a case."),
+        "value_column": Key(
+            values.WORD, "The column with the number. For JSON, default: `median` or `real_time`."
+        ),
+        "better": Key(values.choice("lower", "higher"), "Default: `lower`."),
+        "claim": Key(
+            values.choice("no_worse", "better"),
+            "With `better`, a patch that changes no case is red. Default: `no_worse`.",
+        ),
+        "margin": Key(values.PERCENTAGE, 'A smaller change counts as none. Default: `"5%"`.'),
+        "runs": Key(values.number(FEWEST_RUNS, MOST_RUNS), "Processes for each side. Default: 6."),
+        "max_runs": Key(
+            values.number(FEWEST_RUNS, MOST_RUNS), "While a case is unclear. Default: 30."
+        ),
+        "benchmark_files": Key(
+            values.WORDS,
+            "Globs for the files of which both sides get the patch's copy, "
+            "in place of the default ones.",
+        ),
+        "patches": Key(
+            values.WORDS, "Each must meet the `claim`. Default: all are tried, and one must."
+        ),
+        **COMMON_KEYS,
+    }
+    starts_in_cwd = False
+    reuses_base = False
+    has_rivals = True
+    shares_benchmark = True
+
+    def read(self, table: RecipeTable) -> str:
+        _check_combinations(table)
+        if "pattern" in table.values:
+            _check_pattern(table, re.compile(table.values["pattern"]))
+        table.runs_option = table.runs_option and min(
+            max(table.runs_option, FEWEST_RUNS), MOST_RUNS
+        )
+        fill_in_runs(table, DEFAULT_RUNS, default_max=lambda runs: DEFAULT_MAX_RUNS)
+        return str(table.values.get("command", ""))
+
+    def judge(self, evidence: TrialEvidence) -> MeasureAnswer:
+        return MeasureJudge(evidence).answer()
+
+    def combine(self, answers: list[MeasureAnswer]) -> list[MeasureAnswer]:
+        """A part of a stack, or a rival, need not be the one that is better. It must do no harm."""
+        winners = {(a.question.key, a.host): a.patch for a in answers if a.proves_a_claim}
+        combined = []
+        for answer in answers:
+            winner = winners.get((answer.question.key, answer.host))
+            if winner and answer.is_rival and answer.misses_its_claim:
+                answer = replace(answer, excuse=f"{winner} meets the claim")
+            combined.append(answer)
+        return combined
+
+    def summarise(self, answers: list[MeasureAnswer]) -> str:
+        answers = [answer for answer in answers if answer.counts]
+        if len(answers) > 1:
+            return f"Measures: {count_each(answer.outcome for answer in answers)}"
+        ratio = None if answers[0].reason else answers[0].ratio
+        return f"Measure: {answers[0].headline}" + (f" (mean {times(ratio)})" if ratio else "")
+
+
+def _check_combinations(table: RecipeTable) -> None:
+    written = table.written
+    if "command" not in written:
+        table.complain("give command.")
+    if "pattern" in written and "results" in written:
+        table.complain("give pattern or results, not both.")
+    for key in ("case_columns", "value_column"):
+        if key in written and "results" not in written:
+            table.complain(f"{key} needs results.")
+    is_a_table = table.values.get("results", "").lower().endswith((".csv", ".tsv"))
+    if is_a_table and "value_column" not in written:
+        table.complain("give value_column, the column of results that holds the number.")
+    is_wall_time = "pattern" not in written and "results" not in written
+    if is_wall_time and table.values.get("better") == "higher":
+        table.complain('better = "higher" needs pattern or results. Without, the number is a time.')
+
+
+def _check_pattern(table: RecipeTable, pattern: re.Pattern[str]) -> None:
+    if "value" not in pattern.groupindex:
+        example = r"'(?P<case>\S+): (?P<value>[\d.]+) (?P<unit>us)'"
+        table.complain(f"pattern needs a group named value, as in {example}.")
+    for group in pattern.groupindex:
+        if group not in ("value", "unit") and not group.startswith("case"):
+            table.complain(
+                f"pattern has a group named {group}. To make it part of a case's name, "
+                f"call it case_{group}; otherwise leave it unnamed."
+            )

@@ -1,0 +1,81 @@
+"""The words for a measure. They are shown, and never acted on."""
+
+from __future__ import annotations
+
+from ...base.text import counted, listed
+from ...model.events import DeviceState, Sample
+from ...model.vocabulary import MeasureOutcome
+from .cases import RISK, Case, Rule
+
+OF_CASE = {
+    MeasureOutcome.BETTER: "It is better by more than the margin, and chance does not explain it.",
+    MeasureOutcome.WORSE: "It is worse by more than the margin, and chance does not explain it.",
+    MeasureOutcome.SAME: "Any change lies within the margin.",
+    MeasureOutcome.UNCLEAR: "The runs vary too much to tell.",
+    MeasureOutcome.UNVERIFIED: "The sides cannot be compared.",
+    MeasureOutcome.PENDING: "More runs are to come.",
+}
+OF_MEASURE = OF_CASE | {
+    MeasureOutcome.BETTER: "At least one case is better, and none is worse.",
+    MeasureOutcome.WORSE: "At least one case is worse with the patch.",
+    MeasureOutcome.UNCLEAR: (
+        "The runs of some case vary too much to tell. Raise `max_runs` or `margin`, "
+        "or let the benchmark repeat more within a process."
+    ),
+    MeasureOutcome.UNVERIFIED: (
+        "Some case lacks numbers. Each must be in every run of both sides, under one name."
+    ),
+}
+CLAIM_MISSED = "The patch claims to be better, and every case is the same within the margin."
+UNLOADED = "The benchmark imported none of the changed Python files, so it may not meet the patch."
+
+
+def on_method(cases: list[Case], rule: Rule, alternates: bool) -> str:
+    runs = max(max(len(case.estimate.before), len(case.estimate.after)) for case in cases)
+    order = "alternating A B B A"
+    if not alternates:
+        order = "in blocks A B A, since the build cannot be swapped (see `build_outputs`)"
+    return (
+        f"Method: {counted(runs, 'run')} a side, each a new process, {order}, after a warm-up; "
+        f"{1 - RISK:.0%} intervals that hold for all cases and looks together; "
+        f"margin {rule.margin * 100:g}%."
+    )
+
+
+def on_files(shared: list[str], own_scripts: list[str]) -> list[str]:
+    def names(paths: list[str]) -> str:
+        return listed([f"`{path}`" for path in paths], 10)
+
+    remarks = [f"Both sides ran the patch's copy of {names(shared)}."] if shared else []
+    if own_scripts:
+        remarks.append(
+            f"As `benchmark_files` says, each side ran its own copy of {names(own_scripts)}. "
+            "Check that the patch leaves the timing as it was."
+        )
+    return remarks
+
+
+def on_devices(samples: list[Sample]) -> list[str]:
+    by_device: dict[str, list[DeviceState]] = {}
+    for state in (state for sample in samples for state in sample.devices):
+        by_device.setdefault(state.device, []).append(state)
+    remarks = []
+    for device, states in by_device.items():
+        facts = [
+            _range("clock", [state.clock for state in states]),
+            _range("memory clock", [state.memory_clock for state in states]),
+        ]
+        known = [state.is_shared for state in states if state.is_shared is not None]
+        if any(known):
+            facts.append(f"in use by other processes {sum(known)} of {len(known)} times")
+        elif known:
+            facts.append("no other user")
+        if any(facts):
+            remarks.append(f"GPU {device}, just after each run: {', '.join(filter(None, facts))}.")
+    return remarks
+
+
+def _range(name: str, megahertz: list[int]) -> str:
+    if not (known := sorted(filter(None, megahertz))):
+        return ""
+    return f"{name} {' to '.join(map(str, dict.fromkeys([known[0], known[-1]])))} MHz"

@@ -1,0 +1,77 @@
+"""For a check with `same_output`: compares what its command prints on the two sides."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..judge.run_request import Method
+from ..judge.tally import Tally, tally
+from ..judge.trial_evidence import Obstacle, TrialEvidence
+from ..model.events import Printed
+from ..model.vocabulary import Bucket, Reason, Side, Status
+from .unbuilt import not_built, uncompilable
+
+FIRST_BASE_RUNS = 2
+BASE_RUNS = 4  # before a difference is held against the patch
+MAX_DIFF_LINES = 200
+_AS_BASE = Method(bucket=Bucket.AS_BASE)
+_AFTERWARDS = _AS_BASE._replace(comes_last=True)  # the output may hold the hour, or the date
+
+
+class Comparison(NamedTuple):
+    after: Tally | None
+    obstacle: Obstacle | None = None
+    difference: str = ""
+
+
+def compare_outputs(evidence: TrialEvidence, after: Tally | None) -> Comparison:
+    """`after` is the patched side's tally. It has failed if its output is another."""
+    evidence.require_all(Side.BASE, _AS_BASE, runs=FIRST_BASE_RUNS)
+    results = evidence.results(Side.BASE, Bucket.AS_BASE).results
+    before = tally([result for runs in results.values() for result in runs])
+    if evidence.is_waiting or after is None or not after.passed:
+        return Comparison(after)
+    if not before.passed:
+        detail = "It fails on the base. Add a script that the base lacks with `base_patches`."
+        return Comparison(after, Obstacle(Reason.COMMAND_FAILED, detail))
+    old, new = _outputs(before), _outputs(after)
+    if len(old) > 1:
+        detail = "Two runs on the base printed this differently. Fix its seed, or leave it out.\n"
+        return Comparison(after, Obstacle(Reason.OUTPUT_VARIES, detail + _diff(old, "base")))
+    if old == new:
+        return Comparison(after, _says_nothing(evidence, old[0]))
+    evidence.require_all(Side.BASE, _AFTERWARDS, runs=BASE_RUNS)
+    failed = [
+        result._replace(status=Status.FAILED, message="its output differs from the base's")
+        for result in after.results
+    ]
+    difference = f"The output differs:\n{_diff([old[0], new[0]], 'patched')}"
+    return Comparison(tally(failed), difference=difference)
+
+
+def _outputs(side: Tally) -> list[Printed]:
+    return list({run.printed.sha256: run.printed for run in side.results if run.printed}.values())
+
+
+def _says_nothing(evidence: TrialEvidence, output: Printed) -> Obstacle | None:
+    if not output.start:
+        detail = "It prints nothing on standard output. For standard error, add `2>&1`."
+        return Obstacle(Reason.NOTHING_RAN, detail)
+    sources = evidence.patch.compiled_sources if evidence.patch else []
+    if evidence.job.host.build or not sources:
+        return None
+    spoiled = uncompilable(evidence, sources)
+    evidence.require_all(spoiled)
+    runs = [run for runs in evidence.results(spoiled).results.values() for run in runs]
+    is_unmoved = tally(runs).passed and _outputs(tally(runs)) == [output]
+    return not_built(sources, "The check's commands do") if is_unmoved else None
+
+
+def _diff(outputs: Sequence[Printed], second: str) -> str:
+    old, new = (output.start.split("\n") for output in outputs[:2])
+    lines = list(difflib.unified_diff(old, new, "base", second, n=1, lineterm=""))
+    if len(lines) > MAX_DIFF_LINES:
+        lines[MAX_DIFF_LINES:] = [f"… {len(lines) - MAX_DIFF_LINES} more lines"]
+    return "\n".join(lines) or "The difference lies past the part that is kept, or in a secret."

@@ -1,0 +1,1 @@
+"""Runs one process of a measure, and reads its numbers."""

@@ -1,0 +1,37 @@
+"""Searches the sections of an ELF binary. A host need not have binutils."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import mmap
+import re
+import struct
+from pathlib import Path
+
+_MAGIC = b"\x7fELF\x02\x01"  # of 64 bits, little-endian
+_HEADER = struct.Struct("<40xQ10xHHH")  # where the sections are listed, and which has their names
+_SECTION = struct.Struct("<I20xQQ")  # its name, offset and size
+
+
+def has(path: Path, sections: tuple[bytes, ...], pattern: bytes) -> bool:
+    """False also for a file that is gone, or of another format."""
+    with contextlib.suppress(OSError, ValueError, IndexError, struct.error):
+        found = path.stat()
+        return _has(path, (found.st_ino, found.st_ctime_ns, found.st_size), sections, pattern)
+    return False
+
+
+@functools.lru_cache(maxsize=4096)
+def _has(path: Path, version: object, sections: tuple[bytes, ...], pattern: bytes) -> bool:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        if data[: len(_MAGIC)] != _MAGIC:
+            return False
+        table, entry_size, count, names_at = _HEADER.unpack_from(data)
+        entries = [_SECTION.unpack_from(data, table + n * entry_size) for n in range(count)]
+        for name_at, offset, size in entries:
+            start = entries[names_at][1] + name_at
+            is_wanted = data[start : data.find(b"\0", start)] in sections
+            if is_wanted and re.compile(pattern).search(data, offset, offset + size):
+                return True
+    return False
