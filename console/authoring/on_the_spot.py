@@ -1,4 +1,4 @@
-"""The recipes that `verify`, `measure`, `reproduce` and `bisect` make up, and never write down."""
+"""The recipes that `verify`, `reproduce` and `bisect` make up, and never write down."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ from console.authoring.reports.locating import locate
 from console.authoring.reports.mentions import mentions_in
 from console.authoring.reports.scripts import of_script
 from console.authoring.toml_writer import Draft
-from console.base.text import listed, one_line
+from console.base.text import listed
 from console.errors import ConsoleError
 from console.model.file_kinds import is_compiled
 from console.recipe.checker import MAX_FILE_SIZE, Table
@@ -28,7 +28,7 @@ from console.trees.sources import open_repository
 _REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """The user's work in progress."""
 
     data: Table  # a recipe's title and patch
@@ -39,7 +39,7 @@ class _Work(NamedTuple):
 def for_verify(tests: list[str], options: Options) -> Table:
     git = open_repository(Path.cwd())
     items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
-    work = _find_work(git, options, "verify")
+    work = find_work(git, options, "verify", changes.work_in_progress(git, recipe=None))
     if work is None:
         return _for_candidates(items, options)
     data = work.data | {"item": items}
@@ -48,68 +48,50 @@ def for_verify(tests: list[str], options: Options) -> Table:
     return data
 
 
-def for_measure(words: list[str], keys: Table, options: Options) -> Table:
-    git = open_repository(Path.cwd())
-    command = words[0] if len(words) == 1 else " ".join(_in_tree(w, git) for w in words)
-    table = {"name": one_line(command), "command": command, **keys}
-    if (here := os.path.relpath(Path.cwd().resolve(), git.root)) != ".":
-        table["command"] = f"cd {shlex.quote(here)} && {command}"
-        if "results" in keys and not keys["results"].startswith("~"):
-            table["results"] = os.path.join(here, keys["results"])
-    work = _find_work(git, options, "measure")
-    return (work.data if work else {"title": _title_of_candidates(options)}) | {"measure": [table]}
-
-
-def _in_tree(word: str, git: Repository) -> str:
-    """A whole path into the work tree would lead both sides to the same code."""
-    if word == "$CONSOLE_PYTHON":
-        return f'"{word}"'
-    if os.path.isabs(word) and Path(word).is_relative_to(git.root):
-        path = os.path.relpath(word, git.root)
-        if git.attempt("check-ignore", "-q", "--", word) is None:  # as a virtual environment is
-            return f'"$CONSOLE_TREE"/{shlex.quote(path)}'
-    return shlex.quote(word)
-
-
-def _find_work(git: Repository, options: Options, verb: str) -> _Work | None:
+def find_work(
+    git: Repository, options: Options, verb: str, work: changes.WorkInProgress | None
+) -> Work | None:
     """The uncommitted work against HEAD or, with none, the current branch against its base.
 
     None if there is neither, and `--try` names patches.
     """
     refs = Refs(git)
     head = refs.resolve("HEAD", "base")
-    work = changes.work_in_progress(git, recipe=None)
-    if _is_a_patch(git, head, work):
+    if work and _is_a_patch(git, head, work):
         data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
-        return _Work(data, head, work.tree)
+        return Work(data, head, work.tree)
     branch = refs.current_branch() or head[:12]
     try:
         start = drafts.base_of(refs, branch, head, options.base)
     except ConsoleError as error:
         if options.candidates:
             return None
-        if work.submodules:
+        if work and work.submodules:
             raise ConsoleError(changes.on_changed_submodules(work.submodules)) from None
         raise ConsoleError(f"There is no uncommitted work to {verb}. {error}") from None
     data = {"title": git.subject(head) or verb.capitalize(), "patch": [{"branch": branch}]}
-    return _Work(data, refs.fork_point(branch, head, [start]), head)
+    return Work(data, refs.fork_point(branch, head, [start]), head)
 
 
 def _is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> bool:
     """A stray log or an earlier summary is not."""
     for path in git.changes(head, work.tree):
-        if path not in work.untracked or path.endswith(".py") or is_compiled(path):
+        if path not in work.untracked or is_source(path):
             return True
     return False
 
 
-def _title_of_candidates(options: Options) -> str:
+def is_source(path: str) -> bool:
+    return path.endswith(".py") or is_compiled(path)
+
+
+def title_of_candidates(options: Options) -> str:
     return ", ".join(Path(name).name for one in options.candidates for name in one.values())
 
 
 def _for_candidates(items: list[Table], options: Options) -> Table:
     """The work tree has no patch of its own, so those of `--try` are all."""
-    data: Table = {"title": _title_of_candidates(options), "item": items}
+    data: Table = {"title": title_of_candidates(options), "item": items}
     if not items:
         only_patches = options._replace(items=[])
         candidates = Candidates(read_recipe({"sweep": [{}]}, Path.cwd(), only_patches))

@@ -118,7 +118,7 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
     """
     import shlex
 
-    from console.authoring.on_the_spot import for_measure
+    from console.authoring.measuring import for_measure
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import start
     from console.recipe.load import read_recipe
@@ -132,11 +132,8 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
             values = value if option.multiple else [value]
             keys[option.name] = list(filter(None, values)) if option.multiple else value
             words += [word for one in values for word in (option.opts[0], str(one))]
-    if chosen.runs or "max_runs" in keys:
-        keys["runs"] = max(chosen.runs or min(keys["max_runs"], 6), 2)
-    data = for_measure(list(command), keys, chosen)
-    # The project's sweeps and checks are for `verify`.
-    recipe = read_recipe(data, Path.cwd(), chosen._replace(items=[data["measure"][0]["name"]]))
+    data, chosen = for_measure(list(command), keys, chosen)
+    recipe = read_recipe(data, Path.cwd(), chosen)
     return start(make_plan(recipe, shlex.join([*words, "--", *command])), outputs)
 
 

@@ -91,6 +91,17 @@ class MeasureAnswer(Answer):
         return f"{self.outcome}, not better" if self.misses_its_claim else self.outcome
 
     @property
+    def in_brief(self) -> str:
+        """Such as `WORSE in 1 of 3 cases (mean 0.545×)`."""
+        if self.reason or self.ratio is None:
+            return self.headline
+        if len(self.cases) == 1:
+            return f"{self.headline} ({times(self.ratio)})"
+        alike = sum(case.outcome is self.outcome for case in self.cases)
+        share = f" in {alike} of {len(self.cases)} cases" if 0 < alike < len(self.cases) else ""
+        return f"{self.headline}{share} (mean {times(self.ratio)})"
+
+    @property
     def sentence(self) -> str:
         if self.reason:
             return REASONS[self.reason]

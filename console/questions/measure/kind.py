@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ...judge.estimate import times
 from ...judge.trial_evidence import TrialEvidence
 from ...judge.wording import count_each
 from ...model import values
@@ -75,7 +74,8 @@ class Measure(QuestionKind[MeasureAnswer]):
         table.runs_option = table.runs_option and min(
             max(table.runs_option, FEWEST_RUNS), MOST_RUNS
         )
-        fill_in_runs(table, DEFAULT_RUNS, default_max=lambda runs: DEFAULT_MAX_RUNS)
+        runs = min(DEFAULT_RUNS, table.values.get("max_runs", DEFAULT_RUNS))
+        fill_in_runs(table, runs, default_max=lambda runs: DEFAULT_MAX_RUNS)
         return str(table.values.get("command", ""))
 
     def judge(self, evidence: TrialEvidence) -> MeasureAnswer:
@@ -96,8 +96,7 @@ class Measure(QuestionKind[MeasureAnswer]):
         answers = [answer for answer in answers if answer.counts]
         if len(answers) > 1:
             return f"Measures: {count_each(answer.outcome for answer in answers)}"
-        ratio = None if answers[0].reason else answers[0].ratio
-        return f"Measure: {answers[0].headline}" + (f" (mean {times(ratio)})" if ratio else "")
+        return f"Measure: {answers[0].in_brief}"
 
 
 def _check_combinations(table: RecipeTable) -> None:

@@ -37,7 +37,7 @@ def on_method(cases: list[Case], rule: Rule, alternates: bool) -> str:
         order = "in blocks A B A, since the build cannot be swapped (see `build_outputs`)"
     return (
         f"Method: {counted(runs, 'run')} a side, each a new process, {order}, after a warm-up; "
-        f"{1 - RISK:.0%} intervals that hold for all cases and looks together; "
+        f"{1 - RISK:.0%} t intervals, corrected for the number of cases and looks; "
         f"margin {rule.margin * 100:g}%."
     )
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from ...model.events import Sanitized
 from . import elf
-from .tool import Env, Finding, Remains, Tool
+from .tool import MAX_FRAMES, Env, Finding, Remains, Tool
 
 MAX_BINARIES = 50
 _LOADED = re.compile(r"^\s*\d+:\t(?:calling init|initialize program): (.+)$", re.MULTILINE)
@@ -31,6 +31,7 @@ _START = re.compile(
 )
 _END_OF_KIND = re.compile(r" on (unknown )?(address|amdgpu|0x)| at pc|: | ?\(| -?\d")
 _FRAME = re.compile(r"^\s*#\d+ +(?:0x[0-9a-f]+ +)?(?:in )?(.*)$", re.MULTILINE)
+_FRAME_NUMBER = re.compile(r"^ *#(\d+) .*\n", re.MULTILINE)
 _PLACE = re.compile(r"(^| +)(at )?(\(\S*\+0x.*|/.*|\S+:\d+(:\d+)?)$")
 _IN_THE_RUNTIME = re.compile(
     r"^_*(interceptor|asan|ubsan|sanitizer)|libasan|libsanitizer|compiler-rt"
@@ -67,7 +68,8 @@ class _CompiledIn(Tool):
                 report = text[start.start() : end].partition("Shadow bytes around")[0]
                 kind = _END_OF_KIND.split(start["error"] or start["undefined"] or "")[0]
                 kind = f"{start['tool'] or 'runtime error'}: {kind}"
-                found.append(Finding(kind, _function_in(report), report.strip()))
+                report = _FRAME_NUMBER.sub(lambda f: f[0] * (int(f[1]) < MAX_FRAMES), report)
+                found.append(Finding(kind, _function_in(report), report.strip("=\n ")))
         return found
 
     def proof(self, remains: Remains) -> Sanitized:

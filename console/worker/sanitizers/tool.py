@@ -12,6 +12,7 @@ from ...model.events import Sanitized
 
 Env = dict[str, str]
 _ADDRESS = re.compile(r"\+?0x[0-9a-fA-F]+")
+MAX_FRAMES = 10  # of each stack. Below them are the interpreter's, and pytest's
 
 
 class Finding(NamedTuple):

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from ...model.events import Sanitized
-from .tool import Env, Finding, Remains, Tool
+from .tool import MAX_FRAMES, Env, Finding, Remains, Tool
 
 _MEMCHECK = [
     "--undef-value-errors=no",  # Python reads uninitialised memory on purpose
@@ -37,7 +37,11 @@ class Valgrind(Tool):
     def prefix(self, env: Env, arguments: list[str], folder: Path) -> list[str]:
         is_memcheck = all(w == "--tool=memcheck" for w in arguments if w.startswith("--tool="))
         files = str(folder).replace("%", "%%") + "/%p.xml"
-        own = ["--trace-children=yes", *(_MEMCHECK if is_memcheck else [])]
+        own = [
+            "--trace-children=yes",
+            f"--num-callers={MAX_FRAMES}",
+            *(_MEMCHECK if is_memcheck else []),
+        ]
         return ["valgrind", "-q", *own, *arguments, "--xml=yes", f"--xml-file={files}"]
 
     def fault_in(self, text: str) -> str:
