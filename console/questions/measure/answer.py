@@ -92,7 +92,7 @@ class MeasureAnswer(Answer):
 
     @property
     def in_brief(self) -> str:
-        """Such as `WORSE in 1 of 3 cases (mean 0.545×)`."""
+        """Such as `WORSE in 1 of 3 cases`, and their mean."""
         if self.reason or self.ratio is None:
             return self.headline
         if len(self.cases) == 1:

@@ -33,7 +33,7 @@ _FUNCTION = re.compile(r" at (?:0x[0-9a-f]+ in (?:\S+:\d+:)?(.+)|([^\n]+?)[+:]0x
 
 
 class ComputeSanitizer(Tool):
-    marks = r"^=+ .*(unrecognised option|option '--|the argument \(').*"
+    marks = r"^(the argument .*for |unrecognised )?option '--.*"
 
     def lack(self, env: Env) -> str:
         if _program(env):
@@ -70,7 +70,8 @@ class ComputeSanitizer(Tool):
     def proof(self, remains: Remains) -> Sanitized:
         log = "\n".join(remains.texts("*.log"))
         problem = _FAULT.search(log)
-        if said := (problem[0] if problem else remains.printed.partition("\n")[0]):
+        refusal = "" if log else remains.printed.partition("\n")[0]
+        if said := (problem[0] if problem else refusal):
             return Sanitized(fault=f"compute-sanitizer says: {said.lstrip('= ')[:300]}")
         if _NO_CUDA in log and _HAS_DIED in log:
             return Sanitized(
