@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 WIDEST_AXIS = 1000
+_SMALLER = [("ms", 1e3), ("us", 1e6), ("ns", 1e9)]
 
 
 class Estimate(NamedTuple):
@@ -23,11 +24,22 @@ class Estimate(NamedTuple):
 
     @property
     def before_text(self) -> str:
-        return quantity(self.middles[0], self.unit)
+        return self.text_of(self.middles[0])
 
     @property
     def after_text(self) -> str:
-        return quantity(self.middles[1], self.unit)
+        return self.text_of(self.middles[1])
+
+    def text_of(self, value: float | None) -> str:
+        """With its unit. Seconds get one that suits the case, and is the same on both sides."""
+        if value is None:
+            return "–"
+        unit, size = self.unit, abs(self.middles[0] or self.middles[1] or 1)
+        if unit == "s" and size < 1:
+            unit, factor = next((one for one in _SMALLER if size * one[1] >= 1), _SMALLER[-1])
+            value *= factor
+        number = f"{value:.0f}" if 10**4 <= abs(value) < 10**9 else f"{value:.4g}"
+        return f"{number} {unit}".strip()
 
     @property
     def ratio_text(self) -> str:
@@ -62,13 +74,6 @@ def axis_for(estimates: list[Estimate]) -> float:
         ends = [abs(math.log(end)) for end in (one.low, one.high) if 0 < end < math.inf]
         reach = max([reach, *(min(end, math.log(2)) for end in ends)])
     return math.exp(min(reach, math.log(WIDEST_AXIS)))
-
-
-def quantity(value: float | None, unit: str = "") -> str:
-    if value is None:
-        return "–"
-    number = f"{value:.0f}" if 10**4 <= abs(value) < 10**9 else f"{value:.4g}"
-    return f"{number} {unit}".strip()
 
 
 def times(ratio: float) -> str:

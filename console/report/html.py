@@ -10,7 +10,7 @@ from console.base.files import read_lines, size_of
 from console.base.text import plain
 from console.judge import wording as common_wording
 from console.judge.answer import Layout
-from console.judge.estimate import quantity, times
+from console.judge.estimate import times
 from console.judge.tally import is_failure
 from console.model.events import Result
 from console.model.vocabulary import PASSES, Colour
@@ -46,7 +46,6 @@ def render_html(state: RunState) -> str:
         KINDS=KINDS,
         MARKS=common_wording.MARKS,
         brief=common_wording.brief,
-        quantity=quantity,
         times=times,
         describe_device=wording.describe_device,
         loaded_modules=loaded_modules,

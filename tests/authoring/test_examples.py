@@ -16,6 +16,8 @@ EXAMPLES = {
     "05-backend-crash": (0, ["FIXED"], "[100-ck]` | crashed 3/3"),
     "06-sweep-triage": (1, ["TEST_ADDED"], "1 new failure, 2 unrelated"),
     "07-green-by-skipping": (1, ["NOT_FIXED"], "`skipped_after`"),
+    "08-faster-but-one": (1, [], "| `window=4,stride=256` |"),
+    "09-silent-overrun": (0, ["FIXED"], "heap-buffer-overflow in blur"),
 }
 
 
@@ -65,5 +67,5 @@ def test_the_demo_runs_from_a_wheel_with_the_consoles_own_python(project):
     assert (
         len(list(project.root.glob("site/console/examples/recipes/*.toml")))
         == len(list(project.root.glob("out/recipes/*.toml")))
-        == 7
+        == len(EXAMPLES)
     )

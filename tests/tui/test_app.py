@@ -18,6 +18,7 @@ from console.run.store import runs as store
 from console.tui.app import ConsoleApp
 from console.tui.screens import dialogs, home, launch, run, run_actions
 from console.tui.widgets import detail, documents, log, results
+from tests.support.benchmark import measure, with_benchmark
 from tests.support.project import (
     BROKEN,
     CONSOLE,
@@ -372,3 +373,21 @@ def test_the_manual_lists_every_key():
         for names in keys
         if not any(f"`{spelled.get(k, k).removeprefix('shift+')}`" in manual for k in names)
     ] == []
+
+
+def test_a_measure_fills_in_a_bar_for_each_case(project, use):
+    (with_benchmark(project).memo / "hold").touch()
+    recipe = project.recipe(FIX + measure().replace("runs = 4", "runs = 6"))
+
+    async def steps(user):
+        await user.sees("s Start")
+        await user.press("s")
+        await user.sees("measure ops", "◀━━●━━━┿", "… 0.5")
+        (project.memo / "hold").unlink()
+        await user.sees("✓ BETTER 0.500×", "SAME 1.000×", "··●····│")
+        print(user.screen)
+        await user.press("down", "down", "enter")
+        await user.sees("Before: 100.1 us", "Each run: 50")
+        print(user.screen)
+
+    use(steps, recipe=recipe)

@@ -11,7 +11,7 @@ from ...judge.estimate import Estimate
 from ...model.events import Reading, Sample
 from ...model.vocabulary import MeasureOutcome
 from . import intervals, units
-from .intervals import Blocks, mean
+from .intervals import Blocks, mean, middle
 from .schedule import Schedule
 
 RISK = 0.01  # that any interval of a measure, at any look, misses the true ratio
@@ -27,7 +27,7 @@ class Case(NamedTuple):
     name: str
     estimate: Estimate
     outcome: MeasureOutcome
-    note: str = ""  # why it is UNVERIFIED
+    note: str = ""  # why it is not decided
 
 
 class _Block(NamedTuple):
@@ -68,15 +68,21 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     if is_positive:
         before, after = ([list(map(math.log, block)) for block in side] for side in (before, after))
     if alternates:
-        middle, error = intervals.of_pairs(_joined(before), _joined(after), risk)
+        centre, error = intervals.of_pairs(_joined(before), _joined(after), risk)
     else:
-        middle, error = intervals.of_blocks(before, after, risk)
-    low, ratio, high = (
-        _as_ratio(difference, None if is_positive else mean(old))
-        for difference in (middle - error, middle, middle + error)
+        centre, error = intervals.of_blocks(before, after, risk)
+    of_all = mean(_joined(after)) - mean(_joined(before))
+    low, ratio, high, untrimmed = (
+        _as_ratio(difference, None if is_positive else middles[0])
+        for difference in (centre - error, centre, centre + error, of_all)
     )
     estimate = estimate._replace(ratio=ratio, low=low, high=high)
-    return Case(name, estimate, _outcome(ratio, low, high, rule))
+    outcome = _outcome(ratio, low, high, rule)
+    # Trimming must not hide a patch that makes only some runs far worse.
+    loss = untrimmed - 1 if rule.lower_is_better else 1 - untrimmed
+    if loss > rule.margin and outcome in (MeasureOutcome.SAME, MeasureOutcome.BETTER):
+        return Case(name, estimate, MeasureOutcome.UNCLEAR, "some runs are far worse")
+    return Case(name, estimate, outcome)
 
 
 def _value(reading: Reading | None, unit: str) -> float | None:
@@ -92,7 +98,7 @@ def _joined(blocks: Blocks) -> list[float]:
 def _middle(values: list[float], is_positive: bool) -> float | None:
     if len(set(values)) < 2:
         return values[0] if values else None
-    return math.exp(mean(list(map(math.log, values)))) if is_positive else mean(values)
+    return math.exp(middle(list(map(math.log, values)))) if is_positive else middle(values)
 
 
 def _as_ratio(difference: float, mean_before: float | None) -> float:

@@ -6,13 +6,15 @@ import functools
 import math
 from typing import NamedTuple
 
+TRIMMED = 0.2  # at each end
+TRIMMED_FROM = 10  # values
 Blocks = list[list[float]]  # one side's values, in stretches that ran with no other between
 
 
 class Difference(NamedTuple):
-    """After less before. The true one lies within `error` of `mean`."""
+    """After less before. The true one lies within `error` of `middle`."""
 
-    mean: float
+    middle: float
     error: float
 
 
@@ -20,11 +22,22 @@ def mean(values: list[float]) -> float:
     return math.fsum(values) / len(values)
 
 
+def middle(values: list[float]) -> float:
+    """The trimmed mean."""
+    return mean(_kept(values))
+
+
+def _kept(values: list[float]) -> list[float]:
+    """A few processes that a neighbour disturbed would widen an interval several times over."""
+    cut = int(TRIMMED * len(values)) if len(values) >= TRIMMED_FROM else 0
+    return sorted(values)[cut : len(values) - cut]
+
+
 def of_pairs(before: list[float], after: list[float], risk: float) -> Difference:
     """`risk` is the chance that the true difference lies outside."""
     differences = [new - old for old, new in zip(before, after)]
-    error = _error(_variance_of_mean(differences), len(differences) - 1, risk)
-    return _unless_luck(Difference(mean(differences), error), len(differences), risk)
+    error = _error(_variance_of_middle(differences), len(_kept(differences)) - 1, risk)
+    return _unless_luck(Difference(middle(differences), error), len(_kept(differences)), risk)
 
 
 def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
@@ -34,30 +47,35 @@ def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
     that away.
     """
     old, new = ([value for block in side for value in block] for side in (before, after))
-    variances = _variance_of_mean(old), _variance_of_mean(new)
-    total, degrees = sum(variances), min(len(old), len(new)) - 1
+    variances = _variance_of_middle(old), _variance_of_middle(new)
+    counts = len(_kept(old)), len(_kept(new))
+    total, degrees = sum(variances), min(counts) - 1
     if 0 < total < math.inf:
-        shares = [(v / total) ** 2 / (len(side) - 1) for v, side in zip(variances, (old, new))]
+        shares = [(v / total) ** 2 / (count - 1) for v, count in zip(variances, counts)]
         degrees = max(degrees, int(1 / sum(shares)))
-    strays = [abs(mean(block) - mean(old)) for block in before]
-    strays += [abs(mean(block) - mean(new)) for block in after]
-    difference = Difference(mean(new) - mean(old), _error(total, degrees, risk) + max(strays))
-    return _unless_luck(difference, min(len(old), len(new)), risk)
+    strays = [abs(middle(block) - middle(old)) for block in before]
+    strays += [abs(middle(block) - middle(new)) for block in after]
+    difference = Difference(middle(new) - middle(old), _error(total, degrees, risk) + max(strays))
+    return _unless_luck(difference, min(counts), risk)
 
 
 def _unless_luck(difference: Difference, runs: int, risk: float) -> Difference:
     """A value that is rounded up or down at random can come out steady, and unlike, by chance."""
-    is_steady = difference.error <= 1e-9 * abs(difference.mean)
-    if is_steady and difference.mean and 2 * 0.25**runs > risk:
+    is_steady = difference.error <= 1e-9 * abs(difference.middle)
+    if is_steady and difference.middle and 2 * 0.25**runs > risk:
         return difference._replace(error=math.inf)
     return difference
 
 
-def _variance_of_mean(values: list[float]) -> float:
-    count, middle = len(values), mean(values)
-    if count < 2:
+def _variance_of_middle(values: list[float]) -> float:
+    """Yuen's estimate: each value that was trimmed counts as the nearest that was kept."""
+    kept = _kept(values)
+    if len(kept) < 2:
         return math.inf
-    return math.fsum((value - middle) * (value - middle) for value in values) / (count - 1) / count
+    drawn_in = [min(max(value, kept[0]), kept[-1]) for value in values]
+    centre = mean(drawn_in)
+    squares = math.fsum((value - centre) * (value - centre) for value in drawn_in)
+    return squares / (len(kept) - 1) / len(kept)
 
 
 def _error(variance: float, degrees: int, risk: float) -> float:

@@ -6,6 +6,7 @@ from ...base.text import counted, listed
 from ...model.events import DeviceState, Sample
 from ...model.vocabulary import MeasureOutcome
 from .cases import RISK, Case, Rule
+from .intervals import TRIMMED, TRIMMED_FROM
 
 OF_CASE = {
     MeasureOutcome.BETTER: "It is better by more than the margin, and chance does not explain it.",
@@ -35,9 +36,10 @@ def on_method(cases: list[Case], rule: Rule, alternates: bool) -> str:
     order = "alternating A B B A"
     if not alternates:
         order = "in blocks A B A, since the build cannot be swapped (see `build_outputs`)"
+    trimmed = f" of means trimmed by {TRIMMED:.0%}" if runs >= TRIMMED_FROM else ""
     return (
         f"Method: {counted(runs, 'run')} a side, each a new process, {order}, after a warm-up; "
-        f"{1 - RISK:.0%} t intervals, corrected for the number of cases and looks; "
+        f"{1 - RISK:.0%} t intervals{trimmed}, corrected for the number of cases and looks; "
         f"margin {rule.margin * 100:g}%."
     )
 

@@ -7,7 +7,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
 from console.judge.answer import Row
-from console.judge.estimate import Estimate, quantity
+from console.judge.estimate import Estimate
 from console.judge.tally import ErrorCount, Tally
 from console.judge.wording import brief
 from console.report.views.table import TableLine
@@ -67,7 +67,7 @@ class Detail(VerticalScroll):
         ):
             panel = self.query_one(selector, Static)
             panel.border_title = look.line(title)
-            runs = ", ".join(quantity(value) for value in values)
+            runs = ", ".join(map(estimate.text_of, values))
             panel.update(look.text(f"Each run: {runs}" if runs else "No number."))
 
     def action_copy(self) -> None:

@@ -190,5 +190,7 @@ def _library_of(compiler: str, name: str, path: str) -> str:
 def _function_in(report: str) -> str:
     for frame in _FRAME.findall(report):
         if not _IN_THE_RUNTIME.search(frame):
-            return _PLACE.sub("", re.sub(r" \(BuildId: .*", "", frame))
+            frame = re.sub(r" \(BuildId: .*", "", frame)
+            binary = re.search(r"([^/(]+)\+0x", frame)  # all that is known of a stripped one
+            return _PLACE.sub("", frame) or (binary[1] if binary else "")
     return ""

@@ -1,0 +1,101 @@
+"""Numbers as benchmarks print and write them."""
+
+import json
+import re
+
+import pytest
+
+from console.worker.job.output_search import BLOCK_SIZE, OutputSearch
+from console.worker.runners.measure.readings import Unreadable, from_json, from_output, from_table
+
+LINES = r"(?P<case>\w+): (?P<value>\S+) (?P<unit>\w+)"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "readings"),
+    [
+        (LINES, "a: 1 us\nb: 2 us\na: 9 us\na: 3 us", [("a", 3, "us"), ("b", 2, "us")]),
+        (LINES, "a: 900 us\na: 1.1 ms", [("a", 1000, "us")]),
+        (LINES, "a: 1,024.5 us\nb: 1.5e-05 s", [("a", 1024.5, "us"), ("b", 1.5e-5, "s")]),
+        (LINES, "a: nan us\nb: inf us\nc: 1,5 us", [(case, None, "us") for case in "abc"]),
+        (r"best: (?P<value>[\d.]+)", "best: 1.2 msec per loop", [("value", 1.2, "msec")]),
+        (r"took (?P<value>[\d.]+)", "It took 1.5.", [("value", 1.5, "")]),
+        (r"^(?P<case>\d+),(?P<value>[\d.]+)", "128,256.5,3", [("128", 256.5, "")]),
+        (
+            r"shape: (?P<case>.*) ; (?P<case_type>\w+)(?s:.*?)E2E total time: (?P<value>\S+)",
+            "shape: (8, 64) ; float16\n--- a table ---\nE2E total time: 0.25\n",
+            [("(8, 64) float16", 0.25, "")],
+        ),
+    ],
+)
+def test_output(pattern, output, readings):
+    assert from_output(pattern, output, "value") == readings
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "words"),
+    [
+        (r"(?P<value>[\d.]+) us", "1,234.5 us", "only `234.5` of `1,234.5`"),
+        (r"time: (?P<value>[\d.]+)", "time: 1,234.5", "only `1` of `1,234.5`"),
+        (r"error: (?P<value>[\d.]+)", "error: 1.5e-05", "only `1.5` of `1.5e-05`"),
+        (r"(?P<value>[\d.]+) s", "1.5e-05 s", "only `05` of `1.5e-05`"),
+        (r"(?P<value>\d+) us", "12.5 us", "only `5` of `12.5`"),
+        (r"(?P<value>\d+) ms", "12 us", "matches nothing. The output ends:\n12 us"),
+    ],
+)
+def test_a_pattern_that_would_mislead_is_refused(pattern, output, words):
+    with pytest.raises(Unreadable, match=re.escape(words)):
+        from_output(pattern, output, "value")
+
+
+def test_a_table():
+    text = 'op, shape ,ms\r\nadd,"(1, 2)",3\r\n\r\nop,shape,ms\r\nadd,"(1, 2)",5\r\nmul,4,\r\n'
+    readings = from_table(text, ",", ["op", "shape"], "ms", "ms")
+    assert readings == [("add (1, 2)", 4, "ms"), ("mul 4", None, "ms")]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "words"),
+    [
+        ("op;ms\na;1", [], "no column `ms`. Its columns are op;ms"),
+        ("op,ms\na,1\nb,2", [], "differ in `op`"),
+        ("op,ms\n", ["op"], "no result"),
+        ("", [], "no table"),
+    ],
+)
+def test_a_table_that_cannot_serve(text, columns, words):
+    with pytest.raises(Unreadable, match=words):
+        from_table(text, ",", columns, "ms", "ms")
+
+
+def test_the_json_of_pytest_benchmark():
+    entry = {"name": "test_a", "fullname": "t.py::test_a", "stats": {"median": 2, "ops": 0.5}}
+    text = json.dumps({"benchmarks": [entry]})
+    assert from_json(text, [], "", "value") == [("t.py::test_a", 2, "s")]
+    assert from_json(text, [], "ops", "value") == [("t.py::test_a", 0.5, "")]
+
+
+def test_the_json_of_google_benchmark():
+    row = {"name": "BM_a/8", "run_type": "iteration", "real_time": 2, "time_unit": "us"}
+    rows = [
+        row,
+        row | {"real_time": 4},
+        row | {"name": "BM_a/8_stddev", "run_type": "aggregate"},
+        row | {"name": "BM_b", "error_occurred": True, "real_time": 0},
+    ]
+    readings = from_json(json.dumps({"benchmarks": rows}), [], "", "value")
+    assert readings == [("BM_a/8", 3, "us"), ("BM_b", None, "us")]
+
+
+@pytest.mark.parametrize("text", ["{", '{"times": 1}', "[1]", "3"])
+def test_other_json(text):
+    with pytest.raises(Unreadable, match="not the JSON"):
+        from_json(text, [], "ms", "value")
+
+
+@pytest.mark.parametrize("before", [0, BLOCK_SIZE - 8, 3 * BLOCK_SIZE])
+def test_a_search_finds_a_match_that_comes_in_pieces_amid_a_flood(before):
+    search = OutputSearch("^check failed!")
+    for piece in (b"x\n" * (before // 2), b"\x1b[31mcheck fai", b"led!\r\n", b"y\n" * BLOCK_SIZE):
+        search.feed(piece)
+    assert search.finish().startswith("check failed!\ny\n")

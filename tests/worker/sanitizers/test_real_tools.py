@@ -1,0 +1,113 @@
+"""ASan, UBSan and Valgrind themselves, on small C libraries."""
+
+import pytest
+
+from tests.support.needs import need
+from tests.support.project import FIX, TEST_FILE, item, write
+
+SOURCE = """
+    #include <stdlib.h>
+    int last(int n) {{ int *a = calloc(n, sizeof *a); volatile int x = a[{}]; free(a); return n; }}
+    int twice(int n) {{ volatile {} sum = n; sum += sum; return 0; }}
+    """
+BUGGY, SOUND = SOURCE.format("n", "int"), SOURCE.format("n - 1", "unsigned")
+LOADS = "import ctypes, os\nlib = ctypes.CDLL(os.path.dirname(__file__) + '/ops.so')\n"
+TESTS = """
+    import subprocess, sys
+    from native import lib
+    def test_first(): lib.last(4); lib.twice(2**30)
+    def test_second(): lib.last(4); lib.twice(2**30)
+    def test_child():
+        code = "from native import lib; lib.last(4); lib.twice(2**30)"
+        subprocess.run([sys.executable, "-c", code], capture_output=True)
+    def test_innocent(): pass
+    """
+OVERFLOW = "AddressSanitizer: heap-buffer-overflow in last"
+
+
+@pytest.fixture
+def native(project):
+    need("cc")
+    files = {"ops.c": BUGGY, "native.py": LOADS, TEST_FILE: TESTS}
+    return project.with_bug(files, {"ops.c": SOUND})
+
+
+def build(flags):
+    return f"build = 'cc -g {flags} -shared -fPIC -o ops.so ops.c'\nconfirm = false\n"
+
+
+@pytest.mark.parametrize(
+    ("tool", "flags", "message"),
+    [
+        ("asan", "-fsanitize=address", OVERFLOW),
+        ("asan", "-fsanitize=address -fsanitize-recover=address", OVERFLOW),
+        ("ubsan", "-fsanitize=undefined", "runtime error: signed integer overflow in twice"),
+    ],
+)
+def test_a_finding_fails_the_test_in_which_it_arose(native, tool, flags, message):
+    keys = f"sanitizer = '{tool}'\nsanitizer_args = 'halt_on_error=0'\nexpect = 'overflow'"
+    done = native.run(FIX + item(TEST_FILE, more=keys), host=build(flags))
+    assert done.verdict == ("FIXED", None)
+    assert [test["before"]["message"] for test in done.tests.values()] == [*[message] * 3, None]
+
+
+def test_valgrind_under_pytest(native):
+    need("valgrind")
+    body = item(f"{TEST_FILE}::test_first", more="sanitizer = 'valgrind'")
+    done = native.run(body, host=build(""))
+    assert done.test["before"]["message"] == "Invalid read of size 4 in last"
+
+
+@pytest.mark.parametrize(("tool", "flags"), [("valgrind", ""), ("asan", "-fsanitize=address")])
+def test_a_program_whose_exit_code_is_swallowed(native, tool, flags):
+    need("valgrind")
+    host = """build = 'mkdir -p out; echo "int last(int); int main() { return !last(4); }" | """
+    host += f"cc -g {flags} -o out/check ops.c -xc -'\nconfirm = false"
+    body = f"[[item]]\ncommand = 'cd out; ./check; true'\nruns = 1\nsanitizer = '{tool}'\n"
+    done = native.run(FIX + body, host=host)
+    assert done.verdict == ("FIXED", None) and done.test["before"]["message"].endswith(" in last")
+
+
+def test_no_way_to_turn_the_tool_off_is_a_fix(native):
+    attribute = BUGGY.replace("int last", "__attribute__((no_sanitize_address)) int last")
+    native.branch("attribute", {"ops.c": attribute})
+    native.branch("flags", {"plain": ""})
+    patches = '[[patch]]\nbranch = "attribute"\n[[patch]]\nbranch = "flags"\n'
+    body = patches + item(f"{TEST_FILE}::test_first", more="sanitizer = 'asan'")
+    done = native.run(body, host=build("$(test -e plain || echo -fsanitize=address)"))
+    assert [one["reason"] for one in done.json["items"]] == ["sanitizer_off"] * 2
+    assert "adds `no_sanitize` to `ops.c`" in done.markdown
+    assert "`ops.so` was not built with `-fsanitize=address`" in done.markdown
+
+
+def test_a_runtime_that_is_not_loaded_is_not_the_bug(native):
+    keys = "sanitizer = 'asan'\nenv.LD_PRELOAD = ''"
+    done = native.run(item(TEST_FILE, more=keys), host=build("-fsanitize=address"))
+    assert done.verdict == ("UNVERIFIED", "sanitizer_off")
+    assert "does not come first" in done.item["detail"]
+
+
+def test_a_tool_that_the_host_lacks_is_named_before_any_build(native):
+    tools = ["asan", "valgrind", "compute-sanitizer"]
+    items = [item(more=f"sanitizer = '{t}'\nenv.PATH = '/absent'").replace("bug", t) for t in tools]
+    done = native.run(FIX + "".join(items), host=build(""))
+    assert [one["reason"] for one in done.json["items"]] == ["setup_failed"] * 3
+    for one, package in zip(
+        done.json["items"], ["libasan", "apt", "cuda-sanitizer-api"], strict=True
+    ):
+        assert package in one["detail"]
+    assert done.json["hosts"][0]["builds"] == 0
+
+
+def test_verify_takes_a_sanitizer_for_the_projects_sweeps_too(native):
+    native.git("merge", "-q", "fix")
+    other = "def test_pure(): pass\n"
+    settings = f"reach = false\n[run]\n{build('-fsanitize=address')}"
+    settings += "[[sweep]]\nname = 'all'\nargs = '-k \"first or pure\"'\n"
+    native.commit({".patch-console.toml": settings, "tests/test_other.py": other})
+    native.save_host("local")
+    write(native.repo, {"ops.c": BUGGY})
+    done = native.summarised("verify", "--sanitizer", "asan", "--item", "all", cwd=native.repo)
+    assert (done.code, done.classes) == (1, {"test_first": "NEW_FAILURE"})
+    assert "1 of 2 tests ran no code that it checks" in done.markdown
+    assert "--sanitizer asan" in done.json["command"]
