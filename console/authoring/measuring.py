@@ -24,8 +24,10 @@ def for_measure(words: list[str], keys: Table, options: Options) -> tuple[Table,
     table = {"name": one_line(command), "command": command, **keys}
     if (here := os.path.relpath(Path.cwd().resolve(), git.root)) != ".":
         table["command"] = f"cd {shlex.quote(here)} && {command}"
-        if "results" in keys and not keys["results"].startswith("~"):
-            table["results"] = os.path.join(here, keys["results"])
+    if "results" in keys and not keys["results"].startswith("~"):
+        results = Path(os.path.normpath(git.root / here / keys["results"]))
+        is_in_tree = results.is_relative_to(git.root)
+        table["results"] = str(results.relative_to(git.root) if is_in_tree else results)
     options = options._replace(items=[table["name"]])  # the project's sweeps are for `verify`
 
     uncommitted = changes.work_in_progress(git, recipe=None)

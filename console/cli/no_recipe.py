@@ -92,7 +92,9 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
     "--case-column", "case_columns", multiple=True, metavar="NAME", help="Names a case. Repeatable."
 )
 @click.option("--value-column", metavar="NAME", help="Holds the number.")
-@click.option("--better", type=click.Choice(["lower", "higher"]), help="Default: lower.")
+@click.option(
+    "--better", type=click.Choice(["lower", "higher"]), help="Default: lower, but for a rate."
+)
 @click.option(
     "--claim",
     type=click.Choice(["no_worse", "better"]),

@@ -11,16 +11,23 @@ from .job_evidence import SideResults
 from .tally import Tally
 
 
-def why_off(sides: dict[str, SideResults], before: list[SideResults], after: SideResults) -> str:
+def why_off(
+    sides: dict[str, SideResults],
+    before: list[SideResults],
+    after: SideResults,
+    changes_compiled: bool,
+) -> str:
     """Empty if the tool was on. `sides` are all of a trial's, by their labels."""
     for label, side in sides.items():
         if detail := _why_off_on(side):
             return f"On {label}: {detail}"
     found_in = set()
     checked = set()
+    unchecked: set[tuple[str, str]] = set()
     for result, seen in (run for side in before for run in _runs(side)):
         checked.update(seen.checked)
-        if seen.has_finding:
+        unchecked.update(seen.unchecked.items())
+        if seen.findings:
             found_in.add(result.test)
     for result, seen in _runs(after):
         if result.status not in PASSES:
@@ -29,6 +36,11 @@ def why_off(sides: dict[str, SideResults], before: list[SideResults], after: Sid
             return f"With the patch, in {result.test}: {seen.doubt}"
         if lost := sorted(checked.intersection(seen.unchecked) - set(seen.checked)):
             return f"`{lost[0]}` has the sanitizer's checks without the patch, and none with it."
+        for name, sha256 in seen.unchecked.items() if changes_compiled else ():
+            if name in dict(unchecked) and (name, sha256) not in unchecked:
+                return (
+                    f"The patch changes `{name}`, which was built without the sanitizer's checks."
+                )
     return ""
 
 

@@ -239,7 +239,8 @@ class TrialEvidence:
             return None
         sides = {self.label(side): self.results(side) for side in self.trial.sides}
         before = [self.results(Side.BASE), self.results(Side.CONTROL)]
-        detail = why_off(sides, before, self.results(Side.PATCHED))
+        changes_compiled = bool(self.patch and self.patch.changes_compiled)
+        detail = why_off(sides, before, self.results(Side.PATCHED), changes_compiled)
         return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
 
     def wrong_import(self, side: AnySide) -> Obstacle | None:

@@ -50,7 +50,7 @@ REASONS = {
     Reason.OUTPUT_VARIES: "The output differs from run to run, also without the patch.",
     Reason.COMMAND_FAILED: "The command failed.",
     Reason.NO_NUMBER: "A number is lacking, so the sides cannot be compared.",
-    Reason.BENCHMARK_CHANGE_ONLY: "The patch changes only the benchmark, which both sides share.",
+    Reason.BENCHMARK_CHANGED: "The change may lie in the benchmark, which both sides share.",
 }
 
 

@@ -153,13 +153,16 @@ class Began(NamedTuple):
     log_from: int = 0
 
 
-@stored("Reading", "case value unit")
+@stored("Reading", "case value unit values is_mixed step")
 class Reading(NamedTuple):
     """What one process of a measure gave for one case: the median of its values."""
 
     case: str
     value: Optional[float] = None  # None: what it gave is no number
     unit: str = ""
+    values: int = 1  # how many
+    is_mixed: bool = False  # most of them lie far from their median
+    step: float = 0  # of its last digit, for a time that is printed with only one
 
 
 @stored("DeviceState", "device clock memory_clock is_shared")
@@ -192,16 +195,17 @@ class Printed(NamedTuple):
     start: str = ""
 
 
-@stored("Sanitized", "doubt fault has_finding checked unchecked")
+@stored("Sanitized", "doubt fault findings checked unchecked")
 class Sanitized(NamedTuple):
     """Whether a sanitizer was on in one run of one test."""
 
     doubt: str = ""  # why its silence shows nothing, which another test's run may make up for
     fault: str = ""  # why it could not work at all
-    has_finding: bool = False
+    findings: list[str] = []  # each one's kind and function
     # The names of the project's binaries that were loaded, with its checks and without.
+    # Those without have a hash, which shows whether the patch changed them.
     checked: list[str] = []
-    unchecked: list[str] = []
+    unchecked: dict[str, str] = {}
 
 
 @stored(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from ..base.git import Git
@@ -36,7 +36,8 @@ _COMPILED_TESTS = [
 ]
 DEFAULT_TEST_FILES = [*_TESTS, *_HELPERS, *_COMPILED_TESTS]
 _BENCHMARK = re.compile(r"(^|[/_-])(micro|py)?bench(es|marks?|marking)?([/_.-]|$)", re.IGNORECASE)
-_TIMER = re.compile(r"(^|[/_])tim(ers?|ing)(_utils?)?\.\w+$")
+_HELPER = re.compile(r"(^|/)(tim(ers?|ing)(_utils?)?|shapes|sizes|workloads?|cases|inputs)\.\w+$")
+_PROSE = re.compile(r"\.(md|rst)$|(^|/)(docs?/|\.git|(README|CHANGE|NEWS|LICENSE|AUTHORS)[^/]*$)")
 _BUILD_SCRIPT = re.compile(r"(^|/)((GNUm|M|m)akefile|meson\.build|BUILD(\.bazel)?)$|\.mk$")
 _SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _COMPILED = re.compile(
@@ -87,17 +88,22 @@ def matcher_of_benchmarks(
     """The files that decide what a measure's numbers mean. `scripts` are those that it runs."""
     if benchmark_files is not None:
         return glob_matcher(benchmark_files)
-    folders = {posixpath.dirname(script) for script in scripts}
+    return lambda path: path in scripts or is_test(path) or bool(_BENCHMARK.search(path))
+
+
+def may_serve_benchmark(path: str, scripts: list[str], files: Collection[str]) -> bool:
+    """Whether a file beside a script could be its helper, as well as the code under test."""
+    folder = posixpath.dirname(path)
+    beside = [script for script in scripts if posixpath.dirname(script) == folder]
+    if not (beside and path.endswith((".py", ".sh"))):
+        return False
+    holds_code = folder in ("", "src") or f"{folder}/__init__.py" in files
     # A script that is named as a benchmark is thereby told apart from the code beside it.
-    own_folders = {posixpath.dirname(s) for s in scripts if not _BENCHMARK.search(s)} - {"", "src"}
+    return bool(_HELPER.search(path)) or not (holds_code or all(map(_BENCHMARK.search, beside)))
 
-    def is_benchmark(path: str) -> bool:
-        folder = posixpath.dirname(path)
-        if path in scripts or (folder in folders and _TIMER.search(path)):
-            return True
-        return folder in own_folders or is_test(path) or bool(_BENCHMARK.search(path))
 
-    return is_benchmark
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
 
 
 def matcher_of_plain_tests(test_files: list[str] | None) -> PathTest:

@@ -284,10 +284,11 @@ class EditedTree(NamedTuple):
         return cls(*json.loads(key)) if key.startswith("[") else None
 
 
-@stored("BenchmarkFile", "path is_new")
+@stored("BenchmarkFile", "path is_new is_a_guess")
 class BenchmarkFile(NamedTuple):
     path: str
     is_new: bool = False
+    is_a_guess: bool = False  # it may as well be the code under test
 
 
 @stored("Tag", "name distance is_annotated")
@@ -316,7 +317,7 @@ class Trial(NamedTuple):
     history: Optional[History] = None
     is_rival: bool = False  # one of several patches, of which one must fix the item
     is_deferred: bool = False  # for `rerun`: it was green, so it waits until nothing else is red
-    benchmark: list[BenchmarkFile] = []  # for a measure: what its base side takes from the patch
+    benchmark: list[BenchmarkFile] = []  # what the base side takes from the patch
 
 
 @stored("Ablation", "patch path header trees")

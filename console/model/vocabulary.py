@@ -112,7 +112,7 @@ class Reason(StrEnum):
     OUTPUT_VARIES = "output_varies"
     COMMAND_FAILED = "command_failed"
     NO_NUMBER = "no_number"
-    BENCHMARK_CHANGE_ONLY = "benchmark_change_only"
+    BENCHMARK_CHANGED = "benchmark_changed"
     # What kept the experiment from being made.
     WRONG_IMPORT = "wrong_import"
     PATCH_CONFLICT = "patch_conflict"

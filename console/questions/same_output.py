@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..judge.run_request import Method
 from ..judge.tally import Tally, tally
-from ..judge.trial_evidence import Obstacle, TrialEvidence
+from ..judge.trial_evidence import AnySide, Obstacle, TrialEvidence
 from ..model.events import Printed
 from ..model.vocabulary import Bucket, Reason, Side, Status
 from .unbuilt import not_built, uncompilable
@@ -29,19 +29,18 @@ class Comparison(NamedTuple):
 def compare_outputs(evidence: TrialEvidence, after: Tally | None) -> Comparison:
     """`after` is the patched side's tally. It has failed if its output is another."""
     evidence.require_all(Side.BASE, _AS_BASE, runs=FIRST_BASE_RUNS)
-    results = evidence.results(Side.BASE, Bucket.AS_BASE).results
-    before = tally([result for runs in results.values() for result in runs])
+    before = _run_on(evidence, Side.BASE, Bucket.AS_BASE)
     if evidence.is_waiting or after is None or not after.passed:
         return Comparison(after)
     if not before.passed:
-        detail = "It fails on the base. Add a script that the base lacks with `base_patches`."
+        detail = "It fails on the base, so there is nothing to compare with."
         return Comparison(after, Obstacle(Reason.COMMAND_FAILED, detail))
     old, new = _outputs(before), _outputs(after)
     if len(old) > 1:
         detail = "Two runs on the base printed this differently. Fix its seed, or leave it out.\n"
         return Comparison(after, Obstacle(Reason.OUTPUT_VARIES, detail + _diff(old, "base")))
     if old == new:
-        return Comparison(after, _says_nothing(evidence, old[0]))
+        return Comparison(after, _says_nothing(evidence, old[0]) or _hidden(evidence, old[0]))
     evidence.require_all(Side.BASE, _AFTERWARDS, runs=BASE_RUNS)
     failed = [
         result._replace(status=Status.FAILED, message="its output differs from the base's")
@@ -55,6 +54,23 @@ def _outputs(side: Tally) -> list[Printed]:
     return list({run.printed.sha256: run.printed for run in side.results if run.printed}.values())
 
 
+def _run_on(evidence: TrialEvidence, side: AnySide, bucket: Bucket = Bucket.MAIN) -> Tally:
+    return tally([run for runs in evidence.results(side, bucket).results.values() for run in runs])
+
+
+def _hidden(evidence: TrialEvidence, output: Printed) -> Obstacle | None:
+    """An edit to the script, such as rounding, may hide that the code's results have changed."""
+    if not evidence.has_side(Side.ORIGINAL):
+        return None
+    evidence.require_all(Side.ORIGINAL)
+    old_form = _run_on(evidence, Side.ORIGINAL)
+    if not old_form.passed or _outputs(old_form) == [output]:
+        return None
+    detail = "The patch edits the script. As it was, it prints something else on the new code.\n"
+    difference = _diff([output, *_outputs(old_form)], "old script")
+    return Obstacle(Reason.ORIGINAL_STILL_FAILS, detail + difference)
+
+
 def _says_nothing(evidence: TrialEvidence, output: Printed) -> Obstacle | None:
     if not output.start:
         detail = "It prints nothing on standard output. For standard error, add `2>&1`."
@@ -64,8 +80,8 @@ def _says_nothing(evidence: TrialEvidence, output: Printed) -> Obstacle | None:
         return None
     spoiled = uncompilable(evidence, sources)
     evidence.require_all(spoiled)
-    runs = [run for runs in evidence.results(spoiled).results.values() for run in runs]
-    is_unmoved = tally(runs).passed and _outputs(tally(runs)) == [output]
+    runs = _run_on(evidence, spoiled)
+    is_unmoved = runs.passed and _outputs(runs) == [output]
     return not_built(sources, "The check's commands do") if is_unmoved else None
 
 

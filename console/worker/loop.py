@@ -73,9 +73,11 @@ class JobLoop:
 
     def run(self) -> None:
         self._block_questions_without_their_sanitizer()
-        try:
-            self._serve_requests()
-        finally:
+        self._serve_requests()
+        # The lock ends with the worker, since these two may build. A cancel does not wait for it.
+        if self._job.host.checkout or self._job.host.teardown:
+            self._quiet.share_from_now()
+        else:
             self._quiet.release()
 
     def _block_questions_without_their_sanitizer(self) -> None:

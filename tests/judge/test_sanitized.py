@@ -3,13 +3,15 @@
 import pytest
 
 from console.model.events import Sanitized
+from console.model.job import FileChange, Host
 from tests.support.simulation import TEST, answer_of, job_for
 
-FOUND = {"status": "failed", "sanitized": Sanitized(has_finding=True, checked=["a.so"])}
+FOUND = {"status": "failed", "sanitized": Sanitized(findings=["overflow in old"], checked=["a.so"])}
 CLEAN = {"status": "passed", "sanitized": Sanitized(checked=["a.so"])}
 IDLE = {"status": "passed", "sanitized": Sanitized(doubt="nothing has checks")}
-LOST = {"status": "passed", "sanitized": Sanitized(checked=["b.so"], unchecked=["a.so"])}
+LOST = {"status": "passed", "sanitized": Sanitized(checked=["b.so"], unchecked={"a.so": "1"})}
 BROKEN = {"status": "crashed", "sanitized": Sanitized(fault="no runtime")}
+MORE = FOUND | {"sanitized": Sanitized(findings=["overflow in old", "overflow in new"])}
 OFF = ("UNVERIFIED", "sanitizer_off")
 
 
@@ -42,8 +44,27 @@ def test_an_item(base, patched, verdict):
 
 @pytest.mark.parametrize(
     ("base", "patched", "colour"),
-    [(CLEAN, CLEAN, "green"), (CLEAN, FOUND, "red"), (IDLE, IDLE, "undecided")],
+    [
+        (CLEAN, CLEAN, "green"),
+        (CLEAN, FOUND, "red"),
+        (FOUND, FOUND, "green"),
+        (FOUND, MORE, "red"),
+        (MORE, FOUND, "green"),
+        (IDLE, IDLE, "undecided"),
+    ],
 )
 def test_a_sweep(base, patched, colour):
     job = job_for(kind="sweep", sanitizer="asan")
     assert answer_of(job, lambda run: base if run.tree == "base" else patched).colour == colour
+
+
+@pytest.mark.parametrize(("sha256", "reason"), [("base", None), ("other", "sanitizer_off")])
+def test_the_binary_that_a_patch_changes_must_have_the_checks(sha256, reason):
+    def draw(run):
+        unchecked = {"lib.so": "base" if run.tree == "base" else sha256}
+        return {"status": "passed", "sanitized": Sanitized(checked=["main"], unchecked=unchecked)}
+
+    job = job_for(kind="sweep", sanitizer="asan")
+    patch = job.patches[0]._replace(files=[FileChange("lib.c")])
+    job = job._replace(patches=[patch], host=Host("box", build="make"))
+    assert answer_of(job, draw).reason == reason

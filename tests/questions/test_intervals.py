@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import groupby
 
 import pytest
 
@@ -87,10 +88,23 @@ def test_a_machine_that_gets_quicker_for_good_is_no_gain_in_blocks():
     assert case.outcome == "UNCLEAR"
 
 
+def test_blocks_allow_for_the_luck_of_each_build():
+    luck, false_alarms = random.Random(1), 0
+    sides = [turn.is_after for turn in SCHEDULES["blocks"].turns]
+    for _ in range(500):
+        offsets = [luck.gauss(1, 0.05) for _ in range(5)]
+        of_step = [o for o, (_, block) in zip(offsets, groupby(sides), strict=True) for _ in block]
+        values = [offset * luck.gauss(1, 0.01) for offset in of_step]
+        [case] = judged(lambda _, step, values=values: values[step], order="blocks")
+        false_alarms += case.outcome in ("BETTER", "WORSE")
+    print(f"{false_alarms / 500:.2%} of 500")
+    assert false_alarms <= 20
+
+
 def test_rounding_at_random_is_no_change():
     luck = random.Random(1)
     results = [judged(lambda *_: luck.choice([1, 2]), cases=50) for _ in range(20)]
-    assert {case.outcome for cases in results for case in cases} == {"UNCLEAR"}
+    assert {case.outcome for cases in results for case in cases} <= {"UNCLEAR", "SAME"}
 
 
 @pytest.mark.parametrize(

@@ -118,10 +118,36 @@ def test_a_measure_that_is_cut_short_decides_no_case():
     assert (answer.reason, answer.rows()[0].verdict) == ("cancelled", "UNVERIFIED")
 
 
-@pytest.mark.parametrize(("is_new", "reason"), [(False, "benchmark_change_only"), (True, None)])
-def test_a_patch_of_only_the_benchmark(is_new, reason):
-    job = job_of(["bench.py"], [BenchmarkFile("bench.py", is_new)])
+@pytest.mark.parametrize(
+    ("shared", "other", "reason"),
+    [
+        (BenchmarkFile("run.py"), "README.md", "benchmark_changed"),
+        (BenchmarkFile("run.py"), "pyproject.toml", "benchmark_changed"),
+        (BenchmarkFile("run.py"), "lib.py", None),
+        (BenchmarkFile("run.py", is_new=True), "README.md", None),
+        (BenchmarkFile("ops.py", is_a_guess=True), "lib.py", "benchmark_changed"),
+    ],
+)
+def test_a_change_that_may_lie_in_what_both_sides_share(shared, other, reason):
+    job = job_of([shared.path, other], [shared])
     assert play(job, sides({"x": 1}, {"x": 1}))[0][0].reason == reason
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome", "note"),
+    [
+        ((100, "us", 3), (55, "us", 2), "UNVERIFIED", "3 values before, and 2 after"),
+        ((100, "us", 3, True), (80, "us", 3, True), "UNVERIFIED", "unlike sizes"),
+        ((0.01, "ms", 1, False, 0.01), (0.01, "ms", 1, False, 0.01), "UNCLEAR", "more digits"),
+        ((0.02, "ms", 1, False, 0.01), (0.01, "ms", 1, False, 0.01), "UNCLEAR", "more digits"),
+        ((0, "ms", 1, False, 0.01), (0, "ms", 1, False, 0.01), "UNCLEAR", "more digits"),
+        ((9, "ms", 1, False, 1), (3, "ms", 1, False, 1), "BETTER", ""),
+        ((1.9, "M/s"), (950, "k/s"), "WORSE", ""),  # a rate should rise
+    ],
+)
+def test_numbers_that_could_mislead(before, after, outcome, note):
+    [answer], _ = play(job_of(), sides({"x": before}, {"x": after}))
+    assert answer.outcome == outcome and note in answer.rows()[0].note
 
 
 @pytest.mark.parametrize(("spoiled", "reason"), [({"x": 1}, "not_built"), (None, None)])

@@ -41,19 +41,19 @@ def test_over_ssh_through_a_lost_worker_and_into_every_export(project, sshd):
 
 def test_no_edit_to_the_benchmark_is_a_gain(project):
     script = "import json, lib, timer\nprint('x:', timer.of(json.load(open('size.json'))), 'us')\n"
-    base = {"tools/run.py": script, "tools/timer.py": "of = float\n", "size.json": "100"}
-    edits = {"tools/timer.py": "of = lambda n: n / 2\n", "size.json": "10"}
+    base = {"benchmarks/run.py": script, "benchmarks/timer.py": "of = float\n", "size.json": "100"}
+    edits = {"benchmarks/timer.py": "of = lambda n: n / 2\n", "size.json": "10"}
     with_benchmark(project, costs(other=1) | edits, base)
-    done = project.run(FIX + measure(command="cd tools/.. && $CONSOLE_PYTHON tools/run.py"))
+    done = project.run(FIX + measure(command="$CONSOLE_PYTHON benchmarks/run.py"))
     [answer] = done.json["measures"]
     assert (answer["outcome"], answer["cases"][0]["before"]) == ("SAME", 5)
-    assert answer["benchmark_files"] == ["tools/timer.py", "size.json"]
+    assert answer["benchmark_files"] == ["benchmarks/timer.py", "size.json"]
 
 
 def test_a_script_that_is_the_code_needs_benchmark_files(project):
     with_benchmark(project, {"op.py": "print('x: 20 us')"}, {"op.py": "print('x: 10 us')"})
     body = FIX + measure(command="$CONSOLE_PYTHON op.py").replace("runs = 4", "runs = 6")
-    assert project.run(body).json["measures"][0]["reason"] == "benchmark_change_only"
+    assert project.run(body).json["measures"][0]["reason"] == "benchmark_changed"
     done = project.run(body + "benchmark_files = []\n")
     assert (done.code, outcomes(done)) == (1, {"x": "WORSE"})
     assert "each side ran its own copy of `op.py`" in done.markdown
@@ -113,7 +113,7 @@ def test_only_rows_that_the_process_wrote_count(project):
     *tables, unwritten = done.json["measures"]
     assert [(m["outcome"], m["ratio"]) for m in tables] == [("WORSE", pytest.approx(2))] * 2
     assert unwritten["reason"] == "no_number" and "did not write it" in unwritten["detail"]
-    assert (project.root / "out.csv").read_text().startswith(old_rows["out.csv"])
+    assert (project.root / "out.csv").read_text() == old_rows["out.csv"]
 
 
 def test_nothing_else_runs_on_the_host_meanwhile(project):
@@ -189,12 +189,14 @@ def test_same_output_reads_only_standard_output_and_shows_the_difference(project
 @pytest.mark.parametrize("capture", ["fd", "no"])
 def test_fail_regex_fails_the_test_that_prints_or_logs_it(project, capture):
     tests = """
-        import logging, os, time, shapes
+        import logging, os, time, warnings, shapes
         word = "passed" if shapes.area(2, 5) == 10 else "failed"
         def test_prints():
             os.write(1, b"check "); time.sleep(0.2); print(word)
         def test_logs():
             logging.getLogger("ops").warning("check %s", word)
+        def test_warns():
+            warnings.warn(f"check {word}")
         def test_failed_in_its_name_only(): pass
         """
     on_import = (
@@ -204,5 +206,33 @@ def test_fail_regex_fails_the_test_that_prints_or_logs_it(project, capture):
     keys = f"fail_regex = 'check failed|^failed|name_only'\nargs = '--capture={capture}'"
     done = project.run(FIX + item("tests/test_a.py", "tests/test_b.py", more=keys))
     seen = [test["outcome"] for test in done.tests.values()]
-    assert seen == ["FIXED", "FIXED", "NOT_REPRODUCED", "FIXED"]
+    assert seen == ["FIXED", "FIXED", "FIXED", "NOT_REPRODUCED", "FIXED"]
     assert done.test["before"]["message"] == "printed: check failed"
+
+
+def test_a_results_file_in_a_checkout_is_the_users_and_costs_no_build(project):
+    script = "import lib\nopen('out.csv', 'w').write(f'ms\\n{lib.COST[\"large\"]}')\n"
+    with_benchmark(project, base={"benchmarks/run.py": script, ".gitignore": "*.csv\n*.pyc\n"})
+    project.git("clone", "-q", project.repo, project.root / "checkout")
+    write(project.root / "checkout", {"out.csv": "ms\n7\n"})
+    host = f"checkout = '{project.root}/checkout'\nbuild = 'true'"
+    body = FIX + measure("results = 'out.csv'\nvalue_column = 'ms'")
+    done = project.run(body, "--runs", 6, host=host)
+    assert (outcomes(done), done.json["hosts"][0]["builds"]) == ({"ms": "BETTER"}, 2)
+    assert (project.root / "checkout/out.csv").read_text() == "ms\n7\n"
+
+
+def test_a_crash_in_a_pipe_is_not_quick(project):
+    with_benchmark(project, {"lib.py": "raise SystemExit(1)"})
+    done = project.run(FIX + measure("", "$CONSOLE_PYTHON benchmarks/run.py | tail -1"))
+    assert (done.code, done.json["measures"][0]["reason"]) == (1, "command_failed")
+    assert "| passed 2/2 | failed 2/2" in done.markdown
+
+
+def test_same_output_with_a_script_that_the_patch_adds_or_edits(project):
+    show = "import lib\nprint({})\n".format
+    fix = costs(x=1.2) | {"new.py": show("len(lib.COST)"), "old.py": show("int(lib.COST['x'])")}
+    with_benchmark(project, fix, costs(x=1) | {"old.py": show("lib.COST['x']")})
+    check = "[[check]]\ncommand = '$CONSOLE_PYTHON {}'\nsame_output = true\n".format
+    new, old = project.run(FIX + check("new.py") + check("old.py")).json["checks"]
+    assert (new["before"], new["reason"], old["reason"]) == ("passed", None, "original_still_fails")

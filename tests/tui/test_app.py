@@ -377,17 +377,17 @@ def test_the_manual_lists_every_key():
 
 def test_a_measure_fills_in_a_bar_for_each_case(project, use):
     (with_benchmark(project).memo / "hold").touch()
-    recipe = project.recipe(FIX + measure().replace("runs = 4", "runs = 6"))
+    project.recipe(FIX + measure())
 
     async def steps(user):
-        await user.sees("s Start")
+        await user.sees("recipe.toml")
+        await user.press("enter")
+        await user.sees("applies")
         await user.press("s")
-        await user.sees("measure ops", "◀━━●━━━┿", "… 0.5")
+        await user.sees("measure ops", "◀━●━━━━┿", "0.500×")
         (project.memo / "hold").unlink()
-        await user.sees("✓ BETTER 0.500×", "SAME 1.000×", "··●····│")
-        print(user.screen)
+        await user.sees("✓ BETTER 0.500×", "SAME 1.000×", "·●·")
         await user.press("down", "down", "enter")
         await user.sees("Before: 100.1 us", "Each run: 50")
-        print(user.screen)
 
-    use(steps, recipe=recipe)
+    use(steps)

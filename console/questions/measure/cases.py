@@ -63,6 +63,8 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     if lacking := sum(len(block.processes) for block in blocks) - len(old + new):
         note = _what_is_lacking(readings, old, new, lacking)
         return Case(name, estimate, MeasureOutcome.UNVERIFIED, note)
+    if note := _unlike_values(name, blocks):
+        return Case(name, estimate, MeasureOutcome.UNVERIFIED, note)
     if not (old and new):  # the other side has yet to run
         return Case(name, estimate, MeasureOutcome.UNCLEAR)
     if is_positive:
@@ -71,6 +73,8 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
         centre, error = intervals.of_pairs(_joined(before), _joined(after), risk)
     else:
         centre, error = intervals.of_blocks(before, after, risk)
+    rounding = _rounding(readings, is_positive)
+    error += rounding
     of_all = mean(_joined(after)) - mean(_joined(before))
     low, ratio, high, untrimmed = (
         _as_ratio(difference, None if is_positive else middles[0])
@@ -82,7 +86,30 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     loss = untrimmed - 1 if rule.lower_is_better else 1 - untrimmed
     if loss > rule.margin and outcome in (MeasureOutcome.SAME, MeasureOutcome.BETTER):
         return Case(name, estimate, MeasureOutcome.UNCLEAR, "some runs are far worse")
-    return Case(name, estimate, outcome)
+    is_coarse = rounding and outcome is MeasureOutcome.UNCLEAR
+    return Case(name, estimate, outcome, "print it with more digits" if is_coarse else "")
+
+
+def _unlike_values(name: str, blocks: list[_Block]) -> str:
+    """Where shapes share a name, a median hides all but one of them."""
+    sides = [
+        [process[name] for block in blocks if block.is_after == side for process in block.processes]
+        for side in (False, True)
+    ]
+    if any(len(side) > 1 and all(reading.is_mixed for reading in side) for side in sides):
+        return "its values in one run are of unlike sizes; give each a case of its own"
+    old, new = ({reading.values for reading in side} for side in sides)
+    if len(old) == len(new) == 1 and old != new and min(map(len, sides)) > 1:
+        return f"a run gives {counted(old.pop(), 'value')} before, and {new.pop()} after"
+    return ""
+
+
+def _rounding(readings: list[Reading], is_positive: bool) -> float:
+    """What rounding can hide in the difference: half a step on each side."""
+    steps = [units.convert(one.step, one.unit, readings[0].unit) or 0 for one in readings]
+    if is_positive:
+        steps = [one.step / (one.value or 1) for one in readings]
+    return mean(steps)
 
 
 def _value(reading: Reading | None, unit: str) -> float | None:
@@ -123,7 +150,7 @@ def _what_is_lacking(
     readings: list[Reading], old: list[float], new: list[float], lacking: int
 ) -> str:
     if any(reading.value is None for reading in readings):
-        return "a value is no finite number, or has no one unit"
+        return "it failed, or gave no finite number in one unit"
     if others := [r.unit for r in readings if _value(r, readings[0].unit) is None]:
         return f"its units differ: {readings[0].unit or 'none'} and {others[0] or 'none'}"
     if not (old and new):

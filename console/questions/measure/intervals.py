@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
+import statistics
 from typing import NamedTuple
 
 TRIMMED = 0.2  # at each end
 TRIMMED_FROM = 10  # values
+STRAYS = 3
+STRAYS_OF_A_LONE_BLOCK = 30
 Blocks = list[list[float]]  # one side's values, in stretches that ran with no other between
 
 
@@ -41,10 +44,10 @@ def of_pairs(before: list[float], after: list[float], risk: float) -> Difference
 
 
 def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
-    """Welch's interval, widened by as much as any block strays from its own side.
+    """Welch's interval, widened by a multiple of how far any block strays from its own side.
 
-    The processes of a block share whatever the machine was doing, so more of them do not average
-    that away.
+    The processes of a block share its build and whatever the machine was doing, so more of them do
+    not average that away. A lone block strays unseen, and so calls for more room.
     """
     old, new = ([value for block in side for value in block] for side in (before, after))
     variances = _variance_of_middle(old), _variance_of_middle(new)
@@ -53,10 +56,20 @@ def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
     if 0 < total < math.inf:
         shares = [(v / total) ** 2 / (count - 1) for v, count in zip(variances, counts)]
         degrees = max(degrees, int(1 / sum(shares)))
-    strays = [abs(middle(block) - middle(old)) for block in before]
-    strays += [abs(middle(block) - middle(new)) for block in after]
-    difference = Difference(middle(new) - middle(old), _error(total, degrees, risk) + max(strays))
+    if len(after) == 1:
+        room = STRAYS_OF_A_LONE_BLOCK * max(abs(middle(block) - middle(old)) for block in before)
+    else:
+        room = STRAYS * max(_stray(before), _stray(after))
+    difference = Difference(middle(new) - middle(old), _error(total, degrees, risk) + room)
     return _unless_luck(difference, min(counts), risk)
+
+
+def _stray(blocks: Blocks) -> float:
+    """The furthest that a block lies from its side, less what its own few runs explain."""
+    values = [value for block in blocks for value in block]
+    spread = statistics.median(abs(value - middle(block)) for block in blocks for value in block)
+    strays = [abs(middle(b) - middle(values)) - 2.5 * spread / math.sqrt(len(b)) for b in blocks]
+    return max(0, *strays)
 
 
 def _unless_luck(difference: Difference, runs: int, risk: float) -> Difference:

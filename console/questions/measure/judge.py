@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 from ...judge.run_request import Step
 from ...judge.tally import is_failure, tally
 from ...judge.trial_evidence import AnySide, ExtraSide, Obstacle, TrialEvidence
 from ...model.events import Result
+from ...model.file_kinds import is_prose, is_shared_config
 from ...model.job import EditedTree
 from ...model.vocabulary import MeasureOutcome, Reason, Side
 from ..unbuilt import not_built, uncompilable
@@ -13,6 +16,7 @@ from . import schedule
 from .answer import MeasureAnswer
 from .cases import Case, Rule, judge_cases
 from .schedule import Schedule
+from .units import is_rate
 
 DEFAULT_MARGIN = 0.05
 
@@ -24,16 +28,13 @@ class MeasureJudge:
         self._evidence = evidence
         self._patch = evidence.trial.patch or ""
         settings = evidence.question.settings
-        self._rule = Rule(
-            margin=settings.get("margin", DEFAULT_MARGIN),
-            lower_is_better=settings.get("better", "lower") == "lower",
-        )
         self._before, self._inputs = self._with_inputs_of_patch()
         self._shared = [file.path for file in evidence.trial.benchmark] + self._inputs
         self._old, self._new = self._results(self._before), self._results(Side.PATCHED)
         self._runs = sorted(self._old + self._new, key=lambda result: result.process)
         self._samples = [result.sample for result in self._runs if result.sample]
         self._schedule = self._choose_schedule()
+        self._rule = Rule(settings.get("margin", DEFAULT_MARGIN), self._is_lower_better())
 
     def answer(self) -> MeasureAnswer:
         evidence = self._evidence
@@ -78,7 +79,9 @@ class MeasureJudge:
         side: AnySide = Side.BASE
         inputs: list[str] = []
         while patch and "benchmark_files" not in evidence.question.settings:
-            opened = evidence.results(side).opened
+            # Only up to its first process, so that later ones cannot change the side.
+            first = min((result.process for result in self._results(side)), default=math.inf)
+            opened = [one for one in evidence.results(side).opened if one.process <= first]
             found = {path for one in opened for path in one.by_tests}
             found -= {path for one in opened for path in one.by_code}
             found -= {*inputs, *(file.path for file in evidence.trial.benchmark)}
@@ -88,6 +91,15 @@ class MeasureJudge:
             tree = EditedTree(evidence.tree(Side.BASE), inputs, evidence.tree(Side.PATCHED))
             side = ExtraSide(tree.key, evidence.label(Side.BASE))
         return side, inputs
+
+    def _is_lower_better(self) -> bool:
+        """Unless the recipe says, it is for all but a rate."""
+        settings = self._evidence.question.settings
+        if "better" in settings:
+            return bool(settings["better"] == "lower")
+        names = {reading.unit for sample in self._samples[:1] for reading in sample.readings}
+        names = {name or settings.get("value_column", "") for name in names}
+        return not (names and all(map(is_rate, names)))
 
     def _choose_schedule(self) -> Schedule:
         question = self._evidence.question
@@ -103,7 +115,8 @@ class MeasureJudge:
 
     def _changed_code(self) -> list[str]:
         patch = self._evidence.patch
-        return [file.path for file in patch.files if file.path not in self._shared] if patch else []
+        paths = [file.path for file in patch.files] if patch else []
+        return [path for path in paths if not (path in self._shared or is_prose(path))]
 
     def _scripts_that_differ(self) -> list[str]:
         return [path for path in self._changed_code() if path in self._evidence.question.scripts]
@@ -130,7 +143,7 @@ class MeasureJudge:
             return lacking
         is_unclear = any(case.outcome is MeasureOutcome.UNCLEAR for case in cases)
         if done == len(turns) or (done in self._schedule.looks and not is_unclear):
-            return self._only_the_benchmark() or self._unbuilt()
+            return self._code_in_the_benchmark(cases) or self._unbuilt()
         turn = turns[done]
         look = next(count for count in self._schedule.looks if count > done)
         side = Side.PATCHED if turn.is_after else self._before
@@ -165,7 +178,9 @@ class MeasureJudge:
             if not self._new:
                 self._require(Side.PATCHED, is_warm_up=True)
             if any(map(is_failure, self._new)):
-                return Obstacle(Reason.COMMAND_FAILED, "It fails without the patch too.")
+                advice = " A side has no file that git ignores, unless a `build` makes it."
+                advice *= any("No such file" in result.message for result in self._old)
+                return Obstacle(Reason.COMMAND_FAILED, f"It fails without the patch too.{advice}")
             advice = " The patch's copy of the benchmark may need the patch." * bool(self._shared)
             return Obstacle(Reason.COMMAND_FAILED, f"It fails without the patch.{advice}")
         since = self._runs[list(map(is_failure, self._runs)).index(True) :]
@@ -175,18 +190,23 @@ class MeasureJudge:
             self._require(Side.PATCHED if len(since) == 1 else self._before, is_warm_up=True)
         return Obstacle(Reason.COMMAND_FAILED, "It fails only with the patch.", patch_at_fault=True)
 
-    def _only_the_benchmark(self) -> Obstacle | None:
-        """The code under test may lie in those files, so SAME would say nothing of it."""
+    def _code_in_the_benchmark(self, cases: list[Case]) -> Obstacle | None:
+        """A change to a file that both sides share is not measured, so it must not be the point."""
         evidence, patch = self._evidence, self._evidence.patch
         tests = {file.path for file in patch.files if file.is_test} if patch else set()
-        edited = [file.path for file in evidence.trial.benchmark if not file.is_new] + self._inputs
-        edited = [path for path in edited if path not in tests or path in evidence.question.scripts]
-        if self._changed_code() or not edited:
+        tests.difference_update(evidence.question.scripts)
+        edited = [file for file in evidence.trial.benchmark if not file.is_new]
+        is_worse = any(case.outcome is MeasureOutcome.WORSE for case in cases)
+        doubtful = [file.path for file in edited if file.is_a_guess and not is_worse]
+        if all(map(is_shared_config, self._changed_code())):
+            paths = [*(file.path for file in edited), *self._inputs]
+            doubtful += [path for path in paths if not (path in tests or is_prose(path))]
+        if not doubtful:
             return None
         return Obstacle(
-            Reason.BENCHMARK_CHANGE_ONLY,
-            f"Both sides ran the same files. If `{edited[0]}` holds the code under test, name the "
-            "benchmark's own files in `benchmark_files`, or give `benchmark_files = []`.",
+            Reason.BENCHMARK_CHANGED,
+            f"Both sides ran the patch's `{doubtful[0]}`, which may be the code under test. "
+            "Name the benchmark's own files in `benchmark_files`; `[]` is none.",
         )
 
     def _unbuilt(self) -> Obstacle | None:

@@ -42,7 +42,9 @@ class Measure(QuestionKind[MeasureAnswer]):
         "value_column": Key(
             values.WORD, "The column with the number. For JSON, default: `median` or `real_time`."
         ),
-        "better": Key(values.choice("lower", "higher"), "Default: `lower`."),
+        "better": Key(
+            values.choice("lower", "higher"), "Default: `lower`, but for a rate such as `GB/s`."
+        ),
         "claim": Key(
             values.choice("no_worse", "better"),
             "With `better`, a patch that changes no case is red. Default: `no_worse`.",

@@ -18,6 +18,11 @@ class Novelty(NamedTuple):
 
 def find_novelty(before: Result, after: Result, has_same_lines: bool) -> Novelty | None:
     """`has_same_lines`: the patch leaves the test's file as it is."""
+    if found := [one for one in _findings(after) if one not in _findings(before)]:
+        note = f"the sanitizer newly finds `{found[0]}`"
+        return Novelty(note, lambda result: found[0] in _findings(result), breaks_more=True)
+    if _findings(after):  # all are known, though the first of them may be gone
+        after = after._replace(message=before.message)
     known = set(before.failed_subtests)
     if known and (new := sorted(set(after.failed_subtests) - known)):
         return _new_subtests(new, known, count=len(after.failed_subtests))
@@ -49,6 +54,10 @@ def _new_subtests(new: list[str], known: set[str], count: int) -> Novelty:
 
     names = listed([f"`{name}`" for name in new], 3)
     return Novelty(f"newly fails in {names}", shows_in, breaks_more=True)
+
+
+def _findings(result: Result) -> list[str]:
+    return result.sanitized.findings if result.sanitized else []
 
 
 def _type_of(result: Result) -> object:

@@ -4,17 +4,14 @@ import functools
 import zlib
 from pathlib import Path
 
-from console.base.git import ABSENT
 from console.base.text import listed
 from console.model.file_kinds import (
     PathTest,
     is_test_module,
-    matcher_of_benchmarks,
     matcher_of_tests,
 )
 from console.model.job import (
     RULES,
-    BenchmarkFile,
     ChangedCode,
     History,
     Host,
@@ -31,12 +28,12 @@ from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by, plugins_of_conftests, scripts_of_measure
+from console.run.planning.shared_scripts import with_comparable_scripts, with_shared_benchmark
 from console.run.planning.silencers import silences_sanitizer
 from console.run.planning.successors import successors_of
 from console.trees.changed_code import changed_code
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
-from console.trees.sides import PatchSplit
 from console.trees.tags import nearest_tags
 
 Sides = dict[Side, str]
@@ -91,7 +88,7 @@ class Planner:
         trials = []
         own_tests = set(self._plugins)
         for question in self._recipe.questions:
-            if kind_of(question).shares_benchmark:
+            if kind_of(question).shares_benchmark or question.settings.get("same_output"):
                 question = question._replace(
                     scripts=scripts_of_measure(question.command, self._files)
                 )
@@ -201,21 +198,11 @@ class Planner:
         ):
             return trial._replace(problem=Reason.SANITIZER_OFF, detail=detail)
         if kind_of(question).shares_benchmark:
-            return self._with_shared_benchmark(trial, question, host, patch, split)
+            is_test = self._test_matcher(host)
+            return with_shared_benchmark(trial, question, patch, split, is_test, self._files)
+        if question.settings.get("same_output"):
+            return with_comparable_scripts(trial, question, patch, split)
         return trial
-
-    def _with_shared_benchmark(
-        self, trial: Trial, question: Question, host: Host, patch: Patch, split: PatchSplit
-    ) -> Trial:
-        """Otherwise an edit to the benchmark would pass for a change in what it measures."""
-        globs = question.settings.get("benchmark_files")
-        is_benchmark = matcher_of_benchmarks(globs, question.scripts, self._test_matcher(host))
-        paths = list(filter(is_benchmark, split.changes))
-        files = [BenchmarkFile(path, split.changes[path].old_mode == ABSENT) for path in paths]
-        before = split.only(paths, f"The benchmark of {patch.name} alone") if paths else patch.base
-        return trial._replace(
-            sides={Side.BASE: before, Side.PATCHED: patch.commit}, benchmark=files
-        )
 
     def _sides(self, patch: Patch, host: Host) -> Sides:
         key = (patch.name, *patch.files)

@@ -2,6 +2,7 @@
 
 import re
 
+from console.model.file_kinds import is_prose
 from console.model.job import Patch
 from console.model.vocabulary import Sanitizer
 from console.trees.repository import Repository
@@ -18,13 +19,12 @@ _SILENCERS = {
     Sanitizer.UBSAN: rf"{_FOR_ANY_COMPILER}|__ubsan_(ignore|default)_\w+|UBSAN_OPTIONS",
     Sanitizer.VALGRIND: r"VALGRIND_(DISABLE_\w+|MAKE_MEM_(UN)?DEFINED)|--suppressions",
 }
-_PROSE = (".md", ".rst", ".yml", ".yaml")
 
 
 def silences_sanitizer(git: Repository, patch: Patch, tool: Sanitizer) -> str:
     """Says where, or is empty. A file counts only if it has more such words than before."""
     pattern = _SILENCERS.get(tool)
-    paths = [file.path for file in patch.files if not file.path.endswith(_PROSE)]
+    paths = [file.path for file in patch.files if not is_prose(file.path)]
     if pattern is None or not paths:
         return ""
     diff = git.diff(patch.base, patch.commit).decode(errors="replace")

@@ -208,7 +208,8 @@ class Results(Lines):
 def _case(row: Row, estimate: Estimate, widths: _Widths) -> Text:
     """The bar takes what the name and the two numbers leave."""
     ratio = f" {estimate.ratio_text}" if estimate.ratio is not None else ""
-    verdict = look.badge(row.mark, ("" if row.mark is Colour.PENDING else row.verdict) + ratio)
+    word = ("" if row.mark is Colour.PENDING else row.verdict) + ratio
+    verdict = look.badge(row.mark, word.strip())
     if widths.outcome == OUTCOME_WITH_REASON:
         verdict += look.line(f" {estimate.interval_text}", "dim")
     before, after = (look.line(text) for text in (estimate.before_text, estimate.after_text))

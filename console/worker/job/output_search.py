@@ -15,6 +15,11 @@ def as_text(output: bytes | bytearray) -> str:
     return plain(output.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def _first_lines(text: str) -> str:
+    """Whole ones, since half a secret would no longer be found and masked."""
+    return text[: text.find("\n", OVERLAP) + 1 or None]
+
+
 class OutputSearch:
     """`tidy` takes out what is not to be searched."""
 
@@ -37,10 +42,9 @@ class OutputSearch:
     def _search(self, block: bytearray) -> None:
         text = self._tidy(as_text(block))
         if self._found:
-            self._found += text[:OVERLAP]
+            self._found += _first_lines(text)
         elif match := self._pattern.search(text):
-            start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - 200)
-            self._found = text[start : start + OVERLAP] or "\n"
+            self._found = _first_lines(text[text.rfind("\n", 0, match.start()) + 1 :]) or "\n"
 
     def finish(self) -> str:
         """The output from the line of the first match on. Empty if there was none."""

@@ -31,6 +31,10 @@ class QuietHost:
 
         self._waiter.until(enter, why=lambda: f"waiting for a measure of {self._measurer()}")
 
+    def share_from_now(self) -> None:
+        if self._is_alone:
+            self.share()
+
     def _measurer(self) -> str:
         return (self._gate if self._gate.is_held() else self._work).holder()
 

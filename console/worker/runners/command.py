@@ -19,6 +19,7 @@ from ..job.output_search import OutputSearch
 from .command_reports import ReportReader
 from .device_watch import DeviceWatch
 from .fail_regex import failed_by_output
+from .module_notes import noted_modules, noting_modules
 from .recorder import Recorder
 from .sanitized_run import SanitizedRun
 from .task import RawResult, Runner, Task
@@ -61,22 +62,28 @@ class CommandRunner(Runner):
             recorder.began(test, context.journal.log_size)
             is_watched = kind_of(task.question).is_about_a_bug
             env = task.files.for_command(task.env) if is_watched else task.env
-            recorder.record(CommandRun(context, task, recorder).run(test, env))
+            compares = bool(task.question.settings.get("same_output"))
+            command = CommandRun(context, task, recorder, compares)
+            recorder.record(command.run(test, env, notes_modules=compares))
             recorder.record_reads()
             recorder.keep_artifacts()
 
 
 class CommandRun:
-    """One process of a question's command."""
+    """One process of a question's command. It `compares` if its time or its output counts."""
 
-    def __init__(self, context: JobContext, task: Task, recorder: Recorder) -> None:
+    def __init__(self, context: JobContext, task: Task, recorder: Recorder, compares: bool) -> None:
+        # What crashes early in a pipe would be quick, and would print the same on both sides.
+        self._command = "set -o pipefail; " * compares + task.question.command
         self.seconds = 0.0
         self._context = context
         self._task = task
         self._recorder = recorder
         self._reports = ReportReader()
 
-    def run(self, test: str, env: dict[str, str], tap: Tap | None = None) -> RawResult:
+    def run(
+        self, test: str, env: dict[str, str], tap: Tap | None = None, notes_modules: bool = False
+    ) -> RawResult:
         context, task, question = self._context, self._task, self._task.question
         log_from = context.journal.log_size
         search = OutputSearch(question.fail_regex) if question.fail_regex else None
@@ -92,10 +99,13 @@ class CommandRun:
             if sanitizer:
                 sanitizer.hear(data)
 
-        with tempfile.NamedTemporaryFile(dir=context.folder.scratch) as file:
-            stdout = Path(file.name) if question.settings.get("same_output") else None
+        with tempfile.TemporaryDirectory(dir=context.folder.scratch) as folder:
+            stdout = Path(folder, "stdout") if question.settings.get("same_output") else None
+            notes = Path(folder, "modules")
+            if notes_modules:
+                env = noting_modules(env, list(task.imports.watched), notes)
             done = context.commands.run(
-                question.command,
+                self._command,
                 label=task.label,
                 cwd=task.cwd,
                 env=sanitizer.env if sanitizer else env,
@@ -110,6 +120,8 @@ class CommandRun:
                 log_to=context.journal.log_size,
                 printed=self._printed(stdout) if stdout else None,
             )
+            if notes_modules:
+                self._recorder.record_modules(noted_modules(notes))
         self.seconds = done.seconds
         if search:
             result = failed_by_output(result, search.finish())

@@ -19,6 +19,7 @@ from ..sanitizers.tool import Remains
 from .task import RawResult, Task
 
 MAX_FINDINGS = 20
+MAX_NAMED = 200
 MAX_REPORT_LENGTH = 4000
 
 
@@ -48,7 +49,11 @@ class SanitizedRun:
         tree = self._task.tree
         own = [folder for folder in (tree.root, tree.overlay, tree.caches, self._scratch) if folder]
         remains = Remains(
-            self._folder, self._printed.finish(), self._locate, [one.resolve() for one in own]
+            self._folder,
+            self.env,
+            self._printed.finish(),
+            self._locate,
+            [one.resolve() for one in own],
         )
         by_message = {one.message: one for one in self._tool.findings(remains)}
         findings = list(by_message.values())[:MAX_FINDINGS]
@@ -57,7 +62,8 @@ class SanitizedRun:
             fault = proof.fault or self._tool.fault_in(result.error)
             return result._replace(sanitized=proof._replace(fault=fault))
 
-        reports = "\n\n".join(cut_middle(one.report, MAX_REPORT_LENGTH) for one in findings)
+        mask = self._journal.secrets.mask
+        reports = "\n\n".join(cut_middle(mask(one.report), MAX_REPORT_LENGTH) for one in findings)
         if not remains.printed:
             OutputWriter(self._journal, self._task.label).feed(f"{reports}\n".encode())
         own_error = "" if result.status in PASSES else result.error
@@ -71,7 +77,7 @@ class SanitizedRun:
             failed_at=[],
             missed=None,
             fails_pytest=False,
-            sanitized=proof._replace(doubt="", fault="", has_finding=True),
+            sanitized=proof._replace(doubt="", fault="", findings=list(by_message)[:MAX_NAMED]),
         )
 
     def close(self) -> None:

@@ -21,7 +21,9 @@ from . import elf
 from .tool import MAX_FRAMES, Env, Finding, Remains, Tool
 
 MAX_BINARIES = 50
-_LOADED = re.compile(r"^\s*\d+:\t(?:calling init|initialize program): (.+)$", re.MULTILINE)
+_LOADED = re.compile(
+    r"(?:\t(?:calling init|initialize program): |  needed by )(.+?)(?: \[\d+\])?\n"
+)
 _RUNTIME = re.compile(r"lib(asan|ubsan|clang_rt)\b")
 _SYMBOLS = (b".dynstr", b".strtab")
 _START = re.compile(
@@ -36,28 +38,39 @@ _PLACE = re.compile(r"(^| +)(at )?(\(\S*\+0x.*|/.*|\S+:\d+(:\d+)?)$")
 _IN_THE_RUNTIME = re.compile(
     r"^_*(interceptor|asan|ubsan|sanitizer)|libasan|libsanitizer|compiler-rt"
 )
-_FAULT = (
-    r"ASan runtime does not come first|incompatible ASan runtimes|undefined symbol: __(a|ub)san_"
-    r"|Shadow memory range interleaves|ReserveShadowMemoryRange failed"
-    r"|Sanitizer: CHECK failed|Sanitizer CHECK failed|Sanitizer: (ERROR: )?failed to parse"
-    r"|ERROR: Invalid value for \w+ option|LeakSanitizer has encountered a fatal error"
-)
+_SUMMARY = re.compile(r"SUMMARY: UndefinedBehaviorSanitizer: (\S+) (\S*?)(?::\d+)* .*")
+_NO_PRELOAD = 'A program has its own copy of the runtime. Give `env = { LD_PRELOAD = "" }`.'
+# Each text that shows that a runtime did not start, with what to do.
+_FAULTS = {
+    "ASan runtime does not come first": (
+        'Give `sanitizer = "asan"`, which reads UBSan\'s reports too, and leave LD_PRELOAD out.'
+    ),
+    "incompatible ASan runtimes": f'{_NO_PRELOAD} For a library from Clang, give `CC = "clang"`.',
+    r"libclang_rt\.asan\S*: cannot open|undefined symbol: __asan_": (
+        "Set CC in `env` to the build's compiler, so that its runtime is preloaded."
+    ),
+    "undefined symbol: __ubsan_": "Link the library with its runtime: `-shared-libsan` in Clang.",
+    r"Shadow memory range interleaves|ReserveShadowMemoryRange failed|Sanitizer:? CHECK failed"
+    r"|LeakSanitizer has encountered a fatal error": "This host or compiler cannot run it.",
+    r"Sanitizer: (ERROR: )?failed to parse|ERROR: Invalid value for \w+ option": (
+        "Correct `sanitizer_args`."
+    ),
+}
+_UBSAN_DEFAULTS = ["print_stacktrace=1", "print_summary=1", "report_error_type=1"]
 _INTEL_IS_ON = "DeviceSanitizer: ASAN"
 
 
 class _CompiledIn(Tool):
-    marks = f"{_START.pattern}|{_FAULT}|{_INTEL_IS_ON}"
+    marks = "|".join([_START.pattern, *_FAULTS, _INTEL_IS_ON])
     flag: str
 
     @abstractmethod
     def _has_checks(self, binary: Path) -> bool: ...
 
     def fault_in(self, text: str) -> str:
-        if found := re.search(rf"({_FAULT}).*", text):
-            return (
-                f"The sanitizer's runtime did not start: {found[0][:200]} Name the one of the "
-                'build\'s compiler in `env`, as LD_PRELOAD; or give "" if programs link it.'
-            )
+        for pattern, advice in _FAULTS.items():
+            if found := re.search(f"(?:{pattern})[^;.\\n]*", text):
+                return f"The sanitizer did not start: {found[0]}. {advice}"
         return ""
 
     def findings(self, remains: Remains) -> list[Finding]:
@@ -70,6 +83,11 @@ class _CompiledIn(Tool):
                 kind = f"{start['tool'] or 'runtime error'}: {kind}"
                 report = _FRAME_NUMBER.sub(lambda f: f[0] * (int(f[1]) < MAX_FRAMES), report)
                 found.append(Finding(kind, _function_in(report), report.strip("=\n ")))
+        # Beside GCC's ASan, only UBSan's summaries reach the file. A test may swallow the rest.
+        reported = "\n".join(one.report.partition("\n")[0] for one in found)
+        for summary in _SUMMARY.finditer("\n".join(remains.texts("report.*"))):
+            if summary[0].split()[3] not in reported:
+                found.append(Finding(f"runtime error: {summary[1]}", summary[2], summary[0]))
         return found
 
     def proof(self, remains: Remains) -> Sanitized:
@@ -78,20 +96,22 @@ class _CompiledIn(Tool):
         names = {name for text in remains.texts("loader.*") for name in _LOADED.findall(text)}
         paths = {remains.locate(name) for name in names if not _RUNTIME.search(name)}
         binaries = sorted(path for path in paths if path)
-        own = [p for p in binaries if any(map(p.is_relative_to, remains.own_folders))]
+        own = list(filter(remains.is_own, binaries))
+        if remains.env.get("LD_PRELOAD") and any(map(_has_own_runtime, own)):
+            return Sanitized(fault=f"The sanitizer did not start. {_NO_PRELOAD}")
         # Another package's checks say nothing of the project's code.
         checked = list(filter(self._has_checks, own or binaries))
-        unchecked = [path.name for path in own if path not in checked][:MAX_BINARIES]
+        unchecked = [path for path in own if path not in checked][:MAX_BINARIES]
         doubt = ""
         if not (checked or _INTEL_IS_ON in remains.printed):
-            what = f"`{unchecked[0]}` was not" if unchecked else "no binary that ran was"
+            what = f"`{unchecked[0].name}` was not" if unchecked else "no binary that ran was"
             doubt = f"{what} built with `{self.flag}`. Add that to the `build`."
             if not names:
                 doubt = "the loader did not list what ran. That takes Linux with glibc."
         return Sanitized(
             doubt=doubt or self._doubt_about(checked),
             checked=[path.name for path in checked][:MAX_BINARIES],
-            unchecked=unchecked,
+            unchecked={path.name: elf.sha256(path) for path in unchecked},
         )
 
     def _doubt_about(self, checked: list[Path]) -> str:
@@ -113,6 +133,9 @@ class Asan(_CompiledIn):
         # Python frees little at its exit, and a test may ask for too much memory on purpose.
         defaults = ["detect_leaks=0", "allocator_may_return_null=1", "protect_shadow_gap=0"]
         variables = _options("ASAN_OPTIONS", defaults, env, arguments, folder)
+        variables |= _options(
+            "UBSAN_OPTIONS", _UBSAN_DEFAULTS, env, [], folder
+        )  # if built with both
         variables |= {"PYTHONMALLOC": "malloc", "HSA_XNACK": env.get("HSA_XNACK", "1")}
         if not _has_own_preload(env):
             libraries = [*_runtime(env), env.get("LD_PRELOAD", "")]
@@ -138,7 +161,7 @@ class Ubsan(_CompiledIn):
         return ""  # the build links its runtime
 
     def variables(self, env: Env, arguments: list[str], folder: Path | None) -> Env:
-        return _options("UBSAN_OPTIONS", ["print_stacktrace=1"], env, arguments, folder)
+        return _options("UBSAN_OPTIONS", _UBSAN_DEFAULTS, env, arguments, folder)
 
     def _has_checks(self, binary: Path) -> bool:
         """A fix may leave nothing to check. GCC then still records the flag."""
@@ -157,6 +180,11 @@ def _options(
     options += [f'log_path="{folder}/report"', "log_exe_name=0", "color=never"]
     loader = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{folder}/loader"}
     return {name: ":".join(filter(None, options)), **loader}
+
+
+def _has_own_runtime(binary: Path) -> bool:
+    """As Clang links a program by default."""
+    return elf.has(binary, (b".rodata",), rb"incompatible ASan runtimes")
 
 
 def _has_own_preload(env: Env) -> bool:

@@ -20,9 +20,10 @@ _DEFAULTS = {
 _SUMMARY = re.compile(r"^=+ (ERROR|RACECHECK) SUMMARY: ", re.MULTILINE)
 _NO_CUDA = "terminated before first instrumented API call"
 _HAS_DIED = "Error: process didn't terminate successfully"
+_ERRORS = re.compile(r"ERROR SUMMARY: [1-9].*|RACECHECK SUMMARY: .*\([1-9].*")
 _FAULT = re.compile(
-    r".*(Internal Sanitizer Error|Results might be incorrect|not supported|No attachable process"
-    r"|Unable to find injection library|Failed to initialize|Could not launch).*"
+    r".*(Internal Sanitizer Error|Results might be incorrect|[Uu]nable to (initialize|find)).*"
+    r"|(?i:error|fatal): (?!.*(Race|hazard)|Target application|process didn't terminate).*"
 )
 _NO_FINDING = re.compile(
     r"COMPUTE-SANITIZER|\w+ SUMMARY|(Error: )?Target application|Tracking kernels"
@@ -64,14 +65,16 @@ class ComputeSanitizer(Tool):
                 function = _FUNCTION.search(report)
                 name = function and (function[1] or function[2])
                 found.append(Finding(_END_OF_KIND.split(heading)[0], name or "", report.strip()))
+        counted = _ERRORS.search(log)
+        if counted and not (found or _fault_in(log) or _NO_CUDA in log):  # as with --print-level
+            found.append(Finding(counted[0], "", log))
         # It may exit with 0 after its process has crashed. Before any call, that is a fault.
         return [one for one in found if not (_NO_CUDA in log and one.kind == _HAS_DIED)]
 
     def proof(self, remains: Remains) -> Sanitized:
         log = "\n".join(remains.texts("*.log"))
-        problem = _FAULT.search(log)
         refusal = "" if log else remains.printed.partition("\n")[0]
-        if said := (problem[0] if problem else refusal):
+        if said := (_fault_in(log) or refusal):
             return Sanitized(fault=f"compute-sanitizer says: {said.lstrip('= ')[:300]}")
         if _NO_CUDA in log and _HAS_DIED in log:
             return Sanitized(
@@ -82,6 +85,11 @@ class ComputeSanitizer(Tool):
             return Sanitized(doubt="it never used CUDA, so compute-sanitizer had nothing to check.")
         has_summary = _SUMMARY.search(log)
         return Sanitized(doubt="" if has_summary else "compute-sanitizer wrote no summary.")
+
+
+def _fault_in(log: str) -> str:
+    lines = [line.removeprefix(_PREFIX) for line in log.split("\n")]
+    return next(filter(_FAULT.match, lines), "")
 
 
 def _program(env: Env) -> str:

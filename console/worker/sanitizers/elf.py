@@ -9,6 +9,8 @@ import re
 import struct
 from pathlib import Path
 
+from ...base.files import file_sha256
+
 _MAGIC = b"\x7fELF\x02\x01"  # of 64 bits, little-endian
 _HEADER = struct.Struct("<40xQ10xHHH")  # where the sections are listed, and which has their names
 _SECTION = struct.Struct("<I20xQQ")  # its name, offset and size
@@ -17,9 +19,29 @@ _SECTION = struct.Struct("<I20xQQ")  # its name, offset and size
 def has(path: Path, sections: tuple[bytes, ...], pattern: bytes) -> bool:
     """False also for a file that is gone, or of another format."""
     with contextlib.suppress(OSError, ValueError, IndexError, struct.error):
-        found = path.stat()
-        return _has(path, (found.st_ino, found.st_ctime_ns, found.st_size), sections, pattern)
+        return _has(path, _version(path), sections, pattern)
     return False
+
+
+def is_static(path: Path) -> bool:
+    return has(path, (b".text",), rb".") and not has(path, (b".interp",), rb".")
+
+
+def sha256(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        return _sha256(path, _version(path))
+    return ""
+
+
+def _version(path: Path) -> object:
+    """Each test's process loads the same files, and some are large."""
+    found = path.stat()
+    return found.st_ino, found.st_ctime_ns, found.st_size
+
+
+@functools.lru_cache(maxsize=4096)
+def _sha256(path: Path, version: object) -> str:
+    return file_sha256(path)[:16]
 
 
 @functools.lru_cache(maxsize=4096)

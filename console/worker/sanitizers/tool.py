@@ -31,9 +31,13 @@ class Remains(NamedTuple):
     """What a process has left."""
 
     folder: Path  # with the tool's files
+    env: Env  # that it had
     printed: str  # its output, from the first of the tool's `marks` on
     locate: Callable[[str], Path | None]  # a binary, by the name that the process used
     own_folders: list[Path]  # that hold the project's binaries
+
+    def is_own(self, binary: Path) -> bool:
+        return any(map(binary.is_relative_to, self.own_folders))
 
     def texts(self, glob: str) -> list[str]:
         return [path.read_text(errors="replace") for path in sorted(self.folder.glob(glob))]

@@ -8,13 +8,15 @@ import shutil
 from pathlib import Path
 
 from ...model.events import Sanitized
+from . import elf
 from .tool import MAX_FRAMES, Env, Finding, Remains, Tool
 
-_MEMCHECK = [
-    "--undef-value-errors=no",  # Python reads uninitialised memory on purpose
-    "--show-leak-kinds=none",
-    "--errors-for-leak-kinds=none",
-]
+# Each default of Memcheck's, and the start of the arguments that do away with it.
+_MEMCHECK = {
+    "--undef-value-errors=no": ("--track-origins",),  # Python reads such memory on purpose
+    "--show-leak-kinds=none": ("--leak-check",),
+    "--errors-for-leak-kinds=none": ("--leak-check",),
+}
 _HARMLESS_KINDS = ("Leak_PossiblyLost", "Leak_StillReachable")
 # The loader and wmemcmp read whole words past a string's end, which older Valgrinds do not know.
 _HARMLESS_PLACE = re.compile(r"/ld-(linux|\d)[^/]*$|^__wmemcmp_")
@@ -40,8 +42,10 @@ class Valgrind(Tool):
         own = [
             "--trace-children=yes",
             f"--num-callers={MAX_FRAMES}",
-            *(_MEMCHECK if is_memcheck else []),
         ]
+        for default, others in _MEMCHECK.items() if is_memcheck else ():
+            if not any(word.startswith(others) for word in arguments):
+                own.append(default)
         return ["valgrind", "-q", *own, *arguments, "--xml=yes", f"--xml-file={files}"]
 
     def fault_in(self, text: str) -> str:
@@ -54,9 +58,15 @@ class Valgrind(Tool):
         return list(filter(None, map(_finding, errors)))
 
     def proof(self, remains: Remains) -> Sanitized:
-        has_run = any("<state>RUNNING" in text for text in remains.texts("*.xml"))
-        doubt = "" if has_run else "Valgrind wrote no report."
-        return Sanitized(doubt=doubt, fault=self.fault_in(remains.printed))
+        reports = [text for text in remains.texts("*.xml") if "<state>RUNNING" in text]
+        fault = self.fault_in(remains.printed)
+        for text in reports:
+            program = remains.locate(_text("exe", "".join(_all("argv", text))))
+            if program and remains.is_own(program) and elf.is_static(program):
+                fault = (
+                    f"Valgrind cannot see the heap of `{program.name}`. Link it without -static."
+                )
+        return Sanitized(doubt="" if reports else "Valgrind wrote no report.", fault=fault)
 
 
 def _all(tag: str, xml: str) -> list[str]:

@@ -11,14 +11,19 @@ from console.worker.runners.measure.readings import Unreadable, from_json, from_
 LINES = r"(?P<case>\w+): (?P<value>\S+) (?P<unit>\w+)"
 
 
+def brief(readings):
+    return [(r.case, r.value and round(r.value, 9), r.unit) for r in readings]
+
+
 @pytest.mark.parametrize(
     ("pattern", "output", "readings"),
     [
         (LINES, "a: 1 us\nb: 2 us\na: 9 us\na: 3 us", [("a", 3, "us"), ("b", 2, "us")]),
-        (LINES, "a: 900 us\na: 1.1 ms", [("a", 1000, "us")]),
+        (LINES, "a: 900 us\na: 0.5 ms", [("a", 700, "us")]),
         (LINES, "a: 1,024.5 us\nb: 1.5e-05 s", [("a", 1024.5, "us"), ("b", 1.5e-5, "s")]),
         (LINES, "a: nan us\nb: inf us\nc: 1,5 us", [(case, None, "us") for case in "abc"]),
         (r"best: (?P<value>[\d.]+)", "best: 1.2 msec per loop", [("value", 1.2, "msec")]),
+        (r"rate=(?P<value>[\d.]+)", "rate=950k/s", [("value", 950, "k/s")]),
         (r"took (?P<value>[\d.]+)", "It took 1.5.", [("value", 1.5, "")]),
         (r"^(?P<case>\d+),(?P<value>[\d.]+)", "128,256.5,3", [("128", 256.5, "")]),
         (
@@ -29,7 +34,7 @@ LINES = r"(?P<case>\w+): (?P<value>\S+) (?P<unit>\w+)"
     ],
 )
 def test_output(pattern, output, readings):
-    assert from_output(pattern, output, "value") == readings
+    assert brief(from_output(pattern, output, "value")) == readings
 
 
 @pytest.mark.parametrize(
@@ -49,9 +54,10 @@ def test_a_pattern_that_would_mislead_is_refused(pattern, output, words):
 
 
 def test_a_table():
-    text = 'op, shape ,ms\r\nadd,"(1, 2)",3\r\n\r\nop,shape,ms\r\nadd,"(1, 2)",5\r\nmul,4,\r\n'
+    text = 'A preamble\nop, shape ,ms\r\nadd,"(1, 2)",3\r\n'
+    text += '\r\nop,shape,ms\r\nadd,"(1, 2)",5\r\nmul,4,\r\n'
     readings = from_table(text, ",", ["op", "shape"], "ms", "ms")
-    assert readings == [("add (1, 2)", 4, "ms"), ("mul 4", None, "ms")]
+    assert brief(readings) == [("add (1, 2)", 4, "ms"), ("mul 4", None, "ms")]
 
 
 @pytest.mark.parametrize(
@@ -59,6 +65,8 @@ def test_a_table():
     [
         ("op;ms\na;1", [], "no column `ms`. Its columns are op;ms"),
         ("op,ms\na,1\nb,2", [], "differ in `op`"),
+        ("n,ms\n16,1\n64,2", [], "differ in `n`"),
+        ("op,type,ms\na,half,1\na,float,1", ["op"], "differ in `type`"),
         ("op,ms\n", ["op"], "no result"),
         ("", [], "no table"),
     ],
@@ -71,8 +79,8 @@ def test_a_table_that_cannot_serve(text, columns, words):
 def test_the_json_of_pytest_benchmark():
     entry = {"name": "test_a", "fullname": "t.py::test_a", "stats": {"median": 2, "ops": 0.5}}
     text = json.dumps({"benchmarks": [entry]})
-    assert from_json(text, [], "", "value") == [("t.py::test_a", 2, "s")]
-    assert from_json(text, [], "ops", "value") == [("t.py::test_a", 0.5, "")]
+    assert brief(from_json(text, [], "", "value")) == [("t.py::test_a", 2, "s")]
+    assert brief(from_json(text, [], "ops", "value")) == [("t.py::test_a", 0.5, "")]
 
 
 def test_the_json_of_google_benchmark():
@@ -84,7 +92,7 @@ def test_the_json_of_google_benchmark():
         row | {"name": "BM_b", "error_occurred": True, "real_time": 0},
     ]
     readings = from_json(json.dumps({"benchmarks": rows}), [], "", "value")
-    assert readings == [("BM_a/8", 3, "us"), ("BM_b", None, "us")]
+    assert brief(readings) == [("BM_a/8", 3, "us"), ("BM_b", None, "us")]
 
 
 @pytest.mark.parametrize("text", ["{", '{"times": 1}', "[1]", "3"])
@@ -99,3 +107,26 @@ def test_a_search_finds_a_match_that_comes_in_pieces_amid_a_flood(before):
     for piece in (b"x\n" * (before // 2), b"\x1b[31mcheck fai", b"led!\r\n", b"y\n" * BLOCK_SIZE):
         search.feed(piece)
     assert search.finish().startswith("check failed!\ny\n")
+
+
+@pytest.mark.parametrize(
+    ("values", "is_mixed", "step"),
+    [
+        ("10 100 1000", True, 0),
+        ("900 101 100 99", False, 0),
+        ("0.01", False, 0.01),
+        ("0.00", False, 0.01),
+        ("3", False, 1),
+        ("0.010", False, 0),
+        ("3.0", False, 0),
+    ],
+)
+def test_what_a_median_or_rounding_may_hide(values, is_mixed, step):
+    [reading] = from_output(LINES, "".join(f"a: {v} ms\n" for v in values.split()), "value")
+    assert (reading.is_mixed, reading.step) == (is_mixed, pytest.approx(step))
+
+
+def test_a_search_cuts_no_line_and_so_no_secret():
+    search, line = OutputSearch("failed"), "x" * 300 + " failed " + "y" * 100_000
+    search.feed(f"first\n{line}\nlast\n".encode())
+    assert search.finish() == line + "\n"

@@ -29,7 +29,7 @@ def log(text):
 
 
 def read(tool, folder, printed=""):
-    remains = Remains(folder, printed, lambda name: None, [])
+    remains = Remains(folder, {}, printed, lambda name: None, [])
     proof = TOOLS[tool].proof(remains)
     state = "fault" if proof.fault else "doubt" if proof.doubt else "on"
     return [finding.message for finding in TOOLS[tool].findings(remains)], state
@@ -55,6 +55,9 @@ def read(tool, folder, printed=""):
         (DIED + NONE, [DIED.strip()], "on"),
         (NO_CUDA + NONE, [], "doubt"),
         ("", [], "doubt"),
+        ("ERROR SUMMARY: 3 errors", ["ERROR SUMMARY: 3 errors"], "on"),
+        (f"Warning: --check-optix will be ignored, as it is not supported.\n{NONE}", [], "on"),
+        ("Error: couldn't find exit code.", [], "fault"),
         (DIED + NO_CUDA, [], "fault"),
         (UNTRACKED + NONE, [], "fault"),
         ("Error: Device not supported.\nERROR SUMMARY: 1 error", [], "fault"),

@@ -58,14 +58,58 @@ def test_valgrind_under_pytest(native):
     assert done.test["before"]["message"] == "Invalid read of size 4 in last"
 
 
-@pytest.mark.parametrize(("tool", "flags"), [("valgrind", ""), ("asan", "-fsanitize=address")])
-def test_a_program_whose_exit_code_is_swallowed(native, tool, flags):
+def program(native, tool, flags, keys=""):
+    """Its exit code and its output are swallowed."""
     need("valgrind")
-    host = """build = 'mkdir -p out; echo "int last(int); int main() { return !last(4); }" | """
-    host += f"cc -g {flags} -o out/check ops.c -xc -'\nconfirm = false"
-    body = f"[[item]]\ncommand = 'cd out; ./check; true'\nruns = 1\nsanitizer = '{tool}'\n"
-    done = native.run(FIX + body, host=host)
-    assert done.verdict == ("FIXED", None) and done.test["before"]["message"].endswith(" in last")
+    write(
+        native.root, {"main.c": "int last(int), twice(int); int main() { last(4); twice(1<<30); }"}
+    )
+    host = f"build = 'mkdir -p out; cc -g {flags} -o out/check ops.c {native.root}/main.c'"
+    body = f"[[item]]\ncommand = 'cd out; ./check 2>log; true'\nruns = 1\nsanitizer = '{tool}'\n"
+    return native.run(FIX + body + keys, host=f"{host}\nconfirm = false")
+
+
+@pytest.mark.parametrize(
+    ("tool", "flags", "keys", "message"),
+    [
+        (
+            "valgrind",
+            "",
+            "sanitizer_args = '--track-origins=yes'",
+            "Invalid read of size 4 in last",
+        ),
+        ("asan", "-fsanitize=address", "", OVERFLOW),
+        (
+            "ubsan",
+            "-fsanitize=address,undefined -fsanitize-recover=address",
+            "env.ASAN_OPTIONS = 'halt_on_error=0'\nexpect = 'signed-integer-overflow'",
+            "signed-integer-overflow in ops.c",
+        ),
+    ],
+)
+def test_a_program(native, tool, flags, keys, message):
+    done = program(native, tool, flags, keys)
+    assert done.verdict == ("FIXED", None) and message in done.test["before"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "flags", "advice"),
+    [
+        ("valgrind", "-static", "without -static"),
+        ("asan", "-fsanitize=address -static-libasan", 'LD_PRELOAD = ""'),
+    ],
+)
+def test_a_program_that_the_tool_cannot_check(native, tool, flags, advice):
+    done = program(native, tool, flags)
+    assert done.item["reason"] == "sanitizer_off" and advice in done.item["detail"]
+
+
+def test_valgrind_finds_leaks_if_it_is_asked_to(native):
+    native.commit({"ops.c": SOUND.replace("free(a);", "a = 0;")})
+    native.branch("fix", {"ops.c": SOUND})
+    done = program(native, "valgrind", "", "sanitizer_args = '--leak-check=full'")
+    assert done.test["before"]["message"] == "Leak_DefinitelyLost in last"
+    assert done.verdict == ("FIXED", None)
 
 
 def test_no_way_to_turn_the_tool_off_is_a_fix(native):

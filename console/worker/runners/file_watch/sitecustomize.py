@@ -74,7 +74,7 @@ def watch(orders: dict[str, Any]) -> None:
 
 
 def _note_modules(orders: dict[str, Any]) -> None:
-    """For a measure: which copies of the patch's modules this process has loaded."""
+    """Which copies of the patch's modules this process has loaded."""
     with contextlib.suppress(Exception), open(orders["notes"], "a", buffering=1) as notes:
         for name in sys.modules.keys() & orders["names"]:
             if path := vars(sys.modules[name]).get("__file__"):

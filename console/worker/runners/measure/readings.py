@@ -21,7 +21,10 @@ _NUMBER = re.compile(
 )
 _LEADS_INTO_IT = re.compile(r"(?:\d[.,]?|\d[eE][-+]?)$")
 _GOES_ON = re.compile(r"\d|[.,]\d|[eE][-+]?\d")
-_NEXT_WORD = re.compile(r" ?([^\W\d][\w/]*)")
+_NEXT_WORD = re.compile(r" ?((?:[^\W\d]|/)[\w/]*)")
+_REPEAT = re.compile(
+    r"^(|i|id|idx|index|unnamed.*)$|run|rep|iter|trial|sample|seed|time|date", re.I
+)
 _TOKEN = r"[-+\d.,eE]*"
 
 
@@ -40,9 +43,11 @@ def from_output(pattern: str, output: str, default_case: str) -> list[Reading]:
         value, unit = _quantity(match["value"])
         # Without this, "950 usec" would be better than "1.2 msec".
         word = _NEXT_WORD.match(output, match.end("value"))
-        unit = unit or (word[1] if word and units.is_known(word[1]) else "")
+        if word and not unit and (units.is_known(word[1]) or units.is_rate(word[1])):
+            unit = word[1]
         case = " ".join(filter(None, (match[group] for group in groups)))
-        found.append(Reading(case, value, (match.groupdict().get("unit") or unit).strip()))
+        unit = (match.groupdict().get("unit") or unit).strip()
+        found.append(Reading(case, value, unit, step=_coarse_step(match["value"], unit)))
     if not found:
         last_lines = "\n".join(output.strip().split("\n")[-10:])[-2000:]
         ending = f" The output ends:\n{last_lines}" if last_lines else " There is no output."
@@ -77,8 +82,9 @@ def from_table(
         )
     except (csv.Error, ValueError) as error:
         raise Unreadable(f"it is no table ({error}).") from None
-    heads = [head.strip() for head in heads]
-    cells = [[cell.strip() for cell in row] for row in rows]
+    cells = [[cell.strip() for cell in row] for row in [heads, *rows]]
+    heads = next((row for row in cells if value_column in row), cells[0])  # after any preamble
+    cells = cells[cells.index(heads) :]
     records = [dict(zip(heads, row)) for row in cells if any(row) and row != heads]
     return _from_records(records, heads, case_columns, value_column, default_case)
 
@@ -91,12 +97,22 @@ def from_json(
         if isinstance(data, list):
             heads = list(dict.fromkeys(key for record in data for key in record))
             return _from_records(data, heads, case_columns, value_column, default_case)
+        _require_results(data["benchmarks"], value_column)
         return _medians(_benchmarks(data["benchmarks"], value_column), default_case)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise Unreadable(
             "it is not the JSON of pytest-benchmark or Google Benchmark, nor a list of rows "
             f"({type(error).__name__}: {error})."
         ) from None
+
+
+def _require_results(entries: list[dict[str, Any]], column: str) -> None:
+    if entries and all(entry.get("run_type") == "aggregate" for entry in entries):
+        raise Unreadable("it holds only aggregates. Leave out the flag `…_aggregates_only`.")
+    tables = [entry.get("stats", entry) | entry.get("extra_info", {}) for entry in entries]
+    keys = list(dict.fromkeys(key for table in tables for key in table))
+    if column and keys and column not in keys:
+        raise Unreadable(f"it has no `{column}`. Its keys are {listed(keys)}.")
 
 
 def _benchmarks(entries: list[dict[str, Any]], column: str) -> Iterator[Reading]:
@@ -125,18 +141,21 @@ def _from_records(
         if column not in heads:
             lack = f"it has no column `{column}`" if column else "give `value_column`"
             raise Unreadable(f"{lack}. Its columns are {listed(heads) or 'none'}.")
-    if not case_columns:  # rows of unlike things must not be taken for repeats of one
-        names = [head for head in heads if any(_quantity(r.get(head))[0] is None for r in records)]
-        names = [
-            n for n in names if n != value_column and len({str(r.get(n)) for r in records}) > 1
-        ]
-        if names:
-            raise Unreadable(f"its rows differ in `{names[0]}`. Give `case_columns`.")
     found = []
+    first_of_case: dict[str, dict[str, Any]] = {}
+    others = [h for h in heads if h not in (*case_columns, value_column) and not _REPEAT.search(h)]
     for record in records:
-        value, unit = _quantity(record.get(value_column))
         case = " ".join(str(record.get(column, "")) for column in case_columns)
-        found.append(Reading(case, value, unit or value_column * units.is_known(value_column)))
+        first = first_of_case.setdefault(case, record)
+        for head in others:  # rows of unlike things must not be taken for repeats of one
+            cell = str(record.get(head))
+            is_a_name = _quantity(cell)[0] is None or (cell.isdigit() and not case_columns)
+            if is_a_name and cell != str(first.get(head)):
+                raise Unreadable(f"rows of one case differ in `{head}`. Add it to `case_columns`.")
+        cell = str(record.get(value_column))
+        value, unit = _quantity(cell)
+        unit = unit or value_column * units.is_known(value_column)
+        found.append(Reading(case, value, unit, step=_coarse_step(cell, unit)))
     return _medians(found, default_case)
 
 
@@ -149,6 +168,14 @@ def _quantity(cell: object) -> tuple[float | None, str]:
         return None, ""
     # Beyond this, sums of squares would overflow.
     return (value, found[2] or "") if found and abs(value) < 1e150 else (None, "")
+
+
+def _coarse_step(text: str, unit: str) -> float:
+    """`0.01 ms` is any time from half of that to one and a half."""
+    found = re.fullmatch(r"\s*0*\.?(0*\d)\.?\s*[^\d\s.,]*\s*", text)
+    if not (found and units.is_time(unit)):
+        return 0
+    return 10.0 ** -len(found[1]) if "." in text[: found.start(1)] else 1
 
 
 def _medians(found: Iterable[Reading], default_case: str) -> list[Reading]:
@@ -166,5 +193,8 @@ def _medians(found: Iterable[Reading], default_case: str) -> list[Reading]:
         values = [units.convert(r.value, r.unit, unit) for r in alike if r.value is not None]
         numbers = [value for value in values if value is not None]
         median = statistics.median(numbers) if len(numbers) == len(alike) else None
-        readings.append(Reading(case, median, shorten(unit, 40)))
+        near = [n for n in numbers if median is None or abs(n - median) <= abs(median) / 3]
+        step = max(units.convert(one.step, one.unit, unit) or 0 for one in alike)
+        is_mixed = 2 * len(near) <= len(numbers) and median is not None
+        readings.append(Reading(case, median, shorten(unit, 40), len(alike), is_mixed, step))
     return readings

@@ -2,44 +2,55 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ....base.git import Git
+from ....base.files import digest
 from .readings import Unreadable
 
 MAX_SIZE = 64 << 20
+_TABLES = (".csv", ".tsv")
 
 
-class ResultsFile:
-    """Made just before the process starts."""
+@contextlib.contextmanager
+def fresh_file(name: str, root: Path, job_folder: Path) -> Iterator[Callable[[], str]]:
+    """Gives a function that reads the file once the process has ended.
 
-    def __init__(self, name: str, root: Path, git: Git) -> None:
-        self._path = root / os.path.expanduser(name)
-        # A tracked file holds old numbers, or the patch's own. The tree's cleaning brings it back.
-        # Any other may be the user's, and stays.
-        tracked = git.attempt("--literal-pathspecs", "ls-files", "--", str(self._path))
-        if tracked and self._path.is_file():
-            self._path.unlink()
-        self._version = self._stat()
-        self._old = self._read() if self._version else b""
+    A file that is there already holds old numbers, and may be the user's. It is set aside, and
+    put back as it was. Of a table the header stays, for a script that only adds rows.
+    """
+    path = (root / os.path.expanduser(name)).resolve()
+    aside = path.with_name(f"{path.name}.kept-by-console")
+    if path.is_relative_to(root.resolve()):  # where cleaning the tree would remove it
+        aside = job_folder / f"results-{digest(str(path))}"
+    is_kept = aside.is_file()  # by a worker that was killed
+    if path.is_file() and not is_kept:
+        shutil.move(path, aside)
+        is_kept = True
+    try:
+        header = b""
+        if is_kept and name.lower().endswith(_TABLES):
+            with aside.open("rb") as file:
+                header = file.readline(MAX_SIZE).rstrip(b"\r\n") + b"\n"
+            path.write_bytes(header)
+        elif is_kept:
+            path.unlink(missing_ok=True)
+        yield lambda: _read(path, header)
+    finally:
+        if is_kept:
+            shutil.move(aside, path)
 
-    def _stat(self) -> tuple[int, int] | None:
-        if not self._path.is_file():
-            return None
-        found = self._path.stat()
-        return found.st_ctime_ns, found.st_size
 
-    def _read(self) -> bytes:
-        with self._path.open("rb") as file:
-            return file.read(MAX_SIZE + 1)
-
-    def fresh_text(self) -> str:
-        if self._stat() in (None, self._version):
-            raise Unreadable("the command did not write it. Its path starts at the tree's root.")
-        data = self._read()
-        if len(data) > MAX_SIZE:
-            raise Unreadable(f"it is over the limit of {MAX_SIZE >> 20} MiB.")
-        if self._old and data.startswith(self._old) and data != self._old:  # rows were added
-            data = self._old.partition(b"\n")[0] + b"\n" + data[len(self._old) :]
-        return data.decode("utf-8-sig", errors="replace")
+def _read(path: Path, header: bytes) -> str:
+    data = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            data = file.read(MAX_SIZE + 1)
+    if data in (b"", header):
+        raise Unreadable("the command did not write it. Its path starts at the tree's root.")
+    if len(data) > MAX_SIZE:
+        raise Unreadable(f"it is over the limit of {MAX_SIZE >> 20} MiB.")
+    return data.decode("utf-8-sig", errors="replace")

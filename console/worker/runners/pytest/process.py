@@ -214,7 +214,7 @@ class PytestProcess:
         yield from held[:-1]
         if held:
             last = self._sanitizer.conclude(held[-1])
-            if last.sanitized and last.sanitized.has_finding:
+            if last.sanitized and last.sanitized.findings:
                 self.bad_exit = ""  # the tool may have ended it, and the finding says why
             yield last
 

@@ -55,6 +55,7 @@ class Plugin:
         self._ids: dict[pytest.Item, str] = {}
         self._reports: list[Any] = []  # of the test that is running
         self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
+        self._warnings: list[str] = []
         self._all: dict[str, pytest.Item] = {}  # by id
         self._fork = False  # for each test
         self._is_forked_turn = False
@@ -224,7 +225,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
-        self._reports, self._stopped_at = [], []
+        self._reports, self._stopped_at, self._warnings = [], [], []
         test = self._ids[item]
         self._wire.send(messages.Began(kind="began", test=test))
         self._retries.begin(item)
@@ -245,7 +246,7 @@ class Plugin:
             details["missed"] = missed
             details["watch_problem"] = self._checks.problem
         if self._spec["fail_regex"]:
-            details["logged"] = _logged(self._spec["fail_regex"], item)
+            details["logged"] = _logged(self._spec["fail_regex"], item, self._warnings)
         if modules := self._newly_loaded(item):
             details["modules"] = modules
         if self._traces and item is item.session.items[-1]:
@@ -262,6 +263,10 @@ class Plugin:
         )
         if is_last:
             Real.exit(1)
+
+    def pytest_warning_recorded(self, warning_message: Any, when: str) -> None:
+        if self._spec["fail_regex"] and when == "runtest":
+            self._warnings.append(f"{warning_message.category.__name__}: {warning_message.message}")
 
     def _hear_of_subtest(self, name: str, has_passed: bool) -> None:
         if not has_passed:
@@ -306,11 +311,11 @@ class Plugin:
         self._reports.append(report)
 
 
-def _logged(pattern: str, item: pytest.Item) -> str:
-    log = "\n".join(text for _, kind, text in item._report_sections if kind == "log")
-    log = plain(log)
+def _logged(pattern: str, item: pytest.Item, warnings: list[str]) -> str:
+    logs = [text for _, kind, text in item._report_sections if kind == "log"]
+    log = plain("\n".join([*logs, *warnings]))
     found = re.search(pattern, log, re.MULTILINE)
-    return log[log.rfind("\n", 0, found.start()) + 1 :][:2000] if found else ""
+    return log[log.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0] if found else ""
 
 
 def _keep_watching_lines() -> None:

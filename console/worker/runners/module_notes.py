@@ -1,0 +1,25 @@
+"""Which copies of the patches' modules the Python processes of a command have loaded."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+from ...base.files import file_sha256
+from .file_watch import sitecustomize
+from .loaded_file import LoadedFile
+
+
+def noting_modules(env: dict[str, str], names: list[str], notes: Path) -> dict[str, str]:
+    notes.touch()
+    paths = [os.path.dirname(sitecustomize.__file__), *env.get("PYTHONPATH", "").split(os.pathsep)]
+    return env | {
+        "PYTHONPATH": os.pathsep.join(filter(None, dict.fromkeys(paths))),
+        sitecustomize.MODULES_VARIABLE: json.dumps({"notes": str(notes), "names": names}),
+    }
+
+
+def noted_modules(notes: Path) -> list[LoadedFile]:
+    found = [json.loads(line) for line in dict.fromkeys(notes.read_text().split("\n")[:-1])]
+    return [LoadedFile(name=name, path=path, sha256=file_sha256(path)) for name, path in found]
