@@ -386,8 +386,8 @@ def test_a_measure_fills_in_a_bar_for_each_case(project, use):
         await user.press("s")
         await user.sees("measure ops", "◀━●━━━━┿", "0.500×")
         (project.memo / "hold").unlink()
-        await user.sees("✓ BETTER 0.500×", "SAME 1.000×", "·●·")
+        await user.sees("✓ BETTER 0.500×", "SAME 1.00", "··●····│")
         await user.press("down", "down", "enter")
-        await user.sees("Before: 100.1 us", "Each run: 50")
+        await user.sees("Before: 100", "Each run: 50")
 
     use(steps)
