@@ -93,7 +93,8 @@ class MeasureAnswer(Answer):
     @property
     def in_brief(self) -> str:
         """Such as `WORSE in 1 of 3 cases`, and their mean."""
-        if self.reason or self.ratio is None:
+        is_all_noise = all(case.outcome is MeasureOutcome.UNCLEAR for case in self.cases)
+        if self.reason or self.ratio is None or is_all_noise:
             return self.headline
         if len(self.cases) == 1:
             return f"{self.headline} ({times(self.ratio)})"
