@@ -19,9 +19,7 @@ def limit_after_hang(evidence: JobEvidence, question: str, test: str) -> float |
     for key, side in evidence.sides.items():
         if key.question == question:
             own += [one.ms for one in side.results.get(test, ()) if one.status in PASSES]
-            times = (
-                one.ms for runs in side.results.values() for one in runs if one.status in PASSES
-            )
+            times = (one.ms for one in side.all_results() if one.status in PASSES)
             slowest = max(slowest, max(times, default=0))
     if not own:
         return None

@@ -37,6 +37,10 @@ class SideResults:
         """Whether every slot has said which tests it has."""
         return any(len(self.collections) >= one.slots for one in self.collections.values())
 
+    def all_results(self) -> list[ev.Result]:
+        """Every run of every test."""
+        return [result for runs in self.results.values() for result in runs]
+
     def results_of(self, test: str) -> Sequence[ev.Result]:
         """A test in a file that gave no tests shares that file's results."""
         if test in self.results or test in self.tests:

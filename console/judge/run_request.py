@@ -40,6 +40,8 @@ class Method(NamedTuple):
 
 
 USUAL = Method()
+# In a stack one tree is patched for one patch and base for the next, with another CONSOLE_BASE.
+AS_BASE = Method(bucket=Bucket.AS_BASE)
 
 
 class RunRequest(NamedTuple):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..base.text import counted, listed
 from ..model.events import Result, Sanitized
 from ..model.vocabulary import PASSES, Status
@@ -29,6 +27,7 @@ def why_off(
         unchecked.update(seen.unchecked.items())
         if seen.findings:
             found_in.add(result.test)
+    unchecked_names = {name for name, _ in unchecked}
     for result, seen in _runs(after):
         if result.status not in PASSES:
             continue
@@ -37,7 +36,7 @@ def why_off(
         if lost := sorted(checked.intersection(seen.unchecked) - set(seen.checked)):
             return f"`{lost[0]}` has the sanitizer's checks without the patch, and none with it."
         for name, sha256 in seen.unchecked.items() if changes_compiled else ():
-            if name in dict(unchecked) and (name, sha256) not in unchecked:
+            if name in unchecked_names and (name, sha256) not in unchecked:
                 return (
                     f"The patch changes `{name}`, which was built without the sanitizer's checks."
                 )
@@ -46,7 +45,7 @@ def why_off(
 
 def _why_off_on(side: SideResults) -> str:
     """Some tests may rightly run no code that the tool checks, but not all of them."""
-    runs = list(_runs(side))
+    runs = _runs(side)
     if fault := next((seen.fault for _, seen in runs if seen.fault), ""):
         return fault
     is_whole = side.is_collected and side.tests.keys() <= side.results.keys()
@@ -58,8 +57,10 @@ def _why_off_on(side: SideResults) -> str:
 def unless_unchecked(found: Tally, today: list[SideResults]) -> Tally:
     """On an old commit, or with a hunk left out, a pass needs the proof that it has today."""
     for result in found.results if found.passed else ():
+        if not (result.sanitized and result.sanitized.doubt):
+            continue
         runs = [run.sanitized for side in today for run in side.results_of(result.test)]
-        if result.sanitized and result.sanitized.doubt and any(r and not r.doubt for r in runs):
+        if any(run and not run.doubt for run in runs):
             return Tally(Status.NOT_RUN, message=result.sanitized.doubt, results=found.results)
     return found
 
@@ -80,6 +81,5 @@ def on_sanitizer(tool: str | None, shards: list[SideResults]) -> list[str]:
     return [remark]
 
 
-def _runs(side: SideResults) -> Iterator[tuple[Result, Sanitized]]:
-    for results in side.results.values():
-        yield from ((result, result.sanitized) for result in results if result.sanitized)
+def _runs(side: SideResults) -> list[tuple[Result, Sanitized]]:
+    return [(result, result.sanitized) for result in side.all_results() if result.sanitized]

@@ -142,7 +142,7 @@ class TrialEvidence:
 
     def require_step(self, side: AnySide, step: Step, to_come: int) -> None:
         """Requires one process of a measure. The side expects `to_come`, with this one."""
-        done = sum(map(len, self.results(side).results.values()))
+        done = len(self.results(side).all_results())
         if not self._has_failed(side):
             self._ask(side, done + to_come, Method(step=step), [self.question.name])
 

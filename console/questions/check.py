@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..judge import wording
 from ..judge.answer import Answer, Json, Layout, Row
-from ..judge.run_request import Method
+from ..judge.run_request import AS_BASE
 from ..judge.tally import Tally
 from ..judge.trial_evidence import Obstacle, TrialEvidence
 from ..model import values
@@ -15,8 +15,6 @@ from ..model.vocabulary import Bucket, Colour, Reason, Side, Status
 from .kind import COMMON_KEYS, QuestionKind, RecipeTable
 from .same_output import Comparison, compare_outputs
 
-# In a stack one tree is patched for one patch and base for the next, with another CONSOLE_BASE.
-_AS_BASE = Method(bucket=Bucket.AS_BASE)
 _HEADLINES = {
     Colour.GREEN: "passed",
     Colour.RED: "failed",
@@ -113,10 +111,10 @@ class Check(QuestionKind[CheckAnswer]):
         if compares and not evidence.obstacle:
             compared = compare_outputs(evidence, after)
         elif needs_base:
-            evidence.require_all(Side.BASE, _AS_BASE)
+            evidence.require_all(Side.BASE, AS_BASE)
         before = None
         if needs_base or compares:
-            before = _result_of_command(evidence, Side.BASE, _AS_BASE.bucket)
+            before = _result_of_command(evidence, Side.BASE, AS_BASE.bucket)
         obstacle = evidence.final_obstacle() or _ran_no_test(after or before) or compared.obstacle
         return CheckAnswer(
             question=evidence.question,

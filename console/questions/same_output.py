@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..judge.run_request import Method
+from ..judge.run_request import AS_BASE
 from ..judge.tally import Tally, tally
 from ..judge.trial_evidence import AnySide, Obstacle, TrialEvidence
 from ..model.events import Printed
@@ -16,8 +16,7 @@ from .unbuilt import not_built, uncompilable
 FIRST_BASE_RUNS = 2
 BASE_RUNS = 4  # before a difference is held against the patch
 MAX_DIFF_LINES = 200
-_AS_BASE = Method(bucket=Bucket.AS_BASE)
-_AFTERWARDS = _AS_BASE._replace(comes_last=True)  # the output may hold the hour, or the date
+_AFTERWARDS = AS_BASE._replace(comes_last=True)  # the output may hold the hour, or the date
 
 
 class Comparison(NamedTuple):
@@ -28,7 +27,7 @@ class Comparison(NamedTuple):
 
 def compare_outputs(evidence: TrialEvidence, after: Tally | None) -> Comparison:
     """`after` is the patched side's tally. It has failed if its output is another."""
-    evidence.require_all(Side.BASE, _AS_BASE, runs=FIRST_BASE_RUNS)
+    evidence.require_all(Side.BASE, AS_BASE, runs=FIRST_BASE_RUNS)
     before = _run_on(evidence, Side.BASE, Bucket.AS_BASE)
     if evidence.is_waiting or after is None or not after.passed:
         return Comparison(after)
@@ -55,7 +54,7 @@ def _outputs(side: Tally) -> list[Printed]:
 
 
 def _run_on(evidence: TrialEvidence, side: AnySide, bucket: Bucket = Bucket.MAIN) -> Tally:
-    return tally([run for runs in evidence.results(side, bucket).results.values() for run in runs])
+    return tally(evidence.results(side, bucket).all_results())
 
 
 def _hidden(evidence: TrialEvidence, output: Printed) -> Obstacle | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from ...judge.answer import Answer, Json, Layout, Row
 from ...judge.estimate import axis_for, times
@@ -13,7 +14,6 @@ from ...model.events import Sample
 from ...model.vocabulary import Colour, MeasureOutcome
 from . import wording
 from .cases import Case, Rule
-from .intervals import mean
 
 # A measure takes the outcome of its case that comes first here.
 _COLOURS = {
@@ -82,7 +82,7 @@ class MeasureAnswer(Answer):
     @property
     def ratio(self) -> float | None:
         """The geometric mean over the cases."""
-        return math.exp(mean(list(map(math.log, self._ratios)))) if self._ratios else None
+        return math.exp(fmean(map(math.log, self._ratios))) if self._ratios else None
 
     @property
     def headline(self) -> str:
@@ -98,7 +98,7 @@ class MeasureAnswer(Answer):
             return self.headline
         if len(self.cases) == 1:
             return f"{self.headline} ({times(self.ratio)})"
-        alike = sum(case.outcome is self.outcome for case in self.cases)
+        alike = [case.outcome for case in self.cases].count(self.outcome)
         share = f" in {alike} of {len(self.cases)} cases" if 0 < alike < len(self.cases) else ""
         return f"{self.headline}{share} (mean {times(self.ratio)})"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from statistics import fmean
 from typing import NamedTuple
 
 from ...base.text import counted
@@ -11,7 +12,7 @@ from ...judge.estimate import Estimate
 from ...model.events import Reading, Sample
 from ...model.vocabulary import MeasureOutcome
 from . import intervals, units
-from .intervals import Blocks, mean, middle
+from .intervals import Blocks, joined, middle
 from .schedule import Schedule
 
 RISK = 0.01  # that any interval of a measure, at any look, misses the true ratio
@@ -55,7 +56,7 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     for block in blocks:
         found = [_value(process.get(name), unit) for process in block.processes]
         (after if block.is_after else before).append([v for v in found if v is not None])
-    old, new = _joined(before), _joined(after)
+    old, new = joined(before), joined(after)
     is_positive = all(value > 0 for value in old + new)
     middles = _middle(old, is_positive), _middle(new, is_positive)
     estimate = Estimate(old, new, unit, middles, margin=rule.margin)
@@ -70,12 +71,12 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     if is_positive:
         before, after = ([list(map(math.log, block)) for block in side] for side in (before, after))
     if alternates:
-        centre, error = intervals.of_pairs(_joined(before), _joined(after), risk)
+        centre, error = intervals.of_pairs(joined(before), joined(after), risk)
     else:
         centre, error = intervals.of_blocks(before, after, risk)
     rounding = _rounding(readings, is_positive)
     error += rounding
-    of_all = mean(_joined(after)) - mean(_joined(before))
+    of_all = fmean(joined(after)) - fmean(joined(before))
     low, ratio, high, untrimmed = (
         _as_ratio(difference, None if is_positive else middles[0])
         for difference in (centre - error, centre, centre + error, of_all)
@@ -106,20 +107,15 @@ def _unlike_values(name: str, blocks: list[_Block]) -> str:
 
 def _rounding(readings: list[Reading], is_positive: bool) -> float:
     """What rounding can hide in the difference: half a step on each side."""
-    steps = [units.convert(one.step, one.unit, readings[0].unit) or 0 for one in readings]
     if is_positive:
-        steps = [one.step / (one.value or 1) for one in readings]
-    return mean(steps)
+        return fmean(one.step / (one.value or 1) for one in readings)
+    return fmean(units.convert(one.step, one.unit, readings[0].unit) or 0 for one in readings)
 
 
 def _value(reading: Reading | None, unit: str) -> float | None:
     if reading is None or reading.value is None:
         return None
     return units.convert(reading.value, reading.unit, unit)
-
-
-def _joined(blocks: Blocks) -> list[float]:
-    return [value for block in blocks for value in block]
 
 
 def _middle(values: list[float], is_positive: bool) -> float | None:

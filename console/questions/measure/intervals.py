@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-import statistics
+from statistics import fmean, median
 from typing import NamedTuple
 
 TRIMMED = 0.2  # at each end
@@ -21,13 +21,13 @@ class Difference(NamedTuple):
     error: float
 
 
-def mean(values: list[float]) -> float:
-    return math.fsum(values) / len(values)
+def joined(blocks: Blocks) -> list[float]:
+    return [value for block in blocks for value in block]
 
 
 def middle(values: list[float]) -> float:
     """The trimmed mean."""
-    return mean(_kept(values))
+    return fmean(_kept(values))
 
 
 def _kept(values: list[float]) -> list[float]:
@@ -39,8 +39,9 @@ def _kept(values: list[float]) -> list[float]:
 def of_pairs(before: list[float], after: list[float], risk: float) -> Difference:
     """`risk` is the chance that the true difference lies outside."""
     differences = [new - old for old, new in zip(before, after)]
-    error = _error(_variance_of_middle(differences), len(_kept(differences)) - 1, risk)
-    return _unless_luck(Difference(middle(differences), error), len(_kept(differences)), risk)
+    count = len(_kept(differences))
+    error = _error(_variance_of_middle(differences), count - 1, risk)
+    return _unless_luck(Difference(middle(differences), error), count, risk)
 
 
 def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
@@ -49,7 +50,7 @@ def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
     The processes of a block share its build and whatever the machine was doing, so more of them do
     not average that away. A lone block strays unseen, and so calls for more room.
     """
-    old, new = ([value for block in side for value in block] for side in (before, after))
+    old, new = joined(before), joined(after)
     variances = _variance_of_middle(old), _variance_of_middle(new)
     counts = len(_kept(old)), len(_kept(new))
     total, degrees = sum(variances), min(counts) - 1
@@ -66,9 +67,10 @@ def of_blocks(before: Blocks, after: Blocks, risk: float) -> Difference:
 
 def _stray(blocks: Blocks) -> float:
     """The furthest that a block lies from its side, less what its own few runs explain."""
-    values = [value for block in blocks for value in block]
-    spread = statistics.median(abs(value - middle(block)) for block in blocks for value in block)
-    strays = [abs(middle(b) - middle(values)) - 2.5 * spread / math.sqrt(len(b)) for b in blocks]
+    of_side = middle(joined(blocks))
+    centred = [(middle(block), block) for block in blocks]
+    spread = median(abs(value - centre) for centre, block in centred for value in block)
+    strays = [abs(centre - of_side) - 2.5 * spread / math.sqrt(len(b)) for centre, b in centred]
     return max(0, *strays)
 
 
@@ -86,7 +88,7 @@ def _variance_of_middle(values: list[float]) -> float:
     if len(kept) < 2:
         return math.inf
     drawn_in = [min(max(value, kept[0]), kept[-1]) for value in values]
-    centre = mean(drawn_in)
+    centre = fmean(drawn_in)
     squares = math.fsum((value - centre) * (value - centre) for value in drawn_in)
     return squares / (len(kept) - 1) / len(kept)
 

@@ -69,7 +69,7 @@ class MeasureJudge:
     # Reading
 
     def _results(self, side: AnySide) -> list[Result]:
-        found = [one for runs in self._evidence.results(side).results.values() for one in runs]
+        found = self._evidence.results(side).all_results()
         own = self._patch, side is Side.PATCHED  # the two sides may be one tree
         return [r for r in found if r.sample and (r.sample.patch, r.sample.is_after) == own]
 

@@ -5,22 +5,8 @@ import zlib
 from pathlib import Path
 
 from console.base.text import listed
-from console.model.file_kinds import (
-    PathTest,
-    is_test_module,
-    matcher_of_tests,
-)
-from console.model.job import (
-    RULES,
-    ChangedCode,
-    History,
-    Host,
-    Job,
-    Patch,
-    Question,
-    Tag,
-    Trial,
-)
+from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
+from console.model.job import RULES, ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Reason, Side
 from console.questions.table import kind_of

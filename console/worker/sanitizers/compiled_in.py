@@ -75,7 +75,8 @@ class _CompiledIn(Tool):
 
     def findings(self, remains: Remains) -> list[Finding]:
         found = []
-        for text in (*remains.texts("report.*"), remains.printed):
+        files = remains.texts("report.*")
+        for text in (*files, remains.printed):
             starts = list(_START.finditer(text))
             for start, end in zip(starts, [*(one.start() for one in starts[1:]), len(text)]):
                 report = text[start.start() : end].partition("Shadow bytes around")[0]
@@ -85,7 +86,7 @@ class _CompiledIn(Tool):
                 found.append(Finding(kind, _function_in(report), report.strip("=\n ")))
         # Beside GCC's ASan, only UBSan's summaries reach the file. A test may swallow the rest.
         reported = "\n".join(one.report.partition("\n")[0] for one in found)
-        for summary in _SUMMARY.finditer("\n".join(remains.texts("report.*"))):
+        for summary in _SUMMARY.finditer("\n".join(files)):
             if summary[0].split()[3] not in reported:
                 found.append(Finding(f"runtime error: {summary[1]}", summary[2], summary[0]))
         return found
@@ -133,9 +134,8 @@ class Asan(_CompiledIn):
         # Python frees little at its exit, and a test may ask for too much memory on purpose.
         defaults = ["detect_leaks=0", "allocator_may_return_null=1", "protect_shadow_gap=0"]
         variables = _options("ASAN_OPTIONS", defaults, env, arguments, folder)
-        variables |= _options(
-            "UBSAN_OPTIONS", _UBSAN_DEFAULTS, env, [], folder
-        )  # if built with both
+        # For code that was built with both.
+        variables |= _options("UBSAN_OPTIONS", _UBSAN_DEFAULTS, env, [], folder)
         variables |= {"PYTHONMALLOC": "malloc", "HSA_XNACK": env.get("HSA_XNACK", "1")}
         if not _has_own_preload(env):
             libraries = [*_runtime(env), env.get("LD_PRELOAD", "")]

@@ -140,8 +140,7 @@ class Batch:
             if self._isolation is Isolation.FORK and found.holds_gpu:
                 self._forks.forbid("collection opens a GPU, which a forked child cannot use")
             # What a sanitizer finds while one file is imported must not fail another's test.
-            has_other_files = len({*map(file_of, found.tests), *found.broken}) > 1
-            if process and not (self._is_alone and selects and has_other_files):
+            if process and not (self._is_alone and selects and _has_several_files(found)):
                 alarm = self._run_tests(process, self._next_tests(found))
                 self._recorder.record_modules(process.modules)
         if alarm:
@@ -241,3 +240,7 @@ class Batch:
         if results and self._watch.is_alarming(results[-1]):
             self._check_device(results[-1])
         return results
+
+
+def _has_several_files(found: Collection) -> bool:
+    return len({*map(file_of, found.tests), *found.broken}) > 1
