@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
 from console.run.planning.candidates import Candidates
+from console.run.planning.plan import Plan, make_plan
 from console.saved_text import read_text
 from console.trees import changes
 from console.trees.refs import Refs
@@ -36,12 +37,31 @@ class Work(NamedTuple):
     new: str
 
 
+def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str] = ()) -> Plan:
+    """`words` are the command's name and arguments."""
+    recipe = read_recipe(data, Path.cwd(), options._replace(reach=words[0] == "verify"))
+    made = make_plan(recipe, shlex.join(["console", *words, *options.as_flags()]))
+    made.manifest = made.manifest._replace(notices=[*remarks, *made.manifest.notices])
+    return made
+
+
+def pasted_commands(draft: Draft, targets: Sequence[str]) -> list[str]:
+    """What a report would have run, as opposed to a script that the user has named."""
+    own_scripts = {Path(target).name for target in targets}
+    lines = []
+    for item in draft.data["item"]:
+        if "command" in item and Path(item["name"]).name not in own_scripts:
+            lines += [f"{name}={value}" for name, value in item.get("env", {}).items()]
+            lines.append(item["command"])
+    return lines
+
+
 def for_verify(tests: list[str], options: Options) -> Table:
     git = open_repository(Path.cwd())
     items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
     work = find_work(git, options, "verify", changes.work_in_progress(git, recipe=None))
     if work is None:
-        return _for_candidates(items, options)
+        return for_candidates(items, options)
     data = work.data | {"item": items}
     if not tests:
         drafts.add_tests_of_change(data, git, work.old, work.new)
@@ -57,7 +77,7 @@ def find_work(
     """
     refs = Refs(git)
     head = refs.resolve("HEAD", "base")
-    if work and _is_a_patch(git, head, work):
+    if work and is_a_patch(git, head, work):
         data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
         return Work(data, head, work.tree)
     branch = refs.current_branch() or head[:12]
@@ -73,7 +93,7 @@ def find_work(
     return Work(data, refs.fork_point(branch, head, [start]), head)
 
 
-def _is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> bool:
+def is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> bool:
     """A stray log or an earlier summary is not."""
     for path in git.changes(head, work.tree):
         if path not in work.untracked or is_source(path):
@@ -86,10 +106,14 @@ def is_source(path: str) -> bool:
 
 
 def title_of_candidates(options: Options) -> str:
-    return ", ".join(Path(name).name for one in options.candidates for name in one.values())
+    return ", ".join(
+        Path(name).name if "file" in one else name
+        for one in options.candidates
+        for name in one.values()
+    )
 
 
-def _for_candidates(items: list[Table], options: Options) -> Table:
+def for_candidates(items: list[Table], options: Options) -> Table:
     """The work tree has no patch of its own, so those of `--try` are all."""
     data: Table = {"title": title_of_candidates(options), "item": items}
     if not items:

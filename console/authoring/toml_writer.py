@@ -39,6 +39,17 @@ def to_toml(draft: Draft) -> str:
     return "\n".join(lines) + "\n"
 
 
+def recipe_text(data: Table) -> str:
+    """A whole recipe but for its hosts, with no comments."""
+    lines = _pairs({key: data[key] for key in data if key not in (*keys.LISTS, "run")})
+    if data.get("run"):
+        lines += ["", "[run]", *_pairs(data["run"])]
+    for section in keys.LISTS:
+        for table in data.get(section, []):
+            lines += ["", f"[[{section}]]", *_pairs(table)]
+    return "\n".join(lines) + "\n"
+
+
 def _comment(text: str) -> list[str]:
     wrapped = textwrap.wrap(
         one_line(plain(text)), MAX_LIST_WIDTH, break_long_words=False, break_on_hyphens=False

@@ -118,14 +118,17 @@ class Lock:
         return not free
 
     def holder(self) -> str:
-        """Those who hold it now."""
+        return ", ".join(self.holders()) or "another run"
+
+    def holders(self) -> list[str]:
+        """Those who hold it now, and gave a name."""
         names = []
         with contextlib.suppress(OSError):
             tags = itertools.takewhile(lambda tag: tag.path.exists(), self._name_tags())
             for lock in filter(Lock.is_held, [self, *tags]):
                 with open(lock._open(), "rb") as file:
                     names.append(plain(file.read(200).decode(errors="replace")).strip())
-        return ", ".join(filter(None, names)) or "another run"
+        return list(filter(None, names))
 
 
 def lock_beside(folder: Path) -> Lock:

@@ -50,6 +50,11 @@ def cut_middle(text: str, limit: int) -> str:
     return f"{text[:head]}\n… {len(text) - limit} characters cut …\n{text[-tail:]}"
 
 
+def short_hashes(text: str) -> str:
+    """A patch that is given as commits is named after them."""
+    return re.sub(r"\b([0-9a-f]{10})(?:[0-9a-f]{30}|[0-9a-f]{54})\b", r"\1", text)
+
+
 def counted(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"

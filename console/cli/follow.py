@@ -4,7 +4,8 @@ import contextlib
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from console.base.exit_codes import ExitCode
 from console.base.secrets import Secrets
@@ -14,8 +15,9 @@ from console.cli.terminal import TerminalPrompter, say
 from console.errors import ConsoleError, Interrupted
 from console.report import export
 from console.report.formats import Format
-from console.run.control.controller import Controller
+from console.run.control.controller import Group
 from console.run.planning.plan import Plan
+from console.run.store.index.results import remember
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 
@@ -25,26 +27,31 @@ TICK_SECONDS = 0.03
 def start(plan: Plan, outputs: Outputs) -> ExitCode:
     run = plan.save()
     if outputs.detach:
-        return _dispatch(run, plan.secrets)
+        return dispatch({"": run}, run.id, {run.id: plan.secrets})
     if not outputs.quiet:
-        say(f"Run {run.id}: {run.manifest.title}", err=True)
+        say(f"Run {run.id}: {run.manifest.heading}", err=True)
     state = follow(run, quiet=outputs.quiet, verbose=outputs.verbose, secrets=plan.secrets)
     return finish(state, outputs)
 
 
-def _dispatch(run: StoredRun, secrets: Secrets) -> ExitCode:
-    controller = Controller(run, TerminalPrompter(), secrets).start(follow=False)
-    while controller.is_active:
-        controller.wait(TICK_SECONDS)
-    state = RunState(run)
-    state.save_brief()
-    say(run.id)
-    if not all(job.contact.is_submitted or job.contact.is_over for job in state.jobs):
-        raise _not_stored(run)
-    failed = [job for job in state.jobs if job.contact.reason]
-    for job in failed:
-        say(f"{job.name}: {job.contact.detail}", err=True)
-    return ExitCode.UNDECIDED if failed else ExitCode.GREEN
+def dispatch(runs: dict[str, StoredRun], name: str, secrets: dict[str, Secrets]) -> ExitCode:
+    """`runs` are by their recipe, where there are several. `name` is what `attach` takes."""
+    with contextlib.closing(Group(runs.values(), TerminalPrompter(), secrets)) as group:
+        group.start(follow=False)
+        while group.is_active:
+            group.wait(TICK_SECONDS)
+    say(name)
+    code = ExitCode.GREEN
+    for recipe, run in runs.items():
+        state = RunState(run)
+        state.save_brief()
+        if not all(job.contact.is_submitted or job.contact.is_over for job in state.jobs):
+            raise _not_stored(run, name)
+        for job in state.jobs:
+            if job.contact.reason:
+                say(f"{recipe} {job.name}: {job.contact.detail}".lstrip(), err=True)
+                code = ExitCode.UNDECIDED
+    return code
 
 
 def follow(
@@ -54,39 +61,74 @@ def follow(
     verbose: bool = False,
     secrets: Secrets | None = None,
     owns_run: bool = True,
-    cancel: bool = False,
     from_start: bool = True,
 ) -> RunState:
-    """Ctrl-C cancels a run that this command owns, and otherwise only stops following it."""
     state = RunState(run)
-    live = LiveLog(state, quiet, verbose, from_start)
-    controller = Controller(run, TerminalPrompter(pause=live.paused), secrets)
-    with _noting_interrupts() as interrupts, contextlib.closing(live):
+    follow_all(
+        {"": state},
+        run.id,
+        quiet=quiet,
+        verbose=verbose,
+        secrets={run.id: secrets} if secrets else {},
+        owns_run=owns_run,
+        from_start=from_start,
+    )
+    return state
+
+
+def follow_all(
+    states: dict[str, RunState],
+    name: str,
+    *,
+    quiet: bool,
+    secrets: dict[str, Secrets],
+    verbose: bool = False,
+    owns_run: bool = True,
+    cancel: bool = False,
+    from_start: bool = True,
+) -> None:
+    """Ctrl-C cancels runs that this command owns, and otherwise only stops following them."""
+    live = LiveLog(states, quiet, verbose, from_start)
+    runs = [state.run for state in states.values()]
+    group = Group(runs, TerminalPrompter(pause=live.paused), secrets)
+    with _noting_interrupts() as interrupts, contextlib.closing(live), contextlib.closing(group):
         is_cancelling = cancel
         if cancel:
-            controller.cancel()
-        controller.start()
-        state.refresh()
-        while not state.is_over:
+            group.cancel()
+        group.start()
+        going = _still_going(states.values(), group, name)
+        while going:
             live.update()
-            if not controller.is_active:
-                _refuse_unless_stored(state)
-            controller.wait(TICK_SECONDS)
+            group.wait(TICK_SECONDS * len(going) ** 0.5)
             if interrupts and not owns_run:
-                controller.leave()
-                live.say(f"Run {run.id} goes on. `console attach {run.id}` follows it again.")
+                group.leave()
+                what = "Run" if "" in states else "Batch"
+                live.say(f"{what} {name} goes on. `console attach {name}` follows it again.")
                 sys.exit(ExitCode.CANCELLED)
             if interrupts and is_cancelling:
-                controller.abandon()
+                group.abandon()
             elif interrupts:
                 is_cancelling = True
                 live.say("Stopping on the hosts. Ctrl-C again stops waiting for them.")
-                controller.cancel()
+                group.cancel()
                 time.sleep(0.2)
                 interrupts.clear()  # a terminal or a supervisor may deliver one interrupt twice
-            state.refresh()
-    state.save_brief()
-    return state
+            going = _still_going(going, group, name)
+
+
+def _still_going(states: Iterable[RunState], group: Group, name: str) -> list[RunState]:
+    has_drivers = group.is_active  # read first, so that the states cover all that they stored
+    going = []
+    for state in states:
+        state.refresh()
+        if state.is_over:
+            state.save_brief()
+            remember(state)
+        elif has_drivers:
+            going.append(state)
+        else:  # a driver could not even write down that it gave up
+            raise _not_stored(state.run, name)
+    return going
 
 
 @contextlib.contextmanager
@@ -102,31 +144,39 @@ def _noting_interrupts() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _refuse_unless_stored(state: RunState) -> None:
-    """Every driver has ended, so the run is over unless one could not even write that down."""
-    state.refresh()
-    if not state.is_over:
-        raise _not_stored(state.run)
-
-
-def _not_stored(run: StoredRun) -> Interrupted:
+def _not_stored(run: StoredRun, name: str) -> Interrupted:
     return Interrupted(
         f"The results could not be stored in {run.path}. "
-        f"Free some space there. Then `console attach {run.id}` goes on."
+        f"Free some space there. Then `console attach {name}` goes on."
     )
 
 
 def finish(state: RunState, outputs: Outputs) -> ExitCode:
+    return end_with(
+        state.exit_code,
+        outputs,
+        to_file=lambda form, path: export.to_file(state, form, path),
+        to_stdout=lambda: export.to_stream(state, Format.MARKDOWN, sys.stdout.buffer),
+    )
+
+
+def end_with(
+    code: ExitCode | None,
+    outputs: Outputs,
+    to_file: Callable[[Format, Path], object],
+    to_stdout: Callable[[], object],
+) -> ExitCode:
+    """Writes the summaries. One that was asked for and is lacking keeps the code from green."""
     problems = []
     for form, path in outputs.files.items():
         try:
-            export.to_file(state, form, path)
+            to_file(form, path)
         except ConsoleError as error:
             problems.append(str(error))
-    export.to_stream(state, Format.MARKDOWN, sys.stdout.buffer)
+    to_stdout()
     sys.stdout.flush()
     for problem in problems:
         say(f"Error: {problem}", err=True)
-    if state.exit_code is None or (problems and state.exit_code is ExitCode.GREEN):
+    if code is None or (problems and code is ExitCode.GREEN):
         return ExitCode.UNDECIDED
-    return state.exit_code
+    return code

@@ -15,6 +15,8 @@ from rich.cells import set_cell_size
 from console.base.files import last_line
 from console.base.text import one_line, only_colours, plain
 from console.cli.results_feed import ResultsFeed
+from console.judge.wording import MARKS
+from console.report import wording
 from console.report.views.log import Tail, split_lines
 from console.report.views.pace import Pace, clock
 from console.run.store.state import JobState, RunState
@@ -48,22 +50,76 @@ def wants_colour(stream: TextIO) -> bool:
     return _is_terminal(stream) and not os.environ.get("NO_COLOR")
 
 
-class LiveLog:
-    """Each line of output, phase and notice is written once. The bar stays below them."""
+class _Followed:
+    """What has been told of one run."""
 
-    def __init__(self, state: RunState, quiet: bool, verbose: bool, from_start: bool) -> None:
-        self._state = state
-        self._quiet = quiet
+    def __init__(self, recipe: str, state: RunState, from_start: bool) -> None:
+        self.recipe = recipe  # empty for a lone run
+        self.state = state
+        self.has_ended = False
         self._tail = Tail(state, from_start)
-        self._pace = Pace()
-        self._has_bar = _is_terminal(sys.stderr) and not quiet
-        self._shows_all = verbose or not self._has_bar
         errors: dict[str, str] = {}
         self._feeds = {job: ResultsFeed(job, errors, from_start) for job in state.jobs}
         self._phases_told = {job: len(job.evidence.phases) for job in state.jobs}
-        self._colour = wants_colour(sys.stderr)
         self._phases: dict[JobState, str] = {}
         self._told = set() if from_start else set(state.notices())
+
+    def name_of(self, job: JobState) -> str:
+        return f"{self.recipe} {job.name}" if self.recipe else job.name
+
+    def output(self, shows_all: bool) -> Iterator[tuple[JobState, bytes]]:
+        if shows_all:
+            yield from self._tail.read()
+            return
+        for job, feed in self._feeds.items():
+            for label, text in feed.news():
+                yield job, f"{one_line(label)}\t{text}\n".encode(errors="replace")
+
+    def remarks(self) -> Iterator[str]:
+        state = self.state
+        for job in state.jobs:
+            phases = job.evidence.phases[self._phases_told.get(job, 0) :]  # some are very short
+            self._phases_told[job] = len(job.evidence.phases)
+            for phase in phases + [job.phase] * (not job.contact.is_complete):
+                if phase and phase != self._phases.get(job):
+                    self._phases[job] = phase
+                    yield f"[{self.name_of(job)}] {phase}"
+        prefix = f"[{self.recipe}] " if self.recipe else ""
+        for notice in state.notices() + state.halt_details():
+            if notice not in self._told:
+                self._told.add(notice)
+                yield f"{prefix}Note: {notice}"
+        if self.recipe and state.is_over:
+            self.has_ended = True
+            verdict = f"{MARKS[state.colour]} {wording.verdict(state)}"
+            yield f"{prefix}{verdict}: {wording.overview(state)}"
+
+
+def _activity(runs: list[_Followed]) -> str:
+    for run in runs:
+        if test := next(run.state.running(), None):
+            return f"{run.recipe} {test.began.test} {clock(time.time() - test.began.at)}"
+    return ", ".join(
+        f"{run.name_of(job)}: {job.phase_with_progress}{_latest(job)}"
+        for run in runs
+        for job in run.state.jobs
+        if not job.contact.is_over
+    )
+
+
+class LiveLog:
+    """Each line of output, phase and notice is written once. The bar stays below them."""
+
+    def __init__(
+        self, states: dict[str, RunState], quiet: bool, verbose: bool, from_start: bool
+    ) -> None:
+        """`states` are by their recipe. A lone run's is empty."""
+        self._runs = [_Followed(recipe, state, from_start) for recipe, state in states.items()]
+        self._quiet = quiet
+        self._pace = Pace()
+        self._has_bar = _is_terminal(sys.stderr) and not quiet
+        self._shows_all = verbose or not self._has_bar
+        self._colour = wants_colour(sys.stderr)
         self._bar = ""
         self._screen = threading.RLock()
 
@@ -92,47 +148,32 @@ class LiveLog:
             self._screen.release()
 
     def _tell_news(self) -> None:
-        for job, data in self._tail.read() if self._shows_all else self._results():
-            self._write(format_lines(job.name, data, self._colour))
-        for job in self._state.jobs:
-            phases = job.evidence.phases[self._phases_told.get(job, 0) :]  # some are very short
-            self._phases_told[job] = len(job.evidence.phases)
-            for phase in phases + [job.phase] * (not job.contact.is_complete):
-                if phase and phase != self._phases.get(job):
-                    self._phases[job] = phase
-                    self.say(f"[{job.name}] {phase}")
-        for notice in self._state.notices() + self._state.halt_details():
-            if notice not in self._told:
-                self._told.add(notice)
-                self.say(f"Note: {notice}")
-
-    def _results(self) -> Iterator[tuple[JobState, bytes]]:
-        for job, feed in self._feeds.items():
-            for label, text in feed.news():
-                yield job, f"{one_line(label)}\t{text}\n".encode(errors="replace")
+        for run in [run for run in self._runs if not run.has_ended]:
+            for job, data in run.output(self._shows_all):
+                self._write(format_lines(run.name_of(job), data, self._colour))
+            for remark in run.remarks():
+                self.say(remark)
 
     def _draw_bar(self) -> None:
-        state = self._state
+        going = [run for run in self._runs if not run.state.is_over]
         # ssh may be asking for a password on this terminal.
-        is_connecting = any(job.contact.is_connecting for job in state.jobs)
-        if state.is_over or is_connecting:
+        is_connecting = any(job.contact.is_connecting for run in going for job in run.state.jobs)
+        if is_connecting or not going:
             self._write("")
             return
-        done, total = state.progress
+        if len(self._runs) == 1:
+            done, total = going[0].state.progress
+            counts = f"{done}/{total} {self._pace.time_left(done, total)}"
+        else:
+            done, total = len(self._runs) - len(going), len(self._runs)
+            counts = f"{done}/{total} runs"
         filled = BAR_WIDTH * done // max(total, 1)
         gauge = "█" * filled + "░" * (BAR_WIDTH - filled)
-        text = f"{gauge} {done}/{total} {self._pace.time_left(done, total)} {self._activity()}"
         width = shutil.get_terminal_size().columns - 1
-        bar = set_cell_size(one_line(plain(text)), width).rstrip()
+        bar = set_cell_size(one_line(plain(f"{gauge} {counts} {_activity(going)}")), width).rstrip()
         if bar != self._bar:
             self._write(bar)
             self._bar = bar
-
-    def _activity(self) -> str:
-        if test := next(self._state.running(), None):
-            return f"{test.began.test} {clock(time.time() - test.began.at)}"
-        at_work = [job for job in self._state.jobs if not job.contact.is_over]
-        return ", ".join(f"{job.name}: {job.phase_with_progress}{_latest(job)}" for job in at_work)
 
     def close(self) -> None:
         self.update()

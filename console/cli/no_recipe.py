@@ -144,19 +144,16 @@ def _without_a_patch(
 ) -> ExitCode:
     import sys
 
-    from console.authoring.on_the_spot import for_reproduce
+    from console.authoring.on_the_spot import for_reproduce, pasted_commands
     from console.cli.flags import read_report
     from console.cli.terminal import agrees, say
 
     draft = for_reproduce(list(targets), flags["base"], read_report)
     items = [item | keys for item in draft.data["item"]]
-    own_scripts = {Path(target).name for target in targets}
-    pasted = [i for i in items if "command" in i and Path(i["name"]).name not in own_scripts]
+    pasted = pasted_commands(draft, targets)
     # Nobody may have read an issue's text, and whoever types a file's name may not expect this.
     if pasted and not flags["yes"] and ("issue" in draft.data or sys.stdin.isatty()):
-        for item in pasted:
-            variables = [f"{name}={value}" for name, value in item.get("env", {}).items()]
-            say("\n".join([*variables, item["command"]]), err=True)
+        say("\n".join(pasted), err=True)
         if not agrees("Run this from the report?"):
             raise ConsoleError("Nothing ran. If you trust the report, give --yes.")
     return _start(words, draft.data | {"item": items}, draft.remarks, flags)
@@ -165,18 +162,12 @@ def _without_a_patch(
 def _start(
     words: list[str], data: dict[str, Any], remarks: list[str], flags: dict[str, Any]
 ) -> ExitCode:
-    import shlex
-
+    from console.authoring.on_the_spot import plan
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import start
-    from console.recipe.load import read_recipe
-    from console.run.planning.plan import make_plan
 
     chosen, outputs = read_options(flags), read_outputs(flags)
     if flags["unskip"]:
         words = [*words, "--unskip"]
         data["item"] = [item | {"unskip": "tests" in item} for item in data["item"]]
-    recipe = read_recipe(data, Path.cwd(), chosen._replace(reach=words[0] == "verify"))
-    plan = make_plan(recipe, shlex.join(["console", *words, *chosen.as_flags()]))
-    plan.manifest = plan.manifest._replace(notices=[*remarks, *plan.manifest.notices])
-    return start(plan, outputs)
+    return start(plan(words, data, chosen, remarks), outputs)

@@ -23,6 +23,7 @@ def _complete_run(context: click.Context, parameter: click.Parameter, start: str
     from console import home
 
     names = ["last", *(path.name for path in reversed(home.run_folders()))]
+    names += sorted((path.stem for path in home.data_dir().glob("batches/*.json")), reverse=True)
     return [name for name in names if name.startswith(start)]
 
 

@@ -2,59 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from console.cli import options
 from console.errors import ConsoleError, suggest
 from console.model.vocabulary import ReviewVerdict
-from console.report.formats import SUFFIXES, Format, format_for
+from console.report.formats import BATCH_FORMATS, SUFFIXES, Format, format_for
 
 if TYPE_CHECKING:
-    from console.run.store.runs import StoredRun
+    from console.run.store.batches import Batch
     from console.run.store.state import RunState
-
-
-@click.command()
-@options.json_flag
-def runs(as_json: bool) -> None:
-    """List stored runs, newest first."""
-    import json
-
-    from console import home
-    from console.base.text import one_line
-    from console.cli.terminal import say
-    from console.run.store.runs import all_runs, unreadable_runs
-
-    stored = all_runs()
-    if len(stored) < len(home.run_folders()):
-        for error in unreadable_runs().values():
-            say(str(error), err=True)
-    if as_json:
-        click.echo(json.dumps([_run_json(run) for run in stored], indent=1))
-        return
-    for run in stored:
-        title = one_line(run.manifest.title)
-        say(f"{run.id}  {run.status:<9}  {title}  {run.outcomes_in_words}".rstrip())
-    if not stored:
-        say("There are no runs yet. Try `console demo`.", err=True)
-
-
-def _run_json(run: "StoredRun") -> dict[str, Any]:
-    from console.run.store.runs import Unfinished
-
-    status = run.status
-    brief = None if status is Unfinished.DAMAGED else run.brief
-    return {
-        "run": run.id,
-        "title": run.manifest.title,
-        "created": run.manifest.created,
-        "status": status,
-        "exit_code": brief.exit_code if brief else None,
-        "outcomes": brief.outcomes if brief else {},
-        "path": str(run.path),
-    }
 
 
 @click.command()
@@ -65,6 +24,7 @@ def logs(run: str, test: str | None) -> None:
     from console.cli.live import format_lines, wants_colour
     from console.cli.streams import output_failure
     from console.cli.terminal import say
+    from console.model.test_ids import matching
     from console.report.views import log
     from console.run.store.bundle import find_run
     from console.run.store.state import RunState
@@ -76,7 +36,7 @@ def logs(run: str, test: str | None) -> None:
             if output_failure():
                 break
         return
-    tests = log.matching_tests(state, test)
+    tests = matching(test, log.all_tests(state))
     if not tests:
         advice = suggest(test, log.all_tests(state))
         raise ConsoleError(f"Run {state.run.id} has no test {test!r}. {advice}")
@@ -111,11 +71,18 @@ def export(
     """Write a run as a summary, a report, a patch series or a bundle."""
     from console.cli.terminal import say
     from console.report import export as exports
-    from console.run.store.bundle import find_run
+    from console.run.store.batches import Batch, find_run_or_batch
     from console.run.store.state import RunState
 
-    state = RunState(find_run(run))
+    found = find_run_or_batch(run)
     form = Format(format_name) if format_name else format_for(output.suffix if output else "")
+    needs_one_run = post or form not in BATCH_FORMATS
+    if isinstance(found, Batch) and needs_one_run and len(found.members) == 1:
+        found = find_run_or_batch(found.members[0].run or found.id)
+    if isinstance(found, Batch):
+        _export_batch(found, form, output, post)
+        return
+    state = RunState(found)
     if not state.is_over:
         say(
             f"Run {state.run.id} has not been followed to its end. "
@@ -134,6 +101,28 @@ def export(
         warning = exports.to_stream(state, form, sys.stdout.buffer, patches)
     if warning:
         say(warning, err=True)
+
+
+def _export_batch(batch: "Batch", form: Format, output: Path | None, post: bool) -> None:
+    from console.cli.terminal import say
+    from console.report.batch import render_batch
+    from console.report.export import write_file
+    from console.run.store.batches import BatchState
+
+    if post:
+        raise ConsoleError(
+            f"--post takes one run, and {batch.id} is a batch. "
+            f"`console export {batch.id}` lists its runs."
+        )
+    state = BatchState(batch)
+    data = render_batch(state, form).encode(errors="replace")
+    if not state.is_over:
+        say(f"The batch has not ended. `console attach {batch.id}` brings the rest.", err=True)
+    if output:
+        write_file(output, lambda file: file.write(data), batch.id)
+        say(f"Wrote {output}", err=True)
+    else:
+        sys.stdout.buffer.write(data)
 
 
 def _post(state: "RunState", form: Format) -> str:

@@ -12,18 +12,30 @@ from console.errors import ConsoleError
 
 
 @click.command()
-@click.argument("recipe", type=click.Path(path_type=Path))
+@click.argument("recipe", type=click.Path(path_type=Path), metavar="RECIPE|FOLDER")
+@click.argument("more", nargs=-1, type=click.Path(path_type=Path), metavar="[RECIPE|FOLDER]...")
 @options.choices
 @options.outputs
 @options.detach
-def run(recipe: Path, **flags: Any) -> ExitCode:
-    """Run a recipe. Live output goes to stderr, the summary to stdout."""
+def run(recipe: Path, more: tuple[Path, ...] = (), **flags: Any) -> ExitCode:
+    """Run recipes. Live output goes to stderr, the summary to stdout.
+
+    Several recipes, or a folder of them, are a batch: they take turns on each host, the summary
+    is one table, and the exit code is the worst.
+    """
     from console.cli.flags import read_options, read_outputs
+
+    chosen, outputs = read_options(flags), read_outputs(flags)
+    if more or recipe.is_dir():
+        from console.cli.batches import start_batch
+        from console.run.planning.batch import plan_batch
+
+        return start_batch(plan_batch([recipe, *more], chosen), outputs)
+
     from console.cli.follow import start
     from console.recipe.load import load_recipe
     from console.run.planning.plan import make_plan
 
-    chosen, outputs = read_options(flags), read_outputs(flags)
     return start(make_plan(load_recipe(recipe, chosen)), outputs)
 
 
@@ -49,36 +61,46 @@ def demo(context: click.Context, /, folder: Path, **flags: Any) -> Any:
 @options.run_argument
 @options.outputs
 def attach(run: str, **flags: Any) -> ExitCode:
-    """Follow a run to its end. Ctrl-C only stops following."""
+    """Follow a run or a batch to its end. Ctrl-C only stops following."""
+    from console.cli.batches import follow_batch
     from console.cli.flags import read_outputs
     from console.cli.follow import finish, follow
-    from console.run.store.bundle import find_run
+    from console.run.store.batches import Batch, find_run_or_batch
 
-    outputs = read_outputs(flags)
-    return finish(
-        follow(find_run(run), quiet=outputs.quiet, verbose=outputs.verbose, owns_run=False), outputs
-    )
+    outputs, found = read_outputs(flags), find_run_or_batch(run)
+    if isinstance(found, Batch):
+        return follow_batch(found, outputs, secrets=None)
+    state = follow(found, quiet=outputs.quiet, verbose=outputs.verbose, owns_run=False)
+    return finish(state, outputs)
 
 
 @click.command()
 @click.argument("run")
 def cancel(run: str) -> ExitCode:
-    """Stop a run on its hosts."""
-    from console.cli.follow import follow
+    """Stop a run or a batch on its hosts."""
+    from console.cli.follow import follow_all
     from console.cli.terminal import say
     from console.model.vocabulary import Colour
-    from console.run.store.bundle import find_run
+    from console.run.store.batches import Batch, BatchState, find_run_or_batch
+    from console.run.store.state import RunState
 
-    state = follow(find_run(run), quiet=True, cancel=True)
+    found = find_run_or_batch(run)
+    states = BatchState(found).runs if isinstance(found, Batch) else {"": RunState(found)}
+    follow_all(states, found.id, quiet=True, secrets={}, cancel=True)
     code = ExitCode.GREEN
-    for job in state.jobs:
-        if job.contact.is_submitted and job.contact.reason and job.contact.detail:
+    for state in states.values():
+        unconfirmed = [
+            job
+            for job in state.jobs
+            if job.contact.is_submitted and job.contact.reason and job.contact.detail
+        ]
+        for job in unconfirmed:
             say(f"{job.name}: {job.contact.detail}", err=True)
             code = ExitCode.UNDECIDED  # it may still be running there
-    if state.colour is Colour.CANCELLED or code is ExitCode.UNDECIDED:
-        say(f"Run {state.run.id} is cancelled.")
-    else:
-        say(f"Run {state.run.id} had already ended.")
+        if state.colour is Colour.CANCELLED or unconfirmed:
+            say(f"Run {state.run.id} is cancelled.")
+        else:
+            say(f"Run {state.run.id} had already ended.")
     return code
 
 
@@ -99,18 +121,20 @@ def cancel(run: str) -> ExitCode:
 @options.detach
 def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
     """Run again what was not green or has changed since. Repeats a bundle."""
+    from console.cli.batches import start_batch
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import finish, start
     from console.cli.terminal import agrees, say
     from console.report.plan_text import commands_of
+    from console.run.planning.batch import plan_batch_again
     from console.run.planning.repeat import plan_repeat
     from console.run.planning.rerun import plan_rerun
-    from console.run.store.bundle import find_run
+    from console.run.store.batches import Batch, BatchState, find_run_or_batch
     from console.run.store.state import RunState
 
-    stored = find_run(run)
+    stored = find_run_or_batch(run)
     chosen, outputs = read_options(flags), read_outputs(flags)
-    if stored.is_bundle:
+    if not isinstance(stored, Batch) and stored.is_bundle:
         repeat = plan_repeat(stored, run, chosen.hosts)
         say("\n".join(commands_of(repeat)), err=True)
         if not yes and not agrees("Run these commands?"):
@@ -120,6 +144,8 @@ def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
         raise ConsoleError(
             "--host is for bundles. To change hosts, use `console run RECIPE --host NAME`."
         )
+    if isinstance(stored, Batch):
+        return start_batch(plan_batch_again(BatchState(stored), chosen.fetch), outputs)
     state = RunState(stored)
     if plan := plan_rerun(state, chosen.fetch):
         return start(plan, outputs)

@@ -86,6 +86,8 @@ class JobEvidence:
         self.worker_deaths: dict[str, int] = {}  # how often in a row, inside each test
         self.fresh_starts: Counter[str] = Counter()  # by question
         self.described: ev.HostDescribed | None = None
+        # By name and version: the labels of the sides that loaded it.
+        self.frameworks: dict[tuple[str, str], dict[str, None]] = {}
         self.phases: list[str] = []
         self.notices: list[str] = []
         self.builds: list[ev.TreeBuilt] = []
@@ -180,6 +182,11 @@ class JobEvidence:
     def _apply_to_job(self, event: ev.Event) -> None:
         if isinstance(event, ev.HostDescribed):
             self.described = event
+        elif isinstance(event, ev.FrameworksLoaded):
+            for framework in event.versions.items():
+                self.frameworks.setdefault(framework, {})[
+                    self.launches[event.process].side_label
+                ] = None
         elif isinstance(event, ev.Phase):
             self.phases.append(event.text)
             self.running = {}

@@ -27,8 +27,8 @@ REASONS = {
         "The test as it was before the patch does not pass on the patch's code."
     ),
     Reason.CHECK_NOT_MADE: "It passes, but without making the check that failed before.",
-    Reason.OTHER_ERROR: "It fails, but not with the reported error.",
-    Reason.TOO_FEW_RUNS: "Chance could explain the difference. Raise `max_runs`.",
+    Reason.OTHER_ERROR: "Without the patch it fails, but not with the reported error.",
+    Reason.TOO_FEW_RUNS: "Chance could explain the difference.",
     Reason.ENVIRONMENT: (
         "The failure went away without the patch too, as when a neighbour frees the GPU."
     ),

@@ -68,12 +68,13 @@ class HostDescribed(NamedTuple):
     fingerprint: str = ""  # equal where an earlier run's results still hold
 
 
-@stored("Phase", "text at")
+@stored("Phase", "text at is_waiting")
 class Phase(NamedTuple):
     """What the worker has turned to, for people. No test is running at that moment."""
 
     text: str
     at: float = 0
+    is_waiting: bool = False  # for what another run holds
 
 
 @stored("Notice", "text")
@@ -282,6 +283,12 @@ class ModulesLoaded(NamedTuple):
     modules: list[Module]
 
 
+@stored("Frameworks", "process versions")
+class FrameworksLoaded(NamedTuple):
+    process: int
+    versions: dict[str, str]  # by name, with what each says of its build
+
+
 @stored("Wedged", "process culprit message victim")
 class DeviceWedged(NamedTuple):
     """A test left the device unusable for the rest of its process."""
@@ -347,6 +354,7 @@ Event = Union[
     FilesOpened,
     LinesRan,
     ModulesLoaded,
+    FrameworksLoaded,
     DeviceWedged,
     ResultsDiscarded,
     QuestionBlocked,

@@ -182,7 +182,7 @@ class ChangedCode(NamedTuple):
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code",
+    "changed_code subject",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -202,6 +202,7 @@ class Patch(NamedTuple):
     # By PATH:LINE in an edited test of the base: the line at which that statement now ends.
     statement_ends: dict[str, int] = {}
     changed_code: list[ChangedCode] = []  # only where the host has `reach`
+    subject: str = ""  # of its commit, if it is a single one
 
     @property
     def has_lines_to_reach(self) -> bool:
@@ -353,7 +354,7 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "rules seed tags",
+    "rules seed tags ticket",
     questions="units",
     fixed_items="targets",
 )
@@ -376,6 +377,7 @@ class Job(NamedTuple):
     rules: int = 1  # see RULES
     seed: int = 0  # for plugins that shuffle the tests
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history
+    ticket: str = ""  # in a batch: the lowest ticket gets the next turn on the host
 
     @property
     def has_first_rules(self) -> bool:

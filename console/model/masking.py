@@ -23,7 +23,7 @@ _KEPT = {
     "History": "commits",
     "Ablation": "patch path trees",
     "FixedItem": "question patch tree",
-    "Job": "run project origin object_format own_tests tags reuse",
+    "Job": "run project origin object_format own_tests tags reuse ticket",
     "HostDescribed": "executable workdir tree devices fingerprint",
     "TreeBuilt": "tree",
     "TreeFailed": "tree",
@@ -38,7 +38,7 @@ _KEPT = {
     "Loan": "head branch process_mark visited submodules users_files new_submodules "
     "submodule_settings",
     "Manifest": "id base source recipe_path anchor job_folders repeats questions numbering "
-    "left_out",
+    "left_out batch",
     "Options": "hosts patches base candidates",
 }
 _KEPT_FIELDS = {record: frozenset(fields.split()) for record, fields in _KEPT.items()}

@@ -116,6 +116,8 @@ class HostFacts(NamedTuple):
     checkout_is_borrowed: bool  # by a job that has died
     system: str
     checks: list[DeviceCheck]
+    working: list[str]  # the jobs of all users, each as its holder's name
+    waiting: list[str]
 
 
 class Clean(NamedTuple):

@@ -1,14 +1,16 @@
 """Finds the recipes and patch files near a folder."""
 
+import difflib
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from console.errors import ConsoleError
 from console.protocol.layout import ROOT_NAME
 from console.recipe import keys
-from console.recipe.checker import MAX_FILE_SIZE
+from console.recipe.checker import MAX_FILE_SIZE, parse_file
 from console.recipe.load import load_recipe
 from console.recipe.model import Recipe
 from console.saved_text import as_utf8, read_bytes
@@ -25,6 +27,7 @@ _SKIPPED = {
     "__pycache__",
     ROOT_NAME,
 }
+_OTHER_FILES = {"pyproject.toml", "Cargo.toml", "hosts.toml", PROJECT_FILE}
 # Also with one bracket or in the plural, so that the mistake is shown. A blank draft counts too.
 _SECTION = re.compile(
     rf"^\s*\[\[?({'|'.join(keys.LISTS)})(e?s)?\]|# \[\[item\]\]".encode(), re.MULTILINE
@@ -39,22 +42,67 @@ class FoundRecipe(NamedTuple):
 
 def find_recipes(folder: Path) -> list[FoundRecipe]:
     found = []
-    for number, (parent, folders, files) in enumerate(os.walk(folder)):
-        depth = len(Path(parent).relative_to(folder).parts)
-        if depth >= MAX_DEPTH or number > MAX_FOLDERS:
-            folders.clear()
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _SKIPPED)
-        paths = [Path(parent, name) for name in sorted(files) if name.endswith(".toml")]
-        for path in filter(_looks_like_recipe, paths):
-            try:
-                found.append(FoundRecipe(path, load_recipe(path)))
-            except ConsoleError as error:
-                found.append(FoundRecipe(path, None, mistakes=str(error)))
+    for path in filter(_looks_like_recipe, _toml_files(folder, is_quick=True)):
+        try:
+            found.append(FoundRecipe(path, load_recipe(path)))
+        except ConsoleError as error:
+            found.append(FoundRecipe(path, None, mistakes=str(error)))
     return found
 
 
+def recipes_to_run(targets: list[Path]) -> tuple[list[Path], list[Path]]:
+    """The files that these files and folders stand for, and the other TOML in the folders.
+
+    A recipe that is too broken to look like one must not drop out of a green batch.
+    """
+    recipes, others = [], []
+    for target in targets:
+        if not target.is_dir():
+            recipes.append(target)
+            continue
+        files = [path for path in _toml_files(target) if path.name not in _OTHER_FILES]
+        own = [path for path in files if _looks_like_recipe(path) or _may_be_recipe(path)]
+        if not own:
+            raise ConsoleError(f"{target} holds no recipe. `console init` drafts one.")
+        recipes += own
+        others += [path for path in files if path not in own]
+    by_file: dict[str, Path] = {}
+    for path in recipes:
+        by_file.setdefault(os.path.realpath(path), path)
+    return list(by_file.values()), others
+
+
+def _toml_files(folder: Path, is_quick: bool = False) -> Iterator[Path]:
+    """A quick look gives up in a large tree, and passes over a folder that cannot be read."""
+
+    def refuse(error: OSError) -> None:
+        if not is_quick:
+            raise ConsoleError(
+                f"Cannot look for recipes in {error.filename}: {error.strerror}. "
+                "Name the recipes, or the folders that hold them."
+            )
+
+    for number, (parent, folders, files) in enumerate(os.walk(folder, onerror=refuse)):
+        depth = len(Path(parent).relative_to(folder).parts)
+        if is_quick and (depth >= MAX_DEPTH or number > MAX_FOLDERS):
+            folders.clear()
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _SKIPPED)
+        names = [name for name in sorted(files) if name.lower().endswith(".toml")]
+        yield from (Path(parent, name) for name in names if not name.startswith(("._", ".#")))
+
+
+def _may_be_recipe(path: Path) -> bool:
+    """Another tool's file is sound TOML, with no key that is like a recipe's."""
+    try:
+        data = parse_file(path)
+    except ConsoleError:
+        return True
+    known = [*keys.TOP, *keys.LISTS, "tests"]
+    return not data or any(difflib.get_close_matches(k.lower(), known, cutoff=0.75) for k in data)
+
+
 def _looks_like_recipe(path: Path) -> bool:
-    if path.name in ("pyproject.toml", "Cargo.toml", PROJECT_FILE) or not path.is_file():
+    if path.name in _OTHER_FILES or not path.is_file():
         return False
     try:
         return bool(_SECTION.search(as_utf8(read_bytes(path, "recipe", MAX_FILE_SIZE))))
@@ -62,8 +110,8 @@ def _looks_like_recipe(path: Path) -> bool:
         return False
 
 
-def find_patch_files(recipe: Recipe) -> list[Path]:
-    starts = (recipe.anchor, recipe.anchor.parent, Path.cwd())
+def find_patch_files(starts: list[Path]) -> list[Path]:
+    """In the folder `patches` of each."""
     files = []
     for folder in {(start / "patches").resolve() for start in starts}:
         files += [path for path in folder.rglob("*") if path.suffix in (".patch", ".diff")]

@@ -1,14 +1,16 @@
 """Writes a run in any format, to a file or a stream. Each format is imported when it is needed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 from console.errors import ConsoleError
 from console.report.formats import Format
 from console.report.patch_series import series_of, verified_patches
 from console.run.store.state import RunState
+
+T = TypeVar("T")
 
 
 class Exported(NamedTuple):
@@ -76,20 +78,24 @@ def _patches_to_folder(state: RunState, names: list[str], folder: Path) -> Expor
 
 
 def _write(state: RunState, form: Format, path: Path, patches: Sequence[str]) -> str:
+    return write_file(path, lambda file: to_stream(state, form, file, patches), state.run.id)
+
+
+def write_file(path: Path, write: Callable[[IO[bytes]], T], run_id: str) -> T:
     # A failed export must not ruin the file that was there. A device or a link is written through.
     is_ordinary = not path.is_symlink() and (path.is_file() or not path.exists())
     draft = path.with_name(f".{path.name}.new") if is_ordinary else path
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "wb") as file:
-            warning = to_stream(state, form, file, patches)
+            value = write(file)
         if is_ordinary:
             draft.replace(path)
-        return warning
+        return value
     except OSError as error:
         raise ConsoleError(
             f"Cannot write {path}: {error.strerror}. "
-            f"The run is stored: `console export {state.run.id}` tries again."
+            f"The run is stored: `console export {run_id}` tries again."
         ) from None
     finally:
         if is_ordinary and draft.exists():

@@ -20,6 +20,15 @@ SUFFIXES = {
     Format.PATCH: ".patch",
     Format.BUNDLE: ".zip",
 }
+BATCH_FORMATS = (Format.MARKDOWN, Format.JSON, Format.JUNIT)
+PURPOSES = {
+    Format.MARKDOWN: "the summary, to paste into a pull request",
+    Format.JSON: "every verdict, for a script",
+    Format.JUNIT: "test results, for a CI server",
+    Format.HTML: "one page with diffs, plots and logs, to read",
+    Format.PATCH: "the verified patch, for git am",
+    Format.BUNDLE: "all of it and the source, for a reviewer to repeat",
+}
 
 
 def format_for(suffix: str) -> Format:

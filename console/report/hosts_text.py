@@ -1,5 +1,6 @@
 """A probed host in words, and as JSON."""
 
+from console.base.text import listed
 from console.judge.answer import Json
 from console.model.events import Device
 from console.protocol.calls import DeviceCheck
@@ -28,9 +29,12 @@ def describe_probe(probe: Probe) -> list[str]:
     has_one_vendor = len({device.vendor for device in probe.devices}) == 1
     for device in probe.devices:
         vendor = "" if has_one_vendor else f"{device.vendor} "
-        lines.append(f"{vendor}{describe_device(device)}: {_use_of(device)}")
+        lines.append(f"{vendor}{describe_device(device)}: {use_of(device)}")
         if check := checks.get(device.vendor + device.number):
             lines += [f"  {line}" for line in _describe_check(check)]
+    for word, jobs in (("at work", probe.working), ("waiting", probe.waiting)):
+        if jobs:
+            lines.append(f"{word}: {listed(jobs)}")
     if probe.note:
         lines.append(probe.note)
     return lines
@@ -53,7 +57,7 @@ def _describe_check(check: DeviceCheck) -> list[str]:
     return list(filter(None, lines))
 
 
-def _use_of(device: Device) -> str:
+def use_of(device: Device) -> str:
     if device.problem:
         return device.problem
     if device.holder:
@@ -82,6 +86,8 @@ def probe_json(probe: Probe) -> Json:
             }
             for device in probe.devices
         ],
+        "working": probe.working,
+        "waiting": probe.waiting,
         "note": probe.note,
         "ready": probe.is_ready,
         "checks": None if probe.checks is None else list(map(_check_json, probe.checks)),

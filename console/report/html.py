@@ -7,7 +7,7 @@ import jinja2
 
 from console.authoring.github import parse_issue
 from console.base.files import read_lines, size_of
-from console.base.text import plain
+from console.base.text import plain, short_hashes
 from console.judge import wording as common_wording
 from console.judge.answer import Layout
 from console.judge.estimate import times
@@ -17,6 +17,9 @@ from console.model.vocabulary import PASSES, Colour
 from console.questions.table import KINDS
 from console.report import diffs, wording
 from console.report.loaded_modules import loaded_modules
+from console.report.next_steps import next_step
+from console.report.platform import describe_platform
+from console.report.repeating import plain_commands, portable_recipe
 from console.report.views.log import split_lines
 from console.run.store.review import reviews_by_question
 from console.run.store.state import JobState, RunState
@@ -50,6 +53,11 @@ def render_html(state: RunState) -> str:
         describe_device=wording.describe_device,
         loaded_modules=loaded_modules,
         files_of=functools.partial(diffs.by_file, state),
+        next_step=functools.partial(next_step, state),
+        platform_of=functools.partial(describe_platform, state),
+        commands=plain_commands(state),
+        recipe=portable_recipe(state.manifest),
+        short=short_hashes,
         class_of_dot=_class_of_dot,
         log_of=_log_of,
     )

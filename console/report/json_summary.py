@@ -9,6 +9,8 @@ from console.questions.item.hunks import HunkAnswer
 from console.questions.reach import FileReach, Reach
 from console.questions.table import KINDS
 from console.report.loaded_modules import loaded_modules
+from console.report.next_steps import next_step
+from console.report.platform import frameworks_of
 from console.run.store.review import Review, reviews_of
 from console.run.store.state import RunState
 
@@ -16,14 +18,19 @@ FORMAT = 1
 
 
 def render_json(state: RunState) -> str:
+    return json.dumps(summary_json(state), indent=1) + "\n"
+
+
+def summary_json(state: RunState) -> Json:
     manifest, judgement = state.manifest, state.judgement
     answers = {}
     for name, kind in KINDS.items():
-        answers[kind.plural] = [_answer(answer) for answer in judgement.of_kind(name)]
-    summary = {
+        answers[kind.plural] = [_answer(state, answer) for answer in judgement.of_kind(name)]
+    return {
         "format": FORMAT,
         "run": manifest.id,
         "title": manifest.title,
+        "heading": manifest.heading,
         "issue": manifest.issue or None,
         "status": state.colour,
         "exit_code": state.exit_code,
@@ -39,17 +46,18 @@ def render_json(state: RunState) -> str:
         "notes": manifest.notes or None,
         "notices": state.notices(),
         "command": manifest.command,
+        "batch": manifest.batch or None,
     }
-    return json.dumps(summary, indent=1) + "\n"
 
 
-def _answer(answer: Answer) -> Json:
+def _answer(state: RunState, answer: Answer) -> Json:
     return {
         answer.question.kind: answer.question.name,
         "patch": answer.patch,
         "host": answer.host,
         "reason": answer.reason,
         "detail": answer.detail or None,
+        "next": next_step(state, answer) or None,
         **answer.to_json(),
     }
 
@@ -58,6 +66,7 @@ def _patch(patch: Patch) -> Json:
     return {
         "name": patch.name,
         "commit": patch.commit or None,
+        "subject": patch.subject or None,
         "on": patch.on,
         "files": list(dict.fromkeys(file.path for file in patch.files)),
     }
@@ -126,6 +135,7 @@ def _host(state: RunState, name: str) -> Json:
         "python": first and first.python,
         "pytest": first and (first.pytest or None),
         "devices": [device_json(device) for device in devices],
+        "frameworks": frameworks_of(state, name),
         "record": first.record if first else {},
         "variables": first.variables if first else {},
         "builds": builds,

@@ -9,6 +9,7 @@ from console.judge.answer import Answer, Layout, Row
 from console.judge.wording import brief
 from console.model.vocabulary import Colour
 from console.report.reach_text import on_unreached
+from console.run.store.batches import BatchState
 from console.run.store.state import RunState
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -23,15 +24,35 @@ class _Case(NamedTuple):
 
 def render_junit(state: RunState) -> str:
     root = xml.Element("testsuites", name=_legal(state.manifest.title))
+    _add_run(root, state)
+    return _with_totals(root)
+
+
+def render_batch_junit(batch: BatchState) -> str:
+    root = xml.Element("testsuites", name=batch.batch.id)
+    for member, state in batch.members:
+        if state:
+            _add_run(root, state, recipe=member.name)
+        else:
+            suite = xml.SubElement(root, "testsuite", name=_legal(member.name))
+            _add_case(suite, _Case("recipe", Colour.UNDECIDED, "broken", member.error), counts=True)
+    return _with_totals(root)
+
+
+def _add_run(root: xml.Element, state: RunState, recipe: str = "") -> None:
     for answer in state.judgement.answers:
-        name = " / ".join(filter(None, [answer.question.name, answer.patch, answer.host]))
+        name = " / ".join(filter(None, [recipe, answer.question.name, answer.patch, answer.host]))
         suite = xml.SubElement(root, "testsuite", name=_legal(name))
         for case in _cases(answer):
             _add_case(suite, case, counts=answer.counts)
     for patch in state.judgement.unreached:
-        suite = xml.SubElement(root, "testsuite", name=_legal(f"reach / {patch}"))
+        name = " / ".join(filter(None, [recipe, "reach", patch]))
+        suite = xml.SubElement(root, "testsuite", name=_legal(name))
         case = _Case("reach", Colour.UNDECIDED, "no changed line ran", on_unreached(state, patch))
         _add_case(suite, case, counts=True)
+
+
+def _with_totals(root: xml.Element) -> str:
     for element in (root, *root):
         for attribute, tag in _TOTALS.items():
             element.set(attribute, str(len(list(element.iter(tag)))))

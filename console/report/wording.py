@@ -1,8 +1,9 @@
 """The words for a whole run, which every view shares. Each answer brings its own."""
 
+from console.base.text import counted
 from console.judge.answer import Layout
 from console.model.events import Device
-from console.model.job import split_question_key
+from console.model.job import FileChange, split_question_key
 from console.model.vocabulary import Colour, SweepClass
 from console.questions.sweep import Sweep
 from console.questions.sweep.answer import SweepAnswer
@@ -10,7 +11,7 @@ from console.questions.table import KINDS
 from console.report.reach_text import on_reach
 from console.run.store.state import RunState
 
-_NOT_GREEN = {
+NOT_GREEN = {
     Colour.RED: "Not verified",
     Colour.UNDECIDED: "Undecided",
     Colour.CANCELLED: "Cancelled",
@@ -22,7 +23,7 @@ def verdict(state: RunState) -> str:
     if state.colour is Colour.RED and not state.manifest.patches:
         return "Fails"
     if state.colour is not Colour.GREEN:
-        return _NOT_GREEN[state.colour]
+        return NOT_GREEN[state.colour]
     answers = [answer for answer in state.judgement.answers if answer.counts]
     word = "Nothing fails"
     if any(answer.proves_a_claim for answer in answers):
@@ -71,6 +72,11 @@ def _only_sweeps_a_patch(state: RunState) -> bool:
     if any(answer.proves_a_claim for answer in state.judgement.answers):
         return False
     return is_swept and not any(KINDS[kind].is_about_a_bug for kind in kinds)
+
+
+def describe_size(files: list[FileChange]) -> str:
+    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+    return f"{counted(len(files), 'file')}, +{added} −{removed}"
 
 
 def describe_device(device: Device) -> str:

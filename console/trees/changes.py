@@ -2,6 +2,7 @@
 
 import email.utils
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +31,7 @@ _PLAIN_MAILS = [
 class Applied(NamedTuple):
     tree: str
     series: bytes  # the same change, for `git am`
+    subject: str = ""  # if it is a single commit
 
 
 class WorkInProgress(NamedTuple):
@@ -40,9 +42,17 @@ class WorkInProgress(NamedTuple):
 
 def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
     tree, pieces = apply_series(git, read_series(git, path), onto, path.name)
+    subject = _subject_of(pieces[0]) if len(pieces) == 1 and is_mail(pieces[0]) else ""
     if all(map(_suits_git_am, pieces)):
-        return Applied(tree, series=b"".join(pieces))
-    return Applied(tree, series=_as_one_mail(git, onto, tree, name))
+        return Applied(tree, series=b"".join(pieces), subject=subject)
+    return Applied(tree, series=_as_one_mail(git, onto, tree, name), subject=subject)
+
+
+def _subject_of(mail: bytes) -> str:
+    from email import parser, policy  # slow to import
+
+    headers = parser.BytesHeaderParser(policy=policy.default).parsebytes(mail.partition(b"\n\n")[0])
+    return re.sub(r"^\[[^]]*PATCH[^]]*\] *", "", str(headers.get("Subject", "")))
 
 
 def _suits_git_am(piece: bytes) -> bool:
@@ -54,11 +64,16 @@ def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) ->
     tree = merge(git, fork, tip, onto, name)
     commits = f"{fork}..{tip}"
     fork_tree, onto_tree = git.trees_of(fork, onto)
+    subjects = git.fields("log", "-2", "-z", "--no-merges", "--format=%s", commits, "--")
+    subject = subjects[0] if len(subjects) == 1 else ""
     if fork_tree == onto_tree and not git("rev-list", "--merges", "-1", commits):
-        return Applied(tree, series=git.raw("format-patch", "--stdout", *_PLAIN_MAILS, commits))
+        series = git.raw("format-patch", "--stdout", *_PLAIN_MAILS, commits)
+        return Applied(tree, series=series, subject=subject)
     author = git("log", "-1", "--format=%an <%ae>", tip, "--")
     message = git("log", "--reverse", "--no-merges", "--format=%B", commits, "--")
-    return Applied(tree, series=_as_one_mail(git, onto, tree, message or name, author))
+    return Applied(
+        tree, series=_as_one_mail(git, onto, tree, message or name, author), subject=subject
+    )
 
 
 def apply_work(git: Repository, work: WorkInProgress, onto: str, name: str) -> Applied:
@@ -123,7 +138,7 @@ def without_settings(git: Repository, applied: Applied, onto: str, name: str) ->
     tree = _with_settings_of(git, onto, applied.tree)
     if tree == applied.tree:
         return applied
-    return Applied(tree, series=_as_one_mail(git, onto, tree, name))
+    return applied._replace(tree=tree, series=_as_one_mail(git, onto, tree, name))
 
 
 def _with_settings_of(git: Repository, commit: str, tree: str) -> str:

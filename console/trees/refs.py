@@ -144,6 +144,21 @@ class Refs:
         tips = [self.branches[copy].commit for copy in copies if copy in self.branches]
         return list(dict.fromkeys(tips))
 
+    def local_branches(self) -> list[str]:
+        """The one with the newest commit first."""
+        options = ["--sort=-committerdate", "--format=%(refname:lstrip=2)"]
+        return self.git("for-each-ref", *options, "refs/heads").split()
+
+    def is_default(self, branch: str) -> bool:
+        return branch in self._names_of_default(branch)
+
+    def newest_default(self, branch: str) -> str | None:
+        """Of the copies of the default branch, one that no other is ahead of."""
+        tips = self._tips_of_default(branch)
+        if len(tips) > 1:
+            tips = self.git("merge-base", "--independent", *tips).split()
+        return tips[0] if tips else None
+
     def _latest_shared(self, tip: str, others: list[str]) -> str | None:
         return self.git.attempt("merge-base", tip, *others) if others else None
 

@@ -20,10 +20,16 @@ STORE_MARK = "console.in-use"
 _CACHES = ("__pycache__", ".pytest_cache", ".venv")
 
 
+def is_remote(anchor: Path, repo: str) -> bool:
+    return bool(
+        _URL.match(repo) or (_HOST_AND_PATH.match(repo) and not os.path.exists(anchor / repo))
+    )
+
+
 def open_repository(anchor: Path, repo: str = "") -> Repository:
     """With no `repo`, the one around the anchor, or else around the current folder."""
     _require_git()
-    if _URL.match(repo) or (_HOST_AND_PATH.match(repo) and not os.path.exists(anchor / repo)):
+    if is_remote(anchor, repo):
         return _clone(repo)
     places = [anchor / Path(repo).expanduser()] if repo else [anchor, Path.cwd()]
     for place in places:

@@ -6,15 +6,17 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from textual import on
+from textual import events, on
 from textual.app import App, SuspendNotSupported, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
@@ -22,11 +24,16 @@ from textual.screen import Screen
 from console import home
 from console.base.files import read_json, write_json
 from console.base.secrets import Secrets
-from console.base.text import counted, plain
+from console.base.text import counted, one_line, plain, shorten
 from console.errors import ConsoleError
+from console.report import wording
 from console.run.control.controller import Controller
+from console.run.control.routes import Routes
+from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan
-from console.run.store.runs import StoredRun, all_runs
+from console.run.store.index.listing import Listed
+from console.run.store.index.results import remember
+from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui.background import Delivery, deliver, in_background
 from console.tui.screens.base import Page
@@ -35,6 +42,8 @@ from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
 from console.tui.screens.run import RunScreen
 
+T = TypeVar("T")
+SETTLING_SECONDS = 10
 _MOVEMENT = re.compile("scroll|page|move|cursor|first|last")
 
 
@@ -83,6 +92,9 @@ class ConsoleApp(App[str]):
         self._run = run
         self._settings = home.config_dir() / "app.json"
         self.live: dict[str, Controller] = {}
+        self.is_untouched = True  # no key has been pressed yet
+        self._opened = time.time()
+        self._taken_up: set[str] = set()
         self.prompter = AppPrompter(self)
         self.animation_level = "none"
 
@@ -93,10 +105,6 @@ class ConsoleApp(App[str]):
         if theme in self.available_themes:
             self.theme = theme
         self.watch(self, "theme", self._remember_theme, init=False)
-        for run in all_runs():
-            if run.brief is None:
-                with contextlib.suppress(ConsoleError):
-                    self.follow(run)
         self.push_screen(HomeScreen())
         if self._recipe:
             self.push_screen(LaunchScreen(self._recipe))
@@ -117,19 +125,49 @@ class ConsoleApp(App[str]):
             self.live[run.id] = Controller(run, self.prompter, secrets).start()
         return self.live[run.id]
 
-    def launch(self, plan: Plan, replacing: Page) -> None:
+    def take_up(self, unfinished: list[Listed]) -> None:
+        """Once each. A run that is only moments old is left to the console that is starting it."""
+        cutoff = max(self._opened, time.time() - SETTLING_SECONDS)
+        runs = []
+        for listed in reversed(unfinished):
+            if listed.created < cutoff and listed.id not in self._taken_up:
+                self._taken_up.add(listed.id)
+                with contextlib.suppress(ConsoleError):
+                    runs += [StoredRun(listed.path)] * (listed.id not in self.live)
+        self._follow_together(runs, secrets={})
+
+    def _follow_together(self, runs: list[StoredRun], secrets: dict[str, Secrets]) -> None:
+        routes = Routes()
+        for run in runs:
+            self._taken_up.add(run.id)
+            with contextlib.suppress(ConsoleError):  # its row says that it is damaged
+                controller = Controller(run, self.prompter, secrets.get(run.id), routes)
+                self.live[run.id] = controller.start()
+
+    def _stored(self, save: Callable[[], T]) -> T | None:
         try:
-            run = plan.save()
+            return save()
         except ConsoleError as error:
-            replacing.complain(str(error))
-            return
+            text = str(error)
         except OSError as error:
-            replacing.complain(
+            text = (
                 f"The run could not be stored: {error}. Free some space, as with `console clean`."
             )
-            return
-        self.follow(run, plan.secrets)
-        if self.screen is replacing:
+        self.notify(text, severity="error", timeout=12)
+        return None
+
+    def start(self, plan: Plan) -> StoredRun | None:
+        if run := self._stored(plan.save):
+            self._taken_up.add(run.id)
+            self.follow(run, plan.secrets)
+        return run
+
+    def start_batch(self, plan: BatchPlan) -> None:
+        secrets = {one.manifest.id: one.secrets for one in plan.plans}
+        self._follow_together(self._stored(plan.save) or [], secrets)
+
+    def launch(self, plan: Plan, replacing: Page) -> None:
+        if (run := self.start(plan)) and self.screen is replacing:
             self.switch_screen(RunScreen(run))
 
     def show_run(self, run: StoredRun) -> None:
@@ -147,9 +185,19 @@ class ConsoleApp(App[str]):
 
     def _tell_ending(self, state: RunState) -> None:
         run = state.run
+        news = f"{wording.verdict(state)}: {run.manifest.heading}. {wording.overview(state)}"
         in_view = [screen.run.id for screen in self.screen_stack if isinstance(screen, RunScreen)]
-        if run.id not in in_view:
-            self.notify(f"{run.manifest.title}: {state.colour}. {run.outcomes_in_words}")
+        if run.id not in in_view and not isinstance(self.screen, HomeScreen):  # Home shows it
+            self.notify(news)
+        if self._driver and not self.is_headless:
+            # A desktop notification where the terminal has them. The bell marks a window in tmux.
+            self._driver.write(f"\x1b]9;{self.TITLE}: {shorten(one_line(plain(news)), 200)}\x07")
+        self.bell()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self.is_untouched = False
+        await super().on_event(event)
 
     @on(Delivery)
     def _take_delivery(self, delivery: Delivery) -> None:
@@ -158,15 +206,28 @@ class ConsoleApp(App[str]):
     def edit(self, path: Path) -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         command = f"{editor} {shlex.quote(str(path.absolute()))}"
-        try:
-            with self.suspend():
-                code = subprocess.call(command, shell=True)
-        except SuspendNotSupported:
-            code = subprocess.call(command, shell=True, stdin=subprocess.DEVNULL)
+        code = self._in_terminal(command)
         if code:
             self.notify(
                 f"{editor} exited with code {code}. Set $EDITOR to your editor.", severity="error"
             )
+
+    def open_shell(self, arguments: list[str]) -> None:
+        """The screen returns at once, so an error is left in sight until the user has read it."""
+        shell = shlex.join([sys.executable, "-P", "-m", "console", *arguments])
+        self._in_terminal(
+            f"{shell}; [ $? != 2 ] || {{ echo 'Enter returns to the app.'; read _; }}"
+        )
+
+    def _in_terminal(self, command: str) -> int:
+        handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the command
+        try:
+            with self.suspend():
+                return subprocess.call(command, shell=True)
+        except SuspendNotSupported:
+            return subprocess.call(command, shell=True, stdin=subprocess.DEVNULL)
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
     def copy_to_clipboard(self, text: str) -> None:
         """The terminal's own way works over SSH too, but macOS's Terminal lacks it."""
@@ -218,9 +279,10 @@ class ConsoleApp(App[str]):
                 farewell = []
                 for controller in running:
                     controller.leave()
-                    run_id = controller.run.id
-                    farewell.append(f"Run {run_id} goes on: `console attach {run_id}` follows it.")
-                self.exit("\n".join(farewell))
+                    name = controller.run.manifest.batch or controller.run.id
+                    what = "Batch" if controller.run.manifest.batch else "Run"
+                    farewell.append(f"{what} {name} goes on: `console attach {name}` follows it.")
+                self.exit("\n".join(dict.fromkeys(farewell)))
 
         def exit_once_stopped() -> None:
             if not any(controller.is_active for controller in running):
@@ -240,4 +302,5 @@ class ConsoleApp(App[str]):
 def _judge_and_save(run: StoredRun) -> RunState:
     state = RunState(run)
     state.save_brief()
+    remember(state)
     return state

@@ -11,8 +11,10 @@ from typing import NamedTuple, TypeVar
 from textual.message import Message
 from textual.widget import Widget
 
+from console.judge.answer import TrialKey
 from console.model.vocabulary import Colour
 from console.report import wording
+from console.report.next_steps import next_step
 from console.report.views.log_index import LogIndex
 from console.report.views.pace import Pace
 from console.report.views.table import Table
@@ -21,6 +23,7 @@ from console.run.store.state import JobState, RunningTest, RunState
 from console.tui.background import attempt
 
 TICK_SECONDS = 0.04
+BUNDLE_HINT = "This is a bundle. r repeats it on a host of yours."
 T = TypeVar("T")
 
 
@@ -43,6 +46,7 @@ class Overview(NamedTuple):
     total: int
     time_left: str
     notices: list[str]
+    next_steps: dict[TrialKey, str]
     table: Table
 
 
@@ -130,7 +134,12 @@ class Feed(threading.Thread):
             done=done,
             total=total,
             time_left=self._pace.time_left(done, total),
-            notices=state.halt_details() + state.notices(),
+            notices=[BUNDLE_HINT] * state.run.is_bundle + state.halt_details() + state.notices(),
+            next_steps={
+                answer.key: next_step(state, answer)
+                for answer in state.judgement.answers
+                if answer.colour is not Colour.PENDING
+            },
             table=Table(state.judgement.answers, needle),
         )
 

@@ -29,6 +29,7 @@ from .job.processes import (
     own_children,
     stop_ignoring_signals,
 )
+from .job.turn import in_turn
 from .loop import JobLoop
 from .setup import set_up
 
@@ -99,7 +100,7 @@ def _finish_job(context: JobContext) -> None:
 
 def _run(context: JobContext) -> ev.JobHalted | None:
     try:
-        with set_up(context, reuses_kernels=True) as (workspace, slots):
+        with in_turn(context), set_up(context, reuses_kernels=True) as (workspace, slots):
             JobLoop(context, workspace, slots).run()
             workspace.keep_kernels()
     except Halt as halt:

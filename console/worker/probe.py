@@ -10,6 +10,8 @@ from ..protocol import calls
 from .devices.check import check_devices
 from .devices.inventory import take_inventory
 from .devices.leases import with_holder
+from .job.quiet import work_lock
+from .job.stopping import waiting_room
 from .workspace import installed
 from .workspace.loan import awaits_restoring
 
@@ -27,4 +29,6 @@ def probe(call: calls.Probe) -> calls.HostFacts:
         checkout_is_borrowed=bool(call.checkout) and awaits_restoring(call.checkout),
         system=f"{system.sysname} {system.release} {system.machine}",
         checks=check_devices(inventory.devices, call.lock_dir) if call.checks_devices else [],
+        working=work_lock(call.lock_dir).holders(),
+        waiting=waiting_room(call.lock_dir).holders(),
     )

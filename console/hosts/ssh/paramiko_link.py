@@ -170,6 +170,10 @@ class ParamikoLink:
                 self._transport.close()
                 return
 
+    @property
+    def is_open(self) -> bool:
+        return self._transport.is_active()
+
     def open(self) -> ChannelStream:
         try:
             channel = self._transport.open_session()

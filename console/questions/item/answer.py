@@ -91,7 +91,21 @@ class ItemAnswer(Answer):
         return f"{self.outcome} (enabled)" if self._is_enabled else self.outcome
 
     @property
+    def has_other_error_after(self) -> bool:
+        """Whether `other_error` is about the patched side, and not about the before side."""
+        if self.reason is not Reason.OTHER_ERROR:
+            return False
+        return all(map(self._differs_after, (t for t in self.tests if t.reason is self.reason)))
+
+    def _differs_after(self, test: JudgedTest) -> bool:
+        if test.reason is not Reason.OTHER_ERROR or not self.question.trigger:
+            return False
+        return not test.sides.before.failed or any(t.sides.before.shows_expect for t in self.tests)
+
+    @property
     def sentence(self) -> str:
+        if self.has_other_error_after:
+            return wording.OTHER_ERROR_AFTER
         sentence = wording.sentence(self.verdict, self._is_enabled)
         if self.regression.broken_by:
             sentence += f" {wording.on_suspects('Broken', self.regression.suspects)}"
@@ -111,13 +125,16 @@ class ItemAnswer(Answer):
         return [self._row(test) for test in self.tests]
 
     def _row(self, test: JudgedTest) -> Row:
+        sentence = wording.sentence(test.verdict, test.is_enabled)
+        if self._differs_after(test):
+            sentence = wording.OTHER_ERROR_AFTER
         return Row(
             test=test.id,
             before=test.sides.before,
             after=test.sides.patched,
             verdict=test.outcome,
             reason=test.reason,
-            sentence=wording.sentence(test.verdict, test.is_enabled),
+            sentence=sentence,
             colour=self._colour_in_ci(test),
             mark=self._mark(test),
             rank=[*_ROWS_SHOWN_FIRST, test.outcome].index(test.outcome),
@@ -152,10 +169,9 @@ class ItemAnswer(Answer):
         remarks += wording.on_missed_checks(self.tests)
         remarks += wording.on_moves(self.tests)
         remarks += wording.on_wedges(self.wedges)
+        remarks += wording.on_trigger(self.question.trigger, self.tests)
         remarks += wording.on_expect_after(self.tests)
         remarks += wording.on_chance(self.tests)
-        if self.outcome is Outcome.TEST_CHANGED:
-            remarks.append("If the test itself was wrong, say so with `fix_in_test = true`.")
         if self.outcome is Outcome.NOT_REPRODUCED:
             remarks.append(wording.on_clean_runs(self.tests))
         remarks += wording.on_the_past(self.past)

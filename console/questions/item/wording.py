@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from ...base.text import counted, listed
+import posixpath
+
+from ...base.text import listed
 from ...judge import chance
-from ...judge.wording import REASONS, brief
+from ...judge.wording import REASONS, brief, count_each
 from ...model.events import DeviceWedged
 from ...model.job import Question
 from ...model.vocabulary import Flag, Outcome, Reason, Status
@@ -55,6 +57,9 @@ FLAGS = {
     ),
 }
 _ENABLED = "The patch enables the test, and it passes."
+OTHER_ERROR_AFTER = (
+    "With the patch and the trigger it fails with another error than the reported one."
+)
 MAX_TESTS_NAMED = 10
 
 
@@ -72,16 +77,10 @@ def on_flags(flags: list[Flag]) -> list[str]:
 
 def on_missed_checks(tests: list[JudgedTest]) -> list[str]:
     idle = [test for test in tests if test.reason is Reason.CHECK_NOT_MADE]
-    remarks = [
+    return [
         f"With the patch, `{test.id}` leaves out {listed(list(test.sides.missed_checks), 3)}."
         for test in idle[:MAX_TESTS_NAMED]
     ]
-    if remarks:
-        remarks.append(
-            "If the fix rightly avoids that check, make the check unconditional in the patch, "
-            "and set `fix_in_test = true`."
-        )
-    return remarks
 
 
 def on_moves(tests: list[JudgedTest]) -> list[str]:
@@ -98,6 +97,19 @@ def on_wedges(wedges: list[DeviceWedged]) -> list[str]:
         shown = f", which shows in `{wedge.victim}`" if wedge.victim else ""
         by_culprit[wedge.culprit] = f"`{wedge.culprit}` wedges the device{shown}: {wedge.message}"
     return list(by_culprit.values())
+
+
+def on_trigger(trigger: str, tests: list[JudgedTest]) -> list[str]:
+    if not trigger:
+        return []
+    remark = f"The trigger is `{posixpath.basename(trigger)}`."
+    sides = [test.sides.untriggered for test in tests if test.counts and test.sides.untriggered]
+    if ran := [brief(side) for side in sides if side.results]:
+        result = ran[0] if len(sides) == 1 else count_each(f"× {one}" for one in ran)
+        remark += f" With the patch and no trigger: {result}."
+    elif any(test.sides.patched for test in tests):
+        remark += " The patch has not run without it."
+    return [remark]
 
 
 def on_expect_after(tests: list[JudgedTest]) -> list[str]:
@@ -122,18 +134,23 @@ def on_chance(tests: list[JudgedTest]) -> list[str]:
         remark = f"`{test.id}`: {counts} failed, p = {test.sides.p_value:.2g}."
         for name, side in (("with", after), ("without", before)):
             if side.passed:
-                remark += f" The rate {name} the patch is at most {_highest_rate(side.runs)} (95%)."
+                remark += (
+                    f" With 95% confidence, the rate {name} the patch "
+                    f"is at most {_highest_rate(side.runs)}."
+                )
         remarks.append(remark)
     return remarks
 
 
 def on_clean_runs(tests: list[JudgedTest]) -> str:
     runs = min(test.sides.before.runs for test in tests if test.outcome is Outcome.NOT_REPRODUCED)
-    return (
-        f"{counted(runs, 'clean run')} could have missed a failure "
-        f"as frequent as {_highest_rate(runs)} (95%). "
-        f"Ruling out 1% takes {chance.runs_to_rule_out(0.01)} runs."
-    )
+    shown = "One clean run says little about a failure that comes and goes."
+    if runs > 1:
+        shown = (
+            f"With 95% confidence, {runs} clean runs show only that the failure rate "
+            f"is at most {_highest_rate(runs)}."
+        )
+    return f"{shown} Ruling out 1% takes {chance.runs_to_rule_out(0.01)} runs."
 
 
 def on_the_past(past: Past) -> list[str]:

@@ -3,16 +3,22 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from console.base.text import counted, cut_middle, shorten
+from console.base.text import counted, cut_middle, short_hashes, shorten
 from console.judge.answer import Answer, Layout, Row
 from console.judge.estimate import Estimate
 from console.judge.tally import Tally
-from console.judge.wording import MARKS, brief
+from console.judge.wording import MARKS, brief, count_each
 from console.model.file_kinds import is_test_module
 from console.model.vocabulary import Colour, Status
 from console.questions.table import KINDS, kind_of
 from console.report import diffs
-from console.report.markdown.cells import HostColumn, authors_notes, patch_cell, side_cell
+from console.report.markdown.cells import (
+    HostColumn,
+    authors_notes,
+    patch_cell,
+    question_cell,
+    side_cell,
+)
 from console.report.markdown.escape import block, code, folded, name, prose, table
 from console.report.markdown.limits import Limits
 from console.run.store.review import reviews_by_question
@@ -20,6 +26,7 @@ from console.run.store.state import RunState
 
 MAX_OUTPUT_LENGTH = 3000
 MAX_SIDE_NOTES = 10
+MAX_BYSTANDERS = 3
 
 
 class _Traced(NamedTuple):
@@ -51,18 +58,24 @@ class AnswerWriter:
         self._reviews = reviews_by_question(state.run)
         self._written: set[object] = set()
 
-    def blocks(self) -> Iterator[str]:
-        judgement, limits = self._state.judgement, self._limits
-        for answer in judgement.answers:
-            if answer.layout is Layout.TESTS and limits.rows:
-                yield from self._section_of_tests(answer)
-        for answer in _worst_first(judgement.answers, Layout.CASES)[: limits.answers // 2]:
+    def blocks(self, answers: list[Answer]) -> Iterator[str]:
+        limits = self._limits
+        for answer in _worst_first(answers, Layout.TESTS) if limits.rows else []:
+            yield from self._section_of_tests(answer)
+        for answer in _worst_first(answers, Layout.CASES)[: limits.answers // 2]:
             yield from self._section_of_cases(answer)
-        for answer in _worst_first(judgement.answers, Layout.CHANGES)[: limits.answers // 2]:
-            yield from self._section_of_changes(answer)
+        sweeps = _worst_first(answers, Layout.CHANGES)[: limits.answers // 2]
+        quiet = [one for one in sweeps if one.colour is Colour.GREEN and not one.remarks()]
+        for answer in sweeps:
+            if answer not in quiet or len(quiet) == 1:
+                yield from self._section_of_changes(answer)
+        if len(quiet) > 1:  # as for each part of a stack, on each host
+            sections = [block for answer in quiet for block in self._section_of_changes(answer)]
+            yield folded(f"{len(quiet)} sweeps with no new failure", *sections)
         for kind in KINDS:
-            if answers := _worst_first(judgement.of_kind(kind), Layout.LINE):
-                yield from self._table_of_lines(answers[: limits.answers // 4])
+            of_kind = [answer for answer in answers if answer.question.kind == kind]
+            if lines := _worst_first(of_kind, Layout.LINE):
+                yield from self._table_of_lines(lines[: limits.answers // 4])
 
     # The layouts
 
@@ -70,13 +83,22 @@ class AnswerWriter:
         yield self._heading(answer, answer.headline)
         yield from self._detail(answer)
         rows, note_on_the_rest = self._rows(answer)
+        bystanders = list(filter(_passed_on_both_sides, rows))
+        if len(bystanders) == len(rows) <= MAX_BYSTANDERS:  # they are all that there is to see
+            bystanders = []
+        heads = ["Test", "Before", "After", "Outcome"]
         if any(row.before and row.before.status is not Status.NOT_RUN for row in rows):
-            yield table(["Test", "Before", "After", "Outcome"], map(_cells_of_test, rows))
+            if leading := [row for row in rows if not (bystanders and _passed_on_both_sides(row))]:
+                yield table(heads, map(_cells_of_test, leading))
             yield note_on_the_rest
         yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
         if self._is_new("notes", answer.question.key):
             yield authors_notes(answer.notes, self._limits.notes_length)
         yield self._test_edits(answer)
+        if bystanders:
+            title = f"{counted(len(bystanders), 'test')} passed on both sides"
+            yield folded(title, table(heads, map(_cells_of_test, bystanders)))
+        yield self._trigger(answer)
         yield self._traces(_Traced.both_sides_of(rows))
 
     def _section_of_changes(self, answer: Answer) -> Iterator[str]:
@@ -86,14 +108,18 @@ class AnswerWriter:
             return
         yield from self._detail(answer)
         rows, note_on_the_rest = self._rows(answer)
-        if rows:
-            yield table(["Test", "Class", "Before", "After"], map(_cells_of_change, rows))
-            yield note_on_the_rest
+        heads = ["Test", "Class", "Before", "After"]
+        not_green = [row for row in rows if row.colour is not Colour.GREEN]
+        if not_green:
+            yield table(heads, map(_cells_of_change, not_green))
         yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
         yield self._test_edits(answer)
+        if green := [row for row in rows if row.colour is Colour.GREEN]:
+            title = f"Not held against the patch: {count_each(row.verdict for row in green)}"
+            yield folded(title, table(heads, map(_cells_of_change, green)))
+        yield note_on_the_rest
         if answer.why and self._limits.traces and self._is_new("why", answer.question.key):
             yield folded("Why these tests", "\n".join(f"- {prose(one)}" for one in answer.why))
-        not_green = [row for row in rows if row.colour is not Colour.GREEN]
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
 
     def _section_of_cases(self, answer: Answer) -> Iterator[str]:
@@ -148,18 +174,16 @@ class AnswerWriter:
         return is_new
 
     def _heading(self, answer: Answer, result: str) -> str:
-        title = name(answer.question.name)
-        if not kind_of(answer.question).is_about_a_bug:
-            title = f"{answer.question.kind.capitalize()} {title}"
+        title = question_cell(answer.question)
         if answer.patch:
-            title += f" with {code(answer.patch)}"
+            title += f" with {patch_cell(answer.patch)}"
         if self._hosts.is_shown:
             title += f" on {name(answer.host)}"
         return f"### {title}: {result}"
 
     def _detail(self, answer: Answer) -> Iterator[str]:
         first_line, _, output = answer.detail.partition("\n")
-        yield prose(first_line)
+        yield prose(short_hashes(first_line))
         room = min(self._limits.diff_length, MAX_OUTPUT_LENGTH)
         if output and room and self._is_new("detail", output):
             yield block(cut_middle(output, room), "diff" if output.startswith("--- ") else "")
@@ -203,6 +227,16 @@ class AnswerWriter:
             return f"{title}:\n\n{diff}"
         return folded(title, diff)
 
+    def _trigger(self, answer: Answer) -> str:
+        """A run from before triggers were stored has only the name."""
+        trigger, room = answer.question.trigger, self._limits.diff_length
+        if not (
+            trigger in self._state.manifest.triggers and room and self._is_new("trigger", trigger)
+        ):
+            return ""
+        diff = self._state.run.diff(trigger, is_trigger=True)
+        return folded("The trigger", block(shorten(diff, room), "diff"))
+
     def _traces(self, traced: list[_Traced]) -> str:
         blocks: list[str] = []
         for test, side_name, side in traced:
@@ -219,6 +253,13 @@ class AnswerWriter:
 def _worst_first(answers: list[Answer], layout: Layout) -> list[Answer]:
     in_layout = [answer for answer in answers if answer.layout is layout]
     return sorted(in_layout, key=lambda answer: answer.colour is Colour.GREEN)
+
+
+def _passed_on_both_sides(row: Row) -> bool:
+    """One that has a reason did so, and is still in doubt."""
+    return bool(
+        row.before and row.before.passed and row.after and row.after.passed and not row.reason
+    )
 
 
 def _cells_of_test(row: Row) -> list[str]:

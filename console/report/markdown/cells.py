@@ -1,10 +1,13 @@
 """Pieces that several parts of the summary share."""
 
 from console.authoring.github import parse_issue
-from console.base.text import shorten
+from console.base.text import short_hashes, shorten
+from console.judge.answer import Answer
 from console.judge.tally import Tally
-from console.judge.wording import brief
-from console.report.markdown.escape import code, name, quoted
+from console.judge.wording import MARKS, brief
+from console.model.job import Question
+from console.questions.table import kind_of
+from console.report.markdown.escape import code, name, prose, quoted
 from console.run.store.state import RunState
 
 MAX_KINDS_OF_ERROR = 4
@@ -33,8 +36,19 @@ def side_cell(side: Tally | None) -> str:
     return brief(side)
 
 
+def outcome_cell(answer: Answer) -> str:
+    headline = prose(answer.headline)
+    return f"{MARKS[answer.colour]} **{headline}**" if answer.counts else headline
+
+
+def question_cell(question: Question) -> str:
+    if kind_of(question).is_about_a_bug:
+        return name(question.name)
+    return f"{question.kind.capitalize()} {name(question.name)}"
+
+
 def patch_cell(patch: str | None) -> str:
-    return code(patch or "") or "–"
+    return code(short_hashes(patch or "")) or "–"
 
 
 def authors_notes(markdown: str, limit: int) -> str:

@@ -2,39 +2,95 @@
 
 from collections.abc import Iterator
 
-from console.base.text import counted, shorten
+from console.base.text import counted, short_hashes, shorten
 from console.model.events import HostDescribed
 from console.model.job import FileChange, Patch
 from console.questions.item.hunks import HunkAnswer
 from console.report.loaded_modules import loaded_modules
+from console.report.markdown.cells import patch_cell
 from console.report.markdown.escape import block, code, folded, name, prose, table
 from console.report.markdown.limits import Limits
-from console.report.wording import describe_device
+from console.report.repeating import plain_commands, portable_recipe
+from console.report.wording import describe_device, describe_size
 from console.run.store.state import JobState, RunState
 
 MAX_FILES = 50
+MAX_COMMANDS = 20
+MAX_COMMAND = 4000  # characters
 MAX_MODULES = 100
 MAX_TESTS_OF_HUNK = 5
 MAX_ARTIFACTS = 10
 
 
 def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
-    if limits.rows and state.manifest.patches:
+    manifest = state.manifest
+    patches = [_with_yardsticks(patch, state) for patch in manifest.patches if limits.rows]
+    if patches:
         yield "### Patches"
-        for patch in state.manifest.patches:
-            yield from _patch(_with_yardsticks(patch, state), limits)
-            hunks = [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]
-            if hunks:
-                yield "With each hunk left out in turn:"
+        yield "\n".join(f"- {_about(patch)}" for patch in patches)
+        for patch in patches:
+            if hunks := [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]:
+                yield f"With each hunk of {patch_cell(patch.name)} left out in turn:"
                 rows = map(_cells_of_hunk, hunks[: limits.rows])
                 yield table(["File", "Hunk", "Result", "By"], rows)
+    yield "### To run it again"
+    yield from _plain_commands(state, limits)
+    yield _recipe(state, limits)
+    yield _files(patches, limits)
     if limits.rows:
-        yield "### Ran on"
-        yield "\n".join(line for job in state.main_jobs for line in _host(job, limits))
+        hosts = "\n".join(line for job in state.main_jobs for line in _host(job, limits))
+        yield folded("Ran on", hosts)
     if limits.traces:
         yield _what_was_loaded(state)
-    yield f"Run {code(state.manifest.id)}. To run it again:"
-    yield block(shorten(state.manifest.command, 4000), "sh")
+
+
+def _plain_commands(state: RunState, limits: Limits) -> Iterator[str]:
+    commands = plain_commands(state)
+    # Half a command would run, and run something else.
+    shown = [one for one in commands if len(one) <= MAX_COMMAND][
+        : min(limits.rows + 1, MAX_COMMANDS)
+    ]
+    if not shown:
+        return
+    where = f"At {code(state.manifest.base[:12])}"
+    if "folder" in state.manifest.recipe:  # its commit is the console's own
+        where = "In the project's folder"
+    if state.manifest.patches:
+        where += ", without and with the patch"
+    questions = [answer.question for answer in state.judgement.answers]
+    needs = {
+        "the base patches": state.manifest.base_patches,
+        "the patch's tests on both sides": any(
+            row.before_has_new_tests for item in state.judgement.items for row in item.rows()
+        ),
+        "the trigger": any(question.trigger for question in questions),
+        "the skips lifted": any(question.unskip for question in questions),
+        "a build of each side": any(job.job.host.build for job in state.main_jobs),
+        "the patch's files in the installed package": any(
+            job.job.host.overlay and job.job.patches for job in state.main_jobs
+        ),
+    }
+    if needed := [what for what, is_needed in needs.items() if is_needed]:
+        where += f" (it needs {', '.join(needed)})"
+    yield f"{where}:"
+    yield block("\n".join(shown), "sh")
+    if len(shown) < len(commands):
+        yield f"_And {counted(len(commands) - len(shown), 'more command')}._"
+
+
+def _recipe(state: RunState, limits: Limits) -> str:
+    manifest = state.manifest
+    blocks = [
+        f"Run {code(manifest.id)} came from:",
+        block(shorten(manifest.command, 4000), "sh"),
+    ]
+    recipe = portable_recipe(manifest)
+    if len(recipe) > limits.diff_length:
+        return folded("The command", *blocks)
+    advice = (
+        "To repeat it, save this in your clone, and give it to `console run` with your `--host`."
+    )
+    return folded("The recipe, without its hosts", advice, block(recipe, "toml"), *blocks)
 
 
 def _with_yardsticks(patch: Patch, state: RunState) -> Patch:
@@ -45,22 +101,32 @@ def _with_yardsticks(patch: Patch, state: RunState) -> Patch:
     return patch._replace(files=files)
 
 
-def _patch(patch: Patch, limits: Limits) -> Iterator[str]:
-    about = f"{code(patch.name)}: {prose(patch.source)}"
+def _about(patch: Patch) -> str:
+    about = f"{patch_cell(patch.name)}: {prose(short_hashes(patch.source))}"
+    if patch.subject:
+        about += f", “{prose(shorten(patch.subject, 200))}”"
     if patch.on:
-        about += f", on {code(patch.on)}"
+        about += f", on {patch_cell(patch.on)}"
     if patch.problem:
-        yield f"{about}. {prose(patch.detail)}"
-        return
+        return f"{about}. {prose(short_hashes(patch.detail))}"
+    return f"{about}; {describe_size(_files_of(patch))}."
+
+
+def _files_of(patch: Patch) -> list[FileChange]:
     by_path: dict[str, FileChange] = {}
     for file in patch.files:  # one that is both code and test comes twice
         by_path.setdefault(file.path, file)
-    files = list(by_path.values())
-    added = sum(file.added for file in files)
-    removed = sum(file.removed for file in files)
-    yield f"{about}; {counted(len(files), 'file')}, +{added} −{removed}."
-    yield table(
-        ["File", "Kind", "Lines"], map(_cells_of_file, files[: min(limits.rows, MAX_FILES)])
+    return list(by_path.values())
+
+
+def _files(patches: list[Patch], limits: Limits) -> str:
+    rows = [
+        [patch_cell(patch.name), *_cells_of_file(file)]
+        for patch in patches
+        for file in _files_of(patch)[: min(limits.rows, MAX_FILES)]
+    ]
+    return (
+        folded("The files changed", table(["Patch", "File", "Kind", "Lines"], rows)) if rows else ""
     )
 
 
@@ -115,7 +181,9 @@ def _what_was_loaded(state: RunState) -> str:
             if described := job.evidence.described:
                 path = path.replace(described.tree, "$CONSOLE_TREE", 1)
             sha256 = code(module.sha256[:12])
-            rows.append([name(job.name), name(side), code(module.name), code(path), sha256])
+            rows.append(
+                [name(job.name), name(short_hashes(side)), code(module.name), code(path), sha256]
+            )
     if not rows:
         return ""
     heads = ["Host", "Side", "Module", "File", "SHA-256"]

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from console.base.text import plain, shorten
 
-_SPECIAL = re.compile(r"[\\`*\[\]#~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+MAX_PADDED = 44
+_SPECIAL = re.compile(r"[\\`*\[\]~$]|#(?![A-Za-z0-9])|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _SPAN = re.compile(r"`([^`\n]+)`")
+_TITLE = re.compile(r"[\w#:,.()' -]+ [\w#:,.()' -]+")
 _MENTION = re.compile(r"(\S*@\S+)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
@@ -44,9 +46,11 @@ def _escaped(text: str) -> str:
 
 
 def name(text: str) -> str:
-    """Plain where it can be, and code where it would need escapes."""
+    """Plain where it can be. One that would need escapes is code, unless it reads as a title."""
     text = shorten(_one_line(text), 200)
-    return text if _escaped(text) == text else code(text)
+    if _escaped(text) == text:
+        return text
+    return prose(text) if _TITLE.fullmatch(text) else code(text)
 
 
 def prose(text: str) -> str:
@@ -71,11 +75,18 @@ def quoted(markdown: str) -> str:
 
 
 def folded(summary: str, *blocks: str) -> str:
-    return "\n\n".join([f"<details><summary>{summary}</summary>", *blocks, "</details>"])
+    """Empty if the blocks are. `summary` is HTML, so it holds no text of a user's."""
+    if not any(blocks):
+        return ""
+    start = f"<details><summary>{summary}</summary>"
+    return "\n\n".join([start, *filter(None, blocks), "</details>"])
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-
-    return "\n".join([line(heads), line(["---"] * len(heads)), *map(line, rows)])
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]], is_aligned: bool = False) -> str:
+    """Aligned, it also reads as plain text in a terminal."""
+    lines = [[cell.replace("|", r"\|") for cell in cells] for cells in (heads, *rows)]
+    lines.insert(1, ["---"] * len(heads))
+    if is_aligned:
+        widths = [min(max(map(len, column)), MAX_PADDED) for column in zip(*lines, strict=True)]
+        lines = [list(map(str.ljust, cells, widths)) for cells in lines]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,67 +1,104 @@
-"""The tables at the top of the summary, with a line for each item."""
+"""The tables with a line for each item, and what to do next."""
 
 from collections.abc import Iterator
 
-from console.judge.wording import MARKS, brief
+from console.base.text import listed, short_hashes
+from console.judge.answer import Answer
+from console.judge.wording import brief
 from console.model.vocabulary import Colour, Outcome, Reproduction
 from console.questions.item.answer import ItemAnswer
-from console.report.markdown.cells import HostColumn, issue_link, patch_cell
+from console.report.markdown.cells import (
+    HostColumn,
+    issue_link,
+    outcome_cell,
+    patch_cell,
+    question_cell,
+)
 from console.report.markdown.escape import code, name, prose, table
 from console.report.markdown.limits import Limits
+from console.report.next_steps import next_step
 from console.run.store.review import item_names
 from console.run.store.state import RunState
 
 Grid = dict[tuple[str, ...], dict[str, str]]  # by a row's first cells, then by column
 
 
-def overview_blocks(state: RunState, limits: Limits) -> Iterator[str]:
-    items = state.judgement.items
-    if not items:
-        return
-    hosts = HostColumn(state)
-    yield from _outcomes(state, hosts, limits)
-    if not limits.rows:
-        return
-    yield from _patches_compared(items, hosts)
-    yield _parts_that_fix(state)
-    yield from _hosts_compared(items)
-    has_several = hosts.is_shown or len({item.question.name for item in items}) > 1
-    if has_several or not state.manifest.patches:
-        yield from _where_the_bug_shows(items, hosts)
+class Overview:
+    def __init__(self, state: RunState, limits: Limits) -> None:
+        self._state = state
+        self._limits = limits
+        self._hosts = HostColumn(state)
 
+    def outcomes(self, answers: list[Answer]) -> Iterator[str]:
+        state, hosts = self._state, self._hosts
+        items = [answer for answer in answers if isinstance(answer, ItemAnswer)]
+        numbers = {item_name: number for number, item_name in enumerate(item_names(state.run), 1)}
+        by_urgency = sorted(items, key=lambda item: item.colour is Colour.GREEN)
+        shown = set(by_urgency[: self._limits.answers])
+        in_full = bool(self._limits.rows)
+        rows = []
+        for item in items:
+            if item not in shown:
+                continue
+            title = name(item.question.name if in_full else item.question.name[-80:])
+            if item.issue and in_full:
+                title += f" ({issue_link(state, item.issue)})"
+            rows.append(
+                [
+                    str(numbers[item.question.name]),
+                    title,
+                    *hosts.cell(item.host),
+                    outcome_cell(item),
+                    patch_cell(item.patch),
+                    _reason_cell(item, in_full),
+                ]
+            )
+        if rows:
+            yield table(["#", "Sub-item", *hosts.head, "Outcome", "Patch", "Reason"], rows)
+        if len(shown) < len(items):
+            yield f"_And {len(items) - len(shown)} more results._"
 
-def _outcome_cell(item: ItemAnswer) -> str:
-    if not item.counts:
-        return item.headline
-    return f"{MARKS[item.colour]} **{item.headline}**"
+    def next_steps(self, answers: list[Answer]) -> Iterator[str]:
+        """Questions that need the same step share a line."""
+        steps: dict[str, dict[str, None]] = {}
+        for answer in answers:
+            if step := next_step(self._state, answer):
+                steps.setdefault(step, {})[question_cell(answer.question)] = None
+        if steps:
+            most = 5 if self._limits.rows else 1
+            yield "**What to do next**"
+            yield "\n".join(
+                f"- {listed(list(names), most)}: {prose(step)}" for step, names in steps.items()
+            )
 
-
-def _outcomes(state: RunState, hosts: HostColumn, limits: Limits) -> Iterator[str]:
-    items = state.judgement.items
-    numbers = {item_name: number for number, item_name in enumerate(item_names(state.run), 1)}
-    by_urgency = sorted(items, key=lambda item: item.colour is Colour.GREEN or not item.counts)
-    shown = set(by_urgency[: limits.answers])
-    in_full = bool(limits.rows)
-    rows = []
-    for item in items:
-        if item not in shown:
-            continue
-        title = name(item.question.name if in_full else item.question.name[-80:])
-        if item.issue and in_full:
-            title += f" ({issue_link(state, item.issue)})"
-        rows.append(
-            [
-                str(numbers[item.question.name]),
-                title,
-                *hosts.cell(item.host),
-                _outcome_cell(item),
-                patch_cell(item.patch),
-                _reason_cell(item, in_full),
-            ]
+    def parts_that_fix(self) -> str:
+        in_a_stack = set()
+        for patch in self._state.manifest.patches:
+            if patch.on:
+                in_a_stack.update([patch.name, patch.on])
+        fixes: dict[str, dict[str, None]] = {}
+        for item in self._state.judgement.items if self._limits.rows else []:
+            if item.patch and item.patch in in_a_stack and item.outcome is Outcome.FIXED:
+                fixes.setdefault(item.patch, {})[name(item.question.name)] = None
+        return " ".join(
+            f"In the stack, {patch_cell(patch)} is the part that fixes {listed(list(names))}."
+            for patch, names in fixes.items()
         )
-    yield table(["#", "Sub-item", *hosts.head, "Outcome", "Patch", "Reason"], rows)
-    if len(shown) < len(items):
-        yield f"_And {len(items) - len(shown)} more results._"
+
+    def comparisons(self) -> Iterator[str]:
+        if self._limits.rows:
+            yield from _patches_compared(self._state.judgement.items, self._hosts)
+            yield from _hosts_compared(self._state.judgement.items)
+
+    def reproduction(self, if_it_leads: bool) -> Iterator[str]:
+        """The table leads where some host tries no patch, since that is all that it was asked."""
+        items = self._state.judgement.items
+        leads = not any(item.patch for item in items) or any(
+            job.job.host.reproduce_only for job in self._state.main_jobs
+        )
+        has_several = self._hosts.is_shown or len({item.question.name for item in items}) > 1
+        if items and self._limits.rows and leads == if_it_leads and (leads or has_several):
+            yield from _where_the_bug_shows(items, self._hosts)
 
 
 def _reason_cell(item: ItemAnswer, in_full: bool) -> str:
@@ -72,7 +109,7 @@ def _reason_cell(item: ItemAnswer, in_full: bool) -> str:
         pieces.append(prose(item.sentence))
     pieces += map(code, item.flags)
     if item.excuse:
-        pieces.append(f"Does not count: {prose(item.excuse)}.")
+        pieces.append(f"Does not count: {prose(short_hashes(item.excuse))}.")
     return " ".join(pieces)
 
 
@@ -86,26 +123,11 @@ def _patches_compared(items: list[ItemAnswer], hosts: HostColumn) -> Iterator[st
     for item in items:
         if item.patch:
             first_cells = (name(item.question.name), *hosts.cell(item.host))
-            grid.setdefault(first_cells, {})[item.patch] = _outcome_cell(item)
+            grid.setdefault(first_cells, {})[item.patch] = outcome_cell(item)
     if any(len(cells) > 1 for cells in grid.values()):
         patches = list(dict.fromkeys(item.patch for item in items if item.patch))
         yield "### Patches compared"
-        yield table(["Sub-item", *hosts.head, *map(code, patches)], _grid_rows(grid, patches))
-
-
-def _parts_that_fix(state: RunState) -> str:
-    in_a_stack = set()
-    for patch in state.manifest.patches:
-        if patch.on:
-            in_a_stack.update([patch.name, patch.on])
-    fixes = []
-    for item in state.judgement.items:
-        if item.patch and item.patch in in_a_stack and item.outcome is Outcome.FIXED:
-            fixes.append((item.patch, item.question.name))
-    return "\n".join(
-        f"- In the stack, {code(patch)} is the part that fixes {name(item_name)}."
-        for patch, item_name in dict.fromkeys(fixes)
-    )
+        yield table(["Sub-item", *hosts.head, *map(patch_cell, patches)], _grid_rows(grid, patches))
 
 
 def _hosts_compared(items: list[ItemAnswer]) -> Iterator[str]:
@@ -115,8 +137,8 @@ def _hosts_compared(items: list[ItemAnswer]) -> Iterator[str]:
     grid: Grid = {}
     for item in items:
         if item.patch:
-            first_cells = (name(item.question.name), code(item.patch))
-            grid.setdefault(first_cells, {})[item.host] = _outcome_cell(item)
+            first_cells = (name(item.question.name), patch_cell(item.patch))
+            grid.setdefault(first_cells, {})[item.host] = outcome_cell(item)
     yield "### Hosts compared"
     yield table(["Sub-item", "Patch", *map(name, hosts)], _grid_rows(grid, hosts))
 

@@ -1,17 +1,20 @@
-"""The summary: verdicts first, then the evidence, within the size of a GitHub comment."""
+"""The summary: what counts comes first, and the rest is folded. It fits a GitHub comment."""
 
 from collections.abc import Iterator
 
+from console.base.text import counted, short_hashes, shorten
 from console.report import wording
 from console.report.markdown.answers import AnswerWriter
 from console.report.markdown.cells import authors_notes, issue_link
 from console.report.markdown.context import context_blocks
-from console.report.markdown.escape import block, code, name, prose
+from console.report.markdown.escape import block, code, folded, name, prose
 from console.report.markdown.limits import STEPS, Limits
-from console.report.markdown.overview import overview_blocks
+from console.report.markdown.overview import Overview
+from console.report.platform import describe_platform
 from console.run.store.state import RunState
 
 MAX_LENGTH = 59_900  # leaves room for the mark that `--post` adds
+MAX_HOSTS = 30
 
 
 def render_markdown(state: RunState) -> str:
@@ -24,8 +27,12 @@ def render_markdown(state: RunState) -> str:
 
 def _blocks(state: RunState, limits: Limits) -> Iterator[str]:
     """Empty ones are dropped."""
-    manifest = state.manifest
-    yield f"## {wording.verdict(state)}: {name(manifest.title)}"
+    manifest, answers = state.manifest, state.judgement.answers
+    counting = [answer for answer in answers if answer.counts] or answers
+    others = [answer for answer in answers if not answer.counts and counting is not answers]
+    overview, writer = Overview(state, limits), AnswerWriter(state, limits)
+
+    yield f"## {wording.verdict(state)}: {prose(shorten(manifest.heading, 200))}"
     yield f"**{prose(wording.overview(state))}**"
     yield _what_was_run(state)
     yield from map(prose, wording.on_scope(state)[: limits.notices + 1])
@@ -34,27 +41,41 @@ def _blocks(state: RunState, limits: Limits) -> Iterator[str]:
             f"_Left out to fit a comment: {limits.left_out}. "
             f"`console export {manifest.id} --format html` has it all._"
         )
-    yield from overview_blocks(state, limits)
+    yield from overview.outcomes(counting)
+    yield overview.parts_that_fix()
+    yield from overview.next_steps(counting)
     yield from _notices(state.notices()[: limits.notices], in_full=bool(limits.traces))
     yield authors_notes(manifest.notes, limits.notes_length)
-    yield from AnswerWriter(state, limits).blocks()
+    yield from overview.reproduction(if_it_leads=True)
+    yield from writer.blocks(counting)
     yield from context_blocks(state, limits)
+    if others and limits.rows:
+        title = f"{counted(len(others), 'further result')}, with no say in the verdict"
+        yield folded(title, *overview.outcomes(others), *writer.blocks(others))
+    if compared := [*overview.comparisons(), *overview.reproduction(if_it_leads=False)]:
+        yield folded("Side by side", *compared)
 
 
 def _what_was_run(state: RunState) -> str:
     manifest = state.manifest
-    text = f"Base {code(manifest.base[:12])} ({prose(manifest.base_subject[:200])})"
+    lines = [
+        f"- On **{name(host)}**: {prose(shorten(describe_platform(state, host), 600))}."
+        for host in state.host_names[:MAX_HOSTS]
+    ]
+    base = f"- Base {code(manifest.base[:12])} ({prose(manifest.base_subject[:200])})"
     if manifest.base_patches:
-        text += f", with {', '.join(map(code, manifest.base_patches[:20]))} applied to every side"
-    text += f" on {', '.join(map(name, state.host_names[:30]))}."
+        base += f", with {', '.join(map(code, manifest.base_patches[:20]))} applied to every side"
+    lines.append(f"{base}.")
     if manifest.issue:
-        text += f" Issue: {issue_link(state, manifest.issue)}."
-    return text
+        lines.append(f"- Issue: {issue_link(state, manifest.issue)}.")
+    return "\n".join(lines)
 
 
 def _notices(notices: list[str], in_full: bool) -> Iterator[str]:
     split = [notice.partition("\n") for notice in notices]
-    yield "\n".join(f"- {prose(first_line)}" for first_line, _, _ in split)
+    if split:
+        yield "**Also note**"
+    yield "\n".join(f"- {prose(short_hashes(first_line))}" for first_line, _, _ in split)
     for _, has_more, more in split:
         if has_more and in_full:
             yield block(more)

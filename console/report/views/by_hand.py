@@ -4,19 +4,24 @@ import shlex
 
 from console.judge.answer import Answer
 from console.model.test_ids import pytests_id
-from console.model.vocabulary import Sanitizer, Side
+from console.model.vocabulary import Side
+from console.report.repeating import tool_prefix
 from console.run.store.state import RunState
+
+
+def shell_arguments(run_id: str, answer: Answer) -> list[str]:
+    """For the command `console`."""
+    words = ["shell", run_id, "--host", answer.host, "--item", answer.question.name]
+    if answer.patch:
+        words += ["--patch", answer.patch, "--side", Side.PATCHED]
+    return words
 
 
 def commands_for(state: RunState, answer: Answer, test: str) -> list[str]:
     host = state.jobs_on(answer.host)[0].job.host
     question = answer.question
-    shell = ["console", "shell", state.run.id, "--host", host.name, "--item", question.name]
-    if answer.patch:
-        shell += ["--patch", answer.patch, "--side", Side.PATCHED]
-    tool = ""  # the shell has the variables of those that are compiled in
-    if question.sanitizer in (Sanitizer.VALGRIND, Sanitizer.COMPUTE_SANITIZER):
-        tool = shlex.join([question.sanitizer, *question.sanitizer_args]) + " "
+    shell = ["console", *shell_arguments(state.run.id, answer)]
+    tool = tool_prefix(question)  # the shell has the variables of the other sanitizers
     if question.command:
         command = f"{tool}bash -c {shlex.quote(question.command)}" if tool else question.command
         return [shlex.join(shell), command]

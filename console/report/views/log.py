@@ -7,7 +7,6 @@ from typing import NamedTuple
 from console.base.files import read_lines, size_of
 from console.base.text import one_line
 from console.model.events import Result
-from console.model.test_ids import covers, file_of, parse_entry, parse_id, select
 from console.model.vocabulary import PROCESS_DEATHS
 from console.run.store.state import JobState, RunState
 
@@ -77,17 +76,6 @@ def all_tests(state: RunState) -> list[str]:
         for side in job.evidence.sides.values():
             tests.update(side.results)
     return list(tests)
-
-
-def matching_tests(state: RunState, name: str) -> list[str]:
-    """By id, by any spelling that a recipe takes, or by a part of the id."""
-    tests = all_tests(state)
-    if by_id := [test for test in tests if covers(name, test)]:
-        return by_id
-    entry = parse_entry(name)
-    in_file = [t for t in tests if not entry.path or f"/{file_of(t)}".endswith(f"/{entry.path}")]
-    match = select(entry, list(map(parse_id, in_file)), {}, names_defined_in=lambda _: set())
-    return match.tests or [test for test in tests if name in test]
 
 
 def excerpts(state: RunState, tests: list[str]) -> list[Excerpt]:

@@ -1,10 +1,10 @@
 """A run's answers as one long table: a heading for each, and under it its rows."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from console.judge.answer import Answer, Layout, Row
+from console.judge.answer import Answer, Layout, Row, TrialKey
 from console.model.vocabulary import Colour
 
 
@@ -36,6 +36,9 @@ class _Group:
         rows = answer.rows()
         if answer.layout is Layout.CHANGES:
             rows.sort(key=lambda row: row.colour is Colour.GREEN)
+        elif answer.layout is Layout.TESTS:
+            rows.sort(key=lambda row: row.rank)
+        self.is_folded = False
         self._rows = {row.test: row for row in rows}
         self.tests = list(dict.fromkeys([*self._rows, *answer.all_tests()]))
         self.is_named = needle in answer.question.name.lower()
@@ -49,7 +52,7 @@ class _Group:
         return TableLine(self.answer, self._rows.get(test) or self.answer.other_row(test))
 
     def positions_of_failures(self) -> list[int]:
-        if self.answer.layout is Layout.LINE:  # its heading says it all
+        if self.is_folded or self.answer.layout is Layout.LINE:  # its heading says it all
             return []
         failing = set()
         for row in self._rows.values():
@@ -66,13 +69,27 @@ class Table:
         self._groups: list[_Group] = []
         self._starts: list[int] = []  # the number of each group's heading
         self._length = 0
-        for answer in answers:
+        self._folds_the_rest = not needle and any(answer.counts for answer in answers)
+        for answer in sorted(answers, key=lambda answer: not answer.counts):
             group = _Group(answer, needle.lower())
             if group.tests or group.is_named:
                 self._groups.append(group)
-                self._starts.append(self._length)
-                self._length += 1 + len(group.tests)
                 self.longest_id = max(self.longest_id, max(map(len, group.tests), default=0))
+        self.fold({})
+
+    def fold(self, choices: Mapping[TrialKey, bool]) -> None:
+        """Where the user has not chosen, an answer is folded if it does not count."""
+        self._starts, self._length = [], 0
+        for group in self._groups:
+            by_default = self._folds_the_rest and not group.answer.counts
+            group.is_folded = choices.get(group.answer.key, by_default)
+            self._starts.append(self._length)
+            self._length += 1 if group.is_folded else 1 + len(group.tests)
+
+    @property
+    def folds(self) -> dict[TrialKey, bool]:
+        """Whether each answer is folded."""
+        return {group.answer.key: group.is_folded for group in self._groups}
 
     def __len__(self) -> int:
         return self._length
@@ -85,10 +102,9 @@ class Table:
         """Where a line of an earlier table is now, or else its heading."""
         for start, group in zip(self._starts, self._groups, strict=True):
             if group.answer.key == line.answer.key:
-                try:
-                    return start + 1 + group.tests.index(line.test)
-                except ValueError:
+                if group.is_folded or line.test not in group.tests:
                     return start
+                return start + 1 + group.tests.index(line.test)
         return None
 
     def failures(self) -> list[int]:

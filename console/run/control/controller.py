@@ -1,11 +1,13 @@
 """Starts, follows, leaves and cancels a stored run."""
 
 import functools
+from collections.abc import Collection
 from typing import Self
 
 from console.base.secrets import Secrets
 from console.hosts.link import Prompter
 from console.run.control.driver import Driver
+from console.run.control.routes import Routes
 from console.run.store.recall import secrets_of
 from console.run.store.runs import StoredRun
 
@@ -13,12 +15,19 @@ from console.run.store.runs import StoredRun
 class Controller:
     """Has a driver for each unfinished job. It only stores what they get; `RunState` reads that."""
 
-    def __init__(self, run: StoredRun, prompter: Prompter, secrets: Secrets | None = None) -> None:
+    def __init__(
+        self,
+        run: StoredRun,
+        prompter: Prompter,
+        secrets: Secrets | None = None,
+        routes: Routes | None = None,
+    ) -> None:
+        """Runs with the same `routes` share their connections, in the order of their `start`."""
         run.refuse_if_bundle("contact hosts")
         self.run = run
         read_secrets = functools.cache(lambda: secrets or secrets_of(run))
         self._drivers = [
-            Driver(job, run.manifest.source, read_secrets, prompter)
+            Driver(job, run.manifest.source, read_secrets, prompter, routes)
             for job in run.jobs()
             if not job.contact().is_complete
         ]
@@ -61,3 +70,44 @@ class Controller:
         """Stops waiting for the hosts to confirm a cancel."""
         for driver in self._drivers:
             driver.abandon()
+
+
+class Group:
+    """The controllers of runs that go together. Several share their connections."""
+
+    def __init__(
+        self, runs: Collection[StoredRun], prompter: Prompter, secrets: dict[str, Secrets]
+    ) -> None:
+        """`secrets` are by run, as far as they are at hand."""
+        self._routes = Routes() if len(runs) > 1 else None
+        self.controllers = [
+            Controller(run, prompter, secrets.get(run.id), self._routes) for run in runs
+        ]
+
+    def start(self, follow: bool = True) -> None:
+        for controller in self.controllers:
+            controller.start(follow)
+
+    @property
+    def is_active(self) -> bool:
+        return any(controller.is_active for controller in self.controllers)
+
+    def wait(self, seconds: float) -> None:
+        if active := next((one for one in self.controllers if one.is_active), None):
+            active.wait(seconds)
+
+    def cancel(self) -> None:
+        for controller in self.controllers:
+            controller.cancel()
+
+    def leave(self) -> None:
+        for controller in self.controllers:
+            controller.leave()
+
+    def abandon(self) -> None:
+        for controller in self.controllers:
+            controller.abandon()
+
+    def close(self) -> None:
+        if self._routes:
+            self._routes.close()

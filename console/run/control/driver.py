@@ -23,6 +23,7 @@ from console.protocol.calls import Ending, JobStatus
 from console.protocol.frames import Frame, FrameKind
 from console.recipe.secrets import masked_error
 from console.run.control.retries import STEADY_SECONDS, Retries
+from console.run.control.routes import Route, Routes
 from console.run.control.shipping import ship
 from console.run.store.jobs import Contact, StoredJob
 from console.run.store.recall import unmasked
@@ -44,7 +45,12 @@ class Driver(threading.Thread):
     """
 
     def __init__(
-        self, folder: StoredJob, source: Source, secrets: Callable[[], Secrets], prompter: Prompter
+        self,
+        folder: StoredJob,
+        source: Source,
+        secrets: Callable[[], Secrets],
+        prompter: Prompter,
+        routes: Routes | None = None,
     ) -> None:
         super().__init__(daemon=True)
         self.follows = True
@@ -61,8 +67,14 @@ class Driver(threading.Thread):
         self._last_words = ""  # of the last worker that died
         self._retries = Retries(self._masked_job.host.reconnect_timeout)
         self._is_cancelled = threading.Event()  # the mark cannot be made on a full disk
+        self._route = routes.to(self._masked_job.host) if routes else None
 
     # From other threads
+
+    def start(self) -> None:
+        if self._route:
+            self._route.join(self)
+        super().start()
 
     def take_up_again(self) -> bool:
         """A job that was given up may have gone on. Returns whether this is such a one."""
@@ -136,11 +148,13 @@ class Driver(threading.Thread):
         try:
             while not lock.take():  # another console is following; this one reads what it stores
                 if self._folder.contact().is_submitted:
-                    self.dispatched.set()
+                    self._note_dispatched()
                 if self._leaving.wait(0.2):
                     return
-            if not self._folder.contact().is_over:
-                self._drive_through_lost_links()
+            if self._route:
+                self._drive_in_turn(self._route)
+            elif not self._folder.contact().is_over:
+                self._drive_through_lost_links(self.follows)
         except _Left:
             with contextlib.suppress(OSError):
                 self._set_phase("")
@@ -154,23 +168,65 @@ class Driver(threading.Thread):
             raise
         finally:
             lock.release()
+            if self._route:
+                self._route.leave(self)
             self.dispatched.set()
 
-    def _drive_through_lost_links(self) -> None:
-        retries = self._retries
+    def _note_dispatched(self) -> None:
+        if self._route:
+            self._route.note_submitted(self)
+        self.dispatched.set()
+
+    def _drive_in_turn(self, route: Route) -> None:
+        """A job with no seat is only submitted, or cancelled, and is followed later."""
+        if not self._wait_until(lambda: route.may_submit(self)):
+            return
+        if not (self.follows and route.may_follow(self)):
+            self._drive_through_lost_links(follows=False)
+            if not (self.follows and self._wait_for_seat(route)):
+                return
+        self._drive_through_lost_links(follows=True)
+
+    def _wait_for_seat(self, route: Route) -> bool:
+        if not self._wait_until(lambda: route.may_follow(self) or self._should_cancel()):
+            return False
+        if not route.may_follow(self):  # the host must hear of it before the job gets its turn
+            route.join_to_submit(self)
+            if self._wait_until(lambda: route.may_submit(self)):
+                self._drive_through_lost_links(follows=False)
+        return self._wait_until(lambda: route.may_follow(self))
+
+    def _wait_until(self, condition: Callable[[], bool]) -> bool:
+        """Returns whether the job is still to be driven."""
+        while not condition():
+            if self._leaving.wait(0.05):
+                raise _Left
+        return not self._folder.contact().is_over
+
+    def _drive_through_lost_links(self, follows: bool) -> None:
+        retries, route = self._retries, self._route
         while True:
+            has_connected = False  # in this try
             try:
                 phase = "reconnect" if retries.has_connected else "connect"
                 self._set_phase(phase, is_connecting=True)
                 job = unmasked(self._masked_job, self._secrets())
-                with connect(job.host, self._prompter) as agent:
+                if route and route.failure:
+                    raise Refused(f"{str(route.failure).rstrip('.')}. {self._advice()}")
+                with connect(
+                    job.host, self._prompter, route.connection if route else None
+                ) as agent:
                     retries.note_connection()
-                    self._drive(agent, job)
+                    has_connected = True
+                    self._drive(agent, job, follows)
                     return
-            except Refused:
-                raise
             except Unreachable as error:
-                seconds = retries.seconds_to_wait(error, self._advice())
+                try:
+                    seconds = retries.seconds_to_wait(error, self._advice())
+                except Unreachable:
+                    if route and not (has_connected or route.failure):
+                        route.failure = error
+                    raise
             self._set_phase("link lost; trying again")
             if self._leaving.wait(seconds):
                 raise _Left
@@ -181,7 +237,7 @@ class Driver(threading.Thread):
             return f"The job may still be running: `console attach {job.run}` goes on."
         return f"Check that `ssh {job.host.ssh}` works."
 
-    def _drive(self, agent: AgentClient, job: Job) -> None:
+    def _drive(self, agent: AgentClient, job: Job, follows: bool) -> None:
         """Each turn follows one worker. One that dies is started again."""
         while True:
             status = agent.status(self._job_name, job)
@@ -196,8 +252,8 @@ class Driver(threading.Thread):
             if needs_worker:
                 self._start_worker(agent, job, status)
             self._change_contact(lambda old: old.in_phase("")._replace(is_submitted=True))
-            self.dispatched.set()
-            if not self.follows:
+            self._note_dispatched()
+            if not follows:
                 return
 
             ending = self._copy_journal(agent)

@@ -7,6 +7,7 @@ from console.base.secrets import Secrets
 from console.hosts.agent_client import AgentClient
 from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter, Unreachable
+from console.hosts.sharing import SharedConnection
 from console.model.events import Device, Notice
 from console.model.job import Host, Job
 from console.model.journal_format import decode_lines
@@ -32,6 +33,8 @@ class Probe(NamedTuple):
     needs_inventory: bool = True  # or else runs go on without it
     system: str = ""
     checks: list[DeviceCheck] | None = None  # None if none were asked for
+    working: list[str] = []  # jobs, by user and run
+    waiting: list[str] = []
 
     @property
     def is_ready(self) -> bool:
@@ -43,10 +46,15 @@ class Probe(NamedTuple):
         return not self.error and self.pytest is not None
 
 
-def probe(host: Host, prompter: Prompter, checks_devices: bool = False) -> Probe:
+def probe(
+    host: Host,
+    prompter: Prompter,
+    checks_devices: bool = False,
+    shared: SharedConnection | None = None,
+) -> Probe:
     secrets = secrets_of_hosts([host])
     try:
-        with connect(host, prompter) as agent:
+        with connect(host, prompter, shared) as agent:
             facts = agent.probe(checks_devices)
             notes = [facts.inventory_problem]
             if not facts.pytest:
@@ -72,6 +80,8 @@ def probe(host: Host, prompter: Prompter, checks_devices: bool = False) -> Probe
         needs_inventory=not (host.health or host.devices == [] or queue_of(host)),
         system=facts.system,
         checks=checks if checks_devices else None,
+        working=facts.working,
+        waiting=facts.waiting,
     )
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from console.hosts.link import AgentDied, HostError, Unreachable
+from console.hosts.link import AgentDied, HostError, Refused, Unreachable
 
 WAIT_SECONDS = (0.2, 0.5, 1, 2, 5)
 # A first handshake may be cut, but a host that times out is waited for only once.
@@ -34,6 +34,8 @@ class Retries:
 
     def seconds_to_wait(self, error: Unreachable, advice: str) -> float:
         """Raises HostError if there is to be no further try."""
+        if isinstance(error, Refused):
+            raise error
         now = time.monotonic()
         cause = str(error).rstrip(".")
         self._failures += 1

@@ -182,7 +182,7 @@ class Candidates:
                 "Have git ignore its large files."
             )
         commit = self.git.commit(applied.tree, onto, f"The patch {spec.name}")
-        candidate.patch = candidate.patch._replace(commit=commit)
+        candidate.patch = candidate.patch._replace(commit=commit, subject=applied.subject)
         candidate.split = PatchSplit(self.git, onto, commit, lambda: self._runs_doctests(commit))
         candidate.series = applied.series
 

@@ -1,6 +1,7 @@
 """From a recipe to one job for each host."""
 
 import functools
+import hashlib
 import os
 import shlex
 import time
@@ -23,6 +24,7 @@ from console.run.planning.planner import Planner
 from console.run.store import runs
 from console.run.store.runs import Manifest, PatchFile, StoredRun
 from console.trees.packs import fetch_absent
+from console.trees.patch_file import read_series
 from console.trees.repository import Repository
 
 
@@ -82,11 +84,17 @@ def make_plan(recipe: Recipe, command: str = "") -> Plan:
         return _make_plan(recipe, command)
 
 
-def _make_plan(recipe: Recipe, command: str) -> Plan:
+def resolve(recipe: Recipe) -> tuple[Recipe, Candidates]:
+    """Applies its patches. If one brought the project's settings, the base's take their place."""
     candidates = Candidates(recipe)
     if of_base := candidates.project_of_base():
         recipe = read_recipe(recipe.data, recipe.anchor, recipe.options, recipe.path, of_base)
         candidates = Candidates(recipe)
+    return recipe, candidates
+
+
+def _make_plan(recipe: Recipe, command: str) -> Plan:
+    recipe, candidates = resolve(recipe)
     planner = Planner(recipe, candidates)
     run_id = runs.new_id()
     jobs = []
@@ -96,6 +104,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         raise ConsoleError(
             "Nothing is left to run. Check --host, --item and --patch against the recipe."
         )
+    triggers = triggers_of(recipe, candidates.git)
     manifest = Manifest(
         format=runs.FORMAT,
         id=run_id,
@@ -116,19 +125,32 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         notes=recipe.notes,
         notices=notices_of(recipe, candidates),
         numbering=recipe.numbering,
-        project_settings=_settings_in_use(recipe),
+        project_settings=settings_in_use(recipe),
+        triggers=hashes_of(triggers),
     )
+    files = _patch_files(candidates)
+    files |= {PatchFile(name, is_trigger=True): text for name, text in triggers.items()}
     return Plan(
         manifest=manifest,
         jobs=jobs,
-        patch_files=_without_secrets(_patch_files(candidates), recipe.secrets, candidates),
+        patch_files=_without_secrets(files, recipe.secrets, candidates),
         git=candidates.git,
         secrets=Secrets(recipe.secrets.by_mask),
         inherited=recipe.inherited,
     )
 
 
-def _settings_in_use(recipe: Recipe) -> Table:
+def triggers_of(recipe: Recipe, git: Repository) -> dict[str, bytes]:
+    """Each trigger's patch, by its file."""
+    files = dict.fromkeys(question.trigger for question in recipe.questions if question.trigger)
+    return {file: b"".join(read_series(git, recipe.locate(file))) for file in files}
+
+
+def hashes_of(triggers: dict[str, bytes]) -> dict[str, str]:
+    return {file: hashlib.sha256(text).hexdigest()[:16] for file, text in triggers.items()}
+
+
+def settings_in_use(recipe: Recipe) -> Table:
     """A bundle is handed on, and must not tell of the user's other hosts."""
     data = dict(recipe.project.data)
     tables = data.pop("host", {})

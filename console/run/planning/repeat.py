@@ -35,10 +35,11 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
         source=git.source,
         recipe_path="",
         repeats=bundle.id,
+        batch="",
         command=shlex.join(["console", "rerun", bundle_name, *flags]),
         notices=[f"This repeats run {bundle.id}, from a bundle.", *bundle.manifest.notices],
     )
-    whole = whole._replace(run=manifest.id, project=git.source.project, reuse=None)
+    whole = whole._replace(run=manifest.id, project=git.source.project, reuse=None, ticket="")
     whole = whole._replace(rules=RULES, trials=[_as_new(trial, whole) for trial in whole.trials])
     shards = []
     run_table = manifest.project_settings.get("run", {}) | manifest.recipe.get("run", {})
@@ -83,9 +84,8 @@ def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[H
 
 
 def _patch_files(bundle: StoredRun) -> dict[PatchFile, bytes]:
-    files = {}
+    files = [PatchFile(name, is_trigger=True) for name in bundle.manifest.triggers]
     for name in (None, *(patch.name for patch in bundle.manifest.patches)):
-        for file in (PatchFile(name), PatchFile(name, is_series=True)):
-            if bundle.path_of(file).exists():
-                files[file] = bundle.path_of(file).read_bytes()
-    return files
+        files += [PatchFile(name), PatchFile(name, is_series=True)]
+    paths = {file: bundle.path_of(file) for file in files}
+    return {file: path.read_bytes() for file, path in paths.items() if path.exists()}

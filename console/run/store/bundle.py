@@ -69,7 +69,7 @@ def open_bundle(path: Path) -> StoredRun:
             ) from None
     with contextlib.suppress(OSError):
         os.utime(folder)  # `clean` goes by this
-    return StoredRun(folder, is_bundle=True)
+    return StoredRun(folder, bundle=path)
 
 
 def _unpack(path: Path, folder: Path) -> None:

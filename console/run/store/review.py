@@ -9,8 +9,9 @@ from console.errors import ConsoleError, suggest
 from console.model.job import question_key, split_question_key
 from console.model.vocabulary import ReviewVerdict
 from console.questions.item import Item
+from console.run.store.index.listing import list_runs
 from console.run.store.jobs import reporting_damage
-from console.run.store.runs import StoredRun, all_runs
+from console.run.store.runs import StoredRun
 
 
 @stored("Review", "item number verdict notes")
@@ -67,5 +68,5 @@ def _find_item(run: StoredRun, item: str) -> str:
 
 def _has_newer_run(run: StoredRun) -> bool:
     own = run.manifest
-    others = (other.manifest for other in all_runs())
+    others = list_runs().runs
     return any(other.title == own.title and other.created > own.created for other in others)

@@ -13,24 +13,27 @@ from console.base.exit_codes import ExitCode
 from console.base.files import read_json, remove, write_json
 from console.base.locks import Lock
 from console.base.secrets import Secrets
+from console.base.text import one_line, short_hashes
 from console.errors import ConsoleError, suggest
-from console.model.job import Job, Patch
+from console.model.job import Job, Patch, split_question_key
 from console.model.masking import masked
+from console.model.test_ids import name_in_file
 from console.model.vocabulary import Colour
 from console.recipe.model import Options
-from console.run.store.jobs import Damaged, StoredJob, read_record
+from console.run.store.jobs import Damaged, StoredJob, read_record, reporting_damage
 from console.trees.repository import Source
 
 # Format 2 adds only fields and events. A console that ignored them could show a false green.
 FORMAT = 2
 RUN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]+")
+BATCH_PREFIX = "batch-"
 
 
 @stored(
     "Manifest",
     "format id created title base base_subject source command recipe recipe_path anchor options "
     "patches base_patches issue notes notices numbering left_out is_partial repeats "
-    "project_settings",
+    "project_settings batch triggers",
     questions="units",
     job_folders="parts",
 )
@@ -61,6 +64,28 @@ class Manifest(NamedTuple):
     repeats: str = ""  # the run in the bundle that this one came from
     job_folders: list[str] = []  # those that it was made with; format 1 does not list them
     project_settings: dict[str, Any] = {}  # `.patch-console.toml`, with its secrets masked
+    batch: str = ""  # the id of the one that started it
+    triggers: dict[str, str] = {}  # a hash of each one's patch, by its file as the recipe names it
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether flags chose only some of a recipe's questions, or other patches than its own."""
+        some_items = set(self.numbering) - {*self.questions, *self.left_out}
+        return bool(
+            self.recipe_path and (some_items or self.options.patches or self.options.candidates)
+        )
+
+    @property
+    def heading(self) -> str:
+        """What people read as its title. `title` also names its comment, and so stays as it is."""
+        if "title" in self.recipe or not (self.recipe_path or self.repeats):
+            return short_hashes(self.title)
+        if len(self.patches) == 1 and self.patches[0].subject:
+            return self.patches[0].subject
+        names = [split_question_key(key) for key in self.numbering or self.questions]
+        kind, first = names[0]
+        more = sum(other == kind for other, _ in names) - 1
+        return one_line(name_in_file(first) or first) + (f" and {more} more" if more else "")
 
 
 @stored("Brief", "status exit_code outcomes")
@@ -85,14 +110,16 @@ class PatchFile(NamedTuple):
 
     patch: str | None  # None stands for the base patches
     is_series: bool = False  # for `git am`; otherwise one diff, to show
+    is_trigger: bool = False  # `patch` is then its file
 
 
 class StoredRun:
     """A run's folder, or an unpacked bundle. Its manifest and jobs never change once written."""
 
-    def __init__(self, path: Path, is_bundle: bool = False) -> None:
+    def __init__(self, path: Path, bundle: Path | None = None) -> None:
         self.path = path
-        self.is_bundle = is_bundle
+        self.bundle = bundle  # the file that it was unpacked from
+        self.is_bundle = bundle is not None
         _refuse_newer_format(path)
         self.manifest = read_record(Manifest, path / "run.json")
         self.id = self.manifest.id
@@ -133,13 +160,16 @@ class StoredRun:
         _write_job(self.path, _folder_name(len(self.jobs()), masked_job), masked_job)
 
     def path_of(self, file: PatchFile) -> Path:
+        if file.is_trigger:
+            number = list(self.manifest.triggers).index(str(file.patch))
+            return self.path / "patches" / f"trigger-{number}.diff"
         names = [patch.name for patch in self.manifest.patches]
         stem = "base" if file.patch is None else names.index(file.patch)
         suffix = "mbox" if file.is_series else "diff"
         return self.path / "patches" / f"{stem}.{suffix}"
 
-    def diff(self, patch: str) -> str:
-        path = self.path_of(PatchFile(patch))
+    def diff(self, patch: str, is_trigger: bool = False) -> str:
+        path = self.path_of(PatchFile(patch, is_trigger=is_trigger))
         return path.read_bytes().decode(errors="replace") if path.exists() else ""
 
     @property
@@ -168,10 +198,19 @@ class StoredRun:
         return Unfinished.DETACHED
 
     @property
-    def outcomes_in_words(self) -> str:
-        words = []
-        if (brief := self.brief) and self.status is not Unfinished.DAMAGED:
-            words += [f"{number} {outcome}" for outcome, number in brief.outcomes.items()]
+    def has_ended(self) -> bool:
+        return all(job.contact().is_over for job in self.jobs())
+
+    def host_names(self) -> list[str]:
+        """Also of a run with a kind of question that this release does not know."""
+        specs = [read_json(job.spec) for job in self.jobs()]
+        with reporting_damage(self.path):
+            return list(dict.fromkeys(spec.get("host").get("name") for spec in specs if spec))
+
+    def in_words(self, brief: Brief | None) -> str:
+        words = (
+            [f"{number} {outcome}" for outcome, number in brief.outcomes.items()] if brief else []
+        )
         if self.manifest.is_partial:
             words.append("in part")
         return ", ".join(words)
@@ -232,10 +271,10 @@ def create_run(
         remove(draft)
 
 
-def all_runs() -> list[StoredRun]:
+def all_runs(folders: list[Path] | None = None) -> list[StoredRun]:
     """Newest first. One that cannot be read is left out here, and says why when it is named."""
     runs = []
-    for path in home.run_folders():
+    for path in home.run_folders() if folders is None else folders:
         try:
             runs.append(StoredRun(path))
         except ConsoleError:
@@ -257,8 +296,10 @@ def unreadable_runs() -> dict[Path, ConsoleError]:
 
 def _last_run() -> StoredRun | None:
     """An earlier run's verdict must not pass for that of a later one that cannot be read."""
-    runs = all_runs()
-    if len(runs) < len(home.run_folders()):
+    folders = home.recent(home.run_folders())
+    runs = all_runs(folders)
+    if len(runs) < len(folders):
+        runs = all_runs()
         for path, error in unreadable_runs().items():
             minute = path.name[: len("YYYYMMDD-HHMM")]
             if not runs or (
@@ -273,6 +314,13 @@ def find_by_id(name: str) -> StoredRun:
     """By `last`, an id, or the start of one."""
     if name == "last" and (run := _last_run()):
         return run.hold()
+    if name.startswith(BATCH_PREFIX):
+        raise ConsoleError(
+            f"{name} names a batch, and this takes one run. `console export {name}` lists its runs."
+        )
+    folder = home.data_dir() / "runs" / name
+    if RUN_ID.fullmatch(name) and folder.is_dir():
+        return StoredRun(folder).hold()
     folders = {path.name: path for path in home.run_folders()}
     matches = [run_id for run_id in folders if run_id.startswith(name)]
     if len(matches) == 1:

@@ -13,6 +13,8 @@ from console import home
 from console.base.files import REMOVED_SUFFIX, disk_usage, read_json, remove, remove_whole
 from console.base.locks import Lock, unless_held
 from console.errors import ConsoleError
+from console.run.store.batches import batches_without_runs
+from console.run.store.index.listing import list_runs
 from console.run.store.runs import RUN_ID, StoredRun
 from console.trees.sources import STORE_MARK, is_store
 
@@ -50,6 +52,10 @@ def free_here(old: list[StoredRun], cutoff: float, dry_run: bool) -> dict[Path, 
             if is_unused and store.name not in _projects_of_runs(but=set(freed)):
                 free(store)
     if not dry_run:
+        for batch in batches_without_runs(cutoff):
+            batch.unlink(missing_ok=True)
+        if (data / "index").is_dir():
+            list_runs(seconds=0)  # drops what the index has of the runs that are gone
         for kind in ("runs", "objects", "bundles"):
             for leftover in data.glob(f"{kind}/.*{REMOVED_SUFFIX}"):
                 remove(leftover)

@@ -1,6 +1,6 @@
 """What the app's screens share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar, cast
 
@@ -9,10 +9,12 @@ from textual.screen import Screen
 
 from console.hosts.link import Prompter
 from console.run.control.controller import Controller
+from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan
+from console.run.store.index.listing import Listed
 from console.run.store.runs import StoredRun
 from console.tui.background import Delivery, in_background
-from console.tui.screens.dialogs import Buttons, Dialog, Reply
+from console.tui.screens.dialogs import Approve, Buttons, Dialog, Reply
 
 T = TypeVar("T")
 
@@ -22,8 +24,17 @@ class Owner(Protocol):
 
     live: dict[str, Controller]
     prompter: Prompter
+    is_untouched: bool
 
     def follow(self, run: StoredRun) -> Controller: ...
+
+    def take_up(self, unfinished: list[Listed]) -> None: ...
+
+    def start(self, plan: Plan) -> StoredRun | None: ...
+
+    def start_batch(self, plan: BatchPlan) -> None: ...
+
+    def open_shell(self, arguments: list[str]) -> None: ...
 
     def launch(self, plan: Plan, replacing: "Page") -> None: ...
 
@@ -63,5 +74,8 @@ class Page(Screen[None]):
 
         self.app.push_screen(dialog, answered)
 
-    def confirm(self, question: str, then: Callable[[], object]) -> None:
-        self.ask(Buttons(question, Reply), lambda answer: answer is Reply.YES and then())
+    def confirm(
+        self, question: str, then: Callable[[], object], commands: Sequence[str] = ()
+    ) -> None:
+        dialog = Approve(question, commands) if commands else Buttons(question, Reply)
+        self.ask(dialog, lambda answer: answer is Reply.YES and then())

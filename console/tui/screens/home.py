@@ -1,315 +1,384 @@
-"""Home: the recipes under the current folder, the runs, and the hosts."""
+"""Home: a board of the recipes under the current folder, the runs, the hosts and the patches."""
 
-import errno
-import os
-import time
+from collections.abc import Hashable
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
 
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Container, Vertical
 from textual.events import DescendantFocus
 from textual.widgets import Footer, OptionList, Static
 
-from console.authoring import drafts
-from console.authoring.examples import write_examples
-from console.authoring.toml_writer import Draft
+from console.authoring.local_patches import LocalPatch
 from console.hosts.link import NoPrompter, Prompter
-from console.model.job import Host, split_question_key
-from console.model.vocabulary import Colour
-from console.recipe.finding import FoundRecipe, find_recipes
+from console.model.job import Host
 from console.recipe.hosts import hosts_file, saved_hosts
+from console.recipe.model import Options
 from console.recipe.project import NO_PROJECT
-from console.report.hosts_text import describe_probe
-from console.run.control.probe import Probe, probe
-from console.run.store.runs import StoredRun, Unfinished, all_runs
+from console.report.comparing import compare_runs
+from console.report.views.board import RecipeEntry
+from console.run.control.probe import Probe
+from console.run.store.index.listing import Listed
+from console.run.store.runs import StoredRun
+from console.run.store.state import RunState
 from console.tui import look
-from console.tui.screens.base import Page
-from console.tui.screens.dialogs import Ask, Paste
-from console.tui.screens.launch import LaunchScreen
-from console.tui.widgets.lists import Menu
+from console.tui.background import deliver
+from console.tui.board import rows
+from console.tui.board.hosts import HOST_COLUMNS, WatchedHost, about_host, host_rows
+from console.tui.board.pane import Pane, PaneRow, share_rows
+from console.tui.board.survey import Survey
+from console.tui.screens.dialogs import Ask, Changes
+from console.tui.screens.home_actions import HomeActions
 
-MAX_RUNS = 200
+MAX_RUNS = 200  # of those that pass the filter
+TWO_COLUMNS = 160  # from this width
 WELCOME = """No recipe under this folder yet.
-
 d  writes the examples to ./console-demo and opens the first
-n  drafts a recipe from a pasted bug report"""
+p  reproduces a pasted bug report, and n drafts a recipe from one"""
 
 
-class Pane(StrEnum):
-    """The values are the widgets' ids."""
+class Topic(StrEnum):
+    """The panes. The values are the ids of their lists."""
 
     RECIPES = "recipes"
     RUNS = "runs"
     HOSTS = "hosts"
+    PATCHES = "patches"
 
 
-class ListedRun(NamedTuple):
-    """A run, with what had to be read from disk to list it."""
+_COLUMNS = {
+    Topic.RECIPES: rows.RECIPE_COLUMNS,
+    Topic.RUNS: rows.RUN_COLUMNS,
+    Topic.HOSTS: HOST_COLUMNS,
+    Topic.PATCHES: rows.PATCH_COLUMNS,
+}
+_PANES_OF_ACTIONS = {
+    "mark": (Topic.RECIPES, Topic.HOSTS),
+    "mark_due": (Topic.RECIPES,),
+    "verify": (Topic.PATCHES,),
+    "open_run": (Topic.RECIPES, Topic.PATCHES),
+    "compare": (Topic.RECIPES, Topic.RUNS),
+    "edit": (Topic.RECIPES, Topic.HOSTS),
+}
 
-    run: StoredRun
-    status: Colour | Unfinished
-    outcomes: str
 
-
-class HomeScreen(Page):
+class HomeScreen(HomeActions):
     BINDINGS = [
-        Binding("n", "new", "New recipe"),
-        Binding("d", "demo", "Demo"),
+        *(
+            Binding(str(number), f"pane('{topic}')", f"Go to {topic}", show=False)
+            for number, topic in enumerate(Topic, 1)
+        ),
+        Binding("space", "mark", "Mark", tooltip="Mark a recipe to start, or a host to run on"),
+        Binding("a", "mark_due", "Mark all that need a run", show=False),
+        Binding("s", "start", "Start", tooltip="Start the marked recipes, or the selected one"),
+        Binding("v", "verify", "Verify", tooltip="Verify the patch"),
+        Binding("o", "open_run", "Last run", tooltip="Open its last run"),
+        Binding("c", "compare", "Changes", tooltip="What changed since the run before"),
         Binding("e", "edit", "Edit"),
-        Binding("r", "reload", "Reload"),
-        Binding("slash", "filter", "Filter"),
-        Binding("escape", "unfilter", "Clear the filter", show=False),
+        Binding("r", "reload", "Reload", show=False),
+        Binding("slash", "filter", "Filter", show=False),
+        Binding("escape", "back", "Clear the filter, or the marks", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._recipes: list[FoundRecipe] = []
-        self._runs: list[ListedRun] = []
-        self._hosts: dict[str, Host] = {}
-        self._probes: dict[str, Probe | None] = {}  # None while it is under way
+        self._survey = Survey(Path.cwd(), self._hear_of_change)
+        self._facts = self._survey.facts
+        self._panes = {
+            topic: Pane(topic.value, number, _COLUMNS[topic])
+            for number, topic in enumerate(Topic, 1)
+        }
+        self._hosts: dict[str, WatchedHost] = {}
         self._needle = ""
-        self._shown: dict[Pane, list[int]] = {}  # the entries that pass the filter
-        self._has_looked = False
+        self._is_draw_due = False
+        self._has_seen_runs = False
 
     def compose(self) -> ComposeResult:
-        yield Static(
-            Text.assemble(("patch-console  ", "bold"), look.line(str(Path.cwd()), "dim")),
-            classes="title",
-        )
-        with Horizontal(id="home"):
-            with Vertical(id="menus"):
-                for pane in Pane:
-                    yield Menu(pane.capitalize(), pane.value)
-            yield Static(id="about")
+        yield Static(classes="title")
+        with Container(id="home"):
+            with Vertical():
+                yield self._panes[Topic.RECIPES]
+                yield self._panes[Topic.RUNS]
+            with Vertical():
+                yield self._panes[Topic.HOSTS]
+                yield self._panes[Topic.PATCHES]
+        yield Static(id="about")
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.set_interval(1, self._look_at_runs)
-        self.in_background(_list_hosts, self._probe_saved)
-        if self.console_app.live:
-            self._menu(Pane.RUNS).focus()
+        self._survey.start()
+        self.in_background(_list_hosts, self._take_saved_hosts)
+        self.set_interval(1, self._probe_due_hosts)
+
+    def on_unmount(self) -> None:
+        self._survey.stop()
+        for watched in self._hosts.values():
+            watched.connection.close()
 
     def on_screen_resume(self) -> None:
-        self.in_background(lambda: find_recipes(Path.cwd()), self._set_recipes)
-        self._look_at_runs()
+        self._survey.is_in_sight = True
+        self._survey.look_again()
+
+    def on_screen_suspend(self) -> None:
+        self._survey.is_in_sight = False
 
     def action_reload(self) -> None:
-        self.on_screen_resume()
-        self.in_background(_list_hosts, self._probe_saved)
+        self._survey.look_again(thorough=True)
+        self.in_background(_list_hosts, self._take_saved_hosts)
 
-    def _look_at_runs(self) -> None:
-        if self.is_current:
-            self.in_background(_list_runs, self._set_runs)
+    def has_started(self) -> None:
+        self._panes[Topic.RECIPES].marked.clear()
+        self._survey.look_again()
 
-    def _set_runs(self, runs: list[ListedRun]) -> None:
-        self._runs = runs
-        self._draw()
+    # News
 
-    def _set_recipes(self, recipes: list[FoundRecipe]) -> None:
-        self._recipes = recipes
-        self._has_looked = True
+    def _hear_of_change(self) -> None:
+        if not self._is_draw_due:
+            self._is_draw_due = True
+            deliver(self, lambda: self.set_timer(0.02, self._take_facts))
+
+    def _take_facts(self) -> None:
+        self._is_draw_due = False
+        facts = self._facts
+        unfinished = [run for run in facts.runs if run.is_unfinished]
+        self.console_app.take_up(unfinished)
+        if facts.runs and not self._has_seen_runs:
+            self._has_seen_runs = True
+            if unfinished and self.console_app.is_untouched:
+                self.action_pane(Topic.RUNS)
         # Probing runs a host's `activate`, so one that only a recipe names waits to be asked for.
-        for found in recipes:
+        for found in facts.recipes or []:
             for host in found.recipe.hosts if found.recipe else []:
-                self._hosts.setdefault(host.name, host)
+                if host.name not in self._hosts:
+                    self._hosts[host.name] = WatchedHost(host)
         self._draw()
 
-    def _probe_saved(self, hosts: list[tuple[Host, bool]]) -> None:
+    def _take_saved_hosts(self, hosts: list[tuple[Host, bool]]) -> None:
         for host, is_users_own in hosts:
-            self._hosts[host.name] = host
+            known = self._hosts.get(host.name)
+            if known is None or known.host != host:
+                self._hosts[host.name] = WatchedHost(host)
+                if known:
+                    known.connection.close()
             if is_users_own:
-                self._probe(host, NoPrompter())
+                self._probe(self._hosts[host.name], NoPrompter())
+        self._draw()
 
-    def _probe(self, host: Host, prompter: Prompter) -> None:
-        def probed(found: Probe | None) -> None:
-            self._probes[host.name] = found
+    def _probe_due_hosts(self) -> None:
+        for watched in self._hosts.values() if self.is_current else ():
+            if watched.is_due(self._facts):
+                self._probe(watched, NoPrompter())
+
+    def _probe(self, watched: WatchedHost, prompter: Prompter) -> None:
+        def probed(found: Probe) -> None:
+            watched.take(found)
             self._draw()
 
-        probed(None)
-        self.in_background(lambda: probe(host, prompter), probed)
+        def failed(text: str) -> None:
+            probed(Probe(watched.host.name, is_reachable=False, error=text))
 
-    def _host_state(self, name: str) -> tuple[Colour | None, list[str]]:
-        if name not in self._probes:
-            return None, ["Enter probes it"]
-        found = self._probes[name]
-        if found is None:
-            return Colour.PENDING, ["probing"]
-        colour = Colour.GREEN if found.is_ready else Colour.RED
-        return colour, describe_probe(found)
+        if not watched.is_probing:
+            self.in_background(watched.start_probe(prompter, self._facts), probed, failed)
 
-    def _menu(self, pane: Pane) -> Menu:
-        return self.query_one(f"#{pane}", Menu)
+    # Drawing
 
+    @property
+    def _topic(self) -> Topic:
+        focused = [topic for topic, pane in self._panes.items() if pane.menu is self.focused]
+        return focused[0] if focused else Topic.RECIPES
+
+    def _rows(self) -> dict[Topic, list[PaneRow]]:
+        facts, needle = self._facts, self._needle.lower()
+        found = {
+            Topic.RECIPES: rows.recipe_rows(facts),
+            Topic.HOSTS: host_rows(self._hosts, facts),
+            Topic.PATCHES: rows.patch_rows(facts),
+        }
+        for topic, all_rows in found.items():
+            found[topic] = [
+                row for row in all_rows if any(needle in cell.plain.lower() for cell in row.cells)
+            ]
+        runs = [run for run in facts.runs if needle in rows.words_of(run)] if needle else facts.runs
+        return found | {Topic.RUNS: [rows.run_row(run, facts) for run in runs[:MAX_RUNS]]}
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    @on(DescendantFocus)
     def _draw(self) -> None:
-        self._fill(Pane.RECIPES, [_recipe_label(found) for found in self._recipes])
-        self._fill(Pane.RUNS, [_run_label(listed) for listed in self._runs])
-        self._fill(Pane.HOSTS, [_host_label(name, *self._host_state(name)) for name in self._hosts])
+        width, height = self.app.size
+        for topic, own in self._rows().items():
+            self._panes[topic].rows = own
+        topics = list(Topic)
+        columns = [topics[:2], topics[2:]] if width >= TWO_COLUMNS else [topics]
+        self.set_class(len(columns) == 2, "-two-columns")
+        widths = [width * 11 // 20, width - width * 11 // 20 - 1] if len(columns) == 2 else [width]
+        about_height = max(4, height // 5)
+        for column, own_width in zip(columns, widths, strict=True):
+            needs = [len(self._panes[topic].rows) for topic in column]
+            focused = column.index(self._topic) if self._topic in column else None
+            heights = share_rows(needs, height - 2 - about_height - len(column), focused)
+            for topic, own_height in zip(column, heights, strict=True):
+                self._panes[topic].draw(own_width, own_height, self._if_empty(topic))
+        self.query_one(".title", Static).update(self._title(), layout=False)
         self._describe()
 
-    def _fill(self, pane: Pane, labels: list[Text]) -> None:
-        needle = self._needle.lower()
-        self._shown[pane] = [n for n, label in enumerate(labels) if needle in label.plain.lower()]
-        menu = self._menu(pane)
-        menu.fill([labels[number] for number in self._shown[pane]])
-        if needle:
-            menu.border_subtitle = look.line(f"filter: {self._needle}")
-        else:
-            menu.border_subtitle = look.line("" if labels else "none yet")
+    def _if_empty(self, topic: Topic) -> str:
+        facts = self._facts
+        is_known = {
+            Topic.RECIPES: facts.recipes is not None,
+            Topic.RUNS: facts.has_all_runs,
+            Topic.PATCHES: facts.patches is not None,
+        }
+        if not is_known.get(topic):
+            return "…"
+        return "none passes the filter" if self._needle else "none yet"
 
-    def _chosen(self) -> tuple[Pane, int | None]:
-        menu = self.focused if isinstance(self.focused, Menu) else self._menu(Pane.RECIPES)
-        pane = Pane(str(menu.id))
-        if menu.highlighted is None:
-            return pane, None
-        return pane, self._shown[pane][menu.highlighted]
+    def _title(self) -> Text:
+        facts = self._facts
+        notes = [
+            self._needle and f"filter: {self._needle}",
+            (marked := len(self._panes[Topic.RECIPES].marked)) and f"{marked} marked",
+            (hosts := self.chosen_options().hosts) and f"runs go to {', '.join(hosts)}",
+            facts.runs and not facts.has_all_runs and "reading older runs",
+            facts.unreadable and "`console runs` names runs that cannot be read",
+        ]
+        said = look.line("".join(f"{note}  " for note in notes if note), "yellow")
+        return Text.assemble(("patch-console  ", "bold"), said, look.line(str(Path.cwd()), "dim"))
 
     @on(OptionList.OptionHighlighted)
-    @on(DescendantFocus)
     def _describe(self) -> None:
-        pane, number = self._chosen()
-        if number is None:
-            about = Text(WELCOME if self._has_looked and not self._recipes else "")
-        elif pane is Pane.RECIPES:
-            about = _about_recipe(self._recipes[number])
-        elif pane is Pane.RUNS:
-            about = _about_run(self._runs[number])
+        facts, selected = self._facts, self._selected()
+        if isinstance(selected, RecipeEntry):
+            about = rows.about_recipe(selected, facts)
+        elif isinstance(selected, Listed):
+            about = rows.about_run(selected, facts)
+        elif isinstance(selected, LocalPatch):
+            about = rows.about_patch(selected, facts)
+        elif isinstance(selected, WatchedHost):
+            about = about_host(selected)
         else:
-            name = list(self._hosts)[number]
-            _, lines = self._host_state(name)
-            about = look.text("\n".join([f"{name} ({self._hosts[name].ssh})", *lines]))
-            about += look.text(f"\n\nHosts are kept in {hosts_file()}; e edits it.", "dim")
-        self.query_one("#about", Static).update(about)
+            about = Text(WELCOME if facts.recipes == [] else "")
+        self.query_one("#about", Static).update(about, layout=False)
+
+    def _selected(self) -> RecipeEntry | Listed | LocalPatch | WatchedHost | None:
+        facts, topic = self._facts, self._topic
+        key = self._panes[topic].selected
+        if topic is Topic.RECIPES:
+            return next((entry for entry in facts.entries if entry.found.path == key), None)
+        if topic is Topic.RUNS:
+            return next((run for run in facts.runs if run.id == key), None)
+        if topic is Topic.PATCHES:
+            return next((one for one in facts.patches or [] if (one.kind, one.name) == key), None)
+        return self._hosts[key[0]] if isinstance(key, tuple) else None
+
+    # Keys
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "start":
+            return self._topic is Topic.RECIPES or bool(self._panes[Topic.RECIPES].marked)
+        return self._topic in _PANES_OF_ACTIONS.get(action, tuple(Topic))
+
+    def action_pane(self, topic: str) -> None:
+        self.set_focus(self._panes[Topic(topic)].menu)
 
     def on_option_list_option_selected(self) -> None:
-        pane, number = self._chosen()
-        if number is None:
-            return
-        if pane is Pane.RECIPES:
-            self.app.push_screen(LaunchScreen(self._recipes[number].path))
-        elif pane is Pane.RUNS:
-            self.console_app.show_run(self._runs[number].run)
+        selected = self._selected()
+        if isinstance(selected, RecipeEntry):
+            self.open_recipe(selected.found.path)
+        elif isinstance(selected, WatchedHost):
+            self._probe(selected, self.console_app.prompter)
+            self._draw()
         else:
-            self._probe(list(self._hosts.values())[number], self.console_app.prompter)
+            self.action_open_run()
+
+    def _selected_run(self) -> Listed | None:
+        selected = self._selected()
+        if isinstance(selected, RecipeEntry):
+            return selected.last
+        if isinstance(selected, LocalPatch):
+            runs = self._facts.runs if selected.change else []
+            return next((run for run in runs if selected.change in run.patches.values()), None)
+        return selected if isinstance(selected, Listed) else None
+
+    def action_open_run(self) -> None:
+        if run := self._selected_run():
+            self.in_background(lambda: StoredRun(run.path), self.console_app.show_run)
+        else:
+            self.notify("It has no run yet.")
+
+    def action_compare(self) -> None:
+        if run := self._selected_run():
+            self.in_background(
+                lambda: compare_runs(None, RunState(StoredRun(run.path))),
+                lambda comparison: self.app.push_screen(Changes(comparison)),
+            )
+        else:
+            self.notify("It has no run yet.")
+
+    def action_mark(self) -> None:
+        pane, selected = self._panes[self._topic], self._selected()
+        key: Hashable = pane.selected
+        if isinstance(selected, WatchedHost):
+            key = (selected.host.name, "")
+        if selected:
+            pane.marked ^= {key}
+            if self._topic is Topic.RECIPES and pane.selected != pane.rows[-1].key:
+                pane.menu.action_cursor_down()
+        self._draw()
+
+    def action_mark_due(self) -> None:
+        pane = self._panes[Topic.RECIPES]
+        due = {one.found.path for one in self._facts.entries if rows.needs_a_run(one, self._facts)}
+        pane.marked = {row.key for row in pane.rows if row.key in due}
+        if not pane.marked:
+            self.notify("No recipe here is new, stale or short of green.")
+        self._draw()
+
+    def chosen_options(self) -> Options:
+        marked = self._panes[Topic.HOSTS].marked
+        return Options(hosts=[name for name in self._hosts if (name, "") in marked])
+
+    def action_start(self) -> None:
+        pane = self._panes[Topic.RECIPES]
+        keys = pane.marked or {pane.selected}
+        chosen = [entry for entry in self._facts.entries if entry.found.path in keys]
+        idle = [entry for entry in chosen if not (entry.last and entry.last.is_unfinished)]
+        if len(idle) < len(chosen):
+            self.notify("A recipe that is still running is not started again.")
+        if idle:
+            self.start_recipes([entry.found.path for entry in idle])
+
+    def action_verify(self) -> None:
+        if isinstance(selected := self._selected(), LocalPatch):
+            self.verify(selected)
 
     def action_edit(self) -> None:
-        pane, number = self._chosen()
-        if pane is Pane.HOSTS:
+        if self._topic is Topic.HOSTS:
             hosts_file().parent.mkdir(parents=True, exist_ok=True)
             self.console_app.edit(hosts_file())
-        elif pane is Pane.RECIPES and number is not None:
-            self.console_app.edit(self._recipes[number].path)
+        elif isinstance(selected := self._selected(), RecipeEntry):
+            self.console_app.edit(selected.found.path)
         self.action_reload()
 
     def action_filter(self) -> None:
-        self.ask(Ask("Show only what holds:", self._needle), self.action_unfilter)
+        self.ask(Ask("Show only what holds:", self._needle), self._set_filter)
 
-    def action_unfilter(self, needle: str = "") -> None:
+    def _set_filter(self, needle: str) -> None:
         self._needle = needle
         self._draw()
 
-    def _launch(self, path: Path) -> None:
-        self.app.push_screen(LaunchScreen(path))
-
-    def action_demo(self) -> None:
-        self.in_background(lambda: write_examples(Path("console-demo")), self._launch)
-
-    def action_new(self) -> None:
-        question = (
-            "Paste an issue, a CI comment or a log, or an issue's URL. "
-            "Leave it empty for a blank recipe."
-        )
-        self.ask(
-            Paste(question),
-            lambda pasted: self.in_background(lambda: _draft(pasted), self._name_draft),
-        )
-
-    def _name_draft(self, draft: Draft) -> None:
-        def save(name: str) -> None:
-            path = Path(name).expanduser()
-            try:
-                if path.exists():
-                    raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
-                drafts.save(draft, path)
-            except OSError as error:
-                self.complain(f"Cannot write {path}: {error.strerror}. Choose another name.")
-                self._name_draft(draft)
-            else:
-                self._launch(path)
-
-        found = f"Tests found: {len(draft.data['item'])}."
-        if draft.remarks:
-            found += " Comments at its top say what was left out."
-        self.ask(Ask(f"{found} Save the recipe as:", "recipe.toml"), save)
+    def action_back(self) -> None:
+        if not self._needle:
+            for pane in self._panes.values():
+                pane.marked.clear()
+        self._set_filter("")
 
 
 def _list_hosts() -> list[tuple[Host, bool]]:
     """Each with whether the project has no say in it. Opening a clone must run none of its text."""
     own = saved_hosts([], NO_PROJECT)
     return [(host, host in own) for host in saved_hosts([])]
-
-
-def _list_runs() -> list[ListedRun]:
-    return [ListedRun(run, run.status, run.outcomes_in_words) for run in all_runs()[:MAX_RUNS]]
-
-
-def _draft(pasted: str) -> Draft:
-    issue = drafts.issue_named(pasted)
-    return drafts.draft_from_issue(issue) if issue else drafts.draft(pasted)
-
-
-def _recipe_label(found: FoundRecipe) -> Text:
-    path = os.path.relpath(found.path)
-    if found.recipe is None:
-        return look.badge(Colour.RED, f"{path} has mistakes")
-    return look.line(f"  {found.recipe.title}") + look.line(f"  {path}", "dim")
-
-
-def _host_label(name: str, colour: Colour | None, lines: list[str]) -> Text:
-    return look.badge(colour, name) + look.line(f"  {'; '.join(lines)}", "dim")
-
-
-def _run_label(listed: ListedRun) -> Text:
-    manifest, status = listed.run.manifest, listed.status
-    when = time.strftime("%b %d %H:%M", time.localtime(manifest.created))
-    colour = status if isinstance(status, Colour) else Colour.PENDING
-    if status is Unfinished.DAMAGED:
-        colour = Colour.UNDECIDED
-    word = listed.outcomes
-    if not word or status is Colour.CANCELLED:
-        word = status
-    title = look.line(f"  {manifest.title}")
-    return Text.assemble((f"{when} ", "dim"), look.badge(colour, word), title, no_wrap=True)
-
-
-def _about_recipe(found: FoundRecipe) -> Text:
-    recipe = found.recipe
-    if recipe is None:
-        mistakes = found.mistakes.replace(f"{found.path}: ", "")
-        return look.text(mistakes, "red") + Text("\ne edits it.", "dim")
-    lines = [f"hosts: {', '.join(host.name for host in recipe.hosts)}"]
-    lines += [f"patch: {patch.name}" for patch in recipe.patches]
-    for question in recipe.questions[:100]:
-        lines.append(f"{question.kind}: {question.name}")
-        lines += [f"    {test}" for test in question.tests[:5] if test != question.name]
-    return _under_title(recipe.title, lines)
-
-
-def _about_run(listed: ListedRun) -> Text:
-    manifest = listed.run.manifest
-    lines = [
-        f"run {manifest.id}: {listed.status} {listed.outcomes}",
-        f"base {manifest.base[:12]} {manifest.base_subject}",
-    ]
-    lines += [f"patch: {patch.name}" for patch in manifest.patches]
-    for kind, name in map(split_question_key, manifest.questions[:100]):
-        lines.append(f"{kind}: {name}")
-    return _under_title(manifest.title, [*lines, manifest.command])
-
-
-def _under_title(title: str, lines: list[str]) -> Text:
-    return Text.assemble(look.text(title + "\n", "bold"), look.text("\n".join(lines)))

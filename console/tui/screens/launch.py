@@ -178,7 +178,7 @@ class LaunchScreen(Page):
             for name in branches_of(recipe):
                 if name not in taken:
                     tables[f"branch {name}"] = {"branch": name}
-            for path in find_patch_files(recipe):
+            for path in find_patch_files([recipe.anchor, recipe.anchor.parent, Path.cwd()]):
                 if path.stem not in taken:
                     tables[f"file {os.path.relpath(path)}"] = {"file": str(path)}
             return tables

@@ -14,9 +14,11 @@ from textual.containers import Container
 from textual.widgets import ContentSwitcher, Footer, Static, Tab, Tabs
 
 from console.questions.item import Item
-from console.report.views.by_hand import commands_for
+from console.report.views.by_hand import commands_for, shell_arguments
 from console.report.views.log_index import FAILURE, LogIndex
+from console.report.views.side_output import SideOutput, output_of
 from console.report.views.table import TableLine
+from console.run.store.index.history import History, PastResult, history_of
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui import look
@@ -69,6 +71,8 @@ class RunScreen(RunActions):
         self._next_catch_up = 0.0
         self._is_drawing = False
         self._must_redraw = False
+        self._is_searching = False
+        self._history: tuple[object, list[PastResult]] = None, []  # what was asked, and the answer
         self.results = Results("results")
         self.output = Log("log")
         self._preview = Log("preview")
@@ -76,7 +80,7 @@ class RunScreen(RunActions):
 
     def compose(self) -> ComposeResult:
         self.feed.start()
-        yield Static(look.line(self.run.manifest.title, "bold"), classes="title")
+        yield Static(look.line(self.run.manifest.heading, "bold"), classes="title")
         tabs = Tabs(
             *(Tab(f"{n} {view.capitalize()}", id=f"to-{view}") for n, view in enumerate(View, 1))
         )
@@ -97,6 +101,7 @@ class RunScreen(RunActions):
         self.output.index = self._preview.index = self.feed.log
         self.results.focus()
         self.set_interval(0.5, self._draw_status)
+        self.watch(self.app, "theme", self._draw_view, init=False)
 
     def on_unmount(self) -> None:
         self.feed.stop()
@@ -128,7 +133,7 @@ class RunScreen(RunActions):
         self.results.set_table(overview.table)
         title = Text.assemble(
             look.badge(overview.status, overview.verdict),
-            look.line(f"  {self.run.manifest.title}", "bold"),
+            look.line(f"  {self.run.manifest.heading}", "bold"),
             look.line(f"  {overview.headline}" if overview.is_over else "", "dim"),
         )
         self.query_one(".title", Static).update(title, layout=False)
@@ -159,18 +164,53 @@ class RunScreen(RunActions):
         if self.view is View.TEST and (line := self.results.selected):
             self._draw_test(line)
         elif self.view is View.PATCH:
-            self._draw(patch_lines, self.query_one("#patch", Lines).show)
+            is_dark = self.app.current_theme.dark
+            self._draw(
+                lambda state: patch_lines(state, is_dark), self.query_one("#patch", Lines).show
+            )
         elif self.view is View.SUMMARY:
             width = min(self.size.width - 4, 160)
             summary = self.query_one(SummaryView)
             self._draw(lambda state: summary_lines(state, width, self._unfolded), summary.show)
 
     def _draw_test(self, line: TableLine) -> None:
-        def find_commands(state: RunState) -> list[str]:
-            return commands_for(state, line.answer, line.test) if line.row else []
+        def find(state: RunState) -> tuple[list[str], list[SideOutput]]:
+            if line.row is None:
+                return [], []
+            return commands_for(state, line.answer, line.test), output_of(
+                state, line.answer, line.test
+            )
 
         detail = self.query_one(Detail)
-        self._draw(find_commands, lambda commands: detail.show(line, commands))
+        self._draw(find, lambda found: detail.show(line, self._next_step(line), *found))
+        self._draw_history()
+
+    def _next_step(self, line: TableLine) -> str:
+        return self.overview.next_steps.get(line.answer.key, "") if self.overview else ""
+
+    def _draw_history(self) -> None:
+        """One search is under way at a time, and the last one's answer is kept."""
+        test = self.results.selected_test
+        wanted = (test, bool(self.overview and self.overview.is_over))
+        detail = self.query_one(Detail)
+
+        def found(history: History | None) -> None:
+            self._is_searching = False
+            self._history = wanted, history.results if history else []
+            self._draw_history()
+
+        detail.show_history(self._history[1] if self._history[0] == wanted else None, self.run.id)
+        if test and self._history[0] != wanted and not self._is_searching:
+            self._is_searching = True
+            self.in_background(
+                lambda: history_of(test, is_exact=True), found, lambda _: found(None)
+            )
+
+    def action_shell(self) -> None:
+        if self.run.is_bundle:
+            self.notify("A bundle has no host. r repeats it on one of yours.")
+        elif line := self.results.selected:
+            self.console_app.open_shell(shell_arguments(self.run.id, line.answer))
 
     def _draw(self, make: Callable[[RunState], T], show: Callable[[T], None]) -> None:
         def drawn(value: T) -> None:

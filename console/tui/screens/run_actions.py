@@ -6,10 +6,13 @@ from pathlib import Path
 from textual.binding import Binding
 
 from console.model.vocabulary import ReviewVerdict
+from console.recipe.hosts import saved_hosts
 from console.report import export
-from console.report.formats import SUFFIXES, Format
+from console.report.formats import PURPOSES, SUFFIXES, Format
+from console.report.plan_text import commands_of
 from console.run.planning.explain import Explanation, plan_explanation
 from console.run.planning.plan import Plan
+from console.run.planning.repeat import plan_repeat
 from console.run.planning.rerun import plan_rerun
 from console.run.store.review import record_review
 from console.run.store.runs import StoredRun
@@ -24,6 +27,7 @@ class RunActions(Page):
     BINDINGS = [
         Binding("c", "cancel", "Cancel"),
         Binding("r", "rerun", "Rerun", tooltip="Run again what is not green"),
+        Binding("r", "repeat", "Repeat", tooltip="Repeat the bundle on a host of yours"),
         Binding("x", "explain", "Explain", tooltip="Find which hunks the tests need"),
         Binding("E", "export", "Export"),
         Binding("v", "review", "Review", tooltip="Review the sub-item"),
@@ -47,6 +51,8 @@ class RunActions(Page):
         is_over = self.overview is not None and self.overview.is_over
         if action == "cancel":
             return not (is_over or self.run.is_bundle)
+        if action == "repeat":
+            return self.run.is_bundle
         if action in ("rerun", "explain", "attach"):
             return is_over and not self.run.is_bundle
         return is_over or action != "review"
@@ -68,6 +74,22 @@ class RunActions(Page):
 
         self.feed.ask(plan_rerun, planned)
 
+    def action_repeat(self) -> None:
+        def chosen(host: str) -> None:
+            self.in_background(lambda: plan_repeat(self.run, str(self.run.bundle), [host]), planned)
+
+        def planned(plan: Plan) -> None:
+            self.confirm(
+                "Run the bundle's code and these commands? Do so only if you trust its author.",
+                lambda: self.console_app.launch(plan, replacing=self),
+                commands_of(plan),
+            )
+
+        self.in_background(
+            lambda: [host.name for host in saved_hosts([])],
+            lambda names: self.ask(Choose("Repeat the bundle on:", names), chosen),
+        )
+
     def action_explain(self) -> None:
         def start(explanation: Explanation) -> None:
             explanation.add_to(self.run)
@@ -80,7 +102,10 @@ class RunActions(Page):
         self.feed.ask(lambda state: plan_explanation(state, []), planned)
 
     def action_export(self) -> None:
-        self.ask(Choose("Export as:", list(Format)), lambda name: self._export(Format(name)))
+        purposes = {form.value: purpose for form, purpose in PURPOSES.items()}
+        self.ask(
+            Choose("Export as:", list(Format), purposes), lambda name: self._export(Format(name))
+        )
 
     def action_save_summary(self) -> None:
         self._write(Format.MARKDOWN, Path(f"console-{self.run.id}.md"))

@@ -1,20 +1,26 @@
-"""One test: why it got its verdict, and its failure before and after, side by side."""
+"""One test: why it got its verdict, its failure before and after, its output and its history."""
 
+from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
+from console.base.text import short_hashes, shorten
 from console.judge.answer import Row
 from console.judge.estimate import Estimate
 from console.judge.tally import ErrorCount, Tally
 from console.judge.wording import brief
+from console.report.history_text import side_of, when
+from console.report.views.side_output import SideOutput
 from console.report.views.table import TableLine
+from console.run.store.index.history import PastResult
 from console.tui import look
 from console.tui.widgets.lines import VI_KEYS
 
 MAX_REMARKS = 8
+MAX_PAST_RUNS = 10
 BAR_WIDTH = 41
 
 
@@ -23,8 +29,9 @@ class Detail(VerticalScroll):
 
     BINDINGS = [
         *VI_KEYS,
-        Binding("y", "copy", "Copy command"),
-        Binding("right_square_bracket", "screen.step(1)", "Next test"),
+        Binding("y", "copy", "Copy", tooltip="Copy the commands"),
+        Binding("s", "screen.shell", "Shell", tooltip="Open a shell on the host, in this tree"),
+        Binding("right_square_bracket", "screen.step(1)", "Next", tooltip="Next test"),
         Binding("left_square_bracket", "screen.step(-1)", "Previous test", show=False),
     ]
     commands: list[str] = []
@@ -34,18 +41,33 @@ class Detail(VerticalScroll):
         with Horizontal(id="sides"):
             yield Static(id="before")
             yield Static(id="after")
+        yield Static(id="output")
+        yield Static(id="history")
         yield Static(id="by-hand")
 
-    def show(self, line: TableLine, commands: list[str]) -> None:
+    def show(
+        self, line: TableLine, next_step: str, commands: list[str], output: list[SideOutput]
+    ) -> None:
         self.commands = commands
-        self.query_one("#why", Static).update(_why(line))
+        self.query_one("#why", Static).update(_why(line, next_step))
+        self.query_one("#history").display = line.row is not None and not line.row.estimate
+        panel = self.query_one("#output", Static)
+        panel.border_title = "Output"
+        panel.display = any(side.lines for side in output)
+        panel.update(_output(output))
         self.query_one("#sides").display = line.row is not None
         if line.row:
             self._show_sides(line.row)
         by_hand = self.query_one("#by-hand", Static)
-        by_hand.border_title = "Run it by hand"
+        by_hand.border_title = "Run it by hand: s opens the shell"
         by_hand.display = bool(commands)
         by_hand.update(look.text("\n".join(commands)))
+
+    def show_history(self, results: list[PastResult] | None, this_run: str) -> None:
+        """None while it is being looked up."""
+        panel = self.query_one("#history", Static)
+        panel.border_title = "History"
+        panel.update(Text("…", "dim") if results is None else _history(results, this_run))
 
     def _show_sides(self, row: Row) -> None:
         if row.estimate:
@@ -75,9 +97,46 @@ class Detail(VerticalScroll):
         self.notify("Copied the command.")
 
 
-def _why(line: TableLine) -> Text:
+def _output(sides: list[SideOutput]) -> Text:
+    lines = []
+    for side in sides:
+        rest = "  its end; t in the Log view has all" if side.is_cut else ""
+        lines.append(Text.assemble(look.text(short_hashes(side.label), "bold"), (rest, "dim")))
+        lines += [look.text(f"  {shorten(line, 400)}") for line in side.lines]
+    return Text("\n").join(lines)
+
+
+def _history(results: list[PastResult], this_run: str) -> Text | Table:
+    """A row for each run and host."""
+    runs: dict[tuple[str, str], list[PastResult]] = {}
+    for result in results:
+        if (result.run.id, result.host) in runs or len(runs) < MAX_PAST_RUNS:
+            runs.setdefault((result.run.id, result.host), []).append(result)
+    if not runs:
+        return Text("No stored run has ended with a result of it.", "dim")
+    table = Table.grid(padding=(0, 2))
+    for (run_id, host), own in runs.items():
+        sides = {
+            (side_of(one) if len(one.run.patches) > 1 else one.side, one.status): one for one in own
+        }
+        cells = [
+            Text.assemble(
+                look.line(f"{side} "),
+                (one.brief, "red" if one.failures else "green" if one.runs else "dim"),
+            )
+            for (side, _), one in sides.items()
+        ]
+        run = own[0].run
+        date = Text("this run", "bold") if run_id == this_run else Text(when(run.created), "dim")
+        table.add_row(date, Text(run.base[:7], "dim"), look.line(host), Text(", ").join(cells))
+    return table
+
+
+def _why(line: TableLine, next_step: str) -> Text:
     answer, row = line
-    where = " · ".join(filter(None, [answer.question.name, answer.patch, answer.host]))
+    where = " · ".join(
+        filter(None, [answer.question.name, short_hashes(answer.patch or ""), answer.host])
+    )
     sentence = look.prose(line.sentence)
     if row and (verdict := f"{row.verdict} {row.reason or ''}".strip()):
         sentence = Text.assemble(look.badge(row.mark, f"{verdict}  "), sentence)
@@ -86,6 +145,7 @@ def _why(line: TableLine) -> Text:
         interval = estimate.interval_text and f" ({estimate.interval_text})"
         sentence = Text.assemble(sentence, "\n", bar, f" {estimate.ratio_text}{interval}")
     remarks = [row.note if row else answer.totals, answer.detail, *answer.remarks()[:MAX_REMARKS]]
+    remarks.append(next_step and f"Next: {next_step}")
     lines = [look.text(line.title, "bold"), look.text(where, "dim"), sentence]
     return Text("\n").join(lines + [look.prose(remark) for remark in remarks if remark])
 

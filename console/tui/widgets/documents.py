@@ -12,6 +12,7 @@ from rich.text import Text
 from rich.theme import Theme
 from textual.binding import Binding
 
+from console.base.text import short_hashes
 from console.model.vocabulary import Colour, HunkVerdict
 from console.questions.item.hunks import HunkAnswer
 from console.questions.reach import Reach
@@ -21,9 +22,9 @@ from console.run.store.state import RunState
 from console.trees.hunks import WHOLE_FILE
 from console.tui import look
 from console.tui.widgets.lines import Lines
+from console.tui.widgets.syntax import coloured_hunk
 
 MAX_DIFF_LINES = 50_000
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _HUNK_COLOURS = {
     HunkVerdict.NEEDED: Colour.GREEN,
     HunkVerdict.NOT_NEEDED: Colour.UNDECIDED,
@@ -38,22 +39,22 @@ _MARKS = {
     "not measured": Text("·", "dim"),
 }
 Marks = dict[tuple[str, int], Text]  # by path and line
-_FOLD_START = r"(?m)^<details><summary>(.*)</summary>$"
+_FOLD_START = re.compile(r"<details><summary>(.*)</summary>")
 _THEME = Theme({"markdown.code": "cyan", "markdown.h2": "bold underline", "markdown.h3": "bold"})
 
 
-def patch_lines(state: RunState) -> list[Text]:
+def patch_lines(state: RunState, is_dark: bool) -> list[Text]:
     lines: list[Text] = []
     for patch in state.manifest.patches:
         on = f", on {patch.on}" if patch.on else ""
-        about = look.line(f"  {patch.source}{on} {patch.detail}", "dim")
-        lines.append(Text.assemble(look.line(patch.name, "bold underline"), about))
+        about = look.line(short_hashes(f"  {patch.source}{on} {patch.detail}"), "dim")
+        lines.append(Text.assemble(look.line(short_hashes(patch.name), "bold underline"), about))
         hunks = [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]
         marks = _reach_marks([one for one in state.judgement.reach if one.patch == patch.name])
         if marks:
             lines.append(Text("  ").join(mark + Text(f" {says}") for says, mark in _MARKS.items()))
         for file in diffs.by_file(state, patch.name):
-            lines += _file_lines(file, hunks, marks, room=MAX_DIFF_LINES - len(lines))
+            lines += _file_lines(file, hunks, marks, is_dark, room=MAX_DIFF_LINES - len(lines))
         lines.append(Text())
     if len(lines) >= MAX_DIFF_LINES:
         note = f"Only the first {MAX_DIFF_LINES:,} lines are shown. The HTML export has them all."
@@ -70,7 +71,7 @@ def _reach_marks(on_hosts: list[Reach]) -> Marks:
 
 
 def _file_lines(
-    file: diffs.FileDiff, hunks: list[HunkAnswer], marks: Marks, room: int
+    file: diffs.FileDiff, hunks: list[HunkAnswer], marks: Marks, is_dark: bool, room: int
 ) -> list[Text]:
     """Each hunk's answer from `explain` stands under its header, and reach in the margin."""
     kind = "  [test file]" if file.is_test else ""
@@ -82,15 +83,23 @@ def _file_lines(
         body = WHOLE_FILE + "\n" + file.text.partition("\n")[2]
     answers = {hunk.header: hunk for hunk in hunks if hunk.path == file.path}
     number = 0  # of the next line in the patched file
-    for raw in body.rstrip("\n").split("\n")[: max(0, room - len(lines))]:
+    raws = body.rstrip("\n").split("\n")[: max(0, room - len(lines))]
+    starts = [
+        position for position, raw in enumerate(raws) if position == 0 or raw.startswith("@@")
+    ]
+    coloured = [
+        line
+        for start, end in zip(starts, [*starts[1:], len(raws)], strict=False)
+        for line in coloured_hunk(file.path, tuple(raws[start:end]), is_dark)
+    ]
+    for raw, line in zip(raws, coloured, strict=True):
         mark = Text(" ")
         if header := _HUNK_HEADER.match(raw):
             number = int(header[1])
         elif raw.startswith(("+", " ")):
             mark = marks.get((file.path, number), mark)
             number += 1
-        line = look.text(raw, _DIFF_STYLES.get(raw[:1], ""))
-        lines.append(Text.assemble(mark, " ", line) if marks else line)
+        lines.append(Text.assemble(mark, " ", line) if marks else line.copy())
         if hunk := answers.get(raw):
             by = f" by {', '.join(hunk.needed_by)}" if hunk.needed_by else ""
             lines.append(look.badge(_HUNK_COLOURS[hunk.verdict], hunk.headline + by))
@@ -118,12 +127,30 @@ class _Summary(Markdown):
     elements = {**Markdown.elements, "table_open": _FoldingTable, "heading_open": _PlainHeading}
 
 
+def with_plain_folds(markdown: str, unfolded: bool) -> str:
+    """Folds lie in one another, and a traceback may hold a line that looks like one."""
+    lines = []
+    depth = 0
+    fence = ""
+    for line in markdown.split("\n"):
+        is_shown = unfolded or not depth
+        if fence:
+            fence = "" if line == fence else fence
+        elif line.startswith("```"):
+            fence = line[: len(line) - len(line.lstrip("`"))]
+        elif start := _FOLD_START.fullmatch(line):
+            line = f"{'▾' if unfolded else '▸'} {start[1]}"
+            depth += 1
+        elif line == "</details>":
+            line = ""
+            depth -= 1
+        if is_shown:
+            lines.append(line)
+    return "\n".join(lines)
+
+
 def summary_lines(state: RunState, width: int, unfolded: bool) -> list[Text]:
-    markdown = render_markdown(state)
-    if unfolded:
-        markdown = re.sub(_FOLD_START, r"▾ \1", markdown)
-    else:
-        markdown = re.sub(_FOLD_START + r"(?s:.*?)^</details>$", r"▸ \1", markdown)
+    markdown = with_plain_folds(render_markdown(state), unfolded)
     console = Console(width=max(width, 20), file=io.StringIO(), theme=_THEME)
     summary = _Summary(markdown, hyperlinks=False, code_theme="ansi_dark")
     lines = []

@@ -8,7 +8,8 @@ from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 
-from console.judge.answer import Answer, Layout, Row
+from console.base.text import short_hashes
+from console.judge.answer import Answer, Layout, Row, TrialKey
 from console.judge.estimate import Estimate
 from console.judge.tally import Tally
 from console.model.vocabulary import Colour, Status
@@ -53,7 +54,9 @@ class Results(Lines):
         Binding("home,g", "move(-1000000000)", "Top", show=False),
         Binding("end,G", "move(1000000000)", "Bottom", show=False),
         Binding("enter,right,l", "open", "Open", key_display="⏎"),
-        Binding("f", "next_failure", "Next failure"),
+        Binding("f", "next_failure", "Failure", tooltip="Next failure"),
+        Binding("space", "fold", "Fold", tooltip="Fold or unfold the item"),
+        Binding("z", "fold_all", "Fold or unfold all items", show=False),
     ]
 
     class Moved(Message):
@@ -68,6 +71,8 @@ class Results(Lines):
         self.cursor = 0
         self.running: set[tuple[str, str]] = set()  # hosts and tests
         self.names_hosts = False
+        self._chosen_folds: dict[TrialKey, bool] = {}
+        self._folds: dict[TrialKey, bool] = {}
 
     @property
     def selected(self) -> TableLine | None:
@@ -79,7 +84,8 @@ class Results(Lines):
 
     def set_table(self, table: Table) -> None:
         selected = self.selected
-        self.table = table
+        table.fold(self._chosen_folds)
+        self.table, self._folds = table, table.folds
         self.virtual_size = Size(0, len(table) + 1)
         self.strips.clear()
         position = (table.find(selected) if selected else None) or 0
@@ -98,6 +104,8 @@ class Results(Lines):
 
     def step_off_heading(self) -> None:
         """Onto the first test under it, if it has one."""
+        if (line := self.selected) and self._folds[line.answer.key]:
+            self.action_fold()
         following = self.cursor + 1
         if (
             not self.selected_test
@@ -111,6 +119,15 @@ class Results(Lines):
 
     def action_page(self, pages: int) -> None:
         self.action_move(pages * (self.rows_in_sight - 2))
+
+    def action_fold(self) -> None:
+        if line := self.selected:
+            self._chosen_folds[line.answer.key] = not self._folds[line.answer.key]
+            self.set_table(self.table)
+
+    def action_fold_all(self) -> None:
+        self._chosen_folds = dict.fromkeys(self._folds, not all(self._folds.values()))
+        self.set_table(self.table)
 
     def action_open(self) -> None:
         self.post_message(self.Opened())
@@ -176,9 +193,10 @@ class Results(Lines):
         name = answer.question.name
         if not kind_of(answer.question).is_about_a_bug:
             name = f"{answer.question.kind} {name}"
-        where = f" · {answer.patch}" if answer.patch else ""
+        where = f" · {short_hashes(answer.patch)}" if answer.patch else ""
         if self.names_hosts:
             where += f" · {answer.host}"
+        name = f"{'▸' if self._folds.get(answer.key) else '▾'} {name}"
         title = look.line(name, "bold") + look.line(where, "not bold")
         room = self.room - 3 - max(verdict.cell_len, self._widths.outcome)
         return Text.assemble(look.fit(title, room), " ", verdict)

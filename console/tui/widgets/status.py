@@ -61,7 +61,7 @@ def _as_column(overview: Overview, selected: TableLine | None) -> list[Text]:
         lines += [look.line(f"  {device}", "dim") for device in job.devices]
         lines += [_running_test(test, with_side=True) for test in job.running[:4]]
     if selected:
-        lines += _selection(selected)
+        lines += _selection(selected, overview.next_steps.get(selected.answer.key, ""))
     return lines + [Text("\n") + _notice(notice) for notice in overview.notices[:5]]
 
 
@@ -81,8 +81,10 @@ def _notice(notice: str) -> Text:
     return look.line(f"! {notice}", "yellow")
 
 
-def _selection(selected: TableLine) -> list[Text]:
+def _selection(selected: TableLine, next_step: str) -> list[Text]:
     lines = [Text(), look.text(selected.title, "bold"), look.prose(selected.sentence)]
+    if next_step:
+        lines.append(look.prose(f"Next: {next_step}"))
     if selected.row is None:
         return lines
     for name, side in (("before", selected.row.before), ("after", selected.row.after)):

@@ -125,6 +125,20 @@ def _hides_devices(question: Question, vendor: str) -> bool:
     )
 
 
+def wait_for_inventory(waiter: Waiter) -> Inventory:
+    """In a thread, since a cancel must not wait for a slow tool."""
+    taken: list[Inventory] = []
+    thread = threading.Thread(target=lambda: taken.append(take_inventory()), daemon=True)
+    thread.start()
+
+    def has_ended() -> bool:
+        thread.join(1)
+        return not thread.is_alive()
+
+    waiter.until(has_ended, why=lambda: "waiting for the GPUs' tool")
+    return taken[0]
+
+
 class Slots:
     """A job's slots. It holds their leases from `open` to `close`.
 
@@ -151,7 +165,7 @@ class Slots:
         queue = queue_of(self._host)
         is_queued = queue is not None and queue.job_id_variable in os.environ
         host = self._host._replace(devices=None) if is_queued and self._host.devices else self._host
-        choice = choose(self._take_inventory(), host, os.environ, vendor_of_torch())
+        choice = choose(wait_for_inventory(self._waiter), host, os.environ, vendor_of_torch())
         self._cards += choice.cards
         for notice in choice.notices:
             self._journal.notice(notice)
@@ -165,19 +179,6 @@ class Slots:
                 self._lease_slots()
         if not self.all:
             self.all = [Slot([], [], self._host.health) for _ in range(self._host.slots)]
-
-    def _take_inventory(self) -> Inventory:
-        """In a thread, since a cancel must not wait for a slow tool."""
-        taken: list[Inventory] = []
-        thread = threading.Thread(target=lambda: taken.append(take_inventory()), daemon=True)
-        thread.start()
-
-        def has_ended() -> bool:
-            thread.join(1)
-            return not thread.is_alive()
-
-        self._waiter.until(has_ended, why=lambda: "waiting for the GPUs' tool")
-        return taken[0]
 
     def _tell_of_own_selectors(self, vendor: str) -> None:
         for question in self._job.questions:

@@ -47,7 +47,9 @@ def open_job(folder: JobFolder, echo: bool = False) -> JobContext:
         work_folder=WorkFolder(),
         journal=journal,
         stop=stop,
-        waiter=Waiter(journal, stop, holder=f"{user_name()} (run {job.run})"),
+        waiter=Waiter(
+            journal, stop, holder=f"{user_name()} (run {job.run})", lock_dir=job.host.lock_dir
+        ),
         commands=Commands(job.host, folder, journal, stop),
     )
 

@@ -66,9 +66,9 @@ class Journal:
             if flush:
                 self.flush()
 
-    def phase(self, text: str) -> None:
+    def phase(self, text: str, is_waiting: bool = False) -> None:
         if text != self.evidence.phase:
-            self.emit(ev.Phase(text, at=time.time()))
+            self.emit(ev.Phase(text, at=time.time(), is_waiting=is_waiting))
             if self._echo:
                 print(plain(text), file=sys.stderr)
 

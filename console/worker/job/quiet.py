@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from pathlib import Path
 
 from ...base.locks import Lock, machine_id, shared_folder
 from .stopping import Waiter
@@ -13,13 +14,19 @@ CYCLE_SECONDS = 60
 CLOSED_SECONDS = 15
 
 
+def work_lock(lock_dir: str) -> Lock:
+    """Its holders are the jobs that build, test or measure on this machine."""
+    return Lock(Path(lock_dir).expanduser() / f"machine-{machine_id()}.lock", public=True)
+
+
 class QuietHost:
     """Jobs share a lock while they build or test, and a measure holds it alone."""
 
     def __init__(self, lock_dir: str, waiter: Waiter) -> None:
-        folder, name = shared_folder(lock_dir), f"machine-{machine_id()}"
-        self._work = Lock(folder / f"{name}.lock", public=True)
-        self._gate = Lock(folder / f"{name}-gate.lock", public=True)
+        self._gate = Lock(
+            shared_folder(lock_dir) / f"machine-{machine_id()}-gate.lock", public=True
+        )
+        self._work = work_lock(lock_dir)
         self._waiter = waiter
         self._is_alone = False
 

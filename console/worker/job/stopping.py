@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...base.locks import Lock
+from ...base.locks import Lock, machine_id, shared_folder
 from ...model.vocabulary import Reason
 from ..errors import Halt
 from .journal import Journal
@@ -39,21 +40,38 @@ class StopSignal:
             raise Halt(Reason.CANCELLED)
 
 
+def waiting_room(lock_dir: str) -> Lock:
+    """The jobs that wait share this lock, so that a probe can name them."""
+    return Lock(Path(lock_dir).expanduser() / f"waiting-{machine_id()}.lock", public=True)
+
+
 class Waiter:
     """Waits for what another run holds. It says what for, and can be cancelled."""
 
-    def __init__(self, journal: Journal, stop: StopSignal, holder: str) -> None:
+    def __init__(self, journal: Journal, stop: StopSignal, holder: str, lock_dir: str) -> None:
         self.holder = holder  # how this job is named to those who wait for it
         self._journal = journal
         self._stop = stop
+        self._lock_dir = lock_dir
 
     def until(
         self, attempt: Callable[[], bool], why: Callable[[], str], seconds: float = 0.1
     ) -> None:
-        while not attempt():
-            self._journal.phase(why())
-            self._stop.check()
-            time.sleep(seconds)
+        if attempt():
+            return
+        room = waiting_room(self._lock_dir)
+        with contextlib.suppress(OSError):
+            shared_folder(self._lock_dir)
+            room.take(self.holder, shared=True)
+        try:
+            while True:
+                self._journal.phase(why(), is_waiting=True)
+                self._stop.check()
+                time.sleep(seconds)
+                if attempt():
+                    return
+        finally:
+            room.release()
 
     def take(self, lock: Lock, what: str, shared: bool = False) -> None:
         self.until(

@@ -102,8 +102,11 @@ class CommandRun:
         with tempfile.TemporaryDirectory(dir=context.folder.scratch) as folder:
             stdout = Path(folder, "stdout") if question.settings.get("same_output") else None
             notes = Path(folder, "modules")
-            if notes_modules:
-                env = noting_modules(env, list(task.imports.watched), notes)
+            is_noted = notes_modules or kind_of(question).is_about_a_bug  # for its frameworks
+            if is_noted:
+                env = noting_modules(
+                    env, list(task.imports.watched) if notes_modules else [], notes
+                )
             done = context.commands.run(
                 self._command,
                 label=task.label,
@@ -120,7 +123,7 @@ class CommandRun:
                 log_to=context.journal.log_size,
                 printed=self._printed(stdout) if stdout else None,
             )
-            if notes_modules:
+            if is_noted:
                 self._recorder.record_modules(noted_modules(notes))
         self.seconds = done.seconds
         if search:

@@ -22,4 +22,9 @@ def noting_modules(env: dict[str, str], names: list[str], notes: Path) -> dict[s
 
 def noted_modules(notes: Path) -> list[LoadedFile]:
     found = [json.loads(line) for line in dict.fromkeys(notes.read_text().split("\n")[:-1])]
-    return [LoadedFile(name=name, path=path, sha256=file_sha256(path)) for name, path in found]
+    return [
+        LoadedFile(name=name, path="", sha256="", version=version)
+        if version
+        else LoadedFile(name=name, path=path, sha256=file_sha256(path))
+        for name, path, version in found
+    ]

@@ -182,10 +182,17 @@ class Recorder:
         return ""
 
     def record_modules(self, files: list[LoadedFile]) -> None:
+        self._record_frameworks({f["name"]: f["version"] for f in files if "version" in f})
+        files = [file for file in files if "version" not in file]
         known = set(self.side.modules.values())
         modules = [m for m in dict.fromkeys(self._task.imports.audit(files)) if m not in known]
         if modules:
             self._journal.emit(ev.ModulesLoaded(self.process, modules))
+
+    def _record_frameworks(self, versions: dict[str, str]) -> None:
+        known, label = self._journal.evidence.frameworks, self._task.request.label
+        if self.process and any(label not in known.get(one, ()) for one in versions.items()):
+            self._journal.emit(ev.FrameworksLoaded(self.process, versions))
 
     def record_death_at_exit(self, how: str, output: str) -> None:
         self.require_space_left()

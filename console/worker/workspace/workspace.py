@@ -191,7 +191,7 @@ class Workspace:
         finally:
             if self._kernels:
                 self._kernels.close()
-            for lock in self._locks:
+            for lock in reversed(self._locks):  # whoever comes next must find the tree free
                 lock.release()
 
     def _lock_python_environment(self) -> None:

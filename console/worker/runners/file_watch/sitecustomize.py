@@ -73,12 +73,15 @@ def watch(orders: dict[str, Any]) -> None:
     sys.addaudithook(hear)
 
 
-def _note_modules(orders: dict[str, Any]) -> None:
-    """Which copies of the patch's modules this process has loaded."""
+def _note_modules(orders: dict[str, Any], frameworks: Any) -> None:
+    """Which copies of the patch's modules this process has loaded, and which frameworks."""
     with contextlib.suppress(Exception), open(orders["notes"], "a", buffering=1) as notes:
         for name in sys.modules.keys() & orders["names"]:
             if path := vars(sys.modules[name]).get("__file__"):
-                notes.write(json.dumps([name, os.path.abspath(path)]) + "\n")
+                notes.write(json.dumps([name, os.path.abspath(path), ""]) + "\n")
+        for name in frameworks.NAMES:
+            if version := frameworks.version_of(name):
+                notes.write(json.dumps([name, "", version]) + "\n")
 
 
 def _start_with_python() -> None:
@@ -86,11 +89,11 @@ def _start_with_python() -> None:
     here = os.path.dirname(__file__)
     if orders := os.environ.get("CONSOLE_LINE_WATCH"):
         __import__("console_line_watch").watch(orders)
+    if orders := os.environ.get(MODULES_VARIABLE):
+        atexit.register(_note_modules, json.loads(orders), __import__("console_frameworks"))
     sys.path[:] = [path for path in sys.path if path != here]
     if VARIABLE in os.environ:
         watch(json.loads(os.environ[VARIABLE]))
-    if orders := os.environ.get(MODULES_VARIABLE):
-        atexit.register(_note_modules, json.loads(orders))
     own = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")

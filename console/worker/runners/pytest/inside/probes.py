@@ -7,6 +7,7 @@ import os
 import sys
 from typing import Any
 
+from ...file_watch import console_frameworks
 from ...loaded_file import LoadedFile
 from .unmocked import Real
 
@@ -55,10 +56,15 @@ class ModuleWatch:
 
     def __init__(self, names: list[str]) -> None:
         self._unseen = set(names)
+        self._unseen_frameworks = list(console_frameworks.NAMES)
         self._packages = {name.partition(".")[0] for name in names}
 
     def news(self) -> list[LoadedFile]:
         found = []
+        for name in [name for name in self._unseen_frameworks if name in sys.modules]:
+            if version := console_frameworks.version_of(name):
+                self._unseen_frameworks.remove(name)
+                found.append(LoadedFile(name=name, path="", sha256="", version=version))
         for name in self._unseen & sys.modules.keys():
             if path := _file_of(name):
                 self._unseen.discard(name)

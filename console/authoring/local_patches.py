@@ -1,0 +1,233 @@
+"""The patches at hand: uncommitted work, local branches, and the files in `patches/`."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from console.authoring.on_the_spot import is_a_patch
+from console.base.files import size_of
+from console.errors import ConsoleError
+from console.model.job import FileChange
+from console.model.vocabulary import Reason
+from console.recipe.finding import find_patch_files
+from console.recipe.model import Recipe
+from console.run.planning.candidates import Candidates
+from console.run.planning.staleness import needs_a_remote
+from console.trees import changes
+from console.trees.change_ids import change_id
+from console.trees.merging import merge
+from console.trees.patch_file import DoesNotApply, read_series
+from console.trees.refs import Refs
+from console.trees.repository import Repository, Source
+from console.trees.sources import exclusions, open_repository
+
+MAX_BRANCHES = 100  # the newest
+MAX_FILES = 1000  # a branch with more is a release, and is not read
+MAX_UNTRACKED_SIZE = 8 << 20  # to try them, they must be copied into the console's store
+UNCOMMITTED = "uncommitted"
+
+
+class Kind(StrEnum):
+    WORK = "work"
+    BRANCH = "branch"
+    FILE = "file"
+
+
+class Fit(StrEnum):
+    APPLIES = "applies"
+    CONFLICTS = "conflicts"
+    LANDED = "landed"
+    UNREADABLE = "unreadable"
+    NOT_TRIED = "not tried"
+
+
+class LocalPatch(NamedTuple):
+    kind: Kind
+    name: str  # of a file: its whole path
+    fit: Fit
+    detail: str  # on what it was tried, or why it does not apply
+    files: list[FileChange] = []
+    change: str = ""  # its `change_id`
+    recipes: list[Path] = []  # that name it
+    is_a_candidate: bool = True  # False for a trigger, or a base patch
+
+    @property
+    def label(self) -> str:
+        return os.path.relpath(self.name) if self.kind is Kind.FILE else self.name
+
+
+class LocalPatches:
+    """Remembers each branch for as long as it, and the default branch, stay where they are."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._known: dict[tuple[str, str, str], LocalPatch] = {}
+
+    def find(self, recipes: list[Recipe]) -> Iterator[LocalPatch]:
+        git = None
+        with contextlib.suppress(ConsoleError):
+            git = open_repository(self._folder)
+        if git:
+            own = [recipe for recipe in recipes if _is_about(recipe, git.root)]
+            with contextlib.suppress(ConsoleError):  # in a merge, or in a bare repository
+                yield from _work(git, own)
+            yield from self._branches(git, own)
+        yield from _files(git, recipes, self._folder)
+
+    def _branches(self, git: Repository, recipes: list[Recipe]) -> Iterator[LocalPatch]:
+        refs = Refs(git)
+        for name in refs.local_branches()[:MAX_BRANCHES]:
+            if refs.is_default(name):
+                continue
+            tip, onto = refs.branches[name].commit, refs.newest_default(name) or ""
+            if (name, tip, onto) not in self._known:
+                try:
+                    found = _branch(refs, name, tip, onto)
+                except ConsoleError as error:
+                    found = LocalPatch(Kind.BRANCH, name, Fit.NOT_TRIED, str(error))
+                self._known[name, tip, onto] = found
+            users = [r for r in recipes if any(patch.branch == name for patch in r.patches)]
+            yield self._known[name, tip, onto]._replace(recipes=_paths(users))
+
+
+def _paths(recipes: list[Recipe]) -> list[Path]:
+    return [recipe.path for recipe in recipes if recipe.path]
+
+
+def _is_about(recipe: Recipe, root: Path) -> bool:
+    return not recipe.folder and recipe.locate(recipe.repo).resolve().is_relative_to(root)
+
+
+def _with_diff(patch: LocalPatch, git: Repository, old: str, new: str) -> LocalPatch:
+    diff = git.diff(old, new)
+    return patch._replace(
+        files=_sizes(git, [diff]), change=change_id(diff.decode(errors="replace"))
+    )
+
+
+def _sizes(git: Repository, diffs: list[bytes]) -> list[FileChange]:
+    files: dict[str, FileChange] = {}
+    for diff in diffs:
+        for line in os.fsdecode(git.execute("apply", "--numstat", stdin=diff).output).splitlines():
+            added, removed, path = line.replace("-\t-\t", "0\t0\t", 1).split("\t", 2)
+            known = files.get(path, FileChange(path))
+            files[path] = FileChange(path, known.added + int(added), known.removed + int(removed))
+    return list(files.values())
+
+
+def _work(git: Repository, recipes: list[Recipe]) -> Iterator[LocalPatch]:
+    users = _paths([r for r in recipes if any(patch.uncommitted for patch in r.patches)])
+    patch = LocalPatch(Kind.WORK, UNCOMMITTED, Fit.APPLIES, "It lies on HEAD.", recipes=users)
+    paths = [".", *exclusions(git.root)]
+    untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard", "--", *paths)
+    if sum(size_of(git.root / path) for path in untracked) > MAX_UNTRACKED_SIZE:
+        if changes.edited_paths(git):
+            detail = (
+                "It lies on HEAD. Its large untracked files were not read; let git ignore them."
+            )
+            yield patch._replace(
+                detail=detail, files=_sizes(git, [git.raw("diff-index", "-p", "HEAD")])
+            )
+        return
+    work = changes.work_in_progress(git, recipe=None)
+    if is_a_patch(git, "HEAD", work):
+        yield _with_diff(patch, git, "HEAD", work.tree)
+
+
+def _branch(refs: Refs, name: str, tip: str, onto: str) -> LocalPatch:
+    git = refs.git
+    patch = LocalPatch(Kind.BRANCH, name, Fit.LANDED, "The default branch has all of it.")
+    if onto and git.is_ancestor(tip, onto):
+        return patch
+    fork = refs.default_base(name, tip)
+    if (count := len(git.changes(fork, tip))) > MAX_FILES:
+        return patch._replace(fit=Fit.NOT_TRIED, detail=f"It changes {count} files.")
+    patch = _with_diff(patch, git, fork, tip)
+    try:
+        tree = merge(git, fork, tip, onto, name)
+    except DoesNotApply as error:
+        return patch._replace(fit=Fit.CONFLICTS, detail=f"On the default branch: {error.detail}")
+    if [tree] == git.trees_of(onto):
+        return patch
+    return patch._replace(fit=Fit.APPLIES, detail=f"It applies to the default branch, {onto[:10]}.")
+
+
+def _files(git: Repository | None, recipes: list[Recipe], folder: Path) -> Iterator[LocalPatch]:
+    """One that a recipe names is tried as that recipe has it, and any other on HEAD."""
+    anchors = [start for recipe in recipes for start in (recipe.anchor, recipe.anchor.parent)]
+    near = [start for start in anchors if start.is_relative_to(folder)]
+    resolved: dict[Path | None, Candidates] = {}
+    for path in find_patch_files([folder, *near, *([git.root] if git else [])]):
+        patch = LocalPatch(Kind.FILE, str(path), Fit.NOT_TRIED, "There is no repository here.")
+        try:
+            reader = git or Repository(Source(root=str(folder), project=""))
+            patch = patch._replace(files=_sizes(reader, read_series(reader, path)))
+        except ConsoleError as error:
+            yield patch._replace(fit=Fit.UNREADABLE, detail=str(error))
+            continue
+        users = [(r, s.name) for r in recipes for s in r.patches if _holds(r, s.file, path)]
+        helpers = [r for r in recipes if any(_holds(r, file, path) for file in _aids_of(r))]
+        try:
+            if users:
+                patch = patch._replace(recipes=_paths([recipe for recipe, _ in users]))
+                patch = _as_in_recipe(patch, *users[0], resolved, folder)
+            elif helpers:
+                detail = "It is a trigger or a base patch."
+                patch = patch._replace(detail=detail, recipes=_paths(helpers), is_a_candidate=False)
+            elif git:
+                tree = changes.apply_file(git, path, "HEAD", path.stem).tree
+                patch = _with_diff(patch, git, "HEAD", tree)
+                patch = patch._replace(fit=Fit.APPLIES, detail="It applies to HEAD.")
+        except DoesNotApply as error:
+            has_landed = error.reason is Reason.PATCH_ALREADY_APPLIED
+            patch = patch._replace(
+                fit=Fit.LANDED if has_landed else Fit.CONFLICTS, detail=error.detail
+            )
+        except ConsoleError as error:
+            patch = patch._replace(detail=str(error))
+        yield patch
+
+
+def _aids_of(recipe: Recipe) -> list[str]:
+    return [*recipe.base_patches, *(question.trigger for question in recipe.questions)]
+
+
+def _holds(recipe: Recipe, file: str, path: Path) -> bool:
+    """A recipe may name a folder of patch files."""
+    return bool(file) and recipe.locate(file).resolve() in (path.resolve(), path.resolve().parent)
+
+
+def _as_in_recipe(
+    patch: LocalPatch,
+    recipe: Recipe,
+    name: str,
+    resolved: dict[Path | None, Candidates],
+    folder: Path,
+) -> LocalPatch:
+    if not _is_safe_to_resolve(recipe, folder):
+        raise ConsoleError(
+            "Its recipe needs a remote, or a folder elsewhere. `console plan` tries it."
+        )
+    if recipe.path not in resolved:
+        resolved[recipe.path] = Candidates(recipe)
+    candidates = resolved[recipe.path]
+    applied = candidates.by_name[name].patch
+    if applied.problem:
+        raise DoesNotApply(applied.problem, applied.detail)
+    whole = _with_diff(patch, candidates.git, applied.base, applied.commit)
+    return patch._replace(change=whole.change, fit=Fit.APPLIES, detail="It applies in its recipe.")
+
+
+def _is_safe_to_resolve(recipe: Recipe, folder: Path) -> bool:
+    """The recipe may have come with a clone, and nobody has asked to run it.
+
+    A clone cannot bring a `.git`, whose settings could name a program for git to start.
+    """
+    if needs_a_remote(recipe) or any(patch.uncommitted for patch in recipe.patches):
+        return False
+    if recipe.folder:
+        return recipe.locate(recipe.folder).resolve().is_relative_to(folder.resolve())
+    return not recipe.repo or (recipe.locate(recipe.repo) / ".git").exists()

@@ -1,0 +1,61 @@
+"""Starts and follows a batch from a command, and ends with its table and exit code."""
+
+import sys
+
+from console.base.exit_codes import ExitCode
+from console.base.secrets import Secrets
+from console.base.text import counted
+from console.cli.flags import Outputs
+from console.cli.follow import dispatch, end_with, follow_all
+from console.cli.terminal import say
+from console.report.batch import render_batch
+from console.report.export import write_file
+from console.report.formats import Format
+from console.run.planning.batch import BatchPlan
+from console.run.store.batches import Batch, BatchState
+
+
+def start_batch(plan: BatchPlan, outputs: Outputs) -> ExitCode:
+    runs = plan.save()
+    batch = plan.batch
+    secrets = {one.manifest.id: one.secrets for one in plan.plans}
+    broken = [member for member in batch.members if member.error]
+    if outputs.detach or not outputs.quiet:
+        for text in [
+            *(f"{member.name} cannot run:\n{member.error}" for member in broken),
+            *batch.notices,
+        ]:
+            say(text, err=True)
+    if outputs.detach:
+        names = {member.run: member.name for member in batch.members}
+        code = dispatch({names[run.id]: run for run in runs}, batch.id, secrets)
+        return ExitCode.BAD_USAGE if broken else code
+    if not outputs.quiet:
+        say(f"Batch {batch.id}: {counted(len(runs), 'run')}", err=True)
+    return follow_batch(batch, outputs, secrets)
+
+
+def follow_batch(batch: Batch, outputs: Outputs, secrets: dict[str, Secrets] | None) -> ExitCode:
+    """With `secrets` this command has started those runs, and Ctrl-C cancels them."""
+    state = BatchState(batch)
+    runs = {
+        name: one for name, one in state.runs.items() if secrets is None or one.run.id in secrets
+    }
+    follow_all(
+        runs,
+        batch.id,
+        quiet=outputs.quiet,
+        verbose=outputs.verbose,
+        secrets=secrets or {},
+        owns_run=secrets is not None,
+    )
+
+    def write(form: Format) -> bytes:
+        return render_batch(state, form).encode(errors="replace")
+
+    return end_with(
+        state.exit_code,
+        outputs,
+        to_file=lambda form, path: write_file(path, lambda file: file.write(write(form)), batch.id),
+        to_stdout=lambda: sys.stdout.buffer.write(write(Format.MARKDOWN)),
+    )

@@ -1,0 +1,139 @@
+"""A batch's summary: one table, with a row for each sub-item."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.base.text import counted, listed, shorten
+from console.errors import ConsoleError
+from console.judge.answer import Answer, Json
+from console.judge.wording import MARKS
+from console.model.vocabulary import Colour
+from console.questions.table import KINDS
+from console.report import wording
+from console.report.formats import Format
+from console.report.json_summary import FORMAT, summary_json
+from console.report.junit import render_batch_junit
+from console.report.markdown.cells import patch_cell, question_cell
+from console.report.markdown.escape import block, code, name, prose, table
+from console.report.markdown.summary import MAX_LENGTH
+from console.report.next_steps import next_step
+from console.report.platform import describe_platform
+from console.run.store.batches import BatchState, MemberState
+from console.run.store.state import RunState
+
+_WORST_FIRST = [Colour.RED, Colour.UNDECIDED, Colour.CANCELLED, Colour.PENDING, Colour.GREEN]
+
+
+class _Row(NamedTuple):
+    colour: Colour
+    cells: list[str]
+    step: str = ""
+
+
+def render_batch(batch: BatchState, form: Format) -> str:
+    if form is Format.JSON:
+        return json.dumps(_json(batch), indent=1) + "\n"
+    if form is Format.JUNIT:
+        return render_batch_junit(batch)
+    if form is not Format.MARKDOWN:
+        runs = listed([state.run.id for state in batch.runs.values()], 5)
+        raise ConsoleError(f"A batch has no {form} export. Name one of its runs: {runs}.")
+    members = sorted(batch.members, key=lambda member: _WORST_FIRST.index(member.colour))
+    rows = [row for member in members for row in _rows(member)]
+    room = len(rows)
+    while len(text := "\n\n".join(filter(None, _blocks(batch, rows, room))) + "\n") > MAX_LENGTH:
+        if room <= 1:
+            break
+        room = room * 3 // 4
+    return text
+
+
+def _json(batch: BatchState) -> Json:
+    def run_json(one: MemberState) -> Json:
+        if one.state:
+            return {"recipe": one.member.name, "error": None, **summary_json(one.state)}
+        return {
+            "recipe": one.member.name,
+            "error": one.member.error,
+            "run": None,
+            "status": "broken",
+            "exit_code": one.exit_code,
+            **{kind.plural: [] for kind in KINDS.values()},
+        }
+
+    return {
+        "format": FORMAT,
+        "batch": batch.batch.id,
+        "status": batch.colour,
+        "exit_code": batch.exit_code,
+        "runs": [run_json(member) for member in batch.members],
+        "notices": batch.batch.notices,
+    }
+
+
+def _blocks(batch: BatchState, rows: list[_Row], room: int) -> Iterator[str]:
+    green = sum(member.colour is Colour.GREEN for member in batch.members)
+    word = "All green" if batch.colour is Colour.GREEN else wording.NOT_GREEN[batch.colour]
+    yield f"## {word}: {green} of {counted(len(batch.members), 'recipe')} green"
+    yield "\n".join(list(_platforms(batch))[: room + 10])
+
+    kept = sorted(range(len(rows)), key=lambda n: _WORST_FIRST.index(rows[n].colour))[:room]
+    shown = [rows[number] for number in sorted(kept)]
+    heads = ["Recipe", "Sub-item", "Outcome", "Patch", "Host", "Run"]
+    yield table(heads, [row.cells for row in shown], is_aligned=True)
+    if len(shown) < len(rows):
+        yield f"_And {counted(len(rows) - len(shown), 'more row')}, which the JSON summary has._"
+    if steps := [f"- {row.cells[0]}, {row.cells[1]}: {row.step}" for row in shown if row.step]:
+        yield "**What to do next**"
+        yield "\n".join(steps)
+    for member in [one.member for one in batch.members if one.state is None][:room]:
+        yield f"{name(member.name)} could not run. Correct this, and run it again:"
+        yield block(shorten(member.error, 1500))
+    yield "\n".join(f"- {prose(notice)}" for notice in batch.batch.notices[:20])
+    yield f"Batch {code(batch.batch.id)}. `console export RUN` gives a run's own summary."
+
+
+def _platforms(batch: BatchState) -> Iterator[str]:
+    """Each host once, as the run that loaded the most describes it, unless they differ."""
+    found: dict[str, dict[str, None]] = {}
+    for state in batch.runs.values():
+        for host in state.host_names:
+            if any(job.evidence.described for job in state.jobs_on(host)):
+                found.setdefault(host, {})[describe_platform(state, host)] = None
+    for host, texts in found.items():
+        facts = {text: set(text.split(", ")) for text in texts}
+        for text in texts:
+            if not any(facts[text] < other for other in facts.values()):
+                yield f"- On **{name(host)}**: {prose(shorten(text, 600))}."
+
+
+def _rows(member: MemberState) -> Iterator[_Row]:
+    recipe, state = name(member.member.name), member.state
+    if state is None:
+        yield _Row(Colour.UNDECIDED, [recipe, "–", "? broken recipe", "–", "–", "–"])
+        return
+    answers = state.judgement.answers
+    alike: dict[tuple[object, ...], list[Answer]] = {}  # but for their host
+    for answer in [answer for answer in answers if answer.counts] or answers:
+        key = (answer.question.key, answer.patch, _outcome(answer))
+        alike.setdefault(key, []).append(answer)
+    for group in alike.values():
+        first = group[0]
+        hosts = ", ".join(name(answer.host) for answer in group)
+        cells = [question_cell(first.question), _outcome(first), patch_cell(first.patch), hosts]
+        yield _Row(first.colour, [recipe, *cells, state.run.id], prose(next_step(state, first)))
+    yield from _unreached(recipe, state)
+
+
+def _unreached(recipe: str, state: RunState) -> Iterator[_Row]:
+    for patch in state.judgement.unreached:
+        cells = [recipe, "Reach", "? no changed line ran", patch_cell(patch), "–", state.run.id]
+        yield _Row(Colour.UNDECIDED, cells, "Add or name a test that executes a changed line.")
+
+
+def _outcome(answer: Answer) -> str:
+    words = answer.headline
+    if answer.reason and answer.reason not in words:
+        words += f" ({answer.reason})"
+    return f"{MARKS[answer.colour]} {prose(words)}"

@@ -1,0 +1,218 @@
+"""What differs between two runs: in their results, and in what they ran on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.base.files import digest
+from console.base.text import listed, short_hashes
+from console.errors import ConsoleError
+from console.judge.answer import Answer, Layout, Row, TrialKey
+from console.model.error_texts import error_kind
+from console.model.vocabulary import Colour
+from console.report.platform import frameworks_of, gpus_of
+from console.report.wording import describe_size
+from console.run.store.index.listing import Listed, recipe_key
+from console.run.store.runs import PatchFile, StoredRun
+from console.run.store.state import RunState
+from console.trees.change_ids import change_id
+
+MAX_EARLIER_RUNS = 10
+_Facts = dict[tuple[str, str, str | None], str]  # by kind, name and host
+
+
+class Change(NamedTuple):
+    """None stands for what one of the runs lacks."""
+
+    kind: str  # a kind of question, `test`, `reach`; or `base`, `patch`, `recipe`, `host`
+    item: str
+    was: str | None
+    now: str | None
+    is_result: bool
+    host: str | None = None
+    patch: str | None = None
+    within: str | None = None  # a test's question
+    detail: str | None = None
+    colour: Colour | None = None  # of what it is now
+
+
+def runs_before(state: RunState, listing: list[Listed]) -> list[RunState]:
+    """The recipe's last run with a verdict, and then those that have what that one left out."""
+    manifest, recipe = state.manifest, recipe_key(state.manifest)
+    lacking = set(manifest.questions)
+    found: list[RunState] = []
+    for run in listing:
+        if run.recipe != recipe or run.created >= manifest.created or not run.has_verdict:
+            continue
+        # Runs with no recipe's file belong together only if they ask the same.
+        if lacking.isdisjoint(run.questions) and (found or not manifest.recipe_path):
+            continue
+        try:
+            found.append(RunState(StoredRun(run.path)))
+        except ConsoleError:
+            continue
+        lacking = lacking.intersection(run.all_questions).difference(run.questions)
+        if not lacking or len(found) == MAX_EARLIER_RUNS:
+            break
+    return found
+
+
+def changes_between(earlier: list[RunState], now: RunState) -> list[Change]:
+    """`earlier` has the newest first. With none, every result is new."""
+    results = list(_changed_results(earlier, now))
+    if not earlier:
+        return results
+    was = earlier[0]
+    for patch in dict.fromkeys([*was.judgement.unreached, *now.judgement.unreached]):
+        words = ["none" if patch in one.judgement.unreached else "some" for one in (was, now)]
+        if words[0] != words[1]:
+            results.append(
+                Change("reach", "changed lines run", words[0], words[1], True, patch=patch)
+            )
+    return results + list(_changed_circumstances(was, now, explains=bool(results)))
+
+
+# Results
+
+
+def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]:
+    states = [*earlier, now]
+    has_one_host = all(len(state.host_names) == 1 for state in states)
+    has_one_patch = all(len(state.manifest.patches) <= 1 for state in states)
+
+    def by_trial(answers: list[Answer]) -> dict[TrialKey, Answer]:
+        """A run's only host, or only patch, stands for the other run's under any name."""
+        return {
+            TrialKey(
+                one.question.key,
+                patch=None if has_one_patch else one.patch,
+                host="" if has_one_host else one.host,
+            ): one
+            for one in answers
+        }
+
+    old: dict[TrialKey, Answer] = {}
+    for state in reversed(earlier):
+        old |= by_trial(state.judgement.answers)
+    new = by_trial(now.judgement.answers)
+    for key, answer in new.items():
+        yield from _changed_answer(old.get(key), answer)
+    asked = now.manifest.numbering or now.manifest.questions
+    for key, answer in by_trial(earlier[0].judgement.answers if earlier else []).items():
+        was_left_out = now.manifest.is_narrowed or now.manifest.left_out
+        if key not in new and not (was_left_out and key.question in asked):
+            yield _change_of(answer, was=answer.headline, now=None)
+
+
+def _change_of(answer: Answer, was: str | None, now: str | None) -> Change:
+    question = answer.question
+    return Change(question.kind, question.name, was, now, True, answer.host, answer.patch)
+
+
+def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
+    def verdict(answer: Answer) -> tuple[object, ...]:
+        return answer.headline, answer.reason, answer.colour, answer.counts
+
+    has_changed = old is None or verdict(old) != verdict(new)
+    if has_changed:
+        change = _change_of(new, was=old.headline if old else None, now=new.headline)
+        details = [new.reason, new.excuse and f"does not count: {new.excuse}"]
+        if old and old.headline == new.headline:
+            details.append(f"it was {old.reason or old.colour}")
+        detail = "; ".join(filter(None, details))
+        yield change._replace(detail=detail or None, colour=new.colour if new.counts else None)
+    if old is None or not (_has_results(old) and _has_results(new)):
+        return
+    before, after = ({row.test: row for row in answer.rows()} for answer in (old, new))
+    if has_changed and len(before | after) == 1 and new.layout is not Layout.CHANGES:
+        return  # its one row would say the same
+    for test in after | before:
+        was, now = before.get(test), after.get(test)
+        if _state_of(was) != _state_of(now):
+            yield Change(
+                kind="test",
+                item=test,
+                was=was and (was.verdict or old.headline),
+                now=now and (now.verdict or new.headline),
+                is_result=True,
+                host=new.host,
+                patch=new.patch,
+                within=new.question.name,
+                detail=now and (_error_of(now) or now.reason),
+                colour=now and now.mark,
+            )
+
+
+def _has_results(answer: Answer) -> bool:
+    """A host that was down says nothing about single tests."""
+    sides = [side for row in answer.rows() for side in (row.before, row.after) if side]
+    return not answer.reason or any(side.results for side in sides)
+
+
+def _error_of(row: Row) -> str:
+    last = row.after or row.before
+    return (last.message or "") if last and last.failed else ""
+
+
+def _state_of(row: Row | None) -> object:
+    return row and (row.verdict, row.reason, error_kind(_error_of(row)))
+
+
+# What they ran on
+
+
+def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iterator[Change]:
+    """With `explains` a result has changed, so even a hint at the cause is wanted."""
+    old, new = was.manifest, now.manifest
+    if old.base != new.base:
+        yield Change("base", "base", old.base, new.base, False, detail=new.base_subject)
+    facts: list[_Facts] = [_of_patches(was), _of_patches(now)]
+    written = [m.recipe | {"project settings": m.project_settings} for m in (old, new)]
+    if keys := [
+        key for key in written[0] | written[1] if written[0].get(key) != written[1].get(key)
+    ]:
+        hashes = [digest(one)[:8] for one in written]
+        yield Change("recipe", "recipe", hashes[0], hashes[1], False, detail=f"in {listed(keys)}")
+    if was.host_names != now.host_names:
+        yield Change("host", "hosts", listed(was.host_names), listed(now.host_names), False)
+    pairs = [(name, name) for name in now.host_names if name in was.host_names]
+    if len(was.host_names) == len(now.host_names) == 1:
+        pairs = [(was.host_names[0], now.host_names[0])]
+    for old_host, host in pairs:
+        sides = _of_host(was, old_host, explains), _of_host(now, host, explains)
+        if all(sides):
+            # A release that did not note frameworks must not read as one that had none.
+            loaded = frameworks_of(was, old_host), frameworks_of(now, host)
+            for into, own, frameworks in zip(facts, sides, loaded, strict=True):
+                known = own | frameworks if all(loaded) else own
+                into |= {("host", name, host): value for name, value in known.items()}
+    for key in facts[1] | facts[0]:
+        kind, name, on_host = key
+        if facts[0].get(key) != facts[1].get(key):
+            yield Change(kind, name, facts[0].get(key), facts[1].get(key), False, host=on_host)
+
+
+def _of_patches(state: RunState) -> _Facts:
+    run, manifest = state.run, state.manifest
+    facts: _Facts = {}
+    for patch in manifest.patches:
+        change = f"{change_id(run.diff(patch.name))[:8]} ({describe_size(patch.files)})"
+        facts["patch", f"patch {short_hashes(patch.name)}", None] = patch.problem or change
+    if (path := run.path_of(PatchFile(None))).exists():
+        diff = path.read_bytes().decode(errors="replace")
+        facts["patch", "base patches", None] = change_id(diff)[:8]
+    for file, content in manifest.triggers.items():
+        facts["patch", f"trigger {file}", None] = content[:8]
+    options = manifest.options._replace(hosts=[], base="", fetch=False)
+    if flags := options.as_flags():
+        facts["recipe", "flags", None] = " ".join(flags)
+    return facts
+
+
+def _of_host(state: RunState, host: str, in_full: bool) -> dict[str, str]:
+    described = state.jobs_on(host)[0].evidence.described
+    if described is None:
+        return {}
+    facts = {"GPU": gpus_of(state, host), "Python": described.python, "pytest": described.pytest}
+    if in_full:
+        facts["packages, variables or settings"] = described.fingerprint[:8]
+    return facts | {"system": described.system} | described.record | described.variables

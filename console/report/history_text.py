@@ -1,0 +1,34 @@
+"""A test's past results, in columns."""
+
+import time
+
+from console.base.text import one_line, short_hashes, shorten
+from console.run.store.index.history import PastResult
+
+MAX_ERROR = 120
+
+
+def when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def side_of(result: PastResult) -> str:
+    return f"{result.side} {short_hashes(result.patch)}" if result.patch else result.side
+
+
+def history_lines(results: list[PastResult]) -> list[str]:
+    """Under a line for each test. The commit is the run's base, which the user's git knows."""
+    by_test: dict[str, list[tuple[str, ...]]] = {}
+    for result in results:
+        run = result.run
+        error = shorten(one_line(result.error or ""), MAX_ERROR)
+        cells = (run.id, when(run.created), run.base[:10], result.host, side_of(result))
+        by_test.setdefault(result.test, []).append((*cells, result.brief, error))
+    lines = []
+    for test, rows in sorted(by_test.items()):
+        # An item and a sweep may both have run it, with the same result.
+        rows = [("Run", "Date", "Base", "Host", "Side", "Result", "Error"), *dict.fromkeys(rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["", one_line(test)]
+        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return lines[1:]

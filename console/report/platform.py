@@ -1,0 +1,44 @@
+"""What a run's tests ran on: the GPUs, and the frameworks that they loaded."""
+
+from collections import Counter
+
+from console.run.store.state import RunState
+
+
+def gpus_of(state: RunState, host: str) -> str:
+    """Each model once, with its number and its driver."""
+    described = [job.evidence.described for job in state.jobs_on(host)]
+    devices = {device for one in described if one for device in one.devices}
+    kinds = Counter(
+        f"{device.model} (driver {device.driver})" if device.driver else device.model
+        for device in sorted(devices)
+    )
+    if kinds:
+        return ", ".join(kind if n == 1 else f"{n}× {kind}" for kind, n in kinds.items())
+    # With this setting the console looks for none, and the tests may still find one.
+    return "no GPU leased" if state.jobs_on(host)[0].job.host.devices == [] else "no GPU"
+
+
+def frameworks_of(state: RunState, host: str) -> dict[str, str]:
+    """Each one's version. Where the sides load different ones, it says which side has which."""
+    sides: dict[str, dict[str, dict[str, None]]] = {}  # by name, then by version
+    for job in state.jobs_on(host):
+        for (name, version), labels in job.evidence.frameworks.items():
+            sides.setdefault(name, {}).setdefault(version, {}).update(labels)
+    found = {}
+    for name in sorted(sides, key=lambda name: (name != "torch", name == "numpy")):
+        versions = sides[name]
+        each = [f"{version} on {', '.join(labels)}" for version, labels in versions.items()]
+        found[name] = next(iter(versions)) if len(versions) == 1 else " and ".join(each[:3])
+    return found
+
+
+def describe_platform(state: RunState, host: str) -> str:
+    described = next(filter(None, (job.evidence.described for job in state.jobs_on(host))), None)
+    if described is None:
+        return "nothing ran"
+    facts = [gpus_of(state, host)]
+    facts += [f"{name} {version}" for name, version in frameworks_of(state, host).items()]
+    if overlay := state.jobs_on(host)[0].job.host.overlay:
+        facts.append(f"on a copy of the installed {overlay}")
+    return ", ".join([*facts, f"Python {described.python}"])

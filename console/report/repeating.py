@@ -1,0 +1,133 @@
+"""How a reviewer who has neither the console's run nor the recipe's file can repeat it."""
+
+import posixpath
+import shlex
+
+from console.authoring.toml_writer import recipe_text
+from console.judge.answer import Answer, Layout
+from console.model.job import Host, Question
+from console.model.test_ids import file_of, function_of, parse_entry, pytests_id
+from console.model.vocabulary import Sanitizer
+from console.recipe import keys
+from console.recipe.checker import Table
+from console.run.store.runs import Manifest
+from console.run.store.state import RunState
+
+MAX_NAMES = 12
+_FRAMEWORK_VARIABLES = ("PYTORCH_", "TORCH", "TRITON_")
+
+
+def plain_commands(state: RunState) -> list[str]:
+    """One for each question, to run in the root of a checkout."""
+    answers: dict[str, Answer] = {}
+    for answer in sorted(state.judgement.answers, key=lambda one: not (one.counts and one.rows())):
+        answers.setdefault(answer.question.key, answer)
+    in_order = [answers[key] for key in state.manifest.questions if key in answers]
+    return list(dict.fromkeys(filter(None, (_command(state, answer) for answer in in_order))))
+
+
+def tool_prefix(question: Question) -> str:
+    """The other sanitizers are compiled in."""
+    if question.sanitizer in (Sanitizer.VALGRIND, Sanitizer.COMPUTE_SANITIZER):
+        return shlex.join([question.sanitizer, *question.sanitizer_args]) + " "
+    return ""
+
+
+def _command(state: RunState, answer: Answer) -> str:
+    host, question = state.jobs_on(answer.host)[0].job.host, answer.question
+    variables = _variables(state, answer, host)
+    assignments = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
+    start = assignments + tool_prefix(question)
+    if question.command:
+        command = question.command.strip().replace('"$CONSOLE_PYTHON"', "python")
+        command = command.replace('"$CONSOLE_TREE"', '"$(git rev-parse --show-toplevel)"')
+        line = f"{start}bash -c {shlex.quote(command)}" if start else command
+        if answer.layout is Layout.LINE:  # a check starts in the root
+            return line
+    else:
+        targets = _targets(answer)
+        if question.tests and not targets:
+            return ""
+        if host.cwd != ".":
+            targets = [_from_folder(target, host.cwd) for target in targets]
+        # `python -m` puts the folder on the path, where an unbuilt package hides the installed.
+        tests_installed = host.pythonpath == [] or bool(host.overlay)
+        pytest = ["pytest"] if tests_installed else ["python", "-m", "pytest"]
+        line = start + shlex.join([*pytest, *host.args, *question.args, *targets])
+    if host.cwd == ".":
+        return line
+    return f"(cd {shlex.quote(host.cwd)} && {line}" + ("\n)" if "\n" in line else ")")
+
+
+def _from_folder(test: str, folder: str) -> str:
+    path, separator, names = test.partition("::")
+    return posixpath.relpath(f"/{path}", f"/{folder}") + separator + names
+
+
+def _variables(state: RunState, answer: Answer, host: Host) -> dict[str, str]:
+    """A host's other variables are about that machine, and are no business of a reader's."""
+    for_all_hosts = _run_table(state.manifest).get("env", {})
+    variables = {}
+    if described := state.jobs_on(host.name)[0].evidence.described:
+        of_questions = {name for one in state.judgement.answers for name in one.question.env}
+        variables = {n: v for n, v in described.variables.items() if n not in of_questions}
+    for name, value in host.env.items():
+        if name in for_all_hosts or name.startswith(_FRAMEWORK_VARIABLES):
+            variables[name] = value
+    roots = host.pythonpath
+    if roots is None and not host.overlay:
+        changed = [path for patch in state.manifest.patches for path in patch.code_files]
+        roots = (
+            ["src"]
+            if any(path.startswith("src/") and path.endswith(".py") for path in changed)
+            else []
+        )
+        roots += ["."] * (host.cwd != ".")
+    if roots and not (roots == ["."] and host.cwd == "."):
+        paths = [root if root[:1] in "/~" else _from_folder(root, host.cwd) for root in roots]
+        variables["PYTHONPATH"] = ":".join(paths)
+    return variables | answer.question.env
+
+
+def _targets(answer: Answer) -> list[str]:
+    """The tests' own ids where they are few, since pytest takes no other spelling."""
+    entries = answer.question.tests
+    tests = [row.test for row in answer.rows()] if answer.layout is Layout.TESTS else []
+    tests = tests or list(answer.all_tests())
+    are_paths = all(parse_entry(entry).path == entry for entry in entries)
+    if are_paths and (answer.layout is not Layout.TESTS or not 0 < len(tests) <= MAX_NAMES):
+        return entries
+    if not tests:
+        return [entry for entry in entries if parse_entry(entry).path == file_of(entry)]
+    if all(test in entries or function_of(test) in entries for test in tests):
+        return [entry for entry in entries if any(entry in (t, function_of(t)) for t in tests)]
+    for shorten in (pytests_id, function_of):
+        if len(names := dict.fromkeys(map(shorten, tests))) <= MAX_NAMES:
+            return list(names)
+    return list(dict.fromkeys(map(file_of, tests)))
+
+
+def _run_table(manifest: Manifest) -> Table:
+    of_project, own = (data.get("run", {}) for data in (manifest.project_settings, manifest.recipe))
+    env = of_project.get("env", {}) | own.get("env", {})
+    return dict(of_project | own | ({"env": env} if env else {}))
+
+
+def portable_recipe(manifest: Manifest) -> str:
+    """Without the author's machines and notes. Its base is the commit that this run had."""
+    data = dict(manifest.recipe)
+    for key in ("host", "hosts", "notes", "run"):
+        data.pop(key, None)
+    if "://" not in data.get("repo", ""):
+        data.pop("repo", None)
+    if "folder" not in data:
+        data["base"] = manifest.base
+    run = _run_table(manifest)
+    data["run"] = {key: run[key] for key in run if key not in ("activate", "python")}
+    data["patch"] = [*data.get("patch", []), *manifest.options.candidates]
+    for section in keys.LISTS:
+        data[section] = [
+            {key: value for key, value in table.items() if key not in ("hosts", "notes", "why")}
+            for table in data.get(section, [])
+        ]
+    return recipe_text(data)

@@ -1,0 +1,106 @@
+"""A table in aligned columns, whose rows can be marked."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.widgets import Static
+
+from console.tui import look
+from console.tui.widgets.lists import Menu
+
+MARK = "◆"
+GAP = 2
+MIN_LAST = 12  # the last column takes what the others leave, and is dropped below this
+
+
+class PaneRow(NamedTuple):
+    key: Hashable  # the cursor and the marks follow it
+    cells: Sequence[Text]
+    is_detail: bool = False  # of the row above. It gives way where room is short
+
+
+def column_widths(natural: list[int], room: int) -> list[int]:
+    """The widest columns give way first."""
+    *widths, last = natural
+    room -= GAP * len(widths)
+    wanted = min(last, MIN_LAST) if room - sum(widths) >= MIN_LAST // 2 or len(widths) < 3 else 0
+    while sum(widths) + wanted > room + GAP * (not wanted) and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+    return [*widths, max(0, room - sum(widths)) if wanted else 0]
+
+
+def share_rows(needs: list[int], room: int, focused: int | None) -> list[int]:
+    """Each pane gets a row, the focused one all that it needs, and the others the rest in turn."""
+    heights = [min(1, room // len(needs))] * len(needs)
+    if focused is not None:
+        heights[focused] += max(0, min(needs[focused] - heights[focused], room - sum(heights)))
+    while sum(heights) < room:
+        lacking = [number for number, need in enumerate(needs) if heights[number] < need]
+        if not lacking:
+            break
+        heights[min(lacking, key=heights.__getitem__)] += 1
+    return heights
+
+
+class Pane(Vertical):
+    """Its first line names it and its columns."""
+
+    def __init__(self, id: str, number: int, columns: list[str]) -> None:
+        super().__init__(id=f"{id}-pane")
+        self.menu = Menu("", id)
+        self.marked: set[Hashable] = set()
+        self.rows: list[PaneRow] = []  # those that pass the filter
+        self._title = f"{number} {id.capitalize()}"
+        self._columns = columns
+        self._head = Static(classes="head")
+        self._shown: list[PaneRow] = []
+        self._heading = Text()
+
+    def compose(self) -> ComposeResult:
+        yield self._head
+        yield self.menu
+
+    @property
+    def selected(self) -> Hashable | None:
+        position = self.menu.highlighted
+        return self._shown[position].key if position is not None and self._shown else None
+
+    def draw(self, width: int, height: int, if_empty: str) -> None:
+        selected, has_focus = self.selected, self.menu.has_focus
+        rows = self.rows
+        if len(rows) > height and not has_focus:
+            rows = [row for row in rows if not row.is_detail]
+        count = sum(not row.is_detail for row in rows)
+        heads = [Text(f"{self._title} ({count})"), *map(Text, self._columns)]
+        natural = [
+            max(cell.cell_len for cell in column)
+            for column in zip(heads, *(r.cells for r in rows), strict=True)
+        ]
+        widths = column_widths(natural, width - 3)  # a mark, a space, and the scroll bar
+
+        def joined(start: str, cells: Sequence[Text]) -> Text:
+            fitted = [
+                look.fit(cell, size) for cell, size in zip(cells, widths, strict=True) if size
+            ]
+            return Text.assemble((start, "bold cyan"), Text(" " * GAP).join(fitted), no_wrap=True)
+
+        heading = joined("▸ " if has_focus else "  ", heads)
+        if not rows:
+            heading = Text.assemble(
+                heading[:2], self._title, look.line(f"  {if_empty}", "not bold")
+            )
+        if heading != self._heading:
+            self._heading = heading
+            self._head.update(heading, layout=False)
+        self._shown = rows
+        self.menu.styles.height = height if rows else 0
+        marks = [
+            f"{MARK} " if row.key in self.marked and not row.is_detail else "  " for row in rows
+        ]
+        self.menu.fill([joined(mark, row.cells) for mark, row in zip(marks, rows, strict=True)])
+        keys = [row.key for row in rows]
+        if selected in keys and self.selected != selected:
+            self.menu.highlighted = keys.index(selected)

@@ -1,0 +1,254 @@
+"""The rows of Home's panes of recipes, runs and patches, and what it says of the selected one."""
+
+import os
+import time
+
+from rich.text import Text
+
+from console.authoring.local_patches import Fit, Kind, LocalPatch
+from console.base.text import listed, short_hashes
+from console.model.job import split_question_key
+from console.model.vocabulary import Colour, MeasureOutcome, Outcome
+from console.report.history_text import when
+from console.report.views.board import RecipeEntry, age, short_names
+from console.report.wording import describe_size
+from console.run.store.index.listing import Listed
+from console.run.store.index.proofs import Proof
+from console.tui import look
+from console.tui.board.pane import PaneRow
+from console.tui.board.survey import Facts
+
+RECIPE_COLUMNS = ["Outcome", "Was", "Since", "Host", "Age", "Title"]
+RUN_COLUMNS = ["Outcome", "Host", "Age", "Run"]
+PATCH_COLUMNS = ["Kind", "Size", "Base", "Proof"]
+_GOOD = {
+    Outcome.FIXED,
+    Outcome.TEST_ADDED,
+    Outcome.ALREADY_FIXED,
+    MeasureOutcome.BETTER,
+    MeasureOutcome.SAME,
+}
+_FIT_STYLES = {Fit.APPLIES: "", Fit.CONFLICTS: "red", Fit.UNREADABLE: "red"}
+_WHY_STALE = "Stale: its {} changed since that run. s runs it again."
+_PROOF_WORDS = {Colour.RED: "fails", Colour.UNDECIDED: "undecided", Colour.PENDING: "running"}
+
+
+def _dim(content: str) -> Text:
+    return look.line(content, "dim")
+
+
+def _age(run: Listed) -> Text:
+    return _dim(age(time.time() - run.created))
+
+
+def outcome_of(run: Listed, facts: Facts) -> Text:
+    """The worst comes first, since a narrow column shows only the start."""
+    if run.is_unfinished:
+        own = [job.is_waiting for job in facts.jobs if job.run.id == run.id]
+        return look.badge(Colour.PENDING, "queued" if own and all(own) else "running")
+    names = sorted(run.outcomes, key=lambda name: name in _GOOD)
+    words = [f"{run.outcomes[name]} {name}" for name in names]
+    looks_good = _GOOD.issuperset(names)
+    if not words or not run.has_verdict or (looks_good and run.colour is not Colour.GREEN):
+        words.insert(0, run.status)
+    return look.badge(run.colour or Colour.UNDECIDED, ", ".join(words))
+
+
+# Recipes
+
+
+def _since(entry: RecipeEntry, facts: Facts) -> Text:
+    run = entry.last
+    if run is None or run.colour is None:
+        return Text()
+    if run.id not in facts.drift:
+        return _dim("…")
+    if drift := facts.drift[run.id]:
+        return look.line(f"stale: {'+'.join(drift)}", "bold yellow")
+    if run.is_narrowed:
+        return look.line("in part", "yellow")
+    return _dim("unchecked" if facts.drift[run.id] is None else "same")
+
+
+def needs_a_run(entry: RecipeEntry, facts: Facts) -> bool:
+    run = entry.last
+    if entry.found.recipe is None or (run and run.is_unfinished):
+        return False
+    return (
+        not run
+        or run.colour is not Colour.GREEN
+        or run.is_narrowed
+        or bool(facts.drift.get(run.id))
+    )
+
+
+def recipe_rows(facts: Facts) -> list[PaneRow]:
+    names = short_names([entry.found.path for entry in facts.entries])
+    rows = []
+    for entry in facts.entries:
+        found, run = entry.found, entry.last
+        cells = [look.line(names[found.path]), *(Text() for _ in RECIPE_COLUMNS)]
+        if found.recipe is None:
+            cells[1] = look.badge(Colour.RED, "has mistakes")
+        elif run is None:
+            cells[1] = look.badge(None, "not run" if facts.has_all_runs else "…")
+            cells[4] = _dim(", ".join(host.name for host in found.recipe.hosts))
+            cells[6] = _dim(found.recipe.data.get("title", ""))
+        else:
+            was = (
+                look.badge(entry.before.colour, "")
+                if entry.before and entry.has_changed
+                else Text()
+            )
+            hosts = look.line(", ".join(run.hosts))
+            cells[1:] = (
+                outcome_of(run, facts),
+                was,
+                _since(entry, facts),
+                hosts,
+                _age(run),
+                _dim(run.heading),
+            )
+        rows.append(PaneRow(found.path, cells))
+    return rows
+
+
+def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
+    found, run, recipe = entry.found, entry.last, entry.found.recipe
+    if recipe is None:
+        mistakes = found.mistakes.replace(f"{found.path}: ", "")
+        return look.text(mistakes, "red") + Text("\ne edits it.", "dim")
+    title = run.heading if run else recipe.data.get("title", "")
+    lines = [
+        Text.assemble(look.text(title and f"{title}  ", "bold"), _dim(os.path.relpath(found.path)))
+    ]
+    if run:
+        last = Text.assemble(outcome_of(run, facts), f" at {when(run.created)}")
+        if entry.before and entry.has_changed:
+            last = Text.assemble(
+                last, "; it was ", outcome_of(entry.before, facts), (" (c)", "dim")
+            )
+        lines.append(last)
+        if drift := facts.drift.get(run.id):
+            lines.append(Text(_WHY_STALE.format(" and its ".join(drift)), "yellow"))
+        elif run.is_narrowed:
+            lines.append(
+                Text("That run had --item, --patch or --try. s runs the recipe as it is.", "yellow")
+            )
+        elif facts.drift.get(run.id, []) is None:
+            lines.append(
+                Text("Only its remote knows whether its patch or base has changed.", "dim")
+            )
+    details = [f"patch: {short_hashes(patch.name)}" for patch in recipe.patches]
+    details += [f"{question.kind}: {question.name}" for question in recipe.questions[:100]]
+    details.append(f"hosts: {', '.join(host.name for host in recipe.hosts)}")
+    return Text("\n").join([*lines, *map(look.line, details)])
+
+
+# Runs
+
+
+def run_row(run: Listed, facts: Facts) -> PaneRow:
+    hosts = look.line(", ".join(run.hosts))
+    return PaneRow(
+        run.id, [look.line(run.heading), outcome_of(run, facts), hosts, _age(run), _dim(run.id)]
+    )
+
+
+def words_of(run: Listed) -> str:
+    """What a filter is matched against, for runs that are too many to draw."""
+    names = [
+        run.id,
+        run.heading,
+        run.title,
+        run.status,
+        run.recipe_path or "",
+        run.outcomes_in_words,
+    ]
+    return " ".join([*names, *run.hosts, *run.patches]).lower()
+
+
+def about_run(run: Listed, facts: Facts) -> Text:
+    where = f"  {os.path.relpath(run.recipe_path)}" if run.recipe_path else ""
+    lines = [
+        Text.assemble(look.text(run.heading, "bold"), _dim(where)),
+        Text.assemble(f"run {run.id}: ", outcome_of(run, facts), f" at {when(run.created)}"),
+    ]
+    details = [f"base {run.base[:12]}", *(f"patch: {short_hashes(name)}" for name in run.patches)]
+    details += [": ".join(split_question_key(key)) for key in run.questions[:100]]
+    return Text("\n").join([*lines, *map(look.line, details)])
+
+
+# Patches
+
+
+def _word_for(proof: Proof) -> str:
+    if proof.colour is Colour.GREEN:
+        return "proven" if proof.is_proven else "no regression"
+    return _PROOF_WORDS[proof.colour]
+
+
+def _earlier_run(patch: LocalPatch, facts: Facts) -> Listed | None:
+    """Of a patch by this name, from this folder's recipes or repository."""
+    name = (
+        os.path.splitext(os.path.basename(patch.name))[0] if patch.kind is Kind.FILE else patch.name
+    )
+    recipes = set(map(os.path.realpath, patch.recipes))
+    here = os.path.realpath(".") + "/"
+    for run in facts.runs if patch.kind is not Kind.WORK else ():
+        is_another_version = run.patches.get(name, patch.change) != patch.change
+        if is_another_version and (run.recipe in recipes or here.startswith(f"{run.root}/")):
+            return run
+    return None
+
+
+def _proof_cell(patch: LocalPatch, facts: Facts) -> Text:
+    if not patch.is_a_candidate:
+        return _dim("  aids a recipe")
+    if patch.change and patch.change not in facts.proofs:
+        return _dim("  …")
+    hosts: dict[tuple[Colour, str], list[str]] = {}
+    for proof in sorted(facts.proofs.get(patch.change, []), key=lambda p: p.colour is Colour.GREEN):
+        hosts.setdefault((proof.colour, _word_for(proof)), []).append(proof.host)
+    if hosts:
+        return Text("  ").join(
+            look.badge(colour, f"{word} on {', '.join(names)}")
+            for (colour, word), names in hosts.items()
+        )
+    if patch.change and _earlier_run(patch, facts):
+        return look.line("  changed since its run", "yellow")
+    return _dim("  no proof")
+
+
+def patch_rows(facts: Facts) -> list[PaneRow]:
+    return [
+        PaneRow(
+            (patch.kind, patch.name),
+            [
+                look.line(patch.label),
+                _dim(patch.kind),
+                look.line(describe_size(patch.files) if patch.files else "–"),
+                look.line(patch.fit, _FIT_STYLES.get(patch.fit, "dim")),
+                _proof_cell(patch, facts),
+            ],
+        )
+        for patch in facts.patches or []
+    ]
+
+
+def about_patch(patch: LocalPatch, facts: Facts) -> Text:
+    how = "v runs the tests that it changes, and sweeps the related ones."
+    if patch.recipes:
+        how = f"v runs {listed([os.path.relpath(path) for path in patch.recipes], 3)}."
+    lines = [
+        Text.assemble(look.text(patch.label, "bold"), _dim(f"  {how}")),
+        look.prose(patch.detail),
+    ]
+    for proof in facts.proofs.get(patch.change, []):
+        run = proof.run
+        lines.append(
+            look.badge(proof.colour, f"{_word_for(proof)} on {proof.host}")
+            + look.line(f"  {when(run.created)}, base {run.base[:10]}, run {run.id}")
+        )
+    lines += [_dim(f"{file.path} +{file.added} −{file.removed}") for file in patch.files[:30]]
+    return Text("\n").join(lines)

@@ -1,0 +1,136 @@
+"""Keeps Home's facts fresh, in threads."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from console.authoring.local_patches import LocalPatch, LocalPatches
+from console.errors import ConsoleError
+from console.recipe.finding import FoundRecipe, find_recipes
+from console.report.views.board import OpenJob, RecipeEntry, open_jobs, recipe_entries
+from console.run.planning.staleness import Drift, drift_since
+from console.run.store.index.listing import Listed, list_runs
+from console.run.store.index.proofs import Proof, proofs_of
+from console.run.store.runs import StoredRun
+
+RUNS_SECONDS = 1
+GIT_SECONDS = 20
+FIRST_READ_SECONDS = 0.3  # with no index yet, the newest runs show after this long
+REST = 10  # a look is followed by a pause that is at least this many times as long
+
+
+@dataclass
+class Facts:
+    """A thread replaces a field as a whole, so the screen can read any of them at any time."""
+
+    recipes: list[FoundRecipe] | None = None  # None until they have been looked for
+    runs: list[Listed] = field(default_factory=list)
+    entries: list[RecipeEntry] = field(default_factory=list)
+    jobs: list[OpenJob] = field(default_factory=list)
+    has_all_runs: bool = False
+    unreadable: list[str] = field(default_factory=list)
+    drift: dict[str, list[Drift] | None] = field(default_factory=dict)  # by run, once checked
+    patches: list[LocalPatch] | None = None
+    proofs: dict[str, list[Proof]] = field(default_factory=dict)  # by change
+
+
+class _Loop(threading.Thread):
+    """Looks now and then while Home is in sight, and at once when it is woken."""
+
+    def __init__(self, survey: "Survey", look: Callable[[], None], seconds: float) -> None:
+        super().__init__(daemon=True)
+        self.wake = threading.Event()
+        self._survey = survey
+        self._look = look
+        self._seconds = seconds
+
+    def run(self) -> None:
+        pause: float = self._seconds
+        while True:
+            was_woken = self.wake.wait(pause)
+            self.wake.clear()
+            if self._survey.is_stopped:
+                return
+            if was_woken or self._survey.is_in_sight:
+                started = time.monotonic()
+                with contextlib.suppress(ConsoleError, OSError):  # the next look tries again
+                    self._look()
+                pause = max(self._seconds, REST * (time.monotonic() - started))
+
+
+class Survey:
+    """`changed` is called from its threads."""
+
+    def __init__(self, folder: Path, changed: Callable[[], object]) -> None:
+        self.facts = Facts()
+        self.is_in_sight = False
+        self.is_stopped = False
+        self._folder = folder
+        self._changed = changed
+        self._patches = LocalPatches(folder)
+        self._must_be_thorough = False
+        self._entries_lock = threading.Lock()
+        self._runs = _Loop(self, self._look_at_runs, RUNS_SECONDS)
+        self._git = _Loop(self, self._look_at_git, GIT_SECONDS)
+
+    def start(self) -> None:
+        self._runs.wake.set()
+        self._runs.start()
+        self._git.start()
+
+    def look_again(self, thorough: bool = False) -> None:
+        self._must_be_thorough |= thorough
+        self._runs.wake.set()
+        self._git.wake.set()
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self.look_again()
+
+    def _look_at_runs(self) -> None:
+        facts = self.facts
+        thorough, self._must_be_thorough = self._must_be_thorough, False
+        listing = list_runs(thorough, seconds=FIRST_READ_SECONDS * (5 if facts.runs else 1))
+        had_verdicts = {run.id for run in facts.runs if run.colour}
+        facts.runs, facts.unreadable = listing.runs, listing.unreadable
+        facts.has_all_runs = listing.is_complete
+        facts.jobs = open_jobs(listing.runs)
+        self._join_recipes_to_runs()
+        if not listing.is_complete:
+            self._runs.wake.set()
+        elif not had_verdicts:  # the first look only had to be quick
+            self._must_be_thorough = bool(listing.runs) and not thorough
+        if self.is_in_sight and had_verdicts != {run.id for run in listing.runs if run.colour}:
+            self._git.wake.set()
+
+    def _join_recipes_to_runs(self) -> None:
+        with self._entries_lock:
+            self.facts.entries = recipe_entries(self.facts.recipes or [], self.facts.runs)
+        self._changed()
+
+    def _look_at_git(self) -> None:
+        facts = self.facts
+        facts.recipes = find_recipes(self._folder)
+        self._join_recipes_to_runs()
+        lasts = [entry.last for entry in facts.entries if entry.last and entry.last.colour]
+        for run in sorted(lasts, key=lambda run: run.id in facts.drift):
+            if self.is_stopped or not self.is_in_sight:
+                return
+            with contextlib.suppress(ConsoleError):
+                facts.drift = facts.drift | {run.id: drift_since(StoredRun(run.path).manifest)}
+                self._changed()
+        patches: list[LocalPatch] = []
+        for patch in self._patches.find([one.recipe for one in facts.recipes if one.recipe]):
+            if self.is_stopped or not self.is_in_sight:
+                return
+            patches = [*patches, patch]
+            if len(patches) > len(facts.patches or []) and not facts.proofs:
+                facts.patches = patches
+                self._changed()
+        if facts.has_all_runs:
+            facts.proofs = proofs_of([patch.change for patch in patches])
+        facts.patches = patches
+        self._changed()

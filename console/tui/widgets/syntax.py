@@ -1,0 +1,54 @@
+"""Colours a diff: its code by its language, and its changed lines by their ground."""
+
+import functools
+
+from rich.syntax import Syntax
+from rich.text import Text
+
+from console.model.file_kinds import is_compiled
+from console.tui import look
+
+MAX_SIZE = 100_000  # of a hunk. Colouring takes about a second for a megabyte
+_SIGNS = {"+": "bold green", "-": "bold red"}
+_GROUNDS = {
+    True: {"+": "on #14301d", "-": "on #3c1a1c"},
+    False: {"+": "on #dafbe1", "-": "on #ffe4e2"},
+}
+
+
+@functools.lru_cache(maxsize=2000)
+def coloured_hunk(path: str, lines: tuple[str, ...], is_dark: bool) -> list[Text]:
+    """Each side is read by itself, or a quote in a removed line would spoil the added ones."""
+    old, new = (
+        iter(_highlighted(path, [line[1:] for line in lines if line[:1] in (sign, " ")], is_dark))
+        for sign in "-+"
+    )
+    coloured = []
+    for line in lines:
+        sign = line[:1]
+        if sign not in ("+", "-", " "):
+            coloured.append(look.text(line, "cyan" if sign == "@" else "dim"))
+            continue
+        if sign == " ":
+            next(old)
+        code = Text.assemble((sign, _SIGNS.get(sign, "")), next(old if sign == "-" else new))
+        code.stylize(_GROUNDS[is_dark].get(sign, ""))
+        coloured.append(code)
+    return coloured
+
+
+def _highlighted(path: str, lines: list[str], is_dark: bool) -> list[Text]:
+    plain = [look.text(line) for line in lines]
+    code = "\n".join(line.plain for line in plain)
+    if len(code) > MAX_SIZE:
+        return plain
+    syntax = Syntax(code, _language_of(path), theme="ansi_dark" if is_dark else "ansi_light")
+    coloured = list(syntax.highlight(code).split("\n", allow_blank=True))[: len(plain)]
+    # A lexer may drop or add characters, and a diff must show exactly what it holds.
+    return coloured if [one.plain for one in coloured] == [one.plain for one in plain] else plain
+
+
+@functools.cache
+def _language_of(path: str) -> str:
+    language = Syntax.guess_lexer(path)
+    return "cpp" if language == "default" and is_compiled(path) else language

@@ -1,0 +1,62 @@
+"""Makes the jobs of a batch take turns on a host, with or without their controller."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+from ...base.files import digest
+from ...base.locks import Lock, machine_id, shared_folder
+from ...model.job import Host
+from ...schedulers.table import queue_of
+from ..devices.choice import choose, vendor_of_torch
+from ..devices.slots import wait_for_inventory
+from .context import JobContext
+from .stopping import Waiter
+
+SECONDS_FOR_EACH_AHEAD = 0.05  # those far back look seldom, or a long line would load the host
+
+
+@contextlib.contextmanager
+def in_turn(context: JobContext) -> Iterator[None]:
+    """Waits until no earlier ticket waits, and a place is free. A lone run does not wait."""
+    job, waiter = context.job, context.waiter
+    if not job.ticket or queue_of(job.host):  # a cluster has its own queue
+        yield
+        return
+    folder = shared_folder(job.host.lock_dir)
+    name = f"batch-{digest(machine_id(), os.getuid(), job.host.name)}"
+    line = Lock(folder / f"{name}.lock")
+    places: list[Lock] = []
+    next_look = 0.0
+
+    def take_a_place() -> bool:
+        nonlocal next_look
+        if time.monotonic() < next_look:
+            return False
+        if ahead := sum(ticket < job.ticket for ticket in line.holders()):
+            next_look = time.monotonic() + ahead * SECONDS_FOR_EACH_AHEAD
+            return False
+        if not places:
+            count = _jobs_at_once(job.host, waiter)
+            places.extend(Lock(folder / f"{name}-{number}.lock") for number in range(count))
+        return any(place.take() for place in places)
+
+    try:
+        line.take(job.ticket, shared=True)
+        waiter.until(take_a_place, why=lambda: "waiting for its turn")
+        line.release()
+        yield
+    finally:
+        for lock in (line, *places):
+            lock.release()
+
+
+def _jobs_at_once(host: Host, waiter: Waiter) -> int:
+    """One for each GPU. Jobs that build go one by one, and so find each other's builds."""
+    if host.build or host.checkout or host.devices == []:
+        return 1
+    choice = choose(wait_for_inventory(waiter), host, os.environ, vendor_of_torch())
+    return max(1, len(choice.allowed))
