@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -66,7 +66,7 @@ class LocalPatches:
         self._folder = folder
         self._known: dict[tuple[str, str, str], LocalPatch] = {}
 
-    def find(self, recipes: list[Recipe]) -> Iterator[LocalPatch]:
+    def find(self, recipes: list[Recipe], have_run: Collection[Path] = ()) -> Iterator[LocalPatch]:
         git = None
         with contextlib.suppress(ConsoleError):
             git = open_repository(self._folder)
@@ -75,7 +75,20 @@ class LocalPatches:
             with contextlib.suppress(ConsoleError):  # in a merge, or in a bare repository
                 yield from _work(git, own)
             yield from self._branches(git, own)
-        yield from _files(git, recipes, self._folder)
+
+        resolved: dict[Path | None, Candidates] = {}
+
+        def resolve(recipe: Recipe) -> Candidates:
+            is_safe = recipe.path in have_run or _is_safe_to_resolve(recipe, self._folder)
+            if needs_a_remote(recipe) or not is_safe:
+                raise ConsoleError(
+                    "Its recipe needs a remote, or a folder elsewhere. `console plan` tries it."
+                )
+            if recipe.path not in resolved:
+                resolved[recipe.path] = Candidates(recipe)
+            return resolved[recipe.path]
+
+        yield from _files(git, recipes, self._folder, resolve)
 
     def _branches(self, git: Repository, recipes: list[Recipe]) -> Iterator[LocalPatch]:
         refs = Refs(git)
@@ -155,11 +168,15 @@ def _branch(refs: Refs, name: str, tip: str, onto: str) -> LocalPatch:
     return patch._replace(fit=Fit.APPLIES, detail=f"It applies to the default branch, {onto[:10]}.")
 
 
-def _files(git: Repository | None, recipes: list[Recipe], folder: Path) -> Iterator[LocalPatch]:
+def _files(
+    git: Repository | None,
+    recipes: list[Recipe],
+    folder: Path,
+    resolve: Callable[[Recipe], Candidates],
+) -> Iterator[LocalPatch]:
     """One that a recipe names is tried as that recipe has it, and any other on HEAD."""
     anchors = [start for recipe in recipes for start in (recipe.anchor, recipe.anchor.parent)]
     near = [start for start in anchors if start.is_relative_to(folder)]
-    resolved: dict[Path | None, Candidates] = {}
     for path in find_patch_files([folder, *near, *([git.root] if git else [])]):
         patch = LocalPatch(Kind.FILE, str(path), Fit.NOT_TRIED, "There is no repository here.")
         try:
@@ -173,7 +190,8 @@ def _files(git: Repository | None, recipes: list[Recipe], folder: Path) -> Itera
         try:
             if users:
                 patch = patch._replace(recipes=_paths([recipe for recipe, _ in users]))
-                patch = _as_in_recipe(patch, *users[0], resolved, folder)
+                recipe, name = users[0]
+                patch = _as_in_recipe(patch, resolve(recipe), name)
             elif helpers:
                 detail = "It is a trigger or a base patch."
                 patch = patch._replace(detail=detail, recipes=_paths(helpers), is_a_candidate=False)
@@ -200,20 +218,7 @@ def _holds(recipe: Recipe, file: str, path: Path) -> bool:
     return bool(file) and recipe.locate(file).resolve() in (path.resolve(), path.resolve().parent)
 
 
-def _as_in_recipe(
-    patch: LocalPatch,
-    recipe: Recipe,
-    name: str,
-    resolved: dict[Path | None, Candidates],
-    folder: Path,
-) -> LocalPatch:
-    if not _is_safe_to_resolve(recipe, folder):
-        raise ConsoleError(
-            "Its recipe needs a remote, or a folder elsewhere. `console plan` tries it."
-        )
-    if recipe.path not in resolved:
-        resolved[recipe.path] = Candidates(recipe)
-    candidates = resolved[recipe.path]
+def _as_in_recipe(patch: LocalPatch, candidates: Candidates, name: str) -> LocalPatch:
     applied = candidates.by_name[name].patch
     if applied.problem:
         raise DoesNotApply(applied.problem, applied.detail)
@@ -226,7 +231,7 @@ def _is_safe_to_resolve(recipe: Recipe, folder: Path) -> bool:
 
     A clone cannot bring a `.git`, whose settings could name a program for git to start.
     """
-    if needs_a_remote(recipe) or any(patch.uncommitted for patch in recipe.patches):
+    if any(patch.uncommitted for patch in recipe.patches):
         return False
     if recipe.folder:
         return recipe.locate(recipe.folder).resolve().is_relative_to(folder.resolve())

@@ -99,7 +99,7 @@ def follow_all(
         going = _still_going(states.values(), group, name)
         while going:
             live.update()
-            group.wait(TICK_SECONDS * len(going) ** 0.5)
+            group.wait(TICK_SECONDS * min(len(going), 10))
             if interrupts and not owns_run:
                 group.leave()
                 what = "Run" if "" in states else "Batch"

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterable
 from typing import NamedTuple, Union
 
+from ..base.text import short_hashes
 from ..model.events import Result
 from ..model.job import Job, Trial
 from ..model.test_ids import with_other_last_parameter
@@ -73,9 +74,9 @@ class TrialEvidence:
         if isinstance(side, ExtraSide):
             return side.label
         if self.patch and side is Side.BASE and self.patch.on:
-            return f"{Side.PATCHED} {self.patch.on}"
+            return f"{Side.PATCHED} {short_hashes(self.patch.on)}"
         if self.patch and side is not Side.BASE and len(self.job.patches) > 1:
-            return f"{side} {self.patch.name}"
+            return f"{side} {short_hashes(self.patch.name)}"
         return side.value
 
     def results(self, side: AnySide, bucket: Bucket = Bucket.MAIN) -> SideResults:

@@ -42,7 +42,12 @@ class FoundRecipe(NamedTuple):
 
 def find_recipes(folder: Path) -> list[FoundRecipe]:
     found = []
-    for path in filter(_looks_like_recipe, _toml_files(folder, is_quick=True)):
+    files = [path for path in _toml_files(folder, is_quick=True) if path.name not in _OTHER_FILES]
+    recipes = set(filter(_looks_like_recipe, files))
+    folders = {path.parent for path in recipes}
+    for path in files:
+        if not (path in recipes or (path.parent in folders and _may_be_recipe(path))):
+            continue
         try:
             found.append(FoundRecipe(path, load_recipe(path)))
         except ConsoleError as error:

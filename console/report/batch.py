@@ -118,10 +118,16 @@ def _rows(member: MemberState) -> Iterator[_Row]:
     for answer in [answer for answer in answers if answer.counts] or answers:
         key = (answer.question.key, answer.patch, _outcome(answer))
         alike.setdefault(key, []).append(answer)
-    for group in alike.values():
+    rows: dict[tuple[object, ...], list[Answer]] = {}  # the same, and but for their patch
+    for (question, _, outcome), group in alike.items():
+        rows.setdefault((question, outcome, *(one.host for one in group)), []).extend(group)
+    for group in rows.values():
         first = group[0]
-        hosts = ", ".join(name(answer.host) for answer in group)
-        cells = [question_cell(first.question), _outcome(first), patch_cell(first.patch), hosts]
+        hosts = ", ".join(dict.fromkeys(name(answer.host) for answer in group))
+        patches = list(dict.fromkeys(patch_cell(answer.patch) for answer in group))
+        is_all = first.colour is Colour.GREEN and len(patches) == len(state.manifest.patches) > 1
+        patch = f"each of {len(patches)}" if is_all else ", ".join(patches)
+        cells = [question_cell(first.question), _outcome(first), patch, hosts]
         yield _Row(first.colour, [recipe, *cells, state.run.id], prose(next_step(state, first)))
     yield from _unreached(recipe, state)
 

@@ -178,7 +178,9 @@ def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iter
     if len(was.host_names) == len(now.host_names) == 1:
         pairs = [(was.host_names[0], now.host_names[0])]
     for old_host, host in pairs:
-        sides = _of_host(was, old_host, explains), _of_host(now, host, explains)
+        # The fingerprint also covers the card's number, which a batch deals out anew each time.
+        in_full = explains and _cards_of(was, old_host) == _cards_of(now, host)
+        sides = _of_host(was, old_host, in_full), _of_host(now, host, in_full)
         if all(sides):
             # A release that did not note frameworks must not read as one that had none.
             loaded = frameworks_of(was, old_host), frameworks_of(now, host)
@@ -206,6 +208,11 @@ def _of_patches(state: RunState) -> _Facts:
     if flags := options.as_flags():
         facts["recipe", "flags", None] = " ".join(flags)
     return facts
+
+
+def _cards_of(state: RunState, host: str) -> object:
+    described = state.jobs_on(host)[0].evidence.described
+    return described and [device.number for device in described.devices]
 
 
 def _of_host(state: RunState, host: str, in_full: bool) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import time
 
 from console.base.text import one_line, short_hashes, shorten
+from console.model.job import split_question_key
 from console.run.store.index.history import PastResult
 
 MAX_ERROR = 120
@@ -22,12 +23,13 @@ def history_lines(results: list[PastResult]) -> list[str]:
     for result in results:
         run = result.run
         error = shorten(one_line(result.error or ""), MAX_ERROR)
-        cells = (run.id, when(run.created), run.base[:10], result.host, side_of(result))
+        kind, name = split_question_key(result.question)
+        asker = shorten(one_line(name if kind == "item" and name != result.test else kind), 24)
+        cells = (run.id, when(run.created), run.base[:10], result.host, asker, side_of(result))
         by_test.setdefault(result.test, []).append((*cells, result.brief, error))
     lines = []
     for test, rows in sorted(by_test.items()):
-        # An item and a sweep may both have run it, with the same result.
-        rows = [("Run", "Date", "Base", "Host", "Side", "Result", "Error"), *dict.fromkeys(rows)]
+        rows = [("Run", "Date", "Base", "Host", "In", "Side", "Result", "Error"), *rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["", one_line(test)]
         lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

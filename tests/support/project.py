@@ -10,6 +10,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from tests.support.library import upload_to
+
 CONSOLE = str(Path(sys.executable).with_name("console"))
 HOST_PYTHON = os.environ.get("CONSOLE_TEST_PYTHON") or sys.executable
 
@@ -187,6 +189,8 @@ class Project:
             for key, value in defaults.items()
             if f"\n{key} =" not in "\n" + keys
         ]
+        if "ssh =" not in keys and "workdir =" not in keys:  # the others try the upload too
+            upload_to(Path(defaults["workdir"]), HOST_PYTHON)
         variables = f'env.MEMO = "{self.memo}"\nenv.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"'
         return "\n".join([f"[host.{name}]", *lines, variables, keys, ""])
 

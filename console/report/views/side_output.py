@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from console.judge.answer import Answer
 from console.judge.tally import is_failure
+from console.model.vocabulary import Side
 from console.report.views.log import Excerpt, excerpts
 from console.run.store.state import RunState
 
@@ -19,13 +20,14 @@ class SideOutput(NamedTuple):
 
 def output_of(state: RunState, answer: Answer, test: str) -> list[SideOutput]:
     """The end of one run on each side: its last failure, or else its last run."""
-    trees = {
-        tree
+    trees = [
+        trial.sides[side]
         for job in state.jobs_on(answer.host)
         for trial in job.job.trials
         if (trial.question, trial.patch) == (answer.question.key, answer.patch)
-        for tree in trial.sides.values()
-    }
+        for side in Side
+        if side in trial.sides
+    ]
     chosen: dict[str, Excerpt] = {}  # by side
     for excerpt in excerpts(state, [test]):
         launch = excerpt.job.evidence.launches[excerpt.result.process]
@@ -34,7 +36,7 @@ def output_of(state: RunState, answer: Answer, test: str) -> list[SideOutput]:
             known = chosen.get(launch.tree)
             if not known or is_failure(excerpt.result) or not is_failure(known.result):
                 chosen[launch.tree] = excerpt
-    return [_end_of(excerpt) for excerpt in chosen.values()]
+    return [_end_of(chosen[tree]) for tree in dict.fromkeys(trees) if tree in chosen]
 
 
 def _end_of(excerpt: Excerpt) -> SideOutput:

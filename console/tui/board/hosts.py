@@ -92,7 +92,7 @@ def _state_of(watched: WatchedHost) -> tuple[Colour | None, str]:
 
 def host_rows(hosts: dict[str, WatchedHost], facts: Facts) -> list[PaneRow]:
     rows = []
-    for name, watched in hosts.items():
+    for name, watched in sorted(hosts.items(), key=lambda pair: pair[0] == "local"):
         colour, state = _state_of(watched)
         working, waiting = watched.jobs(facts, waiting=False), watched.jobs(facts, waiting=True)
         counts = [

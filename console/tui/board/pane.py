@@ -13,7 +13,7 @@ from console.tui.widgets.lists import Menu
 
 MARK = "◆"
 GAP = 2
-MIN_LAST = 12  # the last column takes what the others leave, and is dropped below this
+MIN_LAST = 10
 
 
 class PaneRow(NamedTuple):
@@ -22,14 +22,15 @@ class PaneRow(NamedTuple):
     is_detail: bool = False  # of the row above. It gives way where room is short
 
 
-def column_widths(natural: list[int], room: int) -> list[int]:
-    """The widest columns give way first."""
-    *widths, last = natural
-    room -= GAP * len(widths)
-    wanted = min(last, MIN_LAST) if room - sum(widths) >= MIN_LAST // 2 or len(widths) < 3 else 0
-    while sum(widths) + wanted > room + GAP * (not wanted) and max(widths) > 1:
+def column_widths(natural: list[int], room: int, needs_last: bool) -> list[int]:
+    """The widest columns give way first. A last one that is not needed gets only what is left."""
+    widths = natural[:] if needs_last else natural[:-1]
+    while sum(widths) + GAP * (len(widths) - 1) > room and max(widths) > 1:
         widths[widths.index(max(widths))] -= 1
-    return [*widths, max(0, room - sum(widths)) if wanted else 0]
+    if needs_last:
+        return widths
+    left = room - sum(widths) - GAP * len(widths)
+    return [*widths, left if left >= MIN_LAST else 0]
 
 
 def share_rows(needs: list[int], room: int, focused: int | None) -> list[int]:
@@ -48,13 +49,14 @@ def share_rows(needs: list[int], room: int, focused: int | None) -> list[int]:
 class Pane(Vertical):
     """Its first line names it and its columns."""
 
-    def __init__(self, id: str, number: int, columns: list[str]) -> None:
+    def __init__(self, id: str, number: int, columns: list[str], needs_last: bool) -> None:
         super().__init__(id=f"{id}-pane")
         self.menu = Menu("", id)
         self.marked: set[Hashable] = set()
         self.rows: list[PaneRow] = []  # those that pass the filter
         self._title = f"{number} {id.capitalize()}"
         self._columns = columns
+        self._needs_last = needs_last
         self._head = Static(classes="head")
         self._shown: list[PaneRow] = []
         self._heading = Text()
@@ -70,6 +72,7 @@ class Pane(Vertical):
 
     def draw(self, width: int, height: int, if_empty: str) -> None:
         selected, has_focus = self.selected, self.menu.has_focus
+        stays_on_top = not (has_focus or self.menu.highlighted)  # where new runs appear
         rows = self.rows
         if len(rows) > height and not has_focus:
             rows = [row for row in rows if not row.is_detail]
@@ -79,7 +82,9 @@ class Pane(Vertical):
             max(cell.cell_len for cell in column)
             for column in zip(heads, *(r.cells for r in rows), strict=True)
         ]
-        widths = column_widths(natural, width - 3)  # a mark, a space, and the scroll bar
+        widths = column_widths(
+            natural, width - 3, self._needs_last
+        )  # a mark, a space, and the scroll bar
 
         def joined(start: str, cells: Sequence[Text]) -> Text:
             fitted = [
@@ -102,5 +107,5 @@ class Pane(Vertical):
         ]
         self.menu.fill([joined(mark, row.cells) for mark, row in zip(marks, rows, strict=True)])
         keys = [row.key for row in rows]
-        if selected in keys and self.selected != selected:
+        if selected in keys and self.selected != selected and not stays_on_top:
             self.menu.highlighted = keys.index(selected)

@@ -11,7 +11,6 @@ from console.model.job import split_question_key
 from console.model.vocabulary import Colour, MeasureOutcome, Outcome
 from console.report.history_text import when
 from console.report.views.board import RecipeEntry, age, short_names
-from console.report.wording import describe_size
 from console.run.store.index.listing import Listed
 from console.run.store.index.proofs import Proof
 from console.tui import look
@@ -20,7 +19,7 @@ from console.tui.board.survey import Facts
 
 RECIPE_COLUMNS = ["Outcome", "Was", "Since", "Host", "Age", "Title"]
 RUN_COLUMNS = ["Outcome", "Host", "Age", "Run"]
-PATCH_COLUMNS = ["Kind", "Size", "Base", "Proof"]
+PATCH_COLUMNS = ["Size", "Applies", "Proof"]
 _GOOD = {
     Outcome.FIXED,
     Outcome.TEST_ADDED,
@@ -28,7 +27,13 @@ _GOOD = {
     MeasureOutcome.BETTER,
     MeasureOutcome.SAME,
 }
-_FIT_STYLES = {Fit.APPLIES: "", Fit.CONFLICTS: "red", Fit.UNREADABLE: "red"}
+_FITS = {
+    Fit.APPLIES: Text("yes"),
+    Fit.CONFLICTS: Text("conflict", "red"),
+    Fit.LANDED: Text("landed", "dim"),
+    Fit.UNREADABLE: Text("no patch", "red"),
+    Fit.NOT_TRIED: Text("–", "dim"),
+}
 _WHY_STALE = "Stale: its {} changed since that run. s runs it again."
 _PROOF_WORDS = {Colour.RED: "fails", Colour.UNDECIDED: "undecided", Colour.PENDING: "running"}
 
@@ -205,7 +210,9 @@ def _earlier_run(patch: LocalPatch, facts: Facts) -> Listed | None:
 def _proof_cell(patch: LocalPatch, facts: Facts) -> Text:
     if not patch.is_a_candidate:
         return _dim("  aids a recipe")
-    if patch.change and patch.change not in facts.proofs:
+    if not patch.change:  # it has landed, or could not be read
+        return _dim("  –")
+    if patch.change not in facts.proofs:
         return _dim("  …")
     hosts: dict[tuple[Colour, str], list[str]] = {}
     for proof in sorted(facts.proofs.get(patch.change, []), key=lambda p: p.colour is Colour.GREEN):
@@ -215,9 +222,14 @@ def _proof_cell(patch: LocalPatch, facts: Facts) -> Text:
             look.badge(colour, f"{word} on {', '.join(names)}")
             for (colour, word), names in hosts.items()
         )
-    if patch.change and _earlier_run(patch, facts):
+    if _earlier_run(patch, facts):
         return look.line("  changed since its run", "yellow")
     return _dim("  no proof")
+
+
+def _size(patch: LocalPatch) -> Text:
+    added, removed = sum(f.added for f in patch.files), sum(f.removed for f in patch.files)
+    return Text(f"+{added} −{removed}") if patch.files else _dim("–")
 
 
 def patch_rows(facts: Facts) -> list[PaneRow]:
@@ -226,9 +238,8 @@ def patch_rows(facts: Facts) -> list[PaneRow]:
             (patch.kind, patch.name),
             [
                 look.line(patch.label),
-                _dim(patch.kind),
-                look.line(describe_size(patch.files) if patch.files else "–"),
-                look.line(patch.fit, _FIT_STYLES.get(patch.fit, "dim")),
+                _size(patch),
+                _FITS[patch.fit],
                 _proof_cell(patch, facts),
             ],
         )

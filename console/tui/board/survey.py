@@ -19,7 +19,7 @@ from console.run.store.runs import StoredRun
 RUNS_SECONDS = 1
 GIT_SECONDS = 20
 FIRST_READ_SECONDS = 0.3  # with no index yet, the newest runs show after this long
-REST = 10  # a look is followed by a pause that is at least this many times as long
+REST = 10  # a slow look is followed by a longer pause, of up to this many times its length
 
 
 @dataclass
@@ -58,7 +58,8 @@ class _Loop(threading.Thread):
                 started = time.monotonic()
                 with contextlib.suppress(ConsoleError, OSError):  # the next look tries again
                     self._look()
-                pause = max(self._seconds, REST * (time.monotonic() - started))
+                rest = REST * (time.monotonic() - started)
+                pause = min(max(self._seconds, rest), 3 * self._seconds)
 
 
 class Survey:
@@ -123,7 +124,9 @@ class Survey:
                 facts.drift = facts.drift | {run.id: drift_since(StoredRun(run.path).manifest)}
                 self._changed()
         patches: list[LocalPatch] = []
-        for patch in self._patches.find([one.recipe for one in facts.recipes if one.recipe]):
+        recipes = [found.recipe for found in facts.recipes if found.recipe]
+        have_run = {entry.found.path for entry in facts.entries if entry.last}
+        for patch in self._patches.find(recipes, have_run):
             if self.is_stopped or not self.is_in_sight:
                 return
             patches = [*patches, patch]

@@ -55,6 +55,7 @@ _COLUMNS = {
     Topic.HOSTS: HOST_COLUMNS,
     Topic.PATCHES: rows.PATCH_COLUMNS,
 }
+_NEED_ALL_COLUMNS = (Topic.HOSTS, Topic.PATCHES)
 _PANES_OF_ACTIONS = {
     "mark": (Topic.RECIPES, Topic.HOSTS),
     "mark_due": (Topic.RECIPES,),
@@ -77,6 +78,9 @@ class HomeScreen(HomeActions):
         Binding("v", "verify", "Verify", tooltip="Verify the patch"),
         Binding("o", "open_run", "Last run", tooltip="Open its last run"),
         Binding("c", "compare", "Changes", tooltip="What changed since the run before"),
+        Binding("p", "reproduce", "Reproduce", tooltip="Reproduce from pasted text"),
+        Binding("n", "new", "New", tooltip="New recipe"),
+        Binding("d", "demo", "Demo", show=False),
         Binding("e", "edit", "Edit"),
         Binding("r", "reload", "Reload", show=False),
         Binding("slash", "filter", "Filter", show=False),
@@ -88,7 +92,7 @@ class HomeScreen(HomeActions):
         self._survey = Survey(Path.cwd(), self._hear_of_change)
         self._facts = self._survey.facts
         self._panes = {
-            topic: Pane(topic.value, number, _COLUMNS[topic])
+            topic: Pane(topic.value, number, _COLUMNS[topic], needs_last=topic in _NEED_ALL_COLUMNS)
             for number, topic in enumerate(Topic, 1)
         }
         self._hosts: dict[str, WatchedHost] = {}

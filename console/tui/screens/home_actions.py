@@ -7,8 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from textual.binding import Binding
-
 from console.authoring import drafts, on_the_spot
 from console.authoring.examples import write_examples
 from console.authoring.local_patches import Kind, LocalPatch
@@ -27,12 +25,6 @@ T = TypeVar("T")
 
 class HomeActions(Page):
     """The half of Home that acts. `HomeScreen` is the half that shows."""
-
-    BINDINGS = [
-        Binding("p", "reproduce", "Reproduce", tooltip="Reproduce from pasted text"),
-        Binding("n", "new", "New", tooltip="New recipe"),
-        Binding("d", "demo", "Demo", show=False),
-    ]
 
     def __init__(self) -> None:
         super().__init__()

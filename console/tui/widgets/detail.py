@@ -12,6 +12,7 @@ from console.judge.answer import Row
 from console.judge.estimate import Estimate
 from console.judge.tally import ErrorCount, Tally
 from console.judge.wording import brief
+from console.model.vocabulary import Side
 from console.report.history_text import side_of, when
 from console.report.views.side_output import SideOutput
 from console.report.views.table import TableLine
@@ -116,20 +117,21 @@ def _history(results: list[PastResult], this_run: str) -> Text | Table:
         return Text("No stored run has ended with a result of it.", "dim")
     table = Table.grid(padding=(0, 2))
     for (run_id, host), own in runs.items():
-        sides = {
-            (side_of(one) if len(one.run.patches) > 1 else one.side, one.status): one for one in own
-        }
-        cells = [
-            Text.assemble(
-                look.line(f"{side} "),
-                (one.brief, "red" if one.failures else "green" if one.runs else "dim"),
+        sides: dict[tuple[str, str], PastResult] = {}  # an item and a sweep may both have run it
+        for one in own:
+            sides.setdefault(
+                (side_of(one) if one.side == Side.PATCHED else one.side, one.status), one
             )
-            for (side, _), one in sides.items()
-        ]
+        cells = [look.line(f"{side} ") + _past_result(one) for (side, _), one in sides.items()]
         run = own[0].run
         date = Text("this run", "bold") if run_id == this_run else Text(when(run.created), "dim")
         table.add_row(date, Text(run.base[:7], "dim"), look.line(host), Text(", ").join(cells))
     return table
+
+
+def _past_result(result: PastResult) -> Text:
+    style = "red" if result.failures else "green"
+    return Text.assemble((result.brief, style if result.runs else "dim"))
 
 
 def _why(line: TableLine, next_step: str) -> Text:

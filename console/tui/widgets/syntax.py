@@ -43,9 +43,18 @@ def _highlighted(path: str, lines: list[str], is_dark: bool) -> list[Text]:
     if len(code) > MAX_SIZE:
         return plain
     syntax = Syntax(code, _language_of(path), theme="ansi_dark" if is_dark else "ansi_light")
-    coloured = list(syntax.highlight(code).split("\n", allow_blank=True))[: len(plain)]
+    first_line = '"""' if path.endswith(".py") and _starts_in_docstring(code) else "#"
+    highlighted = syntax.highlight(f"{first_line}\n{code}")
+    coloured = list(highlighted.split("\n", allow_blank=True))[1 : len(plain) + 1]
     # A lexer may drop or add characters, and a diff must show exactly what it holds.
     return coloured if [one.plain for one in coloured] == [one.plain for one in plain] else plain
+
+
+def _starts_in_docstring(code: str) -> bool:
+    """Whether its first triple quote ends a line, and follows nothing that would open a string."""
+    before, quote, after = code.partition('"""')
+    opens = before.rstrip().removesuffix("r").removesuffix("f").rstrip().endswith(tuple(":=(,"))
+    return bool(quote) and not opens and not after.partition("\n")[0].strip()
 
 
 @functools.cache

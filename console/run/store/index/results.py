@@ -76,9 +76,12 @@ def judge_lacking(
 
 def _judged(state: RunState) -> _Judged:
     verdicts: list[tuple[object, ...]] = []
+    stacked = {name for one in state.manifest.patches if one.on for name in (one.name, one.on)}
     unreached = state.judgement.unreached
     for answer in state.judgement.answers:
-        if answer.patch and answer.reason not in _NO_VERDICT:
+        # Of the excused answers, only a rival's failure tells something about its patch.
+        is_telling = answer.counts or (answer.colour is Colour.RED and answer.patch not in stacked)
+        if answer.patch and is_telling and answer.reason not in _NO_VERDICT:
             colour = answer.colour
             if colour is Colour.GREEN and answer.patch in unreached:
                 colour = Colour.UNDECIDED
