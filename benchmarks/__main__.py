@@ -7,11 +7,17 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, items, limits, peers
+from benchmarks import app, history, items, limits, peers
 from benchmarks.rig import Rig
 from tests.support import sshd
 
-BENCHMARKS = {**peers.BENCHMARKS, **items.BENCHMARKS, **limits.BENCHMARKS, **app.BENCHMARKS}
+BENCHMARKS = {
+    **peers.BENCHMARKS,
+    **items.BENCHMARKS,
+    **limits.BENCHMARKS,
+    **app.BENCHMARKS,
+    **history.BENCHMARKS,
+}
 
 
 def main() -> None:

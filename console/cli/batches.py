@@ -20,12 +20,10 @@ def start_batch(plan: BatchPlan, outputs: Outputs) -> ExitCode:
     batch = plan.batch
     secrets = {one.manifest.id: one.secrets for one in plan.plans}
     broken = [member for member in batch.members if member.error]
-    if outputs.detach or not outputs.quiet:
-        for text in [
-            *(f"{member.name} cannot run:\n{member.error}" for member in broken),
-            *batch.notices,
-        ]:
-            say(text, err=True)
+    for member in broken if outputs.detach or not outputs.quiet else ():  # or only the table tells
+        say(f"{member.name} cannot run:\n{member.error}", err=True)
+    for notice in () if outputs.quiet else batch.notices:
+        say(notice, err=True)
     if outputs.detach:
         names = {member.run: member.name for member in batch.members}
         code = dispatch({names[run.id]: run for run in runs}, batch.id, secrets)

@@ -9,7 +9,9 @@ from console.questions.table import KINDS
 from console.schedulers.table import QUEUES
 
 TOP: Keys = {
-    "title": Key(values.WORD, "Heads the summary. Default: the file's stem."),
+    "title": Key(
+        values.WORD, "Heads the summary. Default: the patch's subject, or the first item."
+    ),
     "issue": Key(values.LABEL, "`owner/repo#N` or a URL, linked in the summary."),
     "repo": Key(
         values.NAME,

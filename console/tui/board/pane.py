@@ -14,6 +14,7 @@ from console.tui.widgets.lists import Menu
 MARK = "◆"
 GAP = 2
 MIN_LAST = 10
+ROOMY = 100  # from this width, every column is shown
 
 
 class PaneRow(NamedTuple):
@@ -83,7 +84,7 @@ class Pane(Vertical):
             for column in zip(heads, *(r.cells for r in rows), strict=True)
         ]
         widths = column_widths(
-            natural, width - 3, self._needs_last
+            natural, width - 3, self._needs_last or width >= ROOMY
         )  # a mark, a space, and the scroll bar
 
         def joined(start: str, cells: Sequence[Text]) -> Text:
