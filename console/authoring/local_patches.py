@@ -116,9 +116,7 @@ def _is_about(recipe: Recipe, root: Path) -> bool:
 
 def _with_diff(patch: LocalPatch, git: Repository, old: str, new: str) -> LocalPatch:
     diff = git.diff(old, new)
-    return patch._replace(
-        files=_sizes(git, [diff]), change=change_id(diff.decode(errors="replace"))
-    )
+    return patch._replace(files=_sizes(git, [diff]), change=change_id(diff))
 
 
 def _sizes(git: Repository, diffs: list[bytes]) -> list[FileChange]:
@@ -181,7 +179,8 @@ def _files(
         patch = LocalPatch(Kind.FILE, str(path), Fit.NOT_TRIED, "There is no repository here.")
         try:
             reader = git or Repository(Source(root=str(folder), project=""))
-            patch = patch._replace(files=_sizes(reader, read_series(reader, path)))
+            pieces = read_series(reader, path)
+            patch = patch._replace(files=_sizes(reader, pieces), change=change_id(b"".join(pieces)))
         except ConsoleError as error:
             yield patch._replace(fit=Fit.UNREADABLE, detail=str(error))
             continue
@@ -196,8 +195,7 @@ def _files(
                 detail = "It is a trigger or a base patch."
                 patch = patch._replace(detail=detail, recipes=_paths(helpers), is_a_candidate=False)
             elif git:
-                tree = changes.apply_file(git, path, "HEAD", path.stem).tree
-                patch = _with_diff(patch, git, "HEAD", tree)
+                changes.apply_file(git, path, "HEAD", path.stem)
                 patch = patch._replace(fit=Fit.APPLIES, detail="It applies to HEAD.")
         except DoesNotApply as error:
             has_landed = error.reason is Reason.PATCH_ALREADY_APPLIED
@@ -222,8 +220,10 @@ def _as_in_recipe(patch: LocalPatch, candidates: Candidates, name: str) -> Local
     applied = candidates.by_name[name].patch
     if applied.problem:
         raise DoesNotApply(applied.problem, applied.detail)
-    whole = _with_diff(patch, candidates.git, applied.base, applied.commit)
-    return patch._replace(change=whole.change, fit=Fit.APPLIES, detail="It applies in its recipe.")
+    # In a folder of patch files, the whole series is what runs.
+    return patch._replace(
+        change=applied.change, fit=Fit.APPLIES, detail="It applies in its recipe."
+    )
 
 
 def _is_safe_to_resolve(recipe: Recipe, folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 import sys
 
 import click
@@ -10,6 +11,8 @@ from console.base.exit_codes import ExitCode
 from console.cli import authoring, no_recipe, past, results, running, upkeep
 from console.cli.streams import guard_streams, output_failure
 from console.errors import ConsoleError
+
+MAX_OPEN_FILES = 1024  # `select` takes no higher descriptor
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -37,6 +40,7 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(100_000)  # imports and results make many objects and few cycles
     guard_streams()
+    _allow_open_files()
     try:
         sys.exit(_exit_code(console(standalone_mode=False)))
     except click.ClickException as error:
@@ -55,6 +59,14 @@ def main() -> None:
         sys.exit(error.exit_code if isinstance(error, ConsoleError) else ExitCode.BAD_USAGE)
     finally:
         gc.freeze()  # or Python walks every object once more as it ends
+
+
+def _allow_open_files() -> None:
+    """Each run and each job of a batch keeps one open, and macOS allows only 256 at first."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < MAX_OPEN_FILES:
+        wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _exit_code(own_code: int | None) -> int | None:

@@ -86,7 +86,8 @@ def cancel(run: str) -> ExitCode:
 
     found = find_run_or_batch(run)
     states = BatchState(found).runs if isinstance(found, Batch) else {"": RunState(found)}
-    follow_all(states, found.id, quiet=True, secrets={}, cancel=True)
+    # The last first, or those that wait would begin as soon as one ahead of them has stopped.
+    follow_all(dict(reversed(states.items())), found.id, quiet=True, secrets={}, cancel=True)
     code = ExitCode.GREEN
     for state in states.values():
         unconfirmed = [

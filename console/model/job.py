@@ -182,7 +182,7 @@ class ChangedCode(NamedTuple):
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code subject",
+    "changed_code subject change",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -203,6 +203,7 @@ class Patch(NamedTuple):
     statement_ends: dict[str, int] = {}
     changed_code: list[ChangedCode] = []  # only where the host has `reach`
     subject: str = ""  # of its commit, if it is a single one
+    change: str = ""  # the `change_id` of its source, which is the same on any base
 
     @property
     def has_lines_to_reach(self) -> bool:
@@ -354,7 +355,7 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "rules seed tags ticket",
+    "rules seed tags ticket behind",
     questions="units",
     fixed_items="targets",
 )
@@ -378,6 +379,7 @@ class Job(NamedTuple):
     seed: int = 0  # for plugins that shuffle the tests
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history
     ticket: str = ""  # in a batch: the lowest ticket gets the next turn on the host
+    behind: str = ""  # the run whose job is just ahead of it there
 
     @property
     def has_first_rules(self) -> bool:

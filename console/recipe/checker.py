@@ -1,5 +1,6 @@
 """Parses TOML and checks its tables, gathering every mistake."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,10 +113,10 @@ class ListedTable:
         self.checker.complain(self.where, text)
 
     def require_file(self, file: str) -> None:
-        self.checker.require_file(self.where, self.anchor / Path(file).expanduser())
+        self.checker.require_file(self.where, self.anchor / os.path.expanduser(file))
 
     def read_file(self, file: str, what: str) -> tuple[Path, str] | None:
-        path = self.anchor / Path(file).expanduser()
+        path = self.anchor / os.path.expanduser(file)
         try:
             return path, read_text(path, what, MAX_FILE_SIZE)
         except ConsoleError as error:

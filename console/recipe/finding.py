@@ -87,7 +87,13 @@ def _toml_files(folder: Path, is_quick: bool = False) -> Iterator[Path]:
                 "Name the recipes, or the folders that hold them."
             )
 
-    for number, (parent, folders, files) in enumerate(os.walk(folder, onerror=refuse)):
+    seen = set()
+    walk = os.walk(folder, onerror=refuse, followlinks=not is_quick)
+    for number, (parent, folders, files) in enumerate(walk):
+        if (real := os.path.realpath(parent)) in seen:  # links may lead in a circle
+            folders.clear()
+            continue
+        seen.add(real)
         depth = len(Path(parent).relative_to(folder).parts)
         if is_quick and (depth >= MAX_DEPTH or number > MAX_FOLDERS):
             folders.clear()

@@ -31,6 +31,7 @@ TOP: Keys = {
     "notes": Key(values.TEXT, "Markdown, shown in the summary as the author's words."),
     "reach": Key(values.FLAG, "The same as `reach` in `[run]`."),
 }
+OF_MACHINE = {"activate", "python", "teardown", "health"}  # of RUN, those that differ by machine
 RUN: Keys = {
     "activate": Key(values.TEXT, "Bash that runs before anything else on the host."),
     "python": Key(
@@ -79,7 +80,7 @@ RUN: Keys = {
         values.TEXT,
         "In place of a build: apply Python changes to a private copy of this installed package.",
     ),
-    "teardown": Key(values.TEXT, "Bash that runs after the run, however it ends."),
+    "teardown": Key(values.TEXT, "Bash that runs after a run that has begun, however it ends."),
     "artifacts": Key(values.WORDS, "Globs for files to fetch from the tree after a failure."),
     "fault_texts": Key(
         values.WORDS, "Error texts that mean a device fault, beyond those built in."

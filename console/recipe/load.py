@@ -1,5 +1,6 @@
 """Turns a recipe's TOML into a Recipe, or lists all that is wrong with it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def read_recipe(
     if "repo" in top and "folder" in top:
         checker.complain("", "give repo or folder, not both.")
     for file in top.get("base_patches", []):
-        checker.require_file("base_patches", anchor / Path(file).expanduser())
+        checker.require_file("base_patches", anchor / os.path.expanduser(file))
 
     settings = HostSettings(checker, data, anchor, project, options.reach)
     listed_hosts = (project.top | top).get("hosts", ["local"])

@@ -1,5 +1,6 @@
 """A recipe that has passed its checks."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -84,4 +85,4 @@ class Recipe:
     inherited: list[str]  # what it takes from the project's file, such as `[run] build`
 
     def locate(self, path: str) -> Path:
-        return self.anchor / Path(path).expanduser()
+        return self.anchor / os.path.expanduser(path)

@@ -68,7 +68,7 @@ def _json(batch: BatchState) -> Json:
         "status": batch.colour,
         "exit_code": batch.exit_code,
         "runs": [run_json(member) for member in batch.members],
-        "notices": batch.batch.notices,
+        "notices": _notices(batch),
     }
 
 
@@ -90,8 +90,21 @@ def _blocks(batch: BatchState, rows: list[_Row], room: int) -> Iterator[str]:
     for member in [one.member for one in batch.members if one.state is None][:room]:
         yield f"{name(member.name)} could not run. Correct this, and run it again:"
         yield block(shorten(member.error, 1500))
-    yield "\n".join(f"- {prose(notice)}" for notice in batch.batch.notices[:20])
+    yield "\n".join(f"- {prose(notice)}" for notice in _notices(batch)[:20])
     yield f"Batch {code(batch.batch.id)}. `console export RUN` gives a run's own summary."
+
+
+def _notices(batch: BatchState) -> list[str]:
+    """Of the runs' own, only those about a host that may be left in disorder."""
+    notices = list(batch.batch.notices)
+    if kept := [one.member.name for one in batch.members if one.member.is_kept]:
+        notices.append(f"Green before, and not run again: {listed(kept)}.")
+    for recipe, state in batch.runs.items():
+        if any(job.has_untold_failure or job.may_have_left_checkout for job in state.jobs):
+            notices.append(
+                f"{recipe} did not end in order. `console export {state.run.id}` says how."
+            )
+    return notices
 
 
 def _platforms(batch: BatchState) -> Iterator[str]:

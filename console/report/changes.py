@@ -8,7 +8,8 @@ from console.base.text import listed, short_hashes
 from console.errors import ConsoleError
 from console.judge.answer import Answer, Layout, Row, TrialKey
 from console.model.error_texts import error_kind
-from console.model.vocabulary import Colour
+from console.model.vocabulary import Colour, Status
+from console.questions.sweep.answer import SweepAnswer, counts_in_words
 from console.report.platform import frameworks_of, gpus_of
 from console.report.wording import describe_size
 from console.run.store.index.listing import Listed, recipe_key
@@ -98,7 +99,7 @@ def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]
         yield from _changed_answer(old.get(key), answer)
     asked = now.manifest.numbering or now.manifest.questions
     for key, answer in by_trial(earlier[0].judgement.answers if earlier else []).items():
-        was_left_out = now.manifest.is_narrowed or now.manifest.left_out
+        was_left_out = {"--item", "--patch"} & {*now.manifest.other_flags} or now.manifest.left_out
         if key not in new and not (was_left_out and key.question in asked):
             yield _change_of(answer, was=answer.headline, now=None)
 
@@ -122,6 +123,11 @@ def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
         yield change._replace(detail=detail or None, colour=new.colour if new.counts else None)
     if old is None or not (_has_results(old) and _has_results(new)):
         return
+    if isinstance(old, SweepAnswer) and isinstance(new, SweepAnswer) and not has_changed:
+        counts = [one.after if one.patch else one.before for one in (old, new)]
+        if counts[1][Status.PASSED] < counts[0][Status.PASSED]:  # as when the host lost its GPU
+            change = _change_of(new, *(counts_in_words(one) for one in counts))
+            yield change._replace(detail="fewer tests pass")
     before, after = ({row.test: row for row in answer.rows()} for answer in (old, new))
     if has_changed and len(before | after) == 1 and new.layout is not Layout.CHANGES:
         return  # its one row would say the same
@@ -197,11 +203,10 @@ def _of_patches(state: RunState) -> _Facts:
     run, manifest = state.run, state.manifest
     facts: _Facts = {}
     for patch in manifest.patches:
-        change = f"{change_id(run.diff(patch.name))[:8]} ({describe_size(patch.files)})"
+        change = f"{run.change_of(patch)[-8:]} ({describe_size(patch.files)})"
         facts["patch", f"patch {short_hashes(patch.name)}", None] = patch.problem or change
     if (path := run.path_of(PatchFile(None))).exists():
-        diff = path.read_bytes().decode(errors="replace")
-        facts["patch", "base patches", None] = change_id(diff)[:8]
+        facts["patch", "base patches", None] = change_id(path.read_bytes())[:8]
     for file, content in manifest.triggers.items():
         facts["patch", f"trigger {file}", None] = content[:8]
     options = manifest.options._replace(hosts=[], base="", fetch=False)

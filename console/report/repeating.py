@@ -1,10 +1,12 @@
 """How a reviewer who has neither the console's run nor the recipe's file can repeat it."""
 
 import posixpath
+import re
 import shlex
 
 from console.authoring.toml_writer import recipe_text
 from console.judge.answer import Answer, Layout
+from console.model import values
 from console.model.job import Host, Question
 from console.model.test_ids import file_of, function_of, parse_entry, pytests_id
 from console.model.vocabulary import Sanitizer
@@ -14,6 +16,7 @@ from console.run.store.runs import Manifest
 from console.run.store.state import RunState
 
 MAX_NAMES = 12
+_SOURCE_LAYOUT = re.compile(r"src/.*\.py$")
 _FRAMEWORK_VARIABLES = ("PYTORCH_", "TORCH", "TRITON_")
 
 
@@ -53,7 +56,8 @@ def _command(state: RunState, answer: Answer) -> str:
         # `python -m` puts the folder on the path, where an unbuilt package hides the installed.
         tests_installed = host.pythonpath == [] or bool(host.overlay)
         pytest = ["pytest"] if tests_installed else ["python", "-m", "pytest"]
-        line = start + shlex.join([*pytest, *host.args, *question.args, *targets])
+        for_all_hosts = values.ARGUMENTS.read(_run_table(state.manifest).get("args", []))
+        line = start + shlex.join([*pytest, *for_all_hosts, *question.args, *targets])
     if host.cwd == ".":
         return line
     return f"(cd {shlex.quote(host.cwd)} && {line}" + ("\n)" if "\n" in line else ")")
@@ -65,27 +69,21 @@ def _from_folder(test: str, folder: str) -> str:
 
 
 def _variables(state: RunState, answer: Answer, host: Host) -> dict[str, str]:
-    """A host's other variables are about that machine, and are no business of a reader's."""
-    for_all_hosts = _run_table(state.manifest).get("env", {})
-    variables = {}
+    """Of a host's own, only the framework's switches. The rest is no business of a reader's."""
+    of_host = dict(host.env)
     if described := state.jobs_on(host.name)[0].evidence.described:
         of_questions = {name for one in state.judgement.answers for name in one.question.env}
-        variables = {n: v for n, v in described.variables.items() if n not in of_questions}
-    for name, value in host.env.items():
-        if name in for_all_hosts or name.startswith(_FRAMEWORK_VARIABLES):
+        of_host |= {n: v for n, v in described.variables.items() if n not in of_questions}
+    variables = dict(values.VARIABLES.read(_run_table(state.manifest).get("env", {})))
+    for name, value in of_host.items():
+        if name.startswith(_FRAMEWORK_VARIABLES) and "/" not in value:
             variables[name] = value
-    roots = host.pythonpath
-    if roots is None and not host.overlay:
+    roots = [root for root in host.pythonpath or [] if root[:1] not in "/~"]
+    if host.pythonpath is None and not host.overlay:
         changed = [path for patch in state.manifest.patches for path in patch.code_files]
-        roots = (
-            ["src"]
-            if any(path.startswith("src/") and path.endswith(".py") for path in changed)
-            else []
-        )
-        roots += ["."] * (host.cwd != ".")
-    if roots and not (roots == ["."] and host.cwd == "."):
-        paths = [root if root[:1] in "/~" else _from_folder(root, host.cwd) for root in roots]
-        variables["PYTHONPATH"] = ":".join(paths)
+        roots = ["."] + ["src"] * any(map(_SOURCE_LAYOUT.match, changed))
+    if roots and (roots, host.cwd) != (["."], "."):
+        variables["PYTHONPATH"] = ":".join(_from_folder(root, host.cwd) for root in roots)
     return variables | answer.question.env
 
 
@@ -118,12 +116,12 @@ def portable_recipe(manifest: Manifest) -> str:
     data = dict(manifest.recipe)
     for key in ("host", "hosts", "notes", "run"):
         data.pop(key, None)
-    if "://" not in data.get("repo", ""):
+    if not data.get("repo", "").startswith(("https://", "http://")):
         data.pop("repo", None)
     if "folder" not in data:
         data["base"] = manifest.base
     run = _run_table(manifest)
-    data["run"] = {key: run[key] for key in run if key not in ("activate", "python")}
+    data["run"] = {key: run[key] for key in run if key not in keys.OF_MACHINE}
     data["patch"] = [*data.get("patch", []), *manifest.options.candidates]
     for section in keys.LISTS:
         data[section] = [

@@ -1,11 +1,15 @@
-"""Tells one change from another, wherever it is applied."""
+"""Tells one change from another, whatever branch or file holds it."""
 
 import hashlib
 import re
 
-_PLACE = re.compile(r"^(index |@@ ).*\n", re.MULTILINE)
+_START = re.compile(rb"^diff --git ", re.MULTILINE)
+_NOT_OF_THE_CHANGE = re.compile(rb"^index .*\n|^-- \n\d.*\n*\Z", re.MULTILINE)
+STACKED = "on-"  # starts the id of commits that lie on another patch, and so were not tried alone
 
 
-def change_id(diff: str) -> str:
-    """Like `git patch-id`, but white space counts, as it does in Python. Empty for no change."""
-    return hashlib.sha256(_PLACE.sub("@\n", diff).encode()).hexdigest()[:16] if diff else ""
+def change_id(diff: bytes) -> str:
+    """Unlike `git patch-id`, white space and line numbers count: twin functions are common."""
+    start = _START.search(diff)
+    own = _NOT_OF_THE_CHANGE.sub(b"", diff[start.start() if start else 0 :])
+    return hashlib.sha256(own).hexdigest()[:16] if own else ""

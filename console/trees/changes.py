@@ -10,6 +10,7 @@ from typing import NamedTuple
 from console.base.git import PathChange, nul_joined
 from console.base.text import listed
 from console.errors import ConsoleError
+from console.trees.change_ids import change_id
 from console.trees.merging import merge
 from console.trees.patch_file import apply_series, is_mail, read_series
 from console.trees.repository import Repository
@@ -32,6 +33,7 @@ class Applied(NamedTuple):
     tree: str
     series: bytes  # the same change, for `git am`
     subject: str = ""  # if it is a single commit
+    change: str = ""
 
 
 class WorkInProgress(NamedTuple):
@@ -41,11 +43,12 @@ class WorkInProgress(NamedTuple):
 
 
 def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
-    tree, pieces = apply_series(git, read_series(git, path), onto, path.name)
+    as_read = read_series(git, path)
+    tree, pieces = apply_series(git, as_read, onto, path.name)
     subject = _subject_of(pieces[0]) if len(pieces) == 1 and is_mail(pieces[0]) else ""
-    if all(map(_suits_git_am, pieces)):
-        return Applied(tree, series=b"".join(pieces), subject=subject)
-    return Applied(tree, series=_as_one_mail(git, onto, tree, name), subject=subject)
+    suits = all(map(_suits_git_am, pieces))
+    series = b"".join(pieces) if suits else _as_one_mail(git, onto, tree, name)
+    return Applied(tree, series, subject, change=change_id(b"".join(as_read)))
 
 
 def _subject_of(mail: bytes) -> str:
@@ -68,17 +71,17 @@ def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) ->
     subject = subjects[0] if len(subjects) == 1 else ""
     if fork_tree == onto_tree and not git("rev-list", "--merges", "-1", commits):
         series = git.raw("format-patch", "--stdout", *_PLAIN_MAILS, commits)
-        return Applied(tree, series=series, subject=subject)
-    author = git("log", "-1", "--format=%an <%ae>", tip, "--")
-    message = git("log", "--reverse", "--no-merges", "--format=%B", commits, "--")
-    return Applied(
-        tree, series=_as_one_mail(git, onto, tree, message or name, author), subject=subject
-    )
+    else:
+        author = git("log", "-1", "--format=%an <%ae>", tip, "--")
+        message = git("log", "--reverse", "--no-merges", "--format=%B", commits, "--")
+        series = _as_one_mail(git, onto, tree, message or name, author)
+    return Applied(tree, series, subject, change=change_id(git.diff(fork, tip)))
 
 
 def apply_work(git: Repository, work: WorkInProgress, onto: str, name: str) -> Applied:
     tree = merge(git, "HEAD", work.tree, onto, name)
-    return Applied(tree, series=_as_one_mail(git, onto, tree, name))
+    change = change_id(git.diff("HEAD", work.tree))
+    return Applied(tree, series=_as_one_mail(git, onto, tree, name), change=change)
 
 
 def work_in_progress(git: Repository, recipe: Path | None) -> WorkInProgress:

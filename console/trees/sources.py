@@ -31,7 +31,7 @@ def open_repository(anchor: Path, repo: str = "") -> Repository:
     _require_git()
     if is_remote(anchor, repo):
         return _clone(repo)
-    places = [anchor / Path(repo).expanduser()] if repo else [anchor, Path.cwd()]
+    places = [anchor / os.path.expanduser(repo)] if repo else [anchor, Path.cwd()]
     for place in places:
         if found := _repository_around(place):
             return found

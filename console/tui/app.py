@@ -27,8 +27,7 @@ from console.base.secrets import Secrets
 from console.base.text import counted, one_line, plain, shorten
 from console.errors import ConsoleError
 from console.report import wording
-from console.run.control.controller import Controller
-from console.run.control.routes import Routes
+from console.run.control.controller import Controller, Group
 from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan
 from console.run.store.index.listing import Listed
@@ -132,17 +131,17 @@ class ConsoleApp(App[str]):
         for listed in reversed(unfinished):
             if listed.created < cutoff and listed.id not in self._taken_up:
                 self._taken_up.add(listed.id)
-                with contextlib.suppress(ConsoleError):
-                    runs += [StoredRun(listed.path)] * (listed.id not in self.live)
+                with contextlib.suppress(ConsoleError):  # opening it says what is wrong
+                    run = StoredRun(listed.path)
+                    if run.id not in self.live and all(job.job() for job in run.jobs()):
+                        runs.append(run)
         self._follow_together(runs, secrets={})
 
     def _follow_together(self, runs: list[StoredRun], secrets: dict[str, Secrets]) -> None:
-        routes = Routes()
-        for run in runs:
-            self._taken_up.add(run.id)
-            with contextlib.suppress(ConsoleError):  # its row says that it is damaged
-                controller = Controller(run, self.prompter, secrets.get(run.id), routes)
-                self.live[run.id] = controller.start()
+        self._taken_up.update(run.id for run in runs)
+        group = Group(runs, self.prompter, secrets)
+        self._stored(group.start)
+        self.live |= {controller.run.id: controller for controller in group.controllers}
 
     def _stored(self, save: Callable[[], T]) -> T | None:
         try:

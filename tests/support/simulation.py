@@ -51,13 +51,13 @@ def launch(evidence, question, tree, bucket=Bucket.MAIN):
     return process
 
 
-def simulate(job, draw, collect=lambda tree: [TEST], events=()):
+def simulate(job, draw, collect=lambda tree: [TEST], events=(), evidence=None):
     """Plays the worker's part. Returns the last judgement, and the evidence.
 
     `draw(run)` gives a status, or the fields of a Result, and `dies` for a death at exit.
     `collect(tree)` gives the tests, the fields of a Collected, or a TreeFailed.
     """
-    evidence = JobEvidence()
+    evidence = evidence or JobEvidence()
     for event in events:
         evidence.apply(event)
     tree = "base"

@@ -4,18 +4,14 @@ import asyncio
 import contextlib
 import json
 import re
-import time
 from pathlib import Path
 
 import pexpect
-import pytest
-from rich.console import Console
 
 from console.judge.tally import tally
 from console.model.events import Result
 from console.model.vocabulary import Status
 from console.run.store import runs as store
-from console.tui.app import ConsoleApp
 from console.tui.screens import dialogs, home, launch, run, run_actions
 from console.tui.widgets import detail, documents, log, results
 from tests.support.benchmark import measure, with_benchmark
@@ -44,52 +40,12 @@ ODD = r"""
     """
 
 
-class User:
-    def __init__(self, pilot):
-        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
-
-    @property
-    def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
-
-    async def until(self, condition):
-        deadline = time.monotonic() + 90
-        while not condition():
-            assert time.monotonic() < deadline, self.screen
-            await asyncio.sleep(0.05)
-
-    async def sees(self, *texts):
-        await self.until(lambda: all(text in self.screen for text in texts))
-
-    async def answers(self, question, text):
-        await self.sees(question)
-        await self.press("ctrl+u", *text, "enter")
-
-
-@pytest.fixture
-def use(project):
-    project.save_host("local")
-
-    def use_app(steps, size=(80, 24), **opening):
-        async def session():
-            app = ConsoleApp(**opening)
-            async with app.run_test(size=size, notifications=True) as pilot:
-                await steps(User(pilot))
-            for controller in app.live.values():
-                controller.leave()
-            return app
-
-        return asyncio.run(session())
-
-    return use_app
-
-
 def test_from_home_to_the_summary(project, use):
     project.with_bug({TEST_FILE: ODD}).recipe()
     write(project.root, {"zz.toml": "[[item]]\ntets = 1\n"})
 
     async def steps(user):
-        await user.sees("recipe.toml", "zz.toml has mistakes", "local  ready")
+        await user.sees("recipe.toml", "zz.toml", "has mistakes", "ready, no GPU")
         await user.press("j")
         await user.sees("Did you mean 'tests'?")
         await user.press("k", "enter")
@@ -119,7 +75,7 @@ def test_from_home_to_the_summary(project, use):
         await user.press("y")
         await user.sees("✓ needed by")
         await user.press("5")
-        await user.sees("Verified: recipe")
+        await user.sees("Verified: Work on fix")
         await user.press("y", "s")
         await user.until(lambda: list(project.root.glob("console-*.md")))
         assert user.app.clipboard == next(project.root.glob("console-*.md")).read_text()
@@ -130,7 +86,7 @@ def test_from_home_to_the_summary(project, use):
         await user.answers("Notes", "ok")
         await user.until(lambda: user.app.clipboard.startswith("**weak-accepted item=1**"))
         await user.press("escape", "escape", "escape")
-        await user.sees("✓ 1 FIXED  recipe")
+        await user.until(lambda: re.search("recipe.toml +✓ 1 FIXED", user.screen))
 
     use(steps)
     assert json.loads((project.root / "o").read_text())["hunks"][0]["verdict"] == "needed"
@@ -159,14 +115,6 @@ def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use)
         assert "✓ BROKEN_BASE" not in user.screen
 
     use(steps, run=store.all_runs()[0])
-
-
-def test_a_host_is_coloured_by_its_name_alone():
-    label = home._host_label("box", "green", ["ready"])
-    name, state = (
-        label.get_style_at_offset(Console(), label.plain.index(word)) for word in ("box", "ready")
-    )
-    assert (name.color.name, state.color, state.dim) == ("green", None, True)
 
 
 def test_a_count_is_never_cut():
@@ -244,7 +192,7 @@ def test_quitting_leaves_a_run_that_the_next_start_picks_up(project, use):
         await user.until(lambda: user.app.return_value)
 
     async def come_back(user):
-        await user.sees("… running  recipe")
+        await user.sees("▸ 2 Runs", "… running")
         (project.memo / "hold").unlink()
         await user.press("enter")
         await user.sees("✓ Verified")
@@ -307,7 +255,7 @@ def test_an_empty_folder_a_pasted_report_and_the_habits(project, use):
     async def steps(user):
         await user.sees("No recipe under this folder yet")
         await user.press("question_mark")
-        await user.sees("New recipe", "Command palette")
+        await user.sees("New recipe", "Mark all that need a run")
         await user.press("escape", "n")
         await user.sees("Paste an issue")
         user.app.screen.query_one("TextArea").insert("FAILED t.py::test_x - KeyError: 'k'")

@@ -90,13 +90,13 @@ class SweepAnswer(Answer):
     def sentence(self) -> str:
         if self.reason:
             return wording.REASONS[self.reason]
-        return f"Before: {_in_words(self.before)}. After: {_in_words(self.after)}."
+        return f"Before: {counts_in_words(self.before)}. After: {counts_in_words(self.after)}."
 
     @property
     def totals(self) -> str:
-        totals = f"Before: {_in_words(self.before)}."
+        totals = f"Before: {counts_in_words(self.before)}."
         if self.patch:
-            totals += f" After: {_in_words(self.after)}."
+            totals += f" After: {counts_in_words(self.after)}."
         return totals
 
     def rows(self) -> list[Row]:
@@ -181,7 +181,7 @@ def _tally_in(shards: list[SideResults], test: str) -> Tally:
     return MISSING
 
 
-def _in_words(counts: Counter[Status]) -> str:
+def counts_in_words(counts: Counter[Status]) -> str:
     return ", ".join(f"{number} {status}" for status, number in sorted(counts.items())) or "none"
 
 

@@ -205,10 +205,12 @@ class Driver(threading.Thread):
 
     def _drive_through_lost_links(self, follows: bool) -> None:
         retries, route = self._retries, self._route
+        retries.begin(host_has_answered=bool(route and route.has_connected))
+        has_failed = False
         while True:
             has_connected = False  # in this try
             try:
-                phase = "reconnect" if retries.has_connected else "connect"
+                phase = "reconnect" if has_failed and retries.has_connected else "connect"
                 self._set_phase(phase, is_connecting=True)
                 job = unmasked(self._masked_job, self._secrets())
                 if route and route.failure:
@@ -218,9 +220,12 @@ class Driver(threading.Thread):
                 ) as agent:
                     retries.note_connection()
                     has_connected = True
+                    if route:
+                        route.has_connected = True
                     self._drive(agent, job, follows)
                     return
             except Unreachable as error:
+                has_failed = True
                 try:
                     seconds = retries.seconds_to_wait(error, self._advice())
                 except Unreachable:

@@ -24,6 +24,11 @@ class Retries:
         self._fruitless_connections = 0  # these two: since the last progress
         self._agent_deaths = 0
 
+    def begin(self, host_has_answered: bool) -> None:
+        """A job of a batch may begin late, and on a host that another has already reached."""
+        self._started = time.monotonic()
+        self.has_connected |= host_has_answered
+
     def note_connection(self) -> None:
         self.has_connected = True
         self._failures = 0

@@ -18,6 +18,7 @@ class Route:
 
     def __init__(self) -> None:
         self.connection = SharedConnection()
+        self.has_connected = False
         self.failure: Unreachable | None = None  # once one job has given up, the rest need not try
         self._lock = threading.Lock()
         self._to_submit: list[object] = []

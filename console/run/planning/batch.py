@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from console.base.text import counted
 from console.errors import ConsoleError, suggest
 from console.recipe.finding import recipes_to_run
 from console.recipe.load import load_recipe
@@ -28,10 +29,15 @@ class BatchPlan:
         now = time.time()
         self.batch = self.batch._replace(created=now)
         self.batch.save()
+        last_on_host: dict[str, str] = {}
         for position, plan in enumerate(self.plans):
             plan.manifest = plan.manifest._replace(batch=self.batch.id)
             ticket = f"{now:017.6f}-{position:06}"
-            plan.jobs = [job._replace(ticket=ticket) for job in plan.jobs]
+            plan.jobs = [
+                job._replace(ticket=ticket, behind=last_on_host.get(job.host.name, ""))
+                for job in plan.jobs
+            ]
+            last_on_host |= {job.host.name: job.run for job in plan.jobs}
         return [plan.save() for plan in self.plans]
 
 
@@ -39,9 +45,16 @@ def plan_batch(targets: list[Path], options: Options) -> BatchPlan:
     """Each target is a recipe or a folder of them."""
     paths, others = recipes_to_run(targets)
     notices = [f"{path} is not a recipe, and was left out." for path in others]
+    chosen = {path: own for path in paths if (own := _options_for(path, options))}
+    if options.items or options.patches:
+        _refuse_unknown_names(paths, options)
+        flags = " ".join(Options(items=options.items, patches=options.patches).as_flags())
+        notices.append(f"Only {flags} ran, in {len(chosen)} of {counted(len(paths), 'recipe')}.")
+    if not chosen:
+        raise ConsoleError("No recipe has both that --item and that --patch. Give one of them.")
     batch = Batch(BATCH_PREFIX + new_id(), created=0, members=[], options=options, notices=notices)
     planned = BatchPlan(batch, [])
-    for path, own_options in _choose(paths, options).items():
+    for path, own_options in chosen.items():
         _add(planned, Member(_name_of(path), str(path.absolute())), own_options)
     return planned
 
@@ -50,20 +63,26 @@ def plan_batch_again(earlier: BatchState, fetch: bool) -> BatchPlan:
     """A run that is green, and rests on nothing that has changed, stays in the new batch."""
     old = earlier.batch
     planned = BatchPlan(old._replace(id=BATCH_PREFIX + new_id(), members=[]), [])
+    options = old.options._replace(fetch=fetch or old.options.fetch)
     for state in earlier.runs.values():
         state.refuse_unless_over()
     for member, earlier_run in earlier.members:
-        unplanned = member._replace(run="", error="")
+        unplanned = Member(member.name, member.path)
         if earlier_run is None:
-            _add(planned, unplanned, old.options._replace(fetch=fetch or old.options.fetch))
+            if own_options := _options_for(Path(member.path), options):
+                _add(planned, unplanned, own_options)
             continue
         try:
-            if plan := plan_rerun(earlier_run, fetch):
+            if plan := plan_rerun(earlier_run, fetch, must_plan=True):
                 planned.plans.append(plan)
-                member = member._replace(run=plan.manifest.id)
+            member = unplanned._replace(
+                run=plan.manifest.id if plan else member.run, is_kept=not plan
+            )
         except ConsoleError as error:
             member = unplanned._replace(error=str(error))
         planned.batch.members.append(member)
+    if not planned.batch.members:
+        raise ConsoleError("None of its recipes has that --item or --patch. Use `console run`.")
     return planned
 
 
@@ -83,39 +102,33 @@ def _name_of(path: Path) -> str:
     return str(path) if relative.startswith("../../") else relative
 
 
-def _choose(paths: list[Path], options: Options) -> dict[Path, Options]:
-    """`--item` and `--patch` leave out the recipes that have none of the names."""
-    if not (options.items or options.patches):
-        return dict.fromkeys(paths, options)
-    chosen = {}
-    recipes: list[Recipe] = []
-    for path in paths:
-        try:
-            recipe = load_recipe(path, options._replace(items=[], patches=[]))
-        except ConsoleError:  # it is reported with the others
-            chosen[path] = options
-            continue
-        recipes.append(recipe)
-        names = [question.name for question in recipe.questions]
-        items = [name for name in options.items if name in names]
-        patches = [name for name in options.patches if names_a_patch(name, recipe.patches)]
-        if bool(items) == bool(options.items) and bool(patches) == bool(options.patches):
-            chosen[path] = options._replace(items=items, patches=patches)
-    for flag, wanted, known, taken in (
-        (
-            "--item",
-            options.items,
-            [question.name for recipe in recipes for question in recipe.questions],
-            [name for own in chosen.values() if own is not options for name in own.items],
-        ),
-        (
-            "--patch",
-            options.patches,
-            [patch.name for recipe in recipes for patch in recipe.patches],
-            [name for own in chosen.values() if own is not options for name in own.patches],
-        ),
-    ):
-        if absent := [name for name in wanted if name not in taken]:
-            advice = suggest(absent[0], dict.fromkeys(known))
-            raise ConsoleError(f"{flag}: none of the chosen recipes has {absent[0]!r}. {advice}")
-    return chosen
+def _whole_recipe(path: Path, options: Options) -> Recipe | None:
+    try:
+        return load_recipe(path, options._replace(items=[], patches=[]))
+    except ConsoleError:  # it is reported with the batch's results
+        return None
+
+
+def _options_for(path: Path, options: Options) -> Options | None:
+    """Of `--item` and `--patch`, the names that this recipe has. None if they leave it out."""
+    if not (options.items or options.patches) or not (recipe := _whole_recipe(path, options)):
+        return options
+    names = [question.name for question in recipe.questions]
+    items = [name for name in options.items if name in names]
+    patches = [name for name in options.patches if names_a_patch(name, recipe.patches)]
+    if (options.items and not items) or (options.patches and not patches):
+        return None
+    return options._replace(items=items, patches=patches)
+
+
+def _refuse_unknown_names(paths: list[Path], options: Options) -> None:
+    recipes = [recipe for path in paths if (recipe := _whole_recipe(path, options))]
+    questions = dict.fromkeys(one.name for recipe in recipes for one in recipe.questions)
+    patches = [patch for recipe in recipes for patch in recipe.patches]
+    for name in options.items:
+        if name not in questions:
+            raise ConsoleError(f"--item: no recipe has {name!r}. {suggest(name, questions)}")
+    for name in options.patches:
+        if not names_a_patch(name, patches):
+            advice = suggest(name, dict.fromkeys(patch.name for patch in patches))
+            raise ConsoleError(f"--patch: no recipe has {name!r}. {advice}")

@@ -11,6 +11,7 @@ from console.model.vocabulary import Reason
 from console.recipe.model import PatchSpec, Recipe
 from console.recipe.project import ProjectFile, project_at
 from console.trees import changes, sources
+from console.trees.change_ids import STACKED
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
 from console.trees.refs import Refs
 from console.trees.settings import PROJECT_FILE
@@ -182,7 +183,10 @@ class Candidates:
                 "Have git ignore its large files."
             )
         commit = self.git.commit(applied.tree, onto, f"The patch {spec.name}")
-        candidate.patch = candidate.patch._replace(commit=commit, subject=applied.subject)
+        change = STACKED * bool(spec.on and not spec.file) + applied.change
+        candidate.patch = candidate.patch._replace(
+            commit=commit, subject=applied.subject, change=change
+        )
         candidate.split = PatchSplit(self.git, onto, commit, lambda: self._runs_doctests(commit))
         candidate.series = applied.series
 

@@ -19,9 +19,6 @@ from console.run.store.bundle import import_trees
 from console.run.store.recall import secrets_for
 from console.run.store.runs import FORMAT, PatchFile, StoredRun, new_id
 
-# These belong to the machine of whoever made the bundle, unless [run] gives them for every host.
-_MACHINE_KEYS = {"activate", "python", "teardown", "health"}
-
 
 def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> Plan:
     jobs = [folder.job() for folder in bundle.jobs()]  # the host unmasks what it runs
@@ -39,7 +36,9 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
         command=shlex.join(["console", "rerun", bundle_name, *flags]),
         notices=[f"This repeats run {bundle.id}, from a bundle.", *bundle.manifest.notices],
     )
-    whole = whole._replace(run=manifest.id, project=git.source.project, reuse=None, ticket="")
+    whole = whole._replace(
+        run=manifest.id, project=git.source.project, reuse=None, ticket="", behind=""
+    )
     whole = whole._replace(rules=RULES, trials=[_as_new(trial, whole) for trial in whole.trials])
     shards = []
     run_table = manifest.project_settings.get("run", {}) | manifest.recipe.get("run", {})
@@ -71,9 +70,10 @@ def _as_new(trial: Trial, job: Job) -> Trial:
 
 
 def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[Host]:
-    portable = keys.RUN.keys() - _MACHINE_KEYS
+    # The machine's keys are those of whoever made the bundle, unless [run] has them for every host.
+    portable = keys.RUN.keys() - keys.OF_MACHINE
     for_all = {key: value for key, value in to_data(original).items() if key in portable}
-    for_all |= {key: value for key, value in run_table.items() if key in _MACHINE_KEYS}
+    for_all |= {key: value for key, value in run_table.items() if key in keys.OF_MACHINE}
     checker = Checker("the bundle")
     own = project_around(Path.cwd())  # it says where hosts are, and the bundle says what runs
     project = Project(own._replace(data={"host": own.data.get("host", {})}), checker)

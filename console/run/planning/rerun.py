@@ -23,8 +23,11 @@ from console.run.store.state import JobState, RunState
 _DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT)
 
 
-def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
-    """None if everything was green, and nothing that it rests on has changed."""
+def plan_rerun(earlier: RunState, fetch: bool = False, must_plan: bool = False) -> Plan | None:
+    """None if everything was green, and nothing that it rests on has changed.
+
+    Without `must_plan`, also if it was green and its recipe can no longer be planned.
+    """
     earlier.refuse_unless_over()
     answers = earlier.judgement.answers
     unsettled = {a.question.key for a in answers if a.counts and a.colour is not Colour.GREEN}
@@ -35,7 +38,7 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
         recipe.options = recipe.options._replace(fetch=fetch or recipe.options.fetch)
         plan = make_plan(recipe, earlier.manifest.command)
     except ConsoleError:
-        if unsettled:
+        if unsettled or must_plan:
             raise
         return None
     has_landed = any(p.problem is Reason.PATCH_ALREADY_APPLIED for p in plan.manifest.patches)

@@ -22,7 +22,7 @@ _CODES = (ExitCode.CANCELLED, ExitCode.RED, ExitCode.BAD_USAGE, ExitCode.UNDECID
 _COLOURS = (Colour.PENDING, Colour.CANCELLED, Colour.RED, Colour.UNDECIDED)
 
 
-@stored("Member", "name path run error")
+@stored("Member", "name path run error is_kept")
 class Member(NamedTuple):
     """One recipe of a batch. It has a run or an error."""
 
@@ -30,6 +30,7 @@ class Member(NamedTuple):
     path: str
     run: str = ""
     error: str = ""
+    is_kept: bool = False  # by a rerun, from the batch before
 
 
 @stored("Batch", "id created members options notices")
@@ -113,14 +114,20 @@ def find_run_or_batch(name: str) -> StoredRun | Batch:
         return read_record(Batch, matches[0])
     if name != "last" or Path(name).is_file():
         return find_run(name)
-    recent = [read_record(Batch, path) for path in home.recent(_files(), BATCH_PREFIX)]
-    newest = max(recent, key=lambda batch: batch.created, default=None)
-    if newest and not home.run_folders():
-        return newest
+    newest_file = max(home.recent(_files(), BATCH_PREFIX), key=_creation_time, default=None)
+    if newest_file and not home.run_folders():
+        return read_record(Batch, newest_file)
     run = find_run(name)
-    if newest and newest.created >= run.manifest.created:  # it may have started no run
-        return newest
+    if newest_file and _creation_time(newest_file) >= run.manifest.created:
+        return read_record(Batch, newest_file)  # it may have started no run
     return find_run_or_batch(run.manifest.batch) if run.manifest.batch else run
+
+
+def _creation_time(path: Path) -> float:
+    try:
+        return read_record(Batch, path).created
+    except ConsoleError:
+        return path.stat().st_mtime
 
 
 def batches_without_runs(cutoff: float) -> list[Path]:

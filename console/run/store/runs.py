@@ -13,7 +13,7 @@ from console.base.exit_codes import ExitCode
 from console.base.files import read_json, remove, write_json
 from console.base.locks import Lock
 from console.base.secrets import Secrets
-from console.base.text import one_line, short_hashes
+from console.base.text import one_line, plain, short_hashes
 from console.errors import ConsoleError, suggest
 from console.model.job import Job, Patch, split_question_key
 from console.model.masking import masked
@@ -21,6 +21,7 @@ from console.model.test_ids import name_in_file
 from console.model.vocabulary import Colour
 from console.recipe.model import Options
 from console.run.store.jobs import Damaged, StoredJob, read_record, reporting_damage
+from console.trees.change_ids import STACKED, change_id
 from console.trees.repository import Source
 
 # Format 2 adds only fields and events. A console that ignored them could show a false green.
@@ -68,24 +69,33 @@ class Manifest(NamedTuple):
     triggers: dict[str, str] = {}  # a hash of each one's patch, by its file as the recipe names it
 
     @property
-    def is_narrowed(self) -> bool:
-        """Whether flags chose only some of a recipe's questions, or other patches than its own."""
-        some_items = set(self.numbering) - {*self.questions, *self.left_out}
-        return bool(
-            self.recipe_path and (some_items or self.options.patches or self.options.candidates)
-        )
+    def other_flags(self) -> list[str]:
+        """Those with which the run may differ from one of its recipe as that is written."""
+        options = self.options
+        named = self.recipe.get("hosts") or self.project_settings.get("hosts") or []
+        named = [named] if isinstance(named, str) else named
+        flags = {
+            "--item": set(self.numbering) - {*self.questions, *self.left_out},
+            "--patch": options.patches,
+            "--try": options.candidates,
+            "--host": options.hosts and set(named) - set(options.hosts),
+            "--base": options.base,
+            "--runs": options.runs,
+            "--timeout": options.timeout,
+        }
+        return [flag for flag, value in flags.items() if value]
 
     @property
     def heading(self) -> str:
         """What people read as its title. `title` also names its comment, and so stays as it is."""
         if "title" in self.recipe or not (self.recipe_path or self.repeats):
-            return short_hashes(self.title)
+            return short_hashes(plain(self.title))
         if len(self.patches) == 1 and self.patches[0].subject:
-            return self.patches[0].subject
+            return plain(self.patches[0].subject)
         names = [split_question_key(key) for key in self.numbering or self.questions]
         kind, first = names[0]
         more = sum(other == kind for other, _ in names) - 1
-        return one_line(name_in_file(first) or first) + (f" and {more} more" if more else "")
+        return one_line(plain(name_in_file(first) or first)) + (f" and {more} more" if more else "")
 
 
 @stored("Brief", "status exit_code outcomes")
@@ -171,6 +181,12 @@ class StoredRun:
     def diff(self, patch: str, is_trigger: bool = False) -> str:
         path = self.path_of(PatchFile(patch, is_trigger=is_trigger))
         return path.read_bytes().decode(errors="replace") if path.exists() else ""
+
+    def change_of(self, patch: Patch) -> str:
+        """Its `change_id`. A run from before those has only the patch as it was applied."""
+        if patch.change or not (path := self.path_of(PatchFile(patch.name))).exists():
+            return patch.change
+        return STACKED * bool(patch.on) + change_id(path.read_bytes())
 
     @property
     def brief(self) -> Brief | None:

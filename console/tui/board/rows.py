@@ -13,6 +13,7 @@ from console.report.history_text import when
 from console.report.views.board import RecipeEntry, age, short_names
 from console.run.store.index.listing import Listed
 from console.run.store.index.proofs import Proof
+from console.trees.change_ids import STACKED
 from console.tui import look
 from console.tui.board.pane import PaneRow
 from console.tui.board.survey import Facts
@@ -35,7 +36,7 @@ _FITS = {
     Fit.NOT_TRIED: Text("–", "dim"),
 }
 _WHY_STALE = "Stale: its {} changed since that run. s runs it again."
-_PROOF_WORDS = {Colour.RED: "fails", Colour.UNDECIDED: "undecided", Colour.PENDING: "running"}
+_PROOF_WORDS = {Colour.RED: "fails", Colour.UNDECIDED: "undecided"}
 
 
 def _dim(content: str) -> Text:
@@ -70,9 +71,14 @@ def _since(entry: RecipeEntry, facts: Facts) -> Text:
         return _dim("…")
     if drift := facts.drift[run.id]:
         return look.line(f"stale: {'+'.join(drift)}", "bold yellow")
-    if run.is_narrowed:
-        return look.line("in part", "yellow")
+    if run.other_flags:
+        return look.line(f"with {run.other_flags[0]}", "yellow" if _is_off_recipe(run) else "dim")
     return _dim("unchecked" if facts.drift[run.id] is None else "same")
+
+
+def _is_off_recipe(run: Listed) -> bool:
+    """A nightly run on the newest base is as good as one of the recipe itself."""
+    return bool(run.other_flags) and not (run.other_flags == ["--base"] and run.has_fetched)
 
 
 def needs_a_run(entry: RecipeEntry, facts: Facts) -> bool:
@@ -82,7 +88,7 @@ def needs_a_run(entry: RecipeEntry, facts: Facts) -> bool:
     return (
         not run
         or run.colour is not Colour.GREEN
-        or run.is_narrowed
+        or _is_off_recipe(run)
         or bool(facts.drift.get(run.id))
     )
 
@@ -136,9 +142,11 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
         lines.append(last)
         if drift := facts.drift.get(run.id):
             lines.append(Text(_WHY_STALE.format(" and its ".join(drift)), "yellow"))
-        elif run.is_narrowed:
+        elif run.other_flags:
             lines.append(
-                Text("That run had --item, --patch or --try. s runs the recipe as it is.", "yellow")
+                Text(
+                    f"That run had {listed(run.other_flags)}. s runs the recipe as it is.", "yellow"
+                )
             )
         elif facts.drift.get(run.id, []) is None:
             lines.append(
@@ -201,7 +209,8 @@ def _earlier_run(patch: LocalPatch, facts: Facts) -> Listed | None:
     recipes = set(map(os.path.realpath, patch.recipes))
     here = os.path.realpath(".") + "/"
     for run in facts.runs if patch.kind is not Kind.WORK else ():
-        is_another_version = run.patches.get(name, patch.change) != patch.change
+        then = run.patches.get(name, "")
+        is_another_version = then not in ("", patch.change) and not then.startswith(STACKED)
         if is_another_version and (run.recipe in recipes or here.startswith(f"{run.root}/")):
             return run
     return None

@@ -35,6 +35,7 @@ class Facts:
     drift: dict[str, list[Drift] | None] = field(default_factory=dict)  # by run, once checked
     patches: list[LocalPatch] | None = None
     proofs: dict[str, list[Proof]] = field(default_factory=dict)  # by change
+    problem: str = ""  # why the last look failed
 
 
 class _Loop(threading.Thread):
@@ -56,8 +57,10 @@ class _Loop(threading.Thread):
                 return
             if was_woken or self._survey.is_in_sight:
                 started = time.monotonic()
-                with contextlib.suppress(ConsoleError, OSError):  # the next look tries again
+                try:
                     self._look()
+                except Exception as error:  # the next look tries again
+                    self._survey.distrust(error)
                 rest = REST * (time.monotonic() - started)
                 pause = min(max(self._seconds, rest), 3 * self._seconds)
 
@@ -86,6 +89,12 @@ class Survey:
         self._must_be_thorough |= thorough
         self._runs.wake.set()
         self._git.wake.set()
+
+    def distrust(self, error: Exception) -> None:
+        """What was found before must not stay on the screen as if it still held."""
+        self.facts.drift, self.facts.proofs = {}, {}
+        self.facts.problem = str(error) or repr(error)
+        self._changed()
 
     def stop(self) -> None:
         self.is_stopped = True
@@ -120,7 +129,7 @@ class Survey:
         for run in sorted(lasts, key=lambda run: run.id in facts.drift):
             if self.is_stopped or not self.is_in_sight:
                 return
-            with contextlib.suppress(ConsoleError):
+            with contextlib.suppress(ConsoleError):  # it has just been removed
                 facts.drift = facts.drift | {run.id: drift_since(StoredRun(run.path).manifest)}
                 self._changed()
         patches: list[LocalPatch] = []
@@ -135,5 +144,5 @@ class Survey:
                 self._changed()
         if facts.has_all_runs:
             facts.proofs = proofs_of([patch.change for patch in patches])
-        facts.patches = patches
+        facts.patches, facts.problem = patches, ""
         self._changed()

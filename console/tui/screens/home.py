@@ -96,6 +96,7 @@ class HomeScreen(HomeActions):
             for number, topic in enumerate(Topic, 1)
         }
         self._hosts: dict[str, WatchedHost] = {}
+        self._saved_hosts: set[str] = set()
         self._needle = ""
         self._is_draw_due = False
         self._has_seen_runs = False
@@ -161,6 +162,7 @@ class HomeScreen(HomeActions):
         self._draw()
 
     def _take_saved_hosts(self, hosts: list[tuple[Host, bool]]) -> None:
+        self._saved_hosts = {host.name for host, _ in hosts}
         for host, is_users_own in hosts:
             known = self._hosts.get(host.name)
             if known is None or known.host != host:
@@ -244,6 +246,7 @@ class HomeScreen(HomeActions):
     def _title(self) -> Text:
         facts = self._facts
         notes = [
+            facts.problem,
             self._needle and f"filter: {self._needle}",
             (marked := len(self._panes[Topic.RECIPES].marked)) and f"{marked} marked",
             (hosts := self.chosen_options().hosts) and f"runs go to {', '.join(hosts)}",
@@ -328,6 +331,11 @@ class HomeScreen(HomeActions):
         key: Hashable = pane.selected
         if isinstance(selected, WatchedHost):
             key = (selected.host.name, "")
+            if selected.host.name not in self._saved_hosts:  # to others it is only an SSH name
+                self.notify(
+                    "Only a recipe knows this host. Put it in hosts.toml to run others there."
+                )
+                return
         if selected:
             pane.marked ^= {key}
             if self._topic is Topic.RECIPES and pane.selected != pane.rows[-1].key:

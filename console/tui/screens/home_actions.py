@@ -134,7 +134,7 @@ class HomeActions(Page):
 
     def _name_draft(self, draft: Draft) -> None:
         def save(name: str) -> None:
-            path = Path(name).expanduser()
+            path = Path(os.path.expanduser(name))
             try:
                 if path.exists():
                     raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))

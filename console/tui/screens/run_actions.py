@@ -1,5 +1,6 @@
 """What can be done with a run: cancel, run again, explain, export, review."""
 
+import os
 from abc import abstractmethod
 from pathlib import Path
 
@@ -112,7 +113,7 @@ class RunActions(Page):
 
     def _export(self, form: Format) -> None:
         def named(name: str) -> None:
-            path = Path(name).expanduser()
+            path = Path(os.path.expanduser(name))
             if path.is_file():
                 self.confirm(
                     f"{path} is there already. Overwrite it?", lambda: self._write(form, path)

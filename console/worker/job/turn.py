@@ -7,15 +7,17 @@ import os
 import time
 from collections.abc import Iterator
 
-from ...base.files import digest
+from ...base.files import digest, size_of
 from ...base.locks import Lock, machine_id, shared_folder
 from ...model.job import Host
+from ...protocol.layout import JobFolder, WorkFolder
 from ...schedulers.table import queue_of
 from ..devices.choice import choose, vendor_of_torch
 from ..devices.slots import wait_for_inventory
 from .context import JobContext
 from .stopping import Waiter
 
+STARTING_SECONDS = 20
 SECONDS_FOR_EACH_AHEAD = 0.05  # those far back look seldom, or a long line would load the host
 
 
@@ -31,13 +33,17 @@ def in_turn(context: JobContext) -> Iterator[None]:
     line = Lock(folder / f"{name}.lock")
     places: list[Lock] = []
     next_look = 0.0
+    patience = time.monotonic() + STARTING_SECONDS
 
     def take_a_place() -> bool:
         nonlocal next_look
         if time.monotonic() < next_look:
             return False
+        is_starting = time.monotonic() < patience and _is_starting(context.work_folder, job.behind)
         if ahead := sum(ticket < job.ticket for ticket in line.holders()):
             next_look = time.monotonic() + ahead * SECONDS_FOR_EACH_AHEAD
+            return False
+        if is_starting:
             return False
         if not places:
             count = _jobs_at_once(job.host, waiter)
@@ -52,6 +58,12 @@ def in_turn(context: JobContext) -> Iterator[None]:
     finally:
         for lock in (line, *places):
             lock.release()
+
+
+def _is_starting(work_folder: WorkFolder, run: str) -> bool:
+    """Workers that are started in order need not arrive in order. A first event shows arrival."""
+    jobs = [JobFolder(path) for path in work_folder.jobs.glob(f"{run}-*")] if run else []
+    return bool(jobs) and not any(size_of(job.events) for job in jobs)
 
 
 def _jobs_at_once(host: Host, waiter: Waiter) -> int:

@@ -13,7 +13,6 @@ from console.errors import ConsoleError
 from console.model.vocabulary import Colour
 from console.run.store.index.database import with_index
 from console.run.store.runs import RUN_ID, Manifest, StoredRun, Unfinished
-from console.trees.change_ids import change_id
 
 CHUNK_SECONDS = 0.3  # other consoles can write in between
 
@@ -33,7 +32,8 @@ class Listed(NamedTuple):
     patches: dict[str, str]  # each one's `change_id`
     questions: list[str]  # those that it ran
     all_questions: list[str]
-    is_narrowed: bool  # with --item or --patch
+    other_flags: list[str]
+    has_fetched: bool
     status: str  # a Colour or an Unfinished
     exit_code: int | None
     outcomes: dict[str, int]
@@ -171,10 +171,11 @@ def listed(run: StoredRun) -> Listed:
         batch=manifest.batch,
         base=manifest.base,
         hosts=hosts,
-        patches={patch.name: change_id(run.diff(patch.name)) for patch in manifest.patches},
+        patches={patch.name: run.change_of(patch) for patch in manifest.patches},
         questions=manifest.questions,
         all_questions=manifest.numbering or manifest.questions,
-        is_narrowed=manifest.is_narrowed,
+        other_flags=manifest.other_flags,
+        has_fetched=manifest.options.fetch,
         status=status,
         exit_code=brief.exit_code if brief else None,
         outcomes=brief.outcomes if brief else {},

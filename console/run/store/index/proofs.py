@@ -1,6 +1,7 @@
 """On which hosts a change is proven, whatever branch or file holds it now."""
 
 import sqlite3
+from collections import Counter
 from typing import NamedTuple
 
 from console.model.vocabulary import Colour
@@ -8,7 +9,7 @@ from console.run.store.index.database import storable, with_index
 from console.run.store.index.listing import Listed, list_in
 from console.run.store.index.results import judge_lacking
 
-MAX_RUNS = 30  # for each change, the newest
+MAX_RUNS = 10  # for each change and recipe, on each set of hosts
 
 
 class Proof(NamedTuple):
@@ -22,7 +23,7 @@ class Proof(NamedTuple):
 
 class _Verdict(NamedTuple):
     run: Listed
-    colour: Colour
+    colour: Colour | None  # None: it was cancelled, or its host was down
     proves: bool
     counts: bool
 
@@ -32,9 +33,12 @@ def proofs_of(changes: list[str]) -> dict[str, list[Proof]]:
 
     def look(db: sqlite3.Connection) -> dict[str, list[Proof]]:
         tried: dict[str, list[tuple[Listed, str]]] = {change: [] for change in changes if change}
+        counts: Counter[tuple[str, ...]] = Counter()
         for run in list_in(db, thorough=False).runs:
             for patch, change in run.patches.items():
-                if change in tried and run.colour and len(tried[change]) < MAX_RUNS:
+                key = (change, run.recipe, *run.hosts)
+                if change in tried and run.colour and counts[key] < MAX_RUNS:
+                    counts[key] += 1
                     tried[change].append((run, patch))
         judge_lacking(db, {run.id: run for runs in tried.values() for run, _ in runs}.values())
         return {change: _proofs(db, runs) for change, runs in tried.items()}
@@ -46,24 +50,36 @@ def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, str]]) -> list[Pro
     """Each question has its latest verdict, so a green run of some hides no red one of others."""
     latest: dict[str, dict[tuple[str, str], _Verdict]] = {}  # by host, then recipe and question
     still_asked: dict[str, set[str | None]] = {}  # by recipe
+    never_run: dict[str, set[str]] = {}
     for run, patch in tried:
         asked = still_asked.setdefault(run.recipe, set(map(storable, run.all_questions)))
+        never_run.setdefault(run.recipe, set(run.all_questions)).difference_update(run.questions)
         for host, question, colour, proves, counts in db.execute(
             "SELECT host, question, colour, proves, counts FROM verdicts "
             "WHERE run = ? AND patch = ?",
             (run.id, storable(patch)),
         ):
-            if question in asked or not run.recipe_path:
-                verdict = _Verdict(run, Colour(colour), bool(proves), bool(counts))
-                latest.setdefault(host, {}).setdefault((run.recipe, question), verdict)
-    return [_proof(host, list(verdicts.values())) for host, verdicts in sorted(latest.items())]
+            on_host = latest.setdefault(host, {})
+            later = on_host.get((run.recipe, question))
+            if (question in asked or not run.recipe_path) and not (later and later.colour):
+                verdict = _Verdict(run, colour and Colour(colour), bool(proves), bool(counts))
+                on_host[run.recipe, question] = verdict
+    proofs = []
+    for host, by_question in sorted(latest.items()):
+        begun = {recipe for (recipe, _), verdict in by_question.items() if verdict.colour}
+        verdicts = [verdict for (recipe, _), verdict in by_question.items() if recipe in begun]
+        if verdicts:
+            proofs.append(_proof(host, verdicts, is_whole=not any(map(never_run.get, begun))))
+    return proofs
 
 
-def _proof(host: str, verdicts: list[_Verdict]) -> Proof:
+def _proof(host: str, verdicts: list[_Verdict], is_whole: bool) -> Proof:
     proves = any(verdict.proves for verdict in verdicts)
     # A rival's failure is excused in its run. It still shows that this change fixed nothing.
     weighed = [verdict for verdict in verdicts if verdict.counts or not proves]
-    for colour in (Colour.RED, Colour.UNDECIDED, Colour.PENDING):
-        if worst := [verdict for verdict in weighed if verdict.colour is colour]:
-            return Proof(host, colour, is_proven=False, run=worst[0].run)
+    if red := [verdict for verdict in weighed if verdict.colour is Colour.RED]:
+        return Proof(host, Colour.RED, is_proven=False, run=red[0].run)
+    in_doubt = [verdict for verdict in weighed if verdict.colour is not Colour.GREEN]
+    if in_doubt or not is_whole:
+        return Proof(host, Colour.UNDECIDED, is_proven=False, run=(in_doubt or verdicts)[0].run)
     return Proof(host, Colour.GREEN, is_proven=proves, run=verdicts[0].run)

@@ -81,9 +81,11 @@ def _judged(state: RunState) -> _Judged:
     for answer in state.judgement.answers:
         # Of the excused answers, only a rival's failure tells something about its patch.
         is_telling = answer.counts or (answer.colour is Colour.RED and answer.patch not in stacked)
-        if answer.patch and is_telling and answer.reason not in _NO_VERDICT:
-            colour = answer.colour
-            if colour is Colour.GREEN and answer.patch in unreached:
+        if answer.patch and is_telling:
+            colour: Colour | None = answer.colour
+            if answer.reason in _NO_VERDICT and colour is not Colour.RED:
+                colour = None
+            elif colour is Colour.GREEN and answer.patch in unreached:
                 colour = Colour.UNDECIDED
             names = map(storable, (answer.patch, answer.host, answer.question.key))
             verdicts.append((*names, colour, answer.proves_a_claim, answer.counts))

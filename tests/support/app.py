@@ -1,0 +1,40 @@
+"""Someone at the app's keyboard."""
+
+import asyncio
+import time
+
+from console.tui.app import ConsoleApp
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 90
+        while not condition():
+            assert time.monotonic() < deadline, self.screen
+            await asyncio.sleep(0.05)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def answers(self, question, text):
+        await self.sees(question)
+        await self.press("ctrl+u", *text, "enter")
+
+
+def use_app(steps, size=(80, 24), **opening):
+    async def session():
+        app = ConsoleApp(**opening)
+        async with app.run_test(size=size, notifications=True) as pilot:
+            await steps(User(pilot))
+        for controller in app.live.values():
+            controller.leave()
+        return app
+
+    return asyncio.run(session())
