@@ -148,7 +148,7 @@ def history(test: str, hosts: tuple[str, ...], as_json: bool) -> None:
         say(f"Left out {count}, unfinished or damaged: {listed(left_out, 3)}.", err=True)
     results = [result for result in found.results if not hosts or result.host in hosts]
     if not results:
-        advice = f"Did you mean {found.near[0]!r}?" if found.near else "`console runs` lists them."
+        advice = f"Did you mean {found.near[0]}?" if found.near else "`console runs` lists them."
         where = f" on {listed(hosts)}" if hosts else ""
         say(f"No stored run has a result of {test!r}{where}. {advice}", err=True)
     if as_json:

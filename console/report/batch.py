@@ -8,6 +8,7 @@ from console.base.text import counted, listed, shorten
 from console.errors import ConsoleError
 from console.judge.answer import Answer, Json
 from console.judge.wording import MARKS
+from console.model.job import split_question_key
 from console.model.vocabulary import Colour
 from console.questions.table import KINDS
 from console.report import wording
@@ -87,9 +88,12 @@ def _blocks(batch: BatchState, rows: list[_Row], room: int) -> Iterator[str]:
     if steps := [f"- {row.cells[0]}, {row.cells[1]}: {row.step}" for row in shown if row.step]:
         yield "**What to do next**"
         yield "\n".join(steps)
-    for member in [one.member for one in batch.members if one.state is None][:room]:
-        yield f"{name(member.name)} could not run. Correct this, and run it again:"
-        yield block(shorten(member.error, 1500))
+    by_error: dict[str, list[str]] = {}  # a remote that is down stops many recipes alike
+    for member in (one.member for one in batch.members if one.state is None):
+        by_error.setdefault(member.error, []).append(name(member.name))
+    for error, recipes in list(by_error.items())[:room]:
+        yield f"{listed(recipes)} could not run:"
+        yield block(shorten(error, 1500))
     yield "\n".join(f"- {prose(notice)}" for notice in _notices(batch)[:20])
     yield f"Batch {code(batch.batch.id)}. `console export RUN` gives a run's own summary."
 
@@ -97,7 +101,15 @@ def _blocks(batch: BatchState, rows: list[_Row], room: int) -> Iterator[str]:
 def _notices(batch: BatchState) -> list[str]:
     """Of the runs' own, only those about a host that may be left in disorder."""
     notices = list(batch.batch.notices)
-    if kept := [one.member.name for one in batch.members if one.member.is_kept]:
+    kept = []
+    for member, state in batch.members:
+        if member.is_kept:
+            kept.append(member.name)
+        elif state:
+            kept += [
+                f"{split_question_key(key)[1]} of {member.name}" for key in state.manifest.left_out
+            ]
+    if kept:
         notices.append(f"Green before, and not run again: {listed(kept)}.")
     for recipe, state in batch.runs.items():
         if any(job.has_untold_failure or job.may_have_left_checkout for job in state.jobs):
@@ -124,7 +136,7 @@ def _platforms(batch: BatchState) -> Iterator[str]:
 def _rows(member: MemberState) -> Iterator[_Row]:
     recipe, state = name(member.member.name), member.state
     if state is None:
-        yield _Row(Colour.UNDECIDED, [recipe, "–", "? broken recipe", "–", "–", "–"])
+        yield _Row(Colour.UNDECIDED, [recipe, "–", "? could not run", "–", "–", "–"])
         return
     answers = state.judgement.answers
     alike: dict[tuple[object, ...], list[Answer]] = {}  # but for their host

@@ -8,6 +8,7 @@ from console.base.text import listed, short_hashes
 from console.errors import ConsoleError
 from console.judge.answer import Answer, Layout, Row, TrialKey
 from console.model.error_texts import error_kind
+from console.model.job import Patch
 from console.model.vocabulary import Colour, Status
 from console.questions.sweep.answer import SweepAnswer, counts_in_words
 from console.report.platform import frameworks_of, gpus_of
@@ -170,7 +171,7 @@ def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iter
     """With `explains` a result has changed, so even a hint at the cause is wanted."""
     old, new = was.manifest, now.manifest
     if old.base != new.base:
-        yield Change("base", "base", old.base, new.base, False, detail=new.base_subject)
+        yield Change("base", "base", old.base, new.base, False, detail=f"“{new.base_subject}”")
     facts: list[_Facts] = [_of_patches(was), _of_patches(now)]
     written = [m.recipe | {"project settings": m.project_settings} for m in (old, new)]
     if keys := [
@@ -193,10 +194,16 @@ def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iter
             for into, own, frameworks in zip(facts, sides, loaded, strict=True):
                 known = own | frameworks if all(loaded) else own
                 into |= {("host", name, host): value for name, value in known.items()}
+    sources = {_name_of(patch): patch.source for patch in new.patches}
     for key in facts[1] | facts[0]:
         kind, name, on_host = key
         if facts[0].get(key) != facts[1].get(key):
-            yield Change(kind, name, facts[0].get(key), facts[1].get(key), False, host=on_host)
+            change = Change(kind, name, facts[0].get(key), facts[1].get(key), False, host=on_host)
+            yield change._replace(detail=sources.get(name))
+
+
+def _name_of(patch: Patch) -> str:
+    return f"patch {short_hashes(patch.name)}"
 
 
 def _of_patches(state: RunState) -> _Facts:
@@ -204,7 +211,7 @@ def _of_patches(state: RunState) -> _Facts:
     facts: _Facts = {}
     for patch in manifest.patches:
         change = f"{run.change_of(patch)[-8:]} ({describe_size(patch.files)})"
-        facts["patch", f"patch {short_hashes(patch.name)}", None] = patch.problem or change
+        facts["patch", _name_of(patch), None] = patch.problem or change
     if (path := run.path_of(PatchFile(None))).exists():
         facts["patch", "base patches", None] = change_id(path.read_bytes())[:8]
     for file, content in manifest.triggers.items():

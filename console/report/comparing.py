@@ -23,9 +23,13 @@ def compare_batches(was: BatchState | None, now: BatchState) -> list[Comparison]
     for member, state in now.members:
         before = old.pop(os.path.realpath(member.path), None)
         if state is None:  # told every time, since its results are unknown for as long
-            broken = Change("recipe", member.name, None, "broken", is_result=True)
+            broken = Change(
+                "recipe", member.name, before and before.colour, "broken", is_result=True
+            )
             change = broken._replace(detail=member.error, colour=Colour.UNDECIDED)
             comparisons.append(Comparison(member.name, None, None, [change]))
+        elif member.is_kept and not before:
+            continue
         elif before and before.state:
             comparisons.append(_comparison(member.name, [before.state], state))
         else:

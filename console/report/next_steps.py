@@ -44,7 +44,8 @@ BY_REASON = {
     Reason.WRONG_IMPORT: "Make the tests load the tree: set `pythonpath`, `overlay` or `build`.",
     Reason.PATCH_CONFLICT: "Rebase the patch, or choose another `base`.",
     Reason.PATCH_ALREADY_APPLIED: (
-        "Choose a `base` from before it. If it has landed, name its commit in `fixed_by`."
+        "Choose a `base` from before it. If it has landed, remove the `[[patch]]`, "
+        "and name its commit in the item's `fixed_by`."
     ),
     Reason.BUILD_FAILED: _READ_LOG,
     Reason.SETUP_FAILED: "Mend what the message names, then `console rerun {run}`.",

@@ -22,6 +22,7 @@ class Refs:
     def __init__(self, repository: Repository, fetch: bool = False) -> None:
         self.git = repository
         self._should_fetch = fetch
+        self.not_on_remote: dict[str, str] = {}  # by each branch that could not be fetched
 
     @functools.cached_property
     def branches(self) -> dict[str, Branch]:
@@ -81,7 +82,10 @@ class Refs:
             name_there = name
         if remote not in self.remotes:
             return None
-        return self._fetch(remote, f"refs/heads/{name_there}")
+        commit = self._fetch(remote, f"refs/heads/{name_there}")
+        if commit is None:
+            self.not_on_remote[name] = remote
+        return commit
 
     def _fetch(self, remote: str, ref: str) -> str | None:
         """Brings a ref's objects into our store. None if the remote lacks it."""

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 import xml.etree.ElementTree as xml
 from pathlib import Path
 
@@ -191,6 +192,20 @@ def test_a_detached_batch_fills_each_gpu_shows_what_waits_and_is_cancelled(proje
     assert (done.code, done.json["batch"]) == (130, batch)
 
 
+def test_attach_takes_a_batch_over_from_a_console_that_is_killed(project):
+    hold = check("touch $MEMO/begun; while [ ! -e $MEMO/go ]; do sleep .1; done")
+    queue(project.with_bug(), dict.fromkeys("ab", hold))
+    first = project.start("run", "queue", "--quiet")
+    wait_for((project.memo / "begun").exists)
+    second = project.start("attach", "last")
+    assert "queue/" in second.stderr.readline()
+    time.sleep(0.5)  # it has now found the jobs taken
+    first.kill()
+    (project.memo / "go").touch()
+    assert "All green" in second.communicate(timeout=90)[0]
+    first.communicate()
+
+
 def test_recipes_share_the_build_of_their_base(project):
     build = 'build = "printf x >> $MEMO/builds; cp shapes.py out"\nbuild_outputs = ["out"]'
     queue(project.with_bug(), {"a": check("test -e out"), "b": check("cat out")}, host=build)
@@ -215,4 +230,5 @@ def test_the_manuals_nightly_job_speaks_only_when_a_result_changes(project):
 
     assert "✓ passed" in night({"a": ""})
     assert night({"b": ""}) == ""
+    assert "origin has no branch fix, so your own copy was used" in said("export", "-f", "json")
     assert "patch_already_applied" in night({"shapes.py": MENDED})

@@ -77,7 +77,7 @@ def test_marked_recipes_queue_on_a_marked_host(project, use):
         )
         await sees_row(user, "a.toml +… running", "c.toml +… queued")
         (project.memo / "hold").unlink()
-        await sees_row(user, "c.toml +✓ green +same +local", "d.toml +not run")
+        await sees_row(user, "c.toml +✓ green +with --host +local", "d.toml +not run")
 
     try:
         use(steps, (200, 50))

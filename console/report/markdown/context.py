@@ -90,6 +90,10 @@ def _recipe(state: RunState, limits: Limits) -> str:
     advice = (
         "To repeat it, save this in your clone, and give it to `console run` with your `--host`."
     )
+    tables = [*manifest.recipe.get("patch", []), *manifest.options.candidates]
+    has_files = any("file" in table for table in tables)
+    if manifest.base_patches or manifest.triggers or has_files:
+        advice += " It needs the patch files that it names, which a bundle would hold."
     return folded("The recipe, without its hosts", advice, block(recipe, "toml"), *blocks)
 
 

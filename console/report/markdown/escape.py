@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from console.base.text import plain, shorten
 
-MAX_PADDED = 44
+MAX_PADDED = 90
 _SPECIAL = re.compile(r"[\\`*\[\]~$]|#(?![A-Za-z0-9])|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _SPAN = re.compile(r"`([^`\n]+)`")
 _TITLE = re.compile(r"[\w#:,.()' -]+ [\w#:,.()' -]+")

@@ -62,7 +62,7 @@ def _what_was_run(state: RunState) -> str:
         f"- On **{name(host)}**: {prose(shorten(describe_platform(state, host), 600))}."
         for host in state.host_names[:MAX_HOSTS]
     ]
-    base = f"- Base {code(manifest.base[:12])} ({prose(manifest.base_subject[:200])})"
+    base = f"- Base {code(manifest.base[:12])} (“{prose(manifest.base_subject[:200])}”)"
     if manifest.base_patches:
         base += f", with {', '.join(map(code, manifest.base_patches[:20]))} applied to every side"
     lines.append(f"{base}.")

@@ -1,5 +1,6 @@
 """What one test printed on each side, for the app."""
 
+import itertools
 from typing import NamedTuple
 
 from console.judge.answer import Answer
@@ -43,5 +44,6 @@ def _end_of(excerpt: Excerpt) -> SideOutput:
     result = excerpt.result
     start = max(result.log_from, result.log_to - MAX_BYTES)
     lines = list(excerpt._replace(result=result._replace(log_from=start)).lines())
+    lines = list(itertools.dropwhile(lambda line: not line.strip(), lines))
     is_cut = start > result.log_from or len(lines) > MAX_LINES
     return SideOutput(excerpt.label, lines[-MAX_LINES:], is_cut)

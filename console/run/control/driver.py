@@ -146,18 +146,16 @@ class Driver(threading.Thread):
     def run(self) -> None:
         lock = Lock(self._folder.lock)
         try:
-            while not lock.take():  # another console is following; this one reads what it stores
-                if self._folder.contact().is_submitted:
-                    self._note_dispatched()
-                if self._leaving.wait(0.2):
-                    return
+            if not lock.take_within(0.1):  # a listing may be trying it
+                self._wait_for_other_console(lock)
             if self._route:
                 self._drive_in_turn(self._route)
             elif not self._folder.contact().is_over:
                 self._drive_through_lost_links(self.follows)
         except _Left:
-            with contextlib.suppress(OSError):
-                self._set_phase("")
+            if lock.is_current():  # or else the contact is another console's to write
+                with contextlib.suppress(OSError):
+                    self._set_phase("")
         except HostError as error:
             self._fail(error.reason, str(error))
         except (ConsoleError, OSError) as error:
@@ -171,6 +169,18 @@ class Driver(threading.Thread):
             if self._route:
                 self._route.leave(self)
             self.dispatched.set()
+
+    def _wait_for_other_console(self, lock: Lock) -> None:
+        """That one follows the job, and this one reads what it stores. It holds up no other job."""
+        if self._route:
+            self._route.leave(self)
+        while not lock.take():
+            if self._folder.contact().is_submitted:
+                self.dispatched.set()
+            if self._leaving.wait(0.2):
+                raise _Left
+        if self._route:
+            self._route.join(self)
 
     def _note_dispatched(self) -> None:
         if self._route:

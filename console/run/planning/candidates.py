@@ -62,6 +62,8 @@ class Candidates:
         self._apply_base_patches()
         for name in self._specs:
             self._resolve(name)
+        for name, remote in self.refs.not_on_remote.items():
+            self.notices.append(f"{remote} has no branch {name}, so your own copy was used.")
         self.unshipped = find_unshipped(self.git, self.base)
 
     def expand(self, names: list[str]) -> list[str]:
@@ -224,6 +226,8 @@ class Candidates:
             fork = self.refs.fork_point(spec.branch or spec.name, tip, bases)
         candidate.tip = tip
         source = f"{candidate.patch.source} ({fork[:10]}..{tip[:10]})"
+        if remote := self.refs.not_on_remote.get(spec.branch):
+            source += f", your own copy, as {remote} has none"
         candidate.patch = candidate.patch._replace(source=source)
         return changes.apply_commits(self.git, fork, tip, onto, spec.name)
 

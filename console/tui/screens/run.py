@@ -130,7 +130,10 @@ class RunScreen(RunActions):
         self.results.running = {
             (job.host, test.began.test) for job in overview.jobs for test in job.running
         }
+        had_no_tests = len(self.results.table) == len(self.results.table.folds)
         self.results.set_table(overview.table)
+        if self.view is View.TEST and had_no_tests:  # it was opened before they were collected
+            self.results.step_off_heading()
         title = Text.assemble(
             look.badge(overview.status, overview.verdict),
             look.line(f"  {self.run.manifest.heading}", "bold"),

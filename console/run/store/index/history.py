@@ -59,6 +59,8 @@ def history_of(
         left_out = judge_lacking(db, listing.runs, tell)
         name = storable(test) or ""
         tests = [name] if is_exact else _tests_named(db, name)
+        if not tests and not name.isascii():  # pytest escapes such parameters
+            tests = _tests_named(db, name.encode("ascii", "backslashreplace").decode())
         results = _results(db, tests, {run.id: run for run in listing.runs})
         near = [] if results or is_exact else nearest(parse_entry(name), _tests_with(db, ""))
         return History(results, left_out, listing.unreadable, near)
