@@ -160,7 +160,9 @@ def test_junit_and_html_with_hostile_ids(project):
         text=True,
     ).stdout
     assert (
-        "<title>Undecided: recipe</title>" in page and "<img" not in page and "<script" not in page
+        "<title>Undecided: Work on fix</title>" in page
+        and "<img" not in page
+        and "<script" not in page
     )
     assert (
         "&lt;img src=x" in page
@@ -191,6 +193,7 @@ def test_a_bundle_is_opened_and_repeated_by_someone_else(project):
     project.with_bug().run(host="build = 'echo building'")
     summary = project.console("export", "last").stdout
     project.console("export", "last", "-o", "run.zip")
+    project.tries_upload = True
     for folder in (project.repo, project.home, project.root / "work dir"):
         shutil.rmtree(folder)
     project.save_host("local")

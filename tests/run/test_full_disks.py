@@ -64,6 +64,7 @@ def test_a_checkout_that_fills_its_disk_is_handed_back(project, disk):
 
 
 def test_a_host_that_is_full_at_first_contact(project, disk):
+    project.tries_upload = True
     host = disk(project.root / "work dir")
     host.fill()
     assert "disk is full" in project.with_bug().run().item["detail"]

@@ -60,7 +60,7 @@ def test_ctrl_c_on_a_terminal_stops_the_host_and_still_writes_the_summary(projec
     terminal.expect(f"░ 0/2 {AREA} 0:0")
     pid = at_the_gate(project)
     terminal.sendintr()
-    terminal.expect("## Cancelled: recipe")
+    terminal.expect("## Cancelled: Work on fix")
     terminal.expect(pexpect.EOF)
     assert (terminal.wait(), is_alive(pid), project.count("teardown")) == (130, False, 1)
 

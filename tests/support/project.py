@@ -107,6 +107,8 @@ class Outcome:
 
 
 class Project:
+    tries_upload = False  # also on a local host, whose work folder is otherwise made in advance
+
     def __init__(self, root, python=HOST_PYTHON):
         self.root, self.repo, self.memo, self.home = (
             root,
@@ -189,7 +191,7 @@ class Project:
             for key, value in defaults.items()
             if f"\n{key} =" not in "\n" + keys
         ]
-        if "ssh =" not in keys and "workdir =" not in keys:  # the others try the upload too
+        if not (self.tries_upload or "ssh =" in keys or "workdir =" in keys):
             upload_to(Path(defaults["workdir"]), HOST_PYTHON)
         variables = f'env.MEMO = "{self.memo}"\nenv.PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"'
         return "\n".join([f"[host.{name}]", *lines, variables, keys, ""])

@@ -9,6 +9,7 @@ from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, i
 
 
 def test_a_plain_fix(project):
+    project.tries_upload = True
     done = project.with_bug().run(FIX + item(runs=3))
     assert (done.code, done.verdict, done.item["flags"], done.test["p_value"]) == (
         0,
@@ -17,7 +18,7 @@ def test_a_plain_fix(project):
         0.05,
     )
     assert done.test["before"]["message"] == "AssertionError: assert 7 == 10"
-    assert done.markdown.startswith("## Verified: recipe")
+    assert done.markdown.startswith("## Verified: Work on fix")
     assert (
         f"| `{AREA}` | failed 3/3: `AssertionError: assert 7 == 10` | passed 3/3 | FIXED |"
         in done.markdown

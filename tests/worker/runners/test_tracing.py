@@ -39,7 +39,7 @@ def test_lines_in_threads_and_children_in_the_tree_an_overlay_and_an_installed_c
         "executed 4 of 5 changed lines of Python. Never executed: `src/pkg/lib.py:5`"
         in done.markdown
     )
-    marked = [line.plain for line in patch_lines(RunState(find_run("last")))]
+    marked = [line.plain for line in patch_lines(RunState(find_run("last")), is_dark=True)]
     assert {"✓ +def plain(): return 2 - 1", "✗ +def unused(): return 2 - 1"} <= set(marked)
 
 
