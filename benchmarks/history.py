@@ -38,7 +38,12 @@ def history(rig: Rig) -> None:
         started = time.perf_counter()
         env = project.env | {"TERM": "xterm-256color"}
         app = pexpect.spawn(
-            CONSOLE, env=env, cwd=project.root, dimensions=(50, 200), encoding="utf-8"
+            CONSOLE,
+            env=env,
+            cwd=project.root,
+            dimensions=(50, 200),
+            encoding="utf-8",
+            maxread=1 << 20,
         )
         app.expect(rf"r{RECIPES - 1}\.toml[^\n]{{0,200}}1 FIXED", timeout=120)
         seconds = time.perf_counter() - started

@@ -1,37 +1,54 @@
-"""Regenerates docs/screenshot.svg from a real run of the first example."""
+"""Regenerates the pictures in docs/ from real runs of the examples."""
 
 import asyncio
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+from textual.pilot import Pilot
+
 from console.authoring.examples import write_examples
 from console.tui.app import ConsoleApp
-from console.tui.screens.run import RunScreen
 
-TARGET = Path(__file__).absolute().parents[1] / "docs/screenshot.svg"
+DOCS = Path(__file__).absolute().parents[1] / "docs"
 
 
-async def shoot(recipe: Path) -> str:
-    app = ConsoleApp(recipe)
-    async with app.run_test(size=(150, 36)) as pilot:
-        await pilot.press("s")
-        while not (
-            isinstance(app.screen, RunScreen)
-            and app.screen.overview
-            and app.screen.overview.is_over
-        ):
-            await pilot.pause(0.2)
-        await pilot.press("f", "f")
+def run(*recipes: str) -> None:
+    subprocess.run([sys.executable, "-m", "console", "run", "--quiet", *recipes], check=False)
+
+
+def edit(path: str, old: str, new: str) -> None:
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+async def save(pilot: Pilot[str], name: str, once_it_shows: str) -> None:
+    while once_it_shows not in (picture := pilot.app.export_screenshot(simplify=True)):
         await pilot.pause(0.5)
-        return app.export_screenshot(simplify=True)
+    # The fonts would be fetched from the web.
+    (DOCS / name).write_text(re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL))
+
+
+async def shoot() -> None:
+    async with ConsoleApp().run_test(size=(160, 30)) as pilot:
+        await pilot.press("j")
+        await save(pilot, "home.svg", "proven")
+        await pilot.press("g", "o")
+        await pilot.pause(3)
+        await pilot.press("f", "f")
+        await pilot.pause(1)
+        await save(pilot, "screenshot.svg", "FIXED")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["CONSOLE_HOME"] = folder
-        picture = asyncio.run(shoot(write_examples(Path(folder, "demo"))))
-    TARGET.write_text(
-        re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
-    )  # they would be fetched from the web
+        os.environ |= {"HOME": folder, "CONSOLE_HOME": f"{folder}/.console"}
+        write_examples(Path(folder, "demo"))
+        os.chdir(Path(folder, "demo"))
+        run(*sorted(map(str, Path("recipes").glob("0[1-7]*.toml"))))
+        edit("patches/race-explicit-gradient.patch", "a gradient", "the gradient")
+        asyncio.run(shoot())

@@ -7,7 +7,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from console.authoring.on_the_spot import is_a_patch
 from console.base.files import size_of
 from console.errors import ConsoleError
 from console.model.job import FileChange
@@ -144,7 +143,7 @@ def _work(git: Repository, recipes: list[Recipe]) -> Iterator[LocalPatch]:
             )
         return
     work = changes.work_in_progress(git, recipe=None)
-    if is_a_patch(git, "HEAD", work):
+    if changes.is_a_patch(git, "HEAD", work):
         yield _with_diff(patch, git, "HEAD", work.tree)
 
 

@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from console.authoring.on_the_spot import find_work, is_source, title_of_candidates
+from console.authoring.on_the_spot import find_work, title_of_candidates
 from console.base.text import one_line
 from console.errors import ConsoleError
 from console.model.file_kinds import matcher_of_benchmarks
@@ -58,7 +58,7 @@ def _is_only_a_script(git: Repository, work: changes.WorkInProgress, table: Tabl
     scripts = scripts_of_measure(table["command"], work.untracked)
     is_benchmark = matcher_of_benchmarks(None, scripts, is_test=lambda path: False)
     return bool(scripts) and all(
-        path in work.untracked and (is_benchmark(path) or not is_source(path))
+        path in work.untracked and (is_benchmark(path) or not changes.is_source(path))
         for path in git.changes("HEAD", work.tree)
     )
 

@@ -14,7 +14,6 @@ from console.authoring.reports.scripts import of_script
 from console.authoring.toml_writer import Draft
 from console.base.text import listed
 from console.errors import ConsoleError
-from console.model.file_kinds import is_compiled
 from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
@@ -77,7 +76,7 @@ def find_work(
     """
     refs = Refs(git)
     head = refs.resolve("HEAD", "base")
-    if work and is_a_patch(git, head, work):
+    if work and changes.is_a_patch(git, head, work):
         data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
         return Work(data, head, work.tree)
     branch = refs.current_branch() or head[:12]
@@ -91,18 +90,6 @@ def find_work(
         raise ConsoleError(f"There is no uncommitted work to {verb}. {error}") from None
     data = {"title": git.subject(head) or verb.capitalize(), "patch": [{"branch": branch}]}
     return Work(data, refs.fork_point(branch, head, [start]), head)
-
-
-def is_a_patch(git: Repository, head: str, work: changes.WorkInProgress) -> bool:
-    """A stray log or an earlier summary is not."""
-    for path in git.changes(head, work.tree):
-        if path not in work.untracked or is_source(path):
-            return True
-    return False
-
-
-def is_source(path: str) -> bool:
-    return path.endswith(".py") or is_compiled(path)
 
 
 def title_of_candidates(options: Options) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from console import home
 from console.errors import ConsoleError
 from console.protocol.layout import ROOT_NAME
 from console.recipe import keys
@@ -27,6 +28,7 @@ _SKIPPED = {
     "__pycache__",
     ROOT_NAME,
 }
+_OWN_DATA = ("runs", "objects", "bundles")  # of CONSOLE_HOME, which may lie in the folder
 _OTHER_FILES = {"pyproject.toml", "Cargo.toml", "hosts.toml", PROJECT_FILE}
 # Also with one bracket or in the plural, so that the mistake is shown. A blank draft counts too.
 _SECTION = re.compile(
@@ -88,16 +90,22 @@ def _toml_files(folder: Path, is_quick: bool = False) -> Iterator[Path]:
             )
 
     seen = set()
+    own_data = {os.path.realpath(home.data_dir() / name) for name in _OWN_DATA}
     walk = os.walk(folder, onerror=refuse, followlinks=not is_quick)
     for number, (parent, folders, files) in enumerate(walk):
-        if (real := os.path.realpath(parent)) in seen:  # links may lead in a circle
+        if not is_quick:
+            if (real := os.path.realpath(parent)) in seen:  # links may lead in a circle
+                folders.clear()
+                continue
+            seen.add(real)
+        elif number > MAX_FOLDERS or parent[len(str(folder)) :].count("/") >= MAX_DEPTH:
             folders.clear()
-            continue
-        seen.add(real)
-        depth = len(Path(parent).relative_to(folder).parts)
-        if is_quick and (depth >= MAX_DEPTH or number > MAX_FOLDERS):
-            folders.clear()
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _SKIPPED)
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not (name.startswith(".") or name in _SKIPPED)
+            and not (name in _OWN_DATA and os.path.realpath(f"{parent}/{name}") in own_data)
+        )
         names = [name for name in sorted(files) if name.lower().endswith(".toml")]
         yield from (Path(parent, name) for name in names if not name.startswith(("._", ".#")))
 

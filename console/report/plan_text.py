@@ -30,7 +30,7 @@ class PlanLine(NamedTuple):
 def describe_plan(plan: Plan) -> list[PlanLine]:
     manifest = plan.manifest
     lines = [
-        PlanLine(heading=manifest.title),
+        PlanLine(heading=manifest.heading),
         PlanLine(heading="base", text=f" {manifest.base[:12]} {manifest.base_subject}"),
     ]
     lines += [PlanLine(text=f"  with {file} under every side") for file in manifest.base_patches]

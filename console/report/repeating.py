@@ -8,7 +8,7 @@ from console.authoring.toml_writer import recipe_text
 from console.judge.answer import Answer, Layout
 from console.model import values
 from console.model.job import Host, Question
-from console.model.test_ids import file_of, function_of, parse_entry, pytests_id
+from console.model.test_ids import covers, file_of, function_of, parse_entry, pytests_id
 from console.model.vocabulary import Sanitizer
 from console.recipe import keys
 from console.recipe.checker import Table
@@ -97,12 +97,18 @@ def _targets(answer: Answer) -> list[str]:
         return entries
     if not tests:
         return [entry for entry in entries if parse_entry(entry).path == file_of(entry)]
-    if all(test in entries or function_of(test) in entries for test in tests):
-        return [entry for entry in entries if any(entry in (t, function_of(t)) for t in tests)]
+    selecting = [entry for entry in entries if any(_selects(entry, test) for test in tests)]
+    if all(any(_selects(entry, test) for entry in selecting) for test in tests):
+        return selecting
     for shorten in (pytests_id, function_of):
         if len(names := dict.fromkeys(map(shorten, tests))) <= MAX_NAMES:
             return list(names)
     return list(dict.fromkeys(map(file_of, tests)))
+
+
+def _selects(entry: str, test: str) -> bool:
+    """As plain pytest would read it."""
+    return covers(entry, test) or entry == function_of(test)
 
 
 def _run_table(manifest: Manifest) -> Table:

@@ -5,7 +5,7 @@ import re
 
 _START = re.compile(rb"^diff --git ", re.MULTILINE)
 _NOT_OF_THE_CHANGE = re.compile(rb"^index .*\n|^-- \n\d.*\n*\Z", re.MULTILINE)
-STACKED = "on-"  # starts the id of commits that lie on another patch, and so were not tried alone
+STACKED = "on-"  # starts the id of a patch that lies on another, and so was not tried alone
 
 
 def change_id(diff: bytes) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from console.base.git import PathChange, nul_joined
 from console.base.text import listed
 from console.errors import ConsoleError
+from console.model.file_kinds import is_compiled
 from console.trees.change_ids import change_id
 from console.trees.merging import merge
 from console.trees.patch_file import apply_series, is_mail, read_series
@@ -109,6 +110,18 @@ def work_in_progress(git: Repository, recipe: Path | None) -> WorkInProgress:
         if has_edits or path not in recorded
     ]
     return WorkInProgress(tree, untracked, submodules)
+
+
+def is_a_patch(git: Repository, head: str, work: WorkInProgress) -> bool:
+    """A stray log or an earlier summary is not."""
+    for path in git.changes(head, work.tree):
+        if path not in work.untracked or is_source(path):
+            return True
+    return False
+
+
+def is_source(path: str) -> bool:
+    return path.endswith(".py") or is_compiled(path)
 
 
 def edited_paths(git: Repository) -> list[str]:

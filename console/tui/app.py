@@ -39,7 +39,6 @@ from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
-from console.tui.screens.run import RunScreen
 
 T = TypeVar("T")
 SETTLING_SECONDS = 10
@@ -104,7 +103,7 @@ class ConsoleApp(App[str]):
         if theme in self.available_themes:
             self.theme = theme
         self.watch(self, "theme", self._remember_theme, init=False)
-        self.push_screen(HomeScreen())
+        self.push_screen(HomeScreen(is_first=not (self._recipe or self._run)))
         if self._recipe:
             self.push_screen(LaunchScreen(self._recipe))
         elif self._run:
@@ -167,13 +166,13 @@ class ConsoleApp(App[str]):
 
     def launch(self, plan: Plan, replacing: Page) -> None:
         if (run := self.start(plan)) and self.screen is replacing:
-            self.switch_screen(RunScreen(run))
+            self.switch_screen(_screen_of(run))
 
     def show_run(self, run: StoredRun) -> None:
         if run.brief is None and not run.is_bundle:
             with contextlib.suppress(ConsoleError):  # the screen says what is damaged
                 self.follow(run)
-        self.push_screen(RunScreen(run))
+        self.push_screen(_screen_of(run))
 
     def _notice_endings(self) -> None:
         for run_id, controller in list(self.live.items()):
@@ -185,7 +184,7 @@ class ConsoleApp(App[str]):
     def _tell_ending(self, state: RunState) -> None:
         run = state.run
         news = f"{wording.verdict(state)}: {run.manifest.heading}. {wording.overview(state)}"
-        in_view = [screen.run.id for screen in self.screen_stack if isinstance(screen, RunScreen)]
+        in_view = [screen.name for screen in self.screen_stack]
         if run.id not in in_view and not isinstance(self.screen, HomeScreen):  # Home shows it
             self.notify(news)
         if self._driver and not self.is_headless:
@@ -296,6 +295,12 @@ class ConsoleApp(App[str]):
         else:
             return
         self.notify("Waiting for the hosts…")
+
+
+def _screen_of(run: StoredRun) -> Page:
+    from console.tui.screens.run import RunScreen  # slow to import, and Home needs none of it
+
+    return RunScreen(run)
 
 
 def _judge_and_save(run: StoredRun) -> RunState:

@@ -71,7 +71,8 @@ class AnswerWriter:
                 yield from self._section_of_changes(answer)
         if len(quiet) > 1:  # as for each part of a stack, on each host
             sections = [block for answer in quiet for block in self._section_of_changes(answer)]
-            yield folded(f"{len(quiet)} sweeps with no new failure", *sections)
+            yield f"### {len(quiet)} sweeps: no new failure"
+            yield folded("Each of them", *sections)
         for kind in KINDS:
             of_kind = [answer for answer in answers if answer.question.kind == kind]
             if lines := _worst_first(of_kind, Layout.LINE):

@@ -36,8 +36,9 @@ def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
     yield "### To run it again"
     yield from _plain_commands(state, limits)
     yield _recipe(state, limits)
-    yield _files(patches, limits)
     if limits.rows:
+        yield "### Details"
+        yield _files(patches, limits)
         hosts = "\n".join(line for job in state.main_jobs for line in _host(job, limits))
         yield folded("Ran on", hosts)
     if limits.traces:

@@ -52,8 +52,8 @@ def _blocks(state: RunState, limits: Limits) -> Iterator[str]:
     if others and limits.rows:
         title = f"{counted(len(others), 'further result')}, with no say in the verdict"
         yield folded(title, *overview.outcomes(others), *writer.blocks(others))
-    if compared := [*overview.comparisons(), *overview.reproduction(if_it_leads=False)]:
-        yield folded("Side by side", *compared)
+    yield folded("Side by side", *overview.comparisons())
+    yield folded("Without the patch", *overview.reproduction(if_it_leads=False))
 
 
 def _what_was_run(state: RunState) -> str:

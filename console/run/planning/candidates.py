@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from console.base.files import digest
 from console.base.text import listed
 from console.errors import ConsoleError, suggest
 from console.model.job import Patch
@@ -185,7 +186,9 @@ class Candidates:
                 "Have git ignore its large files."
             )
         commit = self.git.commit(applied.tree, onto, f"The patch {spec.name}")
-        change = STACKED * bool(spec.on and not spec.file) + applied.change
+        change = applied.change
+        if below := candidate.patch.on:
+            change = STACKED + digest(self.by_name[below].patch.change, change)
         candidate.patch = candidate.patch._replace(
             commit=commit, subject=applied.subject, change=change
         )

@@ -55,6 +55,7 @@ class Pane(Vertical):
         self.menu = Menu("", id)
         self.marked: set[Hashable] = set()
         self.rows: list[PaneRow] = []  # those that pass the filter
+        self.total = 0  # where `rows` are only the first of them
         self._title = f"{number} {id.capitalize()}"
         self._columns = columns
         self._needs_last = needs_last
@@ -77,7 +78,7 @@ class Pane(Vertical):
         rows = self.rows
         if len(rows) > height and not has_focus:
             rows = [row for row in rows if not row.is_detail]
-        count = sum(not row.is_detail for row in rows)
+        count = self.total or sum(not row.is_detail for row in rows)
         heads = [Text(f"{self._title} ({count})"), *map(Text, self._columns)]
         natural = [
             max(cell.cell_len for cell in column)

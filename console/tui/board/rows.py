@@ -48,11 +48,11 @@ def _age(run: Listed) -> Text:
 
 
 def outcome_of(run: Listed, facts: Facts) -> Text:
-    """The worst comes first, since a narrow column shows only the start."""
+    """What gives the run its colour comes first, since a narrow column shows only the start."""
     if run.is_unfinished:
         own = [job.is_waiting for job in facts.jobs if job.run.id == run.id]
         return look.badge(Colour.PENDING, "queued" if own and all(own) else "running")
-    names = sorted(run.outcomes, key=lambda name: name in _GOOD)
+    names = sorted(run.outcomes, key=lambda name: (name in _GOOD) != (run.colour is Colour.GREEN))
     words = [f"{run.outcomes[name]} {name}" for name in names]
     looks_good = _GOOD.issuperset(names)
     if not words or not run.has_verdict or (looks_good and run.colour is not Colour.GREEN):
@@ -246,7 +246,7 @@ def patch_rows(facts: Facts) -> list[PaneRow]:
         PaneRow(
             (patch.kind, patch.name),
             [
-                look.line(patch.label),
+                look.line(patch.label.removeprefix("patches/" * (patch.kind is Kind.FILE))),
                 _size(patch),
                 _FITS[patch.fit],
                 _proof_cell(patch, facts),

@@ -18,7 +18,8 @@ from console.run.store.runs import StoredRun
 
 RUNS_SECONDS = 1
 GIT_SECONDS = 20
-FIRST_READ_SECONDS = 0.3  # with no index yet, the newest runs show after this long
+FIRST_READ_SECONDS = 0.2  # with no index yet, the newest runs show after this long
+FIRST_WAIT_SECONDS = 0.6
 REST = 10  # a slow look is followed by a longer pause, of up to this many times its length
 
 
@@ -76,14 +77,19 @@ class Survey:
         self._changed = changed
         self._patches = LocalPatches(folder)
         self._must_be_thorough = False
+        self._has_been_thorough = False
+        self._has_first_facts = threading.Event()
         self._entries_lock = threading.Lock()
         self._runs = _Loop(self, self._look_at_runs, RUNS_SECONDS)
         self._git = _Loop(self, self._look_at_git, GIT_SECONDS)
 
-    def start(self) -> None:
+    def start(self, waits: bool) -> None:
+        """With `waits`, the first picture has the facts. Beside the drawing they come slowly."""
         self._runs.wake.set()
         self._runs.start()
         self._git.start()
+        if waits:
+            self._has_first_facts.wait(FIRST_WAIT_SECONDS)
 
     def look_again(self, thorough: bool = False) -> None:
         self._must_be_thorough |= thorough
@@ -104,16 +110,19 @@ class Survey:
         facts = self.facts
         thorough, self._must_be_thorough = self._must_be_thorough, False
         listing = list_runs(thorough, seconds=FIRST_READ_SECONDS * (5 if facts.runs else 1))
-        had_verdicts = {run.id for run in facts.runs if run.colour}
+        verdicts = [{run.id for run in runs if run.colour} for runs in (facts.runs, listing.runs)]
+        has_news = verdicts[0] != verdicts[1] and listing.is_complete
         facts.runs, facts.unreadable = listing.runs, listing.unreadable
         facts.has_all_runs = listing.is_complete
         facts.jobs = open_jobs(listing.runs)
+        if facts.recipes is None:
+            facts.recipes = find_recipes(self._folder)
         self._join_recipes_to_runs()
+        self._has_first_facts.set()
+        self._has_been_thorough |= thorough
         if not listing.is_complete:
             self._runs.wake.set()
-        elif not had_verdicts:  # the first look only had to be quick
-            self._must_be_thorough = bool(listing.runs) and not thorough
-        if self.is_in_sight and had_verdicts != {run.id for run in listing.runs if run.colour}:
+        if self.is_in_sight and has_news:
             self._git.wake.set()
 
     def _join_recipes_to_runs(self) -> None:
@@ -145,4 +154,5 @@ class Survey:
         if facts.has_all_runs:
             facts.proofs = proofs_of([patch.change for patch in patches])
         facts.patches, facts.problem = patches, ""
+        self._must_be_thorough |= not self._has_been_thorough  # now that all else is known
         self._changed()

@@ -87,8 +87,10 @@ class HomeScreen(HomeActions):
         Binding("escape", "back", "Clear the filter, or the marks", show=False),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, is_first: bool) -> None:
+        """`is_first` if no other screen is about to cover it."""
         super().__init__()
+        self._is_first = is_first
         self._survey = Survey(Path.cwd(), self._hear_of_change)
         self._facts = self._survey.facts
         self._panes = {
@@ -98,6 +100,7 @@ class HomeScreen(HomeActions):
         self._hosts: dict[str, WatchedHost] = {}
         self._saved_hosts: set[str] = set()
         self._needle = ""
+        self._runs_drawn = 0
         self._is_draw_due = False
         self._has_seen_runs = False
 
@@ -114,8 +117,9 @@ class HomeScreen(HomeActions):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self._survey.start()
-        self.in_background(_list_hosts, self._take_saved_hosts)
+        self._survey.start(waits=self._is_first)
+        self._take_facts()
+        self.set_timer(0.2, lambda: self.in_background(_list_hosts, self._take_saved_hosts))
         self.set_interval(1, self._probe_due_hosts)
 
     def on_unmount(self) -> None:
@@ -125,7 +129,7 @@ class HomeScreen(HomeActions):
 
     def on_screen_resume(self) -> None:
         self._survey.is_in_sight = True
-        self._survey.look_again()
+        self.set_timer(0.2, self._survey.look_again)  # after the screen is drawn
 
     def on_screen_suspend(self) -> None:
         self._survey.is_in_sight = False
@@ -208,7 +212,12 @@ class HomeScreen(HomeActions):
                 row for row in all_rows if any(needle in cell.plain.lower() for cell in row.cells)
             ]
         runs = [run for run in facts.runs if needle in rows.words_of(run)] if needle else facts.runs
-        return found | {Topic.RUNS: [rows.run_row(run, facts) for run in runs[:MAX_RUNS]]}
+        self._panes[Topic.RUNS].total = len(runs)
+        # Until the user goes there, no more of them can be in sight.
+        self._runs_drawn = (
+            MAX_RUNS if self._topic is Topic.RUNS else max(self._runs_drawn, self.app.size.height)
+        )
+        return found | {Topic.RUNS: [rows.run_row(run, facts) for run in runs[: self._runs_drawn]]}
 
     def on_resize(self) -> None:
         self._draw()
@@ -254,7 +263,7 @@ class HomeScreen(HomeActions):
             facts.unreadable and "`console runs` names runs that cannot be read",
         ]
         said = look.line("".join(f"{note}  " for note in notes if note), "yellow")
-        return Text.assemble(("patch-console  ", "bold"), said, look.line(str(Path.cwd()), "dim"))
+        return Text.assemble(("patch-console  ", "bold"), said, look.line(_folder(), "dim"))
 
     @on(OptionList.OptionHighlighted)
     def _describe(self) -> None:
@@ -388,6 +397,11 @@ class HomeScreen(HomeActions):
             for pane in self._panes.values():
                 pane.marked.clear()
         self._set_filter("")
+
+
+def _folder() -> str:
+    here, home = Path.cwd(), Path.home()
+    return str("~" / here.relative_to(home) if here.is_relative_to(home) else here)
 
 
 def _list_hosts() -> list[tuple[Host, bool]]:

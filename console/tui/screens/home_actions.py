@@ -1,4 +1,7 @@
-"""What Home can start: marked recipes, a patch's verification, a pasted report, a draft."""
+"""What Home can start: marked recipes, a patch's verification, a pasted report, a draft.
+
+What reads reports is imported where it is used, since Home would open later for it.
+"""
 
 import errno
 import os
@@ -7,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from console.authoring import drafts, on_the_spot
 from console.authoring.examples import write_examples
 from console.authoring.local_patches import Kind, LocalPatch
 from console.authoring.toml_writer import Draft
@@ -84,6 +86,8 @@ class HomeActions(Page):
         options = self.chosen_options()
 
         def plan() -> Plan:
+            from console.authoring import on_the_spot
+
             if patch.kind is Kind.WORK:
                 return on_the_spot.plan(["verify"], on_the_spot.for_verify([], options), options)
             with_patch = options._replace(candidates=[{patch.kind.value: patch.name}])
@@ -100,6 +104,8 @@ class HomeActions(Page):
             target = pasted.strip() if len(pasted.split()) == 1 else "-"
 
             def plan() -> tuple[Plan, list[str]]:
+                from console.authoring import on_the_spot
+
                 draft = on_the_spot.for_reproduce([target], "", read_report=lambda _: pasted)
                 made = on_the_spot.plan(["reproduce", target], draft.data, options, draft.remarks)
                 return made, on_the_spot.pasted_commands(draft, [target])
@@ -134,6 +140,8 @@ class HomeActions(Page):
 
     def _name_draft(self, draft: Draft) -> None:
         def save(name: str) -> None:
+            from console.authoring import drafts
+
             path = Path(os.path.expanduser(name))
             try:
                 if path.exists():
@@ -152,5 +160,7 @@ class HomeActions(Page):
 
 
 def _draft(pasted: str) -> Draft:
+    from console.authoring import drafts
+
     issue = drafts.issue_named(pasted)
     return drafts.draft_from_issue(issue) if issue else drafts.draft(pasted)
