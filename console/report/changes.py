@@ -172,7 +172,9 @@ def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iter
     old, new = was.manifest, now.manifest
     if old.base != new.base:
         yield Change("base", "base", old.base, new.base, False, detail=f"“{new.base_subject}”")
-    facts: list[_Facts] = [_of_patches(was), _of_patches(now)]
+    # An earlier release stored only the patch as it was applied.
+    as_applied = any(patch.commit and not patch.change for patch in old.patches + new.patches)
+    facts: list[_Facts] = [_of_patches(state, as_applied) for state in (was, now)]
     written = [m.recipe | {"project settings": m.project_settings} for m in (old, new)]
     if keys := [
         key for key in written[0] | written[1] if written[0].get(key) != written[1].get(key)
@@ -206,11 +208,12 @@ def _name_of(patch: Patch) -> str:
     return f"patch {short_hashes(patch.name)}"
 
 
-def _of_patches(state: RunState) -> _Facts:
+def _of_patches(state: RunState, as_applied: bool) -> _Facts:
     run, manifest = state.run, state.manifest
     facts: _Facts = {}
     for patch in manifest.patches:
-        change = f"{run.change_of(patch)[-8:]} ({describe_size(patch.files)})"
+        content = run.change_of(patch._replace(change="") if as_applied else patch)
+        change = f"{content[-8:]} ({describe_size(patch.files)})"
         facts["patch", _name_of(patch), None] = patch.problem or change
     if (path := run.path_of(PatchFile(None))).exists():
         facts["patch", "base patches", None] = change_id(path.read_bytes())[:8]

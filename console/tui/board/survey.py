@@ -139,8 +139,10 @@ class Survey:
             if self.is_stopped or not self.is_in_sight:
                 return
             with contextlib.suppress(ConsoleError):  # it has just been removed
-                facts.drift = facts.drift | {run.id: drift_since(StoredRun(run.path).manifest)}
-                self._changed()
+                found = {run.id: drift_since(StoredRun(run.path).manifest)}
+                if facts.drift != facts.drift | found:
+                    facts.drift = facts.drift | found
+                    self._changed()
         patches: list[LocalPatch] = []
         recipes = [found.recipe for found in facts.recipes if found.recipe]
         have_run = {entry.found.path for entry in facts.entries if entry.last}

@@ -34,6 +34,7 @@ from console.tui.screens.dialogs import Ask, Changes
 from console.tui.screens.home_actions import HomeActions
 
 MAX_RUNS = 200  # of those that pass the filter
+DRAW_SECONDS = 0.25  # news is gathered for this long, since drawing is what costs
 TWO_COLUMNS = 160  # from this width
 WELCOME = """No recipe under this folder yet.
 d  writes the examples to ./console-demo and opens the first
@@ -101,6 +102,7 @@ class HomeScreen(HomeActions):
         self._saved_hosts: set[str] = set()
         self._needle = ""
         self._runs_drawn = 0
+        self._written: dict[str, Text] = {}
         self._is_draw_due = False
         self._has_seen_runs = False
 
@@ -147,7 +149,7 @@ class HomeScreen(HomeActions):
     def _hear_of_change(self) -> None:
         if not self._is_draw_due:
             self._is_draw_due = True
-            deliver(self, lambda: self.set_timer(0.02, self._take_facts))
+            deliver(self, lambda: self.set_timer(DRAW_SECONDS, self._take_facts))
 
     def _take_facts(self) -> None:
         self._is_draw_due = False
@@ -238,7 +240,7 @@ class HomeScreen(HomeActions):
             heights = share_rows(needs, height - 2 - about_height - len(column), focused)
             for topic, own_height in zip(column, heights, strict=True):
                 self._panes[topic].draw(own_width, own_height, self._if_empty(topic))
-        self.query_one(".title", Static).update(self._title(), layout=False)
+        self._write(".title", self._title())
         self._describe()
 
     def _if_empty(self, topic: Topic) -> str:
@@ -278,7 +280,12 @@ class HomeScreen(HomeActions):
             about = about_host(selected)
         else:
             about = Text(WELCOME if facts.recipes == [] else "")
-        self.query_one("#about", Static).update(about, layout=False)
+        self._write("#about", about)
+
+    def _write(self, selector: str, content: Text) -> None:
+        if self._written.get(selector) != content:
+            self._written[selector] = content
+            self.query_one(selector, Static).update(content, layout=False)
 
     def _selected(self) -> RecipeEntry | Listed | LocalPatch | WatchedHost | None:
         facts, topic = self._facts, self._topic
