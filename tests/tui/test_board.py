@@ -171,6 +171,7 @@ def test_a_real_terminal_is_notified_and_shows_the_output_and_a_shell(project):
     test = CHECK.replace("    assert", "    print('said', shapes.area(2, 5))\n    assert")
     recipe = project.with_bug({TEST_FILE: test}).recipe(top='title = "A\\u0007\\u001b]0;title"')
     env = project.env | {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "50"}
+    env["HOME"] = str(project.root)  # the shell reads .bashrc
     with contextlib.closing(
         pexpect.spawn(
             CONSOLE,
