@@ -44,7 +44,7 @@ class FoundRecipe(NamedTuple):
 
 def find_recipes(folder: Path) -> list[FoundRecipe]:
     found = []
-    files = [path for path in _toml_files(folder, is_quick=True) if path.name not in _OTHER_FILES]
+    files = list(_toml_files(folder, is_quick=True))
     recipes = set(filter(_looks_like_recipe, files))
     folders = {path.parent for path in recipes}
     for path in files:
@@ -67,7 +67,7 @@ def recipes_to_run(targets: list[Path]) -> tuple[list[Path], list[Path]]:
         if not target.is_dir():
             recipes.append(target)
             continue
-        files = [path for path in _toml_files(target) if path.name not in _OTHER_FILES]
+        files = list(_toml_files(target))
         own = [path for path in files if _looks_like_recipe(path) or _may_be_recipe(path)]
         if not own:
             raise ConsoleError(f"{target} holds no recipe. `console init` drafts one.")
@@ -106,8 +106,9 @@ def _toml_files(folder: Path, is_quick: bool = False) -> Iterator[Path]:
             if not (name.startswith(".") or name in _SKIPPED)
             and not (name in _OWN_DATA and os.path.realpath(f"{parent}/{name}") in own_data)
         )
-        names = [name for name in sorted(files) if name.lower().endswith(".toml")]
-        yield from (Path(parent, name) for name in names if not name.startswith(("._", ".#")))
+        for name in sorted(set(files) - _OTHER_FILES):
+            if name.lower().endswith(".toml") and not name.startswith(("._", ".#")):
+                yield Path(parent, name)
 
 
 def _may_be_recipe(path: Path) -> bool:
@@ -121,7 +122,7 @@ def _may_be_recipe(path: Path) -> bool:
 
 
 def _looks_like_recipe(path: Path) -> bool:
-    if path.name in _OTHER_FILES or not path.is_file():
+    if not path.is_file():
         return False
     try:
         return bool(_SECTION.search(as_utf8(read_bytes(path, "recipe", MAX_FILE_SIZE))))

@@ -98,7 +98,7 @@ def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]
     new = by_trial(now.judgement.answers)
     for key, answer in new.items():
         yield from _changed_answer(old.get(key), answer)
-    asked = now.manifest.numbering or now.manifest.questions
+    asked = now.manifest.all_questions
     for key, answer in by_trial(earlier[0].judgement.answers if earlier else []).items():
         was_left_out = {"--item", "--patch"} & {*now.manifest.other_flags} or now.manifest.left_out
         if key not in new and not (was_left_out and key.question in asked):

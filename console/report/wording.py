@@ -74,9 +74,12 @@ def _only_sweeps_a_patch(state: RunState) -> bool:
     return is_swept and not any(KINDS[kind].is_about_a_bug for kind in kinds)
 
 
+def changed_lines(files: list[FileChange]) -> str:
+    return f"+{sum(file.added for file in files)} −{sum(file.removed for file in files)}"
+
+
 def describe_size(files: list[FileChange]) -> str:
-    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
-    return f"{counted(len(files), 'file')}, +{added} −{removed}"
+    return f"{counted(len(files), 'file')}, {changed_lines(files)}"
 
 
 def describe_device(device: Device) -> str:

@@ -11,7 +11,7 @@ from console.report.markdown.cells import patch_cell
 from console.report.markdown.escape import block, code, folded, name, prose, table
 from console.report.markdown.limits import Limits
 from console.report.repeating import plain_commands, portable_recipe
-from console.report.wording import describe_device, describe_size
+from console.report.wording import changed_lines, describe_device, describe_size
 from console.run.store.state import JobState, RunState
 
 MAX_FILES = 50
@@ -136,7 +136,7 @@ def _files(patches: list[Patch], limits: Limits) -> str:
 
 
 def _cells_of_file(file: FileChange) -> list[str]:
-    return [code(file.path), "test" if file.is_test else "code", f"+{file.added} −{file.removed}"]
+    return [code(file.path), "test" if file.is_test else "code", changed_lines([file])]
 
 
 def _cells_of_hunk(hunk: HunkAnswer) -> list[str]:

@@ -24,7 +24,7 @@ class Review(NamedTuple):
 
 def item_names(run: StoredRun) -> list[str]:
     """All of the recipe's items, in the order that gives each its number."""
-    keys = map(split_question_key, run.manifest.numbering or run.manifest.questions)
+    keys = map(split_question_key, run.manifest.all_questions)
     return [name for kind, name in keys if kind == Item.name]
 
 

@@ -69,6 +69,11 @@ class Manifest(NamedTuple):
     triggers: dict[str, str] = {}  # a hash of each one's patch, by its file as the recipe names it
 
     @property
+    def all_questions(self) -> list[str]:
+        """The recipe's, also those that this run left out."""
+        return self.numbering or self.questions
+
+    @property
     def other_flags(self) -> list[str]:
         """Those with which the run may differ from one of its recipe as that is written."""
         options = self.options
@@ -92,7 +97,7 @@ class Manifest(NamedTuple):
             return short_hashes(plain(self.title))
         if len(self.patches) == 1 and self.patches[0].subject:
             return plain(self.patches[0].subject)
-        names = [split_question_key(key) for key in self.numbering or self.questions]
+        names = [split_question_key(key) for key in self.all_questions]
         kind, first = names[0]
         more = sum(other == kind for other, _ in names) - 1
         return one_line(plain(name_in_file(first) or first)) + (f" and {more} more" if more else "")
@@ -214,7 +219,7 @@ class StoredRun:
         return Unfinished.DETACHED
 
     @property
-    def has_ended(self) -> bool:
+    def is_over(self) -> bool:
         return all(job.contact().is_over for job in self.jobs())
 
     def host_names(self) -> list[str]:

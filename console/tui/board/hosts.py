@@ -94,26 +94,20 @@ def host_rows(hosts: dict[str, WatchedHost], facts: Facts) -> list[PaneRow]:
     rows = []
     for name, watched in sorted(hosts.items(), key=lambda pair: pair[0] == "local"):
         colour, state = _state_of(watched)
-        working, waiting = watched.jobs(facts, waiting=False), watched.jobs(facts, waiting=True)
-        counts = [
-            f"{len(jobs)} {word}"
-            for jobs, word in ((working, "at work"), (waiting, "waiting"))
-            if jobs
-        ]
-        summary = look.line(state, "dim") + look.line(
-            "".join(f" · {one}" for one in counts), "not dim"
-        )
+        by_word = {
+            word: jobs
+            for word, waiting in (("at work", False), ("waiting", True))
+            if (jobs := watched.jobs(facts, waiting))
+        }
+        counts = "".join(f" · {len(jobs)} {word}" for word, jobs in by_word.items())
+        summary = look.line(state, "dim") + look.line(counts, "not dim")
         rows.append(PaneRow((name, ""), [look.badge(colour, name), summary]))
         details = []
         for device in watched.found.devices if watched.found else []:
             run = _run_of(device.holder, facts)
             use = use_of(device._replace(holder=_name_of(run)) if run else device)
             details.append((f"GPU {device.number}", f"{device.model}: {use}"))
-        details += [
-            (word, ", ".join(jobs))
-            for jobs, word in ((working, "at work"), (waiting, "waiting"))
-            if jobs
-        ]
+        details += [(word, ", ".join(jobs)) for word, jobs in by_word.items()]
         for number, (what, says) in enumerate(details):
             cells = [look.line(f"    {what}", "dim"), look.line(says)]
             rows.append(PaneRow((name, str(number)), cells, is_detail=True))

@@ -11,6 +11,7 @@ from console.model.job import split_question_key
 from console.model.vocabulary import Colour, MeasureOutcome, Outcome
 from console.report.history_text import when
 from console.report.views.board import RecipeEntry, age, short_names
+from console.report.wording import changed_lines
 from console.run.store.index.listing import Listed
 from console.run.store.index.proofs import Proof
 from console.trees.change_ids import STACKED
@@ -237,8 +238,7 @@ def _proof_cell(patch: LocalPatch, facts: Facts) -> Text:
 
 
 def _size(patch: LocalPatch) -> Text:
-    added, removed = sum(f.added for f in patch.files), sum(f.removed for f in patch.files)
-    return Text(f"+{added} −{removed}") if patch.files else _dim("–")
+    return Text(changed_lines(patch.files)) if patch.files else _dim("–")
 
 
 def patch_rows(facts: Facts) -> list[PaneRow]:
@@ -270,5 +270,5 @@ def about_patch(patch: LocalPatch, facts: Facts) -> Text:
             look.badge(proof.colour, f"{_word_for(proof)} on {proof.host}")
             + look.line(f"  {when(run.created)}, base {run.base[:10]}, run {run.id}")
         )
-    lines += [_dim(f"{file.path} +{file.added} −{file.removed}") for file in patch.files[:30]]
+    lines += [_dim(f"{file.path} {changed_lines([file])}") for file in patch.files[:30]]
     return Text("\n").join(lines)

@@ -173,7 +173,7 @@ def listed(run: StoredRun) -> Listed:
         hosts=hosts,
         patches={patch.name: run.change_of(patch) for patch in manifest.patches},
         questions=manifest.questions,
-        all_questions=manifest.numbering or manifest.questions,
+        all_questions=manifest.all_questions,
         other_flags=manifest.other_flags,
         has_fetched=manifest.options.fetch,
         status=status,

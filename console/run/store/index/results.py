@@ -61,7 +61,7 @@ def judge_lacking(
     for run in lacking:
         judged = None
         with contextlib.suppress(ConsoleError):
-            if run.status != Unfinished.DAMAGED and (stored := StoredRun(run.path)).has_ended:
+            if run.status != Unfinished.DAMAGED and (stored := StoredRun(run.path)).is_over:
                 judged = _judged(RunState(stored))
         if judged is None:
             left_out.append(run)
