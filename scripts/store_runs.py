@@ -150,6 +150,26 @@ def experiments(maker: Maker) -> None:
     maker.keep(project)
 
 
+def two_hosts(maker: Maker) -> None:
+    """A fix that slows another test, with a sweep, a check, reach and a measure."""
+    test = CHECK + "\ndef test_wait():\n    shapes.wait()\n"
+    wait = "def wait():\n    import time\n    time.sleep({})\n"
+    bench = "import shapes\nprint('area:', 100 - 5 * shapes.area(2, 5), 'us')\n"
+    project = maker.project("two-hosts").with_bug(
+        {TEST_FILE: test, "shapes.py": BROKEN + wait.format(0), "bench.py": bench},
+        fix={"shapes.py": MENDED + wait.format(1.5) + "def unused():\n    return 1\n"},
+    )
+    body = f"""{FIX}{item(runs=3)}
+        [[sweep]]
+        [[check]]\ncommand = "grep -q area shapes.py"
+        [[measure]]\ncommand = "$CONSOLE_PYTHON bench.py"\nbenchmark_files = ["bench.py"]
+        pattern = '(?P<case>\\S+): (?P<value>\\d+) (?P<unit>us)'
+        """
+    recipe = project.recipe(body, top="reach = true", hosts={"first": "", "second": ""})
+    maker.call(project, "run", recipe)
+    maker.keep(project)
+
+
 def cancelled(maker: Maker) -> None:
     project = maker.project("cancelled")
     hanging = "import memo, time\ndef test_area():\n    memo.count('began'); time.sleep(600)\n"
@@ -171,6 +191,7 @@ def main(console: str, target: str) -> None:
             review,
             obstacles,
             experiments,
+            two_hosts,
             cancelled,
         ):
             make(maker)

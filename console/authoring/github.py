@@ -74,16 +74,14 @@ def read_issue(issue: Issue) -> tuple[str, str]:
 def post_summary(issue: Issue, markdown: str, *, title: str, recipe: str) -> str:
     """Creates the user's one comment for this recipe, or updates it. Returns its address."""
     mark = f"{_MARK_START} {digest(title, recipe)} -->"
-    mark_of_first_release = f"{_MARK_START} {digest(title)} -->"
     user = _user(issue)
     own = [comment for comment in _comments(issue) if _is_by(comment["user"], user)]
     method = "POST"
     path = f"{_issues_path(issue)}/{issue.number}/comments"
-    for ending in (mark_of_first_release, mark):
-        for comment in own:
-            if (comment.get("body") or "").rstrip().endswith(ending):
-                method = "PATCH"
-                path = f"{_issues_path(issue)}/comments/{comment['id']}"
+    for comment in own:
+        if (comment.get("body") or "").rstrip().endswith(mark):
+            method = "PATCH"
+            path = f"{_issues_path(issue)}/comments/{comment['id']}"
     posted = _api(issue, path, "--method", method, body=f"{markdown}\n{mark}\n")
     return str(posted[0].get("html_url", issue.url))
 

@@ -50,7 +50,7 @@ def is_plain_word(value: str) -> bool:
 
 
 def may_name_a_mask(name: str) -> bool:
-    """Release 0.1.0 also masked variables that name a place."""
+    """A stored run may also have masks for variables that name a place."""
     return name.startswith(URL_LOGIN) or bool(re.search(f"{_SURELY}|{_IN_VARIABLES}", _words(name)))
 
 

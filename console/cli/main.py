@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from console import VERSION
 from console.base.exit_codes import ExitCode
 from console.cli import authoring, no_recipe, past, results, running, upkeep
 from console.cli.streams import guard_streams, output_failure
@@ -16,7 +17,7 @@ MAX_OPEN_FILES = 1024  # `select` takes no higher descriptor
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="patch-console")
+@click.version_option(VERSION)
 @click.pass_context
 def console(context: click.Context) -> None:
     """Prove that a patch fixes a bug: run its tests without and with it, on your GPU hosts.

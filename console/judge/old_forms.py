@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..model.error_texts import error_type
 from ..model.test_ids import file_of, parse_id
-from ..model.vocabulary import Bucket, Side, Status
+from ..model.vocabulary import Bucket, Experiment, Side, Status
 from .chance import ENOUGH_RUNS
 from .run_request import USUAL, Method
 from .tally import Tally, tally
@@ -50,6 +50,10 @@ class OldForms:
         is_enabled = base.status is Status.SKIPPED
         if base.status is Status.MISSING or (is_enabled and is_gone):
             return None
+        if not evidence.job.has_experiment(Experiment.OLD_FORMS):
+            # An edit goes unjudged. A removal is still in doubt until a run shows it harmless.
+            known = evidence.tally(self.side, test)
+            return known if is_gone and base.passed and not known.passed else None
         method = UNSKIPPED if is_enabled else USUAL
         old = self._on_new_code(test, method)
         if old is None or old.passed:

@@ -10,7 +10,7 @@ from ..base.text import short_hashes
 from ..model.events import Result
 from ..model.job import Job, Trial
 from ..model.test_ids import with_other_last_parameter
-from ..model.vocabulary import FAILURES, Bucket, Reason, Side, Status
+from ..model.vocabulary import FAILURES, Bucket, Experiment, Reason, Side, Status
 from .chance import next_runs, rules_out_chance
 from .hangs import with_limits
 from .job_evidence import JobEvidence, SideResults
@@ -95,7 +95,7 @@ class TrialEvidence:
     @functools.cached_property
     def new_forms(self) -> dict[str, str]:
         """By old id. The last parameter is as a rule the expected value, and is part of the id."""
-        if not self.has_side(Side.CONTROL) or self.job.has_first_rules:
+        if not (self.has_side(Side.CONTROL) and self.job.has_experiment(Experiment.OLD_FORMS)):
             return {}
         old, new = self.results(Side.BASE).tests, self.results(Side.PATCHED).tests
         return with_other_last_parameter(old, new)
@@ -183,12 +183,13 @@ class TrialEvidence:
     def require_significance(self, test: str, first: AnySide, second: AnySide) -> None:
         """Requires more runs if one side is mixed, the other clean, and chance could explain it."""
         one, other = self.tally(first, test), self.tally(second, test)
+        evens_runs = self.job.has_experiment(Experiment.EVEN_RUNS)
         for failing, clean in ((one, other), (other, one)):
             if not (failing.failed and clean.passed):
                 continue
             # Stopping with one side ahead would be one more look, and one more try for chance.
             is_midway = failing.status is Status.FLAKY and failing.runs < clean.runs
-            if not rules_out_chance(failing, clean) or (is_midway and not self.job.has_first_rules):
+            if not rules_out_chance(failing, clean) or (is_midway and evens_runs):
                 self.require_more_runs(test, first, second)
 
     def _has_failed(self, side: AnySide) -> bool:
@@ -196,7 +197,7 @@ class TrialEvidence:
 
     def _tests_do_not_build(self, side: AnySide) -> bool:
         """Compiled tests may need the other side's code, as a Python test may need it to import."""
-        if not self.job_evidence.failed_trees or self.job.has_first_rules:
+        if not (self.job_evidence.failed_trees and self.job.has_experiment(Experiment.OLD_FORMS)):
             return False
         failed = self.job_evidence.failed_trees.get(self.tree(side))
         is_a_blend = side in (Side.CONTROL, Side.ORIGINAL)

@@ -8,14 +8,14 @@ from __future__ import annotations
 from ..model.file_kinds import is_test_module
 from ..model.job import EditedTree, Job, Patch, Trial
 from ..model.test_ids import file_of
-from ..model.vocabulary import Side
+from ..model.vocabulary import Experiment, Side
 from .job_evidence import JobEvidence
 
 
 def find_yardsticks(job: Job, trial: Trial, job_evidence: JobEvidence) -> list[str]:
     """Data files that only test code opens, and test modules that `test_files` leaves out."""
     patch = job.patch(trial.patch)
-    if patch is None or job.has_first_rules or not trial.sides:
+    if patch is None or not (trial.sides and job.has_experiment(Experiment.YARDSTICK)):
         return []
     if not job_evidence.side(trial.question, trial.sides[Side.PATCHED]).is_collected:
         return []

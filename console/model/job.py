@@ -5,11 +5,7 @@ from typing import Any, Literal, NamedTuple, Optional
 
 from ..base.codec import stored
 from .file_kinds import is_compiled, is_data
-from .vocabulary import Isolation, Reason, Sanitizer, Side
-
-# A job is always judged by the rules that it was made under, since newer ones may want evidence
-# that it never gathered. Version 1 is release 0.1.0's. Version 3 times a sweep's slow tests.
-RULES = 3
+from .vocabulary import Experiment, Isolation, Reason, Sanitizer, Side
 
 
 @stored(
@@ -355,7 +351,7 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "rules seed tags ticket behind",
+    "experiments seed tags ticket behind",
     questions="units",
     fixed_items="targets",
 )
@@ -375,19 +371,14 @@ class Job(NamedTuple):
     own_tests: list[str] = []  # files that items run, which are tests wherever they lie
     shard: int = 0
     reuse: Optional[Reuse] = None
-    rules: int = 1  # see RULES
+    experiments: list[str] = []  # those that it was planned with, each an Experiment
     seed: int = 0  # for plugins that shuffle the tests
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history
     ticket: str = ""  # in a batch: the lowest ticket gets the next turn on the host
     behind: str = ""  # the run whose job is just ahead of it there
 
-    @property
-    def has_first_rules(self) -> bool:
-        return self.rules == 1
-
-    @property
-    def times_slow_tests(self) -> bool:
-        return self.rules >= 3
+    def has_experiment(self, experiment: Experiment) -> bool:
+        return experiment in self.experiments
 
     @property
     def is_explanation(self) -> bool:

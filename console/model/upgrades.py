@@ -1,8 +1,4 @@
-"""Completes the events that release 0.1.0 stored, as they are read.
-
-That release kept three facts only inside sentences. Those sentences lie on users' disks and cannot
-change, so this is the one place that may read a fact out of one.
-"""
+"""Completes the jobs and events that earlier releases stored, as they are read."""
 
 from __future__ import annotations
 
@@ -11,8 +7,22 @@ from typing import Any
 
 from .error_texts import is_import_error
 
+# Spelt out, since this list must not grow with `Experiment`.
+_EXPERIMENTS_OF_FORMAT_2 = [
+    *("confirm", "even_runs", "old_forms", "watch"),
+    *("uncompilable", "yardstick", "other_failures", "slowdowns"),
+]
+
+
+def upgrade_job(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 has a number, `rules`, in place of the experiments. Format 1 made none."""
+    if "rules" in data:
+        return {**data, "experiments": _EXPERIMENTS_OF_FORMAT_2}
+    return data
+
 
 def upgrade_event(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept three facts only inside sentences. No other code may read a sentence."""
     name = data["event"]
     if name == "Launched" and "slot" not in data:
         with_slot = re.fullmatch(r"(.*) #(\d+)", data["label"], re.DOTALL)

@@ -52,6 +52,19 @@ class Bucket(StrEnum):
     TIMED = "timed"  # a sweep's slow test, once more with warm caches
 
 
+class Experiment(StrEnum):
+    """What a job may do beyond its first runs. A rule abstains if the job does not list its own."""
+
+    CONFIRM = "confirm"  # the before side comes last too
+    EVEN_RUNS = "even_runs"  # sides are compared only once both have had as many runs
+    OLD_FORMS = "old_forms"  # tests that a patch edits, moves or enables meet the other side's code
+    WATCH = "watch"  # the check that failed is made again
+    UNCOMPILABLE = "uncompilable"  # with no build, a changed source is spoilt for one run
+    YARDSTICK = "yardstick"  # a data file that only tests open gets the sides of a test file
+    OTHER_FAILURES = "other_failures"  # a sweep compares the failures that both sides have
+    SLOWDOWNS = "slowdowns"  # a sweep times its slow tests again
+
+
 class Colour(StrEnum):
     """How a result counts towards the exit code."""
 

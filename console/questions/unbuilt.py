@@ -10,7 +10,7 @@ from ..judge.tally import Tally
 from ..judge.trial_evidence import ExtraSide, Obstacle, TrialEvidence
 from ..model.error_texts import error_shape
 from ..model.job import EditedTree, split_question_key
-from ..model.vocabulary import Reason, Side, Status
+from ..model.vocabulary import Experiment, Reason, Side, Status
 
 _KINDS = ("item", "sweep")
 MAX_TESTS_TRIED_AGAIN = 10
@@ -19,7 +19,7 @@ MAX_TESTS_TRIED_AGAIN = 10
 def unbuilt_sources(evidence: TrialEvidence) -> list[str]:
     """Those that no item or sweep of the patch compiles. Empty while runs are lacking."""
     job, patch = evidence.job, evidence.patch
-    if patch is None or job.host.build or job.has_first_rules:
+    if patch is None or job.host.build or not job.has_experiment(Experiment.UNCOMPILABLE):
         return []
     unbuilt = sources = patch.compiled_sources
     if not (sources and _telling_tests(evidence)):

@@ -12,6 +12,7 @@ from console.report.loaded_modules import loaded_modules
 from console.report.next_steps import next_step
 from console.report.platform import frameworks_of
 from console.run.store.review import Review, reviews_of
+from console.run.store.runs import Brief
 from console.run.store.state import RunState
 
 FORMAT = 1
@@ -34,6 +35,7 @@ def summary_json(state: RunState) -> Json:
         "issue": manifest.issue or None,
         "status": state.colour,
         "exit_code": state.exit_code,
+        "recorded": _recorded(state.recorded),
         "base": manifest.base,
         "base_patches": manifest.base_patches,
         "patches": [_patch(patch) for patch in manifest.patches],
@@ -48,6 +50,12 @@ def summary_json(state: RunState) -> Json:
         "command": manifest.command,
         "batch": manifest.batch or None,
     }
+
+
+def _recorded(brief: Brief | None) -> Json | None:
+    if brief is None:
+        return None
+    return {"status": brief.status, "exit_code": brief.exit_code, "outcomes": brief.outcomes}
 
 
 def _answer(state: RunState, answer: Answer) -> Json:

@@ -8,7 +8,7 @@ from console.judge.answer import Json
 from console.model.job import Job, Patch, Question, Trial
 from console.model.vocabulary import Colour, Side
 from console.questions.table import kind_of
-from console.run.planning.experiments import further_experiments
+from console.run.planning.extra_steps import extra_steps
 from console.run.planning.plan import Plan
 from console.trees.settings import PROJECT_FILE
 
@@ -44,7 +44,7 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
         lines.append(PlanLine(heading="host", text=f" {job.host.name}{shard}: {builds}"))
         for trial in job.trials:
             lines.append(_trial_line(trial, job.question(trial.question)))
-            lines += [PlanLine(text=f"    {one.text}") for one in further_experiments(job, trial)]
+            lines += [PlanLine(text=f"    {one.text}") for one in extra_steps(job, trial)]
         lines += _warnings(job)
     lines += [PlanLine(text=f"note: {notice}") for notice in manifest.notices]
     mask = plan.secrets.mask
@@ -118,9 +118,7 @@ def plan_json(plan: Plan) -> Json:
                 "patch": t.patch,
                 "sides": t.sides,
                 "reason": t.problem,
-                "experiments": [
-                    {"name": e.name, "runs": e.runs} for e in further_experiments(job, t)
-                ],
+                "experiments": [{"name": e.name, "runs": e.runs} for e in extra_steps(job, t)],
             }
             for t in job.trials
         ]

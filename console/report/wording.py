@@ -50,6 +50,13 @@ def overview(state: RunState) -> str:
 def on_scope(state: RunState) -> list[str]:
     """How far the verdict goes. Names stand in backticks."""
     sentences = on_reach(state)
+    if recorded := state.recorded:
+        outcomes = f" ({recorded.in_words})" if recorded.outcomes else ""
+        sentences.insert(
+            0,
+            f"This run was recorded as {recorded.status}{outcomes}. "
+            "The verdict above reads the same evidence by today's rules.",
+        )
     if state.colour is Colour.GREEN and _only_sweeps_a_patch(state):
         scope = "This shows no regression in the tests that ran, not a fix."
         sentences.insert(0, f"{scope} {_how_to_show_a_fix(state)}")

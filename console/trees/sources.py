@@ -88,7 +88,7 @@ def is_store(folder: Path) -> bool:
         return False
     if (folder / STORE_MARK).is_file() or (folder / "console.lock").is_file():
         return True
-    try:  # release 0.1.0 left no mark, but the name is a hash of the repository that it borrows
+    try:  # with no mark, its name tells: it is a hash of the repository that it borrows
         borrowed = Path(os.fsdecode((folder / "info/alternates").read_bytes().rstrip(b"\n")))
     except OSError:
         return False

@@ -6,7 +6,6 @@ import sys
 import pytest
 import tomli
 
-from console.base.files import digest
 from tests.support import gpus
 from tests.support.project import AREA
 
@@ -74,16 +73,7 @@ def test_each_recipe_keeps_one_comment(project, comments, token):
     assert "> Second." in posted and "[o/r#5](https://github.com/o/r/issues/5)" in posted
 
 
-def test_a_comment_of_the_first_release_is_updated(project, comments):
-    old = {"id": 0, "user": {"login": "me"}, "body": f"<!-- patch-console: {digest('recipe')} -->"}
-    comments.write_text(json.dumps([old]))
-    project.with_bug().run(top='issue = "o/r#5"')
-    assert post(project) == "github.com#0"
-
-
 def test_an_issue_that_names_no_site_is_on_the_remotes(project, comments):
     project.with_bug().run(top="issue = 5")
     project.git("remote", "add", "origin", "git@git.example.org:o/r.git")
     assert post(project).startswith("git.example.org#")
-    project.git("remote", "set-url", "origin", "git@github-work:o/r.git")
-    assert post(project).startswith("github.com#")

@@ -13,8 +13,8 @@ DATA = Path(__file__).parents[1] / "data"
 BUNDLES = sorted(DATA.glob("format-*/*.zip"))
 
 
-def test_every_format_has_its_runs():
-    assert {bundle.parent.name for bundle in BUNDLES} == {f"format-{n + 1}" for n in range(FORMAT)}
+def test_every_released_format_has_its_runs():
+    assert {bundle.parent.name for bundle in BUNDLES} == {f"format-{n}" for n in range(1, FORMAT)}
 
 
 @pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -87,11 +87,11 @@ def test_a_test_that_still_fails_is_not_worth_another_build():
     assert turns(job, lambda run: "failed")[1] == ["base"] * 2 + ["patched"] * 3
 
 
-def test_a_job_of_the_first_rules_asks_for_nothing_new():
+def test_a_job_that_lists_no_experiment_makes_none():
     def draw(run):
         return AT_A_CHECK if run.tree == "base" else "passed"
 
-    job = job_for()._replace(rules=1)
+    job = job_for()._replace(experiments=[])
     assert turns(job, draw) == ("FIXED", ["base"] * 3 + ["patched"] * 3)
 
 

@@ -38,6 +38,6 @@ def test_an_edited_test_is_compared_in_its_new_form(control, colour):
     assert swept({side: (ms, ms) for side, ms in times.items()}, job).colour == colour
 
 
-def test_a_run_under_older_rules_keeps_its_verdict():
-    job = job_for(kind="sweep")._replace(rules=2)
+def test_a_job_without_the_experiment_times_nothing():
+    job = job_for(kind="sweep")._replace(experiments=[])
     assert swept({"base": (30, 30), "patched": (3000, 3000)}, job).colour == "green"

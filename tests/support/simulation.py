@@ -7,8 +7,8 @@ from console.judge.job_evidence import JobEvidence
 from console.judge.run_request import Method
 from console.judge.tally import needs_run
 from console.model import events as ev
-from console.model.job import RULES, FileChange, Host, Job, Patch, Question, Trial
-from console.model.vocabulary import Bucket, Side, Status
+from console.model.job import FileChange, Host, Job, Patch, Question, Trial
+from console.model.vocabulary import Bucket, Experiment, Side, Status
 from console.questions.judgement import judge_job
 
 TEST = "t.py::test"
@@ -41,7 +41,7 @@ def job_for(code=True, tests=False, kind="item", patched=True, **keys):
         questions=[question],
         patches=[Patch("fix", "", files=files)] if patched else [],
         trials=[trial],
-        rules=RULES,
+        experiments=list(Experiment),
     )
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from ...base.text import counted
 from ...judge.run_request import Method, RunRequest, Watch
 from ...judge.tally import Tally
-from ...model.vocabulary import Bucket, Side, Status
+from ...model.vocabulary import Bucket, Experiment, Side, Status
 from .evidence import ItemEvidence
 
 MAX_PLACES = 20
@@ -67,7 +67,9 @@ def _pairs(evidence: ItemEvidence) -> list[tuple[Side, Side]]:
     """Each side with the patch's code, and the side that has the same tests on the old code."""
     patch = evidence.patch
     # With `expect_after`, a run that counts as a pass ends in an error of its own.
-    if patch is None or evidence.job.has_first_rules or evidence.question.expect_after:
+    if patch is None or evidence.question.expect_after:
+        return []
+    if not evidence.job.has_experiment(Experiment.WATCH):
         return []
     if evidence.has_side(Side.ORIGINAL) and evidence.question.settings.get("fix_in_test"):
         return [(Side.PATCHED, Side.CONTROL)]  # the old test is said to be wrong

@@ -8,7 +8,7 @@ from ...judge.old_forms import OldForms
 from ...judge.tally import Tally, charged_with, is_failure, tally
 from ...judge.trial_evidence import AnySide, TrialEvidence
 from ...model.events import Result
-from ...model.vocabulary import Bucket, Side, Status
+from ...model.vocabulary import Bucket, Experiment, Side, Status
 
 BEFORE_SIDES = (Side.BASE, Side.CONTROL)
 
@@ -23,7 +23,7 @@ class ItemEvidence(TrialEvidence):
     @property
     def confirms(self) -> bool:
         """Whether a failure must show again after the patched side has run."""
-        if self.job.has_first_rules or not self.has_side(Side.PATCHED):
+        if not (self.job.has_experiment(Experiment.CONFIRM) and self.has_side(Side.PATCHED)):
             return False
         return self.question.asks_to_confirm(self.job.host)
 

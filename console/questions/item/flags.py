@@ -20,9 +20,8 @@ def flags_of(
     sides = [test.sides for test in tests]
     skipped = [_is_always_skipped(one) for one in sides]
     new_tests = [one.control for one in sides if one.control and one.base.status is Status.MISSING]
-    is_current = not circumstances.has_first_rules
-    is_caught = is_current and any(map(_is_new_and_catches_the_bug, tests))
-    is_unconfirmed = is_current and not circumstances.confirms
+    is_caught = any(map(_is_new_and_catches_the_bug, tests))
+    is_unconfirmed = not evidence.question.asks_to_confirm(evidence.job.host)
     raised = {
         Flag.PARTLY_SKIPPED: any(skipped) and not all(skipped),
         Flag.FAILURE_CHANGED: any(map(_fails_otherwise, sides)),
@@ -35,7 +34,7 @@ def flags_of(
         Flag.UNSKIPPED: evidence.question.unskip,
         Flag.FIX_IN_TEST: _rests_on_fix_in_test(evidence, tests),
         Flag.FEW_RUNS: verdict.outcome is not Outcome.PENDING and any(map(_has_few_runs, sides)),
-        Flag.ENABLED: is_current and any(test.is_enabled for test in tests),
+        Flag.ENABLED: circumstances.tries_old_forms and any(test.is_enabled for test in tests),
         Flag.UNEXPECTED_SUCCESS: any(map(_newly_fails_pytest, sides)),
         Flag.DIES_AT_EXIT: any(one.patched and one.patched.fails_only_at_exit for one in sides),
         Flag.SHARED_STATE: _shares_files(evidence),

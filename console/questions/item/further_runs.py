@@ -7,7 +7,7 @@ from ...judge.old_forms import UNSKIPPED
 from ...judge.run_request import RunRequest
 from ...judge.tally import is_failure
 from ...judge.trial_evidence import TrialEvidence
-from ...model.vocabulary import PASSES, PROCESS_DEATHS, Isolation, Side, Status
+from ...model.vocabulary import PASSES, PROCESS_DEATHS, Experiment, Isolation, Side, Status
 from .checks_made import require_watch, with_watches
 from .confirmation import all_runs, require_before_again, require_skip_again
 from .evidence import ItemEvidence
@@ -69,7 +69,7 @@ def _require_original(evidence: TrialEvidence, test: JudgedTest) -> None:
         runs = max(runs, after.runs)
     evidence.require(Side.ORIGINAL, test.id, runs)
     is_xfailed = evidence.tally(Side.ORIGINAL, test.id).status is Status.XFAILED
-    if is_xfailed and after.passed and not evidence.job.has_first_rules:
+    if is_xfailed and after.passed and evidence.job.has_experiment(Experiment.OLD_FORMS):
         evidence.require(Side.ORIGINAL, test.id, runs, UNSKIPPED)  # it may call `pytest.xfail`
 
 

@@ -38,7 +38,6 @@ class HunkAnswer(NamedTuple):
     verdict: HunkVerdict
     needed_by: list[str]  # tests
     requests: list[RunRequest]
-    is_of_one_host: bool = False  # the first rules gave each host its own answer
 
     @property
     def headline(self) -> str:
@@ -90,20 +89,16 @@ def judge_hunk(job: Job, job_evidence: JobEvidence, ablation: Ablation) -> HunkA
         verdict=verdict,
         needed_by=needed_by,
         requests=requests,
-        is_of_one_host=job.has_first_rules,
     )
 
 
 def join_hosts(hunks: list[HunkAnswer]) -> list[HunkAnswer]:
     """One answer for each hunk. It is needless only if no host's tests need it."""
-    alike: dict[tuple[str | None, ...], list[HunkAnswer]] = {}
+    alike: dict[tuple[str, ...], list[HunkAnswer]] = {}
     for hunk in hunks:
-        host = hunk.host if hunk.is_of_one_host else None
-        alike.setdefault((hunk.patch, hunk.path, hunk.header, host), []).append(hunk)
+        alike.setdefault((hunk.patch, hunk.path, hunk.header), []).append(hunk)
     joined = []
-    for (*which, host), answers in alike.items():
-        if host is not None and (*which, None) in alike:  # it has been explained again
-            continue
+    for answers in alike.values():
         lead = min(answers, key=lambda answer: _PRECEDENCE.index(answer.verdict))
         needed_by = dict.fromkeys(test for answer in answers for test in answer.needed_by)
         requests = [request for answer in answers for request in answer.requests]

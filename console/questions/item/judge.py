@@ -7,7 +7,16 @@ from ...judge.sanitized import on_sanitizer
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
-from ...model.vocabulary import Bucket, Flag, Outcome, Reason, Reproduction, Side, Status
+from ...model.vocabulary import (
+    Bucket,
+    Experiment,
+    Flag,
+    Outcome,
+    Reason,
+    Reproduction,
+    Side,
+    Status,
+)
 from ..unbuilt import not_built, unbuilt_sources
 from . import confirmation
 from .answer import ItemAnswer
@@ -54,7 +63,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
     if has_first_runs and not (unbuilt or evidence.is_waiting):
         confirmation.require_held_runs(evidence, tests)
         tests = [_judge_test(evidence, test, circumstances) for test in tests]
-        if not evidence.job.has_first_rules:
+        if circumstances.tries_old_forms:
             moved = Verdict(Outcome.REMOVED)
             tests = [t.with_verdict(moved) if has_moved(t, tests) else t for t in tests]
         if not evidence.is_waiting:
@@ -70,7 +79,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
     elif evidence.is_waiting:
         verdict = PENDING
     else:
-        verdict = _most_telling(tests, circumstances)
+        verdict = _most_telling(tests)
 
     wedges = [wedge for side in first_sides for wedge in evidence.results(side).wedges.values()]
     known_obstacle = obstacle or evidence.obstacle  # a failed build's output is shown at once
@@ -99,15 +108,13 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
 
 def _circumstances(evidence: ItemEvidence, bug_shows: bool) -> Circumstances:
     patch, job = evidence.patch, evidence.job
-    is_unbuilt = bool(patch and patch.changes_compiled and not job.host.build)
     return Circumstances(
         changes_code=bool(patch and patch.changes_code),
         changes_tests=bool(patch and patch.changes_tests),
-        is_unbuilt=is_unbuilt and job.has_first_rules,  # `unbuilt.py` now finds out
         expect_is_unseen=evidence.question.expects_an_error and not bug_shows,
         is_triggered=bool(evidence.question.trigger),
         confirms=evidence.confirms,
-        has_first_rules=job.has_first_rules,
+        tries_old_forms=job.has_experiment(Experiment.OLD_FORMS),
     )
 
 
@@ -138,7 +145,7 @@ def _judge_test(
 def _needs_its_old_form(evidence: ItemEvidence, test: JudgedTest) -> bool:
     """That of a test which failed on the base runs whether or not it is edited."""
     patch, sides = evidence.patch, test.sides
-    if patch is None or evidence.job.has_first_rules or sides.base.failed:
+    if patch is None or sides.base.failed:
         return False
     if not sides.after_or_before.passed:
         return False
@@ -147,11 +154,11 @@ def _needs_its_old_form(evidence: ItemEvidence, test: JudgedTest) -> bool:
     return evidence.old_forms.may_be_edited(test.id)
 
 
-def _most_telling(tests: list[JudgedTest], circumstances: Circumstances) -> Verdict:
+def _most_telling(tests: list[JudgedTest]) -> Verdict:
     def precedence(test: JudgedTest) -> int:
         if test.reason is Reason.SKIPPED:
             return _PRECEDENCE.index(Reason.SKIPPED)
-        if test.is_enabled and not circumstances.has_first_rules:
+        if test.is_enabled:
             return _PRECEDENCE.index(Flag.ENABLED)
         return _PRECEDENCE.index(test.outcome)
 

@@ -32,11 +32,10 @@ class Circumstances(NamedTuple):
 
     changes_code: bool = True
     changes_tests: bool = False
-    is_unbuilt: bool = False  # the patch changes compiled sources and nothing builds them
     expect_is_unseen: bool = False  # the item has `expect`, and none of its tests showed it
     is_triggered: bool = False
     confirms: bool = False  # a failure must show again after the patched side
-    has_first_rules: bool = False
+    tries_old_forms: bool = True  # without that, a test that is enabled or moved shows nothing
 
 
 class Sides(NamedTuple):
@@ -132,7 +131,7 @@ def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
     old_form = _old_test_on_new_code(sides, circumstances)
     if is_removed and old_form.passed:
         return Verdict(Outcome.REMOVED)
-    if is_removed and old_form.failed and not circumstances.has_first_rules:
+    if is_removed and old_form.failed:
         return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
     if before.ran and after.status in _WAYS_TO_HIDE_A_TEST:
         return Verdict(Outcome.NOT_FIXED, _WAYS_TO_HIDE_A_TEST[after.status])
@@ -142,7 +141,7 @@ def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
         return _did_not_run(after)
 
     is_new = before.status in (Status.MISSING, Status.SKIPPED) and circumstances.changes_tests
-    is_enabled = sides.is_enabled and not circumstances.has_first_rules
+    is_enabled = sides.is_enabled and circumstances.tries_old_forms
     if not (before.ran or is_new or is_enabled):
         return _did_not_run(before)
     if sides.untriggered and not sides.untriggered.passed:
@@ -173,8 +172,6 @@ def _did_not_run(side: Tally) -> Verdict:
 def _fails_after(before: Tally, after: Tally, circumstances: Circumstances) -> Verdict:
     if circumstances.is_triggered and after.failed and not after.shows_expect:
         return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
-    if before.failed and after.failed and circumstances.is_unbuilt:
-        return Verdict(Outcome.UNVERIFIED, Reason.NOT_BUILT)
     if after.fails_only_at_exit and not rules_out_chance(after, before):
         return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
     if not before.passed:

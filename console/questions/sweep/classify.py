@@ -13,7 +13,7 @@ from ...model.error_texts import error_kind, error_shape
 from ...model.events import Result
 from ...model.job import split_question_key
 from ...model.test_ids import file_of, name_in_file, without_group
-from ...model.vocabulary import PASSES, Colour, Side, Status, SweepClass
+from ...model.vocabulary import PASSES, Colour, Experiment, Side, Status, SweepClass
 from ..item import Item
 from .deaths import last_before_deaths, with_its_death, with_only_its_death
 from .novelty import Novelty, find_novelty
@@ -45,7 +45,7 @@ class Classifier:
 
     def __init__(self, evidence: TrialEvidence, old_forms: SweptOldForms) -> None:
         self._evidence = evidence
-        self._has_first_rules = evidence.job.has_first_rules
+        self._compares_failures = evidence.job.has_experiment(Experiment.OTHER_FAILURES)
         self._base = evidence.results(Side.BASE)
         self._patched = evidence.results(Side.PATCHED)
         self._unstable_globs: list[str] = evidence.question.settings.get("unstable", [])
@@ -79,7 +79,7 @@ class Classifier:
         if not self._evidence.has_side(Side.PATCHED):
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
-        self._moved = {} if self._has_first_rules else _moved_failures(tallies)
+        self._moved = _moved_failures(tallies) if self._compares_failures else {}
         lenses = {one[0]: self._lens(*one) for one in tallies}
         suspects = {test: lens for test, lens in lenses.items() if lens}
         self._rechecks = Rechecks(self._evidence, suspects, self._last_before_a_death)
@@ -116,7 +116,7 @@ class Classifier:
             return with_only_its_death
         if before.passed:
             return as_it_is
-        if self._has_first_rules or not (_is_own_failure(before) and _is_own_failure(after)):
+        if not (self._compares_failures and _is_own_failure(before) and _is_own_failure(after)):
             return None
         if test in self._judged_by_items:  # which tell how it fails, and whether that counts
             return None
@@ -169,13 +169,11 @@ class Classifier:
         if test in self._novelties:
             return self._classify_other_failure(test, before, after)
         if before.status is Status.UNCOLLECTABLE:
-            is_same = error_shape(before.message or "") == error_shape(after.message or "")
-            if is_same or self._has_first_rules:
+            if error_shape(before.message or "") == error_shape(after.message or ""):
                 return Change(test, SweepClass.BROKEN_BASE, before, after)
             return Change(test, SweepClass.FAILS_DIFFERENTLY, before, after, Colour.UNDECIDED)
         # pytest passes a tree with an xfail, and fails it once the mark no longer covers the error.
-        is_excused = before.failed if self._has_first_rules else _is_reported_failure(before)
-        if is_excused and can_be_imported:
+        if _is_reported_failure(before) and can_be_imported:
             return Change(test, SweepClass.BROKEN_BASE, before, after)
         only_wedges = self._patched.tally(test).passed  # more runs would not show that
         if before.passed and can_be_imported and not only_wedges:
@@ -213,11 +211,7 @@ class Classifier:
         evidence, removed = self._evidence, Change(test, SweepClass.REMOVED, before, after)
         if before.passed and not evidence.has_side(Side.ORIGINAL):
             return removed._replace(colour=Colour.UNDECIDED)
-        if self._has_first_rules and before.passed:
-            evidence.require(Side.ORIGINAL, test, runs=1)
-            if not evidence.tally(Side.ORIGINAL, test).passed:
-                return removed._replace(colour=Colour.UNDECIDED)
-        if self._has_first_rules or test in self._wrong_tests:
+        if test in self._wrong_tests:
             return removed
         old_form = self._old_forms.broken(test)
         return removed._replace(colour=Colour.UNDECIDED, old_form=old_form) if old_form else removed
@@ -233,7 +227,7 @@ class Classifier:
 
     def _edited(self, tests: set[str]) -> set[str]:
         patch = self._evidence.patch
-        if patch is None or self._has_first_rules or patch.edited_tests == []:
+        if patch is None or patch.edited_tests == []:
             return set()
         return set(filter(self._old_forms.may_be_edited, tests - self._wrong_tests))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...judge.run_request import Method
 from ...judge.trial_evidence import TrialEvidence
-from ...model.vocabulary import Bucket, Side
+from ...model.vocabulary import Bucket, Experiment, Side
 
 FACTOR = 5
 EXTRA_MS = 1000
@@ -14,7 +14,7 @@ _TIMED = Method(bucket=Bucket.TIMED)
 
 
 def seem_slower(evidence: TrialEvidence, passing: set[str]) -> list[str]:
-    if not evidence.job.times_slow_tests:
+    if not evidence.job.has_experiment(Experiment.SLOWDOWNS):
         return []
     base, patched = evidence.results(Side.BASE).results, evidence.results(Side.PATCHED).results
     return [

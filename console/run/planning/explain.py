@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from console.base.text import counted
 from console.errors import ConsoleError
-from console.model.job import RULES, Ablation, FixedItem, Job, Patch, split_question_key
-from console.model.vocabulary import Outcome, Side
+from console.model.job import Ablation, FixedItem, Job, Patch, split_question_key
+from console.model.vocabulary import Experiment, Outcome, Side
 from console.questions.item import Item
 from console.questions.item.answer import ItemAnswer
 from console.run.store.runs import StoredRun
@@ -55,7 +55,12 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
                 continue
             if item.host not in jobs:
                 jobs[item.host] = main.job._replace(
-                    trials=[], questions=[], fixed_items=[], reuse=None, shard=0, rules=RULES
+                    trials=[],
+                    questions=[],
+                    fixed_items=[],
+                    reuse=None,
+                    shard=0,
+                    experiments=list(Experiment),
                 )
             job = jobs[item.host]
             job.fixed_items.append(_fixed_item(main.job, item, patch))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from console.base.text import listed
 from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
-from console.model.job import RULES, ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
+from console.model.job import ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
-from console.model.vocabulary import Reason, Side
+from console.model.vocabulary import Experiment, Reason, Side
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
@@ -105,7 +105,7 @@ class Planner:
             patches=[] if host.reproduce_only else list(patches.values()),
             trials=trials,
             own_tests=sorted(own_tests),
-            rules=RULES,
+            experiments=list(Experiment),
             seed=zlib.crc32(run_id.encode()),
             tags=self._tags(trials),
         )

@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from console.base.codec import to_data
-from console.model.job import RULES, EditedTree, Host, Job, Trial
-from console.model.vocabulary import Side
+from console.model.job import EditedTree, Host, Job, Trial
+from console.model.vocabulary import Experiment, Side
 from console.questions.table import kind_of
 from console.recipe import keys
 from console.recipe.checker import Checker, Table
@@ -39,7 +39,9 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
     whole = whole._replace(
         run=manifest.id, project=git.source.project, reuse=None, ticket="", behind=""
     )
-    whole = whole._replace(rules=RULES, trials=[_as_new(trial, whole) for trial in whole.trials])
+    whole = whole._replace(
+        experiments=list(Experiment), trials=[_as_new(trial, whole) for trial in whole.trials]
+    )
     shards = []
     run_table = manifest.project_settings.get("run", {}) | manifest.recipe.get("run", {})
     hosts = _readers_hosts(whole.host, run_table, host_names or ["local"])
@@ -60,7 +62,7 @@ def _as_one_job(jobs: list[Job]) -> Job:
 
 
 def _as_new(trial: Trial, job: Job) -> Trial:
-    """Under the first rules a sweep had no control side."""
+    """A sweep that was planned without old forms lacks the control side that they need."""
     sides, patch = dict(trial.sides), job.patch(trial.patch)
     if patch and Side.ORIGINAL in sides and kind_of(job.question(trial.question)).compares_tests:
         tests = list(dict.fromkeys(file.path for file in patch.files if file.is_test))

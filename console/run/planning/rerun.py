@@ -168,7 +168,12 @@ def _with_trials(job: Job, keys: set[TrialKey], deferred: set[str]) -> Job:
 
 def _reusable(earlier: RunState, job: Job, secrets: Secrets) -> Reuse | None:
     old = next((one for one in earlier.jobs_on(job.host.name) if one.job.shard == job.shard), None)
-    if old is None or old.evidence.described is None or old.halt or old.job.rules != job.rules:
+    if (
+        old is None
+        or old.evidence.described is None
+        or old.halt
+        or old.job.experiments != job.experiments
+    ):
         return None
     questions = _same_questions(old, job, secrets)
     old_commits = {patch.commit for patch in old.job.patches}

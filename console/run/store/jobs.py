@@ -12,6 +12,7 @@ from console.errors import ConsoleError
 from console.model.events import JobFinished
 from console.model.job import Job
 from console.model.journal_format import is_event
+from console.model.upgrades import upgrade_job
 from console.model.vocabulary import Reason
 from console.protocol.layout import JobFolder
 from console.questions.table import KINDS
@@ -63,7 +64,8 @@ class StoredJob(JobFolder):
         return f"{run_id}-{self.path.name}"
 
     def job(self) -> Job:
-        job = read_record(Job, self.spec)
+        with reporting_damage(self.spec):
+            job = from_data(Job, upgrade_job(json.loads(self.spec.read_bytes())))
         for question in job.questions:
             if question.kind not in KINDS:
                 raise ConsoleError(

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from console import home
+from console import VERSION, home
 from console.base.codec import stored, to_data
 from console.base.exit_codes import ExitCode
 from console.base.files import read_json, remove, write_json
@@ -24,8 +24,8 @@ from console.run.store.jobs import Damaged, StoredJob, read_record, reporting_da
 from console.trees.change_ids import STACKED, change_id
 from console.trees.repository import Source
 
-# Format 2 adds only fields and events. A console that ignored them could show a false green.
-FORMAT = 2
+# A format adds only fields and events. A console that ignored them could show a false green.
+FORMAT = 3
 RUN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]+")
 BATCH_PREFIX = "batch-"
 
@@ -103,13 +103,23 @@ class Manifest(NamedTuple):
         return one_line(plain(name_in_file(first) or first)) + (f" and {more} more" if more else "")
 
 
-@stored("Brief", "status exit_code outcomes")
+@stored("Brief", "status exit_code outcomes release")
 class Brief(NamedTuple):
     """The file `outcome.json`: a finished run's result, so that a listing need not judge it."""
 
     status: Colour
     exit_code: ExitCode | None
     outcomes: dict[str, int]
+    release: str = ""  # of the console that judged it
+
+    @property
+    def is_current(self) -> bool:
+        """Another release's is a record of what was said then, and is never overwritten."""
+        return self.release == VERSION
+
+    @property
+    def in_words(self) -> str:
+        return ", ".join(f"{number} {outcome}" for outcome, number in self.outcomes.items())
 
 
 class Unfinished(StrEnum):
@@ -229,9 +239,7 @@ class StoredRun:
             return list(dict.fromkeys(spec.get("host").get("name") for spec in specs if spec))
 
     def in_words(self, brief: Brief | None) -> str:
-        words = (
-            [f"{number} {outcome}" for outcome, number in brief.outcomes.items()] if brief else []
-        )
+        words = [brief.in_words] if brief and brief.outcomes else []
         if self.manifest.is_partial:
             words.append("in part")
         return ", ".join(words)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from console import VERSION
 from console.base.exit_codes import ExitCode
 from console.base.files import read_lines, size_of
 from console.errors import ConsoleError
@@ -230,12 +231,25 @@ class RunState:
     def halt_details(self) -> list[str]:
         return [f"{j.name}: {j.halt.detail}" for j in self.jobs if j.halt and j.halt.detail]
 
-    def save_brief(self) -> None:
-        if not self.is_over or self.run.is_bundle:
-            return
+    @property
+    def brief(self) -> Brief:
         outcomes: Counter[str] = Counter()
         for answer in self.judgement.answers:
             outcomes.update(answer.listed_verdicts())
-        brief = Brief(status=self.colour, exit_code=self.exit_code, outcomes=outcomes)
-        with contextlib.suppress(OSError):  # it only makes listings quick
-            self.run.save_brief(brief)
+        return Brief(self.colour, self.exit_code, outcomes, release=VERSION)
+
+    @property
+    def recorded(self) -> Brief | None:
+        """What another release made of this run, if this one reads its evidence otherwise."""
+        old = self.run.brief
+        if old is None or old.is_current or not self.is_over:
+            return None
+        now = self.brief
+        return None if (old.status, old.outcomes) == (now.status, now.outcomes) else old
+
+    def save_brief(self) -> None:
+        if not self.is_over or self.run.is_bundle:
+            return
+        if (old := self.run.brief) is None or old.is_current:
+            with contextlib.suppress(OSError):  # it only makes listings quick
+                self.run.save_brief(self.brief)

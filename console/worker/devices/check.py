@@ -15,7 +15,7 @@ from ...base.locks import shared_folder, user_name
 from ...base.text import one_line, shorten
 from ...model.events import Device
 from ...protocol.calls import DeviceCheck
-from .leases import Lease
+from .leases import lease_on
 from .slots import pinned
 from .table import VENDORS
 from .tools import ToolFailed, ask
@@ -56,9 +56,9 @@ def _check(device: Device, devices: list[Device], lock_dir: str) -> DeviceCheck:
     variables = vendor.pin([device], cards, os.environ)
     unchecked = DeviceCheck(device, is_right=None, finding="", variables=variables)
     shared_folder(lock_dir)
-    lease = Lease(device, lock_dir)
+    lease = lease_on(device, lock_dir)
     if not lease.take(f"{user_name()} (console hosts --check)"):
-        return unchecked._replace(finding=f"it is held by {lease.holder() or 'a run'}")
+        return unchecked._replace(finding=f"it is held by {lease.holder()}")
     argv = [sys.executable, "-B", "-c", _ASK_TORCH, vendor.torch_backend, vendor.torch_build]
     try:
         reply = ask(*argv, env=pinned(dict(os.environ), [device], cards), seconds=TORCH_SECONDS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 
-from ...base.locks import shared_folder
+from ...base.locks import Lock, shared_folder
 from ...base.text import counted
 from ...model.events import Device, DeviceState, QuestionBlocked
 from ...model.job import Job, Question
@@ -16,7 +16,7 @@ from ..job.journal import Journal
 from ..job.stopping import Waiter
 from .choice import choose, count_selected, vendor_of_torch
 from .inventory import Inventory, take_inventory
-from .leases import Lease, with_holder
+from .leases import lease_on, with_holder
 from .table import VENDORS
 
 HEALTH_SECONDS = 120
@@ -154,7 +154,7 @@ class Slots:
         self._spare: list[Device] = []  # allowed, and not leased by this job
         self._devices_per_slot = 1
         self._cards: list[Device] = []
-        self._leases: list[Lease] = []
+        self._leases: list[Lock] = []
 
     @property
     def devices(self) -> list[Device]:
@@ -246,9 +246,9 @@ class Slots:
     def _lease(self) -> Slot | None:
         """All of a slot's devices or none, so that two runs cannot each hold half."""
         shared_folder(self._host.lock_dir)
-        taken: dict[Device, Lease] = {}
+        taken: dict[Device, Lock] = {}
         for device in self._spare:
-            lease = Lease(device, self._host.lock_dir)
+            lease = lease_on(device, self._host.lock_dir)
             if len(taken) < self._devices_per_slot and lease.take(self._waiter.holder):
                 taken[device] = lease
         if len(taken) < self._devices_per_slot:

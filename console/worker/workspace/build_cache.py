@@ -12,7 +12,7 @@ from . import installed
 
 
 class _About(TypedDict):
-    """The file `about.json`. A host may hold one from any release."""
+    """The file `about.json`."""
 
     files: list[str]
     pointers: dict[str, str]  # the editable installs that the build pointed at the tree

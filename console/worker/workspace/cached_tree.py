@@ -17,13 +17,13 @@ from .worktree import Worktree
 
 
 class _SavedState(TypedDict):
-    """The file `state.json`. A host may hold one from any release."""
+    """The file `state.json`. One of another shape is not trusted."""
 
     commit: str
     manifest: Listing
     edited_by_build: list[str]
     built_for: str
-    folder_modes: dict[str, int]  # absent from release 0.1.0's
+    folder_modes: dict[str, int]
 
 
 class CachedTree(Worktree):
@@ -41,12 +41,12 @@ class CachedTree(Worktree):
     def open(self, commit: str) -> None:
         """A tree from an earlier run stays at its commit. A new one starts at this one."""
         state: _SavedState | None = read_json(self._state_file)
-        if state:
+        if state and state.keys() == _SavedState.__annotations__.keys():
             self.commit = state["commit"]
             self.listing = state["manifest"]
             self.edited_by_build = state["edited_by_build"]
             self.toolchain = state["built_for"]
-            self.folder_modes = state.get("folder_modes", {})
+            self.folder_modes = state["folder_modes"]
             self.may_have_test_writes = True
             with contextlib.suppress(GitFailed, OSError):
                 self._link_store()

@@ -124,9 +124,8 @@ class Checkout(Worktree):
         else:
             remove(self._git_dir / "index.lock")
             self.git("read-tree", "--reset", self.commit)
-            if self.loan.submodules is not None:
-                self._submodules.find(self.git.submodules(self.commit))
-                self._submodules.unlock()
+            self._submodules.find(self.git.submodules(self.commit))
+            self._submodules.unlock()
             self._put_tracked_files_back()
         self._note_users_files()
         return True
@@ -253,7 +252,7 @@ class Checkout(Worktree):
             self._submodules.set_aside(path)
 
     def update_submodules(self, paths: list[str]) -> None:
-        if self.commit == self.loan.head and self.loan.submodules is not None:
+        if self.commit == self.loan.head:
             for path in paths:
                 self._submodules.bring_back(path)
             self._return_submodules()
@@ -278,7 +277,7 @@ class Checkout(Worktree):
         for path in self.loan.new_submodules:
             # After a kill, a person may have worked in it.
             self._submodules.drop(path, is_ours=not self._was_taken_over)
-        self._submodules.return_to(self.loan.submodules or {})
+        self._submodules.return_to(self.loan.submodules)
 
     def write_files(self, paths: list[str]) -> None:
         self._submodules.write([path for path in paths if self._submodules.owner_of(path)])
@@ -333,9 +332,8 @@ class Checkout(Worktree):
         self._submodules.undo_moves(self.loan.users_files)
         self.git("read-tree", "--reset", "HEAD")
         self._put_tracked_files_back()
-        if self.loan.submodules is not None:
-            self._return_submodules()
-        self._submodules.rejoin_branches(self.loan.submodules or {})
+        self._return_submodules()
+        self._submodules.rejoin_branches(self.loan.submodules)
         if self.loan.new_submodules:
             self._submodules.unregister(but=self.loan.submodule_settings)
         # Only now: at another commit, other files are ignored.
@@ -350,7 +348,7 @@ class Checkout(Worktree):
         """Only those go back that still stand where a side put them."""
         loan = self.loan
         self._submodules.bring_all_back(but=loan.new_submodules)
-        moved = self._submodules.left_by(loan.visited[1:], loan.submodules or {})
+        moved = self._submodules.left_by(loan.visited[1:], loan.submodules)
         if moved and self.commit == loan.visited[0]:
             self._submodules.return_to(moved)
         elif moved:
@@ -358,7 +356,7 @@ class Checkout(Worktree):
                 f"{listed(list(moved), 5)} in the checkout may still be as a side had it. "
                 "Run `git submodule update` there."
             )
-        self._submodules.rejoin_branches(loan.submodules or {})
+        self._submodules.rejoin_branches(loan.submodules)
 
     def end_loan(self) -> None:
         remove(self.folder / LOAN_FILE)

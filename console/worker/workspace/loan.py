@@ -41,7 +41,7 @@ class Loan(NamedTuple):
     process_mark: str  # finds the borrower's processes; it is the job's folder
     visited: list[str]  # the commits that the console has put there
     is_left: bool = False  # its owner has moved HEAD, so its files are no longer ours to touch
-    submodules: Optional[dict[str, Position]] = None  # by path. Release 0.1.0 noted none
+    submodules: dict[str, Position] = {}  # by path
     users_files: list[str] = []  # edited or untracked in a submodule before the loan
     new_submodules: list[str] = []  # those that only a side has made the console fetch
     submodule_settings: list[str] = []  # the keys that the checkout's config had for them

@@ -6,7 +6,7 @@ import pytest
 
 from console.model.events import Device
 from console.worker.devices import amd, amd_kernel, intel, inventory, nvidia, tools
-from console.worker.devices.leases import Lease
+from console.worker.devices.leases import lease_on
 from tests.support import gpus
 from tests.support.project import write
 
@@ -110,18 +110,18 @@ def test_amds_cards_are_those_whose_nodes_can_be_opened(tool, tmp_path):
 def test_partitions_that_share_a_name_do_not_share_a_lease(tool, tmp_path):
     cards = {f"card{n}": {"Unique ID": "0xab", "PCI Bus": "0000:01:00.0"} for n in range(2)}
     tool("rocm-smi", f"#!/bin/sh\necho '{json.dumps(cards)}'")
-    leases = [Lease(device, tmp_path) for device in inventory.take_inventory().devices]
+    leases = [lease_on(device, tmp_path) for device in inventory.take_inventory().devices]
     assert [lease.take("me") for lease in leases] == [True, True]
 
 
 @pytest.mark.parametrize("vendor", ["nvidia", "amd", "intel"])
 def test_a_card_has_one_lease_whatever_a_container_calls_it(tmp_path, monkeypatch, vendor):
     outside = Device(vendor, "3", "Card", uuid="GPU-00000000000000a3")
-    assert Lease(outside, tmp_path).take("the machine")
+    assert lease_on(outside, tmp_path).take("the machine")
     monkeypatch.setattr(socket, "gethostname", lambda: "container")
-    inside = Lease(outside._replace(number="0"), tmp_path)
+    inside = lease_on(outside._replace(number="0"), tmp_path)
     assert (inside.take("the container"), inside.holder()) == (False, "the machine")
-    assert Lease(outside._replace(uuid="GPU-00000000000000a4"), tmp_path).take("another card")
+    assert lease_on(outside._replace(uuid="GPU-00000000000000a4"), tmp_path).take("another card")
 
 
 def test_the_kernels_banner_is_no_version():

@@ -8,8 +8,8 @@ from typing import TypeVar
 from console import home
 
 T = TypeVar("T")
-# Raise the number when a table, or what goes into it, changes. Releases then keep a file each.
-FILE_NAME = "runs-1.sqlite"
+# Raise the number when a table, or a verdict on old evidence, changes. Releases keep a file each.
+FILE_NAME = "runs-2.sqlite"
 BUSY_SECONDS = 10
 _BEYOND_MENDING = {
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_READONLY),

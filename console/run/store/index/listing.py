@@ -1,4 +1,4 @@
-"""What a list of runs shows of each. It needs no journal."""
+"""What a list of runs shows of each. It needs the journal only of another release's run."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from console.errors import ConsoleError
 from console.model.vocabulary import Colour
 from console.run.store.index.database import with_index
 from console.run.store.runs import RUN_ID, Manifest, StoredRun, Unfinished
+from console.run.store.state import RunState
 
 CHUNK_SECONDS = 0.3  # other consoles can write in between
 
@@ -160,6 +161,9 @@ def stamped(run: StoredRun) -> tuple[Listed, str, str]:
 def listed(run: StoredRun) -> Listed:
     manifest, status = run.manifest, run.status
     brief = None if status is Unfinished.DAMAGED else run.brief
+    if brief and not brief.is_current:  # a listing must agree with the summary
+        brief = RunState(run).brief
+        status = brief.status
     hosts = [] if status is Unfinished.DAMAGED else run.host_names()
     return Listed(
         id=run.path.name,

@@ -1,4 +1,4 @@
-"""For `plan`: the experiments beyond its first runs that a trial's patch gives cause for."""
+"""For `plan`: the steps beyond its first runs that a trial's patch gives cause for."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from console.questions.table import kind_of
 from console.run.planning.plan import confirms, is_measured, swaps_builds
 
 
-class Experiment(NamedTuple):
+class ExtraStep(NamedTuple):
     name: str
     runs: int  # further ones, if its results are steady
     about: str
@@ -19,7 +19,7 @@ class Experiment(NamedTuple):
         return f"{self.about}: {counted(self.runs, 'more run') if self.runs else 'no more runs'}"
 
 
-def further_experiments(job: Job, trial: Trial) -> list[Experiment]:
+def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:
     question, patch = job.question(trial.question), job.patch(trial.patch)
     if patch and is_measured(job, trial):
         return _of_measure(job, trial, patch)
@@ -28,31 +28,31 @@ def further_experiments(job: Job, trial: Trial) -> list[Experiment]:
     found = []
     if confirms(job, trial):
         runs = int(question.runs == 1)  # otherwise one of its own is held back
-        found.append(Experiment("confirm", runs, "the before side comes last too"))
+        found.append(ExtraStep("confirm", runs, "the before side comes last too"))
     if Side.ORIGINAL in trial.sides and patch.edited_tests != []:
         tests = listed(patch.edited_tests, 3) if patch.edited_tests else "all its tests"
-        found.append(Experiment("old_forms", question.runs, f"the old form of {tests}"))
+        found.append(ExtraStep("old_forms", question.runs, f"the old form of {tests}"))
     if patch.compiled_sources and not job.host.build:
         sources = patch.compiled_sources
         runs = 1 if len(sources) == 1 else 1 + len(sources)
-        found.append(Experiment("uncompilable", runs, f"with {listed(sources, 3)} uncompilable"))
+        found.append(ExtraStep("uncompilable", runs, f"with {listed(sources, 3)} uncompilable"))
     if patch.has_lines_to_reach:
-        found.append(Experiment("reach", 1, "traced, while a changed line has not run"))
+        found.append(ExtraStep("reach", 1, "traced, while a changed line has not run"))
     if patch.data_files and Side.CONTROL not in trial.sides and len(patch.code_files) > 1:
         about = f"if only tests open {listed(patch.data_files, 3)}, a control and an original side"
-        found.append(Experiment("yardstick", 2 * question.runs, about))
+        found.append(ExtraStep("yardstick", 2 * question.runs, about))
     return found
 
 
-def _of_measure(job: Job, trial: Trial, patch: Patch) -> list[Experiment]:
-    found = [Experiment("warm_up", 2, "alternating A B B A, after a warm-up of each side")]
+def _of_measure(job: Job, trial: Trial, patch: Patch) -> list[ExtraStep]:
+    found = [ExtraStep("warm_up", 2, "alternating A B B A, after a warm-up of each side")]
     if not swaps_builds(job.host):
         about = "in blocks A B A, since the build cannot be swapped, each after a warm-up"
-        found = [Experiment("blocks", 3, about)]
+        found = [ExtraStep("blocks", 3, about)]
     shared = [file.path for file in trial.benchmark]
     if shared:
-        found.append(Experiment("benchmark", 0, f"the base takes the patch's {listed(shared, 3)}"))
+        found.append(ExtraStep("benchmark", 0, f"the base takes the patch's {listed(shared, 3)}"))
     sources = [path for path in patch.compiled_sources if path not in shared]
     if sources and not job.host.build:
-        found.append(Experiment("uncompilable", 1, f"with {listed(sources, 3)} uncompilable"))
+        found.append(ExtraStep("uncompilable", 1, f"with {listed(sources, 3)} uncompilable"))
     return found
