@@ -36,15 +36,6 @@ def run_folders() -> list[Path]:
     return sorted(data_dir().glob("runs/[0-9]*"))
 
 
-def recent(paths: list[Path], prefix: str = "") -> list[Path]:
-    """Of paths in the order of their ids, those that may be the newest.
-
-    An id starts with the local date, which a change of time zone can set back by a day.
-    """
-    days = sorted({path.name.removeprefix(prefix)[:8] for path in paths})[-3:]
-    return [path for path in paths if path.name.removeprefix(prefix)[:8] in days]
-
-
 def private_dir(name: str) -> Path:
     """A folder of the console's data that only its owner can read."""
     path = data_dir() / name

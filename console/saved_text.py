@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import IO
 
 from console.errors import ConsoleError
 
@@ -9,15 +10,18 @@ from console.errors import ConsoleError
 def read_bytes(path: Path, what: str, limit: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            data = file.read(limit + 1)
+            return read_up_to(file, f"The {what} {path}", limit)
     except OSError as error:
         raise ConsoleError(
             f"Cannot read the {what} {path}: {error.strerror}. Check the path."
         ) from None
+
+
+def read_up_to(file: IO[bytes], name: str, limit: int) -> bytes:
+    data = file.read(limit + 1)
     if len(data) > limit:
         raise ConsoleError(
-            f"The {what} {path} is over the limit of {limit >> 20} MiB. "
-            "Check the path, or split it."
+            f"{name} is over the limit of {limit >> 20} MiB. Check that it is the one, or split it."
         )
     return data
 

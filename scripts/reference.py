@@ -11,7 +11,8 @@ SECTIONS = {
     "At the top": ("", keys.TOP),
     "[run]": ("A host can override each of these; `env` is merged.", keys.RUN),
     "[[patch]]": (
-        "Give exactly one of `branch`, `file`, `commits`, `pr` and `uncommitted`.",
+        "Give exactly one of `branch`, `file`, `commits`, `pr` and `uncommitted`; "
+        "or `branch` with `uncommitted`.",
         keys.PATCH,
     ),
     **{f"[[{name}]]": (kind.about, kind.keys) for name, kind in KINDS.items()},

@@ -23,7 +23,8 @@ from console.recipe.checker import Table
 from console.recipe.project import project_around
 from console.trees.refs import Refs
 from console.trees.repository import Repository
-from console.trees.sources import open_repository
+from console.trees.sites import PUBLIC_SITE, site_of_issue
+from console.trees.sources import open_repository, remotes_around
 
 _NO_TEST = "No failing test was found in that text."
 
@@ -124,16 +125,13 @@ def item_of(reproducer: Reproducer) -> Table:
 def issue_named(text: str) -> github.Issue | None:
     if github.parse_issue(text) is None:
         return None
-    try:
-        remotes = Refs(open_repository(Path.cwd())).remote_urls()
-    except ConsoleError:
-        remotes = []
-    return github.locate(text, remotes)
+    return github.locate(text, site_of_issue(text, remotes_around(Path.cwd())))
 
 
 def draft_from_issue(issue: github.Issue, change: Change = _NO_CHANGE) -> Draft:
     title, text = github.read_issue(issue)
-    link = issue.short if issue.site == github.PUBLIC_SITE else issue.url
+    sites = {issue.site, site_of_issue(issue.short, remotes_around(Path.cwd())) or PUBLIC_SITE}
+    link = issue.short if sites == {PUBLIC_SITE} or not issue.repository else issue.url
     return draft(text, change, about={"title": title, "issue": link})
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from console.base.files import digest
 from console.errors import ConsoleError
+from console.trees.sites import PUBLIC_SITE, require_known
 
-PUBLIC_SITE = "github.com"
-_REMOTE = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([\w.-]+)(?::\d+)?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
-_URL = re.compile(r"https://([\w.-]+)/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)\b.*")
-_SHORT = re.compile(r"([\w.-]+/[\w.-]+)?#?(\d+)")
+_URL = re.compile(r"https://([\w.-]+)/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d{1,18})\b.*")
+_SHORT = re.compile(r"([\w.-]+/[\w.-]+)?#?(\d{1,18})")
+_COLOUR_VARIABLES = ("CLICOLOR_FORCE", "GH_FORCE_TTY")  # with them it colours JSON in a pipe too
 _MARK_START = "<!-- patch-console:"  # in each comment that the console posts
 
 
@@ -42,26 +42,15 @@ def parse_issue(text: str, within: Issue | None = None) -> Issue | None:
     return Issue(site=near.site, repository=found[1] or near.repository, number=int(found[2]))
 
 
-def locate(text: str, remotes: list[str]) -> Issue | None:
-    """Like `parse_issue`, but where the text names no site, it is that of the repository's remotes.
+def locate(text: str, site: str) -> Issue | None:
+    """Like `parse_issue`. `site` is what `site_of_issue` gave, for a text that names none.
 
     `gh` is always told the site, since GH_HOST would redirect a call that names none.
     """
     issue = parse_issue(text)
     if issue is None or _URL.fullmatch(text.strip()):
         return issue
-    for found in filter(None, map(_REMOTE.fullmatch, remotes)):
-        site, repository = found[1], found[2]
-        if site.startswith(PUBLIC_SITE) or "." not in site:  # an alias in the user's SSH config
-            site = PUBLIC_SITE
-        is_candidate = issue.repository.lower() in ("", repository.lower())
-        if site == os.environ.get("GH_HOST") or (is_candidate and _is_github(site)):
-            return issue._replace(site=site)
-    return issue
-
-
-def _is_github(site: str) -> bool:
-    return site == PUBLIC_SITE or not _gh("auth", "status", "--hostname", site).returncode
+    return issue._replace(site=require_known(site, text))
 
 
 def read_issue(issue: Issue) -> tuple[str, str]:
@@ -129,9 +118,10 @@ def _api(issue: Issue, path: str, *options: str, body: str | None = None) -> lis
 def _gh(
     *arguments: str, stdin: str = "", cwd: str | None = None
 ) -> subprocess.CompletedProcess[str]:
+    env = {name: value for name, value in os.environ.items() if name not in _COLOUR_VARIABLES}
     try:
         return subprocess.run(
-            ["gh", *arguments], input=stdin, capture_output=True, encoding="utf-8", cwd=cwd
+            ["gh", *arguments], input=stdin, capture_output=True, encoding="utf-8", cwd=cwd, env=env
         )
     except FileNotFoundError:
         raise ConsoleError(

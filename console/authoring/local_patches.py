@@ -7,7 +7,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from console.base.files import size_of
 from console.errors import ConsoleError
 from console.model.job import FileChange
 from console.model.vocabulary import Reason
@@ -21,11 +20,11 @@ from console.trees.merging import merge
 from console.trees.patch_file import DoesNotApply, read_series
 from console.trees.refs import Refs
 from console.trees.repository import Repository, Source
-from console.trees.sources import exclusions, open_repository
+from console.trees.sources import open_repository
+from console.trees.work import start_of_work, work_in_progress
 
 MAX_BRANCHES = 100  # the newest
 MAX_FILES = 1000  # a branch with more is a release, and is not read
-MAX_UNTRACKED_SIZE = 8 << 20  # to try them, they must be copied into the console's store
 UNCOMMITTED = "uncommitted"
 
 
@@ -130,21 +129,14 @@ def _sizes(git: Repository, diffs: list[bytes]) -> list[FileChange]:
 
 def _work(git: Repository, recipes: list[Recipe]) -> Iterator[LocalPatch]:
     users = _paths([r for r in recipes if any(patch.uncommitted for patch in r.patches)])
-    patch = LocalPatch(Kind.WORK, UNCOMMITTED, Fit.APPLIES, "It lies on HEAD.", recipes=users)
-    paths = [".", *exclusions(git.root)]
-    untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard", "--", *paths)
-    if sum(size_of(git.root / path) for path in untracked) > MAX_UNTRACKED_SIZE:
-        if changes.edited_paths(git):
-            detail = (
-                "It lies on HEAD. Its large untracked files were not read; let git ignore them."
-            )
-            yield patch._replace(
-                detail=detail, files=_sizes(git, [git.raw("diff-index", "-p", "HEAD")])
-            )
-        return
-    work = changes.work_in_progress(git, recipe=None)
-    if changes.is_a_patch(git, "HEAD", work):
-        yield _with_diff(patch, git, "HEAD", work.tree)
+    # With no recipe it is tried as `verify` has it, which is with the branch's commits.
+    start = "HEAD" if users else start_of_work(Refs(git)) or "HEAD"
+    work = work_in_progress(git, start)
+    if not work.is_empty:
+        has_commits = git.trees_of(start) != git.trees_of("HEAD")
+        detail = "It is tried with the branch's commits." if has_commits else "It lies on HEAD."
+        patch = LocalPatch(Kind.WORK, UNCOMMITTED, Fit.APPLIES, detail, recipes=users)
+        yield _with_diff(patch, git, start, work.tree)
 
 
 def _branch(refs: Refs, name: str, tip: str, onto: str) -> LocalPatch:

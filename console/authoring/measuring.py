@@ -7,13 +7,13 @@ from pathlib import Path
 from console.authoring.on_the_spot import find_work, title_of_candidates
 from console.base.text import one_line
 from console.errors import ConsoleError
-from console.model.file_kinds import matcher_of_benchmarks
+from console.model.file_kinds import is_source, matcher_of_benchmarks
 from console.recipe.checker import Table
 from console.recipe.model import Options
 from console.run.planning.own_files import scripts_of_measure
-from console.trees import changes
 from console.trees.repository import Repository
 from console.trees.sources import open_repository
+from console.trees.work import WorkInProgress, work_in_progress
 
 _SCRATCH = "untracked-benchmark"
 
@@ -30,10 +30,10 @@ def for_measure(words: list[str], keys: Table, options: Options) -> tuple[Table,
         table["results"] = str(results.relative_to(git.root) if is_in_tree else results)
     options = options._replace(items=[table["name"]])  # the project's sweeps are for `verify`
 
-    uncommitted = changes.work_in_progress(git, recipe=None)
+    uncommitted = work_in_progress(git, commands=table["command"])
     is_scratch = "benchmark_files" not in keys and _is_only_a_script(git, uncommitted, table)
     try:
-        work = find_work(git, options, "measure", None if is_scratch else uncommitted)
+        work = find_work(git, options, "measure", table["command"], only_commits=is_scratch)
     except ConsoleError as error:
         if not is_scratch:
             raise
@@ -53,12 +53,12 @@ def for_measure(words: list[str], keys: Table, options: Options) -> tuple[Table,
     return data, options._replace(candidates=[], patches=names)
 
 
-def _is_only_a_script(git: Repository, work: changes.WorkInProgress, table: Table) -> bool:
+def _is_only_a_script(git: Repository, work: WorkInProgress, table: Table) -> bool:
     """Whether all that is uncommitted is a benchmark that was never added to git."""
-    scripts = scripts_of_measure(table["command"], work.untracked)
+    scripts = scripts_of_measure(table["command"], work.untracked.taken)
     is_benchmark = matcher_of_benchmarks(None, scripts, is_test=lambda path: False)
     return bool(scripts) and all(
-        path in work.untracked and (is_benchmark(path) or not changes.is_source(path))
+        path in work.untracked.taken and (is_benchmark(path) or not is_source(path))
         for path in git.changes("HEAD", work.tree)
     )
 

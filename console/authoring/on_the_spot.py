@@ -1,6 +1,7 @@
 """The recipes that `verify`, `reproduce` and `bisect` make up, and never write down."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,12 +21,13 @@ from console.recipe.model import Options
 from console.run.planning.candidates import Candidates
 from console.run.planning.plan import Plan, make_plan
 from console.saved_text import read_text
-from console.trees import changes
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sources import open_repository
+from console.trees.work import edited_paths, on_changed_submodules, start_of_work, work_in_progress
 
 _REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
+_PLAIN_VALUE = re.compile(r"(?!-)[\w.,:+=-]*")
 
 
 class Work(NamedTuple):
@@ -34,6 +36,7 @@ class Work(NamedTuple):
     data: Table  # a recipe's title and patch
     old: str
     new: str
+    remarks: list[str] = []
 
 
 def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str] = ()) -> Plan:
@@ -44,52 +47,60 @@ def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str]
     return made
 
 
-def pasted_commands(draft: Draft, targets: Sequence[str]) -> list[str]:
-    """What a report would have run, as opposed to a script that the user has named."""
-    own_scripts = {Path(target).name for target in targets}
-    lines = []
-    for item in draft.data["item"]:
-        if "command" in item and Path(item["name"]).name not in own_scripts:
-            lines += [f"{name}={value}" for name, value in item.get("env", {}).items()]
-            lines.append(item["command"])
-    return lines
-
-
-def for_verify(tests: list[str], options: Options) -> Table:
+def for_verify(tests: list[str], options: Options) -> Draft:
     git = open_repository(Path.cwd())
     items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
-    work = find_work(git, options, "verify", changes.work_in_progress(git, recipe=None))
+    work = find_work(git, options, "verify")
     if work is None:
-        return for_candidates(items, options)
+        return Draft(for_candidates(items, options))
     data = work.data | {"item": items}
     if not tests:
         drafts.add_tests_of_change(data, git, work.old, work.new)
-    return data
+    return Draft(data, work.remarks)
 
 
 def find_work(
-    git: Repository, options: Options, verb: str, work: changes.WorkInProgress | None
+    git: Repository, options: Options, verb: str, commands: str = "", only_commits: bool = False
 ) -> Work | None:
-    """The uncommitted work against HEAD or, with none, the current branch against its base.
+    """The current branch's commits with the uncommitted work. On the default branch, either.
 
     None if there is neither, and `--try` names patches.
     """
     refs = Refs(git)
     head = refs.resolve("HEAD", "base")
-    if work and changes.is_a_patch(git, head, work):
-        data = {"title": "Uncommitted work", "patch": [{"uncommitted": True}]}
-        return Work(data, head, work.tree)
-    branch = refs.current_branch() or head[:12]
-    try:
-        start = drafts.base_of(refs, branch, head, options.base)
-    except ConsoleError as error:
-        if options.candidates:
-            return None
-        if work and work.submodules:
-            raise ConsoleError(changes.on_changed_submodules(work.submodules)) from None
-        raise ConsoleError(f"There is no uncommitted work to {verb}. {error}") from None
-    data = {"title": git.subject(head) or verb.capitalize(), "patch": [{"branch": branch}]}
-    return Work(data, refs.fork_point(branch, head, [start]), head)
+    branch = refs.current_branch() or "HEAD"
+    fork = start_of_work(refs, options.base)
+    work = work_in_progress(git, fork or head, commands)
+    patch: Table = {"branch": branch, "uncommitted": not only_commits}
+    if branch == "HEAD":
+        patch["name"] = head[:12]
+    if work.is_empty or only_commits:
+        try:
+            start = drafts.base_of(refs, patch.get("name", branch), head, options.base)
+        except ConsoleError as error:
+            if options.candidates:
+                return None
+            if work.submodules:
+                raise ConsoleError(on_changed_submodules(work.submodules)) from None
+            lines = [f"There is no uncommitted work to {verb}. {error}"]
+            raise ConsoleError("\n".join(lines + work.untracked.notices("the work"))) from None
+        data = {"title": git.subject(head) or verb.capitalize(), "patch": [patch]}
+        return Work(data, refs.fork_point(branch, head, [start]), head)
+    if fork and fork != head:
+        title = f"{git.subject(head) or branch}, and uncommitted work"
+        return Work({"title": title, "patch": [patch]}, fork, work.tree)
+    # A branch that is named has its later commits tried too, when the run is repeated.
+    patch = patch | {"name": "uncommitted"} if fork else {"uncommitted": True}
+    remarks = [] if fork else _on_untried_commits(refs, branch, head)
+    return Work({"title": "Uncommitted work", "patch": [patch]}, head, work.tree, remarks)
+
+
+def _on_untried_commits(refs: Refs, branch: str, head: str) -> list[str]:
+    if not refs.is_default(branch):
+        return [f"It is unknown where {branch} began, so its commits were not tried. Give --base."]
+    if refs.left_default_at(branch, head) not in (None, head):
+        return [f"The unpushed commits on {branch} are part of the base, and were not tried."]
+    return []
 
 
 def title_of_candidates(options: Options) -> str:
@@ -114,19 +125,27 @@ def for_candidates(items: list[Table], options: Options) -> Table:
     return data
 
 
-def for_reproduce(targets: list[str], base: str, read_report: Callable[[str], str]) -> Draft:
-    """Each target is a test, a script, a report's file, or an issue."""
+def for_reproduce(
+    targets: list[str], base: str, read_report: Callable[[str], str]
+) -> tuple[Draft, list[str]]:
+    """Each target is a test, a script, a report's file, or an issue.
+
+    Also returns the lines that reports would have run, which need the user's yes.
+    """
     git = open_repository(Path.cwd())
     commit = Refs(git).resolve(base or "HEAD", "base")
     known = KnownTests(git, [commit])
     data: Table = {}
     items: dict[str, Table] = {}
     remarks = []
+    pasted = []
     for target in dict.fromkeys(targets):
         if not os.path.exists(target) and (issue := drafts.issue_named(target)):
             found = drafts.draft_from_issue(issue, drafts.Change(base=base))
+            pasted += _code_in(found)
         elif _is_a_report(target, git, commit):
             found = drafts.from_report(read_report(target) or ".", known)
+            pasted += _code_in(found)
         else:
             found = Draft({"item": [_item_for(target, git, commit, known)]})
         data = found.data | data
@@ -136,12 +155,24 @@ def for_reproduce(targets: list[str], base: str, read_report: Callable[[str], st
                 item = item | {"name": f"{item['name']} ({target})"}
     if len(items) > 1:
         data.setdefault("title", f"{next(iter(items))} and {len(items) - 1} more")
-    if not base and (edited := changes.edited_paths(git)):
+    if not base and (edited := edited_paths(git)):
         remarks.append(
             f"This ran on HEAD, without the uncommitted edits to {listed(edited, 5)}. "
             "`console verify` tries those."
         )
-    return Draft(data | {"item": list(items.values())}, remarks)
+    return Draft(data | {"item": list(items.values())}, remarks), pasted
+
+
+def _code_in(report: Draft) -> list[str]:
+    """Its commands, and any variable with more than a plain word, as that can hold one too."""
+    lines = []
+    for item in report.data["item"]:
+        for name, value in item.get("env", {}).items():
+            if "command" in item or not _PLAIN_VALUE.fullmatch(value):
+                lines.append(f"{name}={value}")
+        if "command" in item:
+            lines.append(item["command"])
+    return lines
 
 
 def _is_a_report(target: str, git: Repository, commit: str) -> bool:

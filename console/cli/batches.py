@@ -7,15 +7,18 @@ from console.base.secrets import Secrets
 from console.base.text import counted
 from console.cli.flags import Outputs
 from console.cli.follow import dispatch, end_with, follow_all
-from console.cli.terminal import say
+from console.cli.terminal import approve_settings, say
 from console.report.batch import render_batch
 from console.report.export import write_file
 from console.report.formats import Format
 from console.run.planning.batch import BatchPlan
-from console.run.store.batches import Batch, BatchState
+from console.run.planning.plan import unapproved_edits
+from console.run.store.batches import Batch, BatchState, require_open_files
 
 
 def start_batch(plan: BatchPlan, outputs: Outputs) -> ExitCode:
+    for edit in unapproved_edits(plan.plans):
+        approve_settings(edit, outputs.yes)
     runs = plan.save()
     batch = plan.batch
     secrets = {one.manifest.id: one.secrets for one in plan.plans}
@@ -39,6 +42,8 @@ def follow_batch(batch: Batch, outputs: Outputs, secrets: dict[str, Secrets] | N
     runs = {
         name: one for name, one in state.runs.items() if secrets is None or one.run.id in secrets
     }
+    jobs = [job for one in runs.values() for job in one.jobs if not job.contact.is_complete]
+    require_open_files(len(state.members), len(jobs), len({job.job.host.name for job in jobs}))
     follow_all(
         runs,
         batch.id,
@@ -47,6 +52,9 @@ def follow_batch(batch: Batch, outputs: Outputs, secrets: dict[str, Secrets] | N
         secrets=secrets or {},
         owns_run=secrets is not None,
     )
+
+    if any(one.stands_for for one in runs.values()):
+        state = BatchState(batch)
 
     def write(form: Format) -> bytes:
         return render_batch(state, form).encode(errors="replace")

@@ -8,7 +8,7 @@ from console.errors import ConsoleError
 from console.model.values import DURATION, WrongValue
 from console.recipe.model import Options
 from console.report.formats import Format
-from console.saved_text import as_utf8, read_bytes
+from console.saved_text import as_utf8, read_bytes, read_up_to
 
 MAX_REPORT_SIZE = 256 << 20
 
@@ -20,6 +20,7 @@ class Outputs(NamedTuple):
     quiet: bool
     verbose: bool
     detach: bool
+    yes: bool  # ask nothing
 
 
 def read_options(flags: dict[str, Any]) -> Options:
@@ -54,7 +55,7 @@ def read_report(source: str | None) -> str:
     if source and source != "-":
         data = read_bytes(Path(source), "report", MAX_REPORT_SIZE)
     elif source == "-" or not sys.stdin.isatty():
-        data = sys.stdin.buffer.read(MAX_REPORT_SIZE)
+        data = read_up_to(sys.stdin.buffer, "The piped report", MAX_REPORT_SIZE)
     else:
         return ""
     return as_utf8(data).decode(errors="replace")
@@ -72,4 +73,6 @@ def read_outputs(flags: dict[str, Any]) -> Outputs:
     quiet, verbose = flags.get("quiet", False), flags.get("verbose", False)
     if quiet and verbose:
         raise ConsoleError("Give --quiet or --verbose, not both.")
-    return Outputs(files=files, quiet=quiet, verbose=verbose, detach=detach)
+    return Outputs(
+        files=files, quiet=quiet, verbose=verbose, detach=detach, yes=flags.get("yes", False)
+    )

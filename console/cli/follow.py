@@ -11,20 +11,22 @@ from console.base.exit_codes import ExitCode
 from console.base.secrets import Secrets
 from console.cli.flags import Outputs
 from console.cli.live import LiveLog
-from console.cli.terminal import TerminalPrompter, say
+from console.cli.terminal import TerminalPrompter, approve_settings, say
 from console.errors import ConsoleError, Interrupted
 from console.report import export
 from console.report.formats import Format
 from console.run.control.controller import Group
-from console.run.planning.plan import Plan
+from console.run.planning.plan import Plan, unapproved_edits
 from console.run.store.index.results import remember
-from console.run.store.runs import StoredRun
+from console.run.store.runs import StoredRun, find_by_id
 from console.run.store.state import RunState
 
 TICK_SECONDS = 0.03
 
 
 def start(plan: Plan, outputs: Outputs) -> ExitCode:
+    for edit in unapproved_edits([plan]):
+        approve_settings(edit, outputs.yes)
     run = plan.save()
     if outputs.detach:
         return dispatch({"": run}, run.id, {run.id: plan.secrets})
@@ -152,6 +154,14 @@ def _not_stored(run: StoredRun, name: str) -> Interrupted:
 
 
 def finish(state: RunState, outputs: Outputs) -> ExitCode:
+    if state.stands_for:
+        with contextlib.suppress(ConsoleError):  # `clean` has removed it
+            state = RunState(find_by_id(state.stands_for))
+        say(
+            f"Everything in run {state.run.id} is green and nothing has changed, so nothing ran. "
+            "This is its summary.",
+            err=True,
+        )
     return end_with(
         state.exit_code,
         outputs,

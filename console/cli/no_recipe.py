@@ -22,7 +22,6 @@ _sanitizer = click.option(
     type=click.Choice([tool.value for tool in Sanitizer]),
     help="Run each test under this tool. A finding fails the test.",
 )
-_yes = click.option("--yes", "-y", is_flag=True, help="Run a report's commands without asking.")
 
 
 @click.command()
@@ -30,9 +29,8 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Run a report's commands w
 @options.choices_without_patches
 @_unskip
 @_sanitizer
-@_yes
 @options.outputs
-@options.detach
+@options.starting
 def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
     """See whether a bug shows, and on which hosts, with no patch and no recipe.
 
@@ -48,9 +46,8 @@ def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
 @options.choices_without_patches
 @_unskip
 @_sanitizer
-@_yes
 @options.outputs
-@options.detach
+@options.starting
 def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
     """Find the commit that broke a test, between --good and HEAD or --base.
 
@@ -66,9 +63,9 @@ def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
 @_unskip
 @_sanitizer
 @options.outputs
-@options.detach
+@options.starting
 def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Verify your uncommitted work, or the current branch, with no recipe.
+    """Verify the current branch with your uncommitted work, with no recipe.
 
     With no test named, takes those that the patch adds or changes, and sweeps the related ones.
     It also reports which changed lines of Python the tests execute.
@@ -76,8 +73,8 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
     from console.authoring.on_the_spot import for_verify
     from console.cli.flags import read_options
 
-    data = for_verify(list(tests), read_options(flags))
-    return _start(["verify", *tests], data, [], flags)
+    draft = for_verify(list(tests), read_options(flags))
+    return _start(["verify", *tests], draft.data, draft.remarks, flags)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -111,9 +108,9 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
 )
 @options.choices_of_measure
 @options.outputs
-@options.detach
+@options.starting
 def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Measure your uncommitted work, or the current branch, with no recipe.
+    """Measure the current branch with your uncommitted work, with no recipe.
 
     Runs COMMAND without and with it, in turns, and gives each number's ratio with an interval.
     With neither --pattern nor --results, the number is its wall time. One word in quotes is bash.
@@ -142,19 +139,15 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
 def _without_a_patch(
     words: list[str], targets: tuple[str, ...], keys: dict[str, str], flags: dict[str, Any]
 ) -> ExitCode:
-    import sys
-
-    from console.authoring.on_the_spot import for_reproduce, pasted_commands
+    from console.authoring.on_the_spot import for_reproduce
     from console.cli.flags import read_report
-    from console.cli.terminal import agrees, say
+    from console.cli.terminal import agrees_at_terminal, say
 
-    draft = for_reproduce(list(targets), flags["base"], read_report)
+    draft, pasted = for_reproduce(list(targets), flags["base"], read_report)
     items = [item | keys for item in draft.data["item"]]
-    pasted = pasted_commands(draft, targets)
-    # Nobody may have read an issue's text, and whoever types a file's name may not expect this.
-    if pasted and not flags["yes"] and ("issue" in draft.data or sys.stdin.isatty()):
+    if pasted and not flags["yes"]:
         say("\n".join(pasted), err=True)
-        if not agrees("Run this from the report?"):
+        if not agrees_at_terminal("Run this from the report?"):
             raise ConsoleError("Nothing ran. If you trust the report, give --yes.")
     return _start(words, draft.data | {"item": items}, draft.remarks, flags)
 

@@ -78,8 +78,15 @@ outputs = _together(
         "--verbose", "-v", is_flag=True, help="On a terminal, show all output, as in a pipe."
     ),
 )
-detach = click.option(
+yes = click.option(
+    "--yes",
+    "-y",
+    is_flag=True,
+    help="Do not ask before using edited settings, or the commands of a report or a bundle.",
+)
+_detach = click.option(
     "--detach",
     is_flag=True,
     help="Print the run's id once every host has its job, and leave it running.",
 )
+starting = _together(yes, _detach)

@@ -16,7 +16,7 @@ from console.errors import ConsoleError
 @click.argument("more", nargs=-1, type=click.Path(path_type=Path), metavar="[RECIPE|FOLDER]...")
 @options.choices
 @options.outputs
-@options.detach
+@options.starting
 def run(recipe: Path, more: tuple[Path, ...] = (), **flags: Any) -> ExitCode:
     """Run recipes. Live output goes to stderr, the summary to stdout.
 
@@ -117,10 +117,9 @@ def cancel(run: str) -> ExitCode:
 @click.option(
     "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
 )
-@click.option("--yes", "-y", is_flag=True, help="For a bundle: run its commands without asking.")
 @options.outputs
-@options.detach
-def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
+@options.starting
+def rerun(run: str, **flags: Any) -> ExitCode:
     """Run again what was not green or has changed since. Repeats a bundle."""
     from console.cli.batches import start_batch
     from console.cli.flags import read_options, read_outputs
@@ -138,7 +137,7 @@ def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
     if not isinstance(stored, Batch) and stored.is_bundle:
         repeat = plan_repeat(stored, run, chosen.hosts)
         say("\n".join(commands_of(repeat)), err=True)
-        if not yes and not agrees("Run these commands?"):
+        if not outputs.yes and not agrees("Run these commands?"):
             raise ConsoleError("Nothing ran. If you trust the bundle, give --yes.")
         return start(repeat, outputs)
     if chosen.hosts:
@@ -151,7 +150,7 @@ def rerun(run: str, yes: bool, **flags: Any) -> ExitCode:
     if plan := plan_rerun(state, chosen.fetch):
         return start(plan, outputs)
     say(
-        f"Everything in run {stored.id} is green, so nothing ran. "
+        f"Everything in run {stored.id} is green and the patch has landed, so nothing ran. "
         "This is its summary, of the patches as they were.",
         err=True,
     )

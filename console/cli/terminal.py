@@ -5,10 +5,15 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import click
 
 from console.base.text import plain
+from console.errors import ConsoleError
+
+if TYPE_CHECKING:  # slow to import, and most commands need none
+    from console.trees.settings import SettingsEdit
 
 
 def say(text: str, err: bool = False) -> None:
@@ -51,3 +56,27 @@ def agrees(question: str) -> bool:
         return click.confirm(question, err=True)
     except click.Abort:
         return False
+
+
+def agrees_at_terminal(question: str) -> bool:
+    """Standard input may be a pipe with someone else's text, which must not answer."""
+    if sys.stdin.isatty():
+        return agrees(question)
+    if not sys.stderr.isatty():
+        return False
+    try:
+        with open("/dev/tty") as terminal:
+            click.echo(f"{question} [y/N]: ", nl=False, err=True)
+            return terminal.readline().strip().lower() in ("y", "yes")
+    except OSError:
+        return False
+
+
+def approve_settings(edit: "SettingsEdit", yes: bool) -> None:
+    say("\n".join(edit.diff), err=True)
+    if not (yes or agrees_at_terminal(plain(edit.question))):
+        raise ConsoleError(
+            f"Nothing ran: {edit.path} is edited, perhaps by a patch. "
+            "If you trust the edit, give --yes once. Otherwise undo it."
+        )
+    edit.approve()

@@ -14,22 +14,30 @@ from console.cli import options
 @click.option(
     "--check", is_flag=True, help="Ask the host's torch whether each pinned GPU is the one named."
 )
+@options.yes
 @options.json_flag
-def hosts(names: tuple[str, ...], recipe: Path | None, check: bool, as_json: bool) -> ExitCode:
+def hosts(
+    names: tuple[str, ...], recipe: Path | None, check: bool, yes: bool, as_json: bool
+) -> ExitCode:
     """Probe hosts: reachability, Python, pytest, GPUs and who holds them."""
     import json
 
-    from console.cli.terminal import TerminalPrompter, say
+    from console.cli.terminal import TerminalPrompter, approve_settings, say
     from console.recipe.hosts import saved_hosts
     from console.recipe.load import load_recipe
     from console.recipe.model import Options
+    from console.recipe.project import project_around
     from console.report.hosts_text import describe_probe, probe_json
     from console.run.control.probe import probe_all
 
     if recipe:
-        chosen = load_recipe(recipe, Options(hosts=list(names))).hosts
+        loaded = load_recipe(recipe, Options(hosts=list(names)))
+        project, chosen = loaded.project, loaded.hosts
     else:
-        chosen = saved_hosts(list(names))
+        project = project_around(Path.cwd())
+        chosen = saved_hosts(list(names), project)
+    if project.edit:
+        approve_settings(project.edit, yes)
     probes = probe_all(chosen, TerminalPrompter(), checks_devices=check)
     if as_json:
         click.echo(json.dumps([probe_json(probe) for probe in probes], indent=1))

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from ..model.events import Result
 from ..model.job import Question
-from ..model.vocabulary import Colour, Reason
+from ..model.vocabulary import Colour, Reason, Side
 from . import chance
 from .estimate import Estimate
 from .run_request import RunRequest
@@ -125,6 +126,21 @@ class Answer(ABC):
     def proves_a_claim(self) -> bool:
         """Whether the patch has been shown to achieve something, beyond doing no harm."""
         return False
+
+    def results_to_keep(self) -> dict[Side, list[Result]]:
+        """This run's own, to which a rerun adds."""
+        return {}
+
+    @property
+    def has_lasting_failure(self) -> bool:
+        """Whether a green run of the same trees on the same host, with the same `errors_before`,
+        would only show luck.
+        """
+        return False
+
+    @property
+    def errors_before(self) -> list[str]:
+        return []
 
     @property
     def totals(self) -> str:

@@ -52,7 +52,8 @@ class Module(NamedTuple):
 
 @stored(
     "Described",
-    "hostname python executable pytest system workdir tree devices record variables fingerprint",
+    "hostname python executable pytest system workdir tree devices record variables fingerprint "
+    "software",
 )
 class HostDescribed(NamedTuple):
     hostname: str
@@ -65,7 +66,14 @@ class HostDescribed(NamedTuple):
     devices: list[Device] = []
     record: dict[str, str] = {}
     variables: dict[str, str] = {}
-    fingerprint: str = ""  # equal where an earlier run's results still hold
+    fingerprint: str = ""  # of all that can be seen to bear on a test. If it changes, nothing holds
+    software: str = (
+        ""  # the same, less what may differ between two logins. If it stays, failures do
+    )
+
+    @property
+    def places(self) -> list[str]:
+        return [self.hostname, *(device.identity for device in self.devices)]
 
 
 @stored("Phase", "text at is_waiting")
@@ -109,7 +117,12 @@ class TreeFailed(NamedTuple):
     detail: str
 
 
-@stored("Launched", "process tree label device side_label slot", question="unit", bucket="mode")
+@stored(
+    "Launched",
+    "process tree label device side_label slot is_reused",
+    question="unit",
+    bucket="mode",
+)
 class ProcessLaunched(NamedTuple):
     """A process was given tests. Later events name it by its number."""
 
@@ -121,6 +134,7 @@ class ProcessLaunched(NamedTuple):
     slot: int
     bucket: Bucket = Bucket.MAIN
     device: str = ""
+    is_reused: bool = False  # it ran in an earlier run, whose results stand in for new ones
 
 
 @stored(

@@ -54,6 +54,10 @@ def is_compiled(path: str) -> bool:
     return bool(_COMPILED.search(path))
 
 
+def is_source(path: str) -> bool:
+    return path.endswith((".py", ".pyi")) or is_compiled(path) or bool(_BUILD_SCRIPT.search(path))
+
+
 def is_data(path: str) -> bool:
     return not (path.endswith(".py") or is_compiled(path) or is_shared_config(path))
 

@@ -3,7 +3,8 @@
 import json
 from typing import Any, Literal, NamedTuple, Optional
 
-from ..base.codec import stored
+from ..base.codec import stored, to_data
+from .events import Result
 from .file_kinds import is_compiled, is_data
 from .vocabulary import Experiment, Isolation, Reason, Sanitizer, Side
 
@@ -124,6 +125,11 @@ class Question(NamedTuple):
     def key(self) -> str:
         """Names the question in trials and events."""
         return question_key(self.kind, self.name)
+
+    def what_runs(self) -> dict[str, Any]:
+        """Its keys, less those that only say how often it runs, and how it is judged or shown."""
+        idle = ("runs", "max_runs", "notes", "issue", "why", "margin", "claim", "confirm")
+        return {key: value for key, value in to_data(self).items() if key not in idle}
 
     def asks_to_confirm(self, host: Host) -> bool:
         """Its own `confirm`, or else the host's."""
@@ -298,9 +304,20 @@ class Tag(NamedTuple):
     is_annotated: bool = False
 
 
+@stored("Standing", "run fingerprint headline reason excuse")
+class Standing(NamedTuple):
+    """For `rerun`: an answer that was green or excused. It holds while the host is the same."""
+
+    run: str
+    fingerprint: str
+    headline: str = ""
+    reason: Optional[Reason] = None
+    excuse: str = ""
+
+
 @stored(
     "Trial",
-    "patch sides problem detail history is_deferred benchmark",
+    "patch sides problem detail history is_deferred benchmark standing",
     question="unit",
     is_rival="rival",
 )
@@ -316,6 +333,7 @@ class Trial(NamedTuple):
     is_rival: bool = False  # one of several patches, of which one must fix the item
     is_deferred: bool = False  # for `rerun`: it was green, so it waits until nothing else is red
     benchmark: list[BenchmarkFile] = []  # what the base side takes from the patch
+    standing: Optional[Standing] = None
 
 
 @stored("Ablation", "patch path header trees")
@@ -339,19 +357,31 @@ class FixedItem(NamedTuple):
     runs: int
 
 
-@stored("Reuse", "run fingerprint events")
+@stored("EarlierRun", "run question tree software results")
+class EarlierRun(NamedTuple):
+    """For `rerun`: what one run saw on one tree. This run's results are added to it."""
+
+    run: str
+    question: str
+    tree: str
+    software: str  # as in HostDescribed
+    results: list[Result]  # each with the process 0
+
+
+@stored("Reuse", "run fingerprint events places")
 class Reuse(NamedTuple):
     """For `rerun`: earlier events about the base, valid if the host's fingerprint is the same."""
 
     run: str
     fingerprint: str
     events: list[Any]  # as in a journal
+    places: list[str] = []  # the node and the devices, which a test's before and after must share
 
 
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "experiments seed tags ticket behind",
+    "earlier experiments seed tags ticket behind",
     questions="units",
     fixed_items="targets",
 )
@@ -371,6 +401,7 @@ class Job(NamedTuple):
     own_tests: list[str] = []  # files that items run, which are tests wherever they lie
     shard: int = 0
     reuse: Optional[Reuse] = None
+    earlier: list[EarlierRun] = []
     experiments: list[str] = []  # those that it was planned with, each an Experiment
     seed: int = 0  # for plugins that shuffle the tests
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history

@@ -20,11 +20,13 @@ _KEPT = {
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at",
     "Patch": "name source on base commit files deleted statement_ends changed_code change",
     "Trial": "question patch sides benchmark",
+    "Standing": "run fingerprint headline",
+    "EarlierRun": "run question tree software",
     "History": "commits",
     "Ablation": "patch path trees",
     "FixedItem": "question patch tree",
-    "Job": "run project origin object_format own_tests tags reuse ticket behind",
-    "HostDescribed": "executable workdir tree devices fingerprint",
+    "Job": "run project origin object_format own_tests tags reuse experiments ticket behind",
+    "HostDescribed": "executable workdir tree devices fingerprint software",
     "TreeBuilt": "tree",
     "TreeFailed": "tree",
     "ProcessLaunched": "question tree",
@@ -38,7 +40,7 @@ _KEPT = {
     "Loan": "head branch process_mark visited submodules users_files new_submodules "
     "submodule_settings",
     "Manifest": "id base source recipe_path anchor job_folders repeats questions numbering "
-    "left_out batch",
+    "left_out batch rerun_of issue_site",
     "Options": "hosts patches base candidates",
 }
 _KEPT_FIELDS = {record: frozenset(fields.split()) for record, fields in _KEPT.items()}

@@ -99,7 +99,7 @@ def _variables(value: Any) -> dict[str, str]:
 def _regex(value: Any) -> str:
     try:
         re.compile(_word(value))
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
         raise WrongValue(f"is not a regular expression: {error}") from None
     return str(value)
 

@@ -31,6 +31,7 @@ class Program(StrEnum):
     AGENT = f"{PACKAGE_ON_HOST}.worker.agent"
     WORKER = f"{PACKAGE_ON_HOST}.worker.main"
     SHELL = f"{PACKAGE_ON_HOST}.worker.shell"
+    KEEPER = f"{PACKAGE_ON_HOST}.worker.workspace.keeper"
     PYTEST = f"{PACKAGE_ON_HOST}.worker.runners.pytest.inside.main"
 
 
@@ -40,6 +41,6 @@ def python_arguments(library: str, program: Program, *arguments: str) -> list[st
     return [*mode, "-c", _STARTER, library, program.value, *arguments]
 
 
-def command(program: Program, *arguments: str) -> list[str]:
-    """On a host: starts a program with this process's interpreter and code."""
-    return [sys.executable, *python_arguments(LIBRARY, program, *arguments)]
+def command(program: Program, *arguments: str, python: str = sys.executable) -> list[str]:
+    """On a host: starts a program with this process's code."""
+    return [python, *python_arguments(LIBRARY, program, *arguments)]

@@ -19,10 +19,11 @@ class JobFolder:
         self.events = path / "events.jsonl"
         self.output = path / "output.log"
         self.lock = path / "lock"  # held by whoever works on the job
-        self.cancel = path / "cancel"  # this and the next three are empty marks
+        self.cancel = path / "cancel"  # this and the next four are empty marks
         self.started = path / "started"
         self.done = path / "done"
         self.full = path / "full"  # the worker stopped for lack of space
+        self.was_full = path / "was-full"  # the same mark, handed on to the next worker
         self.worker_log = path / "worker.log"
         self.scratch = path / "scratch"
 

@@ -85,15 +85,29 @@ def _earned_colour(answer: Answer) -> Colour:
     return colour
 
 
+def stands(trial: Trial, job_evidence: JobEvidence) -> bool:
+    """Whether an earlier answer holds, as far as is known. One on a host that is lost does not."""
+    if trial.standing is None:
+        return False
+    if described := job_evidence.described:
+        return described.fingerprint == trial.standing.fingerprint
+    return job_evidence.halt is None
+
+
 def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
     def judge(trial: Trial) -> Answer:
         evidence = TrialEvidence(job, trial, job_evidence)
         answer: Answer = kind_of(evidence.question).judge(evidence)
+        # The answer that excused it may lie on another host, and stand.
+        was = trial.standing
+        if was and (was.headline, was.reason) == (answer.headline, answer.reason):
+            return replace(answer, excuse=was.excuse)
         return answer
 
-    answers = [judge(trial) for trial in job.trials if not trial.is_deferred]
+    trials = [trial for trial in job.trials if not stands(trial, job_evidence)]
+    answers = [judge(trial) for trial in trials if not trial.is_deferred]
     if not any(_keeps_deferred_trials_waiting(job, answer) for answer in answers):
-        answers += [judge(trial) for trial in job.trials if trial.is_deferred]
+        answers += [judge(trial) for trial in trials if trial.is_deferred]
     answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
     hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
     return Judgement(answers, hunks, judge_reach(job, job_evidence, answers))

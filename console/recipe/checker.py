@@ -1,6 +1,7 @@
 """Parses TOML and checks its tables, gathering every mistake."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,13 +28,28 @@ def parse_file(path: Path, what: str = "recipe") -> Table:
 
     text = read_text(path, what, MAX_FILE_SIZE)
     try:
-        return tomli.loads(text)
+        data = tomli.loads(text)
+        _refuse_huge_numbers(data)
+        return data
     except tomli.TOMLDecodeError as error:
         advice = _advice(path, line=text.split("\n")[error.lineno - 1])
         place = f"{path}, line {error.lineno}, column {error.colno}"
         raise ConsoleError(f"{place}: {error.msg}. {advice}") from None
+    except ValueError:
+        found = re.search(r"[=,\[]\s*[-+]?(0[xob])?[\da-fA-F_]{16}", text)
+        place = f"{path}, line {text.count(chr(10), 0, found.end()) + 1}" if found else str(path)
+        raise ConsoleError(f"{place}: a number is too large for TOML. Correct it.") from None
     except RecursionError:
         raise ConsoleError(f"{path} is nested too deeply to be a {what}.") from None
+
+
+def _refuse_huge_numbers(value: Any) -> None:
+    """TOML has 64 bits. Python reads more, and then fails to print or convert it."""
+    if isinstance(value, int) and value.bit_length() > 63:
+        raise ValueError
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            _refuse_huge_numbers(member)
 
 
 def _advice(path: Path, line: str) -> str:

@@ -10,7 +10,7 @@ from console.base.secrets import Secrets
 from console.model.job import Host
 from console.recipe import keys
 from console.recipe.checker import Checker, Table, parse_file
-from console.recipe.project import Project, ProjectFile, project_around
+from console.recipe.project import Project, ProjectFile, project_around, without_unapproved_edit
 from console.recipe.secrets import masking_errors
 from console.schedulers.table import QUEUES, queue_of
 
@@ -133,7 +133,7 @@ def _host_tables(checker: Checker, data: Table, anchor: Path) -> dict[str, Table
 def saved_hosts(names: list[str], file: ProjectFile | None = None) -> list[Host]:
     """The named hosts, or `local` and all that hosts.toml and the project name, with no recipe."""
     checker = Checker("hosts")
-    project = Project(file or project_around(Path.cwd()), checker)
+    project = Project(file or without_unapproved_edit(project_around(Path.cwd())), checker)
     settings = HostSettings(checker, {}, Path.cwd(), project)
     known = dict.fromkeys(["local", *project.top.get("hosts", []), *settings.names])
     hosts = [settings.host(name) for name in names or known]

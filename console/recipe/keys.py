@@ -128,7 +128,10 @@ PATCH: Keys = {
     "file": Key(values.WORD, "A diff, a `format-patch` series, or a folder of them."),
     "commits": Key(values.NAME, "A range such as `abc123..def456`, or one commit."),
     "pr": Key(values.number(1, 10**9), "`refs/pull/N/head` of the repository's origin."),
-    "uncommitted": Key(values.FLAG, "Edits, and untracked files that git does not ignore."),
+    "uncommitted": Key(
+        values.FLAG,
+        "The [uncommitted work](#uncommitted-work). With `branch`: its commits too.",
+    ),
     "stack": Key(
         values.FLAG,
         "With `commits`: one patch for each commit, named `NAME.1`, `NAME.2` and so on.",

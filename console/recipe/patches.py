@@ -33,7 +33,7 @@ def names_a_patch(name: str, patches: list[PatchSpec]) -> bool:
 
 def _check_source(table: ListedTable, is_folder: bool) -> None:
     given = [source for source in _SOURCES if table.written.get(source, False) is not False]
-    if len(given) != 1:
+    if len(given) != 1 and given != ["branch", "uncommitted"]:
         table.complain(f"give exactly one of {', '.join(_SOURCES)}.")
     elif is_folder and "file" not in table.written:
         table.complain("a plain folder has no history, so its patches must be files.")

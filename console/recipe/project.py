@@ -8,7 +8,14 @@ from typing import NamedTuple
 from console.recipe import keys
 from console.recipe.checker import Checker, ListedTable, Table, listed_tables, parse_file
 from console.trees.repository import Repository, Source
-from console.trees.settings import PROJECT_FILE, settings_at, trusted_commit
+from console.trees.settings import (
+    PROJECT_FILE,
+    SettingsEdit,
+    find_edit,
+    is_committed,
+    settings_at,
+    trusted_commit,
+)
 
 _TOP = {"hosts": keys.TOP["hosts"], "reach": keys.TOP["reach"]}
 _LISTS = ("sweep", "measure", "check")
@@ -20,6 +27,7 @@ class ProjectFile(NamedTuple):
     root: Path | None = None  # of the work tree
     data: Table = {}
     commit: str = ""  # where it was read, if that in the work tree is not the user's own
+    edit: SettingsEdit | None = None  # nothing may run with `data` until the user approves this
 
     @property
     def path(self) -> Path:
@@ -36,7 +44,7 @@ def project_of(recipe: Table, anchor: Path) -> ProjectFile:
             place = anchor / os.path.expanduser(recipe[key])
             if not os.path.isdir(place):
                 return NO_PROJECT
-            return _read(place.resolve()) if key == "folder" else project_around(place)
+            return _of_folder(place.resolve()) if key == "folder" else project_around(place)
     found = project_around(anchor)
     return found if found.root else project_around(Path.cwd())
 
@@ -45,18 +53,33 @@ def project_around(folder: Path) -> ProjectFile:
     folder = folder.resolve()
     for root in (folder, *folder.parents):
         if os.path.exists(root / ".git"):
-            return (
-                _of_work_tree(root) if os.path.lexists(root / PROJECT_FILE) else ProjectFile(root)
-            )
+            return _of_work_tree(root)
     return NO_PROJECT
+
+
+def _of_folder(folder: Path) -> ProjectFile:
+    """It may lie in a repository, which then tracks its settings."""
+    project = _read(folder)
+    edit = find_edit(Repository(Source(root=str(folder), project=""))) if project.data else None
+    return project._replace(edit=edit) if edit and not edit.is_approved else project
 
 
 def _of_work_tree(root: Path) -> ProjectFile:
     git = Repository(Source(root=str(root), project=""))
     if git.attempt("rev-parse", "--git-dir") is None:
         return NO_PROJECT  # in a folder such as /tmp, anyone could have left both
-    commit = trusted_commit(git)
-    return project_at(git, commit) if commit else _read(root)
+    if edit := find_edit(git):
+        return _read(root)._replace(edit=None if edit.is_approved else edit)
+    if is_committed(git) and (commit := trusted_commit(git)) != "HEAD":
+        return project_at(git, commit)
+    return _read(root)
+
+
+def without_unapproved_edit(project: ProjectFile) -> ProjectFile:
+    if project.edit is None:
+        return project
+    git = Repository(Source(root=str(project.root), project=""))
+    return project_at(git, trusted_commit(git))
 
 
 def project_at(git: Repository, commit: str) -> ProjectFile:

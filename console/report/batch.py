@@ -106,9 +106,7 @@ def _notices(batch: BatchState) -> list[str]:
         if member.is_kept:
             kept.append(member.name)
         elif state:
-            kept += [
-                f"{split_question_key(key)[1]} of {member.name}" for key in state.manifest.left_out
-            ]
+            kept += [f"{split_question_key(key)[1]} of {member.name}" for key in state.left_out]
     if kept:
         notices.append(f"Green before, and not run again: {listed(kept)}.")
     for recipe, state in batch.runs.items():

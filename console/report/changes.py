@@ -40,10 +40,10 @@ class Change(NamedTuple):
 def runs_before(state: RunState, listing: list[Listed]) -> list[RunState]:
     """The recipe's last run with a verdict, and then those that have what that one left out."""
     manifest, recipe = state.manifest, recipe_key(state.manifest)
-    lacking = set(manifest.questions)
+    lacking = set(manifest.questions).difference(state.left_out)
     found: list[RunState] = []
     for run in listing:
-        if run.recipe != recipe or run.created >= manifest.created or not run.has_verdict:
+        if run.recipe != recipe or run.order >= manifest.order or not run.has_verdict:
             continue
         # Runs with no recipe's file belong together only if they ask the same.
         if lacking.isdisjoint(run.questions) and (found or not manifest.recipe_path):
@@ -100,7 +100,7 @@ def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]
         yield from _changed_answer(old.get(key), answer)
     asked = now.manifest.all_questions
     for key, answer in by_trial(earlier[0].judgement.answers if earlier else []).items():
-        was_left_out = {"--item", "--patch"} & {*now.manifest.other_flags} or now.manifest.left_out
+        was_left_out = {"--item", "--patch"} & {*now.manifest.other_flags} or now.has_standing
         if key not in new and not (was_left_out and key.question in asked):
             yield _change_of(answer, was=answer.headline, now=None)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from console.authoring.github import parse_issue
+from console.authoring.github import locate
 from console.base.files import read_lines, size_of
 from console.base.text import plain, short_hashes
 from console.judge import wording as common_wording
@@ -42,7 +42,7 @@ def render_html(state: RunState) -> str:
         verdict=wording.verdict(state),
         overview=wording.overview(state),
         scope=wording.on_scope(state),
-        issue=parse_issue(state.manifest.issue),
+        issue=locate(state.manifest.issue, state.manifest.issue_site),
         reviews=reviews_by_question(state.run),
         Colour=Colour,
         Layout=Layout,

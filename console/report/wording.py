@@ -44,7 +44,7 @@ def overview(state: RunState) -> str:
     if state.judgement.unreached:
         is_known = all(reach.is_complete for reach in state.judgement.reach)
         sentences.append("No changed line ran" if is_known else "Reach is unknown")
-    return ". ".join(sentences) + "."
+    return ". ".join(sentences or ["Nothing had to run again"]) + "."
 
 
 def on_scope(state: RunState) -> list[str]:
@@ -73,7 +73,7 @@ def _how_to_show_a_fix(state: RunState) -> str:
 
 def _only_sweeps_a_patch(state: RunState) -> bool:
     """A rerun may have left the items out."""
-    kinds = {split_question_key(key)[0] for key in state.manifest.left_out}
+    kinds = {split_question_key(key)[0] for key in state.left_out}
     kinds |= {answer.question.kind for answer in state.judgement.answers}
     is_swept = any(answer.patch for answer in state.judgement.of_kind(Sweep.name))
     if any(answer.proves_a_claim for answer in state.judgement.answers):

@@ -1,22 +1,16 @@
 """Applies each kind of patch to a commit."""
 
 import email.utils
-import os
 import re
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from console.base.git import PathChange, nul_joined
-from console.base.text import listed
-from console.errors import ConsoleError
-from console.model.file_kinds import is_compiled
 from console.trees.change_ids import change_id
 from console.trees.merging import merge
 from console.trees.patch_file import apply_series, is_mail, read_series
 from console.trees.repository import Repository
 from console.trees.settings import PROJECT_FILE
-from console.trees.sources import exclusions
 
 # They undo the user's own settings for `format-patch`.
 _PLAIN_MAILS = [
@@ -35,12 +29,6 @@ class Applied(NamedTuple):
     series: bytes  # the same change, for `git am`
     subject: str = ""  # if it is a single commit
     change: str = ""
-
-
-class WorkInProgress(NamedTuple):
-    tree: str  # the work tree as it stands
-    untracked: list[str]
-    submodules: list[str]  # those with edits inside, which `tree` does not hold
 
 
 def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
@@ -79,85 +67,27 @@ def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) ->
     return Applied(tree, series, subject, change=change_id(git.diff(fork, tip)))
 
 
-def apply_work(git: Repository, work: WorkInProgress, onto: str, name: str) -> Applied:
-    tree = merge(git, "HEAD", work.tree, onto, name)
-    change = change_id(git.diff("HEAD", work.tree))
-    return Applied(tree, series=_as_one_mail(git, onto, tree, name), change=change)
-
-
-def work_in_progress(git: Repository, recipe: Path | None) -> WorkInProgress:
-    if git("rev-parse", "--is-inside-work-tree") != "true":
-        raise ConsoleError("uncommitted needs a `repo` that is a work tree on this machine.")
-    if git("ls-files", "--unmerged"):
-        raise ConsoleError(f"{git.root} is in the middle of a merge. Resolve the conflicts first.")
-    paths = [".", *exclusions(git.root, recipe)]
-    others = git.fields("ls-files", "-z", "--others", "--exclude-standard", "--", *paths)
-    untracked = [path for path in others if not path.endswith("/")]  # not a nested repository
-    users_index = git.root / git("rev-parse", "--git-path", "index")
-    with git.index(None) as env:
-        if os.path.exists(users_index):  # its record of file times saves reading every file
-            shutil.copy2(users_index, env["GIT_INDEX_FILE"])
-        else:
-            git("read-tree", "HEAD", env=env)
-        git("add", "--update", env=env)
-        git("update-index", "--add", "-z", "--stdin", stdin=nul_joined(untracked), env=env)
-        tree = git("write-tree", env=env)
-    tree = _with_settings_of(git, "HEAD", tree)
-    recorded = git.changes("HEAD", tree)
-    submodules = [
-        path
-        for path, has_edits in _changed_submodules(git).items()
-        if has_edits or path not in recorded
-    ]
-    return WorkInProgress(tree, untracked, submodules)
-
-
-def is_a_patch(git: Repository, head: str, work: WorkInProgress) -> bool:
-    """A stray log or an earlier summary is not."""
-    for path in git.changes(head, work.tree):
-        if path not in work.untracked or is_source(path):
-            return True
-    return False
-
-
-def is_source(path: str) -> bool:
-    return path.endswith(".py") or is_compiled(path)
-
-
-def edited_paths(git: Repository) -> list[str]:
-    """The tracked files and the submodules that are not as HEAD has them."""
-    options = ["--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=untracked"]
-    entries = git.execute("status", *options).output.split(b"\0")  # a bare repository has none
-    return [path for entry in entries if (path := os.fsdecode(entry[3:])) not in ("", PROJECT_FILE)]
-
-
-def _changed_submodules(git: Repository) -> dict[str, bool]:
-    """For each, whether files in it are edited. Otherwise it is only at another commit."""
-    paths = git.submodules("HEAD") if (git.root / ".gitmodules").exists() else []
-    if not paths:
-        return {}
-    options = ["--porcelain=v2", "-z", "--no-renames", "-uno", "--ignore-submodules=untracked"]
-    entries = git.fields("--literal-pathspecs", "status", *options, "--", *paths)
-    fields = [entry.split(" ", 8) for entry in entries if entry.startswith("1 ")]
-    return {one[8]: one[2][2] == "M" for one in fields}
-
-
-def on_changed_submodules(paths: list[str]) -> str:
-    return (
-        f"The changes in the submodule {listed(paths)} are not part of the patch. "
-        "To try them, commit them there and here, and use `checkout`."
-    )
+def apply_work(git: Repository, fork: str, work_tree: str, onto: str, name: str) -> Applied:
+    """The commits from `fork` to HEAD, and the uncommitted work on top of them."""
+    tree = merge(git, fork, work_tree, onto, name)
+    fork_tree, onto_tree, head_tree = git.trees_of(fork, onto, "HEAD")
+    if fork_tree == onto_tree != head_tree:
+        series = apply_commits(git, fork, "HEAD", onto, name).series
+        series += _as_one_mail(git, head_tree, tree, "Uncommitted work")
+    else:
+        series = _as_one_mail(git, onto, tree, name)
+    return Applied(tree, series, change=change_id(git.diff(fork, work_tree)))
 
 
 def without_settings(git: Repository, applied: Applied, onto: str, name: str) -> Applied:
     """The project's settings are never part of a patch."""
-    tree = _with_settings_of(git, onto, applied.tree)
+    tree = with_settings_of(git, onto, applied.tree)
     if tree == applied.tree:
         return applied
     return applied._replace(tree=tree, series=_as_one_mail(git, onto, tree, name))
 
 
-def _with_settings_of(git: Repository, commit: str, tree: str) -> str:
+def with_settings_of(git: Repository, commit: str, tree: str) -> str:
     change = git.fields("diff-tree", "-z", commit, tree, "--", PROJECT_FILE)
     if not change:
         return tree

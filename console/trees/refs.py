@@ -75,7 +75,13 @@ class Refs:
             return self.branches[name].commit
         return self.resolve(name, "branch")
 
+    def _end_of_range(self, revision: str) -> str:
+        is_fetched = self._should_fetch and revision in self.branches
+        return self.branch(revision) if is_fetched else self.resolve(revision, "commits")
+
     def _fetch_branch(self, name: str) -> str | None:
+        if name in self.branches and self.branches[name].alias_of:  # such as origin/HEAD
+            name = self.branches[name].alias_of
         remote, _, name_there = name.partition("/")
         if remote not in self.remotes:
             remote = self.git.attempt("config", f"branch.{name}.remote") or "origin"
@@ -83,9 +89,18 @@ class Refs:
         if remote not in self.remotes:
             return None
         commit = self._fetch(remote, f"refs/heads/{name_there}")
+        if commit is None and self._was_on(remote, name_there, name):
+            raise ConsoleError(
+                f"{remote} no longer has the branch {name_there}, so your copy of it may be stale. "
+                "Name the branch that took its place, or leave --fetch out to try your copy."
+            )
         if commit is None:
             self.not_on_remote[name] = remote
         return commit
+
+    def _was_on(self, remote: str, name_there: str, name: str) -> bool:
+        upstream = self.git.attempt("config", f"branch.{name}.merge")
+        return f"{remote}/{name_there}" in self.branches or upstream == f"refs/heads/{name_there}"
 
     def _fetch(self, remote: str, ref: str) -> str | None:
         """Brings a ref's objects into our store. None if the remote lacks it."""
@@ -171,9 +186,12 @@ class Refs:
         tips = self._tips_of_default(self.current_branch() or tip, with_itself=True)
         return self._latest_shared(tip, tips)
 
+    def left_default_at(self, branch: str, tip: str) -> str | None:
+        return self._latest_shared(tip, self._tips_of_default(branch))
+
     def default_base(self, branch: str, tip: str) -> str:
-        """Where the branch left the default one."""
-        fork = self._latest_shared(tip, self._tips_of_default(branch))
+        """Where the branch left the default one, for a branch that must have commits of its own."""
+        fork = self.left_default_at(branch, tip)
         if fork == tip:
             raise ConsoleError(
                 f"{branch} has no commit that the default branch lacks: it is already merged, "
@@ -201,10 +219,12 @@ class Refs:
         """The commit before the first, and the last."""
         old, dots, new = commits.replace("...", "..").partition("..")
         if not dots:
-            tip = self.resolve(commits, "commits")
+            tip = self._end_of_range(commits)
             return self.resolve(f"{tip}^", "commits"), tip
         start = self.resolve(old or "HEAD", "commits")
-        tip = self.resolve(new or "HEAD", "commits")
+        if old.partition("/")[0] in self.remotes:  # as for a base, a local branch stays as it is
+            start = self._end_of_range(old)
+        tip = self._end_of_range(new or "HEAD")
         fork = self._latest_shared(tip, [start]) or start
         if fork == tip:
             raise ConsoleError(f"commits: {commits} holds no commit. Write it as OLDER..NEWER.")

@@ -11,7 +11,9 @@ from console.base.git import init_variables, version_problem
 from console.base.locks import locked
 from console.base.secret_values import without_credentials
 from console.errors import ConsoleError
+from console.trees.refs import Refs
 from console.trees.repository import GitError, Repository, Source
+from console.trees.secret_files import looks_like_a_secret
 from console.trees.settings import PROJECT_FILE
 
 _URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
@@ -38,6 +40,14 @@ def open_repository(anchor: Path, repo: str = "") -> Repository:
     raise ConsoleError(
         f"{places[0]} is not in a git repository. Give `repo`, or `folder` for a plain folder."
     )
+
+
+def remotes_around(folder: Path) -> list[str]:
+    """Their URLs. Empty where there is no repository."""
+    try:
+        return Refs(Repository(Source(root=str(folder), project=""))).remote_urls()
+    except ConsoleError:
+        return []
 
 
 @functools.cache
@@ -141,8 +151,8 @@ def _clone(url: str) -> Repository:
     return git
 
 
-def import_folder(folder: Path) -> tuple[Repository, str]:
-    """A repository for a plain folder, and the folder's content as a commit."""
+def import_folder(folder: Path) -> tuple[Repository, str, list[str]]:
+    """A repository for a plain folder, its content as a commit, and the secrets left out."""
     if not folder.is_dir():
         raise ConsoleError(
             f"There is no folder {folder}. Check `folder`, which is relative to the recipe."
@@ -152,9 +162,21 @@ def import_folder(folder: Path) -> tuple[Repository, str]:
     with git.index(None) as env:
         in_folder = env | {"GIT_DIR": str(git.root), "GIT_WORK_TREE": str(folder)}
         paths = [".", *exclusions(folder)]
+        listing = git.raw("-C", str(folder), "ls-files", "-oz", "--", *paths, env=in_folder)
+        files = [os.fsdecode(path) for path in listing.split(b"\0") if path]
+        secrets = _untracked_secrets(folder, files)
+        paths += [f":(exclude,literal){path}" for path in secrets]
         git("-C", str(folder), "add", "--all", "--force", "--", *paths, env=in_folder)
         tree = git("write-tree", env=env)
-    return git, git.commit(tree, None, f"The folder {folder.name}")
+    return git, git.commit(tree, None, f"The folder {folder.name}"), secrets
+
+
+def _untracked_secrets(folder: Path, files: list[str]) -> list[str]:
+    """The folder may lie in a repository."""
+    secrets = [path for path in files if looks_like_a_secret(folder, path)]
+    around = Repository(Source(root=str(folder), project=""))
+    tracked = (around.attempt("ls-files", "-z") or "").split("\0") if secrets else []
+    return sorted(set(secrets).difference(tracked))
 
 
 def exclusions(root: Path, recipe: Path | None = None) -> list[str]:

@@ -29,14 +29,14 @@ from console.errors import ConsoleError
 from console.report import wording
 from console.run.control.controller import Controller, Group
 from console.run.planning.batch import BatchPlan
-from console.run.planning.plan import Plan
+from console.run.planning.plan import Plan, unapproved_edits
 from console.run.store.index.listing import Listed
 from console.run.store.index.results import remember
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui.background import Delivery, deliver, in_background
 from console.tui.screens.base import Page
-from console.tui.screens.dialogs import Ask, Buttons, Dialog, Help, Reply
+from console.tui.screens.dialogs import Approve, Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
 
@@ -128,7 +128,7 @@ class ConsoleApp(App[str]):
         cutoff = max(self._opened, time.time() - SETTLING_SECONDS)
         runs = []
         for listed in reversed(unfinished):
-            if listed.created < cutoff and listed.id not in self._taken_up:
+            if not cutoff <= listed.created <= time.time() and listed.id not in self._taken_up:
                 self._taken_up.add(listed.id)
                 with contextlib.suppress(ConsoleError):  # opening it says what is wrong
                     run = StoredRun(listed.path)
@@ -154,19 +154,37 @@ class ConsoleApp(App[str]):
         self.notify(text, severity="error", timeout=12)
         return None
 
-    def start(self, plan: Plan) -> StoredRun | None:
+    def start(self, plan: Plan, then: Callable[[StoredRun], object] = lambda _: None) -> None:
+        if self._asks_about_settings([plan], lambda: self.start(plan, then)):
+            return
         if run := self._stored(plan.save):
             self._taken_up.add(run.id)
             self.follow(run, plan.secrets)
-        return run
+            then(run)
 
     def start_batch(self, plan: BatchPlan) -> None:
+        if self._asks_about_settings(plan.plans, lambda: self.start_batch(plan)):
+            return
         secrets = {one.manifest.id: one.secrets for one in plan.plans}
         self._follow_together(self._stored(plan.save) or [], secrets)
 
     def launch(self, plan: Plan, replacing: Page) -> None:
-        if (run := self.start(plan)) and self.screen is replacing:
-            self.switch_screen(_screen_of(run))
+        self.start(
+            plan, lambda run: self.screen is replacing and self.switch_screen(_screen_of(run))
+        )
+
+    def _asks_about_settings(self, plans: list[Plan], again: Callable[[], object]) -> bool:
+        edits = unapproved_edits(plans)
+        if not edits:
+            return False
+
+        def answered(reply: str | None) -> None:
+            if reply is Reply.YES:
+                self._stored(edits[0].approve)
+                self.call_later(again)  # once the dialog has closed
+
+        self.push_screen(Approve(edits[0].question, edits[0].diff), answered)
+        return True
 
     def show_run(self, run: StoredRun) -> None:
         if run.brief is None and not run.is_bundle:

@@ -141,7 +141,8 @@ class Agent:
         folder.path.mkdir(parents=True, exist_ok=True)
         write_json(folder.spec, call.spec, durable=True)
         remove(folder.started)
-        remove(folder.full)
+        if folder.full.exists():
+            folder.full.rename(folder.was_full)
         if call.start is None:
             return
         scheduler = QUEUES[call.start.queue](folder) if call.start.queue else Detached(folder)

@@ -39,6 +39,14 @@ class UnusableTree(Exception):
         self.detail = detail
 
 
+class DiskWasFull(Exception):
+    """It has room again, and the result that it may have spoilt is not recorded."""
+
+
+class SlowPattern(Exception):
+    """A question's regular expression would take minutes. The other questions go on."""
+
+
 class DeviceLost(Exception):
     """A slot's device failed its health check. Another device may take over."""
 

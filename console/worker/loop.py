@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import threading
@@ -16,7 +17,7 @@ from ..model.vocabulary import Bucket, Reason
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
 from .devices.slots import Slot, Slots
-from .errors import DeviceLost, Halt, SetupFailed, UnusableTree
+from .errors import DeviceLost, DiskWasFull, Halt, SetupFailed, SlowPattern, UnusableTree
 from .job.commands import PlacedTree
 from .job.context import JobContext
 from .job.quiet import QuietHost
@@ -69,6 +70,7 @@ class JobLoop:
         self._rounds: list[tuple[str, int, int]] = []  # each one's tree, start and end
         self._last_user: tuple[str, object] = ("", None)  # a tree, and who ran tests in it
         self._took_a_device_down: set[str] = set()  # questions
+        self._second_tries: set[tuple[str, str, str]] = set()  # questions, trees and tests
         self._quiet = QuietHost(self._job.host.lock_dir, context.waiter)
 
     def run(self) -> None:
@@ -135,7 +137,8 @@ class JobLoop:
     def _progress(self) -> object:
         evidence = self._journal.evidence
         collections = sum(len(side.collections) for side in evidence.sides.values())
-        return evidence.results_seen, collections, len(evidence.blocked), list(self._slots.all)
+        setbacks = len(evidence.blocked), len(self._second_tries), list(self._slots.all)
+        return evidence.results_seen, collections, setbacks
 
     def _choose(self, requests: list[RunRequest]) -> RunRequest:
         """The request whose tree comes next."""
@@ -215,7 +218,7 @@ class JobLoop:
         lines = None
         if request.method.bucket is Bucket.TRACED:
             patch = next(patch for patch in self._job.patches if patch.commit == request.tree)
-            lines = LineAudit(patch, tree, self._context.folder.path)
+            lines = LineAudit(patch, tree, self._context.folder.scratch)
             env, seconds = lines.added_to(env), seconds * SLOWDOWN_BY_TRACING
         return Task(
             request=request,
@@ -241,8 +244,15 @@ class JobLoop:
             clean_tree=functools.partial(self._clean_tree, request),
             claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
+            doubt_the_disk=functools.partial(self._doubt_the_disk, request),
             can_swap=bool(step) and self._workspace.can_swap(request.tree),
         )
+
+    def _doubt_the_disk(self, request: RunRequest, test: str) -> None:
+        key = request.question, request.tree, test
+        if key not in self._second_tries:
+            self._second_tries.add(key)
+            raise DiskWasFull
 
     def _clean_tree(self, request: RunRequest) -> None:
         self._workspace.place(request.tree, request.base, request.label, afresh=True)
@@ -265,9 +275,8 @@ class JobLoop:
                 self._check_before_first_use(slot, tree)
                 self._run_together(assigned[slot], slot, imports)
                 for work in assigned[slot]:
-                    task = self._task(work, slot, imports)
-                    self._runners[runner_type_for(task.question)].run(task)
-            except (DeviceLost, UnusableTree) as loss:
+                    self._run_task(self._task(work, slot, imports))
+            except (DeviceLost, UnusableTree, DiskWasFull) as loss:
                 errors[slot] = loss
             except BaseException as error:
                 errors[slot] = error
@@ -284,14 +293,28 @@ class JobLoop:
             thread.join()
         # The first error comes first, before the cancels that it caused.
         for slot, error in errors.items():
-            if not isinstance(error, DeviceLost):
+            if isinstance(error, DeviceLost):
+                self._move_work(slot, error)
+            elif not isinstance(error, DiskWasFull):
                 raise error
-            self._move_work(slot, error)
+        if any(isinstance(error, DiskWasFull) for error in errors.values()):
+            self._context.commands.forget_caches(tree)  # half a file there would fail every try
+            self._clean_tree(requests[0])
+
+    def _run_task(self, task: Task) -> None:
+        try:
+            self._runners[runner_type_for(task.question)].run(task)
+        except SlowPattern as error:
+            self._journal.emit(
+                ev.QuestionBlocked(task.question.key, Reason.SETUP_FAILED, str(error))
+            )
 
     def _run_together(self, works: list[_Work], slot: Slot, imports: ImportAudit) -> None:
         tasks = [self._task(work, slot, imports) for work in works] if len(works) > 1 else []
         for runner_type, runner in self._runners.items():
-            runner.run_together([t for t in tasks if runner_type_for(t.question) is runner_type])
+            own = [task for task in tasks if runner_type_for(task.question) is runner_type]
+            with contextlib.suppress(SlowPattern):  # it shows again when its question runs alone
+                runner.run_together(own)
 
     def _check_before_first_use(self, slot: Slot, tree: PlacedTree) -> None:
         """Only the user's own `health` is run. The vendor's tool has just listed the device."""

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from ..base.files import is_disk_full, remove, require_space
 from ..base.locks import Lock
-from ..base.secrets import Secrets
 from ..model import events as ev
 from ..model.vocabulary import Reason
 from ..protocol.layout import JobFolder
@@ -49,7 +48,7 @@ def _guard(folder: JobFolder, task: Callable[[], None]) -> None:
     """Runs the task in a child and, however that ends, kills all that it left."""
 
     def leftovers() -> list[int]:
-        return [*own_children(), *marked(job_mark(folder))]
+        return [*marked(job_mark(folder)), *own_children()]  # tests go before their files' keeper
 
     kill_all(leftovers)  # of a worker that was killed along with its guard
     adopt_orphans()
@@ -78,15 +77,14 @@ def _work(folder: JobFolder) -> None:
             raise
         remove(folder.scratch)
         folder.full.touch()
-        with contextlib.suppress(OSError):  # the test that was running is not to blame
-            journal = Journal(folder, Secrets())
-            if not journal.evidence.is_finished:
-                journal.phase("stopped: the disk is full")
 
 
 def _finish_job(context: JobContext) -> None:
     journal = context.journal
     if not journal.evidence.is_finished:
+        if context.folder.was_full.exists():  # the test that was running is not to blame
+            journal.phase("going on after a full disk")
+            context.folder.was_full.unlink()
         _note_restart(journal)
         if halt := _run(context):
             journal.emit(halt)

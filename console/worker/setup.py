@@ -8,11 +8,13 @@ import re
 import socket
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from ..base.codec import to_data
 from ..base.files import digest
 from ..model import events as ev
 from ..model import journal_format
+from ..model.job import Host
 from ..model.vocabulary import Reason
 from ..protocol.entry import OWN_PYTHON_VARIABLE
 from ..questions.judgement import judge_job
@@ -20,12 +22,18 @@ from ..schedulers.table import QUEUES
 from .devices.slots import Slots
 from .job.commands import PlacedTree
 from .job.context import JobContext
+from .runners.measure.results_file import put_back
 from .runners.table import check_host
 from .workspace import installed
 from .workspace.workspace import Workspace
 
 RECORD_SECONDS = 300
 MAX_FRESH_STARTS = 5
+# Host settings that change no test's result. `timeout` can, but changes no compiled kernel.
+_WITHOUT_BEARING = (
+    *("keep", "reconnect_timeout", "transport", "lock_dir", "devices", "artifacts", "teardown"),
+    *("stacks_after", "build_timeout", "timeout"),
+)
 _LOGIN_VARIABLES = re.compile(
     r"(_|PWD|OLDPWD|SHLVL|DISPLAY|COLUMNS|LINES|WINDOWID|PYTEST_CURRENT_TEST)$"
     r"|SSH_|TERM|TMUX|XDG_SESSION|DBUS_"
@@ -39,6 +47,7 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
     workspace = Workspace(context)
     slots = Slots(job, journal, context.waiter)
     try:
+        _put_results_files_back(context)
         check_host(job)
         if os.environ.pop(OWN_PYTHON_VARIABLE, None):
             journal.notice("python3 has no pytest, so the console's own interpreter ran the tests.")
@@ -49,13 +58,16 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
         toolchain = installed.toolchain(job.host, record)
         packages = installed.packages_but_from(tree.root)
         workspace.use_toolchain(toolchain, packages)
+        editable = installed.editable_code(tree.root, lambda: workspace.store.git.files(job.origin))
+        cards = sorted({(device.model, device.driver) for device in slots.devices})
+        software = digest(
+            toolchain, packages, installed.code(), editable, cards, _settings(job.host)
+        )
         if reuses_kernels:
-            cards = sorted({(device.model, device.driver) for device in slots.devices})
-            host = to_data(job.host._replace(timeout=0, keep=0))
-            workspace.reuse_kernels(digest(toolchain, packages, cards, host, _steady_env()))
+            workspace.reuse_kernels(digest(software, _steady_env()))
 
         earlier = journal.evidence.described
-        described = _describe(context, tree, slots.devices, record, digest(toolchain, packages))
+        described = _describe(context, tree, slots.devices, record, software)
         journal.emit(described)
         if earlier is None:
             _reuse_earlier_results(context, described)
@@ -65,6 +77,14 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
     finally:
         slots.close()
         workspace.close()
+
+
+def _put_results_files_back(context: JobContext) -> None:
+    """Those that a worker had set aside when it died. A tree of the console's own needs none."""
+    root = Path(context.job.host.checkout or context.folder.scratch).expanduser()
+    for question in context.job.questions:
+        if name := question.settings.get("results"):
+            put_back(name, root, context.folder.path)
 
 
 def _hardware(described: ev.HostDescribed) -> object:
@@ -108,7 +128,9 @@ def _describe(
         variables.update(question.env)
     shown = sorted(name for name in variables if name.startswith("PYTORCH_TEST"))
     hostname = socket.gethostname()
-    cards = [(device.model, device.driver, device.number) for device in devices]
+    software = digest(software, context.job.host.timeout)
+    # A queue chooses among nodes that are meant to be alike.
+    machine = "" if context.job.host.scheduler_options else (hostname, os.uname().release)
     return ev.HostDescribed(
         hostname=hostname,
         python=installed.python_version(),
@@ -120,8 +142,13 @@ def _describe(
         devices=devices,
         record=record,
         variables={name: variables[name] for name in shown},
-        fingerprint=digest(hostname, to_data(context.job.host), cards, software, _steady_env()),
+        fingerprint=digest(software, machine, _steady_env()),
+        software=software,
     )
+
+
+def _settings(host: Host) -> dict[str, object]:
+    return {key: value for key, value in to_data(host).items() if key not in _WITHOUT_BEARING}
 
 
 def _steady_env() -> dict[str, str]:
@@ -137,6 +164,8 @@ def _steady_env() -> dict[str, str]:
 def _reuse_earlier_results(context: JobContext, described: ev.HostDescribed) -> None:
     reuse = context.job.reuse
     if reuse is None or reuse.fingerprint != described.fingerprint:
+        return
+    if reuse.places != described.places:
         return
     for event in filter(None, map(journal_format.decode, reuse.events)):
         context.journal.emit(event, flush=False)

@@ -42,7 +42,7 @@ def trim(work_folder: WorkFolder, keep: int, has_built: bool) -> None:
 def _was_trimmed_lately(stamp: Path, keep: int) -> bool:
     try:
         age = time.time() - stamp.stat().st_mtime
-        return int(stamp.read_text()) == keep and age < TRIM_EVERY_SECONDS
+        return int(stamp.read_text()) == keep and 0 <= age < TRIM_EVERY_SECONDS
     except (OSError, ValueError):
         return False
 

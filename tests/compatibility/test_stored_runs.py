@@ -24,8 +24,9 @@ def test_the_summary_is_the_same_as_a_run_and_as_a_bundle(project, bundle):
         own = [name for name in archive.namelist() if not name.startswith("trees.")]
         archive.extractall(project.home / "runs" / released["run"], own)
     for name in (released["run"], bundle):
-        summary = json.loads(project.console("export", name, "--format", "json").stdout)
-        assert like(summary, released) == released
+        text = project.console("export", name, "--format", "json").stdout
+        summary = json.loads(text.replace(f"rerun {bundle.name}", f"rerun {released['run']}"))
+        assert like(summary, released) == released and summary["recorded"] is None
     [listed] = json.loads(project.console("runs", "--json").stdout)
     assert (listed["status"], listed["exit_code"]) == (released["status"], released["exit_code"])
 

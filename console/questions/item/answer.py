@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
+from ...judge.earlier_runs import still_count
 from ...judge.wording import on_changed_expectations, on_yardsticks
-from ...model.events import DeviceWedged
+from ...model.error_texts import error_shape
+from ...model.events import DeviceWedged, Result
 from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
 from . import wording
@@ -85,6 +87,30 @@ class ItemAnswer(Answer):
     @property
     def proves_a_claim(self) -> bool:
         return self.outcome is Outcome.FIXED
+
+    def results_to_keep(self) -> dict[Side, list[Result]]:
+        kept: dict[Side, list[Result]] = {}
+        for test in self.tests:
+            for side in Side:
+                found = getattr(test.sides, side.value)
+                if found and found.ran:
+                    own = [result for result in found.results if result.process]
+                    kept.setdefault(side, []).extend(own)
+        return kept
+
+    @property
+    def has_lasting_failure(self) -> bool:
+        for test in self.tests:
+            before, after = test.sides.before, test.sides.patched
+            has_failed = test.counts and after and after.failed
+            if has_failed and after and still_count(after.results, before.results, before.failing):
+                return True
+        return False
+
+    @property
+    def errors_before(self) -> list[str]:
+        failures = [result for test in self.tests for result in test.sides.before.failing]
+        return sorted({error_shape(result.message) for result in failures})
 
     @property
     def headline(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 
+from ...judge.earlier_runs import earlier_runs, still_count
 from ...judge.old_forms import OldForms
 from ...judge.tally import Tally, charged_with, is_failure, tally
 from ...judge.trial_evidence import AnySide, TrialEvidence
@@ -18,6 +19,8 @@ class ItemEvidence(TrialEvidence):
 
     - Its process dies after the last test, and does not on the other side.
     - Its file cannot be imported, through code that the patch mends.
+
+    In a rerun, a tally also holds the earlier runs that still count.
     """
 
     @property
@@ -32,6 +35,41 @@ class ItemEvidence(TrialEvidence):
         return OldForms(self)
 
     def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
+        found = self._own_tally(side, test, bucket)
+        if self._earlier and bucket is Bucket.MAIN and isinstance(side, Side) and found.ran:
+            return tally([*self._earlier_results(side, test, found), *found.results])
+        return found
+
+    @functools.cached_property
+    def _earlier(self) -> dict[tuple[str, str], dict[str, list[Result]]]:
+        """By tree and test, and then by run."""
+        found: dict[tuple[str, str], dict[str, list[Result]]] = {}
+        for earlier in earlier_runs(self.job, self.job_evidence):
+            for result in earlier.results if earlier.question == self.trial.question else ():
+                by_run = found.setdefault((earlier.tree, result.test), {})
+                by_run.setdefault(earlier.run, []).append(result)
+        return found
+
+    def _earlier_results(self, side: Side, test: str, own: Tally) -> list[Result]:
+        def on(side: Side) -> dict[str, list[Result]]:
+            return self._earlier.get((self.planned_trial.sides.get(side, ""), test), {})
+
+        now = [self._own_tally(one, test) for one in (*BEFORE_SIDES, side)]
+        failures_now = [result for found in now for result in found.failing]
+        counting = []
+        for run, results in on(side).items():
+            before_then = [result for one in BEFORE_SIDES for result in on(one).get(run, [])]
+            if not any(map(is_failure, results)):  # a pass must show again too
+                counts = own.failures < own.runs
+            elif self.has_side(Side.PATCHED):
+                counts = still_count(results, before_then, failures_now)
+            else:
+                counts = still_count(results, [], failures_now)
+            if counts:
+                counting += results
+        return counting
+
+    def _own_tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
         found = super().tally(side, test, bucket)
         if side in self._sides_charged_with_deaths and found.results:
             deaths = self.results(side, bucket).deaths

@@ -41,7 +41,7 @@ def require_further_runs(
     if not after.failed and evidence.times_asked == times_asked:
         require_watch(evidence, test.id)
     is_last_step = after.passed and evidence.times_asked == times_asked
-    if is_last_step and before.failed and (evidence.confirms or before.needs_recheck):
+    if is_last_step and before.failed and (evidence.confirms or sides.is_before_in_doubt):
         require_before_again(evidence, test)
     elif is_last_step and evidence.confirms and sides.is_enabled_by_code:
         require_skip_again(evidence, test)

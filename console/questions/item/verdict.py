@@ -74,6 +74,12 @@ class Sides(NamedTuple):
         return self.patched or self.before
 
     @property
+    def is_before_in_doubt(self) -> bool:
+        """Whether its failure may be the host's, or has shown only in an earlier run."""
+        before = self.before
+        return before.needs_recheck or not any(result.process for result in before.failing)
+
+    @property
     def is_enabled(self) -> bool:
         """Whether it passes, where on the base a skip or a stale mark kept it from counting."""
         if not (self.patched and self.patched.status is Status.PASSED) or self.before.failed:
@@ -193,7 +199,7 @@ def _fails_before_and_passes_after(
     is_flaky_after_all = circumstances.confirms and sides.fails_only_sometimes_again
     if is_flaky_after_all or not rules_out_chance(before, after):
         return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
-    must_show_again = circumstances.confirms or before.needs_recheck
+    must_show_again = circumstances.confirms or sides.is_before_in_doubt
     if must_show_again and not (sides.again and sides.again.failed):
         return Verdict(Outcome.UNVERIFIED, Reason.ENVIRONMENT)
     if circumstances.changes_tests and not circumstances.changes_code:

@@ -10,8 +10,8 @@ from ...judge.answer import Answer, Json, Layout, Row
 from ...judge.estimate import axis_for, times
 from ...judge.tally import NOT_RUN, Tally
 from ...judge.wording import REASONS, count_each
-from ...model.events import Sample
-from ...model.vocabulary import Colour, MeasureOutcome
+from ...model.events import Result, Sample
+from ...model.vocabulary import Colour, MeasureOutcome, Side
 from . import wording
 from .cases import Case, Rule
 
@@ -41,6 +41,7 @@ class MeasureAnswer(Answer):
     shared: list[str] = field(default_factory=list)  # files of which both sides have the patch's
     own_scripts: list[str] = field(default_factory=list)  # of which each side has its own
     is_unloaded: bool = False
+    results: list[Result] = field(default_factory=list)  # its own, of both sides, that count
 
     @property
     def _is_running(self) -> bool:
@@ -73,6 +74,14 @@ class MeasureAnswer(Answer):
     @property
     def proves_a_claim(self) -> bool:
         return self.outcome is MeasureOutcome.BETTER
+
+    def results_to_keep(self) -> dict[Side, list[Result]]:
+        """Its samples tell their sides, and belong together."""
+        return {Side.PATCHED: self.results}
+
+    @property
+    def has_lasting_failure(self) -> bool:
+        return self.outcome is MeasureOutcome.WORSE
 
     @property
     def _ratios(self) -> list[float]:

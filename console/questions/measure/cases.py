@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -36,16 +37,25 @@ class _Block(NamedTuple):
     processes: list[dict[str, Reading]]  # each one's readings, by case
 
 
-def judge_cases(samples: list[Sample], schedule: Schedule, rule: Rule) -> list[Case]:
-    """`samples` are the schedule's first turns. Warm-ups are left out."""
-    counting = [(turn, one) for turn, one in zip(schedule.turns, samples) if not turn.is_warm_up]
+def judge_cases(
+    samples: list[Sample], schedule: Schedule, rule: Rule, earlier: Sequence[list[Sample]] = ()
+) -> list[Case]:
+    """`samples` are the schedule's first turns. Each of `earlier` has those of a run that count."""
+    own = [sample for turn, sample in zip(schedule.turns, samples) if not turn.is_warm_up]
+    names = _cases_in(own)
+    # A run with other cases, as when data was lacking, measured something else.
+    series = [*(other for other in earlier if _cases_in(other).keys() == names.keys()), own]
     blocks = [
-        _Block(is_after, [{r.case: r for r in sample.readings} for _, sample in run])
-        for is_after, run in itertools.groupby(counting, key=lambda pair: pair[0].is_after)
+        _Block(is_after, [{r.case: r for r in sample.readings} for sample in block])
+        for one_run in series
+        for is_after, block in itertools.groupby(one_run, key=lambda sample: sample.is_after)
     ]
-    names = dict.fromkeys(reading.case for _, sample in counting for reading in sample.readings)
-    risk = RISK / len(schedule.looks) / max(len(names), 1)
+    risk = RISK / len(schedule.looks) / len(series) / max(len(names), 1)
     return [_judge_case(name, blocks, schedule.alternates, risk, rule) for name in names]
+
+
+def _cases_in(samples: list[Sample]) -> dict[str, None]:
+    return dict.fromkeys(reading.case for sample in samples for reading in sample.readings)
 
 
 def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, rule: Rule) -> Case:

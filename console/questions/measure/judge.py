@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
+from ...judge.earlier_runs import earlier_runs, still_count
 from ...judge.run_request import Step
 from ...judge.tally import is_failure, tally
 from ...judge.trial_evidence import AnySide, ExtraSide, Obstacle, TrialEvidence
-from ...model.events import Result
+from ...model.events import Result, Sample
 from ...model.file_kinds import is_prose, is_shared_config
 from ...model.job import EditedTree
 from ...model.vocabulary import MeasureOutcome, Reason, Side
@@ -40,7 +41,9 @@ class MeasureJudge:
         evidence = self._evidence
         obstacle = self._outside_obstacle()
         has_failed = any(map(is_failure, self._runs))
-        cases = [] if has_failed else judge_cases(self._samples, self._schedule, self._rule)
+        cases = []
+        if not has_failed:
+            cases = judge_cases(self._samples, self._schedule, self._rule, self._earlier_samples())
         if obstacle and obstacle.patch_at_fault and not self._old:
             self._require(self._before, is_warm_up=True)  # it is to blame only if the base builds
         elif obstacle is None:
@@ -64,6 +67,7 @@ class MeasureJudge:
             shared=self._shared,
             own_scripts=self._scripts_that_differ(),
             is_unloaded=self._is_unloaded(),
+            results=self._results_to_keep(),
         )
 
     # Reading
@@ -72,6 +76,38 @@ class MeasureJudge:
         found = self._evidence.results(side).all_results()
         own = self._patch, side is Side.PATCHED  # the two sides may be one tree
         return [r for r in found if r.sample and (r.sample.patch, r.sample.is_after) == own]
+
+    def _results_to_keep(self) -> list[Result]:
+        """A failure that only the patch has, or else the samples less warm-ups and half a pair."""
+        if any(map(is_failure, self._runs)):
+            is_of_patch = any(map(is_failure, self._new)) and not any(map(is_failure, self._old))
+            return self._new if is_of_patch else []
+        counting = [
+            run for turn, run in zip(self._schedule.turns, self._runs) if not turn.is_warm_up
+        ]
+        return counting[: len(counting) // 2 * 2] if self._schedule.alternates else counting
+
+    def _earlier(self) -> list[list[Result]]:
+        evidence = self._evidence
+        own = evidence.trial.question, evidence.tree(Side.PATCHED)
+        found = earlier_runs(evidence.job, evidence.job_evidence)
+        return [run.results for run in found if (run.question, run.tree) == own]
+
+    def _earlier_samples(self) -> list[list[Sample]]:
+        series = []
+        for results in self._earlier():
+            samples = [result.sample for result in results if result.sample]
+            is_alike = all(sample.can_swap == self._schedule.alternates for sample in samples[:1])
+            if is_alike and not any(map(is_failure, results)):
+                series.append(samples)
+        return series
+
+    def _earlier_failure(self) -> Obstacle | None:
+        for results in self._earlier():
+            if any(map(is_failure, results)) and still_count(results, [], []):
+                detail = "It failed with the patch in an earlier run, and then ran."
+                return Obstacle(Reason.COMMAND_FAILED, detail)
+        return None
 
     def _with_inputs_of_patch(self) -> tuple[AnySide, list[str]]:
         """A changed data file that only the benchmark opens, as a list of shapes, is part of it."""
@@ -143,7 +179,7 @@ class MeasureJudge:
             return lacking
         is_unclear = any(case.outcome is MeasureOutcome.UNCLEAR for case in cases)
         if done == len(turns) or (done in self._schedule.looks and not is_unclear):
-            return self._code_in_the_benchmark(cases) or self._unbuilt()
+            return self._earlier_failure() or self._code_in_the_benchmark(cases) or self._unbuilt()
         turn = turns[done]
         look = next(count for count in self._schedule.looks if count > done)
         side = Side.PATCHED if turn.is_after else self._before

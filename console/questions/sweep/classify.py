@@ -7,13 +7,14 @@ import functools
 from typing import NamedTuple
 
 from ...judge.job_evidence import SideResults, tests_of
+from ...judge.run_request import Method
 from ...judge.tally import Tally, failed_by_wedging, is_failure, tally
 from ...judge.trial_evidence import TrialEvidence
 from ...model.error_texts import error_kind, error_shape
 from ...model.events import Result
 from ...model.job import split_question_key
 from ...model.test_ids import file_of, name_in_file, without_group
-from ...model.vocabulary import PASSES, Colour, Experiment, Side, Status, SweepClass
+from ...model.vocabulary import PASSES, Bucket, Colour, Experiment, Side, Status, SweepClass
 from ..item import Item
 from .deaths import last_before_deaths, with_its_death, with_only_its_death
 from .novelty import Novelty, find_novelty
@@ -21,6 +22,7 @@ from .old_forms import SweptOldForms
 from .rechecks import Lens, Rechecks, as_it_is
 from .slowdowns import confirm_slowdown, seem_slower
 
+_AGAIN = Method(bucket=Bucket.AGAIN)
 _UNDER_A_STRICT_MARK = "passes under a strict mark"
 
 
@@ -79,6 +81,7 @@ class Classifier:
         if not self._evidence.has_side(Side.PATCHED):
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
+        tallies = [one for one in tallies if not self._is_the_hosts_doing(*one)]
         self._moved = _moved_failures(tallies) if self._compares_failures else {}
         lenses = {one[0]: self._lens(*one) for one in tallies}
         suspects = {test: lens for test, lens in lenses.items() if lens}
@@ -107,6 +110,19 @@ class Classifier:
         if test in self._last_before_a_death:
             return tally([with_its_death(self._patched, result) for result in after.results])
         return after
+
+    def _is_the_hosts_doing(self, test: str, before: Tally, after: Tally) -> bool:
+        """A reused pass must show again. The test may no longer run on the base either."""
+        evidence = self._evidence
+        if (
+            after.passed or _is_reported_failure(after) or not before.passed
+        ):  # a failure is rechecked
+            return False
+        if not evidence.job_evidence.launches[before.results[0].process].is_reused:
+            return False
+        if not evidence.require(Side.BASE, test, 1, _AGAIN):
+            return True
+        return evidence.tally(Side.BASE, test, Bucket.AGAIN).status is after.status
 
     def _lens(self, test: str, before: Tally, after: Tally) -> Lens | None:
         """What its rechecks are to look for. None if it needs none."""

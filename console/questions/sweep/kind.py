@@ -117,7 +117,7 @@ def _read_flaky_rules(table: RecipeTable, file: str) -> list[dict[str, Any]]:
                 raise TypeError("captures is not a list")
             for pattern in (rule["name"], *rule["captures"]):
                 re.compile(pattern)
-    except (ValueError, KeyError, TypeError, re.error) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError, re.error) as error:
         shape = '[{"name": regex, "captures": [regex, ...]}]'
         table.complain(f"{path} is not a list of rules ({error}). Its shape must be {shape}.")
         return []

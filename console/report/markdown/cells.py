@@ -1,6 +1,6 @@
 """Pieces that several parts of the summary share."""
 
-from console.authoring.github import parse_issue
+from console.authoring.github import locate, parse_issue
 from console.base.text import short_hashes, shorten
 from console.judge.answer import Answer
 from console.judge.tally import Tally
@@ -58,7 +58,7 @@ def authors_notes(markdown: str, limit: int) -> str:
 
 
 def issue_link(state: RunState, text: str) -> str:
-    issue = parse_issue(text, within=parse_issue(state.manifest.issue))
+    issue = parse_issue(text, within=locate(state.manifest.issue, state.manifest.issue_site))
     if issue and issue.repository:
         return f"[{issue.short}]({issue.url})"
     if issue:

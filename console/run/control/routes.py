@@ -5,9 +5,7 @@ import threading
 from console.hosts.link import Unreachable
 from console.hosts.sharing import SharedConnection
 from console.model.job import Host
-
-# sshd allows ten sessions on a connection. One more submits, and with `wrap` it needs two.
-MAX_FOLLOWED = 8
+from console.run.store.batches import MAX_FOLLOWED
 
 
 class Route:

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from console.base.files import is_disk_full
 from console.base.text import counted
 from console.errors import ConsoleError, suggest
 from console.recipe.finding import recipes_to_run
@@ -13,7 +14,8 @@ from console.recipe.model import Options, Recipe
 from console.recipe.patches import names_a_patch
 from console.run.planning.plan import Plan, make_plan
 from console.run.planning.rerun import plan_rerun
-from console.run.store.batches import Batch, BatchState, Member
+from console.run.store.batches import Batch, BatchState, Member, require_open_files
+from console.run.store.order import next_order
 from console.run.store.runs import BATCH_PREFIX, StoredRun, new_id
 
 
@@ -26,13 +28,16 @@ class BatchPlan:
 
     def save(self) -> list[StoredRun]:
         """The batch comes first, so that a run which cannot be stored is missed."""
-        now = time.time()
-        self.batch = self.batch._replace(created=now)
+        jobs = sum(len(plan.jobs) for plan in self.plans)
+        hosts = {job.host.name for plan in self.plans for job in plan.jobs}
+        require_open_files(len(self.plans), jobs, len(hosts))
+        order = next_order(self.batch.id)
+        self.batch = self.batch._replace(created=time.time(), sequence=order)
         self.batch.save()
         last_on_host: dict[str, str] = {}
         for position, plan in enumerate(self.plans):
             plan.manifest = plan.manifest._replace(batch=self.batch.id)
-            ticket = f"{now:017.6f}-{position:06}"
+            ticket = f"{order:017.6f}-{position:06}"
             plan.jobs = [
                 job._replace(ticket=ticket, behind=last_on_host.get(job.host.name, ""))
                 for job in plan.jobs
@@ -60,7 +65,7 @@ def plan_batch(targets: list[Path], options: Options) -> BatchPlan:
 
 
 def plan_batch_again(earlier: BatchState, fetch: bool) -> BatchPlan:
-    """A run that is green, and rests on nothing that has changed, stays in the new batch."""
+    """A green run whose patch has landed stays in the new batch."""
     old = earlier.batch
     planned = BatchPlan(old._replace(id=BATCH_PREFIX + new_id(), members=[]), [])
     options = old.options._replace(fetch=fetch or old.options.fetch)
@@ -73,7 +78,7 @@ def plan_batch_again(earlier: BatchState, fetch: bool) -> BatchPlan:
                 _add(planned, unplanned, own_options)
             continue
         try:
-            if plan := plan_rerun(earlier_run, fetch, must_plan=True):
+            if plan := plan_rerun(earlier_run, fetch):
                 planned.plans.append(plan)
             member = unplanned._replace(
                 run=plan.manifest.id if plan else member.run, is_kept=not plan
@@ -89,12 +94,19 @@ def plan_batch_again(earlier: BatchState, fetch: bool) -> BatchPlan:
 def _add(planned: BatchPlan, member: Member, options: Options) -> None:
     try:
         plan = make_plan(load_recipe(Path(member.path), options))
-    except ConsoleError as error:
-        member = member._replace(error=str(error).replace(member.path, member.name))
+    except Exception as error:  # whatever is wrong with it, the others run
+        if is_disk_full(error):
+            raise
+        said = str(error) if isinstance(error, ConsoleError | OSError) else _as_bug(error)
+        member = member._replace(error=said.replace(member.path, member.name))
     else:
         planned.plans.append(plan)
         member = member._replace(run=plan.manifest.id)
     planned.batch.members.append(member)
+
+
+def _as_bug(error: Exception) -> str:
+    return f"A bug in the console; please report it with this recipe: {type(error).__name__}."
 
 
 def _name_of(path: Path) -> str:

@@ -11,6 +11,7 @@ from console.model.job import Patch
 from console.model.vocabulary import Reason
 from console.recipe.model import PatchSpec, Recipe
 from console.recipe.project import ProjectFile, project_at
+from console.run.planning.own_files import files_that_commands_need
 from console.trees import changes, sources
 from console.trees.change_ids import STACKED
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
@@ -18,6 +19,8 @@ from console.trees.refs import Refs
 from console.trees.settings import PROJECT_FILE
 from console.trees.sides import PatchSplit
 from console.trees.unshipped import find_unshipped
+from console.trees.untracked import on_secrets
+from console.trees.work import WorkInProgress, edited_paths, on_changed_submodules, work_in_progress
 
 
 @dataclass
@@ -45,7 +48,9 @@ class Candidates:
         self._settings_in_patches: set[str | None] = set()  # blobs; None where one deletes them
 
         if recipe.folder:
-            self.git, self.origin = sources.import_folder(recipe.locate(recipe.folder))
+            self.git, self.origin, secrets = sources.import_folder(recipe.locate(recipe.folder))
+            if secrets:
+                self.notices.append(on_secrets(secrets))
         else:
             self.git = sources.open_repository(recipe.anchor, recipe.repo)
         self.refs = Refs(self.git, recipe.options.fetch)
@@ -103,7 +108,13 @@ class Candidates:
     def _find_tip(self, spec: PatchSpec) -> str:
         if spec.pr:
             return self.refs.pull_request(spec.pr)
+        if self._has_work_tree(spec) and edited_paths(self.git):  # they lie on no fetched commit
+            return self.refs.resolve("HEAD", "branch")
         return self.refs.branch(spec.branch)
+
+    def _has_work_tree(self, spec: PatchSpec) -> bool:
+        """Whether it takes the uncommitted work. With `branch`, that must be checked out."""
+        return spec.uncommitted and spec.branch in ("", "HEAD", self.refs.current_branch())
 
     def _find_base(self) -> str:
         if base := self._recipe.base:
@@ -111,6 +122,9 @@ class Candidates:
                 return self.refs.branch(base)
             return self.refs.resolve(base, "base")
         for spec in self._specs.values():
+            if spec.branch and spec.uncommitted:  # it needs no commit of its own
+                tip = self._tip_of(spec)
+                return self.refs.left_default_at(spec.branch, tip) or tip
             if spec.branch or spec.pr:
                 return self.refs.default_base(spec.branch or spec.name, self._tip_of(spec))
         head = self.refs.resolve("HEAD", "base")
@@ -174,7 +188,7 @@ class Candidates:
             self.notices.append(f"`{PROJECT_FILE}` is left out of {spec.name}.")
         if applied.tree == self.git("rev-parse", f"{onto}^{{tree}}"):
             advice = "Choose a `base` from before it."
-            if spec.uncommitted:
+            if spec.uncommitted and not spec.branch:
                 advice = "There is no uncommitted work."
             elif applied != whole:
                 advice = f"It changes only `{PROJECT_FILE}`, which is never part of a patch."
@@ -209,34 +223,44 @@ class Candidates:
         onto = candidate.patch.base
         if spec.file:
             return changes.apply_file(self.git, self._recipe.locate(spec.file), onto, spec.name)
-        if spec.uncommitted:
-            work = changes.work_in_progress(self.git, self._recipe.path)
-            if work.untracked:
-                names = listed(work.untracked)
-                self.notices.append(f"{spec.name} includes untracked files: {names}.")
-            if work.submodules:
-                said = changes.on_changed_submodules(work.submodules)
-                if not self.git.changes("HEAD", work.tree):
-                    raise DoesNotApply(Reason.SETUP_FAILED, said)
-                self.notices.append(said)
-            return changes.apply_work(self.git, work, onto, spec.name)
         if spec.commits:
             fork, tip = self.refs.commit_range(spec.commits)
-        else:
+        elif spec.branch or spec.pr:
             tip = self._tip_of(spec)
-            self._note_uncommitted_edits(spec.branch)
             bases = [self.origin, candidate.tip] if candidate.tip else [self.origin]
             fork = self.refs.fork_point(spec.branch or spec.name, tip, bases)
+        else:
+            work = self._work(spec, since="HEAD")
+            return changes.apply_work(self.git, "HEAD", work.tree, onto, spec.name)
         candidate.tip = tip
         source = f"{candidate.patch.source} ({fork[:10]}..{tip[:10]})"
         if remote := self.refs.not_on_remote.get(spec.branch):
             source += f", your own copy, as {remote} has none"
         candidate.patch = candidate.patch._replace(source=source)
+        if self._has_work_tree(spec) and tip == self.refs.resolve("HEAD", "branch"):
+            work = self._work(spec, since=fork)
+            if not work.is_empty:
+                source = f"{source} and uncommitted work" if fork != tip else "uncommitted work"
+                candidate.patch = candidate.patch._replace(source=source)
+                return changes.apply_work(self.git, fork, work.tree, onto, spec.name)
+        elif spec.branch:
+            self._note_uncommitted_edits(spec.branch)
         return changes.apply_commits(self.git, fork, tip, onto, spec.name)
+
+    def _work(self, spec: PatchSpec, since: str) -> WorkInProgress:
+        commands = files_that_commands_need(self._recipe)
+        work = work_in_progress(self.git, since, commands, self._recipe.path)
+        self.notices += work.untracked.notices(spec.name)
+        if work.submodules:
+            said = on_changed_submodules(work.submodules)
+            if not self.git.changes(since, work.tree):
+                raise DoesNotApply(Reason.SETUP_FAILED, said)
+            self.notices.append(said)
+        return work
 
     def _note_uncommitted_edits(self, branch: str) -> None:
         is_checked_out = self.refs.current_branch() == branch
-        if is_checked_out and (edited := changes.edited_paths(self.git)):
+        if is_checked_out and (edited := edited_paths(self.git)):
             self.notices.append(
                 f"{branch} has uncommitted edits, which are not part of the patch: "
                 f"{listed(edited, 5)}."

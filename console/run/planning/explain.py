@@ -59,6 +59,7 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
                     questions=[],
                     fixed_items=[],
                     reuse=None,
+                    earlier=[],
                     shard=0,
                     experiments=list(Experiment),
                 )
@@ -75,7 +76,7 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
 
 
 def _refuse_partial_rerun(state: RunState) -> None:
-    kinds_left_out = [kind for kind, _ in map(split_question_key, state.manifest.left_out)]
+    kinds_left_out = [kind for kind, _ in map(split_question_key, state.left_out)]
     if Item.name in kinds_left_out:
         raise ConsoleError(
             f"Run {state.run.id} left out items that were green, so a hunk that they need would "

@@ -12,6 +12,7 @@ from collections.abc import Collection
 from console.model.job import Host, Question
 from console.model.test_ids import parse_entry
 from console.questions.table import kind_of
+from console.recipe.model import Recipe
 from console.trees.repository import Repository
 
 _SCRIPT = re.compile(
@@ -57,6 +58,16 @@ def _scripts_in(command: str) -> list[str]:
         path = module.replace(".", "/")
         names += [f"{path}.py", f"{path}/__main__.py"]
     return names
+
+
+def files_that_commands_need(recipe: Recipe) -> str:
+    """Words that name them. Not an item's data, which only the patched side would get."""
+    words = [name for host in recipe.hosts for name in _scripts_in(host.build)]
+    for question in recipe.questions:
+        if kind_of(question).shares_benchmark:
+            words.append(question.command)
+        words += _scripts_in(question.command)
+    return "\n".join(f"./{word}" for word in words)
 
 
 def scripts_of_measure(command: str, files: Collection[str]) -> list[str]:

@@ -26,6 +26,9 @@ from console.run.store.runs import Manifest, PatchFile, StoredRun
 from console.trees.packs import fetch_absent
 from console.trees.patch_file import read_series
 from console.trees.repository import Repository
+from console.trees.settings import SettingsEdit
+from console.trees.sites import sure_site
+from console.trees.sources import is_remote, remotes_around
 
 
 @dataclass(kw_only=True)
@@ -40,8 +43,11 @@ class Plan:
     secrets: Secrets
     git: Repository
     inherited: list[str] = field(default_factory=list)  # from the project's settings
+    settings_edit: SettingsEdit | None = None  # it needs the user's yes
 
     def save(self) -> StoredRun:
+        if self.settings_edit and not self.settings_edit.is_approved:
+            raise ConsoleError(f"Nothing ran: the edit to {self.settings_edit.path} needs a yes.")
         if self.git.has_private_settings:  # no later command will have the URL's credentials
             with masking_errors(self.secrets):
                 fetch_absent(self.git, [commit for job in self.jobs for commit in job.commits()])
@@ -122,6 +128,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         patches=planner.patches(recipe.hosts[0]),
         base_patches=recipe.base_patches,
         issue=recipe.issue,
+        issue_site=sure_site(recipe.issue, _remotes(recipe, candidates)),
         notes=recipe.notes,
         notices=notices_of(recipe, candidates),
         numbering=recipe.numbering,
@@ -137,7 +144,23 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         git=candidates.git,
         secrets=Secrets(recipe.secrets.by_mask),
         inherited=recipe.inherited,
+        settings_edit=recipe.project.edit,
     )
+
+
+def unapproved_edits(plans: list[Plan]) -> list[SettingsEdit]:
+    edits = dict.fromkeys(plan.settings_edit for plan in plans)
+    return [edit for edit in edits if edit and not edit.is_approved]
+
+
+def _remotes(recipe: Recipe, candidates: Candidates) -> list[str]:
+    if not recipe.issue:
+        return []
+    if is_remote(recipe.anchor, recipe.repo):
+        return [recipe.repo]
+    if recipe.folder:
+        return remotes_around(recipe.locate(recipe.folder))
+    return candidates.refs.remote_urls()
 
 
 def triggers_of(recipe: Recipe, git: Repository) -> dict[str, bytes]:

@@ -12,7 +12,7 @@ from console.recipe import keys
 from console.recipe.checker import Checker, Table
 from console.recipe.hosts import HostSettings
 from console.recipe.model import Options
-from console.recipe.project import Project, project_around
+from console.recipe.project import Project, project_around, without_unapproved_edit
 from console.recipe.secrets import secrets_of_hosts
 from console.run.planning.plan import Plan, shards_of
 from console.run.store.bundle import import_trees
@@ -33,11 +33,12 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
         recipe_path="",
         repeats=bundle.id,
         batch="",
+        rerun_of="",
         command=shlex.join(["console", "rerun", bundle_name, *flags]),
         notices=[f"This repeats run {bundle.id}, from a bundle.", *bundle.manifest.notices],
     )
     whole = whole._replace(
-        run=manifest.id, project=git.source.project, reuse=None, ticket="", behind=""
+        run=manifest.id, project=git.source.project, reuse=None, earlier=[], ticket="", behind=""
     )
     whole = whole._replace(
         experiments=list(Experiment), trials=[_as_new(trial, whole) for trial in whole.trials]
@@ -68,7 +69,7 @@ def _as_new(trial: Trial, job: Job) -> Trial:
         tests = list(dict.fromkeys(file.path for file in patch.files if file.is_test))
         control = EditedTree(sides[Side.BASE], tests, taken_from=sides[Side.PATCHED])
         sides.setdefault(Side.CONTROL, control.key)
-    return trial._replace(sides=sides, is_deferred=False)
+    return trial._replace(sides=sides, is_deferred=False, standing=None)
 
 
 def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[Host]:
@@ -77,7 +78,8 @@ def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[H
     for_all = {key: value for key, value in to_data(original).items() if key in portable}
     for_all |= {key: value for key, value in run_table.items() if key in keys.OF_MACHINE}
     checker = Checker("the bundle")
-    own = project_around(Path.cwd())  # it says where hosts are, and the bundle says what runs
+    # The reader's settings say where hosts are, and the bundle says what runs.
+    own = without_unapproved_edit(project_around(Path.cwd()))
     project = Project(own._replace(data={"host": own.data.get("host", {})}), checker)
     settings = HostSettings(checker, {"run": for_all}, Path.cwd(), project)
     hosts = [settings.host(name) for name in names]

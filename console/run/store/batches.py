@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import resource
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +15,14 @@ from console.model.vocabulary import Colour
 from console.recipe.model import Options
 from console.run.store.bundle import find_run
 from console.run.store.jobs import read_record
+from console.run.store.order import may_be_last
 from console.run.store.runs import BATCH_PREFIX, RUN_ID, StoredRun, find_by_id
 from console.run.store.state import RunState
 
+# sshd allows ten sessions on a connection. One more submits, and with `wrap` it needs two.
+MAX_FOLLOWED = 8
+FILES_TO_FOLLOW = 8
+SPARE_FILES = 20
 # The worst first. A recipe that could not run outweighs one that ran and left a doubt.
 _CODES = (ExitCode.CANCELLED, ExitCode.RED, ExitCode.BAD_USAGE, ExitCode.UNDECIDED)
 _COLOURS = (Colour.PENDING, Colour.CANCELLED, Colour.RED, Colour.UNDECIDED)
@@ -33,7 +39,7 @@ class Member(NamedTuple):
     is_kept: bool = False  # by a rerun, from the batch before
 
 
-@stored("Batch", "id created members options notices")
+@stored("Batch", "id created members options notices sequence")
 class Batch(NamedTuple):
     """The file `batches/ID.json`."""
 
@@ -42,6 +48,7 @@ class Batch(NamedTuple):
     members: list[Member]
     options: Options = Options()
     notices: list[str] = []
+    sequence: float = 0  # from `next_order`
 
     def save(self) -> None:
         write_json(home.private_dir("batches") / f"{self.id}.json", to_data(self))
@@ -64,6 +71,7 @@ class BatchState:
     """A run that has been lost counts as a recipe that could not run, and so is never green."""
 
     def __init__(self, batch: Batch) -> None:
+        require_open_files(len(batch.members))
         self.batch = batch
         self.members = [_open(member) for member in batch.members]
 
@@ -90,11 +98,26 @@ class BatchState:
         return next((code for code in _CODES if code in codes), ExitCode.GREEN)
 
 
+def require_open_files(runs: int, jobs: int = 0, hosts: int = 0) -> None:
+    """Each run and each job keeps a file open, and a job that is being followed keeps more."""
+    followed = min(jobs, MAX_FOLLOWED * hosts) + hosts
+    needed = SPARE_FILES + runs + jobs + FILES_TO_FOLLOW * followed
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if 0 <= limit < needed:
+        raise ConsoleError(
+            f"This batch needs about {needed} open files, and the limit is {limit}. "
+            "Raise it with `ulimit -n`, or give fewer recipes at a time."
+        )
+
+
 def _open(member: Member) -> MemberState:
     if not member.run:
         return MemberState(member, None)
     try:
-        return MemberState(member, RunState(find_by_id(member.run)))
+        run = find_by_id(member.run)
+        if run.id != member.run:
+            member = member._replace(run=run.id, is_kept=True)
+        return MemberState(member, RunState(run))
     except ConsoleError as error:
         return MemberState(member._replace(error=f"Its run cannot be read. {error}"), None)
 
@@ -114,18 +137,19 @@ def find_run_or_batch(name: str) -> StoredRun | Batch:
         return read_record(Batch, matches[0])
     if name != "last" or Path(name).is_file():
         return find_run(name)
-    newest_file = max(home.recent(_files(), BATCH_PREFIX), key=_creation_time, default=None)
+    newest_file = max(may_be_last(_files(), BATCH_PREFIX), key=_order_of, default=None)
     if newest_file and not home.run_folders():
         return read_record(Batch, newest_file)
     run = find_run(name)
-    if newest_file and _creation_time(newest_file) >= run.manifest.created:
+    if newest_file and _order_of(newest_file) >= run.manifest.order:
         return read_record(Batch, newest_file)  # it may have started no run
     return find_run_or_batch(run.manifest.batch) if run.manifest.batch else run
 
 
-def _creation_time(path: Path) -> float:
+def _order_of(path: Path) -> float:
     try:
-        return read_record(Batch, path).created
+        batch = read_record(Batch, path)
+        return batch.sequence or batch.created
     except ConsoleError:
         return path.stat().st_mtime
 

@@ -54,10 +54,11 @@ def record_review(run: StoredRun, item: str, verdict: ReviewVerdict, notes: str)
 
 def _find_item(run: StoredRun, item: str) -> str:
     names = item_names(run)
-    ran = [name for name in names if question_key(Item.name, name) in run.manifest.questions]
+    asked = set(run.manifest.questions).difference(run.brief.left_out if run.brief else ())
+    ran = [name for name in names if question_key(Item.name, name) in asked]
     if not item and len(ran) == 1:
         return ran[0]
-    if item not in names and item.isdecimal() and 1 <= int(item) <= len(names):
+    if item not in names and item in map(str, range(1, len(names) + 1)):
         item = names[int(item) - 1]
     if item not in ran:
         raise ConsoleError(
@@ -69,4 +70,4 @@ def _find_item(run: StoredRun, item: str) -> str:
 def _has_newer_run(run: StoredRun) -> bool:
     own = run.manifest
     others = list_runs().runs
-    return any(other.title == own.title and other.created > own.created for other in others)
+    return any(other.title == own.title and other.order > own.order for other in others)

@@ -1,5 +1,6 @@
 """A run's folder: making it, finding it, and what can be told without reading its journals."""
 
+import contextlib
 import os
 import re
 import time
@@ -21,6 +22,7 @@ from console.model.test_ids import name_in_file
 from console.model.vocabulary import Colour
 from console.recipe.model import Options
 from console.run.store.jobs import Damaged, StoredJob, read_record, reporting_damage
+from console.run.store.order import last_started, may_be_last, next_order
 from console.trees.change_ids import STACKED, change_id
 from console.trees.repository import Source
 
@@ -34,7 +36,7 @@ BATCH_PREFIX = "batch-"
     "Manifest",
     "format id created title base base_subject source command recipe recipe_path anchor options "
     "patches base_patches issue notes notices numbering left_out is_partial repeats "
-    "project_settings batch triggers",
+    "project_settings batch triggers issue_site rerun_of sequence",
     questions="units",
     job_folders="parts",
 )
@@ -57,16 +59,24 @@ class Manifest(NamedTuple):
     patches: list[Patch] = []
     base_patches: list[str] = []
     issue: str = ""
+    issue_site: str = ""  # as the repository's remotes told, for an issue that is no URL
     notes: str = ""
     notices: list[str] = []
     numbering: list[str] = []  # all of the recipe's questions, so that an item keeps its number
-    left_out: list[str] = []  # questions that a rerun did not repeat
+    left_out: list[str] = []  # in formats 1 and 2: questions that a rerun did not plan
     is_partial: bool = False  # in format 1: those were green with an earlier version of a patch
     repeats: str = ""  # the run in the bundle that this one came from
     job_folders: list[str] = []  # those that it was made with; format 1 does not list them
     project_settings: dict[str, Any] = {}  # `.patch-console.toml`, with its secrets masked
     batch: str = ""  # the id of the one that started it
     triggers: dict[str, str] = {}  # a hash of each one's patch, by its file as the recipe names it
+    rerun_of: str = ""
+    sequence: float = 0  # from `next_order`
+
+    @property
+    def order(self) -> float:
+        """A run that was started later has a higher one."""
+        return self.sequence or self.created
 
     @property
     def all_questions(self) -> list[str]:
@@ -103,7 +113,7 @@ class Manifest(NamedTuple):
         return one_line(plain(name_in_file(first) or first)) + (f" and {more} more" if more else "")
 
 
-@stored("Brief", "status exit_code outcomes release")
+@stored("Brief", "status exit_code outcomes release left_out stands_for")
 class Brief(NamedTuple):
     """The file `outcome.json`: a finished run's result, so that a listing need not judge it."""
 
@@ -111,6 +121,8 @@ class Brief(NamedTuple):
     exit_code: ExitCode | None
     outcomes: dict[str, int]
     release: str = ""  # of the console that judged it
+    left_out: list[str] = []  # questions that a rerun did not repeat
+    stands_for: str = ""  # the run before, if a rerun found that all of it still holds
 
     @property
     def is_current(self) -> bool:
@@ -284,7 +296,9 @@ def create_run(
 ) -> StoredRun:
     """The run appears whole or not at all, and holds no secret."""
     folders = [_folder_name(number, job) for number, job in enumerate(jobs)]
-    manifest = masked(manifest._replace(job_folders=folders), secrets)
+    manifest = masked(
+        manifest._replace(job_folders=folders, sequence=next_order(manifest.id)), secrets
+    )
     draft = home.private_dir("runs") / f".{manifest.id}"
     draft.mkdir()
     try:
@@ -308,7 +322,7 @@ def all_runs(folders: list[Path] | None = None) -> list[StoredRun]:
             runs.append(StoredRun(path))
         except ConsoleError:
             continue
-    return sorted(runs, key=lambda run: -run.manifest.created)
+    return sorted(runs, key=lambda run: -run.manifest.order)
 
 
 def unreadable_runs() -> dict[Path, ConsoleError]:
@@ -325,22 +339,34 @@ def unreadable_runs() -> dict[Path, ConsoleError]:
 
 def _last_run() -> StoredRun | None:
     """An earlier run's verdict must not pass for that of a later one that cannot be read."""
-    folders = home.recent(home.run_folders())
+    folders = may_be_last(home.run_folders())
     runs = all_runs(folders)
     if len(runs) < len(folders):
         runs = all_runs()
         for path, error in unreadable_runs().items():
             minute = path.name[: len("YYYYMMDD-HHMM")]
-            if not runs or (
-                minute >= runs[0].id[: len(minute)]
-                and path.stat().st_mtime >= runs[0].manifest.created
+            if (
+                not runs
+                or path.name == last_started()
+                or (
+                    minute >= runs[0].id[: len(minute)]
+                    and path.stat().st_mtime >= runs[0].manifest.created
+                )
             ):
                 raise error
     return runs[0] if runs else None
 
 
 def find_by_id(name: str) -> StoredRun:
-    """By `last`, an id, or the start of one."""
+    """By `last`, an id, or the start of one. A rerun with nothing to do gives the run before it."""
+    run = _find(name)
+    if (brief := run.brief) and brief.stands_for:
+        with contextlib.suppress(ConsoleError):  # `clean` has removed it
+            return _find(brief.stands_for)
+    return run
+
+
+def _find(name: str) -> StoredRun:
     if name == "last" and (run := _last_run()):
         return run.hold()
     if name.startswith(BATCH_PREFIX):

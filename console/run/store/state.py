@@ -9,12 +9,15 @@ from typing import NamedTuple
 from console import VERSION
 from console.base.exit_codes import ExitCode
 from console.base.files import read_lines, size_of
+from console.base.text import listed
 from console.errors import ConsoleError
+from console.judge.earlier_runs import earlier_runs
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
 from console.model import journal_format
+from console.model.job import Trial, split_question_key
 from console.model.vocabulary import Colour, Reason
-from console.questions.judgement import Judgement, judge_job, judge_run
+from console.questions.judgement import Judgement, judge_job, judge_run, stands
 from console.run.store.jobs import Damaged, StoredJob
 from console.run.store.runs import Brief, StoredRun
 
@@ -111,12 +114,20 @@ class JobState:
     @property
     def judgement(self) -> Judgement:
         if self._judgement is None:
-            evidence = copy.copy(self.evidence)
-            evidence.halt = self.halt
-            if evidence.is_finished and not evidence.halt:
-                evidence.halt = _ENDED_EARLY  # counts only for an answer that still has requests
-            self._judgement = judge_job(self.job, evidence)
+            self._judgement = judge_job(self.job, self._evidence_with_halt())
         return self._judgement
+
+    def _evidence_with_halt(self) -> JobEvidence:
+        evidence = copy.copy(self.evidence)
+        evidence.halt = self.halt
+        if evidence.is_finished and not evidence.halt:
+            evidence.halt = _ENDED_EARLY  # counts only for an answer that still has requests
+        return evidence
+
+    @property
+    def standing_trials(self) -> list[Trial]:
+        evidence = self._evidence_with_halt()
+        return [trial for trial in self.job.trials if stands(trial, evidence)]
 
 
 class RunningTest(NamedTuple):
@@ -214,7 +225,7 @@ class RunState:
                     yield RunningTest(job, job.evidence.launches[began.process].label, began)
 
     def notices(self) -> list[str]:
-        notices = list(self.manifest.notices)
+        notices = [*self._on_rerun(), *self.manifest.notices]
         has_several_hosts = len(self.host_names) > 1
         for state in self.jobs:
             prefix = f"{state.job.host.name}: " if has_several_hosts else ""
@@ -228,6 +239,53 @@ class RunState:
                 )
         return list(dict.fromkeys(notices))
 
+    def _on_rerun(self) -> Iterator[str]:
+        names: dict[str, list[str]] = {}  # of what stands, by the run that it stands from
+        left_out = self.left_out
+        for state in self.main_jobs:
+            host, standing = state.job.host.name, state.standing_trials
+            for trial in state.job.trials:
+                if trial.standing and trial in standing:
+                    name = split_question_key(trial.question)[1]
+                    if trial.question not in left_out:
+                        name += f" with {trial.patch} on {host}"
+                    names.setdefault(trial.standing.run, []).append(name)
+                elif trial.standing and state.evidence.described:
+                    yield f"{host} has changed, so what was green there must run again."
+            asked = {answer.question.key for answer in state.judgement.answers}
+            earlier = earlier_runs(state.job, state.evidence)
+            if runs := list(dict.fromkeys(run.run for run in earlier if run.question in asked)):
+                yield (
+                    f"The runs of {listed(runs, 3)} on the same trees count too, unless their "
+                    "error was the host's. `console run` starts afresh."
+                )
+        for run, own in names.items():
+            yield f"Green in run {run} and not run again: {listed(list(dict.fromkeys(own)))}."
+
+    @property
+    def left_out(self) -> list[str]:
+        """The questions that a rerun did not repeat, with any patch or on any host."""
+        standing, open_ones = set(), set()
+        for state in self.main_jobs:
+            trials = state.standing_trials
+            standing |= {trial.question for trial in trials}
+            open_ones |= {trial.question for trial in state.job.trials if trial not in trials}
+        return [
+            *self.manifest.left_out,
+            *(key for key in self.manifest.questions if key in standing - open_ones),
+        ]
+
+    @property
+    def has_standing(self) -> bool:
+        return bool(self.manifest.left_out) or any(
+            state.standing_trials for state in self.main_jobs
+        )
+
+    @property
+    def stands_for(self) -> str:
+        """The run before, if this is a rerun which found that all of that still holds."""
+        return self.manifest.rerun_of if self.is_over and not self.judgement.answers else ""
+
     def halt_details(self) -> list[str]:
         return [f"{j.name}: {j.halt.detail}" for j in self.jobs if j.halt and j.halt.detail]
 
@@ -236,7 +294,7 @@ class RunState:
         outcomes: Counter[str] = Counter()
         for answer in self.judgement.answers:
             outcomes.update(answer.listed_verdicts())
-        return Brief(self.colour, self.exit_code, outcomes, release=VERSION)
+        return Brief(self.colour, self.exit_code, outcomes, VERSION, self.left_out, self.stands_for)
 
     @property
     def recorded(self) -> Brief | None:

@@ -18,6 +18,7 @@ from console.recipe.load import load_recipe
 from console.recipe.model import Options
 from console.run.planning.batch import BatchPlan, plan_batch
 from console.run.planning.plan import Plan, make_plan
+from console.run.store.runs import StoredRun
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Ask, Paste
 from console.tui.screens.launch import LaunchScreen
@@ -58,8 +59,11 @@ class HomeActions(Page):
         self.in_background(task, planned, failed)
 
     def _show(self, plan: Plan) -> None:
-        if (run := self.console_app.start(plan)) and self.is_current:
-            self.console_app.show_run(run)
+        def show(run: StoredRun) -> None:
+            if self.is_current:
+                self.console_app.show_run(run)
+
+        self.console_app.start(plan, show)
 
     def start_recipes(self, paths: list[Path]) -> None:
         options = self.chosen_options()
@@ -89,7 +93,8 @@ class HomeActions(Page):
             from console.authoring import on_the_spot
 
             if patch.kind is Kind.WORK:
-                return on_the_spot.plan(["verify"], on_the_spot.for_verify([], options), options)
+                draft = on_the_spot.for_verify([], options)
+                return on_the_spot.plan(["verify"], draft.data, options, draft.remarks)
             with_patch = options._replace(candidates=[{patch.kind.value: patch.name}])
             data = on_the_spot.for_candidates([], with_patch)
             return on_the_spot.plan(["verify"], data, with_patch)
@@ -106,9 +111,11 @@ class HomeActions(Page):
             def plan() -> tuple[Plan, list[str]]:
                 from console.authoring import on_the_spot
 
-                draft = on_the_spot.for_reproduce([target], "", read_report=lambda _: pasted)
+                draft, commands = on_the_spot.for_reproduce(
+                    [target], "", read_report=lambda _: pasted
+                )
                 made = on_the_spot.plan(["reproduce", target], draft.data, options, draft.remarks)
-                return made, on_the_spot.pasted_commands(draft, [target])
+                return made, commands
 
             self._plan("the report's tests", plan, approve)
 

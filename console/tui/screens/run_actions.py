@@ -71,7 +71,7 @@ class RunActions(Page):
             if plan:
                 self.console_app.launch(plan, replacing=self)
             else:
-                self.notify("Everything is green, so there is nothing to run again.")
+                self.notify("Everything is green, and the patch has landed.")
 
         self.feed.ask(plan_rerun, planned)
 

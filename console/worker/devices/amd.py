@@ -153,9 +153,12 @@ def _have_uuids(cards: list[Device]) -> bool:
 
 
 def _pin(chosen: list[Device], cards: list[Device], env: Env) -> dict[str, str]:
-    """Only one selector may be set: a second would index what the first has left."""
+    """HIP's selector counts what ROCr's has left. It hides nothing more, but Ray demands it."""
     by_uuid = _have_uuids(cards)
-    return {_ROCR: ",".join(one.uuid if by_uuid else _runtime_number(one) for one in chosen)}
+    return {
+        _ROCR: ",".join(one.uuid if by_uuid else _runtime_number(one) for one in chosen),
+        _HIP: ",".join(map(str, range(len(chosen)))),
+    }
 
 
 def _doubt(cards: list[Device], env: Env) -> str:

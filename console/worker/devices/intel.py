@@ -125,6 +125,11 @@ def _clocks(device: Device) -> tuple[int, int]:
     stats = json_in(ask_for_details("xpu-smi", "stats", "-d", device.card_number, "-j"))
     if not isinstance(stats, dict):
         return 0, 0
+    if isinstance(stats.get("frequency"), dict):  # from version 2: by tile, with its `current`
+        clock = stats["frequency"].get("gpu_frequency_mhz")
+        while isinstance(clock, dict) and clock:
+            clock = clock.get("current", next(iter(clock.values())))
+        return megahertz(str(clock)), 0
     tiles = [entry for tile in stats.get("tile_level") or [] for entry in tile.get("data_list", [])]
     for entry in [*(stats.get("device_level") or []), *tiles]:
         if cell(entry, "metrics_type") == "XPUM_STATS_GPU_FREQUENCY":

@@ -157,6 +157,8 @@ VENDOR = Vendor(
         "unspecified launch failure",
         "hardware stack error",
         "the launch timed out and was terminated",
+        "tensor memory not completely freed",
+        "Invalid access of peer GPU memory",
     ],
     gone_texts=[
         "GPU is lost",

@@ -30,6 +30,11 @@ class PlacedTree(NamedTuple):
     base: str
     overlay: Path | None = None  # the folder with this side's copy of an installed package
     caches: Path | None = None  # holds its compilers' caches, if they outlast the job
+    layer: Path | None = None  # the virtual environment into which its build installs
+
+    @property
+    def python(self) -> str:
+        return str(self.layer / "bin/python") if self.layer else sys.executable
 
 
 class FinishedCommand(NamedTuple):
@@ -95,9 +100,15 @@ class Commands:
         env["CONSOLE_TREE"] = str(tree.root)
         env["CONSOLE_COMMIT"] = tree.commit
         env["CONSOLE_BASE"] = tree.base
-        env["CONSOLE_PYTHON"] = sys.executable
+        env["CONSOLE_PYTHON"] = tree.python
+        if tree.layer:
+            env["VIRTUAL_ENV"] = str(tree.layer)
+            env["PATH"] = f"{tree.layer / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}"
         env["PYTHONUNBUFFERED"] = "1"
         return env
+
+    def forget_caches(self, tree: PlacedTree) -> None:
+        remove(tree.caches or self._scratch / "kernels" / tree.commit[:16])
 
     def empty_caches(self, caches: str, extra: dict[str, str]) -> None:
         remove(self._scratch / "kernels" / caches)
@@ -119,7 +130,6 @@ class Commands:
         """`prefix` starts bash. With `stdout`, that goes there, and to the log at the end."""
         output = OutputWriter(self._journal, label, listener, tap)
         if stdout:
-            stdout.touch()
             command = f"exec >>{shlex.quote(str(stdout))}; {command}"
         started = time.monotonic()
         child = self.processes.start([*prefix, "bash", "-c", command], cwd, env)

@@ -21,22 +21,27 @@ class StopSignal:
 
     def __init__(self, cancel_file: Path) -> None:
         self.is_ignored = False  # while the host is put back in order
+        self.watches: list[Callable[[], None]] = []  # each raises if the job must not go on
         self._cancel_file = cancel_file
         self._is_set = threading.Event()
         self._next_look = 0.0
+        self._looking = threading.Lock()
 
     def abort(self) -> None:
         """Stops the job's other threads."""
         self._is_set.set()
 
     def check(self) -> None:
-        if self.is_ignored:
-            return
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + POLL_SECONDS
-            if self._cancel_file.exists():
-                self._is_set.set()
-        if self._is_set.is_set():
+        if time.monotonic() >= self._next_look and self._looking.acquire(blocking=False):
+            try:
+                self._next_look = time.monotonic() + POLL_SECONDS
+                if self._cancel_file.exists():
+                    self._is_set.set()
+                for watch in list(self.watches):
+                    watch()
+            finally:
+                self._looking.release()
+        if self._is_set.is_set() and not self.is_ignored:
             raise Halt(Reason.CANCELLED)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 
 from ...base.files import file_sha256
@@ -14,6 +13,7 @@ from ...model.vocabulary import Status
 from ...questions.table import kind_of
 from ..job.commands import FinishedCommand
 from ..job.context import JobContext
+from ..job.memory_file import MemoryFile
 from ..job.output import Tap
 from ..job.output_search import OutputSearch
 from .command_reports import ReportReader
@@ -86,7 +86,9 @@ class CommandRun:
     ) -> RawResult:
         context, task, question = self._context, self._task, self._task.question
         log_from = context.journal.log_size
-        search = OutputSearch(question.fail_regex) if question.fail_regex else None
+        search = (
+            OutputSearch(question.fail_regex, key="fail_regex") if question.fail_regex else None
+        )
         sanitizer = None
         if question.sanitizer:
             sanitizer = SanitizedRun(task, env, context.journal, context.folder.scratch)
@@ -99,32 +101,31 @@ class CommandRun:
             if sanitizer:
                 sanitizer.hear(data)
 
-        with tempfile.TemporaryDirectory(dir=context.folder.scratch) as folder:
-            stdout = Path(folder, "stdout") if question.settings.get("same_output") else None
-            notes = Path(folder, "modules")
-            is_noted = notes_modules or kind_of(question).is_about_a_bug  # for its frameworks
-            if is_noted:
-                env = noting_modules(
-                    env, list(task.imports.watched) if notes_modules else [], notes
-                )
-            done = context.commands.run(
-                self._command,
-                label=task.label,
-                cwd=task.cwd,
-                env=sanitizer.env if sanitizer else env,
-                seconds=min(task.seconds, dict(task.request.method.limits).get(test, task.seconds)),
-                listener=self._reports.feed,
-                tap=hear,
-                prefix=sanitizer.prefix if sanitizer else (),
-                stdout=stdout,
-            )
-            result = self._result(test, done)._replace(
-                log_from=log_from,
-                log_to=context.journal.log_size,
-                printed=self._printed(stdout) if stdout else None,
-            )
-            if is_noted:
-                self._recorder.record_modules(noted_modules(notes))
+        stdout = (
+            MemoryFile(context.folder.scratch) if question.settings.get("same_output") else None
+        )
+        notes = MemoryFile(context.folder.scratch)
+        is_noted = notes_modules or kind_of(question).is_about_a_bug  # for its frameworks
+        if is_noted:
+            env = noting_modules(env, list(task.imports.watched) if notes_modules else [], notes)
+        done = context.commands.run(
+            self._command,
+            label=task.label,
+            cwd=task.cwd,
+            env=sanitizer.env if sanitizer else env,
+            seconds=min(task.seconds, dict(task.request.method.limits).get(test, task.seconds)),
+            listener=self._reports.feed,
+            tap=hear,
+            prefix=sanitizer.prefix if sanitizer else (),
+            stdout=Path(stdout.path) if stdout else None,
+        )
+        result = self._result(test, done)._replace(
+            log_from=log_from,
+            log_to=context.journal.log_size,
+            printed=self._printed(Path(stdout.path)) if stdout else None,
+        )
+        if is_noted:
+            self._recorder.record_modules(noted_modules(notes))
         self.seconds = done.seconds
         if search:
             result = failed_by_output(result, search.finish())

@@ -17,7 +17,9 @@ _PYTESTS_VERDICT = re.compile(
 def search_in_test(fail_regex: str, test: str) -> OutputSearch:
     """pytest prints the test's id and its verdict amid the test's own words."""
     own_id = re.compile(rf"^\S*{re.escape(name_in_file(test) or test)} ?", re.MULTILINE)
-    return OutputSearch(fail_regex, lambda text: _PYTESTS_VERDICT.sub("", own_id.sub("", text)))
+    return OutputSearch(
+        fail_regex, lambda text: _PYTESTS_VERDICT.sub("", own_id.sub("", text)), key="fail_regex"
+    )
 
 
 def failed_by_output(result: RawResult, found: str) -> RawResult:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import json
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from ...model.file_kinds import PathTest
 from ...model.job import Job
 from ..job.commands import PlacedTree
+from ..job.memory_file import MemoryFile
 from .file_watch import sitecustomize
 
 _NEVER_SHARED = ["/proc/", "/sys/"]
@@ -43,25 +43,25 @@ class FileAudit:
         self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}
         self._windows = list(windows) if job.patches else []
         self._ignored = [*_NEVER_SHARED, f"{tree.root}/", f"{self._root}/", f"{scratch}/"]
-        self._ignored += [f"{folder}/" for folder in (tree.overlay, tree.caches) if folder]
+        self._ignored += [
+            f"{folder}/" for folder in (tree.overlay, tree.caches, tree.layer) if folder
+        ]
         self._scratch = scratch
-        self._notes = ""
+        self._notes: MemoryFile | None = None
 
     def anew(self) -> FileAudit:
         """The same, with nothing noted."""
         other = copy.copy(self)
-        other._notes = ""
+        other._notes = None
         return other
 
     def orders(self) -> dict[str, Any] | None:
         """For `file_watch`. None if there is nothing to look for."""
         if not (self._data or self._windows):
             return None
-        if not self._notes:
-            fd, self._notes = tempfile.mkstemp(dir=self._scratch)
-            os.close(fd)
+        self._notes = self._notes or MemoryFile(self._scratch)
         return {
-            "notes": self._notes,
+            "notes": self._notes.path,
             "root": f"{self._root}/",
             "data": sorted(self._data),
             "windows": self._windows,
@@ -82,7 +82,7 @@ class FileAudit:
     def reads(self) -> Reads:
         """All that the task's processes have noted so far."""
         reads = Reads(by_tests=[], by_code=[], shared=[])
-        lines = Path(self._notes).read_text().split("\n")[:-1] if self._notes else []
+        lines = self._notes.lines() if self._notes else []
         for path, callers in map(json.loads, lines):
             if callers is None:
                 reads.shared.append(os.path.dirname(path))

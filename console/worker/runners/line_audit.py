@@ -10,16 +10,19 @@ from pathlib import Path
 from ...base.files import file_sha256, write_json
 from ...model.job import Patch
 from ..job.commands import PlacedTree
+from ..job.memory_file import MemoryFile
 from .file_watch import console_line_watch
 
 
 class LineAudit:
-    """Its notes are in the job's folder, so that they outlast a worker as the results do."""
+    """For one task."""
 
-    def __init__(self, patch: Patch, tree: PlacedTree, job_folder: Path) -> None:
+    def __init__(self, patch: Patch, tree: PlacedTree, scratch: Path) -> None:
         self._code = [code for code in patch.changed_code if code.statements]
         self._tree = tree
-        self._notes = job_folder / f"lines-{patch.commit[:16]}"
+        self._notes = MemoryFile(scratch)
+        self._orders = scratch / f"lines-{os.urandom(4).hex()}.json"
+        self._size_told = 0
         self._endings = {code.path: _ending(tree.root, code.path) for code in self._code}
         self._in_overlay = {path: self._numbers_in_overlay(path) for path in self._endings}
 
@@ -30,19 +33,22 @@ class LineAudit:
             own = {line for one in code.statements for line in range(one.first, one.last + 1)}
             moved = [there for there, here in self._in_overlay[code.path].items() if here in own]
             lines.setdefault(self._endings[code.path], []).extend(sorted(own.union(moved)))
-        self._notes.touch()
-        orders = self._notes.with_suffix(".json")
-        write_json(orders, {"notes": str(self._notes), "lines": lines})
+        write_json(self._orders, {"notes": self._notes.path, "lines": lines})
         paths = [os.path.dirname(console_line_watch.__file__), env.get("PYTHONPATH")]
         return env | {
-            console_line_watch.VARIABLE: str(orders),
+            console_line_watch.VARIABLE: str(self._orders),
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         }
 
+    @property
+    def has_news(self) -> bool:
+        return self._notes.size > self._size_told
+
     def lines_that_ran(self) -> dict[str, list[int]]:
         """By path in the tree."""
+        self._size_told = self._notes.size
         noted: dict[str, set[tuple[int, str]]] = {}
-        for text in self._notes.read_text().split("\n")[:-1]:
+        for text in self._notes.lines():
             file, line, scope = json.loads(text)
             noted.setdefault(file, set()).add((line, scope))
         ran = {}

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import json
 import os
-from pathlib import Path
 
 from ...base.files import file_sha256
+from ..job.memory_file import MemoryFile
 from .file_watch import sitecustomize
 from .loaded_file import LoadedFile
 
 
-def noting_modules(env: dict[str, str], names: list[str], notes: Path) -> dict[str, str]:
-    notes.touch()
+def noting_modules(env: dict[str, str], names: list[str], notes: MemoryFile) -> dict[str, str]:
     paths = [os.path.dirname(sitecustomize.__file__), *env.get("PYTHONPATH", "").split(os.pathsep)]
     return env | {
         "PYTHONPATH": os.pathsep.join(filter(None, dict.fromkeys(paths))),
-        sitecustomize.MODULES_VARIABLE: json.dumps({"notes": str(notes), "names": names}),
+        sitecustomize.MODULES_VARIABLE: json.dumps({"notes": notes.path, "names": names}),
     }
 
 
-def noted_modules(notes: Path) -> list[LoadedFile]:
-    found = [json.loads(line) for line in dict.fromkeys(notes.read_text().split("\n")[:-1])]
+def noted_modules(notes: MemoryFile) -> list[LoadedFile]:
+    found = [json.loads(line) for line in dict.fromkeys(notes.lines())]
     return [
         LoadedFile(name=name, path="", sha256="", version=version)
         if version

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import re
 import time
+from pathlib import Path
 
-from ...base.files import require_space
+from ...base.files import full_disk_in, read_lines, require_space
 from ...base.text import cut_middle, plain
 from ...judge.job_evidence import SideResults
 from ...model import error_texts
@@ -18,6 +19,7 @@ from ...model.vocabulary import FAILURES, PASSES, Status
 from ...protocol.layout import JobFolder
 from ..devices.signs import is_out_of_memory
 from ..job.journal import Journal
+from ..job.patterns import require_quick
 from ..workspace.listing import scan
 from .loaded_file import LoadedFile
 from .task import RawResult, Task
@@ -111,6 +113,7 @@ class Recorder:
             self.note_skip()
         elif result.status is Status.TIMEOUT:
             self._note_hang(result.test)
+        self._record_lines()  # first, since a test with a result does not run again after a kill
         self._has_new_failure |= result.status in _WITH_TRACE
         self._journal.emit(result, flush=False)
 
@@ -139,12 +142,14 @@ class Recorder:
     def _with_error(self, result: ev.Result, raw: RawResult) -> ev.Result:
         question = self._task.question
         error = _bare(raw.error)
+        self._require_quick_patterns(f"{raw.test}\n{error}")
         message = self._headline(error)
         if message:
             is_import_error = error_texts.is_import_error(error)
             result = result._replace(message=message, is_import_error=is_import_error)
         if raw.status not in (Status.SKIPPED, Status.XFAILED):
             self.require_space_left()
+        self._doubt_the_disk(raw.test, f"{error}\n{self._output_of(raw)}")
         if raw.status not in _WITH_TRACE:
             return result
 
@@ -166,6 +171,27 @@ class Recorder:
     def require_space_left(self) -> None:
         """What goes wrong on a full disk says nothing about the code, and is not recorded."""
         require_space(self._folder.scratch)
+
+    def _doubt_the_disk(self, test: str, said: str) -> None:
+        """The disk may have been full for only a moment. Or that is the test's very subject."""
+        if full_disk_in(said):
+            for folder in (self._task.tree.root, self._task.env.get("TMPDIR", "/tmp")):
+                require_space(Path(folder))
+            self._task.doubt_the_disk(test)
+
+    def _output_of(self, raw: RawResult) -> str:
+        """Its end. A child's error may show only there."""
+        if raw.status is Status.SKIPPED or raw.log_to <= raw.log_from:
+            return ""
+        self._journal.flush()
+        start = max(raw.log_from, raw.log_to - MAX_TRACE_LENGTH)
+        return read_lines(self._folder.output, start, raw.log_to - start).decode(errors="replace")
+
+    def _require_quick_patterns(self, text: str) -> None:
+        question = self._task.question
+        require_quick("expect_regex", [question.expect_regex], text)
+        captures = [capture for rule in question.flaky_rules for capture in rule.captures]
+        require_quick("flaky_rules", captures, text)
 
     def message_of(self, raw: RawResult) -> str:
         return self._headline(_bare(raw.error))
@@ -197,6 +223,7 @@ class Recorder:
     def record_death_at_exit(self, how: str, output: str) -> None:
         self.require_space_left()
         error = _bare(output)
+        self._require_quick_patterns(error)
         message = f"passed, but the process {how} after its last test"
         if summary := error_texts.childs_error(output):
             message = self._headline(f"{message}: {summary}")
@@ -213,9 +240,13 @@ class Recorder:
             f"On {task.request.label}, pytest {how} after the last test of {task.question.name}."
         )
 
+    def _record_lines(self) -> None:
+        lines = self._task.lines
+        if lines and self.process and lines.has_news:
+            self._journal.emit(ev.LinesRan(self.process, lines.lines_that_ran()))
+
     def record_reads(self) -> None:
-        if self._task.lines and self.process:
-            self._journal.emit(ev.LinesRan(self.process, self._task.lines.lines_that_ran()))
+        self._record_lines()
         reads = self._task.files.reads()
         opened = ev.FilesOpened(self.process, *reads)
         if not (self.process and any(reads)) or any(o[1:] == opened[1:] for o in self.side.opened):

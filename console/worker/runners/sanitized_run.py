@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ...base.files import remove
+from ...base.files import last_line, remove, require_space, size_of
 from ...base.text import cut_middle
 from ...model.events import Sanitized
 from ...model.vocabulary import PASSES, Status
@@ -16,11 +16,13 @@ from ..job.output import OutputWriter
 from ..job.output_search import OutputSearch
 from ..sanitizers.table import TOOLS
 from ..sanitizers.tool import Remains
+from ..workspace.listing import BLOCK_SIZE
 from .task import RawResult, Task
 
 MAX_FINDINGS = 20
 MAX_NAMED = 200
 MAX_REPORT_LENGTH = 4000
+_REPORT = "report."  # ASan and UBSan make such a file only for a finding
 
 
 class SanitizedRun:
@@ -47,7 +49,11 @@ class SanitizedRun:
     def conclude(self, result: RawResult) -> RawResult:
         """Once the process has ended, since a tool may report only then."""
         tree = self._task.tree
-        own = [folder for folder in (tree.root, tree.overlay, tree.caches, self._scratch) if folder]
+        own = [
+            folder
+            for folder in (tree.root, tree.overlay, tree.layer, tree.caches, self._scratch)
+            if folder
+        ]
         remains = Remains(
             self._folder,
             self.env,
@@ -58,6 +64,11 @@ class SanitizedRun:
         by_message = {one.message: one for one in self._tool.findings(remains)}
         findings = list(by_message.values())[:MAX_FINDINGS]
         proof = self._tool.proof(remains)
+        if not findings and (cut := self._cut_files(has_proof=not (proof.doubt or proof.fault))):
+            require_space(self._folder)
+            self._task.doubt_the_disk(result.test)
+            if any(name.startswith(_REPORT) for name in cut):
+                proof = proof._replace(fault="It began a report, and could not write it.")
         if not findings:
             fault = proof.fault or self._tool.fault_in(result.error)
             return result._replace(sanitized=proof._replace(fault=fault))
@@ -79,6 +90,19 @@ class SanitizedRun:
             fails_pytest=False,
             sanitized=proof._replace(doubt="", fault="", findings=list(by_message)[:MAX_NAMED]),
         )
+
+    def _cut_files(self, has_proof: bool) -> list[str]:
+        """Those that end as they would on a full disk. The tools do not say when a write fails."""
+        cut = []
+        for file in self._folder.iterdir():
+            size = size_of(file)
+            if size == 0:  # a tool may rightly have nothing to say of a child
+                is_cut = file.name.startswith(_REPORT) or not has_proof
+            else:
+                is_cut = size % BLOCK_SIZE == 0 and not last_line(file).endswith(b"\n")
+            if is_cut:
+                cut.append(file.name)
+        return cut
 
     def close(self) -> None:
         remove(self._folder)

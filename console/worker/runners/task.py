@@ -43,6 +43,8 @@ class Task(NamedTuple):
     # Names who runs tests next, and cleans the tree if that was someone else so far.
     claim_tree: Callable[[object], None]
     empty_caches: Callable[[], None]  # those of the compilers; only if the request is `cold`
+    # Raises DiskWasFull, unless that test has already had a second try on this tree.
+    doubt_the_disk: Callable[[str], None]
     can_swap: bool = True  # the tree can be put in place again with no build
 
 

@@ -2,46 +2,53 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import re
+import stat
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...base.git import ABSENT
 from ...model.events import TreeBuilt
-from ...model.file_kinds import glob_matcher, is_compiled, matcher_of_plain_tests
-from ...model.job import Host
+from ...model.file_kinds import glob_matcher, is_compiled, matcher_of_plain_tests, matcher_of_tests
 from ...model.vocabulary import Reason
 from ..errors import UnusableTree, raise_if_disk_was_full
-from ..job.commands import Commands, PlacedTree
-from ..job.journal import Journal
-from . import installed
+from ..job.commands import PlacedTree
+from ..job.context import JobContext
 from .build_cache import CachedBuild
-from .listing import is_file, modified_ns
+from .host_python import HostPython
+from .layer import Layer
+from .listing import is_file, modified_ns, state_at
 from .worktree import Worktree
 
 SECOND_NS = 10**9
 MAX_INCLUDERS = 500
-_BINARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd)$")
+LONG_AGO_NS = 946_684_800 * SECOND_NS  # a zip file, and so a wheel, holds no time before 1980
+_LIBRARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd)$")
+_STARTS_OF_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+_MARKS_OF_ENVIRONMENTS = ("/pyvenv.cfg", "/conda-meta")
 
 
 class Builder:
     """After `build` returns, the tree's binaries come from its present sources.
 
     It does not rely on the project's build system to see to that. docs/builds.md lists the steps.
-    A checkout's binaries are the user's and are never removed, so there a build that changes none
-    of them only gets a notice.
     """
 
     def __init__(
-        self, worktree: Worktree, host: Host, commands: Commands, journal: Journal, scratch: Path
+        self, worktree: Worktree, context: JobContext, host_python: HostPython, layer: Layer | None
     ) -> None:
         self.last_attempt = ""  # the commit that the build products in place came from
         self._worktree = worktree
-        self._host = host
-        self._commands = commands
-        self._journal = journal
-        self._clock = scratch / "clock"
+        self._host = context.job.host
+        self._commands = context.commands
+        self._journal = context.journal
+        self._host_python = host_python
+        self._layer = layer
+        self._clock = context.folder.scratch / "clock"
 
     def wait_for_a_new_second(self) -> None:
         """Sources must be newer than what was built before, also where times are whole seconds."""
@@ -52,6 +59,32 @@ class Builder:
             if self._clock.stat().st_mtime >= newest + 1:
                 return
             time.sleep(0.02)
+
+    def _dated_ahead(self) -> list[str]:
+        """As after the clock was set back. No source that is written now would be newer."""
+        now, listing = self._clock.stat().st_mtime_ns, self._worktree.listing
+        return [path for path in self._products() if modified_ns(listing[path]) > now]
+
+    @contextlib.contextmanager
+    def _backdated(self, paths: list[str]) -> Iterator[None]:
+        """Makes a build take them for outdated. Those that it leaves get their times back."""
+        root, listing = self._worktree.root, self._worktree.listing
+        times = {path: modified_ns(listing[path]) for path in paths if path in listing}
+
+        def set_time(path: str, when: int) -> None:
+            with contextlib.suppress(OSError):
+                os.utime(root / path, ns=(when, when), follow_symlinks=False)
+
+        for path in times:
+            set_time(path, LONG_AGO_NS)
+        self._worktree.note(times)
+        try:
+            yield
+        finally:
+            for path, when in times.items():
+                if (state := state_at(root, path)) and modified_ns(state) == LONG_AGO_NS:
+                    set_time(path, when)
+            self._worktree.note(times)
 
     def build(
         self,
@@ -67,12 +100,14 @@ class Builder:
         changed_sources = self._prepare(tree.commit)
         was_cached = cached is not None and self._restore(cached)
         if not was_cached:
-            installed_before = installed.file_times() if cached else {}
-            written = self._run(tree, label, command, env)
-            # A build can exit 0 with a broken compiler.
-            is_suspect = changed_sources and not any(map(_BINARY.search, written))
-            if is_suspect and self._remove_binaries(label):
-                self._run(tree, label, command, env)
+            installed_before = cached.installed_code() if cached else ""
+            run = functools.partial(self._run, tree, label, command, env)
+            with self._backdated(self._dated_ahead()):
+                written = run()
+            # A build can exit 0 with a broken compiler, or with a rule that forgets a source.
+            if command.strip() != "true" and (stale := self._unrenewed(changed_sources, written)):
+                self._renew(stale, run, label)
+            self._worktree.save()
             if cached:
                 self._keep(cached, installed_before)
         self._worktree.built_commit = tree.commit
@@ -95,37 +130,31 @@ class Builder:
     def _run(self, tree: PlacedTree, label: str, command: str, env: dict[str, str]) -> list[str]:
         """Returns the files that the build wrote."""
         self._journal.phase(f"build {label}")
-        pointers = installed.pointers()
         started_ns = time.time_ns()
         has_ended_by_itself = False
         try:
-            done = self._commands.run(
-                command,
-                label=f"build {label}",
-                cwd=tree.root,
-                env=self._commands.environment(tree, env),
-                seconds=self._host.build_timeout,
-            )
-            raise_if_disk_was_full(done.output, tree.root)
+            with contextlib.ExitStack() as stack:
+                stack.enter_context(self._host_python.watching_a_build())
+                if self._layer:
+                    stack.enter_context(self._layer.being_changed())
+                done = self._commands.run(
+                    command,
+                    label=f"build {label}",
+                    cwd=tree.root,
+                    env=self._commands.environment(tree, env),
+                    seconds=self._host.build_timeout,
+                )
+                raise_if_disk_was_full(done.output, tree.root)
             has_ended_by_itself = not done.timed_out
         finally:
             written = self._worktree.note_build()
             if not has_ended_by_itself:
                 self._remove_half_written(written, started_ns)
             self._worktree.save()
-        self._tell_of_moved_installs(pointers)
         if not done.ok:
             detail = f"The build of {label} {done.summary(lines=20)}"
             raise UnusableTree(Reason.BUILD_FAILED, detail)
         return written
-
-    def _tell_of_moved_installs(self, before: dict[str, str]) -> None:
-        for name, target in installed.pointers().items():
-            if before.get(name) != target:
-                was = f"; it was {before[name]}" if name in before else ""
-                self._journal.notice(
-                    f"The build changed the Python environment: {name} now points to {target}{was}."
-                )
 
     def _products(self) -> list[str]:
         tracked, listing = self._worktree.tracked(), self._worktree.listing
@@ -166,19 +195,45 @@ class Builder:
             os.utime(self._worktree.root / path)
         self._worktree.note(seen)
 
-    def _remove_binaries(self, label: str) -> bool:
-        """Returns whether it removed any. Those of a checkout are the user's."""
-        binaries = list(filter(_BINARY.search, self._products()))
-        if not binaries:
+    def _unrenewed(self, changed_sources: list[str], written: list[str]) -> list[str]:
+        """All binaries, if the build wrote none that could hold the changed sources."""
+        if not changed_sources or any(map(_LIBRARY.search, written)):
+            return []
+        marks = [path for path in self._worktree.listing if path.endswith(_MARKS_OF_ENVIRONMENTS)]
+        environments = tuple(f"{os.path.dirname(mark)}/" for mark in marks)
+        products = [path for path in self._products() if not path.startswith(environments)]
+        binaries = list(filter(self._is_binary, products))
+        are_tests = all(map(matcher_of_tests(self._host.test_files), changed_sources))
+        programs_will_do = are_tests or not any(map(_LIBRARY.search, binaries))
+        return [] if programs_will_do and not set(written).isdisjoint(binaries) else binaries
+
+    def _is_binary(self, path: str) -> bool:
+        if _LIBRARY.search(path):
+            return True
+        state = self._worktree.listing.get(path)
+        if not (state and stat.S_ISREG(state[2]) and state[2] & stat.S_IXUSR):
             return False
-        if not self._worktree.is_ours:
-            self._journal.notice(
-                f"Compiled sources changed for {label}, "
-                "but its build changed no binary in the checkout."
+        with contextlib.suppress(OSError), open(self._worktree.root / path, "rb") as file:
+            return file.read(4) in _STARTS_OF_PROGRAMS
+        return False
+
+    def _renew(self, binaries: list[str], run: Callable[[], list[str]], label: str) -> None:
+        """Builds without them. A checkout gets back those that the build does not make."""
+        try:
+            with self._worktree.without(binaries):
+                written = run()
+        except UnusableTree:
+            if self._worktree.is_ours:
+                raise
+            with self._backdated(binaries):  # it needs some of them, such as a downloaded library
+                written = run()
+        if not (self._worktree.is_ours or any(map(self._is_binary, written))):
+            raise UnusableTree(
+                Reason.NOT_BUILT,
+                f"Compiled sources changed for {label}, but `build` makes none of the checkout's "
+                f"binaries, such as {binaries[0]}. Mend `build`, or give "
+                '`build = "true"` if the change has no bearing on them.',
             )
-            return False
-        self._remove(binaries)
-        return True
 
     def _outputs(self) -> list[str]:
         return list(filter(glob_matcher(self._host.build_outputs), self._products()))
@@ -193,9 +248,9 @@ class Builder:
         self._worktree.save()
         return True
 
-    def _keep(self, cached: CachedBuild, installed_before: dict[str, int]) -> None:
+    def _keep(self, cached: CachedBuild, installed_before: str) -> None:
         outputs, edited = self._outputs(), self._worktree.edited_by_build
-        if installed.file_times() != installed_before:
+        if cached.installed_code() != installed_before:
             why_not = "The build installs outside the tree"
         elif edited:
             why_not = f"The build edits tracked files ({edited[0]})"

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 from ...base.files import read_json, remove, write_json
 from . import installed
+from .layer import Layer
 
 
 class _About(TypedDict):
@@ -21,14 +22,15 @@ class _About(TypedDict):
 class CachedBuild:
     """An entry of the cache, which may be empty. It is used only if it is whole."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, layer: Layer) -> None:
+        self._layer = layer
+        self.folder = folder
         self._files = folder / "files"
         self._about = folder / "about.json"
 
     def usable_files(self) -> list[str] | None:
         about: _About | None = read_json(self._about)
-        if not about or not about["pointers"].items() <= installed.pointers().items():
+        if not about or not about["pointers"].items() <= self._pointers().items():
             return None
         if not all(os.path.lexists(self._files / path) for path in about["files"]):
             return None
@@ -36,14 +38,21 @@ class CachedBuild:
 
     def copy_out(self, files: list[str], root: Path) -> None:
         _copy(files, self._files, root)
-        os.utime(self._folder)  # the least recently used go first
+        os.utime(self.folder)  # the least recently used go first
 
     def store(self, files: list[str], root: Path) -> None:
-        remove(self._folder)
+        remove(self.folder)
         _copy(files, root, self._files)
-        pointers = installed.pointers()
+        pointers = self._pointers()
         into_tree = {name: to for name, to in pointers.items() if root.parent.name in to}
         write_json(self._about, _About(files=files, pointers=into_tree))
+
+    def _pointers(self) -> dict[str, str]:
+        return installed.pointers([self._layer.packages])
+
+    def installed_code(self) -> str:
+        """A build that changes this cannot be cached."""
+        return installed.code([self._layer.packages])
 
 
 def _copy(paths: list[str], source: Path, target: Path) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
@@ -83,6 +84,13 @@ class CachedTree(Worktree):
     def discard(self, paths: list[str], are_new: bool) -> None:
         for path in paths:
             remove(self.reach(path))
+
+    @contextlib.contextmanager
+    def without(self, paths: list[str]) -> Iterator[None]:
+        self.discard(paths, are_new=True)
+        self.note(paths)
+        self.restore_modes()
+        yield
 
     def undo_test_writes(self) -> None:
         if self.may_have_test_writes and not os.access(self.root / ".git", os.W_OK):

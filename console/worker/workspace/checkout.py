@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from ...base.codec import to_data
@@ -12,16 +14,16 @@ from ...base.files import remove, write_json
 from ...base.git import ABSENT, SUBMODULE, PathChange
 from ...base.locks import Lock
 from ...base.text import listed
-from ...model.job import Job
 from ...model.masking import masked
 from ...model.vocabulary import Reason
 from ...protocol.layout import JobFolder
 from ..errors import SetupFailed, UnusableTree
-from ..job.journal import Journal
+from ..job.context import JobContext
 from ..job.processes import job_mark
 from .borrowed_commits import BorrowedCommits
 from .git import GitFailed, HostGit
-from .listing import is_file, scan
+from .ignored_files import IgnoredFiles
+from .listing import is_file, scan, state_at
 from .loan import LOAN_FILE, Loan, own_folder, read_loan, start_of_worker
 from .snapshots import SnapshotStore
 from .submodule_update import SubmoduleUpdate
@@ -46,11 +48,13 @@ class Checkout(Worktree):
 
     is_ours = False
 
-    def __init__(self, job: Job, store: SnapshotStore, journal: Journal) -> None:
+    def __init__(self, context: JobContext, store: SnapshotStore) -> None:
+        job = context.job
         root = Path(job.host.checkout).expanduser().resolve()
         super().__init__(root, HostGit(root, is_users=True))
         self._job = job
-        self._journal = journal
+        self._context = context
+        self._journal = context.journal
         self.folder = own_folder(job.host.checkout)
         self.folder.mkdir(exist_ok=True)
         self.lock = Lock(self.folder / "lock")
@@ -60,6 +64,7 @@ class Checkout(Worktree):
         self._submodules = Submodules(
             root, aside=self.folder / "submodules", rescue=self._move_to_rescued
         )
+        self._ignored = IgnoredFiles(root, self.folder, self.reach, self._move_to_rescued)
         self._users_files: set[str] = set()
         self._loan: Loan | None = None
         self._saved: Loan | None = None
@@ -117,6 +122,8 @@ class Checkout(Worktree):
             return False
         self.commit = self.git("rev-parse", "HEAD")
         self.built_commit = ""
+        self._ignored.put_back()
+        self._ignored.bring_binaries_back()
         branch = self._branch()
         if branch or self.commit not in self.loan.visited:
             # It is on a branch or a commit of the user's: only its build can still be ours.
@@ -186,10 +193,13 @@ class Checkout(Worktree):
     def switch(self, commit: str, for_build: bool = False) -> None:
         self.undo_test_writes()
         if commit != self.commit:
-            in_the_way = self._in_the_way(self.git.changes(self.commit, commit))
+            changes = self.git.changes(self.commit, commit)
+            in_the_way = self._in_the_way(changes)
             clashes = [path for path in in_the_way if not self.may_delete(path)]
             if clashes and commit != self.loan.head:
                 raise UnusableTree(Reason.SETUP_FAILED, self._clash_message(clashes))
+            if in_the_way or any(c.is_submodule for c in changes.values()):
+                self.end_guard()  # ignored files are about to move
             if commit not in self.loan.visited:
                 self._loan = self.loan._replace(visited=[*self.loan.visited, commit])
                 self.save()
@@ -199,6 +209,7 @@ class Checkout(Worktree):
 
     def undo_test_writes(self) -> None:
         if self.loan.is_left:
+            self.end_guard()
             return
         head = self.git("rev-parse", "HEAD")
         if head != self.commit:
@@ -232,11 +243,34 @@ class Checkout(Worktree):
         for path in paths:
             if are_new or path in tracked:
                 self._rescue(path)
-        if staying := [p for p in paths if not (are_new or p in tracked or _is_a_cache(p))]:
-            self._journal.notice(
-                f"A test changed {listed(staying, 5)} in the checkout. Git cannot put that back, "
-                "so the change stays, and the sides after it saw it."
-            )
+        if ignored := [path for path in paths if not (are_new or path in tracked)]:
+            self.end_guard()
+            if staying := [p for p in ignored if state_at(self.root, p) != self.listing.get(p)]:
+                self._journal.notice(
+                    f"{listed(staying, 5)} changed in the checkout, and could not be put back. "
+                    "Another program may be writing there."
+                )
+
+    def guard(self) -> None:
+        if self._ignored.are_guarded:
+            return
+        tracked = self.tracked()
+        files = {p: state for p, state in self.listing.items() if state and p not in tracked}
+        self.note(self._ignored.guard(files, job_mark(self._context.folder), self._context.stop))
+
+    def end_guard(self) -> None:
+        if self._ignored.are_guarded:
+            self.note(self._ignored.put_back())
+
+    @contextlib.contextmanager
+    def without(self, paths: list[str]) -> Iterator[None]:
+        try:
+            with self._ignored.without(paths):
+                self.note(paths)
+                yield
+        finally:
+            self.note(paths)
+            self.restore_modes()
 
     def before_overwriting(self, paths: list[str]) -> None:
         """What changed during a build cannot be told from a person's edit."""
@@ -302,21 +336,23 @@ class Checkout(Worktree):
         source = self.reach(path)
         if not os.path.lexists(source):
             return
-        if _is_a_cache(path):
-            remove(source)
-            self._prune_folders([path])
-            return
         self._move_to_rescued(source, path)
+        if _is_a_cache(path):
+            self._prune_folders([path])
 
     def _move_to_rescued(self, source: Path, path: str) -> None:
+        if _is_a_cache(path):
+            remove(source)
+            return
         target = self._rescued / path
         if os.path.lexists(target):
             target = self._rescued / str(time.time_ns()) / path
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(str(source), target)
-        self._journal.notice(
-            f"Files that appeared or changed in the checkout were moved to {self._rescued}."
-        )
+        with contextlib.suppress(OSError):  # a full work folder must not stop it half way
+            self._journal.notice(
+                f"Files that appeared or changed in the checkout were moved to {self._rescued}."
+            )
 
     # Handing back
 

@@ -7,13 +7,18 @@ import importlib.util
 import os
 import re
 import shutil
+import site
 import sys
+import sysconfig
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...base.files import digest
+from ...model.file_kinds import is_compiled
 from ...model.job import Host
+from ...protocol.layout import ROOT_NAME
 from ..devices.table import VENDORS
-from .listing import Listing, scan
+from .listing import BYTECODE
 
 _COMPILERS = ["cc", "c++"]
 _BUILD_PREFIXES = ["USE", "BUILD", "CMAKE", "TORCH", "PYTORCH"]
@@ -24,7 +29,8 @@ _BUILD_VARIABLE = re.compile(
     r"CC|CXX|DEBUG|\w*FLAGS|(LD_)?LIBRARY_PATH|CPATH|CONSOLE_ACTIVATED"
     rf"|({'|'.join(_BUILD_PREFIXES)})_(?!VISIBLE_DEVICES)\w+"
 )
-_METADATA = (".dist-info", ".egg-info", ".egg-link", ".pth")
+# What is run, compiled or made into code. A package's other files may be its caches and logs.
+_CODE = re.compile(r"\.(py|so(\.[\d.]+)?|dylib|a|bc|ptx|cubin|mlir|jinja2?|j2|tmpl|mako)$")
 _POINTER_FILES = ("*.dist-info/direct_url.json", "*.egg-link", "*.pth")
 _POINTER = re.compile(r'^(/.+)$|"file://([^"]+)"', re.MULTILINE)
 
@@ -63,10 +69,19 @@ def _install_folders() -> list[Path]:
     return folders
 
 
-def pointers() -> dict[str, str]:
+def writable_folders() -> list[Path]:
+    """Those into which an installer that runs on this Python could write."""
+    folders = [*site.getsitepackages(), sysconfig.get_path("scripts")]
+    if site.ENABLE_USER_SITE:
+        folders += [site.getusersitepackages(), f"{site.getuserbase()}/bin"]
+    real = dict.fromkeys(map(os.path.realpath, folders))
+    return [Path(folder) for folder in real if os.path.isdir(folder) and os.access(folder, os.W_OK)]
+
+
+def pointers(layer: Sequence[Path] = ()) -> dict[str, str]:
     """The folder that each editable or local install points to, by its package."""
     found = {}
-    for folder in _install_folders():
+    for folder in [*_install_folders(), *layer]:
         for pattern in _POINTER_FILES:
             for file in folder.glob(pattern):
                 if target := _target_of(file):
@@ -96,29 +111,41 @@ def packages_but_from(tree: Path) -> list[str]:
     return sorted(packages)
 
 
-def editable_code(tree: Path) -> dict[str, Listing]:
-    """The sources of the packages that are installed from a folder, but for the tree's own."""
+def code(layer: Sequence[Path] = ()) -> str:
+    """A hash of the code in the install folders. It can be edited there, and keep its version."""
+    return digest([sorted(_code_in(folder).items()) for folder in [*_install_folders(), *layer]])
+
+
+def editable_code(tree: Path, project_files: Callable[[], list[str]]) -> str:
+    """The same for packages that are installed from a folder, but for copies of the project."""
     from urllib.parse import unquote
 
+    folders = [Path(one) for targets in pointers().values() for one in unquote(targets).split(", ")]
+    folders = [one for one in folders if not (one.is_relative_to(tree) or tree.is_relative_to(one))]
+    own = {path.removeprefix("src/") for path in project_files()} if folders else set()
     found = {}
-    for targets in pointers().values():
-        for folder in map(Path, unquote(targets).split(", ")):
-            if not (folder.is_relative_to(tree) or tree.is_relative_to(folder)):
-                files = scan(folder).items()
-                found[str(folder)] = {p: state for p, state in files if p.endswith((".py", ".so"))}
+    for folder in set(folders).difference(_install_folders()):
+        for path, state in _code_in(folder).items():
+            if path.removeprefix("src/") not in own:
+                found[f"{folder}/{path}"] = state
+    return digest(found)
+
+
+def _code_in(root: Path) -> dict[str, tuple[int, int]]:
+    """Each file's size and time. An editable install's own pointers are no code."""
+    found = {}
+    folders = [""]
+    while folders:
+        prefix = folders.pop()
+        with contextlib.suppress(OSError), os.scandir(f"{root}/{prefix}") as entries:
+            for entry in entries:
+                name = entry.name
+                if name.startswith((".", "__editable__")) or name in (BYTECODE, ROOT_NAME):
+                    continue
+                if entry.is_dir(follow_symlinks=False) or (not prefix and entry.is_dir()):
+                    folders.append(f"{prefix}{name}/")
+                elif _CODE.search(name) or is_compiled(name) or prefix.endswith("/bin/"):
+                    with contextlib.suppress(OSError):
+                        state = entry.stat()
+                        found[prefix + name] = state.st_size, state.st_mtime_ns
     return found
-
-
-def file_times() -> dict[str, int]:
-    """Of code near the top of the install folders. A change shows that a build installed some."""
-    times = {}
-    for folder in _install_folders():
-        for path in [*folder.glob("*"), *folder.glob("*/*")]:
-            top = path.relative_to(folder).parts[0]
-            is_pointer = top.endswith(_METADATA) or top.startswith("__editable__")
-            is_code = path.suffix in (".py", ".so", ".dylib") or ".so." in path.name
-            if is_code and not is_pointer and "__pycache__" not in path.parts:
-                with contextlib.suppress(OSError):
-                    if path.is_file():
-                        times[str(path)] = path.stat().st_ctime_ns  # a copy may keep its mtime
-    return times

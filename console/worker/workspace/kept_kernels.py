@@ -17,7 +17,6 @@ from ...model.vocabulary import Status
 from ...questions.table import kind_of
 from .. import upkeep
 from ..job.context import JobContext
-from . import installed
 from .listing import is_file, modified_ns, scan, state_of
 from .worktree import Worktree
 
@@ -30,7 +29,6 @@ Times = dict[str, tuple[str, int]]  # a source's hash and time, by its path in t
 class _About(TypedDict):
     """The file `about.json`, beside a side's caches."""
 
-    installed: str
     times: Times
 
 
@@ -41,7 +39,7 @@ class KeptKernels:
     """
 
     def __init__(self, context: JobContext, worktree: Worktree, setting: str) -> None:
-        """`setting` covers the host's software, devices and variables."""
+        """`setting` covers the host's installed code, devices and variables."""
         self._context = context
         self._worktree = worktree
         self._builds = context.work_folder.builds
@@ -56,7 +54,6 @@ class KeptKernels:
         self._folders: dict[str, Path] = {}  # by tree
         self._times: dict[str, Times] = {}
         self._reused: set[str] = set()
-        self._installed = ""
         self._builds.mkdir(parents=True, exist_ok=True)
         self._lock.take_within(float("inf"))
         remove(self._in_use)
@@ -78,7 +75,7 @@ class KeptKernels:
         except OSError:
             return
         about: _About | None = read_json(folder / "about.json")
-        if not about or about["installed"] != self._installed_code():
+        if not about:
             remove(folder)
             return
         self._times[tree] = about["times"]
@@ -86,13 +83,6 @@ class KeptKernels:
         self._context.journal.notice(
             "Compiled kernels are reused from an earlier run of the same tests on the same tree."
         )
-
-    def _installed_code(self) -> str:
-        """A package can be edited where it lies, and keep its version. Looking takes a while."""
-        if not self._installed:
-            near_the_top = {} if self._context.job.host.build else installed.file_times()
-            self._installed = digest(near_the_top, installed.editable_code(self._worktree.root))
-        return self._installed
 
     def note_times(self, tree: str) -> None:
         """As a side is left. ninja and Numba go by a source's time, which a switch changes."""
@@ -142,7 +132,7 @@ class KeptKernels:
                 if is_file(state)
             )
             if has_kernels and self._is_same_when_warm(tree):
-                about = _About(installed=self._installed_code(), times=self._times.get(tree, {}))
+                about = _About(times=self._times.get(tree, {}))
                 write_json(folder / "about.json", about)  # which also marks it as recently used
                 remove(self._builds / folder.name)
                 folder.rename(self._builds / folder.name)

@@ -21,6 +21,14 @@ def state_of(found: os.stat_result) -> FileState:
     return [found.st_size, found.st_mtime_ns, found.st_mode]
 
 
+def state_at(root: Path, path: str) -> FileState | None:
+    """None if nothing is there."""
+    try:
+        return state_of(os.lstat(f"{root}/{path}"))
+    except OSError:
+        return None
+
+
 def is_file(state: FileState) -> bool:
     return bool(state)
 
@@ -29,7 +37,9 @@ def modified_ns(state: FileState) -> int:
     return state[1]
 
 
-def scan(root: Path, enter: Callable[[str], None] = lambda _: None) -> Listing:
+def scan(
+    root: Path, enter: Callable[[str], None] = lambda _: None, left_out: str = ".git"
+) -> Listing:
     """`enter` hears of each folder before it is read, and of those of Python's bytecode."""
     listing: Listing = {}
     folders = [""]
@@ -41,7 +51,7 @@ def scan(root: Path, enter: Callable[[str], None] = lambda _: None) -> Listing:
                 continue
             with os.scandir(root / prefix) as entries:
                 for entry in entries:
-                    if entry.name == ".git":
+                    if entry.name == left_out:
                         continue
                     state = state_of(entry.stat(follow_symlinks=False))
                     if entry.name != BYTECODE:

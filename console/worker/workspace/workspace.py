@@ -13,6 +13,7 @@ from ...base.locks import Lock, lock_beside, shared_folder
 from ...base.secrets import masks_in
 from ...model.file_kinds import code_key, matcher_of_tests
 from ...model.job import EditedTree, OldTree
+from ...model.vocabulary import Reason
 from .. import upkeep
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
@@ -22,7 +23,9 @@ from .build import Builder
 from .build_cache import CachedBuild
 from .cached_tree import CachedTree
 from .checkout import Checkout
+from .host_python import HostPython
 from .kept_kernels import KeptKernels
+from .layer import Layer
 from .loan import Loan, living_borrower
 from .overlay import apply_overlay, find_installed
 from .package_copy import PackageCopy
@@ -50,6 +53,8 @@ class Workspace:
         self._is_ready = False
         self._placed_key = ""  # that tree, as the job names it, once it is ready
         self._kernels: KeptKernels | None = None
+        self._host_python = HostPython(context)
+        self._layer: Layer | None = None
         self._locks: list[Lock] = []
         self._cache_salt = ""
         self._failed_builds: dict[str, UnusableTree] = {}  # by code key
@@ -63,8 +68,7 @@ class Workspace:
 
     @functools.cached_property
     def _builder(self) -> Builder:
-        commands, scratch = self._context.commands, self._context.folder.scratch
-        return Builder(self.worktree, self._host, commands, self._journal, scratch)
+        return Builder(self.worktree, self._context, self._host_python, self._layer)
 
     @functools.cached_property
     def _package_copy(self) -> PackageCopy:
@@ -75,6 +79,7 @@ class Workspace:
     def open(self) -> PlacedTree:
         """Takes the locks, always in the same order, and returns the tree as it stands."""
         self._lock_python_environment()
+        self._host_python.restore()
         self._journal.phase("prepare the tree")
         if self._host.checkout:
             self._borrow_checkout()
@@ -82,6 +87,8 @@ class Workspace:
             cached = CachedTree(self._lock_tree_folder(), self.store, self._job.object_format)
             self._worktree = cached
             cached.open(self._job.origin)
+            if self._host.build:
+                self._layer = Layer(cached.root.with_name("layer"))
         commit = self.worktree.commit
         self._builder.last_attempt = commit
         self._placed = PlacedTree(self.worktree.root, commit=commit, base=commit)
@@ -96,6 +103,9 @@ class Workspace:
             if self.worktree.toolchain not in ("", toolchain):
                 self.worktree.start_over(self.worktree.commit)
             self.worktree.toolchain = toolchain
+        if self._layer and self._placed:
+            self._layer.prepare(made_for=self._cache_salt)
+            self._placed = self._placed._replace(layer=self._layer.folder)
 
     def reuse_kernels(self, setting: str) -> None:
         """Without this, a side's compiler caches start empty and go with the job."""
@@ -129,16 +139,18 @@ class Workspace:
         if not self._host.build:
             return True
         try:
-            folder = self._cache_folder(self.worktree.local(self._commit_of(tree)))
+            cached = self._cached_build(self.worktree.local(self._commit_of(tree)))
         except UnusableTree:
             return True  # placing it fails at once
-        return folder is not None and CachedBuild(folder).usable_files() is not None
+        return cached is not None and cached.usable_files() is not None
 
     def place(self, tree: str, base: str, label: str, afresh: bool = False) -> PlacedTree:
         """`afresh` undoes what tests wrote even if the tree is in place. Raises UnusableTree."""
         worktree = self.worktree
         commit = worktree.local(self._commit_of(tree))
         placed = PlacedTree(worktree.root, commit=commit, base=worktree.local(base))
+        if self._layer:
+            placed = placed._replace(layer=self._layer.folder)
         if self._placed and self._placed.commit == commit and self._is_ready and not afresh:
             return self._placed._replace(base=placed.base)
         if self._host.build and self._code_key(commit) in self._failed_builds:
@@ -160,6 +172,7 @@ class Workspace:
             self._kernels.restore_times(tree)
         if self._host.overlay:
             self._placed = placed._replace(overlay=self._overlay(tree, label))
+        worktree.guard()
         worktree.may_have_test_writes = True
         self._is_ready = True
         return self._placed
@@ -179,6 +192,7 @@ class Workspace:
                 if self._worktree.is_borrowed:
                     self._hand_back(self._worktree)
             elif self._placed:
+                self._host_python.restore()
                 self._tear_down(self._host.teardown, self._placed, env={})
         except (SetupFailed, UnusableTree, OSError) as error:  # the results stand
             if is_disk_full(error):  # the job stays unfinished, and the summary says what is left
@@ -189,13 +203,15 @@ class Workspace:
                     f"back. The next run there, or `console hosts`, tries again. {error}"
                 )
         finally:
+            with contextlib.suppress(OSError):  # also where the checkout could not be handed back
+                self._host_python.restore()
             if self._kernels:
                 self._kernels.close()
             for lock in reversed(self._locks):  # whoever comes next must find the tree free
                 lock.release()
 
     def _lock_python_environment(self) -> None:
-        """A build may install into it, and so change what other runs test."""
+        """A build may install into it until its job ends, and so change what other runs test."""
         prefix = os.path.realpath(sys.prefix)
         # Where it is read-only, each user installs into a home of their own. Its owner's build
         # changes it for everybody.
@@ -258,21 +274,20 @@ class Workspace:
         built = self.worktree.built_commit
         return bool(built) and self._code_key(built) == self._code_key(local_commit)
 
-    def _cache_folder(self, local_commit: str) -> Path | None:
-        if not (self._host.build_outputs and self.worktree.is_ours):
+    def _cached_build(self, local_commit: str) -> CachedBuild | None:
+        if not (self._host.build_outputs and self._layer):  # a checkout has none
             return None
         name = digest(self._cache_salt, self._code_key(local_commit), str(self.worktree.root))
-        return self._context.work_folder.builds / name
+        return CachedBuild(self._context.work_folder.builds / name, self._layer)
 
     def _switch_and_build(self, tree: PlacedTree, label: str) -> None:
         code = self._code_key(tree.commit)
-        cached = None
-        if folder := self._cache_folder(tree.commit):
-            folder.parent.mkdir(exist_ok=True)
-            in_use = lock_beside(folder)  # keeps `clean` off it
+        if cached := self._cached_build(tree.commit):
+            cached.folder.parent.mkdir(exist_ok=True)
+            in_use = lock_beside(cached.folder)  # keeps `clean` off it
             in_use.take_within(float("inf"), shared=True)
             self._locks.append(in_use)
-            cached = CachedBuild(folder)
+        self.worktree.end_guard()
         self._builder.wait_for_a_new_second()
         self.worktree.switch(tree.commit, for_build=True)
         try:
@@ -283,7 +298,7 @@ class Workspace:
 
     def _borrow_checkout(self) -> None:
         job = self._job
-        checkout = Checkout(job, self.store, self._journal)
+        checkout = Checkout(self._context, self.store)
         self._context.waiter.take(checkout.lock, str(checkout.root))
         self._locks.append(checkout.lock)
         borrower = functools.partial(living_borrower, checkout.folder)
@@ -317,6 +332,7 @@ class Workspace:
             checkout.undo_test_writes()
         except SetupFailed as error:
             self._journal.notice(error.detail)
+        checkout.end_guard()
         loan = self._with_secrets(checkout.loan)
         own = PlacedTree(checkout.root, commit=loan.head, base=loan.head)
         needs_build = bool(loan.build) and not self._has_build_for(loan.head)
@@ -327,10 +343,12 @@ class Workspace:
             try:
                 self._builder.build(own, "the checkout's own commit", loan.build, loan.env)
             except UnusableTree as failure:
-                self._journal.notice(
-                    f"{checkout.root} is back on its commit, but must be built again. "
-                    f"{failure.detail}"
-                )
+                if failure.reason is Reason.BUILD_FAILED:
+                    self._journal.notice(
+                        f"{checkout.root} is back on its commit, but must be built again. "
+                        f"{failure.detail}"
+                    )
+        self._host_python.restore()
         checkout.return_to_own_branch()
         self._tear_down(loan.teardown, own, loan.env)
         checkout.end_loan()

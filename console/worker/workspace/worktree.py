@@ -6,23 +6,24 @@ import contextlib
 import os
 import shutil
 import stat
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ...base.files import remove
 from ...base.git import ABSENT, SUBMODULE, nul_joined
 from ..errors import SetupFailed
 from .git import HostGit
-from .listing import BYTECODE, Listing, drop_cut_bytecode, is_file, scan, state_of
+from .listing import BYTECODE, FileState, Listing, drop_cut_bytecode, is_file, scan, state_at
 
 
 class Worktree(ABC):
     """What a test writes on one side never reaches another, and what a build made stays.
 
     Only files that differ are written, so a build that goes by file times stays incremental.
-    The folder is the console's own (`CachedTree`) or the user's (`Checkout`). A checkout has one
-    exception: a test's change to an ignored file that was already there is not undone.
+    The folder is the console's own (`CachedTree`) or the user's (`Checkout`).
     """
 
     is_ours: bool
@@ -71,6 +72,16 @@ class Worktree(ABC):
     @abstractmethod
     def save(self) -> None:
         """Records the folder's state for the next job."""
+
+    @abstractmethod
+    def without(self, paths: list[str]) -> AbstractContextManager[None]:
+        """Takes build products away for a block. A user's come back, unless they are made anew."""
+
+    def guard(self) -> None:  # noqa: B027 - only a user's files need it
+        """Before tests run: keeps them from destroying what git could not bring back."""
+
+    def end_guard(self) -> None:  # noqa: B027
+        """Before a build, whose changes are to stay."""
 
     def tracked(self) -> set[str]:
         return set(self.git.files(self.commit))
@@ -131,9 +142,10 @@ class Worktree(ABC):
         self.discard(sorted({*new, *altered}.difference(files)), are_new=True)
         self.discard(files, are_new=False)
         tracked = self.tracked() if altered else set()
-        if any(path not in tracked or path in self.edited_by_build for path in files):
+        lost = [path for path in files if state_at(self.root, path) != self.listing[path]]
+        if any(path not in tracked or path in self.edited_by_build for path in lost):
             self.built_commit = ""  # only a build can bring it back
-        self._purge_bytecode(new)
+        self._purge_bytecode([*new, *files])
         self._write([path for path in altered if path in tracked])
         self.note(altered)
         self.restore_modes()
@@ -193,10 +205,10 @@ class Worktree(ABC):
         for path in paths:
             names.update([path, *_folders_above(path)])
         for name in names:
-            try:
-                self.listing[name] = state_of((self.root / name).lstat())
-            except OSError:
+            if (state := state_at(self.root, name)) is None:
                 self.listing.pop(name, None)
+            else:
+                self.listing[name] = state
 
     def note_build(self) -> list[str]:
         """Takes in what a build did, and returns the files that it wrote."""
@@ -229,17 +241,19 @@ class Worktree(ABC):
 
     def _purge_bytecode(self, paths: Iterable[str]) -> None:
         """Python trusts a .pyc whose source has the same size and the same second."""
-        for path in paths:
-            if not path.endswith(".py"):
-                continue
+        sources = [path for path in paths if path.endswith(".py")]
+        if sources:  # a link has bytecode of its own, and goes by the time of what it leads to
+            sources += [p for p, state in self.listing.items() if _is_linked_module(p, state)]
+        for path in sources:
             source = self.reach(path)
-            cache = source.parent / "__pycache__"
-            with contextlib.suppress(OSError):
-                if cache.is_symlink():
-                    continue
-                for cached in cache.iterdir():
-                    if cached.name.startswith(source.stem + "."):
-                        cached.unlink()
+            caches = [source.parent / BYTECODE]
+            if sys.pycache_prefix:
+                caches.append(Path(f"{sys.pycache_prefix}{source.parent}"))
+            for cache in caches:
+                with contextlib.suppress(OSError):
+                    for cached in () if cache.is_symlink() else cache.iterdir():
+                        if cached.name.startswith(source.stem + "."):
+                            cached.unlink()
 
     def _prune_folders(self, gone: list[str]) -> None:
         """An empty folder would still import, as a namespace package."""
@@ -248,6 +262,10 @@ class Worktree(ABC):
             with contextlib.suppress(OSError):
                 if set(os.listdir(self.root / folder)) <= {"__pycache__"}:
                     shutil.rmtree(self.root / folder)
+
+
+def _is_linked_module(path: str, state: FileState) -> bool:
+    return is_file(state) and stat.S_ISLNK(state[2]) and path.endswith(".py")
 
 
 def _is_file(mode: str) -> bool:

@@ -87,6 +87,6 @@ def _results(db: sqlite3.Connection, tests: list[str], runs: dict[str, Listed]) 
     )
     results = [PastResult(runs[run], *rest) for run, *rest in rows if run in runs]
     results.sort(
-        key=lambda r: (-r.run.created, r.run.id, r.test, r.host, r.question, _SIDE_ORDER[r.side])
+        key=lambda r: (-r.run.order, r.run.id, r.test, r.host, r.question, _SIDE_ORDER[r.side])
     )
     return results

@@ -23,6 +23,7 @@ class Listed(NamedTuple):
 
     id: str
     created: float
+    order: float
     title: str
     heading: str
     recipe: str  # equal for the runs of one recipe; its real path, if it has a file
@@ -39,6 +40,7 @@ class Listed(NamedTuple):
     exit_code: int | None
     outcomes: dict[str, int]
     outcomes_in_words: str
+    stands_for: str  # such a run has no results, and is not listed
 
     @property
     def colour(self) -> Colour | None:
@@ -75,12 +77,9 @@ def list_runs(thorough: bool = False, seconds: float = float("inf")) -> Listing:
 
 def list_in(db: sqlite3.Connection, thorough: bool, seconds: float = float("inf")) -> Listing:
     unreadable, is_complete = _catch_up(db, thorough, time.monotonic() + seconds)
-    rows = db.execute("SELECT listing FROM runs ORDER BY created DESC, id DESC")
-    try:
-        runs = list(map(Listed._make, json.loads(f"[{','.join(text for (text,) in rows)}]")))
-    except (ValueError, TypeError) as error:
-        raise sqlite3.DatabaseError(error) from None
-    return Listing(runs, unreadable, is_complete)
+    rows = db.execute("SELECT listing FROM runs ORDER BY sequence DESC, id DESC")
+    runs = map(Listed._make, json.loads(f"[{','.join(text for (text,) in rows)}]"))
+    return Listing([run for run in runs if not run.stands_for], unreadable, is_complete)
 
 
 def recipe_key(manifest: Manifest) -> str:
@@ -168,6 +167,7 @@ def listed(run: StoredRun) -> Listed:
     return Listed(
         id=run.path.name,
         created=manifest.created,
+        order=manifest.order,
         title=manifest.title,
         heading=manifest.heading,
         recipe=recipe_key(manifest),
@@ -176,7 +176,7 @@ def listed(run: StoredRun) -> Listed:
         base=manifest.base,
         hosts=hosts,
         patches={patch.name: run.change_of(patch) for patch in manifest.patches},
-        questions=manifest.questions,
+        questions=[key for key in manifest.questions if not (brief and key in brief.left_out)],
         all_questions=manifest.all_questions,
         other_flags=manifest.other_flags,
         has_fetched=manifest.options.fetch,
@@ -184,6 +184,7 @@ def listed(run: StoredRun) -> Listed:
         exit_code=brief.exit_code if brief else None,
         outcomes=brief.outcomes if brief else {},
         outcomes_in_words=run.in_words(brief),
+        stands_for=brief.stands_for if brief else "",
     )
 
 
@@ -197,9 +198,9 @@ def write_listings(db: sqlite3.Connection, fresh: list[tuple[Listed, str, str]])
             if not db.execute(f"SELECT 1 FROM runs WHERE {same}", row).fetchone():
                 db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
                 db.execute(
-                    "INSERT INTO runs (id, folder_stamp, files_stamp, listing, created, "
+                    "INSERT INTO runs (id, folder_stamp, files_stamp, listing, sequence, "
                     "is_settled, is_judged) VALUES (?, ?, ?, ?, ?, ?, 0)",
-                    (*row, run.created, run.colour is not None),
+                    (*row, run.order, run.colour is not None),
                 )
 
 

@@ -26,6 +26,14 @@ class _Verdict(NamedTuple):
     colour: Colour | None  # None: it was cancelled, or its host was down
     proves: bool
     counts: bool
+    software: str  # of the host; empty if that is unknown
+    conditions: str  # equal for two runs that differ only by luck
+    is_lasting: bool  # it holds a failure that a lucky run does not wash out
+    earlier_runs: str  # the ids of those whose results it has weighed
+
+    def outlasts(self, later: "_Verdict") -> bool:
+        is_luck = later.colour is Colour.GREEN and later.conditions == self.conditions
+        return self.is_lasting and is_luck and self.run.id not in later.earlier_runs
 
 
 def proofs_of(changes: list[str]) -> dict[str, list[Proof]]:
@@ -51,18 +59,24 @@ def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, str]]) -> list[Pro
     latest: dict[str, dict[tuple[str, str], _Verdict]] = {}  # by host, then recipe and question
     still_asked: dict[str, set[str | None]] = {}  # by recipe
     never_run: dict[str, set[str]] = {}
+    newest_software: dict[tuple[str, str], str] = {}  # by recipe and host
     for run, patch in tried:
         asked = still_asked.setdefault(run.recipe, set(map(storable, run.all_questions)))
         never_run.setdefault(run.recipe, set(run.all_questions)).difference_update(run.questions)
-        for host, question, colour, proves, counts in db.execute(
-            "SELECT host, question, colour, proves, counts FROM verdicts "
-            "WHERE run = ? AND patch = ?",
+        for host, question, colour, *facts in db.execute(
+            "SELECT host, question, colour, proves, counts, software, conditions, is_lasting, "
+            "earlier_runs FROM verdicts WHERE run = ? AND patch = ?",
             (run.id, storable(patch)),
         ):
             on_host = latest.setdefault(host, {})
             later = on_host.get((run.recipe, question))
-            if (question in asked or not run.recipe_path) and not (later and later.colour):
-                verdict = _Verdict(run, colour and Colour(colour), bool(proves), bool(counts))
+            verdict = _Verdict(run, colour and Colour(colour), *facts)
+            if verdict.software:
+                now = newest_software.setdefault((run.recipe, host), verdict.software)
+                if verdict.colour is Colour.GREEN and verdict.software != now:
+                    verdict = verdict._replace(colour=Colour.UNDECIDED)  # the host has changed
+            has_a_say = later is None or later.colour is None or verdict.outlasts(later)
+            if (question in asked or not run.recipe_path) and has_a_say:
                 on_host[run.recipe, question] = verdict
     proofs = []
     for host, by_question in sorted(latest.items()):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from console.base.files import digest
 from console.errors import ConsoleError
+from console.judge.answer import Answer
+from console.judge.earlier_runs import earlier_runs
 from console.judge.job_evidence import tests_of
 from console.judge.tally import Tally
 from console.judge.trial_evidence import TrialEvidence
@@ -88,7 +90,9 @@ def _judged(state: RunState) -> _Judged:
             elif colour is Colour.GREEN and answer.patch in unreached:
                 colour = Colour.UNDECIDED
             names = map(storable, (answer.patch, answer.host, answer.question.key))
-            verdicts.append((*names, colour, answer.proves_a_claim, answer.counts))
+            verdicts.append(
+                (*names, colour, answer.proves_a_claim, answer.counts, *_history_of(state, answer))
+            )
     sides = []
     for job in state.main_jobs:
         for side, tallies in _sides_of(job):
@@ -98,6 +102,22 @@ def _judged(state: RunState) -> _Judged:
             others = [result for result in results if result[4] is not None]
             sides += [(side, part) for part in (passes, others) if part]
     return _Judged(state.run.path.name, verdicts, sides)
+
+
+def _history_of(state: RunState, answer: Answer) -> tuple[str, str, bool, str]:
+    """What `proofs.py` needs in order to weigh it against the same question's other runs."""
+    asked = answer.question.key, answer.patch
+    job, trial = next(
+        (job, trial)
+        for job in state.jobs_on(answer.host)
+        for trial in job.job.trials
+        if (trial.question, trial.patch) == asked
+    )
+    software = job.evidence.described.software if job.evidence.described else ""
+    question = answer.question.what_runs()
+    conditions = digest(software, question, trial.sides.get(Side.PATCHED), answer.errors_before)
+    earlier = " ".join(run.run for run in earlier_runs(job.job, job.evidence))
+    return software, conditions, bool(software) and answer.has_lasting_failure, earlier
 
 
 def _result(test: str, tally: Tally) -> _Result:
@@ -144,11 +164,13 @@ def _tallies(evidence: TrialEvidence, side: Side) -> dict[str, Tally | None]:
 def _write(db: sqlite3.Connection, runs: list[_Judged]) -> None:
     with db:
         for run in runs:
-            claim = "UPDATE runs SET is_judged = 1 WHERE id = ? AND NOT is_judged"
-            if not db.execute(claim, (run.run,)).rowcount:  # another console was quicker
-                continue
+            claim = "UPDATE runs SET is_judged = 1, row_count = ? WHERE id = ? AND NOT is_judged"
+            if not db.execute(claim, (len(run.verdicts) + len(run.sides), run.run)).rowcount:
+                continue  # another console was quicker
             verdicts = [(run.run, *verdict) for verdict in run.verdicts]
-            db.executemany("INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", verdicts)
+            db.executemany(
+                "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdicts
+            )
             sides = [(run.run, _set_of(db, results), *side) for side, results in run.sides]
             db.executemany("INSERT INTO sides VALUES (?, ?, ?, ?, ?, ?, ?, ?)", sides)
 
@@ -157,7 +179,9 @@ def _set_of(db: sqlite3.Connection, results: list[_Result]) -> int | None:
     key = digest(results)
     if found := db.execute("SELECT id FROM result_sets WHERE digest = ?", (key,)).fetchone():
         return int(found[0])
-    number = db.execute("INSERT INTO result_sets (digest) VALUES (?)", (key,)).lastrowid
+    size = len({test for test, *_ in results})
+    new_set = "INSERT INTO result_sets (digest, size) VALUES (?, ?)"
+    number = db.execute(new_set, (key, size)).lastrowid
     db.executemany("INSERT OR IGNORE INTO tests (name) VALUES (?)", [row[:1] for row in results])
     db.executemany(
         "INSERT OR IGNORE INTO results SELECT id, ?, ?, ?, ?, ? FROM tests WHERE name = ?",

@@ -9,6 +9,7 @@ from ....model.job import Host, Question
 from ....model.vocabulary import Status
 from ....questions.table import kind_of
 from ...job.output_search import as_text
+from ...job.patterns import require_quick
 from ..command import CommandRun
 from ..recorder import Recorder
 from ..task import RawResult, Runner, Task
@@ -59,9 +60,7 @@ class MeasureRunner(Runner):
         with contextlib.ExitStack() as stack:
             read = None
             if name := settings.get("results"):
-                read = stack.enter_context(
-                    fresh_file(name, task.tree.root, self.context.folder.path)
-                )
+                read = stack.enter_context(fresh_file(name, task.tree.root))
             result = command.run(task.question.name, env, hear, notes_modules=is_watched)
             if result.status is not Status.PASSED:
                 return result, sample._replace(problem=f"{result.error.splitlines()[0]}.")
@@ -80,6 +79,7 @@ class MeasureRunner(Runner):
         if len(output) > MAX_SIZE:
             raise Unreadable(f"the output is over the limit of {MAX_SIZE >> 20} MiB.")
         text = self.context.journal.secrets.mask(as_text(output))
+        require_quick("pattern", [pattern], text)
         return readings.from_output(pattern, text, default_case="value")
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from pathlib import Path
 
+from ...job.memory_file import MemoryFile
 from .messages import CaptureFile
 
 READ_SIZE = 1 << 20
@@ -15,11 +15,11 @@ class CapturedOutput:
     """A file for each of the two outputs. The process shares the place that has been read to."""
 
     def __init__(self, scratch: Path) -> None:
-        self.files: list[CaptureFile] = []
-        for _ in ("stdout", "stderr"):
-            writer, path = tempfile.mkstemp(dir=scratch)
-            self.files.append(CaptureFile(writer=writer, reader=os.open(path, os.O_RDONLY)))
-            os.unlink(path)
+        self._memory = [MemoryFile(scratch) for _ in ("stdout", "stderr")]
+        self.files = [
+            CaptureFile(writer=file.fd, reader=os.open(file.path, os.O_RDONLY))
+            for file in self._memory
+        ]
 
     @property
     def fds(self) -> list[int]:
@@ -29,5 +29,6 @@ class CapturedOutput:
         return b"".join(os.read(file["reader"], READ_SIZE) for file in self.files)
 
     def close(self) -> None:
-        for fd in self.fds:
-            os.close(fd)
+        for memory, file in zip(self._memory, self.files):
+            os.close(file["reader"])
+            memory.close()

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
-import tempfile
 from collections import deque
 from pathlib import Path
 
+from ...job.memory_file import MemoryFile
 from ...job.output import OutputWriter
 from .captured import CapturedOutput
 from .messages import MARK, Message
@@ -20,7 +19,7 @@ class Inbox:
     """A message is given out only after all the output before it has been logged."""
 
     def __init__(self, scratch: Path, output: OutputWriter) -> None:
-        self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - its process closes it
+        self.file = MemoryFile(scratch)
         self.captured = CapturedOutput(scratch)
         self.bytes_read = 0
         self._output = output
@@ -63,8 +62,7 @@ class Inbox:
     def next_written(self) -> Message | None:
         """The next message, marked or not. A process may die between the two."""
         if not self._lines:
-            fd = self.file.fileno()
-            data = os.pread(fd, os.fstat(fd).st_size - self.bytes_read, self.bytes_read)
+            data = self.file.read(self.bytes_read)
             whole_lines = data[: data.rfind(b"\n") + 1]
             self.bytes_read += len(whole_lines)
             self._lines.extend(whole_lines.splitlines())

@@ -107,9 +107,9 @@ class PytestProcess:
 
         reading_end, writing_end = os.pipe()
         self._orders = os.fdopen(writing_end, "wb")
-        fds = [reading_end, self._inbox.file.fileno()]
+        fds = [reading_end, self._inbox.file.fd]
         try:
-            argv = entry.command(entry.Program.PYTEST, *map(str, fds))
+            argv = entry.command(entry.Program.PYTEST, *map(str, fds), python=task.tree.python)
             fds += [*self._inbox.captured.fds, self._stacks.fd]
             env = task.env
             if self._sanitizer:
@@ -331,7 +331,7 @@ class PytestProcess:
         )
 
     def end(self, gently: bool = True) -> None:
-        if self._inbox.file.closed:
+        if self._orders.closed:
             return
         self._processes.end(self._child, gently)
         self._output.end_line()

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import signal
-import tempfile
 import time
 from pathlib import Path
 
 from ....base.text import one_line, plain
 from ....protocol.entry import PACKAGE_ON_HOST
 from ...job.journal import Journal
+from ...job.memory_file import MemoryFile
 from ...job.processes import Child
 from .disturbances import DISTURBED_SECONDS
 from .places import stacks_in
@@ -24,7 +23,7 @@ class Stacks:
     """What it shows goes straight to the log, so it is never taken for the test's own words."""
 
     def __init__(self, scratch: Path, journal: Journal, label: str, silent_seconds: float) -> None:
-        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - its process closes it
+        self._file = MemoryFile(scratch)
         self._bytes_read = 0
         self._journal = journal
         self._label = one_line(plain(label))
@@ -36,7 +35,7 @@ class Stacks:
 
     @property
     def fd(self) -> int:
-        return self._file.fileno()
+        return self._file.fd
 
     def close(self) -> None:
         self._file.close()
@@ -44,7 +43,7 @@ class Stacks:
     def dump(self, child: Child) -> bytes:
         child.signal_group(signal.SIGURG)
         time.sleep(DUMP_SECONDS)
-        data = os.pread(self.fd, os.fstat(self.fd).st_size - self._bytes_read, self._bytes_read)
+        data = self._file.read(self._bytes_read)
         self._bytes_read += len(data)
         return data
 

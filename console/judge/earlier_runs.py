@@ -1,0 +1,47 @@
+"""Trying again does not wash out a failure: a rerun's results are added to the earlier ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..model.error_texts import error_kind, error_shape
+from ..model.events import Result
+from ..model.job import EarlierRun, Job
+from ..model.vocabulary import Status
+from .job_evidence import JobEvidence
+from .tally import is_failure
+
+
+def earlier_runs(job: Job, job_evidence: JobEvidence) -> list[EarlierRun]:
+    """Those that were made on the host as it is now."""
+    described = job_evidence.described
+    return [run for run in job.earlier if described and run.software == described.software]
+
+
+def still_count(
+    results: Sequence[Result], before_then: Sequence[Result], failures_now: Sequence[Result]
+) -> bool:
+    """For one earlier run of one test on one side, with a failure among its `results`.
+
+    They count unless the failure was the host's, which has been mended in a way that no
+    fingerprint shows, as with a data file. `before_then` are that run's results without the patch.
+    """
+    failures = [result for result in results if is_failure(result)]
+    if not _kinds(failures).isdisjoint(_kinds(failures_now)):
+        return True
+    if all(result.needs_recheck and result.status is not Status.TIMEOUT for result in failures):
+        return False  # it was killed, or had no memory
+    failed_before_too = _shapes(failures) <= _shapes(before_then)
+    if len(failures) == len(results):  # it failed every time, and now never does
+        return len(results) == 1 and not failed_before_too
+    has_other_error_now = bool(failures_now) and _shapes(failures).isdisjoint(_shapes(failures_now))
+    return not (failed_before_too and has_other_error_now)
+
+
+def _kinds(results: Sequence[Result]) -> set[str]:
+    return {error_kind(result.message) for result in results if is_failure(result)}
+
+
+def _shapes(results: Sequence[Result]) -> set[str]:
+    """A race gives another wrong number each time."""
+    return {error_shape(result.message) for result in results if is_failure(result)}

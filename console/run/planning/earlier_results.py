@@ -1,0 +1,126 @@
+"""What a rerun takes over from the run before it: results to add to, and results to reuse."""
+
+from console.base.secrets import Secrets
+from console.judge.job_evidence import JobEvidence, SideResults
+from console.judge.tally import is_failure
+from console.model import events as ev
+from console.model import journal_format
+from console.model.job import EarlierRun, Job, Reuse
+from console.model.masking import masked
+from console.model.vocabulary import PASSES, Reason, Side
+from console.questions.table import kind_of
+from console.run.store.state import JobState, RunState
+
+# The host may have caused these, so the base's results must be had anew.
+_DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT, Reason.OTHER_ERROR)
+
+
+def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
+    old = next((one for one in earlier.jobs_on(job.host.name) if one.job.shard == job.shard), None)
+    if old is None:
+        return job
+    asked = [question.what_runs() for question in old.job.questions]
+    same = {one.key for one in job.questions if masked(one, secrets).what_runs() in asked}
+    reused = _reusable(old, job, same)
+    wanted = {
+        (t.question, tree) for t in job.trials if t.question in same for tree in t.sides.values()
+    }
+    runs = [
+        *old.job.earlier,
+        *(run for run in _runs_of(old) if (run.question, run.tree) not in reused),
+    ]
+    return job._replace(
+        earlier=[run for run in runs if (run.question, run.tree) in wanted],
+        reuse=_as_reuse(old, list(reused.values())),
+    )
+
+
+def _runs_of(old: JobState) -> list[EarlierRun]:
+    described = old.evidence.described
+    trials = {(trial.question, trial.patch): trial for trial in old.job.trials}
+    runs = {}
+    for answer in old.judgement.answers:
+        if described is None or answer.reason is Reason.WRONG_IMPORT:
+            continue
+        question = answer.question.key
+        for side, results in answer.results_to_keep().items():
+            tree = trials[question, answer.patch].sides.get(side)
+            if tree and results:
+                kept = [result._replace(process=0, log_from=0, log_to=0) for result in results]
+                runs[question, tree] = EarlierRun(
+                    old.job.run, question, tree, described.software, kept
+                )
+    return list(runs.values())
+
+
+def _reusable(old: JobState, job: Job, same: set[str]) -> dict[tuple[str, str], list[ev.Event]]:
+    """By question and tree: the events about a base that need not run again."""
+    if old.halt or old.job.experiments != job.experiments:
+        return {}
+    same = same - {a.question.key for a in old.judgement.answers if a.reason in _DOUBTFUL}
+    old_trees = {tree for trial in old.job.trials for tree in trial.sides.values()}
+    reusable = {}
+    for question in job.questions:
+        kind = kind_of(question)
+        trials = [trial for trial in job.trials if trial.question == question.key and trial.sides]
+        if question.key not in same or not kind.reuses_base or any(t.standing for t in trials):
+            continue
+        # With a patch that has been tried, or with none, only new runs of an item can tell more.
+        is_repeated = any(
+            t.sides.get(Side.PATCHED, t.sides[Side.BASE]) in old_trees for t in trials
+        )
+        patched = {trial.sides.get(Side.PATCHED) for trial in trials}  # in a stack, also a base
+        for base in {trial.sides[Side.BASE] for trial in trials if trial.patch} - patched:
+            side = old.evidence.side(question.key, base)
+            if kind.is_about_a_bug:
+                results = [] if is_repeated else _steady_failures(side)
+            else:
+                results = _plain_passes(side)
+            if results and side.is_collected:
+                reusable[question.key, base] = _events_of(old.evidence, side, results)
+    return reusable
+
+
+def _steady_failures(side: SideResults) -> list[ev.Result]:
+    """For an item, all or nothing. Each must show again after the patched side."""
+    results = side.all_results()
+    return results if all(map(is_failure, results)) and not side.deaths else []
+
+
+def _plain_passes(side: SideResults) -> list[ev.Result]:
+    """For a sweep. A failure or a skip of the base would excuse the patch's, and so runs again."""
+    if side.broken:
+        return []
+    return [
+        result
+        for result in side.all_results()
+        if result.status in PASSES and not result.fails_pytest
+        if result.test not in side.wedges and result.process not in side.deaths
+    ]
+
+
+def _events_of(
+    evidence: JobEvidence, side: SideResults, results: list[ev.Result]
+) -> list[ev.Event]:
+    facts: list[ev.Collected | ev.FilesOpened | ev.Result] = [
+        *side.collections.values(),
+        *side.opened,
+    ]
+    facts += [
+        result._replace(log_from=0, log_to=0, needs_recheck=is_failure(result))
+        for result in results
+    ]
+    launches = [evidence.launches[process] for process in sorted({fact.process for fact in facts})]
+    return [*(launch._replace(is_reused=True) for launch in launches), *facts]
+
+
+def _as_reuse(old: JobState, sides: list[list[ev.Event]]) -> Reuse | None:
+    described = old.evidence.described
+    if not (described and sides):
+        return None
+    return Reuse(
+        run=old.job.run,
+        fingerprint=described.fingerprint,
+        events=[journal_format.encode(event) for events in sides for event in events],
+        places=described.places,
+    )

@@ -1,0 +1,71 @@
+"""Tells whether a file looks like a secret, by its name or by what it holds."""
+
+import re
+from pathlib import Path
+
+from console.base.secret_values import is_secret_name, secrets_in_urls
+from console.model.file_kinds import is_source
+
+READ_SIZE = 1 << 20
+_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker"}
+_NAMES = re.compile(
+    r"\.env(rc)?|\.env\.(?!example|sample|template).*|.*\.env|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?"
+    r"|.*\.(pem|key|p12|pfx|jks|keystore|ppk|keytab|kdbx|tfvars|tfstate)"
+    r"|[._](netrc|pypirc|npmrc|pgpass|htpasswd|git-credentials)|kubeconfig|kaggle\.json"
+)
+# `tokens.json` and `eos_token.json` are a model's data, so a token counts only with its service.
+_TELLING_NAME = re.compile(
+    r"(^|[._-])(secrets?|credentials?|passwords?|passwd|api[_-]?keys?|service[_-]?account)([._-]|$)"
+    r"|^\.?((hf|gh|github|gitlab|api|auth|access|wandb)[_-])?token(\.\w+)?$"
+)
+_KNOWN_FORMS = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File"
+    r"|\b(hf_|gh[pousr]_|github_pat_|glpat-|sk-(ant-|proj-)?|xox[abpr]-|pypi-|nvapi-|AIza)"
+    r"(?=[\w-]{0,200}[A-Z\d])[A-Za-z\d]{12}[\w-]{8}"
+    r"|\bA[KS]IA[A-Z\d]{16}\b"
+)
+_ASSIGNMENT = re.compile(
+    r"""\b([A-Za-z_][\w-]{0,60})["'\]]{0,2}(?:: *str)? *[=:,] *(["']?)([\w+/=.~!@#%^&*-]{8,200})"""
+)
+
+
+def looks_like_a_secret(root: Path, path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    if _NAMES.fullmatch(name) or _FOLDERS.intersection(folders):
+        return True
+    is_named_so, is_code = bool(_TELLING_NAME.search(name)), is_source(path)
+    if is_named_so and not is_code:  # `credentials.py` may only handle them
+        return True
+    text = start_of(root / path)
+    if _KNOWN_FORMS.search(text) or any(_is_random(value) for _, value in secrets_in_urls(text)):
+        return True
+    for variable, quote, value in _ASSIGNMENT.findall(text):
+        is_literal = quote or not is_code
+        if is_literal and _is_credential(variable, value, is_named_so):
+            return True
+    return False
+
+
+def start_of(file: Path) -> str:
+    """Empty for a link, which travels without what it leads to, and for an unreadable file."""
+    if file.is_symlink() or not file.is_file():
+        return ""
+    try:
+        with open(file, encoding="utf-8", errors="replace") as text:
+            return text.read(READ_SIZE).replace("\0", "")
+    except OSError:
+        return ""
+
+
+def _is_credential(variable: str, value: str, is_in_telling_file: bool) -> bool:
+    if re.search("passw(or)?d$", variable, re.IGNORECASE):
+        return bool(re.search(r"\d", value))
+    # In GPU code a plain `key` is as a rule that of a cache or of attention.
+    is_named_so = is_secret_name(variable) and not re.search("cache|^keys?$", variable.lower())
+    return (is_named_so or is_in_telling_file) and _is_random(value)
+
+
+def _is_random(value: str) -> bool:
+    """Unlike `<|endoftext|>` or `layers.0.weight`, it has a long stretch of letters and digits."""
+    stretches = re.findall(r"[A-Za-z\d]{12,}", value)
+    return any(not stretch.isalpha() and not stretch.isdigit() for stretch in stretches)

@@ -1,0 +1,88 @@
+"""The files of a checkout that git could not bring back: build products, data and checkpoints."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ...base.files import remove
+from ..job.stopping import StopSignal
+from .listing import Listing, is_file, scan
+from .safekeeping import Safekeeping
+
+_PRODUCT = re.compile(r"(^|/)(build|\.?venv)/|\.(o|a|d|obj|so(\.[\d.]+)?|dylib|cubin)$")
+
+
+class IgnoredFiles:
+    """`folder` is the console's, in the checkout's git folder.
+
+    `reach` makes the way to a path safe. `rescue` keeps a file that has no place, under a path.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        folder: Path,
+        reach: Callable[[str], Path],
+        rescue: Callable[[Path, str], None],
+    ) -> None:
+        self._root = root
+        self._store = folder / "kept"
+        self._aside = folder / "binaries"
+        self._reach = reach
+        self._rescue = rescue
+        self._keeping: Safekeeping | None = None
+        self._read_only: list[str] = []
+
+    @property
+    def are_guarded(self) -> bool:
+        return self._keeping is not None
+
+    def guard(self, files: Listing, job_mark: str, stop: StopSignal) -> list[str]:
+        """Returns those that it has made read-only."""
+        remove(self._store)
+        self._keeping = Safekeeping(self._root, self._store)
+        order = sorted(files, key=lambda path: (bool(_PRODUCT.search(path)), files[path][0]))
+        self._read_only = self._keeping.begin({p: files[p] for p in order}, job_mark, stop)
+        self._keeping.make_read_only(self._read_only)
+        return self._read_only
+
+    def put_back(self) -> list[str]:
+        """Ends the guard, also that of a job which died. Returns the files whose mode it reset."""
+        keeping = self._keeping or Safekeeping(self._root, self._store)
+        keeping.stop()
+        changes = keeping.changes()
+        for path in changes:
+            self._reach(path)
+        keeping.put_back(changes, self._move_away)
+        for path, kept in keeping.displaced().items():  # its owner has written that path since
+            self._rescue(kept, path)
+        keeping.close()
+        self._keeping = None
+        read_only, self._read_only = self._read_only, []
+        return read_only
+
+    def _move_away(self, path: str) -> None:
+        if os.path.lexists(self._root / path):
+            self._rescue(self._root / path, path)
+
+    @contextlib.contextmanager
+    def without(self, paths: list[str]) -> Iterator[None]:
+        try:
+            for path in paths:
+                (self._aside / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(str(self._reach(path)), self._aside / path)
+            yield
+        finally:
+            self.bring_binaries_back()
+
+    def bring_binaries_back(self) -> None:
+        for path, state in scan(self._aside).items():
+            if is_file(state) and not os.path.lexists(self._root / path):
+                self._reach(path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(str(self._aside / path), self._root / path)
+        remove(self._aside)
