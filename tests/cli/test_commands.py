@@ -73,19 +73,23 @@ def test_rerun_reuses_the_base_only_while_the_host_is_the_same(project):
     )
     body = FIX + item() + '[[item]]\nname = "fine"\ntests = "tests/test_ok.py"\npatches = []\n'
     assert project.run(body, host="record.cuda = 'cat $MEMO/cuda'").code == 1
+    project.branch("fix", {"shapes.py": "def area(w, h): return 2\n"})
     again = project.summarised("rerun", "last")
     assert (again.code, len(again.json["items"]), project.count("7")) == (1, 1, 1)
+    assert "Explain a full run" in project.console("explain", "last").stderr
     assert "results are reused" in again.markdown and "not run again: fine" in again.markdown
     project.branch("fix", {"shapes.py": MENDED})
     write(project.memo, {"cuda": "13"})
     last = project.summarised("rerun", "last")
-    assert (last.code, len(last.json["items"]), project.count("7")) == (
-        0,
-        1,
-        3,
-    ) and "reused" not in last.markdown
+    assert (last.code, len(last.json["items"]), project.count("7")) == (0, 2, 3)
+    assert "reused" not in last.markdown and "box has changed" in last.markdown
     assert last.markdown.startswith("## Verified: ")
-    assert "Explain a full run" in project.console("explain", "last").stderr
+    idle = project.summarised("rerun", "last")
+    assert (idle.code, idle.json["run"], project.count("7")) == (0, last.json["run"], 3)
+    assert (
+        "nothing ran" in idle.stderr
+        and len(json.loads(project.console("runs", "--json").stdout)) == 3
+    )
 
 
 def test_logs_runs_shell_and_review(project, sshd):
@@ -255,7 +259,7 @@ def test_a_host_that_was_repaired_is_no_credit_to_the_patch(project):
     test = "import memo\ndef test_area(): assert (memo.HOME / 'data').exists()\n"
     assert project.with_bug({TEST_FILE: test}).run().code == 1
     (project.memo / "data").touch()
-    assert project.summarised("rerun", "last").verdict == ("UNVERIFIED", "environment")
+    assert project.summarised("rerun", "last").verdict == ("NOT_REPRODUCED", None)
 
 
 def test_plan_tells_what_a_run_would_miss(project):

@@ -24,7 +24,7 @@ def test_reproduce_a_name_a_report_and_a_script(project, inside):
     report = f"To reproduce:\n```\n{script}```\nAssertionError: it adds up\n~~test_area~~\n"
     write(project.with_bug().root, {"report.txt": report, "mine.py": script})
     write(project.repo, {"shapes.py": MENDED})
-    done = inside("reproduce", f"/ci/{AREA}", "../report.txt", "../mine.py")
+    done = inside("reproduce", f"/ci/{AREA}", "../report.txt", "../mine.py", "--yes")
     assert (done.code, [one["outcome"] for one in done.json["items"]]) == (1, ["REPRODUCED"] * 3)
     assert "Where the bug shows" in done.markdown
     assert done.json["notices"][0] == "Left out, as struck out: `test_area`."

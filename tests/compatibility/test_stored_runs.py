@@ -25,7 +25,7 @@ def test_the_summary_is_the_same_as_a_run_and_as_a_bundle(project, bundle):
         archive.extractall(project.home / "runs" / released["run"], own)
     for name in (released["run"], bundle):
         text = project.console("export", name, "--format", "json").stdout
-        summary = json.loads(text.replace(f"rerun {bundle.name}", f"rerun {released['run']}"))
+        summary = json.loads(text.replace(f" {bundle.name}", f" {released['run']}"))
         assert like(summary, released) == released and summary["recorded"] is None
     [listed] = json.loads(project.console("runs", "--json").stdout)
     assert (listed["status"], listed["exit_code"]) == (released["status"], released["exit_code"])

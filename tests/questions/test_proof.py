@@ -495,7 +495,7 @@ def test_a_rerun_keeps_the_item_that_compiles_a_source(project):
     assert project.run(FIX + item(f"{TEST_FILE}::test_kernel") + f'[[item]]\ntests = "{AREA}"').code
     (project.memo / "up").touch()
     items = project.summarised("rerun", "last").json["items"]
-    assert [entry["reason"] or entry["outcome"] for entry in items] == ["FIXED", "environment"]
+    assert [entry["reason"] or entry["outcome"] for entry in items] == ["FIXED", "NOT_REPRODUCED"]
 
 
 def test_a_hunk_that_another_host_needs(project):

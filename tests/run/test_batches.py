@@ -113,8 +113,10 @@ def test_a_rerun_keeps_what_is_green_and_takes_up_a_mended_recipe(project):
     earlier = finished(project.with_bug(), "green", "red", "broken")
     queue(project, {2: None})
     plan = plan_batch_again(earlier, fetch=False)
-    assert plan.batch.members[0].run == earlier.batch.members[0].run
-    assert len([finish(run, fixes) for run in plan.save()]) == 2
+    mended = [ev.HostDescribed("box", "3.12.1", "python", software="mended")]
+    states = [finish(run, fixes, events=mended) for run in plan.save()]
+    assert [bool(state.judgement.answers) for state in states] == [False, True, True]
+    assert BatchState(plan.batch).members[0].member.run == earlier.batch.members[0].run
     assert BatchState(plan.batch).exit_code == 0
     changed = [(one["recipe"], one["now"]) for one in listed("compare") if one["is_result"]]
     assert changed[-2:] == [("queue/1.toml", "FIXED"), ("queue/2.toml", "FIXED")]

@@ -56,7 +56,7 @@ def test_a_pass_that_kills_its_process_is_no_pass(project):
 def test_the_index_is_rebuilt_from_the_runs(project, harm):
     store(project.with_bug().recipe())
     before = statuses()
-    [index] = project.home.glob("index/*")
+    [index] = project.home.glob("index/*.sqlite")
     if harm in ("garbage", "cut"):
         index.write_bytes(b"no database" * 99 if harm == "garbage" else index.read_bytes()[:5000])
     else:

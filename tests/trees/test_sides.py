@@ -49,8 +49,8 @@ def test_the_users_repository_is_only_read(project):
     project.git("add", "staged.py")
     before = snapshot(project.repo)
     planned = Planned(project, FIX + "[[patch]]\nuncommitted = true\n")
-    assert planned.files == [".gitignore", "new.py", "shapes.py", "staged.py"]
-    assert "untracked files: .gitignore, new.py" in planned.plan.manifest.notices[0]
+    assert planned.files == ["new.py", "shapes.py", "staged.py"]
+    assert "untracked files: new.py" in planned.plan.manifest.notices[0]
     assert snapshot(project.repo) == before
 
 

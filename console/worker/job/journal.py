@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from ...base.files import drop_torn_line
+from ...base.files import drop_torn_line, is_disk_full
 from ...base.secrets import Secrets
 from ...base.text import plain
 from ...judge.job_evidence import JobEvidence
@@ -19,14 +19,19 @@ from ...protocol.layout import JobFolder
 
 MAX_LOG_SIZE = 4 * 1024**3
 BUFFER_SIZE = 8192
+PATIENCE_SECONDS = 2
 
 
 class LineFile:
-    """What a full disk refuses stays in the buffer, so the file never has a gap."""
+    """What a full disk refuses stays in the buffer, so the file never has a gap.
+
+    A disk that has room again within `PATIENCE_SECONDS` stops nothing.
+    """
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab", buffering=0)
         self._buffer = bytearray()
+        self._full_since: float | None = None
 
     def add(self, lines: bytes) -> None:
         self._buffer += lines
@@ -34,8 +39,21 @@ class LineFile:
             self.flush()
 
     def flush(self) -> None:
+        try:
+            while self._buffer:
+                del self._buffer[: self._file.write(self._buffer)]
+            self._full_since = None
+        except OSError as error:
+            self._full_since = self._full_since or time.monotonic()
+            if not is_disk_full(error) or time.monotonic() > self._full_since + PATIENCE_SECONDS:
+                raise
+
+    def drain(self) -> None:
+        """Returns only once all is written."""
+        self.flush()
         while self._buffer:
-            del self._buffer[: self._file.write(self._buffer)]
+            time.sleep(0.05)
+            self.flush()
 
 
 class Journal:
@@ -109,3 +127,8 @@ class Journal:
         with self._lock:
             self._output.flush()
             self._events.flush()
+
+    def drain(self) -> None:
+        with self._lock:
+            self._output.drain()
+            self._events.drain()

@@ -52,7 +52,7 @@ class CachedBuild:
 
     def installed_code(self) -> str:
         """A build that changes this cannot be cached."""
-        return installed.code([self._layer.packages])
+        return installed.writes_to_code(self._layer.packages)
 
 
 def _copy(paths: list[str], source: Path, target: Path) -> None:

@@ -22,8 +22,8 @@ from ..job.context import JobContext
 from ..job.processes import job_mark
 from .borrowed_commits import BorrowedCommits
 from .git import GitFailed, HostGit
-from .ignored_files import IgnoredFiles
-from .listing import is_file, scan, state_at
+from .ignored_files import IgnoredFiles, is_product
+from .listing import is_file, modified_ns, scan, state_at
 from .loan import LOAN_FILE, Loan, own_folder, read_loan, start_of_worker
 from .snapshots import SnapshotStore
 from .submodule_update import SubmoduleUpdate
@@ -92,6 +92,8 @@ class Checkout(Worktree):
                 raise SetupFailed(self._clash_message(clashes))
         self._submodules.take_stock()
         self._note_users_files()
+        if self._is_behind_its_sources():
+            self.built_commit = ""
         self.may_have_test_writes = True  # its owner may write to it at any time
         host = self._job.host
         self._loan = Loan(
@@ -143,6 +145,17 @@ class Checkout(Worktree):
     def _note_users_files(self) -> None:
         self.take_stock()
         self._users_files = set(self.listing)
+
+    def _is_behind_its_sources(self) -> bool:
+        """As after a `git pull` with no build."""
+        tracked = self.tracked()
+        sources, products = [], []
+        for path, state in self.listing.items():
+            if is_file(state) and path in tracked and is_compiled(path):
+                sources.append(modified_ns(state))
+            elif is_file(state) and path not in tracked and is_product(path, state):
+                products.append(modified_ns(state))
+        return bool(sources and products) and max(sources) > max(products)
 
     def _refuse_uncommitted_work(self) -> None:
         status = ["--no-optional-locks", "status", "--porcelain", "-z"]

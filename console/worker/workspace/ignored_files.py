@@ -6,15 +6,22 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...base.files import remove
 from ..job.stopping import StopSignal
-from .listing import Listing, is_file, scan
+from .listing import FileState, Listing, is_file, scan
 from .safekeeping import Safekeeping
 
-_PRODUCT = re.compile(r"(^|/)(build|\.?venv)/|\.(o|a|d|obj|so(\.[\d.]+)?|dylib|cubin)$")
+_PRODUCT = re.compile(r"(^|/)build/|\.(o|a|d|obj|so(\.[\d.]+)?|dylib|cubin)$")
+
+
+def is_product(path: str, state: FileState) -> bool:
+    """A guess at what a build has made."""
+    is_program = stat.S_ISREG(state[2]) and state[2] & stat.S_IXUSR
+    return bool(is_program or _PRODUCT.search(path))
 
 
 class IgnoredFiles:
@@ -46,7 +53,7 @@ class IgnoredFiles:
         """Returns those that it has made read-only."""
         remove(self._store)
         self._keeping = Safekeeping(self._root, self._store)
-        order = sorted(files, key=lambda path: (bool(_PRODUCT.search(path)), files[path][0]))
+        order = sorted(files, key=lambda path: (is_product(path, files[path]), files[path][0]))
         self._read_only = self._keeping.begin({p: files[p] for p in order}, job_mark, stop)
         self._keeping.make_read_only(self._read_only)
         return self._read_only

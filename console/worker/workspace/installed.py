@@ -111,9 +111,28 @@ def packages_but_from(tree: Path) -> list[str]:
     return sorted(packages)
 
 
-def code(layer: Sequence[Path] = ()) -> str:
+def code() -> str:
     """A hash of the code in the install folders. It can be edited there, and keep its version."""
-    return digest([sorted(_code_in(folder).items()) for folder in [*_install_folders(), *layer]])
+    return digest([_code_in(folder, _size_and_time) for folder in _install_folders()])
+
+
+def writes_to_code(layer: Path) -> str:
+    """A hash that changes with any write to code there or in the layer, even of the same file."""
+    linked = writable_folders()  # `HostPython` links their files, which looks like a write
+    return digest(
+        [
+            _code_in(folder, _size_and_time if folder.resolve() in linked else _last_write)
+            for folder in [*_install_folders(), layer]
+        ]
+    )
+
+
+def _size_and_time(found: os.stat_result) -> object:
+    return found.st_size, found.st_mtime_ns
+
+
+def _last_write(found: os.stat_result) -> object:
+    return found.st_ctime_ns
 
 
 def editable_code(tree: Path, project_files: Callable[[], list[str]]) -> str:
@@ -125,14 +144,14 @@ def editable_code(tree: Path, project_files: Callable[[], list[str]]) -> str:
     own = {path.removeprefix("src/") for path in project_files()} if folders else set()
     found = {}
     for folder in set(folders).difference(_install_folders()):
-        for path, state in _code_in(folder).items():
+        for path, state in _code_in(folder, _size_and_time).items():
             if path.removeprefix("src/") not in own:
                 found[f"{folder}/{path}"] = state
     return digest(found)
 
 
-def _code_in(root: Path) -> dict[str, tuple[int, int]]:
-    """Each file's size and time. An editable install's own pointers are no code."""
+def _code_in(root: Path, state_of: Callable[[os.stat_result], object]) -> dict[str, object]:
+    """An editable install's own pointers are no code."""
     found = {}
     folders = [""]
     while folders:
@@ -146,6 +165,5 @@ def _code_in(root: Path) -> dict[str, tuple[int, int]]:
                     folders.append(f"{prefix}{name}/")
                 elif _CODE.search(name) or is_compiled(name) or prefix.endswith("/bin/"):
                     with contextlib.suppress(OSError):
-                        state = entry.stat()
-                        found[prefix + name] = state.st_size, state.st_mtime_ns
+                        found[prefix + name] = state_of(entry.stat())
     return found

@@ -13,8 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...base.files import read_json, remove, write_json
-from ..errors import SetupFailed
+from ...base.files import digest, read_json, remove, write_json
 
 # Python runs it as it starts, after the layer's own `.pth` files.
 _INHERITING = """\
@@ -37,8 +36,11 @@ class Layer:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._scripts = folder / "bin"
+        self._real_parent = parent = folder.parent
+        if re.search(r"[\s:*?\[]", str(parent)):  # recipes write $CONSOLE_PYTHON with no quotes
+            parent = Path(f"/tmp/patch-console-link-{digest(os.getuid(), str(parent))}")
+        self.folder = parent / folder.name
+        self._scripts = self.folder / "bin"
         self._about = folder / "about.json"  # absent while a build may be half way
 
     @property
@@ -47,12 +49,19 @@ class Layer:
 
     def prepare(self, made_for: str) -> None:
         """`made_for` covers the host's toolchain and packages."""
-        if os.pathsep in str(self.folder):
-            raise SetupFailed(f"PATH cannot hold {self.folder}. Choose a `workdir` with no colon.")
+        if self.folder.parent != self._real_parent:
+            self.close()
+            self.folder.parent.symlink_to(self._real_parent)  # fails on another user's link
         if read_json(self._about) != made_for:
+            remove(self.folder)
             self._create()
             self._add_scripts()
             write_json(self._about, made_for)
+
+    def close(self) -> None:
+        if self.folder.parent != self._real_parent:
+            with contextlib.suppress(OSError):
+                self.folder.parent.unlink()
 
     @contextlib.contextmanager
     def being_changed(self) -> Iterator[None]:
@@ -67,7 +76,6 @@ class Layer:
     def _create(self) -> None:
         import venv
 
-        remove(self.folder)
         # A virtual environment is always made from the base interpreter, and inherits only from it.
         is_virtual = sys.prefix != sys.base_prefix
         sees_base = not is_virtual or sys.base_prefix in site.PREFIXES

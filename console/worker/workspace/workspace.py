@@ -205,6 +205,8 @@ class Workspace:
         finally:
             with contextlib.suppress(OSError):  # also where the checkout could not be handed back
                 self._host_python.restore()
+            if self._layer:
+                self._layer.close()
             if self._kernels:
                 self._kernels.close()
             for lock in reversed(self._locks):  # whoever comes next must find the tree free

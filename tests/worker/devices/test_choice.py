@@ -64,12 +64,15 @@ def test_intel(cards, env, number, changed):
     ],
 )
 def test_amd_counts_as_its_runtime_does(env, number, selector):
-    assert first(MI300S, env) == (number, {ROCR: selector})
+    assert first(MI300S, env) == (number, {ROCR: selector, HIP: "0"})
 
 
 def test_amd_by_uuid():
     cards = [card._replace(uuid=f"GPU-{int(card.number) + 10:016x}") for card in MI300S]
-    assert first(cards, {ROCR: f"0,{cards[1].uuid}", HIP: "1"}) == ("1", {ROCR: cards[1].uuid})
+    assert first(cards, {ROCR: f"0,{cards[1].uuid}", HIP: "1"}) == (
+        "1",
+        {ROCR: cards[1].uuid, HIP: "0"},
+    )
 
 
 def test_selectors_that_leave_nothing_are_named():

@@ -38,7 +38,7 @@ def seen(project):
         (
             "amd-smi",
             gpus.AMD,
-            {"ROCR_VISIBLE_DEVICES": "GPU-00000000000000a1"},
+            {"ROCR_VISIBLE_DEVICES": "GPU-00000000000000a1", "HIP_VISIBLE_DEVICES": "0"},
             "GPU 1, Fake MI300, driver 6.8",
         ),
         ("xpu-smi", gpus.INTEL, {"ZE_AFFINITY_MASK": "0"}, "GPU 1, Fake B580, driver 1.6"),

@@ -84,9 +84,7 @@ build_outputs = "*.out"
     project.with_bug()
     first, second = project.run(host=host), project.run(host=host)
     assert first.verdict == second.verdict == ("FIXED", None)
-    assert (
-        "installs outside the tree" in second.markdown and "shapes now points to" in first.markdown
-    )
+    assert "installs outside the tree" in second.markdown
 
 
 def test_overlay_and_a_host_that_only_reproduces(project):

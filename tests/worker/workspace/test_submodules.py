@@ -119,9 +119,10 @@ def test_after_a_kill_on_the_other_side(nested):
     assert (nested.checkout / "data/weights").read_text() == "mine"
 
 
-def test_a_change_that_git_cannot_undo_is_told(nested):
+def test_a_change_that_git_cannot_undo_is_undone(nested):
+    built = (nested.root / "checkout/lib/built.o").read_text()
     done = sides_of(nested, "echo x >> lib/built.o; grep -q '[*]' shapes.p?")
-    assert "A test changed lib/built.o in the checkout" in done.json["notices"][1]
+    assert (nested.root / "checkout/lib/built.o").read_text() == built
     assert done.json["notices"][0].endswith("in the submodules: lib/mine, lib/my notes.")
 
 

@@ -55,7 +55,9 @@ def watch(orders: dict[str, Any]) -> None:
             path = normal(path if path.startswith("/") else f"{cwd()}/{path}")
             if not path.startswith(ignored):
                 found = stat_of(path)
-                is_theirs = any(start <= found.st_ctime_ns <= end for start, end in windows)
+                # During a build the console links installed files, which changes their ctime.
+                written = found.st_mtime_ns if "-packages/" in path else found.st_ctime_ns
+                is_theirs = any(start <= written <= end for start, end in windows)
                 if is_theirs and stat.S_ISREG(found.st_mode) and found.st_size:
                     note(real(path), None)
 
