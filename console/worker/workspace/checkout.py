@@ -14,6 +14,7 @@ from ...base.files import remove, write_json
 from ...base.git import ABSENT, SUBMODULE, PathChange
 from ...base.locks import Lock
 from ...base.text import listed
+from ...model.file_kinds import is_compiled
 from ...model.masking import masked
 from ...model.vocabulary import Reason
 from ...protocol.layout import JobFolder
