@@ -29,12 +29,18 @@ def still_count(
     failures = [result for result in results if is_failure(result)]
     if not _kinds(failures).isdisjoint(_kinds(failures_now)):
         return True
+    # Where the base fails as it did, or with another number each time, nothing has been mended.
+    kinds_before = _kinds(before_then)
+    is_base_as_it_was = len(kinds_before) > 1 or not kinds_before.isdisjoint(_kinds(failures_now))
+    shows_again = not _shapes(failures).isdisjoint(_shapes(failures_now))
+    if is_base_as_it_was and shows_again:
+        return True
     if all(result.needs_recheck and result.status is not Status.TIMEOUT for result in failures):
         return False  # it was killed, or had no memory
     failed_before_too = _shapes(failures) <= _shapes(before_then)
     if len(failures) == len(results):  # it failed every time, and now never does
         return len(results) == 1 and not failed_before_too
-    has_other_error_now = bool(failures_now) and _shapes(failures).isdisjoint(_shapes(failures_now))
+    has_other_error_now = bool(failures_now) and not shows_again
     return not (failed_before_too and has_other_error_now)
 
 

@@ -24,6 +24,7 @@ class Judgement(NamedTuple):
     answers: list[Answer]
     hunks: list[HunkAnswer] = []  # from `explain`; they have no say in the colour
     reach: list[Reach] = []
+    has_standing: bool = False  # a rerun has left out answers that still hold
 
     def of_kind(self, name: str) -> list[Answer]:
         return [answer for answer in self.answers if answer.question.kind == name]
@@ -62,7 +63,7 @@ class Judgement(NamedTuple):
     @property
     def colour(self) -> Colour:
         colours = {_earned_colour(answer) for answer in self.answers if answer.counts}
-        if not colours:
+        if not (colours or self.has_standing):
             # Only `reproduce_only` hosts took part. Either answer will do, but no answer will not.
             colours = {_earned_colour(answer) for answer in self.answers} - {Colour.RED}
         if any(reach.is_pending for reach in self.reach):
@@ -110,7 +111,7 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
         answers += [judge(trial) for trial in trials if trial.is_deferred]
     answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
     hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
-    return Judgement(answers, hunks, judge_reach(job, job_evidence, answers))
+    return Judgement(answers, hunks, judge_reach(job, job_evidence, answers), trials != job.trials)
 
 
 def _keeps_deferred_trials_waiting(job: Job, answer: Answer) -> bool:
@@ -141,4 +142,9 @@ def judge_run(
         combined = kind.combine(by_kind[name])
         answers += sorted(combined, key=lambda answer: question_order.index(answer.question.key))
     reach = join_shards([shard for job in jobs for shard in job.reach])
-    return Judgement(answers, join_hosts(list(latest_hunks.values())), reach)
+    return Judgement(
+        answers,
+        join_hosts(list(latest_hunks.values())),
+        reach,
+        any(job.has_standing for job in jobs),
+    )

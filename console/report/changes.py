@@ -100,7 +100,11 @@ def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]
         yield from _changed_answer(old.get(key), answer)
     asked = now.manifest.all_questions
     for key, answer in by_trial(earlier[0].judgement.answers if earlier else []).items():
-        was_left_out = {"--item", "--patch"} & {*now.manifest.other_flags} or now.has_standing
+        was_left_out = (
+            {"--item", "--patch"} & {*now.manifest.other_flags}
+            or now.judgement.has_standing
+            or now.left_out
+        )
         if key not in new and not (was_left_out and key.question in asked):
             yield _change_of(answer, was=answer.headline, now=None)
 

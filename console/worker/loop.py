@@ -7,6 +7,7 @@ import functools
 import os
 import threading
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from ..judge.run_request import RunRequest
@@ -20,6 +21,7 @@ from .devices.slots import Slot, Slots
 from .errors import DeviceLost, DiskWasFull, Halt, SetupFailed, SlowPattern, UnusableTree
 from .job.commands import PlacedTree
 from .job.context import JobContext
+from .job.disk_watch import DiskWatch
 from .job.quiet import QuietHost
 from .runners.file_audit import FileAudit
 from .runners.import_audit import ImportAudit
@@ -70,7 +72,13 @@ class JobLoop:
         self._rounds: list[tuple[str, int, int]] = []  # each one's tree, start and end
         self._last_user: tuple[str, object] = ("", None)  # a tree, and who ran tests in it
         self._took_a_device_down: set[str] = set()  # questions
-        self._second_tries: set[tuple[str, str, str]] = set()  # questions, trees and tests
+        folders = [
+            context.folder.scratch,
+            workspace.worktree.root,
+            Path(os.getenv("TMPDIR", "/tmp")),
+        ]
+        self._disks = DiskWatch(folders)
+        context.stop.watches.append(self._disks.look)
         self._quiet = QuietHost(self._job.host.lock_dir, context.waiter)
 
     def run(self) -> None:
@@ -137,7 +145,7 @@ class JobLoop:
     def _progress(self) -> object:
         evidence = self._journal.evidence
         collections = sum(len(side.collections) for side in evidence.sides.values())
-        setbacks = len(evidence.blocked), len(self._second_tries), list(self._slots.all)
+        setbacks = len(evidence.blocked), len(self._disks.second_tries), list(self._slots.all)
         return evidence.results_seen, collections, setbacks
 
     def _choose(self, requests: list[RunRequest]) -> RunRequest:
@@ -244,15 +252,9 @@ class JobLoop:
             clean_tree=functools.partial(self._clean_tree, request),
             claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
-            doubt_the_disk=functools.partial(self._doubt_the_disk, request),
+            disks=self._disks,
             can_swap=bool(step) and self._workspace.can_swap(request.tree),
         )
-
-    def _doubt_the_disk(self, request: RunRequest, test: str) -> None:
-        key = request.question, request.tree, test
-        if key not in self._second_tries:
-            self._second_tries.add(key)
-            raise DiskWasFull
 
     def _clean_tree(self, request: RunRequest) -> None:
         self._workspace.place(request.tree, request.base, request.label, afresh=True)
@@ -298,6 +300,7 @@ class JobLoop:
             elif not isinstance(error, DiskWasFull):
                 raise error
         if any(isinstance(error, DiskWasFull) for error in errors.values()):
+            self._journal.notice("A test ran again, since a full disk may have spoilt its result.")
             self._context.commands.forget_caches(tree)  # half a file there would fail every try
             self._clean_tree(requests[0])
 

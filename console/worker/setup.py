@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import socket
@@ -58,7 +59,9 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
         toolchain = installed.toolchain(job.host, record)
         packages = installed.packages_but_from(tree.root)
         workspace.use_toolchain(toolchain, packages)
-        editable = installed.editable_code(tree.root, lambda: workspace.store.git.files(job.origin))
+        editable = installed.editable_code(
+            tree.root, functools.cache(lambda: workspace.store.git.files(job.origin))
+        )
         cards = sorted({(device.model, device.driver) for device in slots.devices})
         software = digest(
             toolchain, packages, installed.code(), editable, cards, _settings(job.host)

@@ -11,8 +11,8 @@ from tests.support.project import AREA
 
 GH = """
 import json, os, sys
-if sys.argv[1] == "auth":
-    sys.exit(sys.argv[-1] != "git.example.org")
+if "CLICOLOR_FORCE" in os.environ:
+    print("\\033[1;38m")
 path, options = sys.argv[2], sys.argv[3:]
 site = dict(zip(options, options[1:])).get("--hostname", os.environ["GH_HOST"])
 file = os.environ["COMMENTS"]
@@ -77,3 +77,12 @@ def test_an_issue_that_names_no_site_is_on_the_remotes(project, comments):
     project.with_bug().run(top="issue = 5")
     project.git("remote", "add", "origin", "git@git.example.org:o/r.git")
     assert post(project).startswith("git.example.org#")
+
+
+def test_a_companys_run_and_its_bundle_stay_on_its_site(project, comments):
+    project.with_bug().git("remote", "add", "origin", "git@github.company.com:o/r.git")
+    done = project.run(top='issue = "o/r#5"')
+    assert "(https://github.company.com/o/r/issues/5)" in done.markdown
+    project.console("export", "-o", "run.zip")
+    project.env["CLICOLOR_FORCE"] = "1"
+    assert project.console("export", "run.zip", "--post").stdout.startswith("github.company.com#")

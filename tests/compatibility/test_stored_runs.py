@@ -43,3 +43,21 @@ def test_a_released_bundle_can_be_repeated(project):
     project.save_host("local")
     done = project.summarised("rerun", DATA / "format-1/review.zip", "--yes")
     assert (done.code, done.verdict) == (0, ("FIXED", None))
+
+
+def test_a_stricter_reading_shows_beside_the_recorded_verdict(project):
+    """As if a release had called this run green, which today's rules call red."""
+    run_id = json.loads((DATA / "format-2/06-sweep-triage.json").read_text())["run"]
+    brief = project.home / "runs" / run_id / "outcome.json"
+    with zipfile.ZipFile(DATA / "format-2/06-sweep-triage.zip") as archive:
+        archive.extractall(brief.parent)
+    recorded = {"status": "green", "exit_code": 0, "outcomes": {"TEST_ADDED": 1}}
+    brief.write_text(json.dumps(recorded))
+    done = project.summarised("attach", run_id)
+    assert (done.code, done.json["recorded"], json.loads(brief.read_text())) == (
+        1,
+        recorded,
+        recorded,
+    )
+    assert "This run was recorded as green (1 TEST" in done.markdown
+    assert json.loads(project.console("runs", "--json").stdout)[0]["status"] == "red"

@@ -4,7 +4,7 @@ import pytest
 
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
-from console.model.job import BenchmarkFile, FileChange
+from console.model.job import BenchmarkFile, EarlierRun, FileChange
 from console.model.vocabulary import Reason, Side, Status
 from console.questions.judgement import judge_job, judge_run
 from tests.support.simulation import job_for, launch
@@ -171,3 +171,18 @@ def test_a_better_patch_excuses_a_rival_that_does_no_harm(is_rival, other, count
     answers, order = play(job, lambda tree, number: {"x": values[tree]})
     assert [(one.colour, one.counts) for one in answers] == [("green", True), ("red", counts)]
     assert order == ("ab" + "ABBA" * 3) * 2  # the base runs again beside each
+
+
+def test_a_rerun_adds_its_samples_to_the_earlier_ones():
+    def again(first, software):
+        [answer], _ = play(job_of(), first)
+        earlier = EarlierRun("first", "measure:bug", "patched", "a", answer.results)
+        described = ev.HostDescribed("box", "3", "python", software=software)
+        job = job_of()._replace(earlier=[earlier])
+        [answer], _ = play(job, sides({"x": 10}, {"x": 10}), events=[described])
+        return answer.outcome, len(answer.cases[0].estimate.after)
+
+    slower = sides({"x": 10}, {"x": 20})
+    assert again(slower, software="a") == ("UNCLEAR", 36)
+    assert again(slower, software="upgraded") == ("SAME", 6)
+    assert again(lambda _, number: None if number == 3 else {"x": 10}, "a")[0] == "UNVERIFIED"

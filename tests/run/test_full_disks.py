@@ -1,7 +1,11 @@
 """After a full disk on either machine, freeing space is enough."""
 
+import json
 import os
 
+import pytest
+
+from tests.support.needs import need
 from tests.support.project import CHECK, FIX, MENDED, TEST_FILE, item
 
 
@@ -70,3 +74,64 @@ def test_a_host_that_is_full_at_first_contact(project, disk):
     assert "disk is full" in project.with_bug().run().item["detail"]
     host.free()
     assert project.summarised("attach", "last").verdict == ("FIXED", None)
+
+
+@pytest.mark.parametrize(
+    "use", ["print('a line ' * 999)", "open('made', 'wb').write(bytes(99999))"]
+)
+def test_a_disk_that_is_full_for_a_moment_changes_no_verdict(project, disk, use):
+    host = disk(project.root / "work dir")
+    test = f"""
+        import os, memo, shapes
+        def test_area():
+            if shapes.area(2, 5) == 10 and memo.count("fills") == 1:
+                os.system("cat /dev/zero > '{host.ballast}' 2>/dev/null")
+            try:
+                {use}
+            finally:
+                os.system("rm -f '{host.ballast}'")
+            assert shapes.area(2, 5) == 10
+        """
+    assert project.with_bug({TEST_FILE: test}).run().verdict == ("FIXED", None)
+
+
+def test_a_bug_about_a_full_disk_is_still_a_bug(project):
+    base = {"shapes.py": "def area(w, h):\n    open('/dev/full', 'wb', 0).write(b'x')\n"}
+    done = project.with_bug(base).run(FIX + item(more='expect = "No space left"'))
+    assert done.verdict == ("FIXED", None)
+
+
+def test_a_finding_that_could_not_be_written_is_not_silence(project, disk):
+    need("cc")
+    host = disk(project.root / "work dir")
+    test = f"""
+        import ctypes, os, memo, shapes
+        def test_area():
+            library = ctypes.CDLL("./add.so")
+            if shapes.area(2, 5) == 10 and memo.count("fills") == 1:
+                os.system("cat /dev/zero > '{host.ballast}' 2>/dev/null")
+            library.add(2**31 - 1, 1)
+            os.system("rm -f '{host.ballast}'")
+        """
+    project.with_bug({TEST_FILE: test, "add.c": "int add(int a, int b) { return a + b; }"})
+    build = "build = 'cc -g -fsanitize=undefined -shared -fPIC add.c -o add.so'"
+    done = project.run(FIX + item(more='sanitizer = "ubsan"'), host=build)
+    assert (done.verdict, project.count("fills")) == (("NOT_FIXED", "still_failing"), 2)
+
+
+def test_a_stop_for_a_full_disk_is_no_death_in_the_test(project, disk):
+    host = disk(project.root / "work dir")
+    command = f"""
+        grep -q '[*]' shapes.p? || exit 1
+        printf x >> $MEMO/tries
+        case $(cat $MEMO/tries) in
+          x) cat /dev/zero > '{host.ballast}' 2>/dev/null; seq 9999; sleep 60;;
+          xx|xxx) kill -9 $PPID; sleep 60;;
+        esac
+        """
+    assert (
+        project.with_bug().run(f"{FIX}[[item]]\nruns = 1\ncommand = {json.dumps(command)}").code
+        == 3
+    )
+    host.free()
+    assert project.summarised("attach").verdict == ("FIXED", None)

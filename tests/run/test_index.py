@@ -1,6 +1,8 @@
 """History, filters and proofs, from an index that never has the last word."""
 
+import itertools
 import shutil
+import sqlite3
 import zipfile
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import pytest
 from console.model import events as ev
 from console.model.vocabulary import Reason
 from console.run.store.index.proofs import proofs_of
+from console.run.store.index.results import remember
 from console.trees.change_ids import change_id
 from tests.support.project import AREA, FIX, MENDED, TEST_FILE, item
 from tests.support.stored import FAILS, fixes, listed, never_fixes, said, store
@@ -145,3 +148,33 @@ def test_a_change_keeps_its_id_in_a_mail_but_not_in_a_twin_function():
     assert change_id(diff) == change_id(mail)
     assert change_id(diff) != change_id(diff.replace(b"1,2", b"9,2"))
     assert change_id(diff) != change_id(diff.replace(b"+c", b"+  c"))
+
+
+def test_any_page_in_the_wrong_place_is_noticed(project):
+    store(project.with_bug().recipe())
+    before = statuses()
+    [index] = project.home.glob("index/*.sqlite")
+    good = index.read_bytes()
+    pages = [good[start : start + 4096] for start in range(0, len(good), 4096)]
+    for source, target in itertools.permutations(range(1, len(pages)), 2):
+        if (source + target) % 3 == 0:
+            index.write_bytes(b"".join([*pages[:target], pages[source], *pages[target + 1 :]]))
+            assert statuses() == before, (source, target)
+
+
+def test_a_locked_index_is_waited_for_once(project, monkeypatch):
+    state = store(project.with_bug().recipe())
+    statuses()
+    waits, connect = [], sqlite3.connect
+    holder = connect(next(project.home.glob("index/*.sqlite")), isolation_level=None)
+    holder.execute("BEGIN IMMEDIATE")
+
+    def noting(path, timeout, **options):
+        waits.append(timeout)
+        return connect(path, timeout=0, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", noting)
+    for _ in range(3):
+        remember(state)
+    holder.close()
+    assert waits == [10, 0, 0]

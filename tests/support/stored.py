@@ -27,22 +27,25 @@ def never_fixes(side, test):
     return FAILS
 
 
-def store(recipe, draw=fixes, tests=(AREA,), python="3.12.1", events=(), **options):
+def store(recipe, draw=fixes, tests=(AREA,), python="3.12.1", events=(), by_host=None, **options):
     """`draw(side, test)` gives a result. A side is `base`, or such as `patched fix`."""
     run = make_plan(load_recipe(recipe, Options(**options))).save()
-    return finish(run, draw, tests, python, events)
+    return finish(run, draw, tests, python, events, by_host)
 
 
-def finish(run, draw=fixes, tests=(AREA,), python="3.12.1", events=()):
+def finish(run, draw=fixes, tests=(AREA,), python="3.12.1", events=(), by_host=None):
+    """`by_host(name)` gives a host's own `draw` and `events`."""
     for folder in run.jobs():
         job, journal = folder.job(), Journal(folder, Secrets())
+        if by_host:
+            draw, events = by_host(job.host.name)
         names = {}
         for trial in job.trials:
             for side, tree in trial.sides.items():
                 names.setdefault(tree, side if side == "base" else f"{side} {trial.patch}")
         simulate(
             job,
-            lambda one, names=names: draw(names[one.tree], one.test),
+            lambda one, names=names, draw=draw: draw(names[one.tree], one.test),
             collect=lambda tree: list(tests),
             events=[ev.HostDescribed("box", python, "python"), *events],
             evidence=_Recording(journal),

@@ -339,3 +339,18 @@ def test_a_measure_fills_in_a_bar_for_each_case(project, use):
         await user.sees("Before: 100", "Each run: 50")
 
     use(steps)
+
+
+def test_edited_settings_are_shown_before_they_run(project, use):
+    project.with_bug({".patch-console.toml": "\n"})
+    write(project.repo, {".patch-console.toml": "run.activate = 'true theirs'\n"})
+
+    async def steps(user):
+        await user.sees("host box")
+        await user.press("s")
+        await user.sees("perhaps by a patch", "+run.activate = 'true theirs'")
+        assert not list(project.home.glob("runs/*"))
+        await user.press("y")
+        await user.sees("✓ Verified")
+
+    use(steps, recipe=project.recipe())

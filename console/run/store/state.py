@@ -254,6 +254,8 @@ class RunState:
                     yield f"{host} has changed, so what was green there must run again."
             asked = {answer.question.key for answer in state.judgement.answers}
             earlier = earlier_runs(state.job, state.evidence)
+            if state.evidence.described and any(run not in earlier for run in state.job.earlier):
+                yield f"The software on {host} has changed, so its earlier runs do not count."
             if runs := list(dict.fromkeys(run.run for run in earlier if run.question in asked)):
                 yield (
                     f"The runs of {listed(runs, 3)} on the same trees count too, unless their "
@@ -274,12 +276,6 @@ class RunState:
             *self.manifest.left_out,
             *(key for key in self.manifest.questions if key in standing - open_ones),
         ]
-
-    @property
-    def has_standing(self) -> bool:
-        return bool(self.manifest.left_out) or any(
-            state.standing_trials for state in self.main_jobs
-        )
 
     @property
     def stands_for(self) -> str:

@@ -81,6 +81,16 @@ def marked(prefix: str) -> list[int]:
     return [int(line.split()[0]) for line in listing.splitlines() if needle in line]
 
 
+def commands_of_others() -> list[bytes]:
+    """The command lines of this user's processes that belong to no job. Only for Linux."""
+    if not os.path.isdir("/proc/self"):
+        return []
+    environs, mark = _read_each("environ"), f"{MARK}=".encode()
+    commands = _read_each("cmdline").items()
+    # One that has just ended shows no environment, and may have been a job's.
+    return [line for pid, line in commands if environs.get(pid) and mark not in environs[pid]]
+
+
 def own_children() -> list[int]:
     if not os.path.isdir("/proc/self"):
         return []

@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from pathlib import Path
 
-from ...base.files import full_disk_in, read_lines, require_space
+from ...base.files import require_space
 from ...base.text import cut_middle, plain
 from ...judge.job_evidence import SideResults
 from ...model import error_texts
@@ -149,7 +148,7 @@ class Recorder:
             result = result._replace(message=message, is_import_error=is_import_error)
         if raw.status not in (Status.SKIPPED, Status.XFAILED):
             self.require_space_left()
-        self._doubt_the_disk(raw.test, f"{error}\n{self._output_of(raw)}")
+        self._doubt_the_disk(raw.test, error, raw.ms)
         if raw.status not in _WITH_TRACE:
             return result
 
@@ -172,20 +171,10 @@ class Recorder:
         """What goes wrong on a full disk says nothing about the code, and is not recorded."""
         require_space(self._folder.scratch)
 
-    def _doubt_the_disk(self, test: str, said: str) -> None:
-        """The disk may have been full for only a moment. Or that is the test's very subject."""
-        if full_disk_in(said):
-            for folder in (self._task.tree.root, self._task.env.get("TMPDIR", "/tmp")):
-                require_space(Path(folder))
+    def _doubt_the_disk(self, test: str, error: str, ms: int = 0) -> None:
+        is_the_bug = error_texts.shows_expect(self._task.question, error)
+        if self._task.disks.may_explain("" if is_the_bug else error, seconds=ms / 1000):
             self._task.doubt_the_disk(test)
-
-    def _output_of(self, raw: RawResult) -> str:
-        """Its end. A child's error may show only there."""
-        if raw.status is Status.SKIPPED or raw.log_to <= raw.log_from:
-            return ""
-        self._journal.flush()
-        start = max(raw.log_from, raw.log_to - MAX_TRACE_LENGTH)
-        return read_lines(self._folder.output, start, raw.log_to - start).decode(errors="replace")
 
     def _require_quick_patterns(self, text: str) -> None:
         question = self._task.question

@@ -15,6 +15,7 @@ from ...model.vocabulary import Status
 from ..devices.slots import Slot
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
+from ..job.disk_watch import DiskWatch
 from .file_audit import FileAudit
 from .import_audit import ImportAudit
 from .line_audit import LineAudit
@@ -43,9 +44,12 @@ class Task(NamedTuple):
     # Names who runs tests next, and cleans the tree if that was someone else so far.
     claim_tree: Callable[[object], None]
     empty_caches: Callable[[], None]  # those of the compilers; only if the request is `cold`
-    # Raises DiskWasFull, unless that test has already had a second try on this tree.
-    doubt_the_disk: Callable[[str], None]
+    disks: DiskWatch
     can_swap: bool = True  # the tree can be put in place again with no build
+
+    def doubt_the_disk(self, test: str) -> None:
+        """Raises DiskWasFull, unless that test has already had a second try on this tree."""
+        self.disks.try_again((self.request.question, self.request.tree, test))
 
 
 class RawResult(NamedTuple):

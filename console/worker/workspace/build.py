@@ -6,7 +6,6 @@ import contextlib
 import functools
 import os
 import re
-import stat
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from ...model.vocabulary import Reason
 from ..errors import UnusableTree, raise_if_disk_was_full
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
+from .binaries import Binaries
 from .build_cache import CachedBuild
 from .host_python import HostPython
 from .layer import Layer
@@ -27,9 +27,6 @@ from .worktree import Worktree
 SECOND_NS = 10**9
 MAX_INCLUDERS = 500
 LONG_AGO_NS = 946_684_800 * SECOND_NS  # a zip file, and so a wheel, holds no time before 1980
-_LIBRARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd)$")
-_STARTS_OF_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
-_MARKS_OF_ENVIRONMENTS = ("/pyvenv.cfg", "/conda-meta")
 
 
 class Builder:
@@ -105,8 +102,8 @@ class Builder:
             with self._backdated(self._dated_ahead()):
                 written = run()
             # A build can exit 0 with a broken compiler, or with a rule that forgets a source.
-            if command.strip() != "true" and (stale := self._unrenewed(changed_sources, written)):
-                self._renew(stale, run, label)
+            if changed_sources and command.strip() != "true":
+                self._renew_binaries(changed_sources, written, run, label)
             self._worktree.save()
             if cached:
                 self._keep(cached, installed_before)
@@ -195,44 +192,26 @@ class Builder:
             os.utime(self._worktree.root / path)
         self._worktree.note(seen)
 
-    def _unrenewed(self, changed_sources: list[str], written: list[str]) -> list[str]:
-        """All binaries, if the build wrote none that could hold the changed sources."""
-        if not changed_sources or any(map(_LIBRARY.search, written)):
-            return []
-        marks = [path for path in self._worktree.listing if path.endswith(_MARKS_OF_ENVIRONMENTS)]
-        environments = tuple(f"{os.path.dirname(mark)}/" for mark in marks)
-        products = [path for path in self._products() if not path.startswith(environments)]
-        binaries = list(filter(self._is_binary, products))
-        are_tests = all(map(matcher_of_tests(self._host.test_files), changed_sources))
-        programs_will_do = are_tests or not any(map(_LIBRARY.search, binaries))
-        return [] if programs_will_do and not set(written).isdisjoint(binaries) else binaries
-
-    def _is_binary(self, path: str) -> bool:
-        if _LIBRARY.search(path):
-            return True
-        state = self._worktree.listing.get(path)
-        if not (state and stat.S_ISREG(state[2]) and state[2] & stat.S_IXUSR):
-            return False
-        with contextlib.suppress(OSError), open(self._worktree.root / path, "rb") as file:
-            return file.read(4) in _STARTS_OF_PROGRAMS
-        return False
-
-    def _renew(self, binaries: list[str], run: Callable[[], list[str]], label: str) -> None:
-        """Builds without them. A checkout gets back those that the build does not make."""
+    def _renew_binaries(
+        self, sources: list[str], written: list[str], run: Callable[[], list[str]], label: str
+    ) -> None:
+        """Builds without the stale ones. A checkout gets back those that the build does not make."""
+        binaries = Binaries(self._worktree, sources, matcher_of_tests(self._host.test_files))
+        if not (stale := binaries.to_renew(written)):
+            return
         try:
-            with self._worktree.without(binaries):
-                written = run()
+            with self._worktree.without(stale):
+                written = written + run()
         except UnusableTree:
             if self._worktree.is_ours:
                 raise
-            with self._backdated(binaries):  # it needs some of them, such as a downloaded library
-                written = run()
-        if not (self._worktree.is_ours or any(map(self._is_binary, written))):
+            with self._backdated(stale):  # it needs some of them, such as a downloaded library
+                written = written + run()
+        if not self._worktree.is_ours and (stale := binaries.left_behind(written)):
             raise UnusableTree(
                 Reason.NOT_BUILT,
-                f"Compiled sources changed for {label}, but `build` makes none of the checkout's "
-                f"binaries, such as {binaries[0]}. Mend `build`, or give "
-                '`build = "true"` if the change has no bearing on them.',
+                f"Compiled sources changed for {label}, but `build` does not make the checkout's "
+                f'{stale[0]}. Mend `build`, or give `build = "true"` if that has no bearing on them.',
             )
 
     def _outputs(self) -> list[str]:

@@ -23,8 +23,8 @@ from ..job.context import JobContext
 from ..job.processes import job_mark
 from .borrowed_commits import BorrowedCommits
 from .git import GitFailed, HostGit
-from .ignored_files import IgnoredFiles, is_product
-from .listing import is_file, modified_ns, scan, state_at
+from .ignored_files import IgnoredFiles, is_a_cache, is_product
+from .listing import is_file, modified_ns, scan
 from .loan import LOAN_FILE, Loan, own_folder, read_loan, start_of_worker
 from .snapshots import SnapshotStore
 from .submodule_update import SubmoduleUpdate
@@ -65,7 +65,9 @@ class Checkout(Worktree):
         self._submodules = Submodules(
             root, aside=self.folder / "submodules", rescue=self._move_to_rescued
         )
-        self._ignored = IgnoredFiles(root, self.folder, self.reach, self._move_to_rescued)
+        self._ignored = IgnoredFiles(
+            root, self.folder, self.reach, self._move_to_rescued, self._tell
+        )
         self._users_files: set[str] = set()
         self._loan: Loan | None = None
         self._saved: Loan | None = None
@@ -93,8 +95,6 @@ class Checkout(Worktree):
                 raise SetupFailed(self._clash_message(clashes))
         self._submodules.take_stock()
         self._note_users_files()
-        if self._is_behind_its_sources():
-            self.built_commit = ""
         self.may_have_test_writes = True  # its owner may write to it at any time
         host = self._job.host
         self._loan = Loan(
@@ -112,6 +112,8 @@ class Checkout(Worktree):
             users_files=self._submodules.edited() + self._submodules.untracked(),
         )
         self.save()
+        if self._is_behind_its_sources():
+            self.built_commit = ""
         self._submodules.leave_branches()
         if self.loan.users_files:
             names = listed(self.loan.users_files, 5)
@@ -125,7 +127,7 @@ class Checkout(Worktree):
             return False
         self.commit = self.git("rev-parse", "HEAD")
         self.built_commit = ""
-        self._ignored.put_back()
+        self.end_guard()
         self._ignored.bring_binaries_back()
         branch = self._branch()
         if branch or self.commit not in self.loan.visited:
@@ -257,24 +259,19 @@ class Checkout(Worktree):
         for path in paths:
             if are_new or path in tracked:
                 self._rescue(path)
-        if ignored := [path for path in paths if not (are_new or path in tracked)]:
+        if not (are_new or tracked.issuperset(paths)):
             self.end_guard()
-            if staying := [p for p in ignored if state_at(self.root, p) != self.listing.get(p)]:
-                self._journal.notice(
-                    f"{listed(staying, 5)} changed in the checkout, and could not be put back. "
-                    "Another program may be writing there."
-                )
 
     def guard(self) -> None:
         if self._ignored.are_guarded:
             return
+        self.end_guard()  # it may have been cut short
         tracked = self.tracked()
         files = {p: state for p, state in self.listing.items() if state and p not in tracked}
         self.note(self._ignored.guard(files, job_mark(self._context.folder), self._context.stop))
 
     def end_guard(self) -> None:
-        if self._ignored.are_guarded:
-            self.note(self._ignored.put_back())
+        self.note(self._ignored.put_back())
 
     @contextlib.contextmanager
     def without(self, paths: list[str]) -> Iterator[None]:
@@ -351,11 +348,11 @@ class Checkout(Worktree):
         if not os.path.lexists(source):
             return
         self._move_to_rescued(source, path)
-        if _is_a_cache(path):
+        if is_a_cache(path):
             self._prune_folders([path])
 
     def _move_to_rescued(self, source: Path, path: str) -> None:
-        if _is_a_cache(path):
+        if is_a_cache(path):
             remove(source)
             return
         target = self._rescued / path
@@ -363,10 +360,11 @@ class Checkout(Worktree):
             target = self._rescued / str(time.time_ns()) / path
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(str(source), target)
-        with contextlib.suppress(OSError):  # a full work folder must not stop it half way
-            self._journal.notice(
-                f"Files that appeared or changed in the checkout were moved to {self._rescued}."
-            )
+        self._tell(f"Files that appeared or changed in the checkout were moved to {self._rescued}.")
+
+    def _tell(self, text: str) -> None:
+        with contextlib.suppress(OSError):  # a full work folder must not stop a move half way
+            self._journal.notice(text)
 
     # Handing back
 
@@ -418,7 +416,3 @@ class Checkout(Worktree):
         for path in edited:
             self._rescue(path)
         self._write(sorted(self.tracked().intersection(edited)))
-
-
-def _is_a_cache(path: str) -> bool:
-    return bool({"__pycache__", ".pytest_cache"}.intersection(Path(path).parts))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...base.files import remove
+from ...base.text import listed
 from ..job.stopping import StopSignal
 from .listing import FileState, Listing, is_file, scan
 from .safekeeping import Safekeeping
@@ -22,6 +23,10 @@ def is_product(path: str, state: FileState) -> bool:
     """A guess at what a build has made."""
     is_program = stat.S_ISREG(state[2]) and state[2] & stat.S_IXUSR
     return bool(is_program or _PRODUCT.search(path))
+
+
+def is_a_cache(path: str) -> bool:
+    return bool({"__pycache__", ".pytest_cache"}.intersection(Path(path).parts))
 
 
 class IgnoredFiles:
@@ -36,12 +41,14 @@ class IgnoredFiles:
         folder: Path,
         reach: Callable[[str], Path],
         rescue: Callable[[Path, str], None],
+        tell: Callable[[str], None],
     ) -> None:
         self._root = root
         self._store = folder / "kept"
         self._aside = folder / "binaries"
         self._reach = reach
         self._rescue = rescue
+        self._tell = tell
         self._keeping: Safekeeping | None = None
         self._read_only: list[str] = []
 
@@ -51,10 +58,11 @@ class IgnoredFiles:
 
     def guard(self, files: Listing, job_mark: str, stop: StopSignal) -> list[str]:
         """Returns those that it has made read-only."""
-        remove(self._store)
         self._keeping = Safekeeping(self._root, self._store)
         order = sorted(files, key=lambda path: (is_product(path, files[path]), files[path][0]))
-        self._read_only = self._keeping.begin({p: files[p] for p in order}, job_mark, stop)
+        # Copied at once, as a lease makes `truncate` and other opens that will not wait fail.
+        copied = sum(not is_product(path, state) for path, state in files.items())
+        self._read_only = self._keeping.begin({p: files[p] for p in order}, job_mark, stop, copied)
         self._keeping.make_read_only(self._read_only)
         return self._read_only
 
@@ -65,11 +73,20 @@ class IgnoredFiles:
         changes = keeping.changes()
         for path in changes:
             self._reach(path)
-        keeping.put_back(changes, self._move_away)
+        lost = keeping.put_back(changes, self._move_away)
         for path, kept in keeping.displaced().items():  # its owner has written that path since
             self._rescue(kept, path)
         keeping.close()
         self._keeping = None
+        if restored := [path for path in changes if path not in lost and not is_a_cache(path)]:
+            self._tell(
+                f"Changed in the checkout while tests ran, and put back: {listed(restored, 5)}."
+            )
+        if lost:
+            self._tell(
+                f"{listed(lost, 5)} changed in the checkout, and could not be put back. "
+                "Another program may be writing there."
+            )
         read_only, self._read_only = self._read_only, []
         return read_only
 

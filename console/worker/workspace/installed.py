@@ -10,7 +10,7 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from ...base.files import digest
@@ -31,6 +31,13 @@ _BUILD_VARIABLE = re.compile(
 )
 # What is run, compiled or made into code. A package's other files may be its caches and logs.
 _CODE = re.compile(r"\.(py|so(\.[\d.]+)?|dylib|a|bc|ptx|cubin|mlir|jinja2?|j2|tmpl|mako)$")
+_IN_ANY_PROJECT = (
+    "setup.py",
+    "conftest.py",
+    "__init__.py",
+    "tests/__init__.py",
+    "tests/conftest.py",
+)
 _POINTER_FILES = ("*.dist-info/direct_url.json", "*.egg-link", "*.pth")
 _POINTER = re.compile(r'^(/.+)$|"file://([^"]+)"', re.MULTILINE)
 
@@ -141,13 +148,23 @@ def editable_code(tree: Path, project_files: Callable[[], list[str]]) -> str:
 
     folders = [Path(one) for targets in pointers().values() for one in unquote(targets).split(", ")]
     folders = [one for one in folders if not (one.is_relative_to(tree) or tree.is_relative_to(one))]
-    own = {path.removeprefix("src/") for path in project_files()} if folders else set()
     found = {}
     for folder in set(folders).difference(_install_folders()):
-        for path, state in _code_in(folder, _size_and_time).items():
-            if path.removeprefix("src/") not in own:
-                found[f"{folder}/{path}"] = state
+        code = _code_in(folder, _size_and_time)
+        if not _is_copy_of(project_files(), code):
+            found[str(folder)] = code
     return digest(found)
+
+
+def _is_copy_of(project: list[str], files: Collection[str]) -> bool:
+    """Whether they have most of the project's modules, or of those in one of its top folders."""
+    modules = [path for path in project if path.endswith(".py")]
+    for top in {"", *(path.partition("/")[0] + "/" for path in modules if "/" in path)}:
+        own = [path.removeprefix(top) for path in modules if path.startswith(top)]
+        own = [path for path in own if path not in _IN_ANY_PROJECT]
+        if 2 * sum(path in files for path in own) > len(own):
+            return True
+    return False
 
 
 def _code_in(root: Path, state_of: Callable[[os.stat_result], object]) -> dict[str, object]:

@@ -21,17 +21,18 @@ from ...base.files import remove
 from ..job.processes import kill_all, marked
 
 HEARTBEAT = "alive"  # a file, whose time shows until when the keeper was there
+SHARED_SUFFIX = ".shared"
 BEAT_SECONDS = 0.2
 STOP_FROM_SIZE = 256 << 20  # the kernel holds a writer back for only 45 s
-MAX_COPIED_SIZE = 256 << 20  # of the files that get no lease, all together
+MAX_COPIED_SIZE = 256 << 20  # of the files that are copied in advance, all together
 MAX_COPIED_FILES = 2000
 _SET_LEASE = getattr(fcntl, "F_SETLEASE", None)
 _GET_LEASE = getattr(fcntl, "F_GETLEASE", 0)
 
 
-def main(store: str, job_mark: str) -> None:
+def main(store: str, job_mark: str, copied_at_once: str) -> None:
     """Reads pairs of a file and its place in the store. Answers with those that it cannot guard."""
-    for number in (signal.SIGINT, signal.SIGHUP):  # they are meant for a shell, or for the worker
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):  # a test may save as it gets one
         signal.signal(number, signal.SIG_IGN)
     wake_up, woken = os.pipe()
     os.set_blocking(woken, False)
@@ -42,7 +43,10 @@ def main(store: str, job_mark: str) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     keeper = Keeper(Path(store), job_mark)
     try:
-        print(json.dumps(keeper.take(json.loads(sys.stdin.readline()))), flush=True)
+        print(
+            json.dumps(keeper.take(json.loads(sys.stdin.readline()), int(copied_at_once))),
+            flush=True,
+        )
         while 0 not in (ready := select.select([0, wake_up], [], [], BEAT_SECONDS)[0]):
             if ready:
                 os.read(wake_up, 1 << 16)
@@ -62,21 +66,22 @@ class Keeper:
         self._store = store
         self._job_mark = job_mark
         self._leases: dict[int, Path] = {}  # each open file's place in the store
-        self._copied_size = self._copied_files = 0
+        self._size_left = min(MAX_COPIED_SIZE, shutil.disk_usage(store).free // 10)
+        self._files_left = MAX_COPIED_FILES
 
-    def take(self, files: list[tuple[str, str]]) -> list[str]:
+    def take(self, files: list[tuple[str, str]], copied_at_once: int = 0) -> list[str]:
         has_leases = self._has_leases()
         unguarded = []
-        for file, kept in files:
+        for number, (file, kept) in enumerate(files):
             try:
-                if not self._take(file, Path(kept), has_leases):
+                if not self._take(file, Path(kept), has_leases, number < copied_at_once):
                     unguarded.append(file)
             except (FileNotFoundError, PermissionError):  # it is gone, or another user's
                 continue
         self.beat()
         return unguarded
 
-    def _take(self, file: str, kept: Path, has_leases: bool) -> bool:
+    def _take(self, file: str, kept: Path, has_leases: bool, wants_copy: bool) -> bool:
         if os.path.islink(file):
             kept.symlink_to(os.readlink(file))
             return True
@@ -87,20 +92,21 @@ class Keeper:
             return True
         fd = os.open(file, os.O_RDONLY)
         try:
-            if has_leases and _lease(fd):
-                self._leases[fd] = kept
-                return True
+            is_leased = has_leases and _lease(fd)
         except BlockingIOError:  # somebody is writing it, as a log. It is theirs to change
             kept.unlink()
             os.close(fd)
             return True
         size = os.fstat(fd).st_size
-        if self._copied_size + size > MAX_COPIED_SIZE or self._copied_files >= MAX_COPIED_FILES:
+        if (wants_copy or not is_leased) and size <= self._size_left and self._files_left:
+            self._size_left -= size
+            self._files_left -= 1
+            self._copy(fd, kept, is_urgent=False)
+        elif is_leased:
+            self._leases[fd] = kept
+        else:
             os.close(fd)
             return False
-        self._copied_size += size
-        self._copied_files += 1
-        self._copy(fd, kept)
         return True
 
     def _has_leases(self) -> bool:
@@ -123,14 +129,15 @@ class Keeper:
             if is_slow:
                 self.signal_job(signal.SIGCONT)
 
-    def _copy(self, fd: int, kept: Path) -> None:
+    def _copy(self, fd: int, kept: Path, is_urgent: bool = True) -> None:
         """Closes the file, which ends its lease, only once the copy is safe."""
         found, draft = os.fstat(fd), kept.with_suffix(".new")
         try:
             with open(fd, "rb", closefd=False) as original, open(draft, "wb") as copy:
                 shutil.copyfileobj(original, copy, 1 << 20)
                 copy.flush()
-                os.fsync(copy.fileno())
+                if is_urgent:
+                    os.fsync(copy.fileno())
         except OSError:
             remove(draft)
             raise
@@ -138,6 +145,8 @@ class Keeper:
             os.chown(draft, found.st_uid, found.st_gid)
         os.chmod(draft, found.st_mode)
         os.utime(draft, ns=(found.st_atime_ns, found.st_mtime_ns))
+        if found.st_nlink > 2 and kept.exists():  # it has other names, which a write reaches too
+            os.link(kept, kept.with_suffix(SHARED_SUFFIX))
         os.replace(draft, kept)
         os.close(fd)
 

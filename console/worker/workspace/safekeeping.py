@@ -17,7 +17,7 @@ from ...base.files import read_json, remove, remove_whole, write_json
 from ...protocol import entry
 from ..errors import SetupFailed
 from ..job.stopping import StopSignal
-from .keeper import HEARTBEAT
+from .keeper import HEARTBEAT, SHARED_SUFFIX
 from .listing import FileState, Listing, is_file, state_at
 
 SPARE_DESCRIPTORS = 50
@@ -45,14 +45,20 @@ class Safekeeping:
         self._keepers: list[subprocess.Popen[bytes]] = []
         self._stop: StopSignal | None = None
         self._read_only: set[str] = set()
+        self._unguarded: set[str] = set()
         self._is_own = False  # this process has watched over it from the start
 
     @property
     def has_begun(self) -> bool:
         return (self.store / "before.json").exists()
 
-    def begin(self, listing: Listing, job_mark: str, stop: StopSignal) -> list[str]:
-        """Returns the files that are open to a write in place. The first are guarded best."""
+    def begin(
+        self, listing: Listing, job_mark: str, stop: StopSignal, copied: int = 0
+    ) -> list[str]:
+        """Returns the files that are open to a write in place.
+
+        So many of the first are `copied` at once, as far as that is cheap.
+        """
         self.store.mkdir(parents=True, exist_ok=True)
         (self.store / HEARTBEAT).touch()
         write_json(self.store / "before.json", listing, durable=True)
@@ -65,15 +71,18 @@ class Safekeeping:
         unguarded = []
         step = _files_of_a_keeper()
         for start in range(0, len(files), step):
-            unguarded += self._start_keeper(files[start : start + step], job_mark)
+            unguarded += self._start_keeper(
+                files[start : start + step], job_mark, 0 if start else copied
+            )
         stop.watches.append(self._check_keepers)
-        return [os.path.relpath(file, self.root) for file in unguarded]
+        self._unguarded = {os.path.relpath(file, self.root) for file in unguarded}
+        return sorted(self._unguarded)
 
     def _places(self) -> dict[str, Path]:
         return {path: self.store / str(number) for number, path in enumerate(self.before)}
 
-    def _start_keeper(self, files: list[tuple[str, str]], job_mark: str) -> list[str]:
-        argv = entry.command(entry.Program.KEEPER, str(self.store), job_mark)
+    def _start_keeper(self, files: list[tuple[str, str]], job_mark: str, copied: int) -> list[str]:
+        argv = entry.command(entry.Program.KEEPER, str(self.store), job_mark, str(copied))
         keeper = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._keepers.append(keeper)
         assert keeper.stdin is not None
@@ -152,14 +161,30 @@ class Safekeeping:
             elif not os.path.lexists(places[path]):
                 lost.append(path)
             elif self._is_same_file(path, places[path]):
-                target.chmod(stat.S_IMODE(old[2]))
+                is_unwritten = self._is_own and path not in self._unguarded  # or it were a copy
+                _set_state(target, old, with_time=is_unwritten)
                 if state_at(self.root, path) != old:
                     lost.append(path)
             else:
+                kept = self._for_all_its_names(path, places[path])
                 rescue(path)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                _move(places[path], target, old)
+                shutil.move(str(kept), target)
+                _set_state(target, old, with_time=True)
         return lost
+
+    def _for_all_its_names(self, path: str, kept: Path) -> Path:
+        """A file with further hard links gets its old content back in place."""
+        shared, draft = kept.with_suffix(SHARED_SUFFIX), kept.with_suffix(".new")
+        if not shared.exists():
+            return kept
+        if self._is_same_file(path, shared):  # what is about to be rescued must keep its content
+            shutil.copy2(shared, draft)
+            os.replace(draft, self.root / path)
+        with contextlib.suppress(PermissionError):
+            shutil.copyfile(kept, shared)
+            os.replace(shared, kept)
+        return kept
 
     def displaced(self) -> dict[str, Path]:
         """The stored files that are the last of their content, by their old paths."""
@@ -199,9 +224,8 @@ def _files_of_a_keeper() -> int:
     return max(limit - SPARE_DESCRIPTORS, 1) if is_bounded else MAX_FILES_OF_A_KEEPER
 
 
-def _move(kept: Path, target: Path, old: FileState) -> None:
-    shutil.move(str(kept), target)
-    if target.is_symlink():
-        os.utime(target, ns=(old[1], old[1]), follow_symlinks=False)
-    else:
-        target.chmod(stat.S_IMODE(old[2]))
+def _set_state(file: Path, old: FileState, with_time: bool) -> None:
+    if not file.is_symlink():
+        file.chmod(stat.S_IMODE(old[2]))
+    if with_time:
+        os.utime(file, ns=(old[1], old[1]), follow_symlinks=False)

@@ -192,7 +192,6 @@ class Workspace:
                 if self._worktree.is_borrowed:
                     self._hand_back(self._worktree)
             elif self._placed:
-                self._host_python.restore()
                 self._tear_down(self._host.teardown, self._placed, env={})
         except (SetupFailed, UnusableTree, OSError) as error:  # the results stand
             if is_disk_full(error):  # the job stays unfinished, and the summary says what is left
@@ -203,7 +202,7 @@ class Workspace:
                     f"back. The next run there, or `console hosts`, tries again. {error}"
                 )
         finally:
-            with contextlib.suppress(OSError):  # also where the checkout could not be handed back
+            with contextlib.suppress(OSError):  # the next job tries again
                 self._host_python.restore()
             if self._layer:
                 self._layer.close()
@@ -350,9 +349,9 @@ class Workspace:
                         f"{checkout.root} is back on its commit, but must be built again. "
                         f"{failure.detail}"
                     )
-        self._host_python.restore()
         checkout.return_to_own_branch()
         self._tear_down(loan.teardown, own, loan.env)
+        self._host_python.restore()
         checkout.end_loan()
         self._context.stop.is_ignored = False
 
@@ -375,12 +374,15 @@ class Workspace:
         commands = self._context.commands
         self._context.stop.is_ignored = True
         self._journal.phase("teardown")
-        done = commands.run(
-            command,
-            label="teardown",
-            cwd=tree.root,
-            env=commands.environment(tree, env),
-            seconds=TEARDOWN_SECONDS,
-        )
+        with contextlib.ExitStack() as stack:
+            if self._host.build:  # it may uninstall what that has installed
+                stack.enter_context(self._host_python.watching_a_build())
+            done = commands.run(
+                command,
+                label="teardown",
+                cwd=tree.root,
+                env=commands.environment(tree, env),
+                seconds=TEARDOWN_SECONDS,
+            )
         if not done.ok:
             self._journal.notice(f"`teardown` {done.summary(lines=3)}")

@@ -129,3 +129,16 @@ def test_the_kernels_banner_is_no_version():
         '[{"gpu": 0, "driver": {"version": "Linuxversion6.14.0-24-generic(buildd@x)(gcc)#24"}}]'
     )
     assert amd.parse_amd_smi(static)[0].driver == "6.14.0-24-generic"
+
+
+@pytest.mark.parametrize(
+    "stats",
+    [
+        {"device_level": [{"metrics_type": "XPUM_STATS_GPU_FREQUENCY", "value": 2400}]},
+        {"frequency": {"gpu_frequency_mhz": {"tile_0": {"avg": 900.5, "current": 2400.0}}}},
+    ],
+    ids=["version 1", "version 2"],
+)
+def test_intels_clock(monkeypatch, stats):
+    monkeypatch.setattr(intel, "ask_for_details", lambda *_: json.dumps(stats))
+    assert intel.VENDOR.clocks(Device("intel", "0", "B580")) == (2400, 0)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -260,3 +261,51 @@ def test_a_run_that_waits_for_a_checkout_and_its_restarted_borrower_both_end(pro
             second.communicate(timeout=90)
         first.communicate(timeout=90)
     assert (first.returncode, second.returncode) == (0, 0)
+
+
+FORGETFUL = {"Makefile": "area.so: other.c\n\tcc -shared -fPIC -o $@ area.c other.c\n"}
+NEEDS_A_DOWNLOAD = {"Makefile": FORGETFUL["Makefile"].replace("other.c\n\t", "other.c got.so\n\t")}
+
+
+@pytest.mark.parametrize(
+    ("files", "build", "verdict"),
+    [
+        (FORGETFUL, "make", "FIXED"),
+        (NEEDS_A_DOWNLOAD, "make", "FIXED"),
+        ({}, "echo", "not_built"),
+        ({}, "cc -shared -fPIC other.c -o other.so", "not_built"),
+    ],
+)
+def test_a_checkouts_binary_that_the_build_does_not_renew(project, files, build, verdict):
+    need("cc"), need("make")
+    header = {"area.c": "int area(int w, int h) { return w * h; }\n"}
+    project.with_bug(NATIVE | files, header)
+    checkout = project.root / "checkout"
+    project.git("clone", "-q", ".", checkout)
+    write(checkout, {"got.so": "downloaded"})
+    subprocess.run("make", cwd=checkout, env={**os.environ, "MEMO": project.memo}, check=True)
+    done = project.run(host=f'checkout = "{checkout}"\nbuild = "{build}"')
+    assert verdicts(done) == [verdict] and (checkout / "got.so").read_text() == "downloaded"
+    assert ctypes.CDLL(checkout / "area.so").area(2, 5) == 7
+
+
+def test_a_checkout_that_was_not_built_since_a_pull_is_built_first(native):
+    checkout = native.root / "checkout"
+    native.git("clone", "-q", ".", checkout)
+    write(checkout, {"area.so": "stale"})
+    os.utime(checkout / "area.so", (1e9, 1e9))
+    done = native.run(FIX + "[[sweep]]", host=f'checkout = "{checkout}"\n{MAKE}')
+    assert done.json["sweeps"][0]["before"] == {"failed": 1}
+
+
+def test_objects_that_are_dated_in_the_future(native):
+    ahead = "[ -e $MEMO/stepped ] || touch -d '+10 minutes' *.o *.so $MEMO/stepped"
+    assert native.run(host=f'build = "make && {{ {ahead}; }}"').verdict == ("FIXED", None)
+
+
+def test_a_module_that_is_reached_through_a_link_is_compiled_anew(project):
+    (project.repo / "alias.py").symlink_to("shapes.py")
+    same_second = "import os\nos.utime('shapes.py', (1e9, 1e9))\n"
+    test = CHECK.replace("import shapes", "import alias as shapes")
+    project.with_bug({"conftest.py": same_second, TEST_FILE: test})
+    assert project.run().verdict == ("FIXED", None)

@@ -130,3 +130,11 @@ def test_an_overlay_follows_the_installed_package(project, overlaid):
     init = project.root / "site/shapes/__init__.py"
     init.write_text(init.read_text().replace("True", "None"))
     assert overlaid().verdict == ("NOT_FIXED", "still_failing")
+
+
+def test_an_edit_deep_in_an_installed_package_compiles_again(project):
+    project.with_bug({TEST_FILE: COMPILES})
+    for text in ("old", "new"):
+        write(project.root, {"site/compiler/backends/cuda/emit.py": text})
+        assert project.run(RECIPE, host=f'env.PYTHONPATH = "{project.root}/site"').code == 0
+    assert project.count("compiles") == 4
