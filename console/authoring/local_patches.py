@@ -63,11 +63,18 @@ class LocalPatches:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._known: dict[tuple[str, str, str], LocalPatch] = {}
+        self._git: Repository | None = None
+
+    def shares_history(self, root: str, base: str) -> bool:
+        """Whether a run was made in this repository, or in a clone of it. Call `find` first."""
+        git = self._git
+        return not git or root == str(git.root) or git.attempt("cat-file", "-e", base) is not None
 
     def find(self, recipes: list[Recipe], have_run: Collection[Path] = ()) -> Iterator[LocalPatch]:
         git = None
         with contextlib.suppress(ConsoleError):
             git = open_repository(self._folder)
+        self._git = git
         if git:
             own = [recipe for recipe in recipes if _is_about(recipe, git.root)]
             with contextlib.suppress(ConsoleError):  # in a merge, or in a bare repository

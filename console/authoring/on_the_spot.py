@@ -15,6 +15,7 @@ from console.authoring.reports.scripts import of_script
 from console.authoring.toml_writer import Draft
 from console.base.text import listed
 from console.errors import ConsoleError
+from console.model.file_kinds import is_test_module
 from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
@@ -36,6 +37,7 @@ class Work(NamedTuple):
     data: Table  # a recipe's title and patch
     old: str
     new: str
+    secrets: list[str]  # untracked files that were left out for that reason
     remarks: list[str] = []
 
 
@@ -55,6 +57,11 @@ def for_verify(tests: list[str], options: Options) -> Draft:
         return Draft(for_candidates(items, options))
     data = work.data | {"item": items}
     if not tests:
+        if withheld := list(filter(is_test_module, work.secrets)):
+            raise ConsoleError(
+                f"{listed(withheld)} seems to hold a secret, so its tests cannot be sent along. "
+                "If it holds none, `git add` it. Else have git ignore it, or name the tests to run."
+            )
         drafts.add_tests_of_change(data, git, work.old, work.new)
     return Draft(data, work.remarks)
 
@@ -71,6 +78,7 @@ def find_work(
     branch = refs.current_branch() or "HEAD"
     fork = start_of_work(refs, options.base)
     work = work_in_progress(git, fork or head, commands)
+    secrets = work.untracked.secrets
     patch: Table = {"branch": branch, "uncommitted": not only_commits}
     if branch == "HEAD":
         patch["name"] = head[:12]
@@ -85,14 +93,14 @@ def find_work(
             lines = [f"There is no uncommitted work to {verb}. {error}"]
             raise ConsoleError("\n".join(lines + work.untracked.notices("the work"))) from None
         data = {"title": git.subject(head) or verb.capitalize(), "patch": [patch]}
-        return Work(data, refs.fork_point(branch, head, [start]), head)
+        return Work(data, refs.fork_point(branch, head, [start]), head, secrets)
     if fork and fork != head:
         title = f"{git.subject(head) or branch}, and uncommitted work"
-        return Work({"title": title, "patch": [patch]}, fork, work.tree)
+        return Work({"title": title, "patch": [patch]}, fork, work.tree, secrets)
     # A branch that is named has its later commits tried too, when the run is repeated.
     patch = patch | {"name": "uncommitted"} if fork else {"uncommitted": True}
     remarks = [] if fork else _on_untried_commits(refs, branch, head)
-    return Work({"title": "Uncommitted work", "patch": [patch]}, head, work.tree, remarks)
+    return Work({"title": "Uncommitted work", "patch": [patch]}, head, work.tree, secrets, remarks)
 
 
 def _on_untried_commits(refs: Refs, branch: str, head: str) -> list[str]:

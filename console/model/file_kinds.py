@@ -55,6 +55,7 @@ def is_compiled(path: str) -> bool:
 
 
 def is_source(path: str) -> bool:
+    path = re.sub(r"\.(jinja2?|j2|tmpl|in)$", "", path)  # a template of one
     return path.endswith((".py", ".pyi")) or is_compiled(path) or bool(_BUILD_SCRIPT.search(path))
 
 

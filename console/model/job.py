@@ -357,7 +357,7 @@ class FixedItem(NamedTuple):
     runs: int
 
 
-@stored("EarlierRun", "run question tree software results")
+@stored("EarlierRun", "run question tree software results is_before_edit")
 class EarlierRun(NamedTuple):
     """For `rerun`: what one run saw on one tree. This run's results are added to it."""
 
@@ -366,6 +366,7 @@ class EarlierRun(NamedTuple):
     tree: str
     software: str  # as in HostDescribed
     results: list[Result]  # each with the process 0
+    is_before_edit: bool = False  # the question has been edited since, so only bad results count
 
 
 @stored("Reuse", "run fingerprint events places")

@@ -24,9 +24,20 @@ _KNOWN_FORMS = re.compile(
     r"(?=[\w-]{0,200}[A-Z\d])[A-Za-z\d]{12}[\w-]{8}"
     r"|\bA[KS]IA[A-Z\d]{16}\b"
 )
-_ASSIGNMENT = re.compile(
-    r"""\b([A-Za-z_][\w-]{0,60})["'\]]{0,2}(?:: *str)? *[=:,] *(["']?)([\w+/=.~!@#%^&*-]{8,200})"""
+_LOGINS = re.compile(
+    r"""\b(Bearer|Basic) (?=[\w.~+/-]{0,200}\d)[\w.~+/-]{8}"""
+    r"""|\bmachine\s+\S+\s+login\s+\S+\s+password\s"""
+    r"""|(?i:auth) *[=(] *\(?["'][^"'\n]{0,99}["'], *["'][^"'\n]"""
+    r"""|\blogin\((\w+ *= *)?["'](?=[\w-]{0,200}\d)[\w-]{16}"""
 )
+_ASSIGNMENT = re.compile(
+    r"""\b([A-Za-z_][\w-]{0,60})["'\]]{0,2}(?:: *str)? *[=:,] *(["']?)([^\s"',;]{6,200})"""
+)
+# Models have tokens and keys of their own. These names mean nothing but a credential.
+_PLAINLY_SECRET = re.compile(
+    r"(passw(or)?d|passphrase|_pass|_pwd|secret|(secret|api|access)_?key)$"
+)
+_STAND_IN = re.compile(r"[$<{%].*|(.)\1*|pass(word)?|secret")
 
 
 def looks_like_a_secret(root: Path, path: str) -> bool:
@@ -37,7 +48,9 @@ def looks_like_a_secret(root: Path, path: str) -> bool:
     if is_named_so and not is_code:  # `credentials.py` may only handle them
         return True
     text = start_of(root / path)
-    if _KNOWN_FORMS.search(text) or any(_is_random(value) for _, value in secrets_in_urls(text)):
+    if _KNOWN_FORMS.search(text) or _LOGINS.search(text):
+        return True
+    if any(not _STAND_IN.fullmatch(_password_in(value)) for _, value in secrets_in_urls(text)):
         return True
     for variable, quote, value in _ASSIGNMENT.findall(text):
         is_literal = quote or not is_code
@@ -57,9 +70,13 @@ def start_of(file: Path) -> str:
         return ""
 
 
+def _password_in(login: str) -> str:
+    return login.removesuffix("@").rpartition(":")[2]
+
+
 def _is_credential(variable: str, value: str, is_in_telling_file: bool) -> bool:
-    if re.search("passw(or)?d$", variable, re.IGNORECASE):
-        return bool(re.search(r"\d", value))
+    if _PLAINLY_SECRET.search(variable.lower()):
+        return bool(re.search(r"[\d!@#^&*]", value)) and not _STAND_IN.fullmatch(value)
     # In GPU code a plain `key` is as a rule that of a cache or of attention.
     is_named_so = is_secret_name(variable) and not re.search("cache|^keys?$", variable.lower())
     return (is_named_so or is_in_telling_file) and _is_random(value)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from console.base.git import nul_joined
 from console.base.text import listed
 from console.errors import ConsoleError
+from console.model.file_kinds import is_prose
 from console.trees.changes import with_settings_of
 from console.trees.refs import Refs
 from console.trees.repository import Repository
@@ -67,8 +68,13 @@ def work_in_progress(
 
 
 def _added_lines(git: Repository, old: str, new: str) -> str:
+    """Less those of prose, which may well name a file that must stay private."""
     diff = git("diff-tree", "-p", "-U0", "--no-renames", old, new)
-    return "\n".join(re.findall(r"^\+(?!\+\+ )(.*)", diff, re.MULTILINE))
+    _, *pieces = re.split(r'^\+\+\+ "?b/(.*?)"?\t?\n(?=@@)', diff, flags=re.MULTILINE)
+    code = "".join(
+        hunks for path, hunks in zip(pieces[::2], pieces[1::2], strict=True) if not is_prose(path)
+    )
+    return "\n".join(re.findall(r"^\+(.*)", code, re.MULTILINE))
 
 
 def edited_paths(git: Repository) -> list[str]:

@@ -30,7 +30,7 @@ from .workspace.workspace import Workspace
 
 RECORD_SECONDS = 300
 MAX_FRESH_STARTS = 5
-# Host settings that change no test's result. `timeout` can, but changes no compiled kernel.
+# Host settings that are no part of its software.
 _WITHOUT_BEARING = (
     *("keep", "reconnect_timeout", "transport", "lock_dir", "devices", "artifacts", "teardown"),
     *("stacks_after", "build_timeout", "timeout"),
@@ -131,7 +131,6 @@ def _describe(
         variables.update(question.env)
     shown = sorted(name for name in variables if name.startswith("PYTORCH_TEST"))
     hostname = socket.gethostname()
-    software = digest(software, context.job.host.timeout)
     # A queue chooses among nodes that are meant to be alike.
     machine = "" if context.job.host.scheduler_options else (hostname, os.uname().release)
     return ev.HostDescribed(
@@ -145,7 +144,7 @@ def _describe(
         devices=devices,
         record=record,
         variables={name: variables[name] for name in shown},
-        fingerprint=digest(software, machine, _steady_env()),
+        fingerprint=digest(software, machine, _steady_env(), context.job.host.timeout),
         software=software,
     )
 

@@ -174,15 +174,18 @@ def test_a_better_patch_excuses_a_rival_that_does_no_harm(is_rival, other, count
 
 
 def test_a_rerun_adds_its_samples_to_the_earlier_ones():
-    def again(first, software):
+    def again(first, software, now=10, is_before_edit=False):
         [answer], _ = play(job_of(), first)
-        earlier = EarlierRun("first", "measure:bug", "patched", "a", answer.results)
+        earlier = EarlierRun("first", "measure:bug", "patched", "a", answer.results, is_before_edit)
         described = ev.HostDescribed("box", "3", "python", software=software)
         job = job_of()._replace(earlier=[earlier])
-        [answer], _ = play(job, sides({"x": 10}, {"x": 10}), events=[described])
+        [answer], _ = play(job, sides({"x": 10}, {"x": now}), events=[described])
         return answer.outcome, len(answer.cases[0].estimate.after)
 
     slower = sides({"x": 10}, {"x": 20})
     assert again(slower, software="a") == ("UNCLEAR", 36)
+    assert again(sides({"x": 10}, {"x": 15}), "a", now=5) == ("UNCLEAR", 36)
+    assert again(slower, "a", is_before_edit=True) == ("UNCLEAR", 30)
+    assert again(sides({"x": 10}, {"x": 5}), "a", is_before_edit=True) == ("SAME", 6)
     assert again(slower, software="upgraded") == ("SAME", 6)
     assert again(lambda _, number: None if number == 3 else {"x": 10}, "a")[0] == "UNVERIFIED"

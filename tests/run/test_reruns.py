@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from console.authoring.local_patches import LocalPatches
 from console.model import events as ev
 from console.model.vocabulary import Reason
 from console.run.planning.rerun import plan_rerun
@@ -14,6 +15,7 @@ from tests.support.stored import FAILS, finish, fixes, never_fixes, store
 
 NO_FILE = {"status": "failed", "message": "FileNotFoundError: data"}
 NO_MEMORY = {"status": "failed", "message": "CUDA out of memory", "needs_recheck": True}
+OTHER_NUMBER = FAILS | {"message": "assert 0 == 10"}
 CRASH = {"status": "crashed", "message": "killed by SIGSEGV"}
 OTHER = f"{TEST_FILE}::test_other"
 
@@ -57,7 +59,7 @@ def recipe(project):
         ([FAILS], [FAILS, "passed"], ("NOT_FIXED", 1, 6)),
         ([FAILS], [FAILS], ("NOT_FIXED", 3, 6)),
         ([FAILS], [FAILS | {"message": "assert 3 == 10"}], ("NOT_FIXED", 3, 6)),
-        ([FAILS | {"message": "assert 0 == 10"}],) * 2 + (("FIXED", 0, 3),),
+        ([OTHER_NUMBER], [OTHER_NUMBER], ("FIXED", 0, 3)),
         ([FAILS], [CRASH, "passed"], ("NOT_FIXED", 1, 6)),
         ([NO_FILE], [NO_FILE], ("FIXED", 0, 3)),
         ([FAILS], [NO_FILE], ("FIXED", 0, 3)),
@@ -77,6 +79,39 @@ def test_a_failure_outlasts_more_runs_and_reruns_that_were_cut_short(project, re
     state = rerun(state, events=[ev.JobHalted(Reason.CANCELLED)])
     project.recipe(FIX + item(runs=5))
     assert verdict(rerun(rerun(state))) == ("NOT_FIXED", 1, 13)
+
+
+@pytest.mark.parametrize(
+    ("base", "patched", "then"),
+    [
+        ([FAILS], [FAILS, "passed"], ("NOT_FIXED", 1, 6)),
+        ([FAILS], [FAILS], ("FIXED", 0, 3)),  # the edit has mended it
+        ([FAILS], [{"status": "timeout"}, "passed"], ("FIXED", 0, 3)),
+        ([FAILS], ["passed", "skipped"], ("FIXED", 0, 3)),
+    ],
+)
+def test_an_edit_of_the_item_keeps_only_a_failure_that_came_and_went(
+    project, recipe, base, patched, then
+):
+    state = store(recipe, drawing(base, patched), events=host())
+    project.recipe(FIX + item(runs=3).replace('"bug"', '"new"') + '\ntimeout = "9h"\nargs = ["-v"]')
+    again = rerun(state)
+    assert verdict(again) == then
+    assert verdict(rerun(again) if again.colour == "red" else again)[:2] == then[:2]
+
+
+def test_the_same_edit_in_another_project_has_no_proof(project, recipe):
+    change = store(recipe).manifest.patches[0].change
+    project.git("clone", "-q", ".", project.root / "clone")
+    project.git("init", "-q", project.root / "other")
+    project.git("commit", "-qm", "Start", "--allow-empty", cwd=project.root / "other")
+
+    def proofs(folder):
+        here = LocalPatches(project.root / folder)
+        list(here.find([]))
+        return proofs_of([change], lambda run: here.shares_history(run.root, run.base))[change]
+
+    assert (len(proofs("clone")), len(proofs("other"))) == (1, 0)
 
 
 def test_another_patch_or_host_starts_afresh(project, recipe):

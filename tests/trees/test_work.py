@@ -45,6 +45,32 @@ def test_only_the_change_is_the_patch(project, monkeypatch):
     assert "looks like a secret: .env, login.py." in notices
 
 
+def test_test_data_is_found_by_its_pattern_and_prose_names_nothing(project, monkeypatch):
+    project.with_bug({"README.md": "\n"})
+    taken = {
+        "README.md": "Put your keys in `keys.txt`.\n",
+        "tests/test_new.py": "glob('golden/*.txt'), open(f'golden/case{n}.json'), '*.csv'\n",
+        "tests/golden/big.txt": "\n",
+        "tests/golden/case1.json": "\n",
+        "pkg/build/__init__.py": "\n",
+        "kernel.cu.jinja": "\n",
+    }
+    left = ["keys.txt", "customers.csv", "tests/golden/other.json", "build/lib/pkg.py", ".env"]
+    write(project.repo, taken | dict.fromkeys(left, "\n"))
+    plan = verify(project, monkeypatch)
+    assert files_of(plan) == sorted(taken)
+    [advice] = [notice for notice in plan.manifest.notices if "`git add`" in notice]
+    assert "keys.txt" in advice and ".env" not in advice
+
+
+def test_a_new_test_that_seems_to_hold_a_secret_is_not_passed_over(project, monkeypatch):
+    files = {"shapes.py": MENDED, "tests/test_login.py": "password = 'correct-horse1'\n"}
+    write(project.with_bug().repo, files)
+    assert files_of(verify(project, monkeypatch)) == ["shapes.py"]
+    with pytest.raises(ConsoleError, match=r"test_login\.py seems to hold a secret"):
+        on_the_spot.for_verify([], Options())
+
+
 @pytest.mark.parametrize(
     ("path", "text", "is_secret"),
     [
@@ -58,6 +84,17 @@ def test_only_the_change_is_the_patch(project, monkeypatch):
         ("db.yaml", "password: hunter2222", True),
         ("index.py", f"URL = 'https://me:{RANDOM}@example.org'", True),
         ("secrets.py", f"HUB = '{RANDOM}'", True),
+        ("local_settings.py", 'SECRET_KEY = "django-insecure-#k2@x!9z(q&w^e*r)t"', True),
+        ("db.py", 'connect(password="pw!x-y")', True),
+        ("db.py", 'DB_PASS = "made13up"', True),
+        ("db.ini", "url = postgres://me:pw@db/x", True),
+        ("run.py", f'wandb.login(key="{RANDOM}")', True),
+        ("run.py", 'get(url, auth=("me", "open sesame"))', True),
+        ("service.json", '{"client_secret":"made07-9fj39fj3kd"}', True),
+        ("ci.log", f"Authorization: Bearer {RANDOM}", True),
+        ("logins.txt", "machine example.org\n login me\n password sesame", True),
+        ("db.py", 'URL = "postgres://user:password@db"\npassword = "${PASSWORD_2}"', False),
+        ("passes.py", 'first_pass = "constant_folding"\n# Basic attention', False),
         ("secrets.py", "def mask(secret): return secret", False),
         (".env.example", "TOKEN=", False),
         ("tokens.json", '{"eos_token": "<|endoftext|>"}', False),

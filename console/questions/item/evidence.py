@@ -50,6 +50,11 @@ class ItemEvidence(TrialEvidence):
                 by_run.setdefault(earlier.run, []).append(result)
         return found
 
+    @functools.cached_property
+    def _runs_before_edit(self) -> set[str]:
+        own = [run for run in self.job.earlier if run.question == self.trial.question]
+        return {run.run for run in own if run.is_before_edit}
+
     def _earlier_results(self, side: Side, test: str, own: Tally) -> list[Result]:
         def on(side: Side) -> dict[str, list[Result]]:
             return self._earlier.get((self.planned_trial.sides.get(side, ""), test), {})
@@ -59,7 +64,13 @@ class ItemEvidence(TrialEvidence):
         counting = []
         for run, results in on(side).items():
             before_then = [result for one in BEFORE_SIDES for result in on(one).get(run, [])]
-            if not any(map(is_failure, results)):  # a pass must show again too
+            failures = sum(map(is_failure, results))
+            if run in self._runs_before_edit:
+                # The edit may have mended a steady failure, but not one that came and went.
+                is_steady = 1 < failures == len(results)
+                if side is not Side.PATCHED or is_steady or not failures:
+                    continue
+            if not failures:  # a pass must show again too
                 counts = own.failures < own.runs
             elif self.has_side(Side.PATCHED):
                 counts = still_count(results, before_then, failures_now)

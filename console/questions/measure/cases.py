@@ -17,6 +17,7 @@ from .intervals import Blocks, joined, middle
 from .schedule import Schedule
 
 RISK = 0.01  # that any interval of a measure, at any look, misses the true ratio
+_GOOD = (MeasureOutcome.SAME, MeasureOutcome.BETTER)
 _MAX_EXPONENT = 700  # beyond it, a float overflows
 
 
@@ -37,21 +38,41 @@ class _Block(NamedTuple):
     processes: list[dict[str, Reading]]  # each one's readings, by case
 
 
+class EarlierSamples(NamedTuple):
+    """For `rerun`: those of one earlier run that count."""
+
+    samples: list[Sample]
+    are_added: bool  # to this run's. Otherwise they only tell whether a case was worse
+
+
 def judge_cases(
-    samples: list[Sample], schedule: Schedule, rule: Rule, earlier: Sequence[list[Sample]] = ()
+    samples: list[Sample], schedule: Schedule, rule: Rule, earlier: Sequence[EarlierSamples] = ()
 ) -> list[Case]:
-    """`samples` are the schedule's first turns. Each of `earlier` has those of a run that count."""
+    """`samples` are the schedule's first turns."""
     own = [sample for turn, sample in zip(schedule.turns, samples) if not turn.is_warm_up]
     names = _cases_in(own)
+
+    def judge(name: str, series: list[list[Sample]]) -> Case:
+        blocks = [
+            _Block(is_after, [{r.case: r for r in sample.readings} for sample in block])
+            for one_run in series
+            for is_after, block in itertools.groupby(one_run, key=lambda sample: sample.is_after)
+        ]
+        risk = RISK / len(schedule.looks) / len(series) / len(names)
+        return _judge_case(name, blocks, schedule.alternates, risk, rule)
+
     # A run with other cases, as when data was lacking, measured something else.
-    series = [*(other for other in earlier if _cases_in(other).keys() == names.keys()), own]
-    blocks = [
-        _Block(is_after, [{r.case: r for r in sample.readings} for sample in block])
-        for one_run in series
-        for is_after, block in itertools.groupby(one_run, key=lambda sample: sample.is_after)
-    ]
-    risk = RISK / len(schedule.looks) / len(series) / max(len(names), 1)
-    return [_judge_case(name, blocks, schedule.alternates, risk, rule) for name in names]
+    alike = [run for run in earlier if _cases_in(run.samples).keys() == names.keys()]
+    cases = []
+    for name in names:
+        case = judge(name, [*(run.samples for run in alike if run.are_added), own])
+        # Enough good runs would outweigh the bad ones, and trimming would then drop those.
+        if case.outcome in _GOOD and any(
+            judge(name, [run.samples]).outcome is MeasureOutcome.WORSE for run in alike
+        ):
+            case = case._replace(outcome=MeasureOutcome.UNCLEAR, note="worse in an earlier run")
+        cases.append(case)
+    return cases
 
 
 def _cases_in(samples: list[Sample]) -> dict[str, None]:
@@ -95,7 +116,7 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     outcome = _outcome(ratio, low, high, rule)
     # Trimming must not hide a patch that makes only some runs far worse.
     loss = untrimmed - 1 if rule.lower_is_better else 1 - untrimmed
-    if loss > rule.margin and outcome in (MeasureOutcome.SAME, MeasureOutcome.BETTER):
+    if loss > rule.margin and outcome in _GOOD:
         return Case(name, estimate, MeasureOutcome.UNCLEAR, "some runs are far worse")
     is_coarse = rounding and outcome is MeasureOutcome.UNCLEAR
     return Case(name, estimate, outcome, "print it with more digits" if is_coarse else "")

@@ -8,14 +8,14 @@ from ...judge.earlier_runs import earlier_runs, still_count
 from ...judge.run_request import Step
 from ...judge.tally import is_failure, tally
 from ...judge.trial_evidence import AnySide, ExtraSide, Obstacle, TrialEvidence
-from ...model.events import Result, Sample
+from ...model.events import Result
 from ...model.file_kinds import is_prose, is_shared_config
-from ...model.job import EditedTree
+from ...model.job import EarlierRun, EditedTree
 from ...model.vocabulary import MeasureOutcome, Reason, Side
 from ..unbuilt import not_built, uncompilable
 from . import schedule
 from .answer import MeasureAnswer
-from .cases import Case, Rule, judge_cases
+from .cases import Case, EarlierSamples, Rule, judge_cases
 from .schedule import Schedule
 from .units import is_rate
 
@@ -87,24 +87,24 @@ class MeasureJudge:
         ]
         return counting[: len(counting) // 2 * 2] if self._schedule.alternates else counting
 
-    def _earlier(self) -> list[list[Result]]:
+    def _earlier(self) -> list[EarlierRun]:
         evidence = self._evidence
         own = evidence.trial.question, evidence.tree(Side.PATCHED)
         found = earlier_runs(evidence.job, evidence.job_evidence)
-        return [run.results for run in found if (run.question, run.tree) == own]
+        return [run for run in found if (run.question, run.tree) == own]
 
-    def _earlier_samples(self) -> list[list[Sample]]:
+    def _earlier_samples(self) -> list[EarlierSamples]:
         series = []
-        for results in self._earlier():
-            samples = [result.sample for result in results if result.sample]
+        for run in self._earlier():
+            samples = [result.sample for result in run.results if result.sample]
             is_alike = all(sample.can_swap == self._schedule.alternates for sample in samples[:1])
-            if is_alike and not any(map(is_failure, results)):
-                series.append(samples)
+            if is_alike and not any(map(is_failure, run.results)):
+                series.append(EarlierSamples(samples, are_added=not run.is_before_edit))
         return series
 
     def _earlier_failure(self) -> Obstacle | None:
-        for results in self._earlier():
-            if any(map(is_failure, results)) and still_count(results, [], []):
+        for run in self._earlier():
+            if any(map(is_failure, run.results)) and still_count(run.results, [], []):
                 detail = "It failed with the patch in an earlier run, and then ran."
                 return Obstacle(Reason.COMMAND_FAILED, detail)
         return None

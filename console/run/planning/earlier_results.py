@@ -1,5 +1,7 @@
 """What a rerun takes over from the run before it: results to add to, and results to reuse."""
 
+import itertools
+
 from console.base.secrets import Secrets
 from console.judge.job_evidence import JobEvidence, SideResults
 from console.judge.tally import is_failure
@@ -7,7 +9,7 @@ from console.model import events as ev
 from console.model import journal_format
 from console.model.job import EarlierRun, Job, Reuse
 from console.model.masking import masked
-from console.model.vocabulary import PASSES, Reason, Side
+from console.model.vocabulary import PASSES, Reason, Side, Status
 from console.questions.table import kind_of
 from console.run.store.state import JobState, RunState
 
@@ -19,19 +21,36 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
     old = next((one for one in earlier.jobs_on(job.host.name) if one.job.shard == job.shard), None)
     if old is None:
         return job
-    asked = [question.what_runs() for question in old.job.questions]
-    same = {one.key for one in job.questions if masked(one, secrets).what_runs() in asked}
+    asked = {question.key: question.what_runs() for question in old.job.questions}
+    same = {q.key for q in job.questions if masked(q, secrets).what_runs() == asked.get(q.key)}
     reused = _reusable(old, job, same)
-    wanted = {
-        (t.question, tree) for t in job.trials if t.question in same for tree in t.sides.values()
-    }
     runs = [
         *old.job.earlier,
         *(run for run in _runs_of(old) if (run.question, run.tree) not in reused),
     ]
-    return job._replace(
-        earlier=[run for run in runs if (run.question, run.tree) in wanted],
-        reuse=_as_reuse(old, list(reused.values())),
+    kept: list[EarlierRun] = []
+    for then, now in itertools.product(old.job.questions, masked(job.questions, secrets)):
+        is_same = then.key == now.key and now.key in same
+        # It may be the same question with other settings, or under another name.
+        is_edited = same.isdisjoint([then.key, now.key]) and then.kind == now.kind
+        if is_same or (is_edited and then.command == now.command):
+            trees = {tree for t in job.trials if t.question == now.key for tree in t.sides.values()}
+            has_more_time = (now.timeout or job.host.timeout) > (
+                then.timeout or old.job.host.timeout
+            )
+            kept += [
+                _taken_over(run, now.key, is_edited, has_more_time)
+                for run in runs
+                if run.question == then.key and run.tree in trees
+            ]
+    return job._replace(earlier=kept, reuse=_as_reuse(old, list(reused.values())))
+
+
+def _taken_over(run: EarlierRun, question: str, is_edited: bool, has_more_time: bool) -> EarlierRun:
+    return run._replace(
+        question=question,
+        results=[r for r in run.results if not (has_more_time and r.status is Status.TIMEOUT)],
+        is_before_edit=run.is_before_edit or is_edited,
     )
 
 

@@ -154,7 +154,13 @@ class Survey:
                 facts.patches = patches
                 self._changed()
         if facts.has_all_runs:
-            facts.proofs = proofs_of([patch.change for patch in patches])
+            own = {str(path) for patch in patches for path in patch.recipes}
+            facts.proofs = proofs_of(
+                [patch.change for patch in patches],
+                lambda run: (
+                    run.recipe_path in own or self._patches.shares_history(run.root, run.base)
+                ),
+            )
         facts.patches, facts.problem = patches, ""
         self._must_be_thorough |= not self._has_been_thorough  # now that all else is known
         self._changed()

@@ -92,10 +92,11 @@ class ImportAudit:
                 package = init.parent.name
                 is_involved = f"{package}/__init__.py" in trace or f"'{package}." in error
                 if is_involved and PathFinder.find_spec(package, sys.path):
+                    place = os.path.relpath(init.parent, self._tree.root)
                     return (
-                        f"The tree's ./{package} shadows the installed one. Set `pythonpath = []` "
+                        f"The tree's ./{place} shadows the installed one. Set `pythonpath = []` "
                         f'to test what is installed, `overlay = "{package}"` to patch it, '
-                        "or `build` to build the tree."
+                        "or a `build` that compiles in place, such as `pip install -e .`."
                     )
         return ""
 

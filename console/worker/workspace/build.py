@@ -195,7 +195,7 @@ class Builder:
     def _renew_binaries(
         self, sources: list[str], written: list[str], run: Callable[[], list[str]], label: str
     ) -> None:
-        """Builds without the stale ones. A checkout gets back those that the build does not make."""
+        """Builds without the stale ones. A checkout gets back those that are not made anew."""
         binaries = Binaries(self._worktree, sources, matcher_of_tests(self._host.test_files))
         if not (stale := binaries.to_renew(written)):
             return
@@ -211,7 +211,7 @@ class Builder:
             raise UnusableTree(
                 Reason.NOT_BUILT,
                 f"Compiled sources changed for {label}, but `build` does not make the checkout's "
-                f'{stale[0]}. Mend `build`, or give `build = "true"` if that has no bearing on them.',
+                f'{stale[0]}. Mend `build`, or give `build = "true"` if they do not go into it.',
             )
 
     def _outputs(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from console.model.vocabulary import Colour
@@ -36,8 +37,10 @@ class _Verdict(NamedTuple):
         return self.is_lasting and is_luck and self.run.id not in later.earlier_runs
 
 
-def proofs_of(changes: list[str]) -> dict[str, list[Proof]]:
-    """By `change_id`."""
+def proofs_of(
+    changes: list[str], is_of_project: Callable[[Listed], bool] = lambda _: True
+) -> dict[str, list[Proof]]:
+    """By `change_id`, which the same small edit may have in two projects."""
 
     def look(db: sqlite3.Connection) -> dict[str, list[Proof]]:
         tried: dict[str, list[tuple[Listed, str]]] = {change: [] for change in changes if change}
@@ -45,7 +48,7 @@ def proofs_of(changes: list[str]) -> dict[str, list[Proof]]:
         for run in list_in(db, thorough=False).runs:
             for patch, change in run.patches.items():
                 key = (change, run.recipe, *run.hosts)
-                if change in tried and run.colour and counts[key] < MAX_RUNS:
+                if change in tried and run.colour and counts[key] < MAX_RUNS and is_of_project(run):
                     counts[key] += 1
                     tried[change].append((run, patch))
         judge_lacking(db, {run.id: run for runs in tried.values() for run, _ in runs}.values())

@@ -114,7 +114,7 @@ def _history_of(state: RunState, answer: Answer) -> tuple[str, str, bool, str]:
         if (trial.question, trial.patch) == asked
     )
     software = job.evidence.described.software if job.evidence.described else ""
-    question = answer.question.what_runs()
+    question = answer.question.what_runs(), job.job.host.timeout
     conditions = digest(software, question, trial.sides.get(Side.PATCHED), answer.errors_before)
     earlier = " ".join(run.run for run in earlier_runs(job.job, job.evidence))
     return software, conditions, bool(software) and answer.has_lasting_failure, earlier
