@@ -150,7 +150,7 @@ class Checkout(Worktree):
         self._users_files = set(self.listing)
 
     def _is_behind_its_sources(self) -> bool:
-        """As after a `git pull` with no build."""
+        """As after a `git clone` or a `git pull` with no build."""
         tracked = self.tracked()
         sources, products = [], []
         for path, state in self.listing.items():
@@ -158,7 +158,7 @@ class Checkout(Worktree):
                 sources.append(modified_ns(state))
             elif is_file(state) and path not in tracked and is_product(path, state):
                 products.append(modified_ns(state))
-        return bool(sources and products) and max(sources) > max(products)
+        return max(sources, default=0) > max(products, default=0)
 
     def _refuse_uncommitted_work(self) -> None:
         status = ["--no-optional-locks", "status", "--porcelain", "-z"]

@@ -94,8 +94,9 @@ class HostPython:
         if changes is None:  # its job died in the build
             changes = keeping.changes(new=_listing(root)) if keeping.has_begun else {}
         now = {path: state_at(root, path) for path in changes}
-        names = listed(sorted({path.partition("/")[0] for path in changes}), 5)
-        aside = context.work_folder.builds / f"installed-{keeping.store.name}"
+        _, job, number = keeping.store.name.split("-", 2)
+        of_job = context.work_folder.builds / f"installed-{job}"  # one notice serves all its builds
+        aside = of_job / number
 
         def set_aside(file: Path, place: Path) -> None:
             if os.path.lexists(file):
@@ -120,7 +121,7 @@ class HostPython:
         keeping.close()
         if changes:
             with contextlib.suppress(OSError):  # a full work folder must not stop the rest
-                context.journal.notice(f"A build changed {names} in {root}. {said} {aside}.")
+                context.journal.notice(f"A build changed {root}. {said} {of_job}.")
 
 
 class _OtherInstallers:

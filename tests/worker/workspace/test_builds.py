@@ -289,11 +289,13 @@ def test_a_checkouts_binary_that_the_build_does_not_renew(project, files, build,
     assert ctypes.CDLL(checkout / "area.so").area(2, 5) == 7
 
 
-def test_a_checkout_that_was_not_built_since_a_pull_is_built_first(native):
+@pytest.mark.parametrize("was_ever_built", [True, False])
+def test_a_checkout_that_is_behind_its_sources_is_built_first(native, was_ever_built):
     checkout = native.root / "checkout"
     native.git("clone", "-q", ".", checkout)
-    write(checkout, {"area.so": "stale"})
-    os.utime(checkout / "area.so", (1e9, 1e9))
+    if was_ever_built:
+        write(checkout, {"area.so": "stale"})
+        os.utime(checkout / "area.so", (1e9, 1e9))
     done = native.run(FIX + "[[sweep]]", host=f'checkout = "{checkout}"\n{MAKE}')
     assert done.json["sweeps"][0]["before"] == {"failed": 1}
 
