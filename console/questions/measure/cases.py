@@ -52,27 +52,30 @@ def judge_cases(
     own = [sample for turn, sample in zip(schedule.turns, samples) if not turn.is_warm_up]
     names = _cases_in(own)
 
-    def judge(name: str, series: list[list[Sample]]) -> Case:
+    def judge(series: list[list[Sample]]) -> list[Case]:
         blocks = [
             _Block(is_after, [{r.case: r for r in sample.readings} for sample in block])
             for one_run in series
             for is_after, block in itertools.groupby(one_run, key=lambda sample: sample.is_after)
         ]
-        risk = RISK / len(schedule.looks) / len(series) / len(names)
-        return _judge_case(name, blocks, schedule.alternates, risk, rule)
+        risk = RISK / len(schedule.looks) / len(series) / max(len(names), 1)
+        return [_judge_case(name, blocks, schedule.alternates, risk, rule) for name in names]
 
     # A run with other cases, as when data was lacking, measured something else.
     alike = [run for run in earlier if _cases_in(run.samples).keys() == names.keys()]
-    cases = []
-    for name in names:
-        case = judge(name, [*(run.samples for run in alike if run.are_added), own])
-        # Enough good runs would outweigh the bad ones, and trimming would then drop those.
-        if case.outcome in _GOOD and any(
-            judge(name, [run.samples]).outcome is MeasureOutcome.WORSE for run in alike
-        ):
-            case = case._replace(outcome=MeasureOutcome.UNCLEAR, note="worse in an earlier run")
-        cases.append(case)
-    return cases
+    # Enough good runs would outweigh the bad ones, and trimming would then drop those.
+    were_worse = {
+        case.name
+        for run in alike
+        for case in judge([run.samples])
+        if case.outcome is MeasureOutcome.WORSE
+    }
+    return [
+        case._replace(outcome=MeasureOutcome.UNCLEAR, note="worse in an earlier run")
+        if case.outcome in _GOOD and case.name in were_worse
+        else case
+        for case in judge([*(run.samples for run in alike if run.are_added), own])
+    ]
 
 
 def _cases_in(samples: list[Sample]) -> dict[str, None]:
