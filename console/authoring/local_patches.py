@@ -19,7 +19,7 @@ from console.trees.change_ids import change_id
 from console.trees.merging import merge
 from console.trees.patch_file import DoesNotApply, read_series
 from console.trees.refs import Refs
-from console.trees.repository import Repository, Source
+from console.trees.repository import Repository
 from console.trees.sources import open_repository
 from console.trees.work import start_of_work, work_in_progress
 
@@ -176,7 +176,7 @@ def _files(
     for path in find_patch_files([folder, *near, *([git.root] if git else [])]):
         patch = LocalPatch(Kind.FILE, str(path), Fit.NOT_TRIED, "There is no repository here.")
         try:
-            reader = git or Repository(Source(root=str(folder), project=""))
+            reader = git or Repository.at(folder)
             pieces = read_series(reader, path)
             patch = patch._replace(files=_sizes(reader, pieces), change=change_id(b"".join(pieces)))
         except ConsoleError as error:

@@ -116,9 +116,9 @@ class Git(ABC):
             return None
         return os.fsdecode(reply.output).strip()
 
-    def fields(self, *args: str) -> list[str]:
+    def fields(self, *args: str, env: dict[str, str] | None = None) -> list[str]:
         """The output of a command that was given `-z`."""
-        return [os.fsdecode(field) for field in self.raw(*args).split(b"\0") if field]
+        return [os.fsdecode(field) for field in self.raw(*args, env=env).split(b"\0") if field]
 
     def files(self, tree: str) -> list[str]:
         return self.fields("ls-tree", "-r", "-z", "--name-only", tree)

@@ -67,9 +67,7 @@ class HostDescribed(NamedTuple):
     record: dict[str, str] = {}
     variables: dict[str, str] = {}
     fingerprint: str = ""  # of all that can be seen to bear on a test. If it changes, nothing holds
-    software: str = (
-        ""  # the same, less what may differ between two logins. If it stays, failures do
-    )
+    software: str = ""  # the same, less what differs between logins. While it stays, failures do
 
     @property
     def places(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from console.recipe import keys
 from console.recipe.checker import Checker, ListedTable, Table, listed_tables, parse_file
-from console.trees.repository import Repository, Source
+from console.trees.repository import Repository
 from console.trees.settings import (
     PROJECT_FILE,
     SettingsEdit,
@@ -60,12 +60,12 @@ def project_around(folder: Path) -> ProjectFile:
 def _of_folder(folder: Path) -> ProjectFile:
     """It may lie in a repository, which then tracks its settings."""
     project = _read(folder)
-    edit = find_edit(Repository(Source(root=str(folder), project=""))) if project.data else None
+    edit = find_edit(Repository.at(folder)) if project.data else None
     return project._replace(edit=edit) if edit and not edit.is_approved else project
 
 
 def _of_work_tree(root: Path) -> ProjectFile:
-    git = Repository(Source(root=str(root), project=""))
+    git = Repository.at(root)
     if git.attempt("rev-parse", "--git-dir") is None:
         return NO_PROJECT  # in a folder such as /tmp, anyone could have left both
     if edit := find_edit(git):
@@ -78,7 +78,7 @@ def _of_work_tree(root: Path) -> ProjectFile:
 def without_unapproved_edit(project: ProjectFile) -> ProjectFile:
     if project.edit is None:
         return project
-    git = Repository(Source(root=str(project.root), project=""))
+    git = Repository.at(project.edit.path.parent)
     return project_at(git, trusted_commit(git))
 
 

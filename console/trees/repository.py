@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from console.base.codec import stored
 from console.base.git import (
@@ -71,6 +71,11 @@ class Repository(Git):
         self._env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
         if source.objects:
             self._env["GIT_OBJECT_DIRECTORY"] = source.objects
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        """Only for reading, since it has no store of ours."""
+        return cls(Source(root=str(folder), project=""))
 
     def execute(
         self, *args: str, stdin: bytes | None = None, env: dict[str, str] | None = None

@@ -45,19 +45,19 @@ def open_repository(anchor: Path, repo: str = "") -> Repository:
 def remotes_around(folder: Path) -> list[str]:
     """Their URLs. Empty where there is no repository."""
     try:
-        return Refs(Repository(Source(root=str(folder), project=""))).remote_urls()
+        return Refs(Repository.at(folder)).remote_urls()
     except ConsoleError:
         return []
 
 
 @functools.cache
 def _require_git() -> None:
-    if problem := version_problem(Repository(Source(root="/", project=""))("version")):
+    if problem := version_problem(Repository.at(Path("/"))("version")):
         raise ConsoleError(problem)
 
 
 def _repository_around(folder: Path) -> Repository | None:
-    reply = Repository(Source(root=str(folder), project="")).execute(
+    reply = Repository.at(folder).execute(
         "rev-parse", "--git-common-dir", "--show-object-format", "--show-cdup"
     )
     if reply.code and "not a git repository" in reply.errors:
@@ -162,8 +162,7 @@ def import_folder(folder: Path) -> tuple[Repository, str, list[str]]:
     with git.index(None) as env:
         in_folder = env | {"GIT_DIR": str(git.root), "GIT_WORK_TREE": str(folder)}
         paths = [".", *exclusions(folder)]
-        listing = git.raw("-C", str(folder), "ls-files", "-oz", "--", *paths, env=in_folder)
-        files = [os.fsdecode(path) for path in listing.split(b"\0") if path]
+        files = git.fields("-C", str(folder), "ls-files", "-oz", "--", *paths, env=in_folder)
         secrets = _untracked_secrets(folder, files)
         paths += [f":(exclude,literal){path}" for path in secrets]
         git("-C", str(folder), "add", "--all", "--force", "--", *paths, env=in_folder)
@@ -174,7 +173,7 @@ def import_folder(folder: Path) -> tuple[Repository, str, list[str]]:
 def _untracked_secrets(folder: Path, files: list[str]) -> list[str]:
     """The folder may lie in a repository."""
     secrets = [path for path in files if looks_like_a_secret(folder, path)]
-    around = Repository(Source(root=str(folder), project=""))
+    around = Repository.at(folder)
     tracked = (around.attempt("ls-files", "-z") or "").split("\0") if secrets else []
     return sorted(set(secrets).difference(tracked))
 

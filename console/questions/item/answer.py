@@ -102,8 +102,9 @@ class ItemAnswer(Answer):
     def has_lasting_failure(self) -> bool:
         for test in self.tests:
             before, after = test.sides.before, test.sides.patched
-            has_failed = test.counts and after and after.failed
-            if has_failed and after and still_count(after.results, before.results, before.failing):
+            if not (test.counts and after and after.failed):
+                continue
+            if still_count(after.results, before.results, before.failing):
                 return True
         return False
 

@@ -114,9 +114,8 @@ class Classifier:
     def _is_the_hosts_doing(self, test: str, before: Tally, after: Tally) -> bool:
         """A reused pass must show again. The test may no longer run on the base either."""
         evidence = self._evidence
-        if (
-            after.passed or _is_reported_failure(after) or not before.passed
-        ):  # a failure is rechecked
+        # A failure gets its rechecks anyway.
+        if after.passed or _is_reported_failure(after) or not before.passed:
             return False
         if not evidence.job_evidence.launches[before.results[0].process].is_reused:
             return False

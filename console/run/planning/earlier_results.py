@@ -22,14 +22,17 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
     if old is None:
         return job
     asked = {question.key: question.what_runs() for question in old.job.questions}
-    same = {q.key for q in job.questions if masked(q, secrets).what_runs() == asked.get(q.key)}
+    questions = masked(job.questions, secrets)  # as the old job holds them
+    same = {
+        question.key for question in questions if question.what_runs() == asked.get(question.key)
+    }
     reused = _reusable(old, job, same)
     runs = [
         *old.job.earlier,
         *(run for run in _runs_of(old) if (run.question, run.tree) not in reused),
     ]
     kept: list[EarlierRun] = []
-    for then, now in itertools.product(old.job.questions, masked(job.questions, secrets)):
+    for then, now in itertools.product(old.job.questions, questions):
         is_same = then.key == now.key and now.key in same
         # It may be the same question with other settings, or under another name.
         is_edited = same.isdisjoint([then.key, now.key]) and then.kind == now.kind

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from console.base.text import listed
-from console.judge.answer import TrialKey
+from console.judge.answer import Answer, TrialKey
 from console.model.job import Host, Job, Patch, Standing, Trial, split_question_key
 from console.model.masking import masked
 from console.model.vocabulary import Colour, Reason, Side
@@ -84,31 +84,30 @@ def _standings(earlier: RunState, plan: Plan, unsettled: set[str]) -> Standings:
         return {}
     trees = {_key(job, trial): _trees(trial) for job in plan.jobs for trial in job.trials}
     answers = {answer.key: answer for answer in earlier.judgement.answers}
+    unreached = earlier.judgement.unreached
+
+    def holds(answer: Answer) -> bool:
+        question = answer.question.key
+        is_green = answer.colour is Colour.GREEN and answer.patch not in unreached
+        return question not in unsettled or (is_green and not _has_rivals(question))
+
     standings: Standings = {}
     for state in earlier.main_jobs:
         job, described = state.job, state.evidence.described
         for trial in job.trials:
             key = _key(job, trial)
-            answer = answers.get(key)
-            if trees.get(key) != _trees(trial) or (described is None and not trial.standing):
+            if trees.get(key) != _trees(trial):
                 continue
-            if trial.standing and trial in state.standing_trials:
+            if trial.standing and state.stands(trial):
                 standings[key, job.shard] = trial.standing
-            elif answer and described:
-                is_green = (
-                    answer.colour is Colour.GREEN
-                    and answer.patch not in earlier.judgement.unreached
+            elif described and (answer := answers.get(key)) and holds(answer):
+                standings[key, job.shard] = Standing(
+                    earlier.run.id,
+                    described.fingerprint,
+                    answer.headline,
+                    answer.reason,
+                    answer.excuse,
                 )
-                if trial.question not in unsettled or (
-                    is_green and not _has_rivals(trial.question)
-                ):
-                    standings[key, job.shard] = Standing(
-                        earlier.run.id,
-                        described.fingerprint,
-                        answer.headline,
-                        answer.reason,
-                        answer.excuse,
-                    )
     return standings
 
 

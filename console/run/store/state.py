@@ -124,10 +124,8 @@ class JobState:
             evidence.halt = _ENDED_EARLY  # counts only for an answer that still has requests
         return evidence
 
-    @property
-    def standing_trials(self) -> list[Trial]:
-        evidence = self._evidence_with_halt()
-        return [trial for trial in self.job.trials if stands(trial, evidence)]
+    def stands(self, trial: Trial) -> bool:
+        return trial.standing is not None and stands(trial, self._evidence_with_halt())
 
 
 class RunningTest(NamedTuple):
@@ -243,9 +241,9 @@ class RunState:
         names: dict[str, list[str]] = {}  # of what stands, by the run that it stands from
         left_out = self.left_out
         for state in self.main_jobs:
-            host, standing = state.job.host.name, state.standing_trials
+            host = state.job.host.name
             for trial in state.job.trials:
-                if trial.standing and trial in standing:
+                if trial.standing and state.stands(trial):
                     name = split_question_key(trial.question)[1]
                     if trial.question not in left_out:
                         name += f" with {trial.patch} on {host}"
@@ -267,15 +265,10 @@ class RunState:
     @property
     def left_out(self) -> list[str]:
         """The questions that a rerun did not repeat, with any patch or on any host."""
-        standing, open_ones = set(), set()
-        for state in self.main_jobs:
-            trials = state.standing_trials
-            standing |= {trial.question for trial in trials}
-            open_ones |= {trial.question for trial in state.job.trials if trial not in trials}
-        return [
-            *self.manifest.left_out,
-            *(key for key in self.manifest.questions if key in standing - open_ones),
-        ]
+        trials = [(state, trial) for state in self.main_jobs for trial in state.job.trials]
+        standing = {trial.question for _, trial in trials}
+        standing -= {trial.question for state, trial in trials if not state.stands(trial)}
+        return [*self.manifest.left_out, *(k for k in self.manifest.questions if k in standing)]
 
     @property
     def stands_for(self) -> str:

@@ -171,7 +171,7 @@ class Recorder:
         """What goes wrong on a full disk says nothing about the code, and is not recorded."""
         require_space(self._folder.scratch)
 
-    def _doubt_the_disk(self, test: str, error: str, ms: int = 0) -> None:
+    def _doubt_the_disk(self, test: str, error: str, ms: int) -> None:
         is_the_bug = error_texts.shows_expect(self._task.question, error)
         if self._task.disks.may_explain("" if is_the_bug else error, seconds=ms / 1000):
             self._task.doubt_the_disk(test)

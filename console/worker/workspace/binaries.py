@@ -32,12 +32,14 @@ class Binaries:
         renewed = set(binaries).intersection(written)
         programs_will_do = self._are_tests or not any(map(_LIBRARY.search, binaries))
         if any(map(_LIBRARY.search, renewed)) or (programs_will_do and renewed):
-            return self.left_behind(written)
+            return self._left_behind(binaries, written)
         return binaries
 
     def left_behind(self, written: list[str]) -> list[str]:
         """Those that were built from a changed source which no written one holds."""
-        binaries = self._all()
+        return self._left_behind(self._all(), written)
+
+    def _left_behind(self, binaries: list[str], written: list[str]) -> list[str]:
         renewed = [path for path in binaries if path in written]
         if not renewed:
             return binaries

@@ -50,7 +50,6 @@ class IgnoredFiles:
         self._rescue = rescue
         self._tell = tell
         self._keeping: Safekeeping | None = None
-        self._read_only: list[str] = []
 
     @property
     def are_guarded(self) -> bool:
@@ -62,9 +61,9 @@ class IgnoredFiles:
         order = sorted(files, key=lambda path: (is_product(path, files[path]), files[path][0]))
         # Copied at once, as a lease makes `truncate` and other opens that will not wait fail.
         copied = sum(not is_product(path, state) for path, state in files.items())
-        self._read_only = self._keeping.begin({p: files[p] for p in order}, job_mark, stop, copied)
-        self._keeping.make_read_only(self._read_only)
-        return self._read_only
+        self._keeping.begin({path: files[path] for path in order}, job_mark, stop, copied)
+        self._keeping.make_read_only()
+        return sorted(self._keeping.read_only)
 
     def put_back(self) -> list[str]:
         """Ends the guard, also that of a job which died. Returns the files whose mode it reset."""
@@ -87,8 +86,7 @@ class IgnoredFiles:
                 f"{listed(lost, 5)} changed in the checkout, and could not be put back. "
                 "Another program may be writing there."
             )
-        read_only, self._read_only = self._read_only, []
-        return read_only
+        return sorted(keeping.read_only)
 
     def _move_away(self, path: str) -> None:
         if os.path.lexists(self._root / path):

@@ -44,21 +44,16 @@ class Safekeeping:
         self.before: Listing = read_json(store / "before.json") or {}
         self._keepers: list[subprocess.Popen[bytes]] = []
         self._stop: StopSignal | None = None
-        self._read_only: set[str] = set()
-        self._unguarded: set[str] = set()
+        self._unguarded: set[str] = set()  # open to a write in place
+        self.read_only: set[str] = set()
         self._is_own = False  # this process has watched over it from the start
 
     @property
     def has_begun(self) -> bool:
         return (self.store / "before.json").exists()
 
-    def begin(
-        self, listing: Listing, job_mark: str, stop: StopSignal, copied: int = 0
-    ) -> list[str]:
-        """Returns the files that are open to a write in place.
-
-        So many of the first are `copied` at once, as far as that is cheap.
-        """
+    def begin(self, listing: Listing, job_mark: str, stop: StopSignal, copied: int = 0) -> None:
+        """So many of the first files are `copied` at once, as far as that is cheap."""
         self.store.mkdir(parents=True, exist_ok=True)
         (self.store / HEARTBEAT).touch()
         write_json(self.store / "before.json", listing, durable=True)
@@ -76,7 +71,6 @@ class Safekeeping:
             )
         stop.watches.append(self._check_keepers)
         self._unguarded = {os.path.relpath(file, self.root) for file in unguarded}
-        return sorted(self._unguarded)
 
     def _places(self) -> dict[str, Path]:
         return {path: self.store / str(number) for number, path in enumerate(self.before)}
@@ -105,9 +99,10 @@ class Safekeeping:
             if keeper.stdout and select.select([keeper.stdout], [], [], 0)[0]:
                 self._reply_of(keeper)
 
-    def make_read_only(self, paths: Iterable[str]) -> None:
-        self._read_only = set(paths)
-        for path in self._read_only:
+    def make_read_only(self) -> None:
+        """The files that no keeper could guard."""
+        self.read_only = self._unguarded
+        for path in self.read_only:
             with contextlib.suppress(OSError):
                 (self.root / path).chmod(stat.S_IMODE(self.before[path][2]) & ~_WRITABLE)
 
@@ -126,7 +121,7 @@ class Safekeeping:
 
     def _was_made_read_only(self, path: str, old: FileState) -> bool:
         size, time, mode = old
-        if self._is_own and path not in self._read_only:
+        if self._is_own and path not in self.read_only:
             return False
         return state_at(self.root, path) == [size, time, mode & ~_WRITABLE] != old
 

@@ -95,7 +95,8 @@ def test_without_leases_a_few_files_are_copied_and_the_rest_are_read_only(tmp_pa
         lambda _, files, mark, copied: keeper.Keeper(store, mark).take(files),
     )
     keeping = Safekeeping(root, store)
-    keeping.make_read_only(keeping.begin(scan(root), "no job", StopSignal(tmp_path / "cancel")))
+    keeping.begin(scan(root), "no job", StopSignal(tmp_path / "cancel"))
+    keeping.make_read_only()
     assert [path for path in MINE if not (root / path).stat().st_mode & 0o200] == ["big.so"]
     subprocess.run(DAMAGE, shell=True, cwd=root, check=True)
     keeping.stop()
