@@ -61,6 +61,7 @@ class _Followed:
         errors: dict[str, str] = {}
         self._feeds = {job: ResultsFeed(job, errors, from_start) for job in state.jobs}
         self._phases_told = {job: len(job.evidence.phases) for job in state.jobs}
+        self._untold_items = {job: {q.key for q in job.job.questions} for job in state.jobs}
         self._phases: dict[JobState, str] = {}
         self._told = set() if from_start else set(state.notices())
 
@@ -84,6 +85,7 @@ class _Followed:
                 if phase and phase != self._phases.get(job):
                     self._phases[job] = phase
                     yield f"[{self.name_of(job)}] {phase}"
+            yield from self._decided_items(job)
         prefix = f"[{self.recipe}] " if self.recipe else ""
         for notice in state.notices() + state.halt_details():
             if notice not in self._told:
@@ -93,6 +95,17 @@ class _Followed:
             self.has_ended = True
             verdict = f"{MARKS[state.colour]} {wording.verdict(state)}"
             yield f"{prefix}{verdict}: {wording.overview(state)}"
+
+    def _decided_items(self, job: JobState) -> Iterator[str]:
+        """While other work goes on. The summary tells of the last ones."""
+        untold = self._untold_items.get(job, set())
+        decided = {key for key in untold if job.evidence.has_decided(key)}
+        untold -= decided
+        for answer in job.judgement.items if decided else ():
+            if answer.question.key in decided:
+                what = f"{answer.question.name} with {answer.patch}"
+                what = one_line(what if answer.patch else answer.question.name)
+                yield f"[{self.name_of(job)}] {MARKS[answer.colour]} {answer.headline}: {what}"
 
 
 def _activity(runs: list[_Followed]) -> str:

@@ -111,6 +111,11 @@ class JobEvidence:
     def results_seen(self) -> int:
         return len(self.results)
 
+    def has_decided(self, question: str) -> bool:
+        """Whether the worker has seen its last process end, and asks no more about it."""
+        still_open = self._work_left.open_questions
+        return still_open is not None and question not in still_open
+
     def side(self, question: str, tree: str, bucket: Bucket = Bucket.MAIN) -> SideResults:
         return self._sides_in(bucket).get(SideKey(question, tree, bucket)) or SideResults()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model.error_texts import error_kind
 from ..model.events import DeviceWedged, DiedAtExit, Result
-from ..model.vocabulary import FAILURES, PASSES, Status
+from ..model.vocabulary import FAILURES, PASSES, Ending, Status
 
 
 def is_failure(result: Result) -> bool:
@@ -122,7 +122,7 @@ def charged_with(death: DiedAtExit | None, result: Result) -> Result:
     if death is None or result.status not in PASSES:
         return result
     return result._replace(
-        status=Status.CRASHED,
+        status=Status.CRASHED if death.ending is Ending.DIED else Status.FAILED,
         message=death.message,
         trace=death.trace,
         shows_expect=death.shows_expect,

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Optional, Union
 
 from ..base.codec import stored
-from .vocabulary import Bucket, Reason, Status
+from .vocabulary import Bucket, Ending, Reason, Status
 
 
 @stored(
@@ -90,12 +90,13 @@ class Notice(NamedTuple):
     text: str
 
 
-@stored("Planned", "results", uncollected_runs="unsized")
+@stored("Planned", "results open_questions", uncollected_runs="unsized")
 class WorkLeft(NamedTuple):
     """For the progress bar: the results still to come, and runs whose size is not yet known."""
 
     results: int
     uncollected_runs: dict[str, int] = {}  # by question
+    open_questions: Optional[list[str]] = None  # the others are decided
 
 
 @stored("Built", "tree label seconds cached")
@@ -264,15 +265,16 @@ class Result(NamedTuple):
     sanitized: Optional[Sanitized] = None
 
 
-@stored("DiedAtExit", "process how message trace shows_expect")
+@stored("DiedAtExit", "process how message trace shows_expect ending")
 class DiedAtExit(NamedTuple):
-    """A process crashed or hung after its last test."""
+    """A process went wrong after its last test."""
 
     process: int
     how: str  # such as the signal. Equal for deaths of one kind
     message: str
     trace: str = ""
     shows_expect: bool = False
+    ending: Ending = Ending.DIED
 
 
 @stored("Opened", "process by_tests by_code shared")

@@ -382,7 +382,7 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "earlier experiments seed tags ticket behind",
+    "earlier experiments seed tags ticket behind starts_with_patch",
     questions="units",
     fixed_items="targets",
 )
@@ -408,6 +408,7 @@ class Job(NamedTuple):
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history
     ticket: str = ""  # in a batch: the lowest ticket gets the next turn on the host
     behind: str = ""  # the run whose job is just ahead of it there
+    starts_with_patch: bool = False  # the patched side runs first, for someone who is waiting
 
     def has_experiment(self, experiment: Experiment) -> bool:
         return experiment in self.experiments

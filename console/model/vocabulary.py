@@ -28,6 +28,14 @@ PROCESS_DEATHS = frozenset({Status.CRASHED, Status.TIMEOUT})
 FAILURES = frozenset({Status.FAILED, Status.XFAILED, Status.ERROR, *PROCESS_DEATHS})
 
 
+class Ending(StrEnum):
+    """How a process went wrong outside its tests."""
+
+    DIED = "died"  # it crashed, hung or left with a bad code
+    FAILED = "failed"  # a plugin or `conftest.py` failed the session
+    PRINTED = "printed"  # something that `fail_regex` matches
+
+
 class Side(StrEnum):
     """A version of the project on which tests run."""
 

@@ -29,9 +29,10 @@ def unbuilt_sources(evidence: TrialEvidence) -> list[str]:
         if not (unbuilt and trial.patch == patch.name and kind in _KINDS):
             continue
         other = TrialEvidence(job, trial, evidence.job_evidence)
-        if other.obstacle or not other.has_all_runs(Side.PATCHED, other.question.runs):
+        if other.obstacle:
             continue
-        affected = _affected(other, sources, _telling_tests(other))
+        has_run = other.require_all(Side.PATCHED)
+        affected = _affected(other, sources, _telling_tests(other)) if has_run else []
         if affected and len(sources) == 1:
             unbuilt = []
         elif affected:

@@ -14,7 +14,7 @@ from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
 from ..model.file_kinds import matcher_of_benchmarks, matcher_of_tests
-from ..model.vocabulary import Bucket, Reason
+from ..model.vocabulary import Bucket, Reason, Side
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
 from .devices.slots import Slot, Slots
@@ -24,6 +24,7 @@ from .job.context import JobContext
 from .job.disk_watch import DiskWatch
 from .job.quiet import QuietHost
 from .runners.file_audit import FileAudit
+from .runners.file_watch import at_python_start, sitecustomize
 from .runners.import_audit import ImportAudit
 from .runners.line_audit import LineAudit
 from .runners.partition import Partition, deal_files
@@ -56,7 +57,7 @@ class JobLoop:
     """Runs until no judge asks for more. It holds no rule about verdicts.
 
     What to run next follows from the journal alone. What the loop and the runners remember besides
-    (the trees visited, which question took a device down, which cannot be forked) is lost when a
+    (the trees visited, which question took a device down, where a process may stop) is lost when a
     worker dies, and the next worker finds it out again.
     """
 
@@ -97,18 +98,26 @@ class JobLoop:
                 self._journal.emit(ev.QuestionBlocked(question.key, Reason.SETUP_FAILED, lack))
 
     def _serve_requests(self) -> None:
-        while requests := self._judge().requests:
+        while (judgement := self._judge()).requests:
             self._context.stop.check()
-            self._journal.emit(self._work_left(requests))
-            # Measures come after all else, each to its end and one process at a time.
-            requests = [one for one in requests if not one.method.step] or requests[:1]
-            requests = [one for one in requests if not one.method.comes_last] or requests
+            self._journal.emit(self._work_left(judgement))
+            requests = self._most_urgent(judgement.requests)
             first = self._choose(requests)
             self._visited_trees.append(first.tree)
             try:
                 self._visit(first, [request for request in requests if request.tree == first.tree])
             except UnusableTree as failure:  # cleaning it between questions may build it again
                 self._journal.emit(ev.TreeFailed(first.tree, failure.reason, failure.detail))
+
+    def _most_urgent(self, requests: list[RunRequest]) -> list[RunRequest]:
+        """Items are decided first, unless that would take further builds."""
+        job = self._job
+        if not job.host.build:
+            items = [r for r in requests if kind_of(job.question(r.question)).is_about_a_bug]
+            requests = items or requests
+        # Measures come after all else, each to its end and one process at a time.
+        requests = [request for request in requests if not request.method.step] or requests[:1]
+        return [request for request in requests if not request.method.comes_last] or requests
 
     def _visit(self, first: RunRequest, requests: list[RunRequest]) -> None:
         tree = self._place(first)
@@ -151,6 +160,10 @@ class JobLoop:
     def _choose(self, requests: list[RunRequest]) -> RunRequest:
         """The request whose tree comes next."""
         current = self._visited_trees[-1] if self._visited_trees else None
+        job = self._job
+        if job.starts_with_patch and not (current and job.host.build):
+            patched = {trial.sides.get(Side.PATCHED) for trial in job.trials}
+            requests = [request for request in requests if request.tree in patched] or requests
 
         def cost(request: RunRequest) -> tuple[bool, ...]:
             needs_switch = request.tree != current
@@ -162,7 +175,8 @@ class JobLoop:
 
         return min(requests, key=cost)
 
-    def _work_left(self, requests: list[RunRequest]) -> ev.WorkLeft:
+    def _work_left(self, judgement: Judgement) -> ev.WorkLeft:
+        requests = judgement.requests
         results = 0
         uncollected_runs: dict[str, int] = {}
         # Several trials may ask for the same runs, as of a base that they share.
@@ -177,7 +191,7 @@ class JobLoop:
                 done = side.results.get(test, ())
                 if needs_run(done, request.runs):
                     results += request.runs - len(done)
-        return ev.WorkLeft(results=results, uncollected_runs=uncollected_runs)
+        return ev.WorkLeft(results, uncollected_runs, judgement.unfinished_questions)
 
     def _places(self, question_key: str) -> list[_Place]:
         """A question keeps its places, so that a test's before and after share a device."""
@@ -218,6 +232,9 @@ class JobLoop:
         commands = self._context.commands
         caches = f"cold-{number}" if request.method.cold else ""
         env = commands.environment(tree, question.env, caches)
+        if tree.overlay:
+            package = str(tree.overlay / host.overlay)
+            env |= at_python_start(env, sitecustomize.OVERLAY_VARIABLE, package)
         windows = [(start, end) for other, start, end in self._rounds if other != request.tree]
         seconds = question.timeout or host.timeout
         is_test = matcher_of_tests(host.test_files, self._job.own_tests)

@@ -16,10 +16,17 @@ _WATCHED = Method(bucket=Bucket.WATCHED)
 
 
 def require_watch(evidence: ItemEvidence, test: str) -> None:
-    """The side's own last run was watched, unless the failure was not known by then."""
+    """The side's own last run was watched, unless the failure was not known by then.
+
+    A patched side that came first always runs once more, or an outage that began after it would
+    look like the bug.
+    """
     for side, before_side in _pairs(evidence):
         before, after = evidence.tally(before_side, test), evidence.tally(side, test)
-        if not (after.passed and _watch(test, before)):
+        if not (after.passed and before.failed):
+            continue
+        came_first = after.results[-1].process < before.failing[0].process
+        if not (_watch(test, before) or (came_first and evidence.job.starts_with_patch)):
             continue
         missed = _missed_in_every_run(evidence, side, test)
         done = len(evidence.results(side, Bucket.WATCHED).results_of(test))

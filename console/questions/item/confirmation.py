@@ -15,9 +15,9 @@ _AGAIN = Method(bucket=Bucket.AGAIN, comes_last=True)
 
 
 def require_first_runs(evidence: ItemEvidence, sides: list[Side]) -> bool:
-    """A before side that shows a failure keeps one of its runs for the end."""
+    """A before side that comes first and shows a failure keeps one of its runs for the end."""
     runs = evidence.question.runs
-    if not evidence.confirms or runs == 1:
+    if not evidence.confirms or runs == 1 or evidence.job.starts_with_patch:
         return evidence.require_sides(sides)
     if evidence.obstacle:
         if evidence.obstacle.patch_at_fault:  # the patch is to blame only if the base builds

@@ -9,15 +9,16 @@ from ...judge.old_forms import OldForms
 from ...judge.tally import Tally, charged_with, is_failure, tally
 from ...judge.trial_evidence import AnySide, TrialEvidence
 from ...model.events import Result
-from ...model.vocabulary import Bucket, Experiment, Side, Status
+from ...model.vocabulary import Bucket, Ending, Experiment, Side, Status
 
 BEFORE_SIDES = (Side.BASE, Side.CONTROL)
 
 
 class ItemEvidence(TrialEvidence):
-    """Two things fail a test here although pytest does not report it as failed.
+    """Three things fail a test here although pytest does not report it as failed.
 
-    - Its process dies after the last test, and does not on the other side.
+    - Its process dies or fails after the last test, and does not on the other side.
+    - Its process prints, outside any test, what `fail_regex` matches.
     - Its file cannot be imported, through code that the patch mends.
 
     In a rerun, a tally also holds the earlier runs that still count.
@@ -82,9 +83,11 @@ class ItemEvidence(TrialEvidence):
 
     def _own_tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
         found = super().tally(side, test, bucket)
-        if side in self._sides_charged_with_deaths and found.results:
-            deaths = self.results(side, bucket).deaths
-            return tally([charged_with(deaths.get(one.process), one) for one in found.results])
+        deaths = self.results(side, bucket).deaths
+        if deaths and side not in self._sides_charged_with_deaths:
+            deaths = {n: death for n, death in deaths.items() if death.ending is Ending.PRINTED}
+        if deaths and found.results:
+            found = tally([charged_with(deaths.get(run.process), run) for run in found.results])
         if side in BEFORE_SIDES and self._is_mended_import(found, test):
             return tally([_as_the_bug(result) for result in found.results])
         return found

@@ -43,7 +43,7 @@ FLAGS = {
     Flag.CATCHES_BUG: "The new test fails at the reported revision.",
     Flag.ENABLED: "A test that was skipped, or marked as failing, counts again. That shows no fix.",
     Flag.UNEXPECTED_SUCCESS: "It passes under a strict mark, so pytest fails. Remove the mark.",
-    Flag.DIES_AT_EXIT: "With the patch, the process crashes or hangs after its last test.",
+    Flag.DIES_AT_EXIT: "With the patch, the process crashes, hangs or fails after its last test.",
     Flag.SHARED_STATE: (
         "One side read a file outside the tree that another wrote. A note names the folder."
     ),

@@ -200,7 +200,6 @@ VENDOR = Vendor(
     ],
     out_of_memory_texts=["HIP out of memory", "HIP error: out of memory"],
     kernel_log_patterns=["amdgpu"],
-    device_files=["/dev/kfd", "/dev/dri/"],
     torch_backend="cuda",
     torch_build="hip",
     compilers=["hipcc"],

@@ -156,7 +156,6 @@ VENDOR = Vendor(
         "UR_RESULT_ERROR_OUT_OF_RESOURCES",  # in some reports; in others it is a fault
     ],
     kernel_log_patterns=[r"\bi915\b", r"\bxe\b", "GPU HANG"],
-    device_files=["/dev/dri/"],
     torch_backend="xpu",
     torch_build="xpu",
     compilers=["icpx"],

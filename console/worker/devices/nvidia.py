@@ -170,7 +170,6 @@ VENDOR = Vendor(
     ],
     out_of_memory_texts=["CUDA out of memory", "CUDA error: out of memory"],
     kernel_log_patterns=["NVRM", "Xid"],
-    device_files=["/dev/nvidia", "/dev/dxg"],
     torch_backend="cuda",
     torch_build="cuda",
     compilers=["nvcc"],

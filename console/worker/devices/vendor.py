@@ -40,7 +40,6 @@ class Vendor(NamedTuple):
     gone_texts: list[str] = []  # no process can
     out_of_memory_texts: list[str] = []
     kernel_log_patterns: list[str] = []  # pick its lines from `dmesg`
-    device_files: list[str] = []  # prefixes; a process that has one open cannot be forked
     torch_backend: str = ""  # torch.NAME is probed after each test
     torch_build: str = ""  # torch.version.NAME is set in a build for these GPUs
     compilers: list[str] = []  # another one of these means a new build

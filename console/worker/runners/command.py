@@ -65,7 +65,7 @@ class CommandRunner(Runner):
             compares = bool(task.question.settings.get("same_output"))
             command = CommandRun(context, task, recorder, compares)
             recorder.record(command.run(test, env, notes_modules=compares))
-            recorder.record_reads()
+            recorder.record_reads(task.files)
             recorder.keep_artifacts()
 
 

@@ -2,24 +2,8 @@
 
 from __future__ import annotations
 
-import re
-
-from ...model.test_ids import name_in_file
 from ...model.vocabulary import FAILURES, PASSES, Status
-from ..job.output_search import OutputSearch
 from .task import RawResult
-
-_PYTESTS_VERDICT = re.compile(
-    r"(SUB)?(PASSED|XPASS|SKIPPED)\b.*\[ *(\d+%|\d+/\d+)\]$", re.MULTILINE
-)
-
-
-def search_in_test(fail_regex: str, test: str) -> OutputSearch:
-    """pytest prints the test's id and its verdict amid the test's own words."""
-    own_id = re.compile(rf"^\S*{re.escape(name_in_file(test) or test)} ?", re.MULTILINE)
-    return OutputSearch(
-        fail_regex, lambda text: _PYTESTS_VERDICT.sub("", own_id.sub("", text)), key="fail_regex"
-    )
 
 
 def failed_by_output(result: RawResult, found: str) -> RawResult:

@@ -13,7 +13,7 @@ from ...model.file_kinds import PathTest
 from ...model.job import Job
 from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
-from .file_watch import sitecustomize
+from .file_watch import at_python_start, sitecustomize
 
 _NEVER_SHARED = ["/proc/", "/sys/"]
 
@@ -54,6 +54,15 @@ class FileAudit:
         other = copy.copy(self)
         other._notes = None
         return other
+
+    @property
+    def size(self) -> int:
+        return self._notes.size if self._notes else 0
+
+    def rewind(self, size: int) -> None:
+        """Forgets what was noted since it had that size."""
+        if self._notes:
+            os.ftruncate(self._notes.fd, size)
 
     def orders(self) -> dict[str, Any] | None:
         """For `file_watch`. None if there is nothing to look for."""
@@ -104,8 +113,4 @@ class FileAudit:
 
 
 def _variables(orders: dict[str, Any], env: dict[str, str]) -> dict[str, str]:
-    paths = [os.path.dirname(sitecustomize.__file__), env.get("PYTHONPATH")]
-    return {
-        sitecustomize.VARIABLE: json.dumps(orders),
-        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-    }
+    return at_python_start(env, sitecustomize.VARIABLE, json.dumps(orders))

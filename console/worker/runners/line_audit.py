@@ -11,7 +11,7 @@ from ...base.files import file_sha256, write_json
 from ...model.job import Patch
 from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
-from .file_watch import console_line_watch
+from .file_watch import at_python_start, console_line_watch
 
 
 class LineAudit:
@@ -34,11 +34,7 @@ class LineAudit:
             moved = [there for there, here in self._in_overlay[code.path].items() if here in own]
             lines.setdefault(self._endings[code.path], []).extend(sorted(own.union(moved)))
         write_json(self._orders, {"notes": self._notes.path, "lines": lines})
-        paths = [os.path.dirname(console_line_watch.__file__), env.get("PYTHONPATH")]
-        return env | {
-            console_line_watch.VARIABLE: str(self._orders),
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-        }
+        return env | at_python_start(env, console_line_watch.VARIABLE, str(self._orders))
 
     @property
     def has_news(self) -> bool:

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 
 from ...base.files import file_sha256
 from ..job.memory_file import MemoryFile
-from .file_watch import sitecustomize
+from .file_watch import at_python_start, sitecustomize
 from .loaded_file import LoadedFile
 
 
 def noting_modules(env: dict[str, str], names: list[str], notes: MemoryFile) -> dict[str, str]:
-    paths = [os.path.dirname(sitecustomize.__file__), *env.get("PYTHONPATH", "").split(os.pathsep)]
-    return env | {
-        "PYTHONPATH": os.pathsep.join(filter(None, dict.fromkeys(paths))),
-        sitecustomize.MODULES_VARIABLE: json.dumps({"notes": notes.path, "names": names}),
-    }
+    orders = json.dumps({"notes": notes.path, "names": names})
+    return env | at_python_start(env, sitecustomize.MODULES_VARIABLE, orders)
 
 
 def noted_modules(notes: MemoryFile) -> list[LoadedFile]:

@@ -13,13 +13,14 @@ from ...model import error_texts
 from ...model import events as ev
 from ...model.file_kinds import glob_matcher
 from ...model.job import Host
-from ...model.masking import masked, masked_test
-from ...model.vocabulary import FAILURES, PASSES, Status
+from ...model.masking import masked_test
+from ...model.vocabulary import FAILURES, PASSES, Ending, Status
 from ...protocol.layout import JobFolder
 from ..devices.signs import is_out_of_memory
 from ..job.journal import Journal
 from ..job.patterns import require_quick
 from ..workspace.listing import scan
+from .file_audit import FileAudit
 from .loaded_file import LoadedFile
 from .task import RawResult, Task
 
@@ -79,10 +80,6 @@ class Recorder:
         return test in self._task.hung
 
     def record(self, raw: RawResult) -> None:
-        self.emit(self.result_of(raw))
-
-    def result_of(self, raw: RawResult) -> ev.Result:
-        """Masked, as the journal will hold it."""
         result = ev.Result(
             process=self.process,
             test=raw.test,
@@ -105,13 +102,10 @@ class Recorder:
         )
         if raw.status not in PASSES:
             result = self._with_error(result, raw)
-        return masked(result, self._journal.secrets)
-
-    def emit(self, result: ev.Result) -> None:
         if result.status is Status.SKIPPED or result.skipped_subtests:
             self.note_skip()
         elif result.status is Status.TIMEOUT:
-            self._note_hang(result.test)
+            self._note_hang(masked_test(raw.test, self._journal.secrets))
         self._record_lines()  # first, since a test with a result does not run again after a kill
         self._has_new_failure |= result.status in _WITH_TRACE
         self._journal.emit(result, flush=False)
@@ -209,7 +203,8 @@ class Recorder:
         if self.process and any(label not in known.get(one, ()) for one in versions.items()):
             self._journal.emit(ev.FrameworksLoaded(self.process, versions))
 
-    def record_death_at_exit(self, how: str, output: str) -> None:
+    def record_bad_end(self, end: RawResult) -> None:
+        how, output = self._journal.secrets.mask(end.error), end.trace
         self.require_space_left()
         error = _bare(output)
         self._require_quick_patterns(error)
@@ -222,6 +217,7 @@ class Recorder:
             message=message,
             trace=cut_middle(self._journal.secrets.mask(plain(output)), MAX_TRACE_LENGTH),
             shows_expect=error_texts.shows_expect(self._task.question, f"{how}\n{error}"),
+            ending=end.ending or Ending.DIED,
         )
         self._journal.emit(death)
         task = self._task
@@ -234,9 +230,9 @@ class Recorder:
         if lines and self.process and lines.has_news:
             self._journal.emit(ev.LinesRan(self.process, lines.lines_that_ran()))
 
-    def record_reads(self) -> None:
+    def record_reads(self, files: FileAudit) -> None:
         self._record_lines()
-        reads = self._task.files.reads()
+        reads = files.reads()
         opened = ev.FilesOpened(self.process, *reads)
         if not (self.process and any(reads)) or any(o[1:] == opened[1:] for o in self.side.opened):
             return
@@ -247,11 +243,9 @@ class Recorder:
                 "while another ran. If it is a cache, point it into the tree with `env`."
             )
 
-    def record_wedge(self, culprit: str, error: str, victim: str = "", process: int = 0) -> None:
+    def record_wedge(self, culprit: str, error: str, victim: str = "") -> None:
         message = self._headline(plain(error))
-        wedge = ev.DeviceWedged(
-            process or self.process, culprit=culprit, message=message, victim=victim
-        )
+        wedge = ev.DeviceWedged(self.process, culprit=culprit, message=message, victim=victim)
         self._journal.emit(wedge)
 
     def keep_artifacts(self) -> None:

@@ -11,7 +11,7 @@ from ...base.git import Git
 from ...judge.run_request import RunRequest
 from ...model.events import Printed, Sample, Sanitized
 from ...model.job import Host, Question
-from ...model.vocabulary import Status
+from ...model.vocabulary import Ending, Status
 from ..devices.slots import Slot
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
@@ -67,6 +67,8 @@ class RawResult(NamedTuple):
     failed_subtests: list[str] = []
     skipped_subtests: list[str] = []
     was_retried: bool = False  # it failed, and passed when it was tried again
+    watch_problem: str = ""  # why its checks could not be watched
+    ending: Ending | None = None  # only of a whole process, whose `error` then says how it ended
     # The event `Result` explains the rest.
     failed_at: list[list[str]] = []
     raised_by_test: bool = False

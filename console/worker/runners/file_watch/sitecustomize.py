@@ -1,4 +1,4 @@
-"""Notes which files a Python process reads. `../file_audit.py` gives orders and reads the notes.
+"""Sets a Python process up as the variables say: its overlay, and notes on the files that it reads.
 
 pytest's process imports it. Each Python process of a `command` or a test runs it as it starts, so
 it stands alone, and imports only the standard library.
@@ -12,10 +12,22 @@ import json
 import os
 import stat
 import sys
+from importlib.machinery import PathFinder
 from typing import Any
 
 VARIABLE = "CONSOLE_FILE_WATCH"
 MODULES_VARIABLE = "CONSOLE_MODULE_WATCH"
+OVERLAY_VARIABLE = "CONSOLE_OVERLAY"  # the package's folder
+
+
+class _OverlayFinder:
+    """pytest and `python` put the tree first on sys.path, where the unbuilt package would win."""
+
+    def __init__(self, package: str) -> None:
+        self._folder, self._name = os.path.split(package)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        return PathFinder.find_spec(name, [self._folder]) if name == self._name else None
 
 
 def watch(orders: dict[str, Any]) -> None:
@@ -93,6 +105,8 @@ def _start_with_python() -> None:
         __import__("console_line_watch").watch(orders)
     if orders := os.environ.get(MODULES_VARIABLE):
         atexit.register(_note_modules, json.loads(orders), __import__("console_frameworks"))
+    if package := os.environ.get(OVERLAY_VARIABLE):
+        sys.meta_path.insert(0, _OverlayFinder(package))
     sys.path[:] = [path for path in sys.path if path != here]
     if VARIABLE in os.environ:
         watch(json.loads(os.environ[VARIABLE]))

@@ -40,7 +40,7 @@ class MeasureRunner(Runner):
             return
         recorder.began(test, context.journal.log_size)
         result, sample = self._measure(task, recorder, sample, is_watched=step.is_warm_up)
-        recorder.record_reads()
+        recorder.record_reads(task.files)
         devices = task.slot.observe(task.question)
         recorder.record(result._replace(sample=sample._replace(devices=devices)))
         recorder.keep_artifacts()

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ....judge.run_request import Watch
 from ....judge.tally import needs_run
 from ....model.error_texts import error_kind
-from ....model.events import Collected, Result
+from ....model.events import Collected
 from ....model.masking import masked_test
 from ....model.test_ids import covers
 from ....model.vocabulary import FAILURES, PASSES, Status
 from ...job.journal import Journal
 from ..recorder import Recorder
 from ..task import RawResult, Task
-from .process import Collection
 from .selection import Selection
+from .session import Collection
 from .skip_list import SkipList
 
 
@@ -34,13 +33,15 @@ class Due(NamedTuple):
 
 
 class Agenda:
+    """It holds no state of its own, and works all out from the request and the journal."""
+
     def __init__(
         self,
         task: Task,
         journal: Journal,
         recorder: Recorder,
         selection: Selection,
-        skip_list: SkipList | None = None,
+        skip_list: SkipList,
     ) -> None:
         self.limits = {journal.secrets.unmask(t): limit for t, limit in task.request.method.limits}
         self._task = task
@@ -49,7 +50,7 @@ class Agenda:
         self._journal = journal
         self._recorder = recorder
         self._selection = selection
-        self._skip_list = skip_list or SkipList()
+        self._skip_list = skip_list
 
     @property
     def must_select(self) -> bool:
@@ -78,11 +79,9 @@ class Agenda:
         )
         self._journal.emit(collected)
 
-    def due(self, runs: int, watched: bool, held: Mapping[str, Sequence[Result]] = {}) -> Due:
-        """What brings each test to `runs` results. `held` are results that are not yet recorded."""
+    def due(self, runs: int, watched: bool) -> Due:
+        """What brings each test to `runs` results."""
         results, unmask = self._recorder.side.results, self._journal.secrets.unmask
-        if held:
-            results = results | {t: [*results.get(t, ()), *more] for t, more in held.items()}
         lacking = [test for test in self._own_tests() if needs_run(results.get(test, ()), runs)]
         tests = unmask([test for test in lacking if not self._recorder.waits_for_limit(test)])
         watches = {}
@@ -110,25 +109,22 @@ class Agenda:
             return list(tests)
         return []
 
-    def settle_unrunnable(self, tests: Iterable[str], due: set[str], found: Collection) -> set[str]:
-        """Records a result for each that is due and cannot run. Returns all that cannot."""
-        collected = set(found.tests)
-        settled = set()
-        for test in tests:
-            result: RawResult | None
-            is_there = test in collected or test in found.broken
-            is_lifted = self._method.unskip and test in due
-            if is_there and not is_lifted and self._is_listed(test, found):
-                result = RawResult(test, Status.SKIPPED, "it is in the project's `skip_list`")
-            elif test in collected:
-                result = self._recorder.result_of_killer(test)
-            else:
-                result = self._result_of_uncollected(test, found)
-            if result:
-                settled.add(test)
-                if test in due:
-                    self._recorder.record(result)
-        return settled
+    def settle_if_unrunnable(
+        self, test: str, is_due: bool, found: Collection, collected: set[str]
+    ) -> bool:
+        """Whether it cannot run. If it is due, the reason is then recorded as its result."""
+        result: RawResult | None
+        is_there = test in collected or test in found.broken
+        is_lifted = self._method.unskip and is_due
+        if is_there and not is_lifted and self._is_listed(test, found):
+            result = RawResult(test, Status.SKIPPED, "it is in the project's `skip_list`")
+        elif test in collected:
+            result = self._recorder.result_of_killer(test)
+        else:
+            result = self._result_of_uncollected(test, found)
+        if result and is_due:
+            self._recorder.record(result)
+        return result is not None
 
     def _is_listed(self, test: str, found: Collection) -> bool:
         return self._skip_list.holds(test, found.generated_from, self._selection.names_defined_in)

@@ -8,11 +8,14 @@ from typing import NamedTuple
 from ..device_watch import DeviceWatch
 from ..recorder import Recorder
 from ..task import RawResult
+from .referee import Outcome, tests_of
 
 REPLAYS = 2
 
 
 class _Fault(NamedTuple):
+    """A result that shows a fault, and the tests before it in its session."""
+
     result: RawResult
     earlier_tests: list[str]
 
@@ -20,18 +23,20 @@ class _Fault(NamedTuple):
 class FaultTriage:
     """Charges a fault to an earlier test that brings it about again, or else to its own test.
 
-    `try_tests` runs tests in a new process, unrecorded, and returns the last result.
+    A test that shows a fault after others runs again, first in a new session. If the fault is then
+    gone, `attempt` replays the earlier tests, and a bisection finds the one that brings it back.
+    The state is the faults whose test has yet to run again, and those that then went away.
     """
 
     def __init__(
         self,
         recorder: Recorder,
         watch: DeviceWatch,
-        try_tests: Callable[[list[str]], RawResult | None],
+        attempt: Callable[[list[str]], Outcome],
     ) -> None:
         self._recorder = recorder
         self._watch = watch
-        self._try_tests = try_tests
+        self._attempt = attempt
         self._doubted: dict[str, _Fault] = {}  # by test; it is about to run again, first
         self._unexplained: list[_Fault] = []  # they went away in a new process
 
@@ -61,8 +66,8 @@ class FaultTriage:
 
     def _culprit_of(self, fault: _Fault) -> str | None:
         def comes_back_after(tests: list[str]) -> bool:
-            last = self._try_tests([*tests, fault.result.test])
-            return last is not None and self._watch.is_fault(last)
+            outcome = self._attempt([*tests, fault.result.test])
+            return any(self._watch.is_fault(outcome[test]) for test in tests_of(outcome))
 
         earlier = fault.earlier_tests
         if comes_back_after(earlier[-1:]):

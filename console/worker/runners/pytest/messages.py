@@ -1,7 +1,10 @@
 """What the worker and a process of pytest say to each other, as lines of JSON.
 
-The worker sends a Spec, and after Collected an Order. A process that several items share takes
-another after each TurnOver, until one has no tests. The process sends the Messages.
+    worker    Spec                            Go             Order
+    process        Importing… Collected Stopped  [Forked]          Began Ended… [ForkEnded]
+
+A process that stops after an import sends Collected only after Go. A fork uses the same channel
+while its parent waits, and after ForkEnded the parent takes another Go.
 They are dicts, since a sweep sends two for every test.
 """
 
@@ -9,12 +12,24 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict, Union
 
+from ....base.enums import StrEnum
 from ....model.vocabulary import Status
 from ..loaded_file import LoadedFile
 
 # Follows each message on standard output. It shows where in the output the message belongs.
 MARK = b"\x00\x1fconsole\x1f\x00"
 Frame = tuple[str, int, str]  # a file, a line and a function
+# Where a process stops: just after the import of the module so named, or at one of these two.
+AFTER_PYTEST = "pytest"
+AFTER_COLLECTION = ""
+
+
+class Exit(StrEnum):
+    """How a fork ends. Each way finishes the session, joins threads and runs exit handlers."""
+
+    FULL = "full"  # it also tears the interpreter down, which takes longer than most tests
+    FULL_IF_PASSED = "full_if_passed"
+    QUICK = "quick"
 
 
 class CaptureFile(TypedDict):
@@ -24,23 +39,17 @@ class CaptureFile(TypedDict):
     reader: int
 
 
-class Overlay(TypedDict):
-    package: str
-    folder: str
-
-
 class Spec(TypedDict):
+    kind: Literal["spec"]
     args: list[str]
     root: str  # of the tree; ids start here
-    overlay: Overlay | None
     left_out: list[str]  # files that other slots run
     watched_modules: list[str]
     report_binaries: bool
-    watch_side_effects: bool
-    is_shared: bool  # by several items, which take turns
-    patched_modules: list[str]
+    stop_point: str
+    inspects: bool  # whether to find out what it holds and has written by then
+    may_fork: bool
     alarming_texts: list[str]  # a failure with one of these is the process's last test
-    device_files: list[str]
     torch_backends: list[str]
     seed: int
     fail_regex: str
@@ -50,7 +59,13 @@ class Spec(TypedDict):
     file_watch: dict[str, Any] | None  # its orders
     env_of_children: dict[str, str]
     capture_files: list[CaptureFile]
-    stacks_file: int  # where SIGURG makes it write where its threads stand
+    stacks_file: int  # where it writes where its threads stand
+    stacks_after: float  # seconds in one test
+
+
+class Go(TypedDict):
+    kind: Literal["go"]
+    fork: bool
 
 
 class Watch(TypedDict):
@@ -60,9 +75,10 @@ class Watch(TypedDict):
 
 
 class Order(TypedDict):
+    kind: Literal["order"]
     tests: list[str]
-    fork: bool  # for each test; in a shared process, for the whole turn
-    watches: list[Watch]  # only a process's first order has any
+    watches: list[Watch]
+    exit: Exit
 
 
 class NoPytest(TypedDict):
@@ -101,9 +117,21 @@ class Collected(TypedDict):
     unshuffled: list[str]  # the same in the order of their definition, if that is another
     generated_from: dict[str, str]  # a test's function, where its name differs from the id
     modules: list[LoadedFile]
-    holds_gpu: bool
-    side_effect: str  # the first file or port that an import changed
-    fork_obstacle: str  # of a shared process: why forks of it would not be sound
+
+
+class Stopped(TypedDict):
+    """A stop point of None means that there is none."""
+
+    kind: Literal["stopped"]
+    obstacle: str  # what it holds that a fork would lack or share, after the words "its import"
+    earlier_point: str | None  # the last at which there was no obstacle
+    written: dict[str, str | None]  # the files that it has changed, each with the point before
+    affects_others: bool  # it has changed a file or bound a port that another process could use
+
+
+class Forked(TypedDict):
+    kind: Literal["forked"]
+    pid: int
 
 
 class Began(TypedDict):
@@ -125,8 +153,6 @@ class Details(TypedDict, total=False):
     device_error: str
     logged: str  # a line that `fail_regex` matches, which pytest has kept from the output
     modules: list[LoadedFile]
-    # Of a turn's last test:
-    changed_globals: bool  # since collection, those of the patched modules or of the tests
 
 
 class Ended(TypedDict):
@@ -137,21 +163,36 @@ class Ended(TypedDict):
     is_last: bool  # the device is in doubt, so the process ends here
 
 
-class ForkDied(TypedDict):
-    kind: Literal["fork_died"]
+class Said(TypedDict):
+    """pytest's own words. With `fail_regex` they come apart from the output, which is searched."""
+
+    kind: Literal["said"]
+    text: str
+
+
+class SessionFailed(TypedDict):
+    """Something other than a test has given pytest a bad exit code."""
+
+    kind: Literal["session_failed"]
+    by: str  # the function that did; empty if it was pytest itself
+
+
+class ForkEnded(TypedDict):
+    kind: Literal["fork_ended"]
     code: int
 
 
-class TurnOver(TypedDict):
-    kind: Literal["turn_over"]
-    code: int  # of its fork
-
-
-class Finished(TypedDict):
-    kind: Literal["finished"]
-    code: int  # that the process should now exit with
-
-
 Message = Union[
-    NoPytest, Importing, Broken, Aborted, Collected, Began, Ended, ForkDied, TurnOver, Finished
+    NoPytest,
+    Importing,
+    Broken,
+    Aborted,
+    Collected,
+    Stopped,
+    Forked,
+    Began,
+    Ended,
+    Said,
+    SessionFailed,
+    ForkEnded,
 ]

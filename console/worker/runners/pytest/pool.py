@@ -1,4 +1,4 @@
-"""Hands out processes of pytest that have collected, and starts the next ones on spare cores."""
+"""Hands out sessions of pytest that have collected, and makes that cheap."""
 
 from __future__ import annotations
 
@@ -6,39 +6,44 @@ import contextlib
 import os
 from collections import deque
 from collections.abc import Iterator
+from pathlib import Path
 
 from ....model.vocabulary import Status
+from ...job.context import JobContext
+from ...workspace.listing import scan, state_at
 from ..task import RawResult, Task
-from .launcher import Launcher
-from .process import Collection, PytestProcess
+from .lessons import Lessons
+from .messages import AFTER_COLLECTION, Stopped
+from .process import PytestProcess
+from .session import EXIT_SECONDS, Collection, Session
+from .spec import spec_for
 from .stable_ids import Naming
 
 MAX_WAITING = 3
 
 
-class PytestPool:
-    """Each process is handed out once. A file whose import ends pytest costs no other its tests.
+class Pool:
+    """For one pytest command on one tree. Every process runs up to its stop point, and waits there.
 
-    Processes start early only if the question's first one wrote no file, bound no port and opened
-    no GPU while importing. `may_start_early` remembers that for each question.
+    - A plain session is a process that goes on by itself. The next ones start early, on spare
+      cores, once the first has shown that its import changes nothing which another could use.
+    - A forked session comes from the parent, a process that stays at its stop point. A parent
+      serves one run, so two runs of a test share no hash seed or random state.
+
+    A process that holds something at its stop point goes on plainly, and later ones stop earlier.
+    The state is the waiting processes, the parent, and the files whose import ends a process.
     """
 
-    def __init__(
-        self,
-        task: Task,
-        launcher: Launcher,
-        may_start_early: dict[str, bool],
-        naming: Naming | None,
-    ) -> None:
-        """With no `naming`, tests go by their ids."""
-        self._naming = naming
+    def __init__(self, context: JobContext, task: Task, lessons: Lessons, forks: bool) -> None:
+        self._context = context
         self._task = task
-        self._question = task.question.key
-        self._launcher = launcher
-        self._may_start_early = may_start_early
+        self._lessons = lessons
+        self._forks = forks
         self._paths: list[str] | None = None  # None leaves the choice to pytest
-        self._fatal_files: dict[str, RawResult] = {}  # importing one ends the process
-        self._waiting: deque[PytestProcess] = deque()
+        self._fatal_files: dict[str, RawResult] = {}
+        self._waiting: deque[Session] = deque()
+        self._has_inspected = False
+        self._parent: Parent | None = None
 
     def begin_run(self, paths: list[str] | None) -> None:
         """Says what to collect. Every file gets a new chance."""
@@ -47,74 +52,153 @@ class PytestPool:
             paths = [path for path in paths if path not in of_others]
         if paths != self._paths or self._fatal_files:
             self.discard()
+        self.end_parent()
         self._paths = paths
         self._fatal_files = {}
 
+    def admits(self, session: Session, tests: list[str]) -> bool:
+        """False if the fork's parent has served one of these tests. It then serves no more."""
+        if not (session.is_fork and self._parent):
+            return True
+        is_new = self._parent.tests.isdisjoint(tests)
+        self._parent.tests.update(tests)
+        if not is_new:
+            self.end_parent()
+        return is_new
+
+    def end_parent(self) -> None:
+        if self._parent:
+            self._parent.session.process.end(gently=False)
+        self._parent = None
+
+    def stop_starting_early(self) -> None:
+        self._lessons.may_start_early = False
+        self._end_waiting()
+
     def discard(self) -> None:
-        """Ends the processes that were started early."""
+        self._end_waiting()
+        self.end_parent()
+
+    def close(self) -> None:
+        self.discard()
+        self._context.journal.flush()
+
+    def _end_waiting(self) -> None:
         while self._waiting:
-            self._waiting.pop().end(gently=False)
+            self._waiting.pop().process.end(gently=False)
 
     @contextlib.contextmanager
     def take(
-        self, to_follow: int = 0, runs_long: bool = False
-    ) -> Iterator[tuple[PytestProcess | None, Collection]]:
-        """`to_follow` more are expected after it. The process is None if none could collect.
-
-        If its tests run long, it keeps a core while it imports, and the rest import beside them.
-        """
+        self, naming: Naming | None, fork: bool = False, to_follow: int = 0
+    ) -> Iterator[tuple[Session | None, Collection]]:
+        """`to_follow` more processes are expected. The session is None if none could collect."""
         while self._paths is None or self._collectable_paths():
-            is_first = bool(to_follow) and self._question not in self._may_start_early
-            process = self._waiting.popleft() if self._waiting else self._start(is_first)
-            try:
-                self._start_early(min(to_follow, _cores() - 1) if runs_long else to_follow)
-                had_company = self._may_start_early.get(self._question, False)
-                found = process.collect()
-                if had_company and _went_wrong(found):  # the others may be why, so try alone
-                    self._may_start_early[self._question] = False
+            had_company = bool(self._lessons.may_start_early)
+            with self._session(fork, to_follow) as session:
+                found = session.collection
+                assert found
+                if _went_wrong(found) and self._lessons.may_start_early:
+                    self.stop_starting_early()
+                    if had_company:  # the others may be why, so try alone
+                        self.end_parent()
+                        continue
+                if death := found.death:
                     self.discard()
-                    continue
-                if found.holds_gpu:  # each that waited would take memory from the tests
-                    self._may_start_early[self._question] = False
-                    self.discard()
-                death = found.death
-                if death and death.test and death.test not in self._fatal_files:
-                    self._fatal_files[death.test] = death  # try again without that file
-                    continue
-                if is_first:
-                    is_safe = not (_went_wrong(found) or found.side_effect or found.holds_gpu)
-                    self._may_start_early[self._question] = is_safe
-                if not death:
-                    self._start_early(to_follow)
-                if death:  # no one file is to blame
-                    for path in self._paths or ["."]:
+                    if death.test and death.test not in self._fatal_files:
+                        self._fatal_files[death.test] = death  # try again without that file
+                        continue
+                    for path in self._paths or ["."]:  # no one file is to blame
                         self._fatal_files[path] = death._replace(test=path)
                     break
-                if self._naming:
-                    names = self._naming.learn(found)
-                    if names is None:
-                        continue
-                    process.names = names
-                    found = self._naming.applied(found, names)
-                found = found._replace(broken=found.broken | self._fatal_files)
-                yield process, found
+                names = naming.learn(found) if naming else {}
+                if names is None:  # another interpreter must show which ids vary
+                    self.end_parent()
+                    continue
+                session.names = names
+                found = naming.applied(found, names) if naming else found
+                yield session, found._replace(broken=found.broken | self._fatal_files)
                 return
-            finally:
-                process.end()
         yield None, Collection(tests=[], broken=dict(self._fatal_files))
+
+    @contextlib.contextmanager
+    def _session(self, fork: bool, to_follow: int) -> Iterator[Session]:
+        if fork and self._parent and not self._parent.is_sound(self._lessons):
+            self.discard()
+        fork = fork and self._lessons.stop_point is not None
+        if not (fork and self._parent):
+            session = self._waiting.popleft() if self._waiting else self._start(to_follow)
+            try:
+                self._start_early(min(to_follow, _cores() - 1) if fork else to_follow)
+                session.reach_stop()
+                if session.stop:
+                    self._learn(session.stop, to_follow)
+                if not (fork and session.stop and not session.stop["obstacle"]):
+                    yield session.go_on(fork=False)
+                    return
+                self._parent = Parent(session, session.stop)
+            finally:
+                if not (self._parent and self._parent.session is session):
+                    session.process.end()
+        parent = self._parent.session
+        parent.files.rewind(self._parent.notes_size)
+        yield parent.go_on(fork=True)
+        parent.process.end_fork(EXIT_SECONDS)
+
+    def _learn(self, stop: Stopped, to_follow: int) -> None:
+        lessons = self._lessons
+        if stop["obstacle"]:
+            lessons.stop_point = stop["earlier_point"]
+            self._end_waiting()  # they have gone too far as well
+        if stop["affects_others"] or lessons.stop_point is None:
+            self.stop_starting_early()
+        elif lessons.may_start_early is None and self._has_inspected:
+            lessons.may_start_early = True
+        self._start_early(to_follow)
 
     def _collectable_paths(self) -> list[str]:
         return [path for path in self._paths or [] if path not in self._fatal_files]
 
-    def _start(self, watch_side_effects: bool = False) -> PytestProcess:
-        ignored = list(self._fatal_files)
-        return self._launcher.start(self._collectable_paths(), ignored, watch_side_effects)
+    def _start(self, to_follow: int) -> Session:
+        task = self._task._replace(files=self._task.files.anew())
+        spec = spec_for(self._context, task, self._collectable_paths(), list(self._fatal_files))
+        spec["stop_point"] = self._lessons.stop_point or AFTER_COLLECTION
+        spec["may_fork"] = self._forks and self._lessons.stop_point is not None
+        spec["inspects"] = spec["may_fork"] or bool(to_follow and not self._has_inspected)
+        self._has_inspected |= spec["inspects"]
+        return Session(PytestProcess(self._context, task, spec), task, self._context.journal)
 
     def _start_early(self, to_follow: int) -> None:
         cores = _cores()
-        if self._may_start_early.get(self._question) and cores > 1:
+        if self._lessons.may_start_early and cores > 1:
             while len(self._waiting) < min(to_follow, MAX_WAITING, cores):
-                self._waiting.append(self._start())
+                self._waiting.append(self._start(to_follow))
+
+
+class Parent:
+    """A session at its stop point, with the tests that its forks have run.
+
+    A plain process would write its import's files anew. So a fork stands for one only while those
+    are as the import left them, and their state at the stop is kept to compare with.
+    """
+
+    def __init__(self, session: Session, stop: Stopped) -> None:
+        self.session = session
+        self.tests: set[str] = set()
+        self.notes_size = session.files.size
+        self._point_before = stop["written"]
+        self._written = {path: _state_of(path) for path in stop["written"]}
+
+    def is_sound(self, lessons: Lessons) -> bool:
+        """If a test has changed such a file, later processes stop before they write it."""
+        for path, state in self._written.items():
+            if _state_of(path) != state:
+                lessons.stop_point = self._point_before[path]
+                return False
+        return self.session.process.is_alive
+
+
+def _state_of(path: str) -> object:
+    return state_at(Path("/"), path), scan(Path(path))
 
 
 def _went_wrong(found: Collection) -> bool:

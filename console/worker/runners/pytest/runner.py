@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections import defaultdict
 
@@ -12,18 +13,13 @@ from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
 from ...workspace.installed import pytest_version
-from ..device_watch import DeviceWatch
-from ..recorder import Recorder
 from ..task import Runner, Task
-from .batch import Batch
-from .disturbances import Disturbances
-from .forks import ForkCheck
-from .launcher import Launcher
-from .pool import PytestPool
+from .execution import Execution
+from .lessons import Lessons
+from .pool import Pool
 from .selection import Selection, TreeFiles
-from .sharing.group import Group
-from .sharing.lessons import Lessons
-from .sharing.member import Member
+from .shared_import import SharedImport
+from .shared_tree import SharedTree
 from .skip_list import SkipList, SkipLists
 from .stable_ids import Naming, StableIds
 
@@ -31,18 +27,19 @@ MIN_PYTEST = 7
 
 
 class PytestRunner(Runner):
+    """Gives each task an `Execution` and a `Pool`. Items with the same command share their pool.
+
+    The state is what one task learns for later ones: about each command, each question's ids, and
+    the files of the tree in place.
+    """
+
     def __init__(self, context: JobContext) -> None:
         super().__init__(context)
-        # What one task learns about a question serves its later ones.
-        self._may_start_early: dict[str, bool] = {}
-        self._unforkable: set[str] = set()
+        may_start_early = None if context.job.host.start_early else False
+        self._lessons = defaultdict[str, Lessons](lambda: Lessons(may_start_early=may_start_early))
         self._ids: dict[str, StableIds] = {}
-        self._lessons: dict[str, Lessons] = defaultdict(Lessons)  # by a group's settings
-        self._disturbances: dict[str, Disturbances] = defaultdict(Disturbances)  # by tree
-        self._files: dict[str, TreeFiles] = {}  # of the tree in place, by its commit
+        self._files: dict[str, TreeFiles] = {}  # by the tree's commit
         self._skip_lists = SkipLists(context)
-        if not context.job.host.start_early:
-            self._may_start_early = {question.key: False for question in context.job.questions}
 
     @staticmethod
     def accepts(question: Question) -> bool:
@@ -65,80 +62,57 @@ class PytestRunner(Runner):
             )
 
     def run(self, task: Task) -> None:
-        context = self.context
-        host, journal = context.job.host, context.journal
+        host = self.context.job.host
         skip_list: SkipList | None = SkipList()
         if host.skip_list and not kind_of(task.question).is_about_a_bug:
             skip_list = self._skip_lists.of(task)
         if skip_list is None:
             return
-        watch = DeviceWatch(task, host, context.commands)
-        launcher = self._launcher(task, watch)
-        selection = self._selection(task)
-        naming = Naming(self._ids_of(task.question), selection, task.request.tree)
-        batch = Batch(
-            task=task,
-            isolation=task.question.isolation or host.isolation,
-            journal=journal,
-            recorder=Recorder(task, host, journal, context.folder),
-            watch=watch,
-            pool=PytestPool(task, launcher, self._may_start_early, naming),
-            selection=selection,
-            skip_list=skip_list,
-            forks=ForkCheck(task.question, journal, self._unforkable),
-        )
-        batch.run()
+        forks = (task.question.isolation or host.isolation) is Isolation.FORK
+        lessons = self._lessons[self._command_of(task)]
+        with contextlib.closing(Pool(self.context, task, lessons, forks)) as pool:
+            self._execution(task, pool, lessons, skip_list).run()
 
     def run_together(self, tasks: list[Task]) -> None:
-        alike: dict[str, dict[str, Task]] = {}  # by settings and question
+        alike: dict[tuple[str, str], dict[str, Task]] = {}  # by command and base, then by question
         for task in filter(self._may_share, tasks):
-            paths = self._selection(task).paths  # their order is that of the imports
-            own_env = task.question.env, task.question.gpus
-            settings = digest(paths, task.question.args, own_env, task.seconds, task.tree.base)
-            alike.setdefault(settings, {}).setdefault(task.question.key, task)
-        for settings, by_question in alike.items():
-            self._run_group(list(by_question.values()), self._lessons[settings])
+            by_question = alike.setdefault((self._command_of(task), task.tree.base), {})
+            by_question.setdefault(task.question.key, task)
+        for (command, _), by_question in alike.items():
+            if len(by_question) > 1:
+                self._share_import(list(by_question.values()), self._lessons[command])
+
+    def _share_import(self, tasks: list[Task], lessons: Lessons) -> None:
+        first = tasks[0]
+        with contextlib.closing(Pool(self.context, first, lessons, forks=True)) as pool:
+            tree = SharedTree(first, when_written=pool.stop_starting_early)
+            tasks = [task._replace(claim_tree=tree.claim) for task in tasks]
+            items = [self._execution(task, pool, lessons, SkipList()) for task in tasks]
+            paths = self._selection(first).paths
+            SharedImport(items, pool, lessons, paths, self.context.journal).run()
 
     def _may_share(self, task: Task) -> bool:
-        host, method = self.context.job.host, task.request.method
-        is_usual = not (method.alone or method.clean_tree or method.cold or method.unskip)
+        host, method, question = self.context.job.host, task.request.method, task.question
         return (
             host.share_imports
-            and kind_of(task.question).is_about_a_bug
-            and is_usual
-            and not (task.question.unskip or task.question.sanitizer or task.question.fail_regex)
-            and method.bucket in (Bucket.MAIN, Bucket.AGAIN)
-            and (task.question.isolation or host.isolation) is not Isolation.PROCESS
+            and kind_of(question).is_about_a_bug
+            and not (method.alone or method.clean_tree or method.cold or method.unskip)
+            and not (question.unskip or question.sanitizer or question.fail_regex)
+            and method.bucket is not Bucket.TRACED
+            and (question.isolation or host.isolation) is not Isolation.PROCESS
             and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why
         )
 
-    def _run_group(self, tasks: list[Task], lessons: Lessons) -> None:
-        context = self.context
-        # A process has one set of notes on the files that it opens.
-        members = [self._member(task._replace(files=tasks[0].files)) for task in tasks]
-        members = [one for one in members if one.key not in lessons.loners and one.is_steady]
-        if len(members) > 1:
-            first = members[0]
-            launcher = self._launcher(first.task, first.watch, is_shared=True)
-            pool = PytestPool(first.task, launcher, self._may_start_early, naming=None)
-            Group(members, pool, context.journal, lessons, self.run).run()
+    def _command_of(self, task: Task) -> str:
+        """Equal for tasks whose processes do the same up to the end of their collection."""
+        question = task.question
+        paths = self._selection(task).paths  # their order is that of the imports
+        return digest(paths, question.args, question.env, question.gpus, task.seconds)
 
-    def _launcher(self, task: Task, watch: DeviceWatch, is_shared: bool = False) -> Launcher:
-        disturbances = self._disturbances[task.request.tree]
-        return Launcher(self.context, task, watch.alarming_texts, disturbances, is_shared)
-
-    def _member(self, task: Task) -> Member:
-        context, selection = self.context, self._selection(task)
-        return Member(
-            task,
-            context.journal,
-            recorder=Recorder(task, context.job.host, context.journal, context.folder),
-            watch=DeviceWatch(task, context.job.host, context.commands),
-            selection=selection,
-            naming=Naming(self._ids_of(task.question), selection, task.request.tree),
-            forks_each_test=(task.question.isolation or context.job.host.isolation)
-            is Isolation.FORK,
-        )
+    def _execution(self, task: Task, pool: Pool, lessons: Lessons, skips: SkipList) -> Execution:
+        selection = self._selection(task)
+        naming = Naming(self._ids_of(task.question), selection, task.request.tree)
+        return Execution(self.context, task, pool, lessons, selection, naming, skips)
 
     def _selection(self, task: Task) -> Selection:
         files = self._files.get(task.tree.commit) or TreeFiles(task.tree.root, task.git)

@@ -13,7 +13,7 @@ from ....base.git import Git
 from ....model import test_ids
 from ....model.file_kinds import matcher_of_tests
 from ....model.test_ids import Entry, Match, covers, file_of
-from .process import Collection
+from .session import Collection
 
 _DEFINITION = re.compile(r"^\s*(?:async\s+)?(?:def|class)\s+(\w+)", re.MULTILINE)
 

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterable
 
 from ....model.test_ids import function_of
-from .process import Collection
 from .selection import Selection
+from .session import Collection
 
 Names = dict[str, str]  # a test's name in the journal, by its id in one process
 
@@ -91,7 +91,11 @@ class Naming:
         return names
 
     def applied(self, found: Collection, names: Names) -> Collection:
-        return found.renamed(names)._replace(unstable=frozenset(self._ids.unstable))
+        return found._replace(
+            tests=[names.get(test, test) for test in found.tests] if names else found.tests,
+            generated_from={names.get(t, t): name for t, name in found.generated_from.items()},
+            unstable=frozenset(self._ids.unstable),
+        )
 
 
 def _by_function(tests: Iterable[str]) -> dict[str, list[str]]:

@@ -1,8 +1,7 @@
-"""Asks a process of pytest where its threads stand: at a timeout, and while a test is silent."""
+"""Shows where the threads of a process of pytest stand, while a test is silent."""
 
 from __future__ import annotations
 
-import signal
 import time
 from pathlib import Path
 
@@ -10,69 +9,51 @@ from ....base.text import one_line, plain
 from ....protocol.entry import PACKAGE_ON_HOST
 from ...job.journal import Journal
 from ...job.memory_file import MemoryFile
-from ...job.processes import Child
-from .disturbances import DISTURBED_SECONDS
 from .places import stacks_in
 
-DUMP_SECONDS = 0.1
 MAX_FRAMES = 15
 _NOT_THE_TESTS = ("/_pytest/", "/pluggy/", f"/{PACKAGE_ON_HOST}/")
+_START_OF_DUMP = "Timeout ("
 
 
 class Stacks:
-    """What it shows goes straight to the log, so it is never taken for the test's own words."""
+    """The worker's end of `inside/stack_dumps.py`.
+
+    Once a test has been silent for long enough, and again each time that the silence has doubled,
+    the latest dump goes straight to the log. So it is never taken for the test's own words. The
+    state is when the silence began, and how much of the file is older.
+    """
 
     def __init__(self, scratch: Path, journal: Journal, label: str, silent_seconds: float) -> None:
-        self._file = MemoryFile(scratch)
+        self.file = MemoryFile(scratch)
         self._bytes_read = 0
         self._journal = journal
         self._label = one_line(plain(label))
         self._silent_seconds = silent_seconds
-        self._test = ""
         self._silent_since = 0.0
         self._due_after = silent_seconds
-        self._shown_at: float | None = None
 
-    @property
-    def fd(self) -> int:
-        return self._file.fd
-
-    def close(self) -> None:
-        self._file.close()
-
-    def dump(self, child: Child) -> bytes:
-        child.signal_group(signal.SIGURG)
-        time.sleep(DUMP_SECONDS)
-        data = self._file.read(self._bytes_read)
+    def take_dumps(self) -> bytes:
+        data = self.file.read(self._bytes_read)
         self._bytes_read += len(data)
         return data
-
-    def begin(self, test: str) -> None:
-        self._test = test
-        self.hear_output()
-
-    def end(self) -> bool:
-        """Whether the test ended just after the signal."""
-        shown_at, self._shown_at, self._test = self._shown_at, None, ""
-        return shown_at is not None and time.monotonic() - shown_at < DISTURBED_SECONDS
 
     def hear_output(self) -> None:
         self._silent_since = time.monotonic()
         self._due_after = self._silent_seconds
+        self._bytes_read = self.file.size
 
-    def show_if_silent(self, child: Child) -> None:
-        """Again each time that the silence has doubled."""
-        if not self._test or time.monotonic() - self._silent_since < self._due_after:
+    def show_if_silent(self, test: str) -> None:
+        # The margin lets the dump that is due at the same moment be written in full.
+        if time.monotonic() - self._silent_since < self._due_after + 0.1:
             return
-        lines = [f"The test {self._test} has been silent for {self._due_after:g} s."]
-        threads = _threads_in(self.dump(child).decode(errors="replace"))
+        dump = self.take_dumps().decode(errors="replace").rpartition(_START_OF_DUMP)[2]
+        lines = [f"The test {test} has been silent for {self._due_after:g} s."]
+        threads = _threads_in(dump)
         for number, frames in enumerate(threads, 1):
             lines += [f"Thread {number} of {len(threads)}, innermost call first:", *frames]
-        if not threads:
-            lines.append("Its threads cannot be seen. It may be stuck in a driver.")
         self._journal.write_lines(self._label, self._journal.secrets.mask(plain("\n".join(lines))))
         self._due_after *= 2
-        self._shown_at = time.monotonic()
 
 
 def _threads_in(dump: str) -> list[list[str]]:

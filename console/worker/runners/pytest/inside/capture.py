@@ -8,8 +8,9 @@ from typing import Any
 
 import pytest
 
-from ..messages import CaptureFile
+from ..messages import CaptureFile, Said
 from .unmocked import Real, write_all
+from .wire import Wire
 
 READ_SIZE = 1 << 16
 
@@ -63,3 +64,33 @@ class LiveCapture:
             return count
 
         stream.write = write
+
+
+class OwnWords:
+    """For `fail_regex`: sends what pytest itself writes as a message, and so past the search.
+
+    That is its header, ids, verdicts and tracebacks, which may all quote the pattern. What a plugin
+    or `conftest.py` writes through pytest stays output. It stands in for the terminal's file.
+    """
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._file: Any = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if reporter := session.config.pluginmanager.getplugin("terminalreporter"):
+            self._file, reporter._tw._file = reporter._tw._file, self
+
+    def write(self, text: str) -> None:
+        caller: Any = sys._getframe(1)
+        while caller.f_globals.get("__name__", "").startswith("_pytest."):
+            caller = caller.f_back
+        if caller.f_globals.get("__name__", "").startswith(("pluggy.", "contextlib")):
+            self._file.flush()
+            self._wire.send(Said(kind="said", text=text))
+        else:
+            self._file.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name, None)

@@ -21,6 +21,8 @@ _NEUTRAL = {
     "distload": False,
     "tx": [],
     "looponfail": False,
+    # A floor that only the whole suite can meet
+    "cov_fail_under": 0,
     # Other plugins
     "reruns": 0,
     "force_reruns": None,

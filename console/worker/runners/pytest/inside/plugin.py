@@ -16,11 +16,10 @@ from .....model.test_ids import repeated_id
 from .....model.vocabulary import FAILURES, PASSES, Status
 from ...loaded_file import LoadedFile
 from .. import messages
-from . import forking, probes
+from . import probes
 from .checks import CheckWatch
 from .options import set_options
 from .retries import RetryWatch
-from .side_effects import SideEffects
 from .status import (
     error_of,
     error_text,
@@ -30,8 +29,8 @@ from .status import (
     skip_reason,
     status_of,
 )
+from .stop_point import StopPoint
 from .subtests import name_subtests
-from .traces import Traces
 from .unmocked import Real
 from .wire import Wire, for_worker
 
@@ -39,14 +38,19 @@ Wrapper = Generator[None, Any, None]
 
 
 class Plugin:
-    """It runs exactly the tests that it is told to, in that order."""
+    """Reports the collection, puts the worker's tests in its place, and reports each as it ends.
 
-    def __init__(self, wire: Wire, spec: messages.Spec, side_effects: SideEffects | None) -> None:
+    pytest's own loop runs them. The state is each test's id, the reports and warnings of the one
+    that is running, and the watchers of retries, checks and modules.
+    """
+
+    def __init__(self, wire: Wire, spec: messages.Spec, stop_point: StopPoint) -> None:
+        self.exit = messages.Exit.FULL  # as the order says
         self._retries = RetryWatch()
         self.helpers: list[object] = [self._retries]  # plugins of their own
         self._wire = wire
         self._spec = spec
-        self._side_effects = side_effects
+        self._stop_point = stop_point
         self._modules = probes.ModuleWatch(spec["watched_modules"])
         self._from_root = functools.cache(
             lambda path: for_worker(os.path.relpath(path, spec["root"]))
@@ -56,11 +60,6 @@ class Plugin:
         self._reports: list[Any] = []  # of the test that is running
         self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
         self._warnings: list[str] = []
-        self._all: dict[str, pytest.Item] = {}  # by id
-        self._fork = False  # for each test
-        self._is_forked_turn = False
-        self._traces: Traces | None = None
-        self._own_files: set[str] = set()  # open before any of the project's code ran
         self._has_told_binaries = False
         self._checks: CheckWatch | None = None
         self._unskipper = None
@@ -79,8 +78,6 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Wrapper:
-        if self._spec["is_shared"]:
-            self._own_files = probes.open_files()
         outcome = yield
         if outcome.excinfo:
             cause = outcome.excinfo[1].__cause__ or outcome.excinfo[1]
@@ -95,7 +92,8 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        set_options(config.option, self._spec["seed"])
+        for options in (config.option, config.known_args_namespace):  # pytest-cov reads the second
+            set_options(options, self._spec["seed"])
         yield
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
@@ -125,59 +123,27 @@ class Plugin:
         outcome = yield
         if outcome.excinfo:
             return
-        by_id = self._all = self._by_id(items)
+        by_id = self._by_id(items)
         unshuffled = sorted(by_id, key=lambda test: as_defined.get(id(by_id[test]), 0))
-        if self._spec["is_shared"]:
-            forking.warm_up()
-        holds_gpu = probes.holds_gpu(self._spec["device_files"], self._spec["torch_backends"])
         collected = messages.Collected(
             kind="collected",
             tests=list(by_id),
             unshuffled=[] if unshuffled == list(by_id) else unshuffled,
             generated_from=_generated_from(by_id),
             modules=self._modules.news(),
-            holds_gpu=holds_gpu,
-            side_effect=self._side_effects.stop() if self._side_effects else "",
-            fork_obstacle="",
         )
-        if self._spec["is_shared"] and self._side_effects:
-            written = collected["side_effect"] or self._side_effects.temporary_left()
-            collected["fork_obstacle"] = forking.obstacle(holds_gpu, written, self._own_files)
         self._wire.send(collected)
-        order: messages.Order = self._wire.receive()
-        items[:] = [by_id[test] for test in order["tests"]]
+        self._stop_point.stop()
+        order: messages.Order = self._wire.receive("order")
+        self.exit = messages.Exit(order["exit"])
+        self._ids = {by_id[test]: test for test in order["tests"]}
+        items[:] = self._ids
         if self._unskipper:
             self._unskipper.lift(items, config)
         if self._spec["name_subtests"]:
             name_subtests(self._hear_of_subtest)
         if order["watches"]:
             self._checks = CheckWatch(order["watches"], self._spec["root"], config)
-        if not self._spec["is_shared"]:
-            self._fork = order["fork"]
-        else:
-            # Forks start from the same globals, so only without them do those tell anything.
-            modules = _modules_of(by_id, self._spec) if collected["fork_obstacle"] else []
-            self._traces = Traces(modules)
-            if order["fork"]:
-                order = self._fork_for_each_turn(order)
-        items[:] = self._take(order)
-
-    def _take(self, order: messages.Order) -> list[pytest.Item]:
-        self._ids = {self._all[test]: test for test in order["tests"]}
-        return list(self._ids)
-
-    def _fork_for_each_turn(self, order: messages.Order) -> messages.Order:
-        """Returns only in a child, which goes on as if its tests alone had been selected."""
-        while (code := forking.fork_and_wait(self._wire)) is not None:
-            self._wire.send(messages.TurnOver(kind="turn_over", code=code))
-            order = self._wire.receive()
-        self._is_forked_turn = True
-        return order
-
-    def end_if_forked(self) -> None:
-        if self._is_forked_turn:
-            forking.wait_for_threads()
-            forking.end_child()
 
     def _by_id(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
         by_id: dict[str, pytest.Item] = {}
@@ -191,37 +157,6 @@ class Plugin:
         return by_id
 
     # Running
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        if self._spec["is_shared"] and not self._is_forked_turn:
-            self._take_turns(session)
-            return True
-        if not self._fork:
-            return None
-        for item in session.items:
-            code = forking.fork_and_wait(self._wire)
-            if code is None:
-                try:
-                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
-                finally:
-                    forking.end_child()
-            if code:
-                self._wire.send(messages.ForkDied(kind="fork_died", code=code))
-                break
-        return True
-
-    def _take_turns(self, session: pytest.Session) -> None:
-        """The last test of a turn tears every fixture down, so the next turn gets new ones."""
-        session.testscollected = 0
-        while items := session.items:
-            session.testscollected += len(items)
-            for item, following in zip(items, [*items[1:], None]):
-                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-                if session.shouldfail or session.shouldstop:
-                    return
-            self._wire.send(messages.TurnOver(kind="turn_over", code=0))
-            session.items = self._take(self._wire.receive())
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
@@ -249,8 +184,6 @@ class Plugin:
             details["logged"] = _logged(self._spec["fail_regex"], item, self._warnings)
         if modules := self._newly_loaded(item):
             details["modules"] = modules
-        if self._traces and item is item.session.items[-1]:
-            details["changed_globals"] = self._traces.changed_globals()
         is_last = False
         if device_error := probes.device_error(self._spec["torch_backends"]):
             details["device_error"] = device_error
@@ -321,13 +254,6 @@ def _logged(pattern: str, item: pytest.Item, warnings: list[str]) -> str:
 def _keep_watching_lines() -> None:
     if line_watch := sys.modules.get("console_line_watch"):  # only a traced run has it
         line_watch.resume()
-
-
-def _modules_of(by_id: dict[str, pytest.Item], spec: messages.Spec) -> list[str]:
-    """The names of the patched modules, and of those that hold the tests."""
-    one_of_each_file = {item.path: item for item in by_id.values()}.values()
-    modules = [getattr(item, "module", None) for item in one_of_each_file]
-    return spec["patched_modules"] + [module.__name__ for module in modules if module]
 
 
 def _is_passed_subtest(report: Any) -> bool:

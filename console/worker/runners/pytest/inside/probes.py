@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from typing import Any
 
@@ -34,21 +33,9 @@ def _is_initialised(backend: Any) -> bool:
         return False
 
 
-def holds_gpu(device_files: list[str], torch_backends: list[str]) -> bool:
+def holds_device(torch_backends: list[str]) -> bool:
     torch = sys.modules.get("torch")
-    if any(_is_initialised(getattr(torch, name, None)) for name in torch_backends):
-        return True
-    return any(path.startswith(tuple(device_files)) for path in open_files())
-
-
-def open_files() -> set[str]:
-    """Empty where there is no /proc."""
-    found = set()
-    with contextlib.suppress(OSError):
-        for fd in os.listdir("/proc/self/fd"):
-            with contextlib.suppress(OSError):
-                found.add(os.readlink(f"/proc/self/fd/{fd}"))
-    return found
+    return any(_is_initialised(getattr(torch, name, None)) for name in torch_backends)
 
 
 class ModuleWatch:

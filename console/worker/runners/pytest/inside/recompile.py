@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import copy
-import gc
 import os
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -12,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from . import heap
 from .unmocked import Real
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -28,7 +28,11 @@ def blocks_of(node: ast.AST) -> Iterator[list[ast.stmt]]:
 
 
 class Source:
-    """One file. Edit its `tree`, say so with `edited`, and then `install` the edits."""
+    """One file. Edit its `tree`, say so with `edited`, and then `install` the edits.
+
+    It remembers the outermost function around each edit, and compiles only those. A live function
+    gets the new code that has its name and first line.
+    """
 
     def __init__(self, path: str) -> None:
         with Real.open(path, "rb") as file:
@@ -98,14 +102,12 @@ def live_functions(paths: set[str]) -> dict[str, list[FunctionType]]:
     names = {os.path.basename(path) for path in paths}
     found: dict[str, list[FunctionType]] = {path: [] for path in paths}
     real_paths: dict[str, str] = {}
-    for one in gc.get_objects():
-        if type(one) is not FunctionType:
-            continue
-        file = one.__code__.co_filename
+    for function in heap.functions():
+        file = function.__code__.co_filename
         # Hypothesis gives its wrapper the test's file and line, but not its globals.
-        if file.rpartition("/")[2] in names and one.__globals__.get("__file__") == file:
+        if file.rpartition("/")[2] in names and function.__globals__.get("__file__") == file:
             path = real_paths.get(file) or real_paths.setdefault(file, os.path.realpath(file))
-            found.get(path, []).append(one)
+            found.get(path, []).append(function)
     return found
 
 

@@ -14,6 +14,8 @@ from .unmocked import Real, write_all
 
 
 class Wire:
+    """The two descriptors that the worker gave, and which process may use them."""
+
     def __init__(self, orders: int, messages: int) -> None:
         for fd in (orders, messages):
             os.set_inheritable(fd, False)
@@ -22,11 +24,13 @@ class Wire:
         self._messages = messages
         self._output = os.dup(1)
 
-    def receive(self) -> Any:
-        line = self._orders.readline()
-        if not line:  # the worker no longer needs this process
-            Real.exit(0)
-        return Real.loads(line)
+    def receive(self, kind: str) -> Any:
+        """It passes over an order for a fork that died before it could read it."""
+        while line := self._orders.readline():
+            message = Real.loads(line)
+            if message["kind"] == kind:
+                return message
+        return Real.exit(0)  # the worker no longer needs this process
 
     def send(self, message: Message) -> None:
         if Real.getpid() != self.pid:  # a test forked, and its child ran on into pytest

@@ -1,0 +1,334 @@
+"""Takes one task's tests through their runs, with as many sessions as that needs."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ....model.error_texts import last_error_line
+from ....model.events import ResultsDiscarded
+from ....model.test_ids import file_of
+from ....model.vocabulary import FAILURES, PASSES, Isolation, Status
+from ....questions.table import kind_of
+from ...job.context import JobContext
+from ..device_watch import DeviceWatch
+from ..recorder import Recorder
+from ..task import RawResult, Task
+from .agenda import Agenda, Due
+from .faults import FaultTriage
+from .lessons import Lessons
+from .messages import Exit
+from .pool import Pool
+from .referee import END, Outcome, differing, due_to_shortcut, tests_of
+from .selection import Selection
+from .session import Collection, Session
+from .skip_list import SkipList
+from .stable_ids import Naming
+
+SLOW_COLLECTION_SECONDS = 1.0
+
+
+class Way(NamedTuple):
+    """The shortcuts that a session takes. With neither, it is plain pytest."""
+
+    fork: bool = False
+    watched: bool = False
+
+
+PLAIN = Way()
+
+
+class Execution:
+    """A run puts the tests that lack a result in a queue, and takes sessions until it is empty.
+
+    As a rule that is one session. After a crash, a timeout or a device fault the rest go on in a
+    new one, so that no test is charged with another's damage. A result is recorded as it comes,
+    unless a shortcut may have caused it: that one goes to the referee when its session is over.
+    The state is the current run's queue, and what that run has given so far.
+    """
+
+    def __init__(
+        self,
+        context: JobContext,
+        task: Task,
+        pool: Pool,
+        lessons: Lessons,
+        selection: Selection,
+        naming: Naming,
+        skip_list: SkipList,
+    ) -> None:
+        host = context.job.host
+        self.task = task
+        self.key = task.question.key, task.request.tree
+        self.recorder = Recorder(task, host, context.journal, context.folder)
+        self.agenda = Agenda(task, context.journal, self.recorder, selection, skip_list)
+        self.device = DeviceWatch(task, host, context.commands)
+        self.has_started_over = False
+        self._method = task.request.method
+        # A sanitizer reports each place once in a process, and some only at its end.
+        self._is_alone = self._method.alone or bool(task.question.sanitizer)
+        self.isolation = task.question.isolation or host.isolation
+        if self._is_alone:
+            self.isolation = Isolation.PROCESS
+        self._judges_exit = bool(context.job.patches) and kind_of(task.question).is_about_a_bug
+        self._journal = context.journal
+        self._pool = pool
+        self._lessons = lessons
+        self._selection = selection
+        self._naming = naming
+        self._faults = FaultTriage(self.recorder, self.device, self.attempt)
+        self._run = Due([])
+        self._queue: deque[str] = deque()  # what is left of this run
+        self._due: set[str] = set()  # the rest of the queue runs only to set the scene
+        self._outcome: Outcome = {}
+        self._was_forked = False
+
+    def run(self) -> None:
+        runs = self.task.request.runs
+        for number in range(1, runs + 1):
+            self._pool.begin_run(self._selection.paths)
+            way = Way(fork=self.isolation is Isolation.FORK, watched=number == runs)
+            self.run_once(number, way, runs_to_follow=runs - number)
+
+    def run_once(self, number: int, way: Way, runs_to_follow: int) -> None:
+        """Brings each test to `number` results."""
+        if self.has_started_over:
+            return
+        self._fill_queue(number, way)
+        self._outcome, self._was_forked = {}, False
+        while self._queue or self.agenda.must_select:
+            self._prepare_tree()
+            self._use_session(number, way, self._processes_to_follow(runs_to_follow))
+            self._faults.find_culprits(self._due)
+        self.recorder.keep_artifacts()
+        if self._outcome and not self._was_forked:
+            self.check_forks(self._outcome)
+        elif self._outcome and self.key not in self._lessons.alone and not self.forks_each_test:
+            self._lessons.only_forked.add(self.key)
+        if self._outcome and kind_of(self.task.question).is_about_a_bug:
+            self._lessons.alone[self.key] = self._outcome
+
+    def _fill_queue(self, number: int, way: Way) -> None:
+        self._run = self.agenda.due(number, way.watched)
+        self._due = set(self._run.tests)
+        self._queue = deque(self._run.tests if self._is_alone else self._run.in_order)
+
+    @property
+    def forks_each_test(self) -> bool:
+        return self.isolation is Isolation.FORK and len(self._run.in_order) > 1
+
+    def _prepare_tree(self) -> None:
+        self.task.claim_tree(self.task.question.key)
+        starts_afresh = self._is_alone or len(self._queue) == len(self._run.sequence)
+        if self._method.clean_tree and starts_afresh:
+            self._pool.discard()
+            self.task.clean_tree()
+        if self._method.cold:
+            self._pool.discard()
+            self.task.empty_caches()
+
+    def _processes_to_follow(self, runs_to_follow: int) -> int:
+        """How many are worth starting early, beside the next one."""
+        if self._is_alone or self._method.cold or self._method.clean_tree:
+            return 0  # each has its own file, caches or tree
+        has_lost_forks = self.isolation is Isolation.FORK and not self._lessons.allows_forks
+        if self.isolation is Isolation.PROCESS or has_lost_forks:
+            return runs_to_follow + max(len(self._queue) - 1, int(self.agenda.must_select))
+        return runs_to_follow
+
+    def _use_session(self, number: int, way: Way, to_follow: int) -> None:
+        selects = self.agenda.must_select
+        is_for_one = self._is_alone and not selects
+        if is_for_one and (self.task.tree.root / file_of(self._queue[0])).exists():
+            self._pool.begin_run([file_of(self._queue[0])])
+        fork = way.fork and self._lessons.may_fork
+        with self._pool.take(self._naming, fork, to_follow) as (session, found):
+            if found.broken:  # a full disk may be why, and a file's tests would then be lost
+                self.recorder.require_space_left()
+            self.recorder.launch()
+            if session and (session.is_fork or not self._lessons.allows_forks):
+                self._lessons.collects_slowly = session.collection_seconds > SLOW_COLLECTION_SECONDS
+            if selects:
+                self.agenda.select(found)
+                self._fill_queue(number, way)
+            tests = self._next_tests(found, only_first=is_for_one)
+            if session is None:
+                return
+            # What a sanitizer finds while one file is imported must not fail another's test.
+            if self._is_alone and selects and _has_several_files(found):
+                tests = []
+            way = way._replace(fork=session.is_fork)
+            results: list[RawResult] = []
+            doubtful: Outcome = {}
+            if tests and self._pool.admits(session, tests):
+                results, doubtful = self._run_tests(session, tests, way)
+            self.recorder.record_modules(session.modules)
+            self.recorder.record_reads(session.files)
+        if doubtful:
+            self._settle(doubtful, [result.test for result in results], way)
+        if results and self.device.is_alarming(results[-1]):
+            self._weigh_alarm(results, way)
+        for end in session.end.values():
+            self.record(end, is_due=True)
+
+    def _next_tests(self, found: Collection, only_first: bool) -> list[str]:
+        """Settles those that cannot run. Returns the start of the queue that one session runs."""
+        collected, culprits = set(found.tests), self.recorder.side.wedges
+        tests: list[str] = []
+        while self._queue:
+            test = self._queue.popleft()
+            if not self.agenda.settle_if_unrunnable(test, test in self._due, found, collected):
+                tests.append(test)
+            needs_own_session = bool(tests) and self.isolation is not Isolation.SHARED
+            if only_first or needs_own_session or test in culprits:  # a culprit comes last
+                break
+        self._queue.extendleft(reversed(tests))
+        return tests
+
+    def _run_tests(
+        self, session: Session, tests: list[str], way: Way
+    ) -> tuple[list[RawResult], Outcome]:
+        """Returns all results, and those that wait for the referee. An alarming one waits too."""
+        results: list[RawResult] = []
+        doubtful: Outcome = {}
+        exit = self._exit(is_last=len(tests) == len(self._queue))
+        self._was_forked |= way.fork
+        for result in self._results(session, tests, way, exit):
+            self._queue.remove(result.test)
+            results.append(result)
+            if self.device.is_alarming(result):
+                continue
+            if self._is_doubtful(result, way):
+                doubtful[result.test] = result
+            else:
+                self._accept(result)
+        if not results:
+            why = f"pytest ended before any test: {last_error_line(session.process.output.tail)}"
+            for test in tests:
+                self._queue.remove(test)
+                self._accept(RawResult(test, Status.NOT_RUN, why))
+        self._outcome |= session.end
+        return results, doubtful
+
+    def _exit(self, is_last: bool) -> Exit:
+        """A pass is followed to its real exit once on each tree. Any bad end makes that always."""
+        question = self.task.question
+        sides = self._journal.evidence.sides.copy()
+        has_bad_end = any(
+            side.deaths for key, side in sides.items() if key.question == question.key
+        )
+        if has_bad_end or question.fail_regex:
+            return Exit.FULL
+        if self.key not in self._lessons.alone and (self._judges_exit or is_last):
+            return Exit.FULL_IF_PASSED
+        return Exit.QUICK
+
+    def _results(
+        self, session: Session, tests: list[str], way: Way, exit: Exit = Exit.FULL
+    ) -> Iterator[RawResult]:
+        watches = [self._run.watches[t] for t in tests if way.watched and t in self._run.watches]
+        return session.run(tests, self.recorder.began, watches, self.agenda.limits, exit)
+
+    def _is_doubtful(self, result: RawResult, way: Way) -> bool:
+        """Forks for whole items are checked later, by `check_forks`."""
+        if result.status not in FAILURES or result.test not in self._due:
+            return False
+        if way.fork and self.forks_each_test and result.status is not Status.XFAILED:
+            return True
+        return self.agenda.may_mind_watching(result, self._run.watches.get(result.test))
+
+    def _settle(self, doubtful: Outcome, tests: list[str], way: Way) -> None:
+        """`tests` are those of their session."""
+        own = due_to_shortcut(
+            doubtful, lambda: self.attempt(tests, way), lambda: self.attempt(tests)
+        )
+        for test, result in doubtful.items():
+            if test in own and way.fork and self.forks_each_test:
+                self._stop_forking(test)
+            elif test in own:
+                self._journal.notice(
+                    f"{test} fails only while it is watched, so it is not known whether it makes "
+                    "the check that failed before."
+                )
+                own[test] = own[test]._replace(missed=[] if own[test].status in PASSES else None)
+            self._accept(own.get(test, result))
+
+    def _weigh_alarm(self, results: list[RawResult], way: Way) -> None:
+        """The last result ended its session. Decides whether the test itself is to blame."""
+        *earlier, result = results
+        self.device.check_health(result)
+        if self.device.is_fault(result):
+            if earlier:
+                self._faults.doubt(result, [before.test for before in earlier])
+                self._queue.appendleft(result.test)  # it runs again, first in a new session
+                return
+            self._faults.faulted_by_itself(result.test)
+        if way.fork and self.forks_each_test and result.status in FAILURES:
+            self._settle({result.test: result}, [result.test], way)
+        else:
+            self._accept(result)
+
+    def _accept(self, result: RawResult) -> None:
+        self._faults.ran_again(result.test)
+        self._outcome[result.test] = result
+        self.record(result, is_due=result.test in self._due)
+
+    def record(self, result: RawResult, is_due: bool) -> None:
+        if result.device_error:
+            self.recorder.record_wedge(result.test, result.device_error)
+        if result.ending:
+            self.recorder.record_bad_end(result)
+        if result.watch_problem:
+            self._journal.notice(
+                f"{self.task.question.name} could not be watched ({result.watch_problem}), so it "
+                "is not known whether it makes the check that failed before."
+            )
+        if is_due and result.test != END:
+            self.recorder.record(self.device.as_it_counts(result))
+
+    def attempt(self, tests: list[str], way: Way = PLAIN) -> Outcome:
+        """Runs tests in one more session, and records nothing. A fork gets a new parent."""
+        self.task.claim_tree(self.task.question.key)
+        if self._method.cold:
+            self.task.empty_caches()
+        if way.fork:
+            self._pool.end_parent()
+        with self._pool.take(self._naming, way.fork) as (session, found):
+            if not (session and set(tests) <= set(found.tests)):
+                return {}
+            results = list(self._results(session, tests, way))
+        if results and self.device.is_alarming(results[-1]):
+            self.device.check_health(results[-1])
+        return {result.test: result for result in results} | session.end
+
+    def check_forks(self, unforked: Outcome) -> None:
+        """Holds an item's first unforked run on this tree against its forked ones.
+
+        If the forks have misled, the item starts over without them.
+        """
+        if self.key not in self._lessons.only_forked:
+            return
+        self._lessons.only_forked.remove(self.key)
+        forked = self._lessons.alone[self.key]
+        tests = tests_of(forked)
+        own = due_to_shortcut(
+            {test: forked[test] for test in differing(forked, unforked)},
+            shortcut=lambda: self.attempt(tests, Way(fork=True)),
+            plain=lambda: self.attempt(tests),
+        )
+        if own:
+            self._stop_forking(next(iter(own), "") or self.task.question.name)
+            self._journal.emit(ResultsDiscarded(self.task.question.key))
+            self.has_started_over = True
+
+    def _stop_forking(self, test: str) -> None:
+        self._lessons.may_fork = False
+        self._journal.notice(
+            f"{test} gives another result in a fork than in a new process, "
+            f"so {self.task.question.name} ran without forks."
+        )
+
+
+def _has_several_files(found: Collection) -> bool:
+    return len({*map(file_of, found.tests), *found.broken}) > 1

@@ -1,0 +1,54 @@
+"""Makes the exit code say whether anything but a test has failed."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+from typing import Any, NoReturn
+
+import pytest
+
+from ..messages import Exit, SessionFailed
+from . import forking, heap
+from .wire import Wire
+
+
+class SessionEnd:
+    """A project may fail its session at the end, as for a thread that is left running.
+
+    Where a test has failed too, the exit code would hide that, and many such guards would not even
+    look. So pytest's count of failed tests is cleared after the last one, and whoever then sets a
+    bad status is named to the worker. The state is whether a test had failed.
+    """
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._has_failed_test = False
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        errors_of_collection = session.testsfailed
+        yield
+        self._has_failed_test = session.testsfailed > errors_of_collection
+        session.testsfailed = 0
+        wire = self._wire
+
+        def set_and_tell(target: Any, name: str, value: Any) -> None:
+            caller = sys._getframe(1)
+            is_pytests = caller.f_globals.get("__name__", "").startswith("_pytest.")
+            if target is session and name == "exitstatus" and value and not is_pytests:
+                code = caller.f_code
+                by = f"{code.co_name} in {os.path.basename(code.co_filename)}"
+                wire.send(SessionFailed(kind="session_failed", by=by))
+            object.__setattr__(target, name, value)
+
+        setattr(type(session), "__setattr__", set_and_tell)  # noqa: B010
+
+    def leave(self, code: int, way: Exit) -> NoReturn:
+        if code:
+            self._wire.send(SessionFailed(kind="session_failed", by=""))
+        if way is Exit.QUICK or (way is Exit.FULL_IF_PASSED and self._has_failed_test):
+            forking.exit_quickly(code)
+        heap.thaw()
+        raise SystemExit(code)
