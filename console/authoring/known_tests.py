@@ -66,7 +66,7 @@ class KnownTests:
         }
         if "/".join(given) in alike:
             return {"/".join(given)}, True
-        best = max(alike.values(), key=lambda one: (one[1], one[0]), default=(False, 0))
+        best = max(alike.values(), key=lambda score: score[::-1], default=(False, 0))
         return {known for known in alike if alike[known] == best}, best[0]
 
     def files_that_define(self, function: str) -> set[str]:

@@ -50,7 +50,7 @@ def _functions(source: bytes) -> dict[Names, str]:
     def visit(parent: ast.AST, classes: Names) -> None:
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                if not any("fixture" in ast.unparse(one) for one in node.decorator_list):
+                if not any("fixture" in ast.unparse(mark) for mark in node.decorator_list):
                     found[(*classes, node.name)] = ast.dump(node)
             elif isinstance(node, ast.ClassDef):
                 visit(node, (*classes, node.name))

@@ -246,8 +246,8 @@ class _Finder:
         if not sources:  # which spares indexing every test's name
             return []
         for path in sources[:MAX_FILES]:
-            for one in operators_of(self._git, self._old, self._new, path, self._test_names):
-                found.setdefault(squashed(one.name), one)
+            for operator in operators_of(self._git, self._old, self._new, path, self._test_names):
+                found.setdefault(squashed(operator.name), operator)
         spellings = self._test_names.spellings
         return sorted(found.values(), key=lambda op: (not op.is_tested, len(spellings(op.name))))
 
@@ -286,7 +286,12 @@ class _Finder:
             if not name.startswith("_") and any(suite in self._routes for suite in suites):
                 operators += in_name(name, path, TestNames({}))
         names = list(dict.fromkeys(operator.name for operator in operators))[:MAX_OPERATORS]
-        near = {word[:5] for one in operators for word in words_of(one.origin) if len(word) > 5}
+        near = {
+            word[:5]
+            for operator in operators
+            for word in words_of(operator.origin)
+            if len(word) > 5
+        }
         near -= {"nativ", "kerne", "tenso", "funct"}
         is_near = {path for path in suites if near & {word[:5] for word in words_of(path)}}
         is_wide = set(filter(_OF_ALL_OPERATORS.search, suites))

@@ -77,11 +77,11 @@ def operators_of(
     found = [match for line in lines if (match := _DEFINITION.match(line))]
     functions = [match[1] or match[2] or match[3] for match in found] + _QUOTED.findall(text)
     operators = in_name(_stem(path), path, tests, is_a_file=True)
-    if not any(one.is_tested for one in operators):
+    if not any(operator.is_tested for operator in operators):
         for includer in _includers(git, new, path):
             of_includer = in_name(_stem(includer), path, tests, is_a_file=True)
-            operators += [one for one in of_includer if one.is_tested]
-    operators += [one for name in functions for one in in_name(name, path, tests)]
+            operators += [operator for operator in of_includer if operator.is_tested]
+    operators += [operator for name in functions for operator in in_name(name, path, tests)]
     return list(dict.fromkeys(operators))
 
 
@@ -115,5 +115,5 @@ def _stem(path: str) -> str:
 def _includers(git: Repository, tree: str, header: str) -> list[str]:
     name = re.sub(r"[^\w-]", ".", posixpath.basename(header))
     found = git.attempt("grep", "-lzE", f'^ *# *include *[<"](.*/)?{name}[>"]', tree, "--") or ""
-    paths = [one.removeprefix(f"{tree}:") for one in found.split("\0")]
+    paths = [place.removeprefix(f"{tree}:") for place in found.split("\0")]
     return list(filter(is_compiled, paths))[:MAX_INCLUDERS]

@@ -63,7 +63,7 @@ class Sources:
                 package = path.split("/")[:-dots]
                 module = ".".join(filter(None, [*package, module[dots:]]))
             listed = _NAME.findall(re.sub("#.*", "", members or plain))
-            names.update([module, dynamic], (f"{module}.{one}".lstrip(".") for one in listed))
+            names.update([module, dynamic], (f"{module}.{name}".lstrip(".") for name in listed))
         for dotted, program in _QUOTED_MODULE.findall(self.texts[path]):
             names.update([dotted, program, program and f"{program}.__main__"])
         names.update(re.findall(r"[\w.]+", plugins_setting(self.texts[path])))

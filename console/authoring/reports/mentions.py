@@ -57,8 +57,8 @@ def mentions_in(line: str) -> list[Mention]:
             parameters = _parameters_at(line, token.end()) if mention.function else ""
             end = token.end() + len(parameters)
             found.append(replace(mention, start=token.start(), end=end, parameters=parameters))
-    owners = [one for one in found if not one.function]
-    return [_with_owners(one, owners, line) if one.function else one for one in found]
+    owners = [name for name in found if not name.function]
+    return [_with_owners(name, owners, line) if name.function else name for name in found]
 
 
 def _read(token: str) -> Mention | None:

@@ -64,14 +64,13 @@ def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproduc
             f"The command that runs `{file}` is left out: the repository has no such file."
             for file in dict.fromkeys(file for _, file in of_strange_files)
         ]
-    launch = max((command for command, _ in of_strange_files), key=_is_launch, default=None)
-    found = [of_script(one.source, f"script at line {one.line}", launch) for one in scripts]
-    found = [a._replace(is_labelled=b.is_labelled) for a, b in zip(found, scripts, strict=True)]
+    commands = [command for command, _ in of_strange_files]
+    launch = max(commands, key=lambda command: command.has_launcher, default=None)
+    found = []
+    for script in scripts:
+        reproducer = of_script(script.source, f"script at line {script.line}", launch)
+        found.append(reproducer._replace(is_labelled=script.is_labelled))
     return found + list(own.values()), left_out
-
-
-def _is_launch(command: Command) -> bool:
-    return command.has_launcher
 
 
 def _fenced_scripts(lines: list[str]) -> Iterator[_Script]:
@@ -95,7 +94,7 @@ def _without_prompts(source: str) -> str:
     if not re.search(r"(?m)^>>> ", source):
         return source
     try:
-        return "".join(one.source for one in doctest.DocTestParser().get_examples(source))
+        return "".join(example.source for example in doctest.DocTestParser().get_examples(source))
     except ValueError:
         return source
 
@@ -174,7 +173,7 @@ def of_script(source: str, name: str, launch: Command | None = None) -> Reproduc
 def _file_of(command: Command) -> str:
     """The script that it runs."""
     files = [word.partition("::")[0] for word in command.words[1:]]
-    file = next((one for one in files if re.fullmatch(r"[^\s=]+\.(py|sh)", one)), "")
+    file = next((word for word in files if re.fullmatch(r"[^\s=]+\.(py|sh)", word)), "")
     if not command.has_launcher and file:  # in a sentence, other words come between
         before = command.words[1 : files.index(file) + 1]
         is_direct = all(word.startswith("-") or word in ("pytest", "unittest") for word in before)
