@@ -81,7 +81,7 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
     namesakes = Counter(test.name for test in findings.tests)
     items: list[tuple[Table, Error | None]] = []
     for test in findings.tests:
-        entry, keywords = test.located.entry, test.sightings[0].keywords
+        entry, keywords = test.located.entry, test.keywords
         name = test.name if namesakes[test.name] == 1 else f"{entry} {keywords}".strip()
         item: Table = {"name": name, "tests": [entry], "args": keywords and ["-k", keywords]}
         items.append((item | {"env": test.env}, test.error))

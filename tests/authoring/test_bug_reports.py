@@ -166,6 +166,10 @@ def test_names_are_found_in_the_repository(known, text, wanted):
         "pytest test_tiles.py::test_join --deselect test_tiles.py::test_pad",
         "FAILED test_tiles.py::test_join\ntest_tiles.py::test_join PASSED",
         "test_join fails\n```\ndef test_pad():\n```",
+        "@maria test_join fails",
+        "test_pad ... skipped\ntest_join ... FAIL",
+        "=== PASSES ===\n___ test_pad ___\nFAIL: test_join",
+        "test_pad (3, 'a') (m.test_pad)\nChecks test_split. ... ok\ntest_join",
     ],
 )
 def test_the_words_around_a_name_decide(known, text):
@@ -270,6 +274,16 @@ def test_xml_that_breaks_off(known):
     )
     draft = from_report(f"<testsuite>{case}<testcase na", known)
     assert draft.data["item"][0]["tests"] == [JOIN] and "cut off" in draft.remarks[0]
+
+
+def test_xml_gives_each_error_whole_and_leaves_the_text_around_it_alone(known):
+    text = """<testsuite>
+        <testcase classname="test.test_tiles.TestTiles" name="test_split (rows=3)">
+        <error type="ValueError" message="the rows do not divide"/></testcase>
+        <testcase classname="test.test_tiles" name="test_pad"><failure message="KeyError"/>
+        </testcase></testsuite>\n```\nimport os\nf()\n```"""
+    assert expects(text, known) == {"test_split": "the rows do not divide", "test_pad": "KeyError"}
+    assert "script at line 6" in from_report(text, known).remarks[0]
 
 
 SCRIPT = "import os\nassert os.sep == '\\\\', '$HOME `id`'  # on cuda"

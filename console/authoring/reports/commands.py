@@ -19,6 +19,7 @@ _UNWANTED_VARIABLE = re.compile(
 )
 _LAUNCHER = re.compile(r"torchrun|mpirun|mpiexec|deepspeed|accelerate|torch\.distributed\.\w+")
 _PROCESSES = re.compile(r"(?:--nproc[-_]per[-_]node|--num[-_](?:processes|gpus)|-np)[ =](\d+)")
+_NAME_ALONE = re.compile(r"(\w+\.)?test\w+(\[.*\])?")
 _REDIRECTION = re.compile(r"\s(?:\d?>|#)")
 
 
@@ -35,6 +36,11 @@ class Command(NamedTuple):
     def processes(self) -> int:
         found = _PROCESSES.search(" ".join(self.words))
         return int(found[1][:4]) if found else 1
+
+    @property
+    def keywords(self) -> str:
+        """Its -k, if that is more than a test's name."""
+        return "" if _NAME_ALONE.fullmatch(self.value_of("-k")) else self.value_of("-k")
 
     def value_of(self, option: str) -> str:
         return self.words[self.words.index(option) + 1] if option in self.words[:-1] else ""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 MAX_EXPECT_LENGTH = 120
 MIN_EXPECT_LENGTH = 8
+CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct")
 _TYPE = r"(?:[a-z_][\w.]*\.)?((?:[A-Z]\w*)(?:Error|Exception)|Exception|Failed)"
 _ANYWHERE = re.compile(rf"(?<![\w./]){_TYPE}: +(\S.*)")
 _ALONE = re.compile(r"(?:E +)?(?:[a-z_][\w.]*\.)?([A-Z]\w*(?:Error|Exception)):?$")
@@ -56,6 +57,11 @@ class FoundError(NamedTuple):
     error: Error
     start: int  # in its line
 
+    def error_after(self, lead: str) -> Error:
+        """The text that leads to it shows whether it is quoted, or part of a sentence."""
+        is_quoted = opens_backticks(lead) or lead.endswith(('"', "“"))
+        return self.error._replace(is_in_prose=not (is_quoted or _LEADS_AN_ERROR.fullmatch(lead)))
+
 
 def error_in(line: str) -> FoundError | None:
     if _SOURCE.match(line) or _OF_A_FILE.search(line):
@@ -80,12 +86,6 @@ def error_in(line: str) -> FoundError | None:
 def opens_backticks(text: str) -> bool:
     """Whether what follows it is inline code."""
     return text.replace("```", "").count("`") % 2 == 1
-
-
-def stands_apart(lead: str) -> bool:
-    """Whether an error after this text is quoted as it was, and is no part of a sentence."""
-    is_quoted = opens_backticks(lead) or lead.endswith(('"', "“"))
-    return bool(is_quoted or _LEADS_AN_ERROR.fullmatch(lead))
 
 
 def agreed_error(errors: list[Error]) -> Error | None:

@@ -1,49 +1,71 @@
-"""Turns JUnit XML into the lines that pytest would have printed, so that one reader serves."""
+"""The results in JUnit XML."""
 
 import re
 import xml.etree.ElementTree as xml
-from collections.abc import Iterator
+from dataclasses import replace
+
+from console.authoring.reports.claims import Claim, Said
+from console.authoring.reports.cleaning import clean_lines
+from console.authoring.reports.errors import CHAIN, Error, error_in
+from console.authoring.reports.mentions import Mention, mention_of
 
 _START = re.compile(r"<testsuites?[\s>]")
 _IN_SETUP = re.compile(r'failed on \w+ with "(.*?)"?')
 
 
-def with_junit_as_log(text: str) -> tuple[str, list[str]]:
-    """The text, and a sentence if the XML in it breaks off."""
+def read_junit(text: str) -> tuple[list[Claim], str, list[str]]:
+    """Also the text with empty lines for the XML, and a sentence if that breaks off."""
     start = _START.search(text)
     if not (start and "<testcase" in text):
-        return text, []
+        return [], text, []
     last = text.rfind("</testsuite")
     end = len(text) if last < text.rfind("<testcase") else text.find(">", last) + 1 or len(text)
-    document = re.sub(r"<\?xml[^>]*>", "", text[start.start() : end])
+    before, document = text[: start.start()], text[start.start() : end]
+    line = len(before.splitlines())
     parser: xml.XMLPullParser[xml.Element] = xml.XMLPullParser(["end"])
-    lines: list[str] = []
+    claims: list[Claim] = []
     problems = []
     try:
-        parser.feed(f"<files>{document}</files>")  # there may be several, one after another
+        # There may be several files, one after another.
+        parser.feed("<files>" + re.sub(r"<\?xml[^>]*>", "", document) + "</files>")
         for event in parser.read_events():
             if isinstance(case := event[-1], xml.Element) and case.tag == "testcase":
-                lines += _lines_of(case)
+                claims += filter(None, [_claim_of(case, line)])
     except xml.ParseError as error:
         problems.append(f"The XML is cut off or damaged ({error}). Tests after that are left out.")
-    return "\n".join([text[: start.start()], *lines, text[end:]]), problems
+    return claims, before + "\n" * max(document.count("\n"), 1) + text[end:], problems
 
 
-def _lines_of(case: xml.Element) -> Iterator[str]:
+def _claim_of(case: xml.Element, line: int) -> Claim | None:
     owner, name, file = (case.get(key, "") for key in ("classname", "name", "file"))
+    failure = next((part for part in case if part.tag in ("failure", "error")), None)
+    if failure is not None and not owner:  # a file that could not be imported
+        module = Mention(path=file or name.replace(".", "/") + ".py", is_whole=True)
+        return Claim(module, Said.FAILED, line, _errors_of_import(failure.text or ""))
     if file and "." not in owner and owner[:1].isupper():  # from unittest
         owner = f"{file}::{owner}"
-    failure = next((part for part in case if part.tag in ("failure", "error")), None)
+    function = re.split(r"[\s\[(]", name)[0]
+    if not (mention := mention_of([*owner.split("::"), function])):
+        return None
+    if name.startswith(f"{function}["):
+        mention = replace(mention, parameters=name[len(function) : name.rfind("]") + 1])
     if failure is None:
-        yield f"PASSED {owner}::{name}"
-    elif not owner:  # a file that could not be imported
-        yield f"___ ERROR collecting {file or name.replace('.', '/') + '.py'} ___"
-        yield from (line for line in (failure.text or "").splitlines() if line.startswith("E "))
-        yield "=== end of the error ==="
-    else:
-        message = failure.get("message", "").strip().partition("\n")[0]
-        if in_setup := _IN_SETUP.fullmatch(message):
-            message = in_setup[1]
-        if (kind := failure.get("type", "")) and kind.rpartition(".")[2] not in message:
-            message = f"{kind}: {message}"
-        yield f"FAILED {owner}::{name} - {message}"
+        return Claim(mention, Said.PASSED, line)
+    return Claim(mention, Said.FAILED, line, _errors_of_test(failure))
+
+
+def _errors_of_import(traceback: str) -> list[Error]:
+    raised = [line for line in CHAIN.split(traceback)[-1].splitlines() if line.startswith("E ")]
+    return [found.error for found in map(error_in, raised) if found][:1]
+
+
+def _errors_of_test(failure: xml.Element) -> list[Error]:
+    message = "".join(clean_lines(failure.get("message", "").strip())[:1])
+    if in_setup := _IN_SETUP.fullmatch(message):
+        message = in_setup[1]
+    if (kind := failure.get("type", "")) and kind.rpartition(".")[2] not in message:
+        message = f"{kind}: {message}"
+    if message.startswith("assert "):
+        return [Error("assert")]
+    found = error_in(message)
+    return [found.error_after(message[: found.start])] if found else []

@@ -1,47 +1,80 @@
-"""A report's lines, less what a CI system, a terminal or Markdown has put around them."""
+"""One line of a report, taken apart: its names, its command, its error and its other words."""
 
 import re
+from dataclasses import replace
 
-from console.base.text import plain
+from console.authoring.reports.claims import Said
+from console.authoring.reports.commands import command_in
+from console.authoring.reports.errors import error_in
+from console.authoring.reports.mentions import Mention, mentions_in
 
-MAX_LINE_LENGTH = 8000
-_PREFIX = re.compile(
-    r"(?:> ?(?! ))*"  # a quote. pytest marks a line of source with more spaces
-    r"(?:(?:[^\t]*\t[^\t]*\t)?\ufeff?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?"  # GitHub, Buildkite
-    r"|(?:[A-Z][a-z]{2} [ \d]\d )?\[?\d\d:\d\d:\d\d\]? "  # Jenkins
-    r"|#\d+ \d+\.\d+ )?"  # docker build
-    r"(?:\[rank\d+\]: ?)?"
+_FRAME = re.compile(r'File "[^"]*", line \d+,? in |\.py:\d+: in ')
+_SOURCE = re.compile(
+    r"\s*(?:[>+-] +)?(?:(?:async )?def |class \w+[(:]|self\b|@[\w.]+(?:\(|$)|from \S+ import )"
 )
-# A colour's escape character is lost in pasting, or spelt out.
-_ESCAPE = r"(?:\\x1b|\\u001b|\\033|\\e|\^\[|␛|\ufffd)?"
-_COLOUR = re.compile(_ESCAPE + r"\[[\d;]{1,12}m")
-_RESET = re.compile(r"\[(?:0|39;49;00)m")
-_TAG = re.compile(r"</?(?:br|code|pre|b|li|td|tr|p|summary|details) ?/?>")
-_TYPOGRAPHY = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
+_TICKED = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[[xX]\]")
+_STRUCK_OUT = re.compile(r"~~.+?~~|<(?:del|s|strike)>.+?</")
+_LEFT_OUT_BY_OPTION = re.compile(r"--(?:deselect|ignore)[ =]\S+")
+# Why a runner skipped a test, or expected it to fail.
+_REASON = re.compile(r"(\b(?:SKIPPED|XFAIL|XPASS)\b\W*?|\.\.\. skipped)(?: [('\"]| - |\d+: ).*")
 
 
-def clean_lines(text: str) -> list[str]:
-    return [_clean(line[:MAX_LINE_LENGTH]) for line in text.splitlines()]
+class Line:
+    def __init__(self, number: int, whole: str) -> None:
+        self.number = number
+        self.whole = whole
+        self.found = error_in(whole)
+        before_error = whole[: self.found.start] if self.found else whole
+        self.text = _LEFT_OUT_BY_OPTION.sub(_blank, before_error)
+        self.is_frame = bool(_FRAME.search(self.text))
+        self.names = mentions_in(self.text)
+        self.words = _words_around(self.names, self.text)
+        self.command = command_in(self.text) if self.names else None
+        self.keywords = self.command.keywords if self.command else ""
+        tests, self.other_files = self._subjects()
+        self.tests = [test for test in tests if self.mark_on(test) or not self._is_in_code(test)]
+        self.is_source = bool(tests) and not self.tests
+        if self.is_source:
+            self.found = None  # the source only spells it
+
+    def mark_on(self, test: Mention) -> Said | None:
+        """What its place says, whatever the words do."""
+        if any(mark.start() <= test.start < mark.end() for mark in _STRUCK_OUT.finditer(self.text)):
+            return Said.STRUCK_OUT
+        if _TICKED.match(self.text):
+            return Said.TICKED
+        return Said.IN_TRACEBACK if self.is_frame else None
+
+    def _subjects(self) -> tuple[list[Mention], list[Mention]]:
+        """The names that it is about, and the files that its command runs beside those."""
+        tests = [name for name in self.names if name.function] or self._files_and_classes()
+        ids = [test for test in tests if "::" in self.text[test.start : test.end]]
+        files = [name for name in self.names if name.path and not (name.function or name in ids)]
+        if self.keywords:
+            return sorted(ids + files, key=lambda test: test.start), []
+        return tests, files if self.command and ids else []
+
+    def _files_and_classes(self) -> list[Mention]:
+        """For a line that names no function. `FILE Class` is one name."""
+        names = self.names
+        if self.is_frame or re.search(r"\.py:\d+", self.text):
+            return []
+        if len(names) == 2 and names[0].path and not (names[0].classes or names[1].path):
+            return [replace(names[0], classes=names[1].classes)]
+        return names
+
+    def _is_in_code(self, test: Mention) -> bool:
+        is_called = re.match(r"\((?![\w./]*(?:\.py|Test\w*)\))", self.text[test.end :])
+        is_assigned = re.match(r" ?=[^=]", self.text[test.end :])
+        return bool(_SOURCE.match(self.text) or (is_called and self.text[0] == " ") or is_assigned)
 
 
-def _clean(line: str) -> str:
-    line = plain(line).translate(_TYPOGRAPHY)
-    if _RESET.search(line):
-        line = _COLOUR.sub("", line)
-    prefix = _PREFIX.match(line)
-    return line[prefix.end() if prefix else 0 :].rstrip()
+def _blank(found: re.Match[str]) -> str:
+    return " " * len(found[0])
 
 
-def without_markup(line: str) -> str:
-    return _TAG.sub(" ", re.sub(r"(?<=\w)\\(?=_)", "", line)).rstrip()
-
-
-def with_continuations_joined(lines: list[str]) -> list[str]:
-    """A command over several lines stands at its last. The count of lines stays."""
-    joined: list[str] = []
-    start = ""
-    for line in lines:
-        goes_on = line.endswith(" \\") and len(start) < MAX_LINE_LENGTH
-        joined.append("" if goes_on else start + line)
-        start = start + line[:-1] if goes_on else ""
-    return joined
+def _words_around(names: list[Mention], text: str) -> str:
+    """Names, links and reasons say nothing. NUL covers each name, so that positions stay."""
+    for name in names:
+        text = text[: name.start] + "\0" * (name.end - name.start) + text[name.end :]
+    return _REASON.sub(r"\1", re.sub(r"https?://\S+", _blank, text))

@@ -53,7 +53,8 @@ def mentions_in(line: str) -> list[Mention]:
     found: list[Mention] = []
     for token in _TOKEN.finditer(line):
         is_in_last = found and token.start() < found[-1].end
-        if not is_in_last and (mention := _read(token[0].rstrip(".-").replace("\\", "/"))):
+        pieces = token[0].rstrip(".-").replace("::()", "").split("::")
+        if not is_in_last and (mention := mention_of(pieces)):
             parameters = _parameters_at(line, token.end()) if mention.function else ""
             end = token.end() + len(parameters)
             found.append(replace(mention, start=token.start(), end=end, parameters=parameters))
@@ -61,8 +62,9 @@ def mentions_in(line: str) -> list[Mention]:
     return [_with_owners(name, owners, line) if name.function else name for name in found]
 
 
-def _read(token: str) -> Mention | None:
-    head, *names = token.replace("::()", "").split("::")
+def mention_of(pieces: list[str]) -> Mention | None:
+    """From the parts of an id, which pytest would join with `::`."""
+    head, names = pieces[0].replace("\\", "/"), pieces[1:]
     if head.endswith(".py") or (names and head.endswith(_WITH_TESTS)):
         return _split(Mention(path=head, is_whole=True), names)
     if "/" in head:

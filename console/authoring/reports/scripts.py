@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from console.authoring.known_tests import KnownTests
+from console.authoring.reports.cleaning import with_continuations_joined
 from console.authoring.reports.commands import Command, command_in
-from console.authoring.reports.lines import with_continuations_joined
 from console.base.text import listed, shorten
 from console.run.planning.own_files import END_OF_SCRIPT
 
