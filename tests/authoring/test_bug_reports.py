@@ -142,6 +142,8 @@ def test_keywords_that_are_no_name_stay_keywords():
         ("test_same fails, see b/test_twin.py", ["test/b/test_twin.py::test_same"]),
         ("test_same fails", ["test_twin.py::test_same"]),
         ("test_join fails\nFAILED test_tiles.py::test_join[2]", [f"{JOIN}[2]"]),
+        ("- test.test_tiles.py::test_join[8]", [f"{JOIN}[8]"]),
+        ("FAIL: test_split2 (__main__.TestTiles)\ntest_split(5)", [f"{SPLIT}2"]),
         ("test_join fails on test_data and test_machine", [JOIN]),
     ],
 )

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import string
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -164,6 +165,8 @@ def _template_names(test: Test, known: KnownTests) -> Iterable[str]:
     if mention.parameters:
         yield mention.function
     name = mention.function
+    if name[-1:].isdigit() and not known.files_that_define(name):  # absl numbers its cases so
+        yield from filter(known.files_that_define, [name.rstrip(string.digits)])
     while "_" in (name := name.rpartition("_")[0]):
         are_two = known.files_that_define(name) and known.files_that_define(mention.function)
         if GENERATED.search(mention.function, len(name)) and not are_two:

@@ -11,6 +11,7 @@ _ENDS_PARAMETERS = re.compile(r"\](?=$|[\s`'\",)|~*])")
 _NOT_IMPORTED = re.compile(
     r"(?<![\w.])[\w.]+(?= \(unittest\.loader\._FailedTest\b)|(?<=to import test module: )[\w.]+"
 )
+_DOTTED_FILE = re.compile(r"(?!test_)(?:[a-z_][\w-]*\.)+(?:test_\w+|[a-z]\w*_test)\.py")
 _WITH_TESTS = (".py", ".txt", ".rst", ".md")
 
 
@@ -65,6 +66,8 @@ def mentions_in(line: str) -> list[Mention]:
 def mention_of(pieces: list[str]) -> Mention | None:
     """From the parts of an id, which pytest would join with `::`."""
     head, names = pieces[0].replace("\\", "/"), pieces[1:]
+    if _DOTTED_FILE.fullmatch(head):
+        head = head.removesuffix(".py").replace(".", "/") + ".py"
     if head.endswith(".py") or (names and head.endswith(_WITH_TESTS)):
         return _split(Mention(path=head, is_whole=True), names)
     if "/" in head:
