@@ -20,6 +20,7 @@ from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
 from console.run.planning.candidates import Candidates
+from console.run.planning.earlier_results import go_on_from_last_verify
 from console.run.planning.plan import Plan, make_plan
 from console.saved_text import read_text
 from console.trees.refs import Refs
@@ -43,9 +44,11 @@ class Work(NamedTuple):
 
 def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str] = ()) -> Plan:
     """`words` are the command's name and arguments."""
-    recipe = read_recipe(data, Path.cwd(), options._replace(reach=words[0] == "verify"))
+    recipe = read_recipe(data, Path.cwd(), options._replace(is_verify=words[0] == "verify"))
     made = make_plan(recipe, shlex.join(["console", *words, *options.as_flags()]))
     made.manifest = made.manifest._replace(notices=[*remarks, *made.manifest.notices])
+    if recipe.options.is_verify:
+        go_on_from_last_verify(made)
     return made
 
 
@@ -113,9 +116,9 @@ def _on_untried_commits(refs: Refs, branch: str, head: str) -> list[str]:
 
 def title_of_candidates(options: Options) -> str:
     return ", ".join(
-        Path(name).name if "file" in one else name
-        for one in options.candidates
-        for name in one.values()
+        Path(name).name if "file" in table else name
+        for table in options.candidates
+        for name in table.values()
     )
 
 

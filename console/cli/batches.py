@@ -6,7 +6,7 @@ from console.base.exit_codes import ExitCode
 from console.base.secrets import Secrets
 from console.base.text import counted
 from console.cli.flags import Outputs
-from console.cli.follow import dispatch, end_with, follow_all
+from console.cli.follow import dispatch, end_with, follow
 from console.cli.terminal import approve_settings, say
 from console.report.batch import render_batch
 from console.report.export import write_file
@@ -44,7 +44,7 @@ def follow_batch(batch: Batch, outputs: Outputs, secrets: dict[str, Secrets] | N
     }
     jobs = [job for one in runs.values() for job in one.jobs if not job.contact.is_complete]
     require_open_files(len(state.members), len(jobs), len({job.job.host.name for job in jobs}))
-    follow_all(
+    follow(
         runs,
         batch.id,
         quiet=outputs.quiet,

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from console.base.exit_codes import ExitCode
@@ -15,9 +15,8 @@ from console.cli.terminal import TerminalPrompter, approve_settings, say
 from console.errors import ConsoleError, Interrupted
 from console.report import export
 from console.report.formats import Format
-from console.run.control.controller import Group
+from console.run.control.controller import Controller, conclude
 from console.run.planning.plan import Plan, unapproved_edits
-from console.run.store.index.results import remember
 from console.run.store.runs import StoredRun, find_by_id
 from console.run.store.state import RunState
 
@@ -25,23 +24,30 @@ TICK_SECONDS = 0.03
 
 
 def start(plan: Plan, outputs: Outputs) -> ExitCode:
+    run = save(plan, outputs)
+    secrets = {run.id: plan.secrets}
+    if outputs.detach:
+        return dispatch({"": run}, run.id, secrets)
+    state = RunState(run)
+    follow({"": state}, run.id, quiet=outputs.quiet, verbose=outputs.verbose, secrets=secrets)
+    return finish(state, outputs)
+
+
+def save(plan: Plan, outputs: Outputs) -> StoredRun:
     for edit in unapproved_edits([plan]):
         approve_settings(edit, outputs.yes)
     run = plan.save()
-    if outputs.detach:
-        return dispatch({"": run}, run.id, {run.id: plan.secrets})
-    if not outputs.quiet:
+    if not (outputs.quiet or outputs.detach):
         say(f"Run {run.id}: {run.manifest.heading}", err=True)
-    state = follow(run, quiet=outputs.quiet, verbose=outputs.verbose, secrets=plan.secrets)
-    return finish(state, outputs)
+    return run
 
 
 def dispatch(runs: dict[str, StoredRun], name: str, secrets: dict[str, Secrets]) -> ExitCode:
     """`runs` are by their recipe, where there are several. `name` is what `attach` takes."""
-    with contextlib.closing(Group(runs.values(), TerminalPrompter(), secrets)) as group:
-        group.start(follow=False)
-        while group.is_active:
-            group.wait(TICK_SECONDS)
+    with contextlib.closing(Controller(TerminalPrompter())) as controller:
+        controller.start(runs.values(), secrets, follow=False)
+        while controller.running:
+            controller.wait(TICK_SECONDS)
     say(name)
     code = ExitCode.GREEN
     for recipe, run in runs.items():
@@ -57,75 +63,63 @@ def dispatch(runs: dict[str, StoredRun], name: str, secrets: dict[str, Secrets])
 
 
 def follow(
-    run: StoredRun,
-    *,
-    quiet: bool,
-    verbose: bool = False,
-    secrets: Secrets | None = None,
-    owns_run: bool = True,
-    from_start: bool = True,
-) -> RunState:
-    state = RunState(run)
-    follow_all(
-        {"": state},
-        run.id,
-        quiet=quiet,
-        verbose=verbose,
-        secrets={run.id: secrets} if secrets else {},
-        owns_run=owns_run,
-        from_start=from_start,
-    )
-    return state
-
-
-def follow_all(
     states: dict[str, RunState],
     name: str,
     *,
     quiet: bool,
-    secrets: dict[str, Secrets],
+    secrets: Mapping[str, Secrets] = {},
     verbose: bool = False,
     owns_run: bool = True,
     cancel: bool = False,
     from_start: bool = True,
-) -> None:
-    """Ctrl-C cancels runs that this command owns, and otherwise only stops following them."""
+    is_outdated: Callable[[], bool] = lambda: False,
+) -> bool:
+    """`states` are by their recipe; a lone run's is empty. Returns whether Ctrl-C was pressed.
+
+    That cancels runs which this command owns, and otherwise only stops following them.
+    """
     live = LiveLog(states, quiet, verbose, from_start)
-    runs = [state.run for state in states.values()]
-    group = Group(runs, TerminalPrompter(pause=live.paused), secrets)
-    with _noting_interrupts() as interrupts, contextlib.closing(live), contextlib.closing(group):
+    controller = Controller(TerminalPrompter(pause=live.paused))
+    was_interrupted = False
+    with (
+        _noting_interrupts() as interrupts,
+        contextlib.closing(live),
+        contextlib.closing(controller),
+    ):
         is_cancelling = cancel
-        if cancel:
-            group.cancel()
-        group.start()
-        going = _still_going(states.values(), group, name)
+        controller.start([state.run for state in states.values()], secrets, cancel=cancel)
+        going = _still_going(states.values(), controller, name)
         while going:
             live.update()
-            group.wait(TICK_SECONDS * min(len(going), 10))
+            controller.wait(TICK_SECONDS * min(len(going), 10))
+            was_interrupted |= bool(interrupts)
             if interrupts and not owns_run:
-                group.leave()
+                controller.leave()
                 what = "Run" if "" in states else "Batch"
                 live.say(f"{what} {name} goes on. `console attach {name}` follows it again.")
                 sys.exit(ExitCode.CANCELLED)
             if interrupts and is_cancelling:
-                group.abandon()
+                controller.abandon()
             elif interrupts:
                 is_cancelling = True
                 live.say("Stopping on the hosts. Ctrl-C again stops waiting for them.")
-                group.cancel()
+                controller.cancel()
                 time.sleep(0.2)
                 interrupts.clear()  # a terminal or a supervisor may deliver one interrupt twice
-            going = _still_going(going, group, name)
+            elif not is_cancelling and is_outdated():
+                is_cancelling = True
+                controller.cancel()
+            going = _still_going(going, controller, name)
+    return was_interrupted or bool(interrupts)
 
 
-def _still_going(states: Iterable[RunState], group: Group, name: str) -> list[RunState]:
-    has_drivers = group.is_active  # read first, so that the states cover all that they stored
+def _still_going(states: Iterable[RunState], controller: Controller, name: str) -> list[RunState]:
+    has_drivers = controller.running  # read first, so that the states cover all that they stored
     going = []
     for state in states:
         state.refresh()
         if state.is_over:
-            state.save_brief()
-            remember(state)
+            conclude(state)
         elif has_drivers:
             going.append(state)
         else:  # a driver could not even write down that it gave up

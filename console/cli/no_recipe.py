@@ -1,7 +1,7 @@
 """The commands that run with no recipe."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from console.base.exit_codes import ExitCode
 from console.cli import options
 from console.errors import ConsoleError
 from console.model.vocabulary import Sanitizer
+
+if TYPE_CHECKING:  # slow to import, and `--help` needs none of it
+    from console.run.planning.plan import Plan
 
 _MEASURE_KEYS = {
     *("pattern", "results", "case_columns", "value_column", "better", "claim", "margin"),
@@ -64,6 +67,7 @@ def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
 @_sanitizer
 @options.outputs
 @options.starting
+@click.option("--watch", is_flag=True, help="Start again whenever a saved file changes the patch.")
 def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
     """Verify the current branch with your uncommitted work, with no recipe.
 
@@ -71,10 +75,20 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
     It also reports which changed lines of Python the tests execute.
     """
     from console.authoring.on_the_spot import for_verify
-    from console.cli.flags import read_options
+    from console.cli.flags import read_options, read_outputs
+    from console.cli.follow import start
 
-    draft = for_verify(list(tests), read_options(flags))
-    return _start(["verify", *tests], draft.data, draft.remarks, flags)
+    outputs = read_outputs(flags)
+
+    def plan() -> "Plan":
+        draft = for_verify(list(tests), read_options(flags))
+        return _plan(["verify", *tests], draft.data, draft.remarks, flags)
+
+    if flags["watch"]:
+        from console.cli.watch import verify_on_each_save
+
+        return verify_on_each_save(plan, outputs)
+    return start(plan(), outputs)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -140,7 +154,8 @@ def _without_a_patch(
     words: list[str], targets: tuple[str, ...], keys: dict[str, str], flags: dict[str, Any]
 ) -> ExitCode:
     from console.authoring.on_the_spot import for_reproduce
-    from console.cli.flags import read_report
+    from console.cli.flags import read_outputs, read_report
+    from console.cli.follow import start
     from console.cli.terminal import agrees_at_terminal, say
 
     draft, pasted = for_reproduce(list(targets), flags["base"], read_report)
@@ -149,18 +164,17 @@ def _without_a_patch(
         say("\n".join(pasted), err=True)
         if not agrees_at_terminal("Run this from the report?"):
             raise ConsoleError("Nothing ran. If you trust the report, give --yes.")
-    return _start(words, draft.data | {"item": items}, draft.remarks, flags)
+    outputs = read_outputs(flags)
+    return start(_plan(words, draft.data | {"item": items}, draft.remarks, flags), outputs)
 
 
-def _start(
+def _plan(
     words: list[str], data: dict[str, Any], remarks: list[str], flags: dict[str, Any]
-) -> ExitCode:
+) -> "Plan":
     from console.authoring.on_the_spot import plan
-    from console.cli.flags import read_options, read_outputs
-    from console.cli.follow import start
+    from console.cli.flags import read_options
 
-    chosen, outputs = read_options(flags), read_outputs(flags)
     if flags["unskip"]:
         words = [*words, "--unskip"]
         data["item"] = [item | {"unskip": "tests" in item} for item in data["item"]]
-    return start(plan(words, data, chosen, remarks), outputs)
+    return plan(words, data, read_options(flags), remarks)

@@ -66,11 +66,13 @@ def attach(run: str, **flags: Any) -> ExitCode:
     from console.cli.flags import read_outputs
     from console.cli.follow import finish, follow
     from console.run.store.batches import Batch, find_run_or_batch
+    from console.run.store.state import RunState
 
     outputs, found = read_outputs(flags), find_run_or_batch(run)
     if isinstance(found, Batch):
         return follow_batch(found, outputs, secrets=None)
-    state = follow(found, quiet=outputs.quiet, verbose=outputs.verbose, owns_run=False)
+    state = RunState(found)
+    follow({"": state}, found.id, quiet=outputs.quiet, verbose=outputs.verbose, owns_run=False)
     return finish(state, outputs)
 
 
@@ -78,7 +80,7 @@ def attach(run: str, **flags: Any) -> ExitCode:
 @click.argument("run")
 def cancel(run: str) -> ExitCode:
     """Stop a run or a batch on its hosts."""
-    from console.cli.follow import follow_all
+    from console.cli.follow import follow
     from console.cli.terminal import say
     from console.model.vocabulary import Colour
     from console.run.store.batches import Batch, BatchState, find_run_or_batch
@@ -87,7 +89,7 @@ def cancel(run: str) -> ExitCode:
     found = find_run_or_batch(run)
     states = BatchState(found).runs if isinstance(found, Batch) else {"": RunState(found)}
     # The last first, or those that wait would begin as soon as one ahead of them has stopped.
-    follow_all(dict(reversed(states.items())), found.id, quiet=True, secrets={}, cancel=True)
+    follow(dict(reversed(states.items())), found.id, quiet=True, cancel=True)
     code = ExitCode.GREEN
     for state in states.values():
         unconfirmed = [
@@ -181,7 +183,8 @@ def explain(run: str, dry_run: bool, **flags: Any) -> ExitCode:
     if dry_run:
         return ExitCode.GREEN
     explanation.add_to(stored)
-    state = follow(stored, quiet=outputs.quiet, verbose=outputs.verbose, from_start=False)
+    state = RunState(stored)
+    follow({"": state}, stored.id, quiet=outputs.quiet, verbose=outputs.verbose, from_start=False)
     finish(state, outputs)
     hunks = state.judgement.hunks
     for hunk in hunks:

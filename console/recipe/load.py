@@ -52,7 +52,7 @@ def read_recipe(
     for file in top.get("base_patches", []):
         checker.require_file("base_patches", anchor / os.path.expanduser(file))
 
-    settings = HostSettings(checker, data, anchor, project, options.reach)
+    settings = HostSettings(checker, data, anchor, project, options.is_verify)
     listed_hosts = (project.top | top).get("hosts", ["local"])
     if not listed_hosts:
         (checker if "hosts" in top else project.checker).complain("", _NO_HOSTS)

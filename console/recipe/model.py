@@ -11,7 +11,9 @@ from console.model.job import Host, Question
 from console.recipe.project import ProjectFile
 
 
-@stored("Options", "hosts items patches base runs fetch candidates timeout reach sanitizer")
+@stored(
+    "Options", "hosts items patches base runs fetch candidates timeout sanitizer", is_verify="reach"
+)
 class Options(NamedTuple):
     """What the command line or the app changes about a recipe."""
 
@@ -23,7 +25,8 @@ class Options(NamedTuple):
     fetch: bool = False
     candidates: list[dict[str, str]] = []  # more [[patch]] tables
     timeout: float = 0  # in seconds, for every question
-    reach: bool = False  # where no file says otherwise. The command sets it, and no flag does
+    # The patched side runs first, and `reach` is on where no file says otherwise.
+    is_verify: bool = False
     sanitizer: str = ""  # for every item and sweep
 
     def as_flags(self) -> list[str]:

@@ -27,11 +27,10 @@ from console.base.secrets import Secrets
 from console.base.text import counted, one_line, plain, shorten
 from console.errors import ConsoleError
 from console.report import wording
-from console.run.control.controller import Controller, Group
+from console.run.control.controller import Controller, conclude
 from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan, unapproved_edits
 from console.run.store.index.listing import Listed
-from console.run.store.index.results import remember
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui.background import Delivery, deliver, in_background
@@ -89,11 +88,11 @@ class ConsoleApp(App[str]):
         self._recipe = recipe
         self._run = run
         self._settings = home.config_dir() / "app.json"
-        self.live: dict[str, Controller] = {}
         self.is_untouched = True  # no key has been pressed yet
         self._opened = time.time()
         self._taken_up: set[str] = set()
         self.prompter = AppPrompter(self)
+        self.controller = Controller(self.prompter)
         self.animation_level = "none"
 
     def on_mount(self) -> None:
@@ -118,11 +117,6 @@ class ConsoleApp(App[str]):
     def notify(self, message: str, **options: Any) -> None:
         super().notify(plain(message), **{**options, "markup": False})
 
-    def follow(self, run: StoredRun, secrets: Secrets | None = None) -> Controller:
-        if run.id not in self.live or not self.live[run.id].is_active:
-            self.live[run.id] = Controller(run, self.prompter, secrets).start()
-        return self.live[run.id]
-
     def take_up(self, unfinished: list[Listed]) -> None:
         """Once each. A run that is only moments old is left to the console that is starting it."""
         cutoff = max(self._opened, time.time() - SETTLING_SECONDS)
@@ -132,15 +126,13 @@ class ConsoleApp(App[str]):
                 self._taken_up.add(listed.id)
                 with contextlib.suppress(ConsoleError):  # opening it says what is wrong
                     run = StoredRun(listed.path)
-                    if run.id not in self.live and all(job.job() for job in run.jobs()):
+                    if all(job.job() for job in run.jobs()):
                         runs.append(run)
         self._follow_together(runs, secrets={})
 
     def _follow_together(self, runs: list[StoredRun], secrets: dict[str, Secrets]) -> None:
         self._taken_up.update(run.id for run in runs)
-        group = Group(runs, self.prompter, secrets)
-        self._stored(group.start)
-        self.live |= {controller.run.id: controller for controller in group.controllers}
+        self._stored(lambda: self.controller.start(runs, secrets))
 
     def _stored(self, save: Callable[[], T]) -> T | None:
         try:
@@ -158,8 +150,7 @@ class ConsoleApp(App[str]):
         if self._asks_about_settings([plan], lambda: self.start(plan, then)):
             return
         if run := self._stored(plan.save):
-            self._taken_up.add(run.id)
-            self.follow(run, plan.secrets)
+            self._follow_together([run], {run.id: plan.secrets})
             then(run)
 
     def start_batch(self, plan: BatchPlan) -> None:
@@ -189,15 +180,15 @@ class ConsoleApp(App[str]):
     def show_run(self, run: StoredRun) -> None:
         if run.brief is None and not run.is_bundle:
             with contextlib.suppress(ConsoleError):  # the screen says what is damaged
-                self.follow(run)
+                self.controller.start([run])
         self.push_screen(_screen_of(run))
 
     def _notice_endings(self) -> None:
-        for run_id, controller in list(self.live.items()):
-            if not controller.is_active:
-                del self.live[run_id]
-                judge = functools.partial(_judge_and_save, controller.run)
-                in_background(self, judge, self._tell_ending, failed=lambda _: None)
+        def judge(run: StoredRun) -> RunState:
+            return conclude(RunState(run))
+
+        for run in self.controller.take_ended():
+            in_background(self, functools.partial(judge, run), self._tell_ending, lambda _: None)
 
     def _tell_ending(self, state: RunState) -> None:
         run = state.run
@@ -279,7 +270,7 @@ class ConsoleApp(App[str]):
         yield SystemCommand("Quit", "Key: q", self.action_quit)
 
     async def action_quit(self) -> None:
-        running = [controller for controller in self.live.values() if controller.is_active]
+        running = self.controller.running
         if not running:
             self.exit()
         elif not isinstance(self.screen, Dialog):
@@ -289,26 +280,25 @@ class ConsoleApp(App[str]):
             )
             self.push_screen(Buttons(question, Quit), functools.partial(self._wind_down, running))
 
-    def _wind_down(self, running: list[Controller], answer: str | None) -> None:
+    def _wind_down(self, running: list[StoredRun], answer: str | None) -> None:
         def exit_once_dispatched() -> None:
-            if all(not one.is_active or one.is_dispatched for one in running):
+            if self.controller.is_dispatched:
+                self.controller.leave()
                 farewell = []
-                for controller in running:
-                    controller.leave()
-                    name = controller.run.manifest.batch or controller.run.id
-                    what = "Batch" if controller.run.manifest.batch else "Run"
+                for run in running:
+                    name = run.manifest.batch or run.id
+                    what = "Batch" if run.manifest.batch else "Run"
                     farewell.append(f"{what} {name} goes on: `console attach {name}` follows it.")
                 self.exit("\n".join(dict.fromkeys(farewell)))
 
         def exit_once_stopped() -> None:
-            if not any(controller.is_active for controller in running):
+            if not self.controller.running:
                 self.exit("")
 
         if answer is Quit.LEAVE:
             self.set_interval(0.05, exit_once_dispatched)
         elif answer is Quit.CANCEL:
-            for controller in running:
-                controller.cancel()
+            self.controller.cancel()
             self.set_interval(0.05, exit_once_stopped)
         else:
             return
@@ -319,10 +309,3 @@ def _screen_of(run: StoredRun) -> Page:
     from console.tui.screens.run import RunScreen  # slow to import, and Home needs none of it
 
     return RunScreen(run)
-
-
-def _judge_and_save(run: StoredRun) -> RunState:
-    state = RunState(run)
-    state.save_brief()
-    remember(state)
-    return state

@@ -68,9 +68,9 @@ def test_sweeps_need_a_patch_and_a_build_replaces_an_overlay(project):
 
 def test_it_can_turn_off_the_reach_of_verify(project):
     project.with_bug()
-    assert load(project, item(), reach=True).hosts[0].reach
+    assert load(project, item(), is_verify=True).hosts[0].reach
     write(project.repo, {FILE: "reach = false\n"})
-    assert not load(project, item(), reach=True).hosts[0].reach
+    assert not load(project, item(), is_verify=True).hosts[0].reach
 
 
 @pytest.mark.parametrize(

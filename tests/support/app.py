@@ -33,8 +33,7 @@ def use_app(steps, size=(80, 24), **opening):
         app = ConsoleApp(**opening)
         async with app.run_test(size=size, notifications=True) as pilot:
             await steps(User(pilot))
-        for controller in app.live.values():
-            controller.leave()
+        app.controller.leave()
         return app
 
     return asyncio.run(session())

@@ -1,113 +1,118 @@
-"""Starts, follows, leaves and cancels a stored run."""
+"""Starts, follows, leaves and cancels stored runs, for a command and for the app alike."""
 
 import functools
-from collections.abc import Collection
-from typing import Self
+from collections.abc import Collection, Mapping
 
 from console.base.secrets import Secrets
 from console.hosts.link import Prompter
 from console.run.control.driver import Driver
 from console.run.control.routes import Routes
+from console.run.store.index.results import remember
 from console.run.store.recall import secrets_of
 from console.run.store.runs import StoredRun
+from console.run.store.state import RunState
 
 
 class Controller:
     """Has a driver for each unfinished job. It only stores what they get; `RunState` reads that."""
 
-    def __init__(
+    def __init__(self, prompter: Prompter) -> None:
+        self._prompter = prompter
+        self._runs: dict[str, StoredRun] = {}
+        self._drivers: dict[str, list[Driver]] = {}  # by run
+        self._routes: list[Routes] = []
+
+    def start(
         self,
-        run: StoredRun,
-        prompter: Prompter,
-        secrets: Secrets | None = None,
-        routes: Routes | None = None,
+        runs: Collection[StoredRun],
+        secrets: Mapping[str, Secrets] = {},
+        follow: bool = True,
+        cancel: bool = False,
     ) -> None:
-        """Runs with the same `routes` share their connections, in the order of their `start`."""
+        """Runs that start together share their connections. One that is followed already stays so.
+
+        `secrets` are by run, as far as they are at hand. Without `follow`, each driver ends once
+        its host has the job.
+        """
+        routes = Routes() if len(runs) > 1 else None
+        if routes:
+            self._routes.append(routes)
+        followed = {run.id for run in self.running}
+        new = [run for run in runs if run.id not in followed]
+        for run in new:
+            self._drivers[run.id] = self._drivers_for(run, secrets.get(run.id), routes)
+            self._runs[run.id] = run
+        for run in runs if cancel else ():
+            self.cancel(run)
+        for run in new:
+            for driver in self._drivers[run.id]:
+                if driver.take_up_again():
+                    run.forget_brief()
+                driver.follows = follow
+                driver.start()
+
+    def _drivers_for(
+        self, run: StoredRun, secrets: Secrets | None, routes: Routes | None
+    ) -> list[Driver]:
         run.refuse_if_bundle("contact hosts")
-        self.run = run
         read_secrets = functools.cache(lambda: secrets or secrets_of(run))
-        self._drivers = [
-            Driver(job, run.manifest.source, read_secrets, prompter, routes)
+        return [
+            Driver(job, run.manifest.source, read_secrets, self._prompter, routes)
             for job in run.jobs()
             if not job.contact().is_complete
         ]
 
-    def start(self, follow: bool = True) -> Self:
-        """Without `follow`, each driver ends once its host has the job."""
-        for driver in self._drivers:
-            if driver.take_up_again():
-                self.run.forget_brief()
-            driver.follows = follow
-            driver.start()
-        return self
+    @property
+    def _all(self) -> list[Driver]:
+        return [driver for drivers in self._drivers.values() for driver in drivers]
+
+    @property
+    def running(self) -> list[StoredRun]:
+        """Those that still have a driver."""
+        return [
+            run for run in self._runs.values() if any(map(Driver.is_alive, self._drivers[run.id]))
+        ]
+
+    def take_ended(self) -> list[StoredRun]:
+        """Each run once, when its drivers have ended."""
+        running = {run.id for run in self.running}
+        ended = [run for run in self._runs.values() if run.id not in running]
+        for run in ended:
+            del self._runs[run.id], self._drivers[run.id]
+        return ended
 
     @property
     def is_dispatched(self) -> bool:
         """Whether every job could go on without this process."""
-        return all(driver.dispatched.is_set() for driver in self._drivers)
-
-    @property
-    def is_active(self) -> bool:
-        return any(driver.is_alive() for driver in self._drivers)
+        return all(driver.dispatched.is_set() or not driver.is_alive() for driver in self._all)
 
     def wait(self, seconds: float) -> None:
         """May return early when a job ends."""
-        for driver in self._drivers:
-            if driver.is_alive():
-                driver.join(seconds)
-                return
+        if driver := next(filter(Driver.is_alive, self._all), None):
+            driver.join(seconds)
 
-    def cancel(self) -> None:
-        for driver in self._drivers:
+    def cancel(self, run: StoredRun | None = None) -> None:
+        """By default, all."""
+        for driver in self._drivers[run.id] if run else self._all:
             driver.cancel()
 
     def leave(self) -> None:
         """Stops following. The jobs go on."""
-        for driver in self._drivers:
+        for driver in self._all:
             driver.leave()
 
     def abandon(self) -> None:
         """Stops waiting for the hosts to confirm a cancel."""
-        for driver in self._drivers:
+        for driver in self._all:
             driver.abandon()
 
-
-class Group:
-    """The controllers of runs that go together. Several share their connections."""
-
-    def __init__(
-        self, runs: Collection[StoredRun], prompter: Prompter, secrets: dict[str, Secrets]
-    ) -> None:
-        """`secrets` are by run, as far as they are at hand."""
-        self._routes = Routes() if len(runs) > 1 else None
-        self.controllers = [
-            Controller(run, prompter, secrets.get(run.id), self._routes) for run in runs
-        ]
-
-    def start(self, follow: bool = True) -> None:
-        for controller in self.controllers:
-            controller.start(follow)
-
-    @property
-    def is_active(self) -> bool:
-        return any(controller.is_active for controller in self.controllers)
-
-    def wait(self, seconds: float) -> None:
-        if active := next((one for one in self.controllers if one.is_active), None):
-            active.wait(seconds)
-
-    def cancel(self) -> None:
-        for controller in self.controllers:
-            controller.cancel()
-
-    def leave(self) -> None:
-        for controller in self.controllers:
-            controller.leave()
-
-    def abandon(self) -> None:
-        for controller in self.controllers:
-            controller.abandon()
-
     def close(self) -> None:
-        if self._routes:
-            self._routes.close()
+        for routes in self._routes:
+            routes.close()
+
+
+def conclude(state: RunState) -> RunState:
+    """For a run that has been followed to its end: stores its verdict for listings and history."""
+    state.save_brief()
+    remember(state)
+    return state

@@ -1,8 +1,10 @@
-"""What a rerun takes over from the run before it: results to add to, and results to reuse."""
+"""What `rerun` and `verify` take from an earlier run: results to add to, and results to reuse."""
 
+import contextlib
 import itertools
 
 from console.base.secrets import Secrets
+from console.errors import ConsoleError
 from console.judge.job_evidence import JobEvidence, SideResults
 from console.judge.tally import is_failure
 from console.model import events as ev
@@ -10,11 +12,38 @@ from console.model import journal_format
 from console.model.job import EarlierRun, Job, Reuse
 from console.model.masking import masked
 from console.model.vocabulary import PASSES, Reason, Side, Status
+from console.questions.item.evidence import BEFORE_SIDES
 from console.questions.table import kind_of
+from console.run.planning.plan import Plan
+from console.run.store.index.listing import list_runs
+from console.run.store.runs import StoredRun
 from console.run.store.state import JobState, RunState
 
 # The host may have caused these, so the base's results must be had anew.
 _DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT, Reason.OTHER_ERROR)
+
+
+def go_on_from_last_verify(plan: Plan) -> None:
+    """On each host, from the last `verify` of the same base that got as far as that host."""
+    manifest = plan.manifest
+    alike = [
+        run
+        for run in list_runs(seconds=1).runs
+        if (run.root, run.base) == (manifest.source.root, manifest.base)
+        if run.colour and not set(run.all_questions).isdisjoint(manifest.questions)
+    ]
+
+    def with_those_of_last(job: Job) -> Job:
+        for run in alike:
+            with contextlib.suppress(ConsoleError):  # it is damaged, or has just been removed
+                stored = StoredRun(run.path)
+                if job.host.name in run.hosts and stored.manifest.options.is_verify:
+                    earlier = RunState(stored)
+                    if any(old.evidence.launches for old in earlier.jobs_on(job.host.name)):
+                        return with_earlier_results(job, earlier, plan.secrets)
+        return job
+
+    plan.jobs = list(map(with_those_of_last, plan.jobs))
 
 
 def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
@@ -46,7 +75,8 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
                 for run in runs
                 if run.question == then.key and run.tree in trees
             ]
-    return job._replace(earlier=kept, reuse=_as_reuse(old, list(reused.values())))
+    reuse = _as_reuse(old, list(reused.values()))
+    return job._replace(earlier=kept, reuse=reuse, seed=old.job.seed)  # they were had with it
 
 
 def _taken_over(run: EarlierRun, question: str, is_edited: bool, has_more_time: bool) -> EarlierRun:
@@ -76,8 +106,10 @@ def _runs_of(old: JobState) -> list[EarlierRun]:
 
 
 def _reusable(old: JobState, job: Job, same: set[str]) -> dict[tuple[str, str], list[ev.Event]]:
-    """By question and tree: the events about a base that need not run again."""
-    if old.halt or old.job.experiments != job.experiments:
+    """By question and tree: the events about a before side that need not run again."""
+    if (
+        old.halt and old.halt.reason is not Reason.CANCELLED
+    ) or old.job.experiments != job.experiments:
         return {}
     same = same - {a.question.key for a in old.judgement.answers if a.reason in _DOUBTFUL}
     old_trees = {tree for trial in old.job.trials for tree in trial.sides.values()}
@@ -92,14 +124,17 @@ def _reusable(old: JobState, job: Job, same: set[str]) -> dict[tuple[str, str], 
             t.sides.get(Side.PATCHED, t.sides[Side.BASE]) in old_trees for t in trials
         )
         patched = {trial.sides.get(Side.PATCHED) for trial in trials}  # in a stack, also a base
-        for base in {trial.sides[Side.BASE] for trial in trials if trial.patch} - patched:
-            side = old.evidence.side(question.key, base)
-            if kind.is_about_a_bug:
-                results = [] if is_repeated else _steady_failures(side)
-            else:
+        befores = {t.sides.get(side) for t in trials if t.patch for side in BEFORE_SIDES}
+        for tree in filter(None, befores - patched):
+            side = old.evidence.side(question.key, tree)
+            if not kind.is_about_a_bug:
                 results = _plain_passes(side)
-            if results and side.is_collected:
-                reusable[question.key, base] = _events_of(old.evidence, side, results)
+            elif is_repeated:
+                continue
+            else:
+                results = _steady_failures(side)
+            if side.is_collected and (results or not side.tests):
+                reusable[question.key, tree] = _events_of(old.evidence, side, results)
     return reusable
 
 

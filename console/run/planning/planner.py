@@ -108,6 +108,7 @@ class Planner:
             experiments=list(Experiment),
             seed=zlib.crc32(run_id.encode()),
             tags=self._tags(trials),
+            starts_with_patch=self._recipe.options.is_verify,
         )
 
     def _tags(self, trials: list[Trial]) -> dict[str, list[Tag]]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from console.base.text import listed
 from console.judge.answer import Answer, TrialKey
 from console.model.job import Host, Job, Patch, Standing, Trial, split_question_key
-from console.model.masking import masked
 from console.model.vocabulary import Colour, Reason, Side
 from console.questions.table import KINDS, kind_of
 from console.run.planning.earlier_results import with_earlier_results
 from console.run.planning.plan import Plan, make_plan
+from console.run.planning.staleness import Drift, drift_between
 from console.run.store.recall import recipe_of
 from console.run.store.state import RunState
 
@@ -55,12 +55,10 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
         for (key, shard), standing in standings.items()
         if key not in outdated and key.question not in wholly
     }
-    seed = earlier.main_jobs[0].job.seed  # the earlier results were had with it
     plan.jobs = [
         with_earlier_results(_with_standings(job, standings, unsettled), earlier, plan.secrets)
         for job in plan.jobs
     ]
-    plan.jobs = [job._replace(seed=seed) for job in plan.jobs]
     notices = _on_deferred({key.question for key in outdated} - unsettled)
     plan.manifest = plan.manifest._replace(
         notices=[*notices, *plan.manifest.notices], rerun_of=earlier.run.id
@@ -78,9 +76,9 @@ def _has_rivals(question: str) -> bool:
 
 def _standings(earlier: RunState, plan: Plan, unsettled: set[str]) -> Standings:
     """The answers that are for the patches, the base and the recipe as they are now."""
-    old, new = earlier.manifest, plan.manifest
-    written = masked([new.recipe, new.project_settings], plan.secrets)
-    if old.base != new.base or written != [old.recipe, old.project_settings]:
+    # A patch or a trigger outdates only the trials whose trees it changes.
+    old = earlier.manifest._replace(triggers={})
+    if drift_between(old, plan.manifest, plan.secrets) - {Drift.PATCH}:
         return {}
     trees = {_key(job, trial): _trees(trial) for job in plan.jobs for trial in job.trials}
     answers = {answer.key: answer for answer in earlier.judgement.answers}

@@ -22,11 +22,9 @@ T = TypeVar("T")
 class Owner(Protocol):
     """What screens ask of the app."""
 
-    live: dict[str, Controller]
+    controller: Controller
     prompter: Prompter
     is_untouched: bool
-
-    def follow(self, run: StoredRun) -> Controller: ...
 
     def take_up(self, unfinished: list[Listed]) -> None: ...
 

@@ -60,11 +60,12 @@ class RunActions(Page):
 
     def action_cancel(self) -> None:
         self.confirm(
-            "Stop this run on its hosts?", lambda: self.console_app.follow(self.run).cancel()
+            "Stop this run on its hosts?",
+            lambda: self.console_app.controller.start([self.run], cancel=True),
         )
 
     def action_attach(self) -> None:
-        self.console_app.follow(self.run)
+        self.console_app.controller.start([self.run])
 
     def action_rerun(self) -> None:
         def planned(plan: Plan | None) -> None:
@@ -94,7 +95,7 @@ class RunActions(Page):
     def action_explain(self) -> None:
         def start(explanation: Explanation) -> None:
             explanation.add_to(self.run)
-            self.console_app.follow(self.run)
+            self.console_app.controller.start([self.run])
             self.notify("The Patch view (4) shows the answer for each hunk.")
 
         def planned(explanation: Explanation) -> None:

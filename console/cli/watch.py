@@ -1,0 +1,53 @@
+"""`verify --watch`: a new run for each save. Between runs nothing of it is on any host."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from console.base.exit_codes import ExitCode
+from console.cli.flags import Outputs
+from console.cli.follow import TICK_SECONDS, finish, follow, save
+from console.cli.terminal import say
+from console.errors import ConsoleError
+from console.model.vocabulary import Colour
+from console.run.planning.plan import Plan
+from console.run.store.state import RunState
+from console.trees.sources import open_repository
+from console.trees.work_watch import WorkWatch
+
+
+def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> ExitCode:
+    """Ends at Ctrl-C, with the exit code of the work as it then stands."""
+    if outputs.detach:
+        raise ConsoleError("Give --watch or --detach, not both.")
+    git = open_repository(Path.cwd())
+    while True:
+        work = WorkWatch(git)
+        try:
+            plan = make_plan()
+            run = save(plan, outputs)
+        except ConsoleError as error:  # the next save may mend it
+            say(f"Error: {error}", err=True)
+            code = error.exit_code
+        else:
+            state = RunState(run)
+            was_interrupted = follow(
+                {"": state},
+                run.id,
+                quiet=outputs.quiet,
+                verbose=outputs.verbose,
+                secrets={run.id: plan.secrets},
+                is_outdated=work.has_changed,
+            )
+            if state.colour is Colour.CANCELLED and work.has_changed() and not was_interrupted:
+                say(f"The work has changed, so run {run.id} was dropped.", err=True)
+                continue
+            code = finish(state, outputs)
+            if was_interrupted:
+                return code
+        try:
+            say("Waiting for a file to be saved. Ctrl-C ends.", err=True)
+            while not work.has_changed():
+                time.sleep(TICK_SECONDS)
+        except KeyboardInterrupt:
+            return code
