@@ -7,13 +7,14 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, history, items, limits, peers
+from benchmarks import app, history, items, limits, peers, verify
 from benchmarks.rig import Rig
 from tests.support import sshd
 
 BENCHMARKS = {
     **peers.BENCHMARKS,
     **items.BENCHMARKS,
+    **verify.BENCHMARKS,
     **limits.BENCHMARKS,
     **app.BENCHMARKS,
     **history.BENCHMARKS,

@@ -6,7 +6,8 @@ from pathlib import Path
 from benchmarks.rig import Rig, report
 from tests.support.project import FIX, TEST_FILE, Project, item
 
-COUNT_IMPORTS = "import memo\nmemo.count('imports')\n"
+# Like a GPU's context, a thread is lost in a fork.
+DEVICE = "from threading import *\nThread(target=Event().wait, daemon=True).start()\n"
 OPINFO = """\
 import torch
 from torch.testing._internal.common_device_type import instantiate_device_type_tests, ops
@@ -77,21 +78,19 @@ def items(rig: Rig) -> None:
     _beside_six_calls(rig, project, _with_tests(project, "import torch\n", 12), 0.8, TEST_FILE)
 
 
+def device(rig: Rig) -> None:
+    """the same, if the import then opens a device, for which a thread stands in"""
+    project = rig.project("torch")
+    body = _with_tests(project, f"import torch\n{DEVICE}", 12)
+    _beside_six_calls(rig, project, body, 1.0, TEST_FILE)
+
+
 def opinfo(rig: Rig) -> None:
     """50 items in a file that imports PyTorch's OpInfo database, runs = 3"""
     names = OPERATORS.split()
     project = rig.project("torch").with_bug({TEST_FILE: OPINFO.format(names=names)})
     body = _items([f"{TEST_FILE}::TestOpsCPU::test_op_{name}_cpu_float32" for name in names])
     _beside_six_calls(rig, project, body, 1.0, TEST_FILE)
-
-
-def unforkable(rig: Rig) -> None:
-    """interpreters for N items, runs = 3, whose import starts a thread"""
-    thread = "from threading import *\nThread(target=Event().wait, daemon=True).start()\n"
-    for count in (2, 5, 12, 50):
-        project = rig.project()
-        rig.console(project, _with_tests(project, COUNT_IMPORTS + thread, count))()
-        report(f"for {count} items", project.count("imports"), count + 8)
 
 
 def overlay(rig: Rig) -> None:
@@ -133,4 +132,4 @@ def hang(rig: Rig) -> None:
     report("whole timeouts that the run took", (time.perf_counter() - started) / 30, 2)
 
 
-BENCHMARKS = {task.__name__: task for task in (items, opinfo, unforkable, overlay, kernels, hang)}
+BENCHMARKS = {task.__name__: task for task in (items, device, opinfo, overlay, kernels, hang)}

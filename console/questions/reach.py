@@ -10,6 +10,7 @@ from ..judge.job_evidence import JobEvidence
 from ..judge.run_request import Method, RunRequest
 from ..judge.trial_evidence import TrialEvidence
 from ..model.job import ChangedCode, Job, Patch
+from ..model.test_ids import file_of
 from ..model.vocabulary import PROCESS_DEATHS, Bucket, Reason, Side
 from .table import kind_of
 
@@ -105,10 +106,12 @@ def _reach_of(patch: Patch, trials: list[TrialEvidence], must_wait: bool) -> Rea
         tests = [test for test in _traceable(evidence) if test not in done]
         done.update(tests)
         side = Side.UNTRIGGERED if question.trigger else Side.PATCHED  # a trigger moves lines
-        for test in tests:
-            evidence.require(side, test, 1, _TRACED)
-        if evidence.is_waiting:
-            return unfinished._replace(requests=evidence.requests)
+        # The first file's tests often reach every line, and spare the others their import.
+        for part in ([test for test in tests if file_of(test) == file_of(tests[0])], tests):
+            for test in part:
+                evidence.require(side, test, 1, _TRACED)
+            if evidence.is_waiting:
+                return unfinished._replace(requests=evidence.requests)
         failed = [test for test in tests if evidence.tally(side, test, Bucket.TRACED).failed]
         if any(evidence.tally(Side.PATCHED, test).passed for test in failed):
             reach = reach._replace(is_disturbed=True)

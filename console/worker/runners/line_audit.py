@@ -19,6 +19,7 @@ class LineAudit:
 
     def __init__(self, patch: Patch, tree: PlacedTree, scratch: Path) -> None:
         self._code = [code for code in patch.changed_code if code.statements]
+        self.all_lines = {code.path: code.lines for code in self._code}
         self._tree = tree
         self._notes = MemoryFile(scratch)
         self._orders = scratch / f"lines-{os.urandom(4).hex()}.json"

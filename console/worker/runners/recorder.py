@@ -39,6 +39,7 @@ class Recorder:
 
     def __init__(self, task: Task, host: Host, journal: Journal, folder: JobFolder) -> None:
         self.process = 0  # the one that was launched last
+        self.has_seen_all_lines = False  # in a traced run, which may then stop
         self._task = task
         self._host = host
         self._journal = journal
@@ -228,7 +229,9 @@ class Recorder:
     def _record_lines(self) -> None:
         lines = self._task.lines
         if lines and self.process and lines.has_news:
-            self._journal.emit(ev.LinesRan(self.process, lines.lines_that_ran()))
+            ran = lines.lines_that_ran()
+            self._journal.emit(ev.LinesRan(self.process, ran))
+            self.has_seen_all_lines = ran == lines.all_lines
 
     def record_reads(self, files: FileAudit) -> None:
         self._record_lines()

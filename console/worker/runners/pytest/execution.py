@@ -64,6 +64,7 @@ class Execution:
         self.recorder = Recorder(task, host, context.journal, context.folder)
         self.agenda = Agenda(task, context.journal, self.recorder, selection, skip_list)
         self.device = DeviceWatch(task, host, context.commands)
+        self.has_run = False
         self.has_started_over = False
         self._method = task.request.method
         # A sanitizer reports each place once in a process, and some only at its end.
@@ -102,6 +103,7 @@ class Execution:
             self._use_session(number, way, self._processes_to_follow(runs_to_follow))
             self._faults.find_culprits(self._due)
         self.recorder.keep_artifacts()
+        self.has_run = True
         if self._outcome and not self._was_forked:
             self.check_forks(self._outcome)
         elif self._outcome and self.key not in self._lessons.alone and not self.forks_each_test:
@@ -192,7 +194,7 @@ class Execution:
         """Returns all results, and those that wait for the referee. An alarming one waits too."""
         results: list[RawResult] = []
         doubtful: Outcome = {}
-        exit = self._exit(is_last=len(tests) == len(self._queue))
+        exit = self._exit(way, is_last=len(tests) == len(self._queue))
         self._was_forked |= way.fork
         for result in self._results(session, tests, way, exit):
             self._queue.remove(result.test)
@@ -203,6 +205,9 @@ class Execution:
                 doubtful[result.test] = result
             else:
                 self._accept(result)
+            if self.task.lines and self.recorder.has_seen_all_lines:
+                self._queue.clear()
+                break
         if not results:
             why = f"pytest ended before any test: {last_error_line(session.process.output.tail)}"
             for test in tests:
@@ -211,14 +216,15 @@ class Execution:
         self._outcome |= session.end
         return results, doubtful
 
-    def _exit(self, is_last: bool) -> Exit:
-        """A pass is followed to its real exit once on each tree. Any bad end makes that always."""
-        question = self.task.question
-        sides = self._journal.evidence.sides.copy()
+    def _exit(self, way: Way, is_last: bool) -> Exit:
+        """A fork's pass is followed through the teardown once a tree, unless one goes wrong."""
+        if self.task.lines:  # a traced run counts for nothing
+            return Exit.QUICK
+        question, sides = self.task.question, self._journal.evidence.sides.copy()
         has_bad_end = any(
             side.deaths for key, side in sides.items() if key.question == question.key
         )
-        if has_bad_end or question.fail_regex:
+        if has_bad_end or question.fail_regex or not way.fork:
             return Exit.FULL
         if self.key not in self._lessons.alone and (self._judges_exit or is_last):
             return Exit.FULL_IF_PASSED

@@ -16,7 +16,8 @@ class Lessons:
     """
 
     stop_point: str | None = AFTER_COLLECTION  # None: there is no sound one
-    may_start_early: bool | None = None  # None: no process has shown it yet
+    is_inspected: bool = False  # a process has shown where it may stop
+    may_start_early: bool = True
     may_fork: bool = True
     collects_slowly: bool = False  # after the stop point
     loners: set[str] = field(default_factory=set)  # questions that share no session

@@ -49,6 +49,7 @@ class Spec(TypedDict):
     stop_point: str
     inspects: bool  # whether to find out what it holds and has written by then
     may_fork: bool
+    is_early: bool  # another process may be running tests
     alarming_texts: list[str]  # a failure with one of these is the process's last test
     torch_backends: list[str]
     seed: int

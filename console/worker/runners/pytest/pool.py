@@ -26,7 +26,7 @@ class Pool:
     """For one pytest command on one tree. Every process runs up to its stop point, and waits there.
 
     - A plain session is a process that goes on by itself. The next ones start early, on spare
-      cores, once the first has shown that its import changes nothing which another could use.
+      cores. One that is about to change what another process could use ends there, and no more do.
     - A forked session comes from the parent, a process that stays at its stop point. A parent
       serves one run, so two runs of a test share no hash seed or random state.
 
@@ -42,7 +42,6 @@ class Pool:
         self._paths: list[str] | None = None  # None leaves the choice to pytest
         self._fatal_files: dict[str, RawResult] = {}
         self._waiting: deque[Session] = deque()
-        self._has_inspected = False
         self._parent: Parent | None = None
 
     def begin_run(self, paths: list[str] | None) -> None:
@@ -93,15 +92,14 @@ class Pool:
     ) -> Iterator[tuple[Session | None, Collection]]:
         """`to_follow` more processes are expected. The session is None if none could collect."""
         while self._paths is None or self._collectable_paths():
-            had_company = bool(self._lessons.may_start_early)
+            had_company = self._lessons.may_start_early and bool(to_follow or self._waiting)
             with self._session(fork, to_follow) as session:
                 found = session.collection
                 assert found
-                if _went_wrong(found) and self._lessons.may_start_early:
+                if had_company and _went_wrong(found):  # the others may be why, so try alone
                     self.stop_starting_early()
-                    if had_company:  # the others may be why, so try alone
-                        self.end_parent()
-                        continue
+                    self.end_parent()
+                    continue
                 if death := found.death:
                     self.discard()
                     if death.test and death.test not in self._fatal_files:
@@ -128,7 +126,8 @@ class Pool:
         if not (fork and self._parent):
             session = self._waiting.popleft() if self._waiting else self._start(to_follow)
             try:
-                self._start_early(min(to_follow, _cores() - 1) if fork else to_follow)
+                if self._lessons.is_inspected or not self._task.slot.devices:  # it may open one
+                    self._start_early(min(to_follow, _cores() - 1))
                 session.reach_stop()
                 if session.stop:
                     self._learn(session.stop, to_follow)
@@ -146,32 +145,31 @@ class Pool:
 
     def _learn(self, stop: Stopped, to_follow: int) -> None:
         lessons = self._lessons
+        lessons.is_inspected |= bool(to_follow)
         if stop["obstacle"]:
             lessons.stop_point = stop["earlier_point"]
             self._end_waiting()  # they have gone too far as well
         if stop["affects_others"] or lessons.stop_point is None:
             self.stop_starting_early()
-        elif lessons.may_start_early is None and self._has_inspected:
-            lessons.may_start_early = True
         self._start_early(to_follow)
 
     def _collectable_paths(self) -> list[str]:
         return [path for path in self._paths or [] if path not in self._fatal_files]
 
-    def _start(self, to_follow: int) -> Session:
+    def _start(self, to_follow: int, is_early: bool = False) -> Session:
         task = self._task._replace(files=self._task.files.anew())
         spec = spec_for(self._context, task, self._collectable_paths(), list(self._fatal_files))
         spec["stop_point"] = self._lessons.stop_point or AFTER_COLLECTION
         spec["may_fork"] = self._forks and self._lessons.stop_point is not None
-        spec["inspects"] = spec["may_fork"] or bool(to_follow and not self._has_inspected)
-        self._has_inspected |= spec["inspects"]
+        spec["inspects"] = spec["may_fork"] or bool(to_follow)
+        spec["is_early"] = is_early
         return Session(PytestProcess(self._context, task, spec), task, self._context.journal)
 
     def _start_early(self, to_follow: int) -> None:
         cores = _cores()
         if self._lessons.may_start_early and cores > 1:
             while len(self._waiting) < min(to_follow, MAX_WAITING, cores):
-                self._waiting.append(self._start(to_follow))
+                self._waiting.append(self._start(to_follow, is_early=True))
 
 
 class Parent:

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 from ....base.files import digest
 from ....model.job import Host, Question
+from ....model.test_ids import file_of
 from ....model.vocabulary import Bucket, Isolation
 from ....questions.table import kind_of
 from ...errors import SetupFailed
@@ -35,7 +36,7 @@ class PytestRunner(Runner):
 
     def __init__(self, context: JobContext) -> None:
         super().__init__(context)
-        may_start_early = None if context.job.host.start_early else False
+        may_start_early = context.job.host.start_early
         self._lessons = defaultdict[str, Lessons](lambda: Lessons(may_start_early=may_start_early))
         self._ids: dict[str, StableIds] = {}
         self._files: dict[str, TreeFiles] = {}  # by the tree's commit
@@ -118,7 +119,14 @@ class PytestRunner(Runner):
         files = self._files.get(task.tree.commit) or TreeFiles(task.tree.root, task.git)
         self._files = {task.tree.commit: files}
         question, test_files = task.question, self.context.job.host.test_files
-        return Selection(question.tests, files, task.cwd, test_files, question.successors)
+        entries = question.tests
+        if task.lines:  # tracing slows collection, so only the files that are needed
+            entries = self.context.journal.secrets.unmask(
+                list(map(file_of, task.request.tests or ()))
+            )
+        return Selection(
+            list(dict.fromkeys(entries)), files, task.cwd, test_files, question.successors
+        )
 
     def _ids_of(self, question: Question) -> StableIds:
         sides = list(self.context.journal.evidence.sides.items())

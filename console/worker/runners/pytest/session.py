@@ -155,7 +155,6 @@ class Session:
 
         `began` hears of a test only if it outlasts one read. `limits` are seconds, by test.
         """
-        exit = exit if self.is_fork else Exit.FULL
         self._order(tests, watches, exit)
         results = self._results(len(tests), began, limits, exit)
         if self.process.sanitizer is None:

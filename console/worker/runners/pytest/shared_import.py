@@ -71,7 +71,7 @@ class SharedImport:
         for position, item in enumerate(items, 1):
             fork = len(items) > 1 or item.forks_each_test
             plain_ones = 0 if self._lessons.allows_forks else len(items) - position
-            item.run_once(number, Way(fork, watched=True), to_follow + plain_ones)
+            item.run_once(number, Way(fork, watched=not item.has_run), to_follow + plain_ones)
 
     def _run_unforked(self, items: list[Execution], number: int, to_follow: int) -> None:
         """With the number 0, nothing is due, and only what differs is recorded."""
@@ -93,12 +93,12 @@ class SharedImport:
                 self._record(item, outcome, number)
             if _is_due(item, number):
                 plain_ones = 0 if seen else len(items) - position
-                item.run_once(number, Way(watched=True), to_follow + plain_ones)
+                item.run_once(number, Way(watched=not item.has_run), to_follow + plain_ones)
 
     def _tests_to_share(self, item: Execution, number: int) -> list[str]:
         """Empty if it must run alone. So it must until it has, and if it crashed or is flaky."""
         alone = self._lessons.alone.get(item.key, {})
-        due = item.agenda.due(number, watched=True)
+        due = item.agenda.due(number, watched=not item.has_run)
         tests = due.in_order if number else tests_of(alone)
         if item.task.question.key in self._lessons.loners or item.forks_each_test or due.watches:
             return []

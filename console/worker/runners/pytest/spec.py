@@ -45,6 +45,7 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
         stop_point=AFTER_COLLECTION,
         inspects=False,
         may_fork=False,
+        is_early=False,
         alarming_texts=DeviceWatch(task, host, context.commands).alarming_texts,
         torch_backends=_TORCH_BACKENDS,
         seed=context.job.seed,

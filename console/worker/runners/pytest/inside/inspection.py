@@ -100,7 +100,9 @@ class Inspection:
             is_any_free_port = isinstance(arguments[1], tuple) and not arguments[1][1]
             self._affects_others |= not is_any_free_port
         elif event in _RUNS_A_COMMAND and _is_called_by_test_code():
-            self._has_unknown_effects = True
+            self._has_unknown_effects = self._affects_others = True
+        if self._affects_others and self._spec["is_early"]:
+            Real.exit(1)  # an event comes before its deed
 
     def _note_change(self, event: str, arguments: tuple[Any, ...]) -> None:
         is_only_read = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)

@@ -5,41 +5,48 @@ from __future__ import annotations
 import faulthandler
 import os
 import signal
-from collections.abc import Generator
-from typing import Any
 
 import pytest
 
 from ..messages import Spec
+from .unmocked import Real
+
+RESTART_NS = 100_000_000  # starting the timer takes longer than some tests
 
 
 class StackDumps:
-    """A timer dumps them every `stacks_after` while a test runs. The state is whether one does.
+    """A timer dumps them every `stacks_after`. Each test that begins puts it back.
 
     A signal could end a test's wait, so the worker sends one only to a test that it then kills.
+    The state is when the timer was started, if it runs.
     """
 
     def __init__(self, spec: Spec) -> None:
         self._file = spec["stacks_file"]
         self._seconds = spec["stacks_after"]
-        self._is_in_test = False
+        self._started_ns = 0
         os.set_inheritable(self._file, False)
         faulthandler.register(signal.SIGURG, file=self._file)
         # A test's child has no timer thread, and would wait for it at its exit.
-        os.register_at_fork(before=self._stop_timer, after_in_parent=self._start_timer)
+        os.register_at_fork(before=self._pause, after_in_parent=self._resume)
 
-    def _start_timer(self) -> None:
-        if self._is_in_test:
-            faulthandler.dump_traceback_later(self._seconds, repeat=True, file=self._file)
-
-    def _stop_timer(self) -> None:
-        if self._is_in_test:
+    def _pause(self) -> None:
+        if self._started_ns:
             faulthandler.cancel_dump_traceback_later()
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self) -> Generator[None, Any, None]:
-        self._is_in_test = True
-        self._start_timer()
-        yield
-        self._stop_timer()
-        self._is_in_test = False
+    def _resume(self) -> None:
+        if self._started_ns:
+            faulthandler.dump_traceback_later(self._seconds, repeat=True, file=self._file)
+
+    def pytest_runtest_logstart(self) -> None:
+        if Real.now_ns() - self._started_ns > RESTART_NS:
+            self._started_ns = Real.now_ns()
+            self._resume()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_exception_interact(self) -> None:  # pytest has just cancelled it
+        self._resume()
+
+    def pytest_sessionfinish(self) -> None:
+        self._pause()
+        self._started_ns = 0
