@@ -16,6 +16,5 @@ All else makes that cheap, or checks a shortcut:
 
 - A process stops before it holds a device or a thread (`inside/stop_point.py`). There it can wait
   for its turn, or be forked for each of several items (`shared_import.py`).
-- A result that a shortcut may have caused goes to `referee.py`, which compares with plain runs.
-- A device fault may be an earlier test's doing, which `faults.py` finds out.
+- A result that a shortcut or an earlier test may have caused goes to `referee.py`.
 """

@@ -8,70 +8,59 @@ from typing import NamedTuple
 from ....judge.run_request import Watch
 from ....judge.tally import needs_run
 from ....model.error_texts import error_kind
-from ....model.events import Collected
 from ....model.masking import masked_test
 from ....model.test_ids import covers
-from ....model.vocabulary import FAILURES, PASSES, Status
-from ...job.journal import Journal
+from ....model.vocabulary import PASSES, Status
+from ...job.context import JobContext
 from ..recorder import Recorder
 from ..task import RawResult, Task
 from .selection import Selection
 from .session import Collection
 from .skip_list import SkipList
+from .stable_ids import StableIds
 
 
 class Due(NamedTuple):
     """One run of a task. Its tests go by their real ids, which may hold secrets."""
 
     tests: list[str]  # those that lack a result
-    sequence: list[str] = []  # if the request gives an order: all that run, to set the scene too
-    watches: dict[str, Watch] = {}
-
-    @property
-    def in_order(self) -> list[str]:
-        return self.sequence or self.tests
+    in_order: list[str]  # with those that the request puts between them, to set the scene
+    watches: dict[str, Watch]
 
 
 class Agenda:
     """It holds no state of its own, and works all out from the request and the journal."""
 
     def __init__(
-        self,
-        task: Task,
-        journal: Journal,
-        recorder: Recorder,
-        selection: Selection,
-        skip_list: SkipList,
+        self, context: JobContext, task: Task, selection: Selection, skips: SkipList, ids: StableIds
     ) -> None:
-        self.limits = {journal.secrets.unmask(t): limit for t, limit in task.request.method.limits}
-        self._task = task
-        self._request = task.request
+        self.task = task
+        self.paths = selection.paths
+        self.recorder = Recorder(task, context.job.host, context.journal, context.folder)
+        self.named = functools.partial(ids.named, selection=selection, tree=task.request.tree)
         self._method = task.request.method
-        self._journal = journal
-        self._recorder = recorder
+        self._journal = context.journal
         self._selection = selection
-        self._skip_list = skip_list
+        self._skips = skips
+        self.limits = {self._journal.secrets.unmask(t): limit for t, limit in self._method.limits}
 
     @property
     def must_select(self) -> bool:
         """Whether it is not yet known which tests the question selects here."""
-        has_selected = self._task.partition.slot in self._recorder.side.collections
-        return self._request.tests is None and not has_selected
+        has_selected = self.task.partition.slot in self.recorder.side.collections
+        return self.task.request.tests is None and not has_selected
 
     def select(self, found: Collection) -> None:
-        picked = self._selection.pick(
-            found.tests, found.generated_from, list(found.broken), found.unstable
-        )
-        partition = self._task.partition
+        picked = self._selection.pick(found)
+        partition = self.task.partition
         mask = functools.partial(masked_test, secrets=self._journal.secrets)
         tests = [test for test in picked.tests if partition.holds(test)]
-        collected = Collected(
-            process=self._recorder.process,
+        collected = picked._replace(
+            process=self.recorder.process,
             tests=tests,
             slot=partition.slot,
             slots=partition.slots,
             broken=[test for test in tests if test in found.broken],
-            named=picked.named,
             # The journal masks values, but not keys.
             unmatched={mask(entry): hint for entry, hint in picked.unmatched.items()},
             blocked={mask(entry): path for entry, path in picked.blocked.items()},
@@ -80,34 +69,31 @@ class Agenda:
         self._journal.emit(collected)
 
     def due(self, runs: int, watched: bool) -> Due:
-        """What brings each test to `runs` results."""
-        results, unmask = self._recorder.side.results, self._journal.secrets.unmask
+        """What brings each test to `runs` results. Nothing, past the runs that are asked for."""
+        if runs > self.task.request.runs:
+            return Due([], [], {})
+        results, unmask = self.recorder.side.results, self._journal.secrets.unmask
         lacking = [test for test in self._own_tests() if needs_run(results.get(test, ()), runs)]
-        tests = unmask([test for test in lacking if not self._recorder.waits_for_limit(test)])
+        tests = unmask([test for test in lacking if not self.recorder.waits_for_limit(test)])
         watches = {}
         for watch in self._method.watches if watched else ():
             test = unmask(watch.test)
             if test in tests and all(r.status in PASSES for r in results.get(watch.test, ())):
-                watches[test] = watch._replace(
-                    test=test, subtests=tuple(map(unmask, watch.subtests))
-                )
-        sequence = []
-        if tests and self._method.sequence:
-            sequence = list(dict.fromkeys([*map(unmask, self._method.sequence), *tests]))
-        return Due(tests, sequence, watches)
+                subtests = tuple(map(unmask, watch.subtests))
+                watches[test] = watch._replace(test=test, subtests=subtests)
+        in_order = list(dict.fromkeys([*map(unmask, self._method.sequence), *tests]))
+        return Due(tests, in_order if tests else [], watches)
 
     def _own_tests(self) -> list[str]:
         """Those of the request that fall to this slot."""
-        tests, sequence = self._request.tests, self._method.sequence
-        partition = self._task.partition
+        tests, sequence = self.task.request.tests, self._method.sequence
+        partition = self.task.partition
         if tests is None:
-            collection = self._recorder.side.collections.get(partition.slot)
+            collection = self.recorder.side.collections.get(partition.slot)
             return collection.tests if collection else []
         if not sequence:
             return [test for test in tests if partition.holds(test)]
-        if partition.holds(sequence[-1]):  # a sequence is never split
-            return list(tests)
-        return []
+        return list(tests) if partition.holds(sequence[-1]) else []  # a sequence is never split
 
     def settle_if_unrunnable(
         self, test: str, is_due: bool, found: Collection, collected: set[str]
@@ -116,28 +102,26 @@ class Agenda:
         result: RawResult | None
         is_there = test in collected or test in found.broken
         is_lifted = self._method.unskip and is_due
-        if is_there and not is_lifted and self._is_listed(test, found):
+        is_listed = self._skips.holds(test, found.generated_from, self._selection.names_defined_in)
+        if is_there and not is_lifted and is_listed:
             result = RawResult(test, Status.SKIPPED, "it is in the project's `skip_list`")
         elif test in collected:
-            result = self._recorder.result_of_killer(test)
+            result = self.recorder.result_of_killer(test)
         else:
             result = self._result_of_uncollected(test, found)
         if result and is_due:
-            self._recorder.record(result)
+            self.recorder.record(result)
         return result is not None
-
-    def _is_listed(self, test: str, found: Collection) -> bool:
-        return self._skip_list.holds(test, found.generated_from, self._selection.names_defined_in)
 
     def _result_of_uncollected(self, test: str, found: Collection) -> RawResult:
         for path, result in found.broken.items():
             if covers(path, test):
                 return result._replace(test=test)
-        if test in self._recorder.side.broken:  # a file that could not be imported, and now can
+        if test in self.recorder.side.broken:  # a file that could not be imported, and now can
             return RawResult(test, Status.PASSED)
         return RawResult(test, Status.MISSING)
 
     def may_mind_watching(self, result: RawResult, watch: Watch | None) -> bool:
-        if watch is None or result.status not in FAILURES or result.was_retried:
+        if watch is None or result.was_retried:
             return False
-        return error_kind(self._recorder.message_of(result)) not in map(error_kind, watch.messages)
+        return error_kind(self.recorder.message_of(result)) not in map(error_kind, watch.messages)

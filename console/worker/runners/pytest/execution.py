@@ -1,11 +1,10 @@
 """Takes one task's tests through their runs, with as many sessions as that needs."""
 
-from __future__ import annotations
-
+import functools
 from collections import deque
-from collections.abc import Iterator
 from typing import NamedTuple
 
+from ....judge.run_request import Watch
 from ....model.error_texts import last_error_line
 from ....model.events import ResultsDiscarded
 from ....model.test_ids import file_of
@@ -13,18 +12,12 @@ from ....model.vocabulary import FAILURES, PASSES, Isolation, Status
 from ....questions.table import kind_of
 from ...job.context import JobContext
 from ..device_watch import DeviceWatch
-from ..recorder import Recorder
-from ..task import RawResult, Task
+from ..task import RawResult
 from .agenda import Agenda, Due
-from .faults import FaultTriage
-from .lessons import Lessons
 from .messages import Exit
 from .pool import Pool
-from .referee import END, Outcome, differing, due_to_shortcut, tests_of
-from .selection import Selection
+from .referee import END, Outcome, culprit_of, differing, due_to_shortcut, tests_of
 from .session import Collection, Session
-from .skip_list import SkipList
-from .stable_ids import Naming
 
 SLOW_COLLECTION_SECONDS = 1.0
 
@@ -48,38 +41,23 @@ class Execution:
     The state is the current run's queue, and what that run has given so far.
     """
 
-    def __init__(
-        self,
-        context: JobContext,
-        task: Task,
-        pool: Pool,
-        lessons: Lessons,
-        selection: Selection,
-        naming: Naming,
-        skip_list: SkipList,
-    ) -> None:
-        host = context.job.host
-        self.task = task
+    def __init__(self, context: JobContext, agenda: Agenda, pool: Pool) -> None:
+        host, task = context.job.host, agenda.task
+        self.agenda, self.task, self.recorder = agenda, task, agenda.recorder
         self.key = task.question.key, task.request.tree
-        self.recorder = Recorder(task, host, context.journal, context.folder)
-        self.agenda = Agenda(task, context.journal, self.recorder, selection, skip_list)
         self.device = DeviceWatch(task, host, context.commands)
         self.has_run = False
         self.has_started_over = False
         self._method = task.request.method
         # A sanitizer reports each place once in a process, and some only at its end.
         self._is_alone = self._method.alone or bool(task.question.sanitizer)
-        self.isolation = task.question.isolation or host.isolation
-        if self._is_alone:
-            self.isolation = Isolation.PROCESS
+        chosen = task.question.isolation or host.isolation
+        self.isolation = Isolation.PROCESS if self._is_alone else chosen
         self._judges_exit = bool(context.job.patches) and kind_of(task.question).is_about_a_bug
         self._journal = context.journal
         self._pool = pool
-        self._lessons = lessons
-        self._selection = selection
-        self._naming = naming
-        self._faults = FaultTriage(self.recorder, self.device, self.attempt)
-        self._run = Due([])
+        self._lessons = pool.lessons
+        self._run = Due([], [], {})
         self._queue: deque[str] = deque()  # what is left of this run
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
         self._outcome: Outcome = {}
@@ -88,20 +66,19 @@ class Execution:
     def run(self) -> None:
         runs = self.task.request.runs
         for number in range(1, runs + 1):
-            self._pool.begin_run(self._selection.paths)
+            self._pool.begin_run(self.agenda.paths)
             way = Way(fork=self.isolation is Isolation.FORK, watched=number == runs)
-            self.run_once(number, way, runs_to_follow=runs - number)
+            if not self.has_started_over:
+                self.run_once(number, way, runs_to_follow=runs - number)
 
     def run_once(self, number: int, way: Way, runs_to_follow: int) -> None:
         """Brings each test to `number` results."""
-        if self.has_started_over:
-            return
         self._fill_queue(number, way)
         self._outcome, self._was_forked = {}, False
         while self._queue or self.agenda.must_select:
-            self._prepare_tree()
+            starts_afresh = self._is_alone or len(self._queue) == len(self._run.in_order)
+            self._prepare_tree(cleans=self._method.clean_tree and starts_afresh)
             self._use_session(number, way, self._processes_to_follow(runs_to_follow))
-            self._faults.find_culprits(self._due)
         self.recorder.keep_artifacts()
         self.has_run = True
         if self._outcome and not self._was_forked:
@@ -109,7 +86,7 @@ class Execution:
         elif self._outcome and self.key not in self._lessons.alone and not self.forks_each_test:
             self._lessons.only_forked.add(self.key)
         if self._outcome and kind_of(self.task.question).is_about_a_bug:
-            self._lessons.alone[self.key] = self._outcome
+            self._lessons.alone.setdefault(self.key, {}).update(self._outcome)
 
     def _fill_queue(self, number: int, way: Way) -> None:
         self._run = self.agenda.due(number, way.watched)
@@ -120,14 +97,13 @@ class Execution:
     def forks_each_test(self) -> bool:
         return self.isolation is Isolation.FORK and len(self._run.in_order) > 1
 
-    def _prepare_tree(self) -> None:
+    def _prepare_tree(self, cleans: bool) -> None:
         self.task.claim_tree(self.task.question.key)
-        starts_afresh = self._is_alone or len(self._queue) == len(self._run.sequence)
-        if self._method.clean_tree and starts_afresh:
-            self._pool.discard()
+        if cleans:
+            self._pool.close()
             self.task.clean_tree()
         if self._method.cold:
-            self._pool.discard()
+            self._pool.close()
             self.task.empty_caches()
 
     def _processes_to_follow(self, runs_to_follow: int) -> int:
@@ -145,7 +121,7 @@ class Execution:
         if is_for_one and (self.task.tree.root / file_of(self._queue[0])).exists():
             self._pool.begin_run([file_of(self._queue[0])])
         fork = way.fork and self._lessons.may_fork
-        with self._pool.take(self._naming, fork, to_follow) as (session, found):
+        with self._pool.take(self.agenda.named, fork, to_follow) as (session, found):
             if found.broken:  # a full disk may be why, and a file's tests would then be lost
                 self.recorder.require_space_left()
             self.recorder.launch()
@@ -158,13 +134,10 @@ class Execution:
             if session is None:
                 return
             # What a sanitizer finds while one file is imported must not fail another's test.
-            if self._is_alone and selects and _has_several_files(found):
+            if self._is_alone and selects and len({*map(file_of, found.tests), *found.broken}) > 1:
                 tests = []
             way = way._replace(fork=session.is_fork)
-            results: list[RawResult] = []
-            doubtful: Outcome = {}
-            if tests and self._pool.admits(session, tests):
-                results, doubtful = self._run_tests(session, tests, way)
+            results, doubtful = self._run_tests(session, tests, way) if tests else ([], {})
             self.recorder.record_modules(session.modules)
             self.recorder.record_reads(session.files)
         if doubtful:
@@ -172,7 +145,7 @@ class Execution:
         if results and self.device.is_alarming(results[-1]):
             self._weigh_alarm(results, way)
         for end in session.end.values():
-            self.record(end, is_due=True)
+            self._accept(end)
 
     def _next_tests(self, found: Collection, only_first: bool) -> list[str]:
         """Settles those that cannot run. Returns the start of the queue that one session runs."""
@@ -196,7 +169,8 @@ class Execution:
         doubtful: Outcome = {}
         exit = self._exit(way, is_last=len(tests) == len(self._queue))
         self._was_forked |= way.fork
-        for result in self._results(session, tests, way, exit):
+        watches, limits = self._watches(tests, way), self.agenda.limits
+        for result in session.run(tests, self.recorder.began, watches, limits, exit):
             self._queue.remove(result.test)
             results.append(result)
             if self.device.is_alarming(result):
@@ -213,28 +187,21 @@ class Execution:
             for test in tests:
                 self._queue.remove(test)
                 self._accept(RawResult(test, Status.NOT_RUN, why))
-        self._outcome |= session.end
         return results, doubtful
 
     def _exit(self, way: Way, is_last: bool) -> Exit:
         """A fork's pass is followed through the teardown once a tree, unless one goes wrong."""
         if self.task.lines:  # a traced run counts for nothing
             return Exit.QUICK
-        question, sides = self.task.question, self._journal.evidence.sides.copy()
-        has_bad_end = any(
-            side.deaths for key, side in sides.items() if key.question == question.key
-        )
-        if has_bad_end or question.fail_regex or not way.fork:
+        has_bad_end = self.task.question.key in self._lessons.ending_badly
+        if has_bad_end or self.task.question.fail_regex or not way.fork:
             return Exit.FULL
-        if self.key not in self._lessons.alone and (self._judges_exit or is_last):
+        if END not in self._lessons.alone.get(self.key, {}) and (self._judges_exit or is_last):
             return Exit.FULL_IF_PASSED
         return Exit.QUICK
 
-    def _results(
-        self, session: Session, tests: list[str], way: Way, exit: Exit = Exit.FULL
-    ) -> Iterator[RawResult]:
-        watches = [self._run.watches[t] for t in tests if way.watched and t in self._run.watches]
-        return session.run(tests, self.recorder.began, watches, self.agenda.limits, exit)
+    def _watches(self, tests: list[str], way: Way) -> list[Watch]:
+        return [self._run.watches[t] for t in tests if way.watched and t in self._run.watches]
 
     def _is_doubtful(self, result: RawResult, way: Way) -> bool:
         """Forks for whole items are checked later, by `check_forks`."""
@@ -246,9 +213,7 @@ class Execution:
 
     def _settle(self, doubtful: Outcome, tests: list[str], way: Way) -> None:
         """`tests` are those of their session."""
-        own = due_to_shortcut(
-            doubtful, lambda: self.attempt(tests, way), lambda: self.attempt(tests)
-        )
+        own = self._due_to(way, doubtful, tests)
         for test, result in doubtful.items():
             if test in own and way.fork and self.forks_each_test:
                 self._stop_forking(test)
@@ -260,23 +225,36 @@ class Execution:
                 own[test] = own[test]._replace(missed=[] if own[test].status in PASSES else None)
             self._accept(own.get(test, result))
 
+    def _due_to(self, way: Way, doubtful: Outcome, tests: list[str]) -> Outcome:
+        attempt = functools.partial(self.attempt, tests)
+        return due_to_shortcut(doubtful, shortcut=lambda: attempt(way), plain=attempt)
+
     def _weigh_alarm(self, results: list[RawResult], way: Way) -> None:
         """The last result ended its session. Decides whether the test itself is to blame."""
         *earlier, result = results
         self.device.check_health(result)
-        if self.device.is_fault(result):
-            if earlier:
-                self._faults.doubt(result, [before.test for before in earlier])
-                self._queue.appendleft(result.test)  # it runs again, first in a new session
-                return
-            self._faults.faulted_by_itself(result.test)
+        if self.device.is_fault(result) and earlier:
+            result = self._trace_fault(result, [before.test for before in earlier])
         if way.fork and self.forks_each_test and result.status in FAILURES:
             self._settle({result.test: result}, [result.test], way)
         else:
             self._accept(result)
 
+    def _trace_fault(self, result: RawResult, earlier: list[str]) -> RawResult:
+        """A fault often shows only in a later test. Returns the result that counts for that one."""
+
+        def comes_back_after(tests: list[str]) -> bool:
+            return any(map(self.device.is_fault, self.attempt([*tests, result.test]).values()))
+
+        alone = self.attempt([result.test]).get(result.test, result)
+        if self.device.is_fault(alone):
+            return alone
+        if culprit := culprit_of(earlier, comes_back_after):
+            self.recorder.record_wedge(culprit, result.device_error or result.error, result.test)
+            return alone
+        return result  # with no neighbour to blame, the test itself faults now and then
+
     def _accept(self, result: RawResult) -> None:
-        self._faults.ran_again(result.test)
         self._outcome[result.test] = result
         self.record(result, is_due=result.test in self._due)
 
@@ -285,6 +263,7 @@ class Execution:
             self.recorder.record_wedge(result.test, result.device_error)
         if result.ending:
             self.recorder.record_bad_end(result)
+            self._lessons.ending_badly.add(self.task.question.key)
         if result.watch_problem:
             self._journal.notice(
                 f"{self.task.question.name} could not be watched ({result.watch_problem}), so it "
@@ -293,17 +272,17 @@ class Execution:
         if is_due and result.test != END:
             self.recorder.record(self.device.as_it_counts(result))
 
-    def attempt(self, tests: list[str], way: Way = PLAIN) -> Outcome:
+    def attempt(self, tests: list[str], way: Way = PLAIN, seconds: float = 0) -> Outcome:
         """Runs tests in one more session, and records nothing. A fork gets a new parent."""
-        self.task.claim_tree(self.task.question.key)
-        if self._method.cold:
-            self.task.empty_caches()
+        self._prepare_tree(cleans=False)
         if way.fork:
             self._pool.end_parent()
-        with self._pool.take(self._naming, way.fork) as (session, found):
+        with self._pool.take(self.agenda.named, way.fork, to_follow=0) as (session, found):
             if not (session and set(tests) <= set(found.tests)):
                 return {}
-            results = list(self._results(session, tests, way))
+            limits = dict.fromkeys(tests, seconds) if seconds else self.agenda.limits
+            watches = self._watches(tests, way)
+            results = list(session.run(tests, self.recorder.began, watches, limits, Exit.FULL))
         if results and self.device.is_alarming(results[-1]):
             self.device.check_health(results[-1])
         return {result.test: result for result in results} | session.end
@@ -317,13 +296,8 @@ class Execution:
             return
         self._lessons.only_forked.remove(self.key)
         forked = self._lessons.alone[self.key]
-        tests = tests_of(forked)
-        own = due_to_shortcut(
-            {test: forked[test] for test in differing(forked, unforked)},
-            shortcut=lambda: self.attempt(tests, Way(fork=True)),
-            plain=lambda: self.attempt(tests),
-        )
-        if own:
+        doubtful = {test: forked[test] for test in differing(forked, unforked)}
+        if own := self._due_to(Way(fork=True), doubtful, tests_of(forked)):
             self._stop_forking(next(iter(own), "") or self.task.question.name)
             self._journal.emit(ResultsDiscarded(self.task.question.key))
             self.has_started_over = True
@@ -334,7 +308,3 @@ class Execution:
             f"{test} gives another result in a fork than in a new process, "
             f"so {self.task.question.name} ran without forks."
         )
-
-
-def _has_several_files(found: Collection) -> bool:
-    return len({*map(file_of, found.tests), *found.broken}) > 1

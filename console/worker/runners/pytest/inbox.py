@@ -1,26 +1,30 @@
-"""The worker's end of `inside/wire.py`: puts messages and output back in their order."""
+"""The worker's end of `inside/wire.py` and `inside/capture.py`."""
 
 from __future__ import annotations
 
 import json
+import os
 from collections import deque
 from pathlib import Path
 
 from ...job.memory_file import MemoryFile
 from ...job.output import OutputWriter
-from .captured import CapturedOutput
-from .messages import MARK, Message
+from .messages import MARK, Message, decode
 
 MAX_READS_AT_THE_END = 1000  # a child of the test may write on
 _START_OF_DUMP = b"Fatal Python error"
 
 
 class Inbox:
-    """A message is given out only after all the output before it has been logged."""
+    """Gives a message out only after all the output before it has been logged.
+
+    It also reads what pytest has captured and not yet passed on, at an offset that the process
+    shares. The state is the output and the messages that have been read, and not yet given out.
+    """
 
     def __init__(self, scratch: Path, output: OutputWriter) -> None:
-        self.file = MemoryFile(scratch)
-        self.captured = CapturedOutput(scratch)
+        self.file, *self._captures = (MemoryFile(scratch) for _ in ("messages", "stdout", "stderr"))
+        self.capture_files = [(file.fd, os.open(file.path, os.O_RDONLY)) for file in self._captures]
         self.bytes_read = 0
         self._output = output
         self._lines: deque[bytes] = deque()
@@ -52,10 +56,13 @@ class Inbox:
                 return message
         return None
 
+    def read_captured(self) -> bytes:
+        return b"".join(os.read(reader, 1 << 20) for _, reader in self.capture_files)
+
     def log_captured(self) -> None:
         """For a process that has stopped, and so will not pass it on."""
         for _ in range(MAX_READS_AT_THE_END):
-            if not (data := self.captured.read()):
+            if not (data := self.read_captured()):
                 return
             self._output.feed(data)
 
@@ -66,7 +73,10 @@ class Inbox:
             whole_lines = data[: data.rfind(b"\n") + 1]
             self.bytes_read += len(whole_lines)
             self._lines.extend(whole_lines.splitlines())
-        if not self._lines:
-            return None
-        message: Message = json.loads(self._lines.popleft())
-        return message
+        return decode(*json.loads(self._lines.popleft())) if self._lines else None
+
+    def close(self) -> None:
+        for _, reader in self.capture_files:
+            os.close(reader)
+        for file in (self.file, *self._captures):
+            file.close()

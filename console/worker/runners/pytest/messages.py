@@ -1,55 +1,47 @@
-"""What the worker and a process of pytest say to each other, as lines of JSON.
+"""What the worker and a process of pytest say to each other, each as a line of JSON.
 
     worker    Spec                            Go             Order
     process        Importing… Collected Stopped  [Forked]          Began Ended… [ForkEnded]
 
 A process that stops after an import sends Collected only after Go. A fork uses the same channel
 while its parent waits, and after ForkEnded the parent takes another Go.
-They are dicts, since a sweep sends two for every test.
 """
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict, Union
+from typing import Any, NamedTuple
 
 from ....base.enums import StrEnum
-from ....model.vocabulary import Status
+from ....judge.run_request import Watch
 from ..loaded_file import LoadedFile
 
 # Follows each message on standard output. It shows where in the output the message belongs.
 MARK = b"\x00\x1fconsole\x1f\x00"
-Frame = tuple[str, int, str]  # a file, a line and a function
 # Where a process stops: just after the import of the module so named, or at one of these two.
 AFTER_PYTEST = "pytest"
 AFTER_COLLECTION = ""
 
+Message = tuple[Any, ...]
+Frame = tuple[str, int, str]  # a file, a line and a function
+Details = dict[str, Any]  # fields of a RawResult, and `stacks`: the frames of each error
+
 
 class Exit(StrEnum):
-    """How a fork ends. Each way finishes the session, joins threads and runs exit handlers."""
+    """How a session ends. Each way runs pytest's last hooks, joins threads and runs `atexit`."""
 
     FULL = "full"  # it also tears the interpreter down, which takes longer than most tests
     FULL_IF_PASSED = "full_if_passed"
     QUICK = "quick"
 
 
-class CaptureFile(TypedDict):
-    """Two descriptors of one file, each with its own offset."""
+class Spec(NamedTuple):
+    """All that a process is told as it starts."""
 
-    writer: int
-    reader: int
-
-
-class Spec(TypedDict):
-    kind: Literal["spec"]
     args: list[str]
     root: str  # of the tree; ids start here
     left_out: list[str]  # files that other slots run
     watched_modules: list[str]
     report_binaries: bool
-    stop_point: str
-    inspects: bool  # whether to find out what it holds and has written by then
-    may_fork: bool
-    is_early: bool  # another process may be running tests
     alarming_texts: list[str]  # a failure with one of these is the process's last test
     torch_backends: list[str]
     seed: int
@@ -59,141 +51,110 @@ class Spec(TypedDict):
     lifts_marks: bool  # and decorators, for all tests
     file_watch: dict[str, Any] | None  # its orders
     env_of_children: dict[str, str]
-    capture_files: list[CaptureFile]
-    stacks_file: int  # where it writes where its threads stand
     stacks_after: float  # seconds in one test
+    stop_point: str = AFTER_COLLECTION
+    inspects: bool = False  # whether to find out what it holds and has written by then
+    may_fork: bool = False
+    is_early: bool = False  # another process may be running tests
+    capture_files: list[tuple[int, int]] = []  # a descriptor to write to, and one to read from
+    stacks_file: int = -1
 
 
-class Go(TypedDict):
-    kind: Literal["go"]
+class Go(NamedTuple):
+    """Go on from the stop point, or have a fork do so."""
+
     fork: bool
 
 
-class Watch(TypedDict):
-    test: str
-    failed_at: list[list[str]]
-    subtests: list[str]
+class Order(NamedTuple):
+    """Run these tests, in this order."""
 
-
-class Order(TypedDict):
-    kind: Literal["order"]
     tests: list[str]
     watches: list[Watch]
     exit: Exit
 
 
-class NoPytest(TypedDict):
-    kind: Literal["no_pytest"]
+class NoPytest(NamedTuple):
+    """It cannot import pytest."""
+
     error: str
 
 
-class Importing(TypedDict):
-    kind: Literal["importing"]
-    path: str  # empty once the import is over
+class Importing(NamedTuple):
+    """With an empty path, the import is over."""
 
-
-class Broken(TypedDict):
-    """A file or class gave no tests. Collection goes on."""
-
-    kind: Literal["broken"]
     path: str
-    status: Status
+
+
+class Broken(NamedTuple):
+    """A file or a class gave no tests. With no path, collection cannot go on."""
+
+    path: str
+    status: str
     error: str
     trace: str
     stack: list[Frame]
 
 
-class Aborted(TypedDict):
-    """Collection cannot go on."""
+class Collected(NamedTuple):
+    """All that pytest found."""
 
-    kind: Literal["aborted"]
-    status: Status
-    error: str
-    stack: list[Frame]
-
-
-class Collected(TypedDict):
-    kind: Literal["collected"]
     tests: list[str]
     unshuffled: list[str]  # the same in the order of their definition, if that is another
     generated_from: dict[str, str]  # a test's function, where its name differs from the id
     modules: list[LoadedFile]
 
 
-class Stopped(TypedDict):
-    """A stop point of None means that there is none."""
+class Stopped(NamedTuple):
+    """It waits at its stop point. A point of None means that there is no sound one."""
 
-    kind: Literal["stopped"]
-    obstacle: str  # what it holds that a fork would lack or share, after the words "its import"
-    earlier_point: str | None  # the last at which there was no obstacle
-    written: dict[str, str | None]  # the files that it has changed, each with the point before
-    affects_others: bool  # it has changed a file or bound a port that another process could use
+    has_obstacle: bool = False  # it holds something that a fork would lack or share
+    earlier_point: str | None = None  # the last with no obstacle
+    written: dict[str, str | None] = {}  # the files that it has changed, each with the point before
+    affects_others: bool = False  # it has changed what another process could use
 
 
-class Forked(TypedDict):
-    kind: Literal["forked"]
+class Forked(NamedTuple):
+    """The fork's first words."""
+
     pid: int
 
 
-class Began(TypedDict):
-    kind: Literal["began"]
+class Began(NamedTuple):
+    """A test's setup is about to start."""
+
     test: str
 
 
-class Details(TypedDict, total=False):
-    error: str
-    trace: str
-    failed_subtests: list[str]
-    skipped_subtests: list[str]
-    stacks: list[list[Frame]]  # one for each error
-    error_types: list[str]
-    missed: list[str]
-    watch_problem: str
-    fails_pytest: bool
-    was_retried: bool
-    device_error: str
-    logged: str  # a line that `fail_regex` matches, which pytest has kept from the output
-    modules: list[LoadedFile]
+class Ended(NamedTuple):
+    """That test's teardown is over."""
 
-
-class Ended(TypedDict):
-    kind: Literal["ended"]
-    status: Status
+    status: str
     ms: int
     details: Details
+    modules: list[LoadedFile]
+    logged: str  # a line that `fail_regex` matches, which pytest has kept from the output
     is_last: bool  # the device is in doubt, so the process ends here
 
 
-class Said(TypedDict):
+class Said(NamedTuple):
     """pytest's own words. With `fail_regex` they come apart from the output, which is searched."""
 
-    kind: Literal["said"]
     text: str
 
 
-class SessionFailed(TypedDict):
+class SessionFailed(NamedTuple):
     """Something other than a test has given pytest a bad exit code."""
 
-    kind: Literal["session_failed"]
-    by: str  # the function that did; empty if it was pytest itself
+    by: str = ""  # the function that did, unless it was pytest's own
 
 
-class ForkEnded(TypedDict):
-    kind: Literal["fork_ended"]
+class ForkEnded(NamedTuple):
+    """Its parent speaks again."""
+
     code: int
 
 
-Message = Union[
-    NoPytest,
-    Importing,
-    Broken,
-    Aborted,
-    Collected,
-    Stopped,
-    Forked,
-    Began,
-    Ended,
-    Said,
-    SessionFailed,
-    ForkEnded,
-]
+def decode(name: str, *fields: Any) -> Any:
+    """On the wire, a message is a list of its class's name and its fields."""
+    return globals()[name](*fields)

@@ -1,7 +1,5 @@
 """Where a test failed: its own statement, and those of the helpers that it called."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
@@ -24,7 +22,7 @@ def stacks_in(output: str) -> list[list[Frame]]:
 
 
 class Places:
-    """Reads the stacks of one test's errors."""
+    """Follows each of one test's stacks from its function, for as long as that is test code."""
 
     def __init__(self, test: str, stacks: list[list[Frame]], root: Path, is_test: PathTest) -> None:
         self._test = test

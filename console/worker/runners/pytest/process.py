@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -17,7 +18,7 @@ from ...job.stopping import POLL_SECONDS
 from ..sanitized_run import SanitizedRun
 from ..task import Task
 from .inbox import Inbox
-from .messages import Go, Message, Order, Spec
+from .messages import Forked, ForkEnded, Message, Said, Spec
 from .stacks import Stacks
 
 DUMP_SECONDS = 0.1
@@ -42,7 +43,7 @@ class PytestProcess:
         if task.question.sanitizer:
             self.sanitizer = SanitizedRun(task, task.env, context.journal, scratch)
         self.output = OutputWriter(context.journal, task.label, tap=self._hear)
-        self.stacks = Stacks(scratch, context.journal, task.label, spec["stacks_after"])
+        self.stacks = Stacks(scratch, context.journal, task.label, spec.stacks_after)
         self._inbox = Inbox(scratch, self.output)
 
         reading_end, writing_end = os.pipe()
@@ -50,16 +51,14 @@ class PytestProcess:
         fds = [reading_end, self._inbox.file.fd]
         try:
             argv = entry.command(entry.Program.PYTEST, *map(str, fds), python=task.tree.python)
-            fds += [*self._inbox.captured.fds, self.stacks.file.fd]
+            fds += [self.stacks.file.fd, *itertools.chain(*self._inbox.capture_files)]
             env = task.env
             if self.sanitizer:
                 argv, env = [*self.sanitizer.prefix, *argv], self.sanitizer.env
             self._child = context.commands.processes.start(argv, task.cwd, env, tuple(fds))
         finally:
             os.close(reading_end)
-        spec["capture_files"] = self._inbox.captured.files
-        spec["stacks_file"] = self.stacks.file.fd
-        self.send(spec)
+        self.send(spec._replace(capture_files=self._inbox.capture_files, stacks_file=fds[2]))
 
     @property
     def is_alive(self) -> bool:
@@ -79,49 +78,49 @@ class PytestProcess:
         search, self._search = self._search, self._new_search()
         return search.finish() if search else ""
 
-    def send(self, message: Spec | Go | Order) -> None:
+    def send(self, message: Message) -> None:
         self.code = None
         with contextlib.suppress(BrokenPipeError):
-            self._orders.write(json.dumps(message).encode() + b"\n")
+            self._orders.write(json.dumps([type(message).__name__, *message]).encode() + b"\n")
             self._orders.flush()
 
-    def receive(
-        self, seconds: float, when_idle: Callable[[], None] | None = None
-    ) -> Message | None:
+    def receive(self, seconds: float, idle: Callable[[], None] = lambda: None) -> Message | None:
         """The next message. None once the process or its fork has ended, or has hung."""
         self._context.commands.processes.set_busy(self._child)
         deadline = time.monotonic() + seconds
-        while self.code is None and (message := self._next_message(deadline, when_idle)):
-            if message["kind"] == "said":
+        while self.code is None and (message := self._next_message(deadline, idle)):
+            if isinstance(message, Said):
                 search, self._search = self._search, None
-                self.output.feed(message["text"].encode(errors="replace"))
+                self.output.feed(message.text.encode(errors="replace"))
                 self._search = search
-            elif message["kind"] == "fork_ended":
+            elif isinstance(message, ForkEnded):
                 self._fork = 0
-                self._note_end(message["code"])
+                self._note_end(message.code)
                 self._context.commands.processes.end_orphans(self._child)
             else:
-                if message["kind"] == "forked":
-                    self._fork = message["pid"]
+                if isinstance(message, Forked):
+                    self._fork = message.pid
                 return message
         if self.code is None:
             self._note_end(self._child.popen.poll() or 0)
         return None
+
+    def wait(self, seconds: float) -> list[Message]:
+        """For the end. Returns the messages until then."""
+        return list(iter(lambda: self.receive(seconds), None))
 
     def _note_end(self, code: int) -> None:
         self.code = code
         self._inbox.log_captured()
         self.output.end_line()
 
-    def _next_message(
-        self, deadline: float, when_idle: Callable[[], None] | None
-    ) -> Message | None:
+    def _next_message(self, deadline: float, idle: Callable[[], None]) -> Message | None:
         while True:
             while message := self._inbox.next_marked():
                 if not self.timed_out:  # asking for its threads may have woken a hung test
                     return message
-            if when_idle and not self.timed_out:
-                when_idle()
+            if not self.timed_out:
+                idle()
             self._context.journal.flush()
             self._context.stop.check()
             if time.monotonic() > deadline and not self.timed_out:
@@ -129,7 +128,7 @@ class PytestProcess:
             data = self._child.read(POLL_SECONDS)
             if data is None or (self.timed_out and not data):
                 return None if self.timed_out else self._inbox.next_written()
-            captured = b"" if data else self._inbox.captured.read()
+            captured = b"" if data else self._inbox.read_captured()
             if captured or data:
                 self.stacks.hear_output()
             if captured:
@@ -158,8 +157,7 @@ class PytestProcess:
         """If its fork still lives. The parent goes on."""
         if self._fork and self.is_alive:
             self._signal(signal.SIGKILL)
-            while self.receive(seconds):
-                pass
+            self.wait(seconds)
 
     def end(self, gently: bool = True) -> None:
         if self._orders.closed:
@@ -170,8 +168,7 @@ class PytestProcess:
         self.output.end_line()
         with contextlib.suppress(BrokenPipeError):
             self._orders.close()
-        self._inbox.file.close()
-        self._inbox.captured.close()
+        self._inbox.close()
         self.stacks.file.close()
         if self.sanitizer:
             self.sanitizer.close()

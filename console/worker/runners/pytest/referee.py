@@ -1,4 +1,4 @@
-"""Decides whether a result is a test's own, or is due to a shortcut. Plain pytest has the say.
+"""Decides whether a result is a test's own, or due to how it ran. Plain pytest has the say.
 
 The shortcuts are a fork, a session that several items share, and watching a test's checks.
 """
@@ -38,6 +38,23 @@ def due_to_shortcut(
             test for test in suspects if test in again and alike(again[test], expected[test])
         ]
     return {test: plainly[test] for test in suspects}
+
+
+def culprit_of(earlier: list[str], comes_back_after: Callable[[list[str]], bool]) -> str | None:
+    """The test that brings a device fault about, which then shows in a later one."""
+    if comes_back_after(earlier[-1:]):
+        return earlier[-1]
+    if not (comes_back_after(earlier) or comes_back_after(earlier)):  # it may be a race
+        return None
+    # The shortest start of the list that brings the fault back ends at the culprit.
+    too_short, enough = 0, len(earlier)
+    while enough - too_short > 1:
+        middle = (too_short + enough) // 2
+        if comes_back_after(earlier[:middle]):
+            enough = middle
+        else:
+            too_short = middle
+    return earlier[enough - 1]
 
 
 def differing(first: Outcome, second: Outcome) -> list[str]:

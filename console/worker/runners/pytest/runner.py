@@ -1,7 +1,5 @@
 """Puts together what a task of pytest needs, and finds the tasks that can share an import."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections import defaultdict
@@ -15,14 +13,13 @@ from ...errors import SetupFailed
 from ...job.context import JobContext
 from ...workspace.installed import pytest_version
 from ..task import Runner, Task
+from .agenda import Agenda
 from .execution import Execution
-from .lessons import Lessons
-from .pool import Pool
+from .pool import Lessons, Pool
 from .selection import Selection, TreeFiles
-from .shared_import import SharedImport
-from .shared_tree import SharedTree
+from .shared_import import SharedImport, SharedTree
 from .skip_list import SkipList, SkipLists
-from .stable_ids import Naming, StableIds
+from .stable_ids import StableIds
 
 MIN_PYTEST = 7
 
@@ -64,15 +61,13 @@ class PytestRunner(Runner):
 
     def run(self, task: Task) -> None:
         host = self.context.job.host
-        skip_list: SkipList | None = SkipList()
-        if host.skip_list and not kind_of(task.question).is_about_a_bug:
-            skip_list = self._skip_lists.of(task)
-        if skip_list is None:
+        has_list = host.skip_list and not kind_of(task.question).is_about_a_bug
+        if (skip_list := self._skip_lists.of(task) if has_list else SkipList()) is None:
             return
         forks = (task.question.isolation or host.isolation) is Isolation.FORK
         lessons = self._lessons[self._command_of(task)]
         with contextlib.closing(Pool(self.context, task, lessons, forks)) as pool:
-            self._execution(task, pool, lessons, skip_list).run()
+            self._execution(task, pool, skip_list).run()
 
     def run_together(self, tasks: list[Task]) -> None:
         alike: dict[tuple[str, str], dict[str, Task]] = {}  # by command and base, then by question
@@ -88,9 +83,8 @@ class PytestRunner(Runner):
         with contextlib.closing(Pool(self.context, first, lessons, forks=True)) as pool:
             tree = SharedTree(first, when_written=pool.stop_starting_early)
             tasks = [task._replace(claim_tree=tree.claim) for task in tasks]
-            items = [self._execution(task, pool, lessons, SkipList()) for task in tasks]
-            paths = self._selection(first).paths
-            SharedImport(items, pool, lessons, paths, self.context.journal).run()
+            items = [self._execution(task, pool, SkipList()) for task in tasks]
+            SharedImport(items, pool, self.context.journal).run()
 
     def _may_share(self, task: Task) -> bool:
         host, method, question = self.context.job.host, task.request.method, task.question
@@ -110,10 +104,12 @@ class PytestRunner(Runner):
         paths = self._selection(task).paths  # their order is that of the imports
         return digest(paths, question.args, question.env, question.gpus, task.seconds)
 
-    def _execution(self, task: Task, pool: Pool, lessons: Lessons, skips: SkipList) -> Execution:
-        selection = self._selection(task)
-        naming = Naming(self._ids_of(task.question), selection, task.request.tree)
-        return Execution(self.context, task, pool, lessons, selection, naming, skips)
+    def _execution(self, task: Task, pool: Pool, skips: SkipList) -> Execution:
+        key, sides = task.question.key, self.context.journal.evidence.sides.copy()
+        recorded = [(s.tree, list(side.tests)) for s, side in sides.items() if s.question == key]
+        ids = self._ids.get(key) or self._ids.setdefault(key, StableIds(recorded))
+        agenda = Agenda(self.context, task, self._selection(task), skips, ids)
+        return Execution(self.context, agenda, pool)
 
     def _selection(self, task: Task) -> Selection:
         files = self._files.get(task.tree.commit) or TreeFiles(task.tree.root, task.git)
@@ -121,16 +117,6 @@ class PytestRunner(Runner):
         question, test_files = task.question, self.context.job.host.test_files
         entries = question.tests
         if task.lines:  # tracing slows collection, so only the files that are needed
-            entries = self.context.journal.secrets.unmask(
-                list(map(file_of, task.request.tests or ()))
-            )
-        return Selection(
-            list(dict.fromkeys(entries)), files, task.cwd, test_files, question.successors
-        )
-
-    def _ids_of(self, question: Question) -> StableIds:
-        sides = list(self.context.journal.evidence.sides.items())
-        recorded = [(key.tree, list(s.tests)) for key, s in sides if key.question == question.key]
-        return self._ids.get(question.key) or self._ids.setdefault(
-            question.key, StableIds(recorded)
-        )
+            tests = self.context.journal.secrets.unmask(list(task.request.tests or ()))
+            entries = list(dict.fromkeys(map(file_of, tests)))
+        return Selection(entries, files, task.cwd, test_files, question.successors)

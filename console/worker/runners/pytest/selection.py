@@ -7,30 +7,15 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ....base.git import Git
 from ....model import test_ids
+from ....model.events import Collected
 from ....model.file_kinds import matcher_of_tests
 from ....model.test_ids import Entry, Match, covers, file_of
 from .session import Collection
 
 _DEFINITION = re.compile(r"^\s*(?:async\s+)?(?:def|class)\s+(\w+)", re.MULTILINE)
-
-
-class Picked(NamedTuple):
-    """The event `Collected` explains the fields."""
-
-    tests: list[str]
-    named: list[str]
-    unmatched: dict[str, str]
-    blocked: dict[str, str]
-    without_file: list[str]
-
-
-class _Located(NamedTuple):
-    entry: Entry
-    paths: list[str]  # the files or folders that it leads to in this tree
 
 
 class TreeFiles:
@@ -54,7 +39,10 @@ class TreeFiles:
 
 
 class Selection:
-    """For one tree. An entry that selects nothing is reported, and never stops the others."""
+    """Finds each entry's files in one tree, and then its tests among those that pytest collected.
+
+    An entry that selects nothing is reported, and never stops the others. The state is those files.
+    """
 
     def __init__(
         self,
@@ -80,7 +68,7 @@ class Selection:
         """Relative to the root; None leaves the choice to pytest. No path lies below another."""
         if not self._entries:
             return None
-        found = dict.fromkeys(path for located in self._entries for path in located.paths)
+        found = dict.fromkeys(path for _, paths in self._entries for path in paths)
         return [p for p in found if not any(other != p and covers(other, p) for other in found)]
 
     def needs_second_look(self, found: Collection, doubtful: set[str]) -> bool:
@@ -88,22 +76,18 @@ class Selection:
 
         `doubtful` are the functions whose ids differ from those on another tree.
         """
-        if not (doubtful or any(located.entry.parameters for located in self._entries)):
+        if not (doubtful or any(entry.parameters for entry, _ in self._entries)):
             return False
-        picked = self.pick(found.tests, found.generated_from, [])
+        picked = self.pick(found)
         if doubtful.intersection(map(test_ids.function_of, picked.tests)):
             return True
-        if_all_vary = self.pick(found.tests, found.generated_from, [], frozenset(found.tests))
+        if_all_vary = self.pick(found._replace(unstable=frozenset(found.tests)))
         return if_all_vary.tests != picked.tests
 
-    def pick(
-        self,
-        collected: list[str],
-        generated_from: dict[str, str],
-        broken: list[str],
-        unstable: frozenset[str] = frozenset(),
-    ) -> Picked:
-        picked = Picked(tests=[], named=[], unmatched={}, blocked={}, without_file=[])
+    def pick(self, found: Collection) -> Collected:
+        collected, broken, generated_from = found.tests, found.broken, found.generated_from
+        without_file: list[str] = []
+        picked = Collected(0, [], named=[], unmatched={}, blocked={}, without_file=without_file)
         if not self._entries:
             return picked._replace(tests=[*collected, *broken])
         by_file: dict[str, list[str]] = {}
@@ -118,7 +102,7 @@ class Selection:
                 parsed = list(map(self._files.parse_id, within))
                 match = test_ids.select(entry, parsed, generated_from, self.names_defined_in)
                 if entry.parameters and not match.tests:  # they may be those of another process
-                    varying = [test for test in parsed if test.id in unstable and test.parameters]
+                    varying = [t for t in parsed if t.id in found.unstable and t.parameters]
                     anyhow = entry._replace(parameters="")
                     match = test_ids.select(anyhow, varying, generated_from, self.names_defined_in)
             else:
@@ -138,14 +122,15 @@ class Selection:
             if in_the_way:
                 picked.blocked[entry.text] = in_the_way[0]
             if not paths:
-                picked.without_file.append(entry.text)
+                without_file.append(entry.text)
         return picked._replace(tests=[test for test in [*collected, *broken] if test in chosen])
 
-    def _locate(self, entry: Entry) -> _Located:
+    def _locate(self, entry: Entry) -> tuple[Entry, list[str]]:
+        """With the files or folders that it leads to in this tree."""
         paths = self._paths_of(entry)
         if entry.names and entry.module and paths and Path(paths[0]).stem == entry.names[0]:
             entry = entry._replace(names=entry.names[1:])  # the last word was the module
-        return _Located(entry, paths)
+        return entry, paths
 
     def _paths_of(self, entry: Entry) -> list[str]:
         if entry.path:

@@ -6,7 +6,7 @@ import copy
 import re
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from ....judge.run_request import Watch
@@ -20,7 +20,7 @@ from ..fail_regex import failed_by_output
 from ..loaded_file import LoadedFile
 from ..task import RawResult, Task
 from . import messages
-from .messages import Ended, Exit, Frame, Go, Order, Stopped
+from .messages import Exit, Frame
 from .places import Places, stacks_in
 from .process import PytestProcess
 from .referee import END, Outcome
@@ -38,6 +38,7 @@ class Collection(NamedTuple):
     generated_from: dict[str, str] = {}
     unshuffled: list[str] = []
     unstable: frozenset[str] = frozenset()  # tests whose ids differ in each process
+    names: dict[str, str] = {}  # by id, where a test goes by another
     death: RawResult | None = None  # the process ended first; `test` is the file it was importing
 
 
@@ -52,11 +53,10 @@ class Session:
         self.process = process
         self.files = task.files
         self.is_fork = False
-        self.stop: Stopped | None = None
+        self.stop: messages.Stopped | None = None
         self.collection: Collection | None = None
         self.collection_seconds = 0.0  # from its start, or from the fork
         self.modules: list[LoadedFile] = []
-        self.names: dict[str, str] = {}  # by id, where a test goes by another
         self.end: Outcome = {}  # how it ended, if that was badly or was seen in full
         self._task = task
         self._journal = journal
@@ -67,70 +67,64 @@ class Session:
         self._importing = ""
         self._matches: dict[str, str] = {}  # of `fail_regex`, by file. The rest is under ""
 
-    # Collecting
-
     def reach_stop(self) -> None:
         """Afterwards it has a `stop`, or else a `collection` that tells of its death."""
-        self._read_collection(until="stopped")
+        self._read_collection(until=messages.Stopped)
 
     def go_on(self, fork: bool) -> Session:
         """Returns the session that has gone on to the end of its collection."""
         session = self
         if fork:
+            self._keep_match(self._importing)
             session = copy.copy(self)
             session.is_fork, session.collection_seconds = True, 0.0
             session._began = time.monotonic()
             session.modules, session._broken = [*self.modules], {**self._broken}
             session._matches = {**self._matches}
         if self.stop:
-            self.process.send(Go(kind="go", fork=fork))
+            self.process.send(messages.Go(fork))
         if fork:
-            session._read_collection(until="forked")
+            session._read_collection(until=messages.Forked)
         if session.collection is None:
-            session._read_collection(until="collected")
+            session._read_collection(until=messages.Collected)
         return session
 
-    def _read_collection(self, until: str) -> None:
-        aborted = None
+    def _read_collection(self, until: type) -> None:
+        fatal = None
         while message := self.process.receive(self._start_seconds):
-            if message["kind"] == "no_pytest":
-                raise SetupFailed(
-                    f"The host's Python cannot import pytest ({message['error']}). "
-                    "Install pytest there."
-                )
-            if message["kind"] == "importing":
+            if isinstance(message, messages.NoPytest):
+                why = f"The host's Python cannot import pytest ({message.error})."
+                raise SetupFailed(f"{why} Install pytest there.")
+            if isinstance(message, messages.Importing):
                 self._keep_match(self._importing)
-                self._importing = message["path"]
+                self._importing = message.path
                 self.process.output.forget_tail()
-            elif message["kind"] == "broken":
-                broken = self._import_error(message["path"], message)
-                self._broken[broken.test] = broken._replace(trace=message["trace"])
-            elif message["kind"] == "aborted":
-                aborted = aborted or self._import_error(self._importing, message)
-            elif message["kind"] == "collected":
-                self.modules += message["modules"]
+            elif isinstance(message, messages.Broken) and message.path:
+                self._broken[message.path] = self._import_error(message)
+            elif isinstance(message, messages.Broken):
+                fatal = fatal or self._import_error(message._replace(path=self._importing))
+            elif isinstance(message, messages.Collected):
+                self.modules += message.modules
                 self.collection_seconds = time.monotonic() - self._began
-                self.collection = Collection(
-                    message["tests"], self._broken, message["generated_from"], message["unshuffled"]
-                )
-            elif message["kind"] == "stopped":
+                tests, unshuffled, generated_from, _ = message
+                self.collection = Collection(tests, self._broken, generated_from, unshuffled)
+            elif isinstance(message, messages.Stopped):
                 self.stop = message
-                self._keep_match(self._importing)
-            if message["kind"] == until:
+            if isinstance(message, until):
                 return
         death = self._death(self._importing, self._start_seconds)
         raised_in = self._changed_code_in(stacks_in(death.trace))
         death = death._replace(status=Status.UNCOLLECTABLE, raised_in=raised_in)
-        if aborted:
-            death = aborted._replace(trace=death.trace)
+        if fatal:
+            death = fatal._replace(trace=death.trace)
         if self.process.sanitizer:
             death = self.process.sanitizer.conclude(death)
         self.collection = Collection([], self._broken, death=death)
 
-    def _import_error(self, path: str, message: messages.Broken | messages.Aborted) -> RawResult:
-        result = RawResult(path, Status(message["status"]), message["error"])
+    def _import_error(self, message: messages.Broken) -> RawResult:
+        result = RawResult(message.path, Status(message.status), message.error, message.trace)
         if result.status is Status.UNCOLLECTABLE:
-            result = result._replace(raised_in=self._changed_code_in([message["stack"]]))
+            result = result._replace(raised_in=self._changed_code_in([message.stack]))
         return self.process.sanitizer.with_fault(result) if self.process.sanitizer else result
 
     def _changed_code_in(self, stacks: list[list[Frame]]) -> list[str]:
@@ -141,65 +135,44 @@ class Session:
         if match := self.process.take_match():
             self._matches.setdefault(path, match)
 
-    # Running
-
     def run(
         self,
         tests: list[str],
         began: Callable[[str, int], None],
-        watches: Sequence[Watch] = (),
-        limits: Mapping[str, float] = {},
-        exit: Exit = Exit.FULL,
+        watches: list[Watch],
+        limits: Mapping[str, float],
+        exit: Exit,
     ) -> Iterator[RawResult]:
         """Gives results as they come, and then waits for the exit, which sets `end`.
 
         `began` hears of a test only if it outlasts one read. `limits` are seconds, by test.
         """
-        self._order(tests, watches, exit)
-        results = self._results(len(tests), began, limits, exit)
-        if self.process.sanitizer is None:
-            yield from results
-            return
-        for result in list(results):  # it has only one test, and the tool may report at the exit
-            while self.process.receive(EXIT_SECONDS * self._slowdown):
-                pass
-            result = self.process.sanitizer.conclude(result)
-            if result.sanitized and result.sanitized.findings:
-                self.end = {}  # the tool may have ended it, and the finding says why
-            yield result
-
-    def _order(self, tests: list[str], watches: Sequence[Watch], exit: Exit) -> None:
-        ids = {name: test for test, name in self.names.items()}
-        sent_watches = [
-            messages.Watch(
-                test=ids.get(watch.test, watch.test),
-                failed_at=list(map(list, watch.failed_at)),
-                subtests=list(watch.subtests),
-            )
-            for watch in watches
-        ]
-        sent_tests = [ids.get(test, test) for test in tests]
-        self.process.send(Order(kind="order", tests=sent_tests, watches=sent_watches, exit=exit))
-
-    def _results(
-        self, count: int, began: Callable[[str, int], None], limits: Mapping[str, float], exit: Exit
-    ) -> Iterator[RawResult]:
-        has_failure = False
-        for _ in range(count):
-            message = self.process.receive(self._start_seconds)
-            if message is None or message["kind"] != "began":
-                return
-            test = self.names.get(message["test"], message["test"])
+        process, names = self.process, self.collection.names if self.collection else {}
+        ids = {name: test for test, name in names.items()}
+        watches = [watch._replace(test=ids.get(watch.test, watch.test)) for watch in watches]
+        process.send(messages.Order([ids.get(test, test) for test in tests], watches, exit))
+        result, has_failure = None, False
+        for _ in tests:
+            if not isinstance(message := process.receive(self._start_seconds), messages.Began):
+                break
+            test = names.get(message.test, message.test)
             seconds = min(limits.get(test, self._task.seconds), self._task.seconds)
             result, is_last = self._follow(test, seconds, began)
             has_failure |= result.status in FAILURES or result.fails_pytest
-            yield result
+            if not process.sanitizer:
+                yield result
             if is_last:
-                return
-        end = self._await_exit(has_failure or bool(self._broken))
-        was_cut_short = exit is Exit.QUICK or (exit is Exit.FULL_IF_PASSED and has_failure)
-        if end.ending or not was_cut_short:
-            self.end = {END: end}
+                break
+        else:
+            end = self._await_exit(has_failure or bool(self._broken))
+            is_in_full = exit is Exit.FULL or (exit is Exit.FULL_IF_PASSED and not has_failure)
+            self.end = {END: end} if is_in_full or end.ending else {}
+        if process.sanitizer and result:  # it has only one test, and may report as late as the exit
+            process.wait(EXIT_SECONDS * self._slowdown)
+            result = process.sanitizer.conclude(result)
+            if result.sanitized and result.sanitized.findings:
+                self.end = {}  # the tool may have ended it, and the finding says why
+            yield result
 
     def _follow(
         self, test: str, seconds: float, began: Callable[[str, int], None]
@@ -221,42 +194,24 @@ class Session:
             process.stacks.show_if_silent(test)
 
         message = process.receive(seconds, while_it_runs)
-        if message and message["kind"] == "ended":
-            result, is_last = self._result(test, message), message["is_last"]
+        if isinstance(message, messages.Ended):
+            result, is_last = self._result(test, message), message.is_last
         else:
-            while process.receive(EXIT_SECONDS):  # as after `pytest.exit`
-                pass
+            process.wait(EXIT_SECONDS)  # as after `pytest.exit`
             ms = int((time.monotonic() - started) * 1000)
             result, is_last = self._death(test, seconds)._replace(ms=ms), True
         process.output.end_line()
         return result._replace(log_from=log_from, log_to=self._journal.log_size), is_last
 
-    def _result(self, test: str, ended: Ended) -> RawResult:
-        details = ended["details"]
-        self.modules += details.get("modules", [])
-        error = details.get("error", "")
-        if of_child := childs_error(error):
-            error = f"{of_child}\n{error}"
-        places = self._places(test, details.get("stacks", []))
-        result = RawResult(
-            test=test,
-            status=Status(ended["status"]),
-            error=error,
-            trace=details.get("trace", ""),
-            ms=ended["ms"],
-            device_error=details.get("device_error", ""),
-            failed_subtests=details.get("failed_subtests", []),
-            skipped_subtests=details.get("skipped_subtests", []),
-            was_retried=details.get("was_retried", False),
-            failed_at=places.failed_at,
-            raised_by_test=places.raised_by_test,
-            error_types=details.get("error_types", []),
-            missed=details.get("missed"),
-            watch_problem=details.get("watch_problem", ""),
-            fails_pytest=details.get("fails_pytest", False),
-        )
-        match = self.process.take_match() or details.get("logged", "")
-        return failed_by_output(result, match or self._matches.get(file_of(test), ""))
+    def _result(self, test: str, ended: messages.Ended) -> RawResult:
+        self.modules += ended.modules
+        places = self._places(test, ended.details.pop("stacks", []))
+        result = RawResult(test, Status(ended.status), ms=ended.ms, **ended.details)
+        if of_child := childs_error(result.error):
+            result = result._replace(error=f"{of_child}\n{result.error}")
+        result = result._replace(failed_at=places.failed_at, raised_by_test=places.raised_by_test)
+        match = self.process.take_match() or ended.logged or self._matches.get(file_of(test), "")
+        return failed_by_output(result, match)
 
     def _places(self, test: str, stacks: list[list[Frame]]) -> Places:
         return Places(test, stacks, self._task.tree.root, self.files.is_test)
@@ -275,24 +230,14 @@ class Session:
         before_stack_dump = said.partition("\nCurrent thread")[0]
         if last_words := last_error_line(before_stack_dump):
             how += f": {last_words}"
-        return RawResult(
-            test=test,
-            status=Status.CRASHED,
-            error=f"{how}\n{said}",
-            trace=output,
-            was_killed=self.process.code == -signal.SIGKILL,
-            failed_at=places,
-        )
-
-    # Ending
+        crash = RawResult(test, Status.CRASHED, f"{how}\n{said}", trace=output, failed_at=places)
+        return crash._replace(was_killed=self.process.code == -signal.SIGKILL)
 
     def _await_exit(self, has_failure: bool) -> RawResult:
         process = self.process
         process.output.forget_tail()
-        failed_by: list[str] = []
-        while message := process.receive(EXIT_SECONDS * self._slowdown):
-            if message["kind"] == "session_failed":
-                failed_by.append(message["by"])
+        last_words = process.wait(EXIT_SECONDS * self._slowdown)
+        failed_by = [said.by for said in last_words if isinstance(said, messages.SessionFailed)]
         self._keep_match("")
         code, output = process.code or 0, process.output.tail
         ending, faults = Ending.DIED, []

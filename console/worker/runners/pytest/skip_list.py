@@ -57,7 +57,7 @@ class SkipList:
                     continue
                 if select(entry, [parsed], generated_from, names_defined_in).tests:
                     return True
-        return any(piece in test and one.search(test) for piece, one in self._globs_for(path))
+        return any(piece in test and glob.search(test) for piece, glob in self._globs_for(path))
 
 
 def _lies_in(path: str, place: str) -> bool:
@@ -73,7 +73,7 @@ def _is_in_its_file(path: str, entry: Entry) -> bool:
 
 
 class SkipLists:
-    """Runs `skip_list` once for each tree."""
+    """Runs `skip_list` once for each tree, and keeps each tree's list."""
 
     def __init__(self, context: JobContext) -> None:
         self._context = context

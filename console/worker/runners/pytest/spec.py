@@ -1,7 +1,5 @@
 """What a task's process of pytest is told as it starts: its arguments, and what to watch."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path
@@ -13,7 +11,7 @@ from ...devices.table import VENDORS
 from ...job.context import JobContext
 from ..device_watch import DeviceWatch
 from ..task import Task
-from .messages import AFTER_COLLECTION, Spec
+from .messages import Spec
 
 # Captured output is in the log already, so pytest need not show it again.
 _OWN_ARGUMENTS = ["-v", "--show-capture=log", "--color=yes", "--code-highlight=no"]
@@ -36,16 +34,11 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
     unskipped = list(request.tests or []) if request.method.unskip else []
     unskipped_files = set(map(file_of, context.journal.secrets.unmask(unskipped)))
     return Spec(
-        kind="spec",
         args=_arguments(host, task, paths, ignored),
         root=os.path.realpath(task.tree.root),
         left_out=task.partition.files_of_others,
         watched_modules=list(task.imports.watched),
         report_binaries=bool(context.job.patches),
-        stop_point=AFTER_COLLECTION,
-        inspects=False,
-        may_fork=False,
-        is_early=False,
         alarming_texts=DeviceWatch(task, host, context.commands).alarming_texts,
         torch_backends=_TORCH_BACKENDS,
         seed=context.job.seed,
@@ -56,8 +49,6 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
         lifts_marks=task.question.unskip,
         file_watch=task.files.orders(),
         env_of_children=task.files.for_children(task.env),
-        capture_files=[],  # the process makes these two
-        stacks_file=-1,
         stacks_after=host.stacks_after,
     )
 

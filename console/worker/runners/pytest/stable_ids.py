@@ -21,7 +21,7 @@ class StableIds:
 
     def __init__(self, recorded: Iterable[tuple[str, Iterable[str]]]) -> None:
         """`recorded` has each tree's tests so far, for a worker that takes over."""
-        self.unstable: set[str] = set()  # names
+        self._unstable: set[str] = set()  # names
         self._lock = threading.Lock()
         self._varying: set[str] = set()  # functions
         self._first: dict[str, list[str]] = {}  # by function
@@ -33,7 +33,19 @@ class StableIds:
                 self._first.setdefault(function, ids)
                 self._on_tree.setdefault(tree, {})[function] = dict(zip(ids, ids))
 
-    def learn(self, tree: str, tests: list[str]) -> tuple[Names, set[str] | None]:
+    def named(self, found: Collection, selection: Selection, tree: str) -> Collection | None:
+        """None if the selection's tests can be told only after another process has collected."""
+        names, doubtful = self._learn(tree, found.unshuffled or found.tests)
+        if doubtful is not None and selection.needs_second_look(found, doubtful):
+            return None
+        return found._replace(
+            tests=[names.get(test, test) for test in found.tests] if names else found.tests,
+            generated_from={names.get(t, t): name for t, name in found.generated_from.items()},
+            unstable=frozenset(self._unstable),
+            names=names,
+        )
+
+    def _learn(self, tree: str, tests: list[str]) -> tuple[Names, set[str] | None]:
         """`tests` are one process's ids, in the order of their definition.
 
         Returns the names that differ from the ids. After a tree's first process, also returns the
@@ -48,8 +60,7 @@ class StableIds:
             doubtful = set()
             for function, ids in _by_function(tests).items():
                 first = self._first.setdefault(function, ids)
-                is_new_here = function not in known
-                if not is_new_here:
+                if function in known:
                     names |= self._named_as_before(function, ids, known, may_rename=looks == 2)
                     continue
                 known[function] = dict(zip(ids, ids))
@@ -71,31 +82,8 @@ class StableIds:
             self._varying.add(function)
             if may_rename:
                 earlier |= _paired(list(earlier), self._first[function])
-        self.unstable.update(earlier[old] for old in pairs.values())
+        self._unstable.update(earlier[old] for old in pairs.values())
         return {test: earlier.get(pairs.get(test, test), test) for test in ids}
-
-
-class Naming:
-    """Names the tests that one task's processes collect."""
-
-    def __init__(self, ids: StableIds, selection: Selection, tree: str) -> None:
-        self._ids = ids
-        self._selection = selection
-        self._tree = tree
-
-    def learn(self, found: Collection) -> Names | None:
-        """None if the task's tests can be told only after another process has collected."""
-        names, doubtful = self._ids.learn(self._tree, found.unshuffled or found.tests)
-        if doubtful is not None and self._selection.needs_second_look(found, doubtful):
-            return None
-        return names
-
-    def applied(self, found: Collection, names: Names) -> Collection:
-        return found._replace(
-            tests=[names.get(test, test) for test in found.tests] if names else found.tests,
-            generated_from={names.get(t, t): name for t, name in found.generated_from.items()},
-            unstable=frozenset(self._ids.unstable),
-        )
 
 
 def _by_function(tests: Iterable[str]) -> dict[str, list[str]]:

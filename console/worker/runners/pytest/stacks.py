@@ -1,7 +1,5 @@
 """Shows where the threads of a process of pytest stand, while a test is silent."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 

@@ -1,16 +1,13 @@
 """Keeps the output live, and safe from a crash, while pytest captures as the project wants."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any
 
 import pytest
 
-from ..messages import CaptureFile, Said
-from .unmocked import Real, write_all
-from .wire import Wire
+from ..messages import Said
+from .wire import Real, Wire, write_all
 
 READ_SIZE = 1 << 16
 
@@ -22,12 +19,11 @@ class LiveCapture:
     goes to the real output. Both read through one file offset, so nothing is lost or comes twice.
     """
 
-    def __init__(self, files: list[CaptureFile]) -> None:
+    def __init__(self, files: list[tuple[int, int]]) -> None:
         self._files = files
         self._output = os.dup(1)
-        for file in files:
-            os.set_inheritable(file["writer"], False)
-            os.set_inheritable(file["reader"], False)
+        for fd in (*files[0], *files[1]):
+            os.set_inheritable(fd, False)
 
     @pytest.hookimpl(tryfirst=True)  # pytest has just begun to capture
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
@@ -39,18 +35,18 @@ class LiveCapture:
             self._echo(sys.stderr)
 
     def _share_files(self, manager: Any) -> None:
-        for fd, stream, file in zip((1, 2), (sys.stdout, sys.stderr), self._files):
-            os.dup2(file["writer"], stream.fileno(), inheritable=False)
-            os.dup2(file["writer"], fd)
+        for fd, stream, (writer, _) in zip((1, 2), (sys.stdout, sys.stderr), self._files):
+            os.dup2(writer, stream.fileno(), inheritable=False)
+            os.dup2(writer, fd)
         read_and_empty = manager.read_global_capture
 
         def pass_on_and_read() -> Any:
-            for file in self._files:
-                while data := Real.read(file["reader"], READ_SIZE):
+            for _, reader in self._files:
+                while data := Real.read(reader, READ_SIZE):
                     write_all(self._output, data)
             captured = read_and_empty()
-            for file in self._files:
-                Real.lseek(file["reader"], 0, os.SEEK_SET)
+            for _, reader in self._files:
+                Real.lseek(reader, 0, os.SEEK_SET)
             return captured
 
         manager.read_global_capture = pass_on_and_read
@@ -88,7 +84,7 @@ class OwnWords:
             caller = caller.f_back
         if caller.f_globals.get("__name__", "").startswith(("pluggy.", "contextlib")):
             self._file.flush()
-            self._wire.send(Said(kind="said", text=text))
+            self._wire.send(Said(text=text))
         else:
             self._file.write(text)
 

@@ -1,8 +1,4 @@
-"""Sees whether a test makes the checks at which it failed before.
-
-Before each such statement it puts an assignment to a global. Unlike tracing, that leaves debuggers
-and coverage alone, and `torch.compile` takes it with no graph break.
-"""
+"""Sees whether a test makes the checks at which it failed before."""
 
 from __future__ import annotations
 
@@ -13,12 +9,14 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from ..messages import Watch
+from .....judge.run_request import Watch
 from .recompile import FUNCTIONS, Ancestry, Source, live_functions
 from .statements import statements_to_watch
 
 
 class _Probe(NamedTuple):
+    """The global that is set before one statement."""
+
     variable: str
     path: str
     function: str  # the outermost around it
@@ -26,19 +24,25 @@ class _Probe(NamedTuple):
 
 
 class CheckWatch:
+    """Puts an assignment to a global before each such statement, and looks for it after the test.
+
+    Unlike tracing, that leaves debuggers and coverage alone, and `torch.compile` takes it with no
+    graph break. The state is each test's probes, and the subtests that the running one still owes.
+    """
+
     def __init__(self, watches: list[Watch], root: str, config: pytest.Config) -> None:
         self._root = root
-        self._subtests = {watch["test"]: watch["subtests"] for watch in watches}
+        self._subtests = {watch.test: watch.subtests for watch in watches}
         self._awaited: set[str] = set()  # subtests of the running test
         self._source = functools.cache(Source)
         self._probes: dict[ast.stmt, _Probe] = {}
         # They are made once all statements are chosen, since they would be taken for some.
         self._edits: list[tuple[Source, Ancestry]] = []
         self._globals: dict[tuple[str, str], list[dict[str, Any]]] = {}  # by path and function
-        self._probes_of: dict[str, list[_Probe]] = {watch["test"]: [] for watch in watches}
+        self._probes_of: dict[str, list[_Probe]] = {watch.test: [] for watch in watches}
         self.problem = ""  # why no statement is watched
         try:
-            self._probes_of = {watch["test"]: self._choose(watch) for watch in watches}
+            self._probes_of = {watch.test: self._choose(watch) for watch in watches}
             if self._probes:
                 self._install(config)
         except Exception as error:  # the tests must run all the same
@@ -67,7 +71,7 @@ class CheckWatch:
 
     def _choose(self, watch: Watch) -> list[_Probe]:
         probes = []
-        for places in watch["failed_at"]:
+        for places in watch.failed_at:
             calls = []
             for path, _, line in (place.rpartition(":") for place in places):
                 calls.append((self._source(os.path.realpath(f"{self._root}/{path}")), int(line)))

@@ -3,8 +3,6 @@
 A hidden object in a cycle is never freed, and its destructor may be what crashes at the exit.
 """
 
-from __future__ import annotations
-
 import functools
 import gc
 import os

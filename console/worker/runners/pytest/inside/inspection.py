@@ -6,11 +6,12 @@ import contextlib
 import os
 import sys
 import threading
+import warnings
 from typing import Any
 
 from ..messages import Spec, Stopped
-from . import forking, probes
-from .unmocked import Real
+from . import probes
+from .wire import Real
 
 MAX_WRITTEN = 200
 _CHANGES_A_FILE = {
@@ -40,43 +41,31 @@ class Inspection:
         self._written: dict[str, str | None] = {}
         self._private: list[str] = []  # temporary names, which no other process has
         self._affects_others = False
-        self._has_unknown_effects = False
+        self._has_unknown_effects = spec.may_fork and not os.path.isdir("/proc/self/task")
         self._is_listening = True
         sys.addaudithook(self._hear)
 
     def pass_point(self, point: str) -> None:
-        if not self._obstacle():
+        if not self._has_obstacle():
             self._last_point = point
 
     def report(self) -> Stopped:
         self._is_listening = False
-        return Stopped(
-            kind="stopped",
-            obstacle=self._obstacle(),
-            earlier_point=self._last_point,
-            written=self._written,
-            affects_others=self._affects_others,
-        )
+        return Stopped(self._has_obstacle(), self._last_point, self._written, self._affects_others)
 
-    def _obstacle(self) -> str:
-        if probes.holds_device(self._spec["torch_backends"]):
-            return "opens a GPU"
-        if self._has_unknown_effects or len(self._written) >= MAX_WRITTEN:
-            return "changes more than can be followed"
-        if not os.path.isdir("/proc/self/task"):  # it may wait, as it holds no device of torch's
-            return "cannot be inspected on this system" if self._spec["may_fork"] else ""
-        for path in _open_files() - self._own_files:
-            if not path.startswith(_HARMLESS):
-                return f"leaves {path} open"
-        if not self._spec["may_fork"]:
-            return ""
+    def _has_obstacle(self) -> bool:
+        """A process that only waits may hold what a fork would lack, but no device or file."""
+        if self._has_unknown_effects or probes.active_backends(self._spec.torch_backends):
+            return True
+        if any(not path.startswith(_HARMLESS) for path in _open_files() - self._own_files):
+            return True
+        if not self._spec.may_fork:
+            return False
         with contextlib.suppress(ChildProcessError):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            return "starts a process"
+            return True  # it has a child
         with Real.open("/proc/self/maps", "rb") as maps:
-            if b" rw-s " in maps.read():
-                return "maps shared memory"
-        return "starts a thread" if self._has_threads() else ""
+            return b" rw-s " in maps.read() or self._has_threads()  # the first is shared memory
 
     def _has_threads(self) -> bool:
         """OpenBLAS ends its threads when the process forks, so they are counted after a trial fork.
@@ -87,7 +76,9 @@ class Inspection:
             return True
         threads = set(os.listdir("/proc/self/task"))
         if len(threads) > 1 and threads != self._lasting_threads:
-            forking.try_fork()
+            if (pid := fork()) == 0:
+                Real.exit(0)
+            Real.waitpid(pid, 0)
             threads = self._lasting_threads = set(os.listdir("/proc/self/task"))
         return len(threads) > 1
 
@@ -101,7 +92,7 @@ class Inspection:
             self._affects_others |= not is_any_free_port
         elif event in _RUNS_A_COMMAND and _is_called_by_test_code():
             self._has_unknown_effects = self._affects_others = True
-        if self._affects_others and self._spec["is_early"]:
+        if self._affects_others and self._spec.is_early:
             Real.exit(1)  # an event comes before its deed
 
     def _note_change(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -115,8 +106,14 @@ class Inspection:
         if is_by_tempfile:
             self._private.append(path)
         self._affects_others |= not path.startswith(tuple(self._private))
-        if len(self._written) < MAX_WRITTEN:
-            self._written.setdefault(path, self._last_point)
+        self._written.setdefault(path, self._last_point)
+        self._has_unknown_effects |= len(self._written) > MAX_WRITTEN
+
+
+def fork() -> int:
+    with warnings.catch_warnings():  # from Python 3.12, of threads. A project may make it an error
+        warnings.simplefilter("ignore", DeprecationWarning)
+        return Real.fork()
 
 
 def _is_called_by_test_code() -> bool:

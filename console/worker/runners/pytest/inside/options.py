@@ -1,7 +1,5 @@
 """The few of the project's options for pytest that the console sets."""
 
-from __future__ import annotations
-
 from typing import Any
 
 # These would hide results, or move tests into other processes.

@@ -6,33 +6,24 @@ import functools
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from .....base.text import plain
+from .....judge.run_request import Watch
 from .....model.test_ids import repeated_id
 from .....model.vocabulary import FAILURES, PASSES, Status
 from ...loaded_file import LoadedFile
 from .. import messages
-from . import probes
+from . import probes, reports
 from .checks import CheckWatch
 from .options import set_options
 from .retries import RetryWatch
-from .status import (
-    error_of,
-    error_text,
-    frames_of,
-    is_subtest,
-    name_of_subtest,
-    skip_reason,
-    status_of,
-)
 from .stop_point import StopPoint
-from .subtests import name_subtests
-from .unmocked import Real
-from .wire import Wire, for_worker
+from .wire import Real, Wire, for_worker
 
 Wrapper = Generator[None, Any, None]
 
@@ -51,11 +42,9 @@ class Plugin:
         self._wire = wire
         self._spec = spec
         self._stop_point = stop_point
-        self._modules = probes.ModuleWatch(spec["watched_modules"])
-        self._from_root = functools.cache(
-            lambda path: for_worker(os.path.relpath(path, spec["root"]))
-        )
-        self._left_out = set(spec["left_out"])
+        self._modules = probes.ModuleWatch(spec.watched_modules)
+        self._from_root = functools.cache(lambda path: for_worker(os.path.relpath(path, spec.root)))
+        self._left_out = set(spec.left_out)
         self._ids: dict[pytest.Item, str] = {}
         self._reports: list[Any] = []  # of the test that is running
         self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
@@ -63,10 +52,10 @@ class Plugin:
         self._has_told_binaries = False
         self._checks: CheckWatch | None = None
         self._unskipper = None
-        if spec["unskipped_files"] or spec["lifts_marks"]:
+        if spec.unskipped_files or spec.lifts_marks:
             from .unskip import Unskipper  # it imports unittest, which pytest itself puts off
 
-            self._unskipper = Unskipper(spec["unskipped_files"])
+            self._unskipper = Unskipper(spec.unskipped_files)
             self.helpers.append(self._unskipper)
 
     def _id_of(self, node: Any) -> str:
@@ -80,20 +69,12 @@ class Plugin:
     def pytest_load_initial_conftests(self) -> Wrapper:
         outcome = yield
         if outcome.excinfo:
-            cause = outcome.excinfo[1].__cause__ or outcome.excinfo[1]
-            if isinstance(cause, pytest.skip.Exception):
-                self._abort(Status.SKIPPED, str(cause), cause)
-            else:
-                self._abort(Status.UNCOLLECTABLE, error_text(cause), cause)
-
-    def _abort(self, status: Status, text: str, error: BaseException) -> None:
-        stack = frames_of(error)
-        self._wire.send(messages.Aborted(kind="aborted", status=status, error=text, stack=stack))
+            self._wire.send(_broken("", outcome.excinfo[1].__cause__ or outcome.excinfo[1]))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         for options in (config.option, config.known_args_namespace):  # pytest-cov reads the second
-            set_options(options, self._spec["seed"])
+            set_options(options, self._spec.seed)
         yield
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
@@ -105,17 +86,17 @@ class Plugin:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
         is_file = isinstance(collector, pytest.File)
         if is_file:
-            self._wire.send(messages.Importing(kind="importing", path=self._id_of(collector)))
+            self._wire.send(messages.Importing(path=self._id_of(collector)))
             _keep_watching_lines()
         outcome = yield
         if outcome.excinfo:
-            self._abort(Status.UNCOLLECTABLE, error_text(outcome.excinfo[1]), outcome.excinfo[1])
+            self._wire.send(_broken("", outcome.excinfo[1]))
             return
         report = outcome.get_result()
         if report.skipped or report.failed:
-            self._wire.send(_broken(self._id_of(collector), report))
+            self._wire.send(_broken_in_report(self._id_of(collector), report))
         if is_file:
-            self._wire.send(messages.Importing(kind="importing", path=""))
+            self._wire.send(messages.Importing(path=""))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item], config: Any) -> Wrapper:
@@ -125,35 +106,29 @@ class Plugin:
             return
         by_id = self._by_id(items)
         unshuffled = sorted(by_id, key=lambda test: as_defined.get(id(by_id[test]), 0))
-        collected = messages.Collected(
-            kind="collected",
-            tests=list(by_id),
-            unshuffled=[] if unshuffled == list(by_id) else unshuffled,
-            generated_from=_generated_from(by_id),
-            modules=self._modules.news(),
-        )
-        self._wire.send(collected)
+        if unshuffled == list(by_id):
+            unshuffled = []
+        origins, modules = _generated_from(by_id), self._modules.news()
+        self._wire.send(messages.Collected(list(by_id), unshuffled, origins, modules))
         self._stop_point.stop()
-        order: messages.Order = self._wire.receive("order")
-        self.exit = messages.Exit(order["exit"])
-        self._ids = {by_id[test]: test for test in order["tests"]}
+        order: messages.Order = self._wire.receive(messages.Order)
+        self.exit = messages.Exit(order.exit)
+        self._ids = {by_id[test]: test for test in order.tests}
         items[:] = self._ids
         if self._unskipper:
             self._unskipper.lift(items, config)
-        if self._spec["name_subtests"]:
-            name_subtests(self._hear_of_subtest)
-        if order["watches"]:
-            self._checks = CheckWatch(order["watches"], self._spec["root"], config)
+        if self._spec.name_subtests:
+            reports.name_subtests(self._hear_of_subtest)
+        if order.watches:
+            watches = [Watch(*sent) for sent in order.watches]
+            self._checks = CheckWatch(watches, self._spec.root, config)
 
     def _by_id(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
         by_id: dict[str, pytest.Item] = {}
-        repeats: dict[str, int] = {}
+        repeats: Counter[str] = Counter()
         for item in items:
-            test = self._id_of(item)
-            if test in by_id:
-                repeats[test] = repeats.get(test, 1) + 1
-                test = repeated_id(test, repeats[test])
-            by_id[test] = item
+            repeats[test := self._id_of(item)] += 1
+            by_id[repeated_id(test, repeats[test]) if test in by_id else test] = item
         return by_id
 
     # Running
@@ -162,7 +137,7 @@ class Plugin:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
         self._reports, self._stopped_at, self._warnings = [], [], []
         test = self._ids[item]
-        self._wire.send(messages.Began(kind="began", test=test))
+        self._wire.send(messages.Began(test=test))
         self._retries.begin(item)
         if self._checks:
             self._checks.begin(test)
@@ -171,7 +146,7 @@ class Plugin:
         outcome = yield
         if outcome.excinfo:  # pytest.exit or an interrupt: the test has not run to its end
             return
-        status, details = status_of(self._reports)
+        status, details = reports.status_of(self._reports)
         if self._stopped_at and status in FAILURES:
             details["failed_subtests"] = self._stopped_at[:1]
         first_try = self._retries.end()
@@ -180,25 +155,21 @@ class Plugin:
         if self._checks and status in PASSES and (missed := self._checks.end(test)) is not None:
             details["missed"] = missed
             details["watch_problem"] = self._checks.problem
-        if self._spec["fail_regex"]:
-            details["logged"] = _logged(self._spec["fail_regex"], item, self._warnings)
-        if modules := self._newly_loaded(item):
-            details["modules"] = modules
+        logged = self._spec.fail_regex and _logged(self._spec.fail_regex, item, self._warnings)
         is_last = False
-        if device_error := probes.device_error(self._spec["torch_backends"]):
+        if device_error := probes.device_error(self._spec.torch_backends):
             details["device_error"] = device_error
             is_last = True
         elif status in FAILURES:
-            is_last = any(text in details["error"] for text in self._spec["alarming_texts"])
+            is_last = any(text in details["error"] for text in self._spec.alarming_texts)
         ms = (Real.now_ns() - started) // 10**6
-        self._wire.send(
-            messages.Ended(kind="ended", status=status, ms=ms, details=details, is_last=is_last)
-        )
+        modules = self._newly_loaded(item)
+        self._wire.send(messages.Ended(status, ms, details, modules, logged, is_last))
         if is_last:
             Real.exit(1)
 
     def pytest_warning_recorded(self, warning_message: Any, when: str) -> None:
-        if self._spec["fail_regex"] and when == "runtest":
+        if self._spec.fail_regex and when == "runtest":
             self._warnings.append(f"{warning_message.category.__name__}: {warning_message.message}")
 
     def _hear_of_subtest(self, name: str, has_passed: bool) -> None:
@@ -208,16 +179,16 @@ class Plugin:
             self._checks.hear_of_passed_subtest(name)
 
     def _has_last_try_passed(self) -> bool:
-        calls = [r for r in self._reports if r.when == "call" and not is_subtest(r)]
+        calls = [r for r in self._reports if r.when == "call" and not reports.is_subtest(r)]
         return bool(calls and calls[-1].passed) and not any(r.failed for r in self._reports)
 
     def _newly_loaded(self, item: pytest.Item) -> list[LoadedFile]:
         modules = self._modules.news()
         # Looking for binaries is slow, so it is done after the first test and the last.
         is_due = not self._has_told_binaries or item is item.session.items[-1]
-        if self._spec["report_binaries"] and is_due:
+        if self._spec.report_binaries and is_due:
             self._has_told_binaries = True
-            modules += self._modules.binaries(self._spec["root"])
+            modules += self._modules.binaries(self._spec.root)
         return modules
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -225,9 +196,9 @@ class Plugin:
         outcome = yield
         report = outcome.get_result()
         if call.excinfo:
-            report.console_error = error_text(call.excinfo.value)
+            report.console_error = reports.error_text(call.excinfo.value)
             if report.failed or hasattr(report, "wasxfail"):
-                report.console_stack = frames_of(call.excinfo.value)
+                report.console_stack = reports.frames_of(call.excinfo.value)
             self._retries.hear_of(report, call.excinfo.value)
         if report.failed and (owner := getattr(item, "cls", None)):
             report.console_expects_failure = any(
@@ -237,7 +208,7 @@ class Plugin:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._checks and _is_passed_subtest(report):
-            self._checks.hear_of_passed_subtest(name_of_subtest(report))
+            self._checks.hear_of_passed_subtest(reports.name_of_subtest(report))
         # A test can have a million subtests, and one that passed stands for the rest.
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return
@@ -257,28 +228,26 @@ def _keep_watching_lines() -> None:
 
 
 def _is_passed_subtest(report: Any) -> bool:
-    return bool(report.passed) and is_subtest(report)
+    return bool(report.passed) and reports.is_subtest(report)
 
 
-def _broken(path: str, report: Any) -> messages.Broken:
+def _broken(path: str, error: BaseException) -> messages.Broken:
+    if isinstance(error, pytest.skip.Exception):
+        return messages.Broken(path, Status.SKIPPED, str(error), "", [])
+    text, stack = reports.error_text(error), reports.frames_of(error)
+    return messages.Broken(path, Status.UNCOLLECTABLE, text, "", stack)
+
+
+def _broken_in_report(path: str, report: Any) -> messages.Broken:
     if report.skipped:
-        reason = skip_reason(report)
-        return messages.Broken(
-            kind="broken", path=path, status=Status.SKIPPED, error=reason, trace="", stack=[]
-        )
+        return messages.Broken(path, Status.SKIPPED, reports.skip_reason(report), "", [])
     raised = getattr(getattr(report, "call", None), "excinfo", None)
-    error: Any = raised and raised.value
-    is_wrapper = isinstance(error, pytest.Collector.CollectError)
-    if is_wrapper or type(error).__name__ == "ConftestImportFailure":
-        error = error.__cause__ or error
-    return messages.Broken(
-        kind="broken",
-        path=path,
-        status=Status.UNCOLLECTABLE,
-        error=error_text(error) if error else error_of(report),
-        trace=report.longreprtext,
-        stack=frames_of(error) if error else [],
-    )
+    if not raised:
+        text = reports.error_of(report)
+        return messages.Broken(path, Status.UNCOLLECTABLE, text, report.longreprtext, [])
+    is_wrapper = type(raised.value).__name__ in ("CollectError", "ConftestImportFailure")
+    error = (is_wrapper and raised.value.__cause__) or raised.value
+    return _broken(path, error)._replace(trace=report.longreprtext)
 
 
 def _generated_from(by_id: dict[str, pytest.Item]) -> dict[str, str]:

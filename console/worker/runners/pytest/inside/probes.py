@@ -1,45 +1,36 @@
 """Looks at the process from inside: its device, and the modules that it has loaded."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from typing import Any
 
 from ...file_watch import console_frameworks
 from ...loaded_file import LoadedFile
-from .unmocked import Real
+from .wire import Real
+
+
+def active_backends(names: list[str]) -> list[Any]:
+    """Those of torch's that hold a device. This never initialises one."""
+    active = []
+    for backend in filter(None, (getattr(sys.modules.get("torch"), name, None) for name in names)):
+        with contextlib.suppress(Exception):
+            if backend.is_initialized():
+                active.append(backend)
+    return active
 
 
 def device_error(torch_backends: list[str]) -> str:
-    """A test can poison its device and still pass. This never initialises one."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return ""
-    for name in torch_backends:
-        backend: Any = getattr(torch, name, None)
-        if _is_initialised(backend):
-            try:
-                backend.synchronize()
-            except Exception as error:
-                return f"{type(error).__name__}: {error}"
+    """A test can poison its device and still pass."""
+    try:
+        for backend in active_backends(torch_backends):
+            backend.synchronize()
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
     return ""
 
 
-def _is_initialised(backend: Any) -> bool:
-    try:
-        return backend is not None and bool(backend.is_initialized())
-    except Exception:
-        return False
-
-
-def holds_device(torch_backends: list[str]) -> bool:
-    torch = sys.modules.get("torch")
-    return any(_is_initialised(getattr(torch, name, None)) for name in torch_backends)
-
-
 class ModuleWatch:
-    """Reports each watched module once, with its content as it was when first seen."""
+    """Reports each watched module once, with its content then. The state is those still unseen."""
 
     def __init__(self, names: list[str]) -> None:
         self._unseen = set(names)

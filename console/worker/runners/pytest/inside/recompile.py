@@ -1,7 +1,5 @@
 """Changes functions that are already imported, through their syntax trees. Line numbers stay."""
 
-from __future__ import annotations
-
 import ast
 import copy
 import os
@@ -12,7 +10,7 @@ from typing import Any
 import pytest
 
 from . import heap
-from .unmocked import Real
+from .wire import Real
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Ancestry = list[ast.stmt]  # a statement, after all those around it

@@ -9,13 +9,13 @@ import inspect
 import traceback
 from collections.abc import Callable, Generator
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
 from .....model.vocabulary import Status
 from ..messages import Details
-from .status import MAX_TEXT_LENGTH, error_text, frames_of
+from .reports import MAX_TEXT_LENGTH, error_text, frames_of
 
 Wrapper = Generator[None, Any, None]
 # A try of a decorated function: the identities of its arguments, and its error.
@@ -23,15 +23,15 @@ _Try = tuple[tuple[int, ...], "BaseException | None"]
 _SETUP_METHODS = ("setUp", "asyncSetUp", "setUpClass", "setup_method", "setup_class")
 _RETRY_LIBRARIES = ("tenacity", "stamina", "retry", "retrying")
 _NO_FAILURES = ("Skipped", "SkipTest", "XFailed")
-
-
-class _Failure(NamedTuple):
-    status: Status
-    details: Details
+_Failure = tuple[Status, Details]
 
 
 class RetryWatch:
-    """Plugins hide a failed try in many ways, but all of them run some step of the test twice."""
+    """Plugins hide a failed try in many ways, but all of them run some step of the test twice.
+
+    A decorator that could retry gets a stand-in for the function that it wraps, which notes each
+    try. The state is the running test's steps, tries and first failure, and those stand-ins.
+    """
 
     def __init__(self) -> None:
         self._steps: list[str] = []
@@ -126,7 +126,7 @@ def _could_retry(wrapper: FunctionType, inner: FunctionType) -> bool:
         with contextlib.suppress(ValueError):
             held = cell.cell_contents
             helpers += [held, *map(vars(type(held)).get, (*names, "__call__"))]
-    functions = [one for one in helpers if type(one) is FunctionType and one is not inner]
+    functions = [f for f in helpers if type(f) is FunctionType and f is not inner]
     return any(_tries_again(function.__code__) for function in functions)
 
 
@@ -183,7 +183,5 @@ def _failure_of(error: BaseException, status: Status) -> _Failure:
     stack = frames_of(error)
     lines = [f'  File "{file}", line {line}, in {name}\n' for file, line, name in stack[-10:]]
     trace = "".join([*lines, *traceback.format_exception_only(type(error), error)])
-    details = Details(
-        error=error_text(error), trace=trace[-MAX_TEXT_LENGTH:], stacks=[stack], was_retried=True
-    )
-    return _Failure(status, details)
+    texts = {"error": error_text(error), "trace": trace[-MAX_TEXT_LENGTH:]}
+    return status, {**texts, "stacks": [stack], "was_retried": True}

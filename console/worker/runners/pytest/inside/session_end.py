@@ -1,17 +1,18 @@
 """Makes the exit code say whether anything but a test has failed."""
 
-from __future__ import annotations
-
+import atexit
+import contextlib
 import os
 import sys
+import threading
 from collections.abc import Generator
 from typing import Any, NoReturn
 
 import pytest
 
 from ..messages import Exit, SessionFailed
-from . import forking, heap
-from .wire import Wire
+from . import heap
+from .wire import Real, Wire
 
 
 class SessionEnd:
@@ -32,23 +33,25 @@ class SessionEnd:
         yield
         self._has_failed_test = session.testsfailed > errors_of_collection
         session.testsfailed = 0
-        wire = self._wire
 
         def set_and_tell(target: Any, name: str, value: Any) -> None:
             caller = sys._getframe(1)
             is_pytests = caller.f_globals.get("__name__", "").startswith("_pytest.")
             if target is session and name == "exitstatus" and value and not is_pytests:
-                code = caller.f_code
-                by = f"{code.co_name} in {os.path.basename(code.co_filename)}"
-                wire.send(SessionFailed(kind="session_failed", by=by))
+                file = os.path.basename(caller.f_code.co_filename)
+                self._wire.send(SessionFailed(by=f"{caller.f_code.co_name} in {file}"))
             object.__setattr__(target, name, value)
 
         setattr(type(session), "__setattr__", set_and_tell)  # noqa: B010
 
     def leave(self, code: int, way: Exit) -> NoReturn:
         if code:
-            self._wire.send(SessionFailed(kind="session_failed", by=""))
+            self._wire.send(SessionFailed())
         if way is Exit.QUICK or (way is Exit.FULL_IF_PASSED and self._has_failed_test):
-            forking.exit_quickly(code)
+            threading._shutdown()  # type: ignore[attr-defined]
+            atexit._run_exitfuncs()
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+            Real.exit(code)
         heap.thaw()
         raise SystemExit(code)

@@ -1,7 +1,5 @@
 """Writes down where the threads of a long test stand."""
 
-from __future__ import annotations
-
 import faulthandler
 import os
 import signal
@@ -9,7 +7,7 @@ import signal
 import pytest
 
 from ..messages import Spec
-from .unmocked import Real
+from .wire import Real
 
 RESTART_NS = 100_000_000  # starting the timer takes longer than some tests
 
@@ -22,8 +20,8 @@ class StackDumps:
     """
 
     def __init__(self, spec: Spec) -> None:
-        self._file = spec["stacks_file"]
-        self._seconds = spec["stacks_after"]
+        self._file = spec.stacks_file
+        self._seconds = spec.stacks_after
         self._started_ns = 0
         os.set_inheritable(self._file, False)
         faulthandler.register(signal.SIGURG, file=self._file)

@@ -1,17 +1,18 @@
 """Where a process stops, so that it can wait for its turn or be forked."""
 
-from __future__ import annotations
-
+import contextlib
 import importlib
+import inspect
+import os
+import signal
 import sys
 import threading
 from typing import Any
 
-from ..messages import AFTER_COLLECTION, AFTER_PYTEST, Spec, Stopped
-from .forking import fork_on_request
-from .inspection import Inspection
-from .unmocked import Real
-from .wire import Wire
+from ..messages import AFTER_COLLECTION, AFTER_PYTEST, Forked, ForkEnded, Go, Spec, Stopped
+from . import heap
+from .inspection import Inspection, fork
+from .wire import Real, Wire
 
 SLOW_IMPORT_NS = 100_000_000
 _IMPORT_SYSTEM: Any = importlib._bootstrap
@@ -30,9 +31,9 @@ class StopPoint:
         self._wire = wire
         self._spec = spec
         self._has_stopped = False
-        self._inspection = Inspection(spec) if spec["inspects"] else None
+        self._inspection = Inspection(spec) if spec.inspects else None
         self._load = _IMPORT_SYSTEM._find_and_load
-        if self._inspection or spec["stop_point"] != AFTER_COLLECTION:
+        if self._inspection or spec.stop_point != AFTER_COLLECTION:
             self._follow_imports()
         self._pass(AFTER_PYTEST, is_slow=True)
 
@@ -51,7 +52,7 @@ class StopPoint:
         _IMPORT_SYSTEM._find_and_load = load
 
     def _pass(self, point: str, is_slow: bool) -> None:
-        if point == self._spec["stop_point"]:
+        if point == self._spec.stop_point:
             self.stop()
         elif is_slow and self._inspection and not self._has_stopped:
             self._inspection.pass_point(point)
@@ -62,8 +63,36 @@ class StopPoint:
             return
         self._has_stopped = True
         _IMPORT_SYSTEM._find_and_load = self._load
-        report = Stopped(
-            kind="stopped", obstacle="", earlier_point=None, written={}, affects_others=False
-        )
-        self._wire.send(self._inspection.report() if self._inspection else report)
-        fork_on_request(self._wire, self._spec["root"])
+        self._wire.send(self._inspection.report() if self._inspection else Stopped())
+        if self._wire.receive(Go).fork:
+            _warm_up()
+            heap.freeze(self._spec.root)
+            while self._fork_and_wait() and self._wire.receive(Go).fork:
+                pass
+
+    def _fork_and_wait(self) -> bool:
+        """Returns False in the fork, and True in its parent once the fork has ended."""
+        random = sys.modules.get("random")
+        seeded = random and random.getstate()
+        pid = fork()
+        if pid == 0:
+            os.setpgid(0, 0)  # as its parent does, it leads a group, which a test may signal
+            if random:
+                random.setstate(seeded)  # Python seeds a child anew, and an import may set a seed
+            self._wire.pid = Real.getpid()
+            self._wire.send(Forked(self._wire.pid))
+            return False
+        code = os.waitstatus_to_exitcode(Real.waitpid(pid, 0)[1])
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+        self._wire.send(ForkEnded(code))
+        return True
+
+
+def _warm_up() -> None:
+    """PyTorch's harness inspects the stack in each test. The first time takes longer than most."""
+    if "torch.testing._internal.common_utils" in sys.modules:
+        with contextlib.suppress(Exception):
+            inspect.stack()
+            # `python -c` has no module. Unless told so, `inspect` searches them all each time.
+            inspect.modulesbyfile.setdefault("<string>", "")

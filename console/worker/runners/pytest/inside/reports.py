@@ -1,8 +1,9 @@
 """A test's status, from the reports that pytest made of it."""
 
-from __future__ import annotations
-
+import contextlib
 import re
+import sys
+from collections.abc import Callable
 from typing import Any
 
 from .....model.vocabulary import Status
@@ -71,7 +72,7 @@ def status_of(reports: list[Any]) -> tuple[Status, Details]:
     """The worst report wins: pytest 9 reports the parent of a failed subTest as passed."""
     subtests = [report for report in reports if is_subtest(report)]
     own = [report for report in reports if not is_subtest(report)]
-    details = Details()
+    details: Details = {}
     if subtests:
         details["failed_subtests"] = _names([report for report in subtests if report.failed])
         details["skipped_subtests"] = _names([report for report in subtests if report.skipped])
@@ -85,10 +86,10 @@ def status_of(reports: list[Any]) -> tuple[Status, Details]:
     for report in own:
         if report.skipped:
             reason = getattr(report, "wasxfail", "") or skip_reason(report)
-            return Status.SKIPPED, Details(error=reason)
+            return Status.SKIPPED, {"error": reason}
     calls = [report for report in own if report.when == "call"]
     if not calls:
-        return Status.SKIPPED, Details(error="pytest did not call the test")
+        return Status.SKIPPED, {"error": "pytest did not call the test"}
     if subtests and all(report.skipped for report in subtests):
         details["error"] = skip_reason(subtests[0])
         return Status.SKIPPED, details
@@ -141,3 +142,31 @@ def subtest_name(message: object, parameters: dict[str, Any]) -> str:
     pairs = sorted(f"{key}={value}" for key, value in parameters.items())
     name = ", ".join(filter(None, [str(message or ""), *pairs]))
     return _TEMPORARY.sub("", _ADDRESS.sub("0x", name))
+
+
+def name_subtests(hear: Callable[[str, bool], None]) -> None:
+    """Before pytest 9 there is no report of one. `hear` gets each name, and whether it passed."""
+    from _pytest.unittest import TestCaseFunction
+
+    if "unittest" not in sys.modules or hasattr(TestCaseFunction, "addSubTest"):
+        return
+    test_case = sys.modules["unittest"].TestCase
+    original = test_case.subTest
+
+    class Subtest:
+        """Wraps unittest's own. It is no generator, which would add its frames to a traceback."""
+
+        def __init__(self, case: Any, /, *message: Any, **parameters: Any) -> None:
+            self._inner = original(case, *message, **parameters)
+            self._message = parameters.pop("msg", message[0] if message else "")
+            self._parameters = parameters
+
+        def __enter__(self) -> Any:
+            return self._inner.__enter__()
+
+        def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+            with contextlib.suppress(Exception):  # a parameter may have no text
+                hear(subtest_name(self._message, self._parameters), error is None)
+            return self._inner.__exit__(kind, error, traceback)
+
+    test_case.subTest = lambda case, /, *args, **kwargs: Subtest(case, *args, **kwargs)
