@@ -55,3 +55,9 @@ def hold(file: Path) -> bool:
     except OSError:  # it is read-only, and so cannot be cleaned either
         return True
     return lock.is_current()
+
+
+def let_go() -> None:
+    """Of all that this process holds, which `clean` may then remove."""
+    while _held:
+        _held.popitem()[1].release()

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 
 import pytest
 
@@ -7,6 +8,8 @@ from tests.support.needs import need
 from tests.support.project import Project
 from tests.support.relay import Relay
 from tests.support.sshd import PROGRAM, Sshd
+
+gc.set_threshold(100_000)  # as the command does
 
 
 @pytest.fixture

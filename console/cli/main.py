@@ -43,12 +43,20 @@ def main() -> None:
     guard_streams()
     _allow_open_files()
     try:
-        sys.exit(_exit_code(console(standalone_mode=False)))
+        sys.exit(run_command(sys.argv[1:]))
+    finally:
+        gc.freeze()  # or Python walks every object once more as it ends
+
+
+def run_command(arguments: list[str]) -> int:
+    """Returns its exit code."""
+    try:
+        return _exit_code(console(arguments, standalone_mode=False)) or ExitCode.GREEN
     except click.ClickException as error:
         error.show()
-        sys.exit(ExitCode.BAD_USAGE)
+        return ExitCode.BAD_USAGE
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(ExitCode.CANCELLED)
+        return ExitCode.CANCELLED
     except (ConsoleError, OSError) as error:
         from console.base.files import is_disk_full
         from console.cli.terminal import say
@@ -57,9 +65,7 @@ def main() -> None:
         if is_disk_full(error):
             message += ". Free some space, as with `console clean`, or move CONSOLE_HOME."
         say(message, err=True)
-        sys.exit(error.exit_code if isinstance(error, ConsoleError) else ExitCode.BAD_USAGE)
-    finally:
-        gc.freeze()  # or Python walks every object once more as it ends
+        return error.exit_code if isinstance(error, ConsoleError) else ExitCode.BAD_USAGE
 
 
 def _allow_open_files() -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from console import home
 from console.base.exit_codes import ExitCode
 from console.cli.flags import Outputs
 from console.cli.follow import TICK_SECONDS, finish, follow, save
@@ -20,15 +21,15 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
     """Ends at Ctrl-C, with the exit code of the work as it then stands."""
     if outputs.detach:
         raise ConsoleError("Give --watch or --detach, not both.")
-    git = open_repository(Path.cwd())
     while True:
-        work = WorkWatch(git)
+        home.let_go()  # or each run would keep a file open
+        work = WorkWatch(open_repository(Path.cwd()))
         try:
             plan = make_plan()
             run = save(plan, outputs)
-        except ConsoleError as error:  # the next save may mend it
+        except (ConsoleError, OSError) as error:  # the next save may mend it
             say(f"Error: {error}", err=True)
-            code = error.exit_code
+            code = ExitCode.BAD_USAGE
         else:
             state = RunState(run)
             was_interrupted = follow(

@@ -56,5 +56,5 @@ class WorkWatch:
             refs = Refs(self._git)
             work = work_in_progress(self._git, start_of_work(refs) or "HEAD")
             return refs.resolve("HEAD", "base"), work.tree, self._stamp(PROJECT_FILE)
-        except ConsoleError as error:  # as in the middle of a merge
+        except (ConsoleError, OSError) as error:  # as in a merge, or as a file is replaced
             return str(error)

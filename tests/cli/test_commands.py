@@ -105,7 +105,7 @@ def test_logs_runs_shell_and_review(project, sshd):
     own = project.console("logs", "last", "test_shapes.py test_area").stdout
     assert own.count("hello 1") == 2 and "assert 7 == 10" in own and "session starts" not in own
     assert "[box base] ===" in project.console("logs", run).stdout
-    shell = project.console(
+    shell = project.in_a_process(
         "shell", run, "--side", "base", stdin="cat shapes.py; echo $A_TOKEN; exit 5"
     )
     assert (shell.returncode, shell.stdout) == (5, BROKEN + "0123456789\n")
@@ -242,14 +242,15 @@ def test_completion(project):
         "COMP_WORDS": "console attach 2026",
         "COMP_CWORD": "2",
     }
-    assert project.console().stdout == "plain,20260101-0000-abcd\n"
+    assert project.in_a_process().stdout == "plain,20260101-0000-abcd\n"
 
 
 def test_the_headless_path_imports_only_what_it_needs(project):
     project.with_bug().recipe()
     project.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imports = {
-        name: project.console(*name.split()).stderr for name in ("--help", "run recipe.toml -q")
+        name: project.in_a_process(*name.split()).stderr
+        for name in ("--help", "run recipe.toml -q")
     }
     assert " git\n" in imports["run recipe.toml -q"] and " git\n" not in imports["--help"]
     assert not any(heavy in text for text in imports.values() for heavy in ("textual", "paramiko"))

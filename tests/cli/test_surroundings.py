@@ -54,11 +54,12 @@ def test_a_git_that_is_too_old_is_named(project):
     project.with_bug()
     gpus.install(project.root / "bin", "git", "#!/bin/sh\necho git version 2.17.1")
     project.env["PATH"] = f"{project.root}/bin:{project.env['PATH']}"
-    done = project.console("plan", project.recipe())
+    done = project.in_a_process("plan", project.recipe())
     assert done.returncode == 2 and "git 2.17 is too old. Install git 2.25" in done.stderr
 
 
 def test_a_locale_without_utf8(project):
+    project.console = project.in_a_process
     test = "tests/test_größe.py"
     project.with_bug({test: CHECK})
     project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

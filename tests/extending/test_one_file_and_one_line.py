@@ -19,6 +19,7 @@ def add(project):
     package = project.root / "extended" / "console"
     shutil.copytree(Path(console.__file__).parent, package)
     project.env["PYTHONPATH"] = str(package.parent)
+    project.console = project.in_a_process
 
     def add(module, folder, entry):
         shutil.copy(EXAMPLES / f"{module}.py", package / folder)

@@ -1,7 +1,5 @@
 """The experiments behind FIXED, end to end: each beside an honest patch that lies close to it."""
 
-import sys
-
 import pytest
 
 from tests.support.needs import need
@@ -10,8 +8,8 @@ from tests.support.project import (
     BROKEN,
     CHECK,
     FIX,
-    HOST_PYTHON,
     MENDED,
+    OTHER_PYTHON,
     TEST_FILE,
     item,
     rivals,
@@ -139,7 +137,7 @@ def test_a_crash_at_exit_that_only_the_last_test_causes(project):
     assert done.code == 1 and "any test of its process may be the cause" in done.markdown
 
 
-@pytest.mark.skipif(sys.executable != HOST_PYTHON, reason="needs pytest 9")
+@pytest.mark.skipif(bool(OTHER_PYTHON), reason="needs pytest 9")
 def test_a_new_error_behind_a_subtest_that_failed_before(project):
     test = """
         import unittest, shapes

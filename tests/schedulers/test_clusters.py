@@ -42,9 +42,9 @@ def test_everything_runs_inside_the_wrapper(project, sshd):
     (project.memo / "hold").unlink()
     assert project.summarised("attach", "last").verdict == ("FIXED", None)
     assert (project.count("began"), (project.memo / "where").read_text()) == (3, "yes")
-    assert project.console("shell", "last", stdin="echo $INSIDE; cat shapes.py").stdout.startswith(
-        "yes\ndef area"
-    )
+    assert project.in_a_process(
+        "shell", "last", stdin="echo $INSIDE; cat shapes.py"
+    ).stdout.startswith("yes\ndef area")
 
 
 def test_shards_split_the_work(project, sshd, cluster):

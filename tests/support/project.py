@@ -1,6 +1,7 @@
 """A git repository, a recipe for it, and the installed command to run it with."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -9,11 +10,16 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+from unittest import mock
 
-from tests.support.library import upload_to
+from console import home
+from console.cli.main import run_command
+from tests.support.library import python_with_only_pytest, upload_to
 
 CONSOLE = str(Path(sys.executable).with_name("console"))
-HOST_PYTHON = os.environ.get("CONSOLE_TEST_PYTHON") or sys.executable
+OTHER_PYTHON = os.environ.get("CONSOLE_TEST_PYTHON")
+HOST_PYTHON = OTHER_PYTHON or python_with_only_pytest()
+PYTHON_WITH_PLUGINS = OTHER_PYTHON or sys.executable
 
 BROKEN = "def area(w, h):\n    return w + h\n"
 MENDED = (
@@ -58,6 +64,20 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.03)
     return value
+
+
+@contextlib.contextmanager
+def _time_limit(seconds):
+    def give_up(*_):
+        raise SystemExit(f"the command took more than {seconds} s")
+
+    earlier = signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, earlier)
 
 
 def is_alive(pid):
@@ -208,7 +228,8 @@ class Project:
         (self.root / name).write_text(text)
         return self.root / name
 
-    def console(self, *arguments, cwd=None, stdin="", timeout=280):
+    def in_a_process(self, *arguments, cwd=None, stdin="", timeout=280):
+        """For what only a process of its own shows, such as its imports or its descriptors."""
         return subprocess.run(
             [CONSOLE, *map(str, arguments)],
             cwd=cwd or self.root,
@@ -219,6 +240,27 @@ class Project:
             errors="replace",
             timeout=timeout,
         )
+
+    def console(self, *arguments, cwd=None, stdin="", timeout=280):
+        """In this process, which spares Python's start."""
+        arguments = list(map(str, arguments))
+        streams = {
+            name: io.TextIOWrapper(
+                io.BytesIO(text.encode()), "utf-8", "replace", write_through=True
+            )
+            for name, text in (("stdin", stdin), ("stdout", ""), ("stderr", ""))
+        }
+        with (
+            mock.patch.dict(os.environ, self.env, clear=True),
+            mock.patch.multiple(sys, **streams, argv=["console", *arguments]),
+            contextlib.chdir(cwd or self.root),
+            _time_limit(timeout),
+        ):
+            code = int(run_command(arguments))
+        home.let_go()
+        out, err = (streams[name].buffer.getvalue() for name in ("stdout", "stderr"))
+        texts = (data.decode(errors="replace") for data in (out, err))
+        return subprocess.CompletedProcess(arguments, code, *texts)
 
     def start(self, *arguments):
         return subprocess.Popen(
@@ -273,7 +315,7 @@ def rivals(project, branches, body, **recipe):
 
 def with_plugins(*modules):
     """The suite loads no plugin by itself, since each would slow every start of pytest."""
-    return f'env.PYTEST_PLUGINS = "{",".join(modules)}"\n'
+    return f'python = "{PYTHON_WITH_PLUGINS}"\nenv.PYTEST_PLUGINS = "{",".join(modules)}"\n'
 
 
 def over(sshd_config):

@@ -7,9 +7,11 @@ import pytest
 from tests.support.project import (
     FIX,
     MEMO,
+    OTHER_PYTHON,
     TEST_FILE,
     item,
     with_plugins,
+    write,
 )
 
 LIKE_PLAIN_PYTEST = """
@@ -143,3 +145,27 @@ def test_git_describe(project, distance):
     for _ in range(distance):
         project.commit({})
     assert project.run(item()).test["before"]["status"] == "passed"
+
+
+def test_an_overlay_holds_in_a_spawned_child(project):
+    code = "from ._built import ONE\ndef area(w, h): return w {} h * ONE\n"
+    test = """
+        import concurrent.futures, multiprocessing, pkg
+        def test_area():
+            context = multiprocessing.get_context("spawn")
+            with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+                assert pool.submit(pkg.area, 2, 5).result() == 10
+        """
+    write(project.root, {"site/pkg/__init__.py": code.format("+"), "site/pkg/_built.py": "ONE = 1"})
+    base = {"pkg/__init__.py": code.format("+"), "tests/__init__.py": "", TEST_FILE: test}
+    project.with_bug(base, {"pkg/__init__.py": code.format("*")})
+    done = project.run(host=f'overlay = "pkg"\nenv.PYTHONPATH = "{project.root}/site"')
+    assert (done.verdict, done.test["before"]["status"]) == (("FIXED", None), "failed")
+
+
+@pytest.mark.skipif(bool(OTHER_PYTHON), reason="needs pytest 9")
+def test_a_hidden_settings_file_beats_those_above_the_work_folder(project):
+    (project.root / "pytest.ini").write_text("[pytest]\n")
+    settings = '[pytest]\npython_functions = ["check_*"]\n'
+    project.commit({".pytest.toml": settings, TEST_FILE: "def check_area(): pass\n"})
+    assert project.run(item(TEST_FILE)).test["before"]["status"] == "passed"

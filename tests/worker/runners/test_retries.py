@@ -113,7 +113,7 @@ def test_plugins(project, plugin, mark):
 
 
 def test_decorators(project):
-    assert statuses(project, DECORATED)[0] == {
+    assert statuses(project, DECORATED, with_plugins())[0] == {
         "test_tenacity": "failed",
         "TestOwn::test_retried": "failed",
         "TestOwn::test_steady": "passed",

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -110,6 +111,7 @@ def test_reruns_and_xdist_cannot_hide_a_failure(project):
     pytest.importorskip("xdist")
     if os.environ.get("CONSOLE_TEST_PYTHON"):
         pytest.skip("needs the plugins of the project's own environment")
+    project.python = sys.executable
     test = "import memo, pytest\n@pytest.mark.flaky(reruns=3)\n"
     test += "def test_area(): assert memo.count('n') > 1\n"
     config = "[pytest]\naddopts = -p xdist.plugin -p pytest_rerunfailures -n 2 --reruns 2\n"
@@ -186,7 +188,7 @@ def test_a_failure_in_a_fork_is_confirmed_in_a_new_process(project):
         "failed",
         "passed",
     ]
-    assert "fails in a fork and passes in a new process" in done.markdown
+    assert "test_hates_forks gives another result in a fork than in a new process" in done.markdown
 
 
 def test_an_unbuilt_package_that_shadows_the_installed_one(project):

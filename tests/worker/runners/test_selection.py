@@ -1,6 +1,7 @@
 import pytest
 
 from console.worker.runners.pytest.selection import Selection, TreeFiles
+from console.worker.runners.pytest.session import Collection
 from console.worker.workspace.git import HostGit
 
 FILE = "test/xpu/test_nn.py"
@@ -48,6 +49,6 @@ def test_what_an_entry_selects(project, entry, chosen):
     project.commit({FILE: SOURCE})
     collected = [f"{FILE}::{name}" for name in NAMES]
     files = TreeFiles(project.repo, HostGit(project.repo))
-    picked = Selection([entry], files, project.repo, None).pick(collected, {}, [])
+    picked = Selection([entry], files, project.repo, None).pick(Collection(collected, {}))
     assert picked.tests == [collected[number] for number in chosen]
     assert bool(picked.unmatched) == (not chosen)

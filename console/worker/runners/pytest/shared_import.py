@@ -42,7 +42,7 @@ class SharedImport:
         runs = max(item.task.request.runs for item in self._items)
         for number in range(1, runs + 2):  # where only one is asked for, step 2 takes an extra one
             items = [item for item in self._items if not item.has_started_over]
-            unforked = [item for item in items if self._is_for_no_fork(item, number)]
+            unforked = self._for_no_fork(items, number)
             alone = [item for item in items if item not in unforked and _is_due(item, number)]
             self._begin_run()
             self._run_alone(alone, number, fork=len(alone) > 1, to_follow=runs - number)
@@ -55,11 +55,17 @@ class SharedImport:
         self._items[0].task.claim_tree(object())  # a parent must not import what an item wrote
         self._pool.begin_run(self._items[0].agenda.paths)
 
-    def _is_for_no_fork(self, item: Execution, number: int) -> bool:
-        if item.key in self._lessons.only_forked:  # a hang without the patch runs again anyway
-            return not (item.task.hung and item.task.request.is_before)
-        is_worth_it = self._lessons.collects_slowly and item.task.request.runs <= MAX_SHARED_RUNS
-        return is_worth_it and _is_due(item, number) and self._may_share(item, number)
+    def _for_no_fork(self, items: list[Execution], number: int) -> list[Execution]:
+        forked = [item for item in items if item.key in self._lessons.only_forked]
+        # A hang without the patch is run again anyway, once it can get a shorter limit.
+        chosen = [item for item in forked if not (item.task.hung and item.task.request.is_before)]
+        for item in items:
+            has_few_runs = item.task.request.runs <= MAX_SHARED_RUNS
+            is_worth_it = bool(forked) or (self._lessons.collects_slowly and has_few_runs)
+            is_due = item not in forked and _is_due(item, number)
+            if is_due and is_worth_it and self._may_share(item, number):
+                chosen.append(item)
+        return chosen
 
     def _run_alone(self, items: list[Execution], number: int, fork: bool, to_follow: int) -> None:
         for position, item in enumerate(items, 1):

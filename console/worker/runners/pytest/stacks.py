@@ -11,7 +11,6 @@ from .places import stacks_in
 
 MAX_FRAMES = 15
 _NOT_THE_TESTS = ("/_pytest/", "/pluggy/", f"/{PACKAGE_ON_HOST}/")
-_START_OF_DUMP = "Timeout ("
 
 
 class Stacks:
@@ -42,14 +41,15 @@ class Stacks:
         self._bytes_read = self.file.size
 
     def show_if_silent(self, test: str) -> None:
-        # The margin lets the dump that is due at the same moment be written in full.
-        if time.monotonic() - self._silent_since < self._due_after + 0.1:
+        if time.monotonic() - self._silent_since < self._due_after:
             return
-        dump = self.take_dumps().decode(errors="replace").rpartition(_START_OF_DUMP)[2]
+        dump = self.take_dumps().decode(errors="replace").rstrip("\0").rpartition("\0")[2]
         lines = [f"The test {test} has been silent for {self._due_after:g} s."]
         threads = _threads_in(dump)
         for number, frames in enumerate(threads, 1):
             lines += [f"Thread {number} of {len(threads)}, innermost call first:", *frames]
+        if not threads:
+            lines.append("Its threads cannot be seen. It may be stuck in a driver.")
         self._journal.write_lines(self._label, self._journal.secrets.mask(plain("\n".join(lines))))
         self._due_after *= 2
 

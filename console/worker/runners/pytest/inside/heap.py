@@ -1,4 +1,4 @@
-"""Hides a parent's objects from the garbage collector, which would copy every page in each fork.
+"""Hides objects from the garbage collector, which would copy every page of a parent in each fork.
 
 A hidden object in a cycle is never freed, and its destructor may be what crashes at the exit.
 """
@@ -10,17 +10,11 @@ import sys
 import weakref
 from types import FunctionType
 
-LARGE_HEAP = 100_000  # objects. pytest has half of that, and torch adds twice as much
-
-_frozen_functions: list[weakref.ref[FunctionType]] = []  # those of the tree
+_frozen_functions: list[weakref.ref[FunctionType]] = []
 
 
 def freeze(root: str) -> None:
-    is_in_tree = functools.cache(lambda file: os.path.realpath(file).startswith(f"{root}/"))
-    for function in functions():
-        file = function.__code__.co_filename
-        if not file.startswith("<") and is_in_tree(file):
-            _frozen_functions.append(weakref.ref(function))
+    _frozen_functions[:] = map(weakref.ref, functions_in(root))
     # At its exit, Python frees the globals of each module that is still alive. This keeps them so.
     modules: list[object] = [*sys.modules.values()]
     modules.append(modules)
@@ -33,9 +27,13 @@ def functions() -> list[FunctionType]:
     return [*frozen, *(found for found in gc.get_objects() if type(found) is FunctionType)]
 
 
-def thaw() -> None:
-    """Before the teardown. A large heap stays hidden, unless the tree's code has a destructor."""
-    frozen = filter(None, (reference() for reference in _frozen_functions))
-    has_destructor = any(function.__name__ == "__del__" for function in frozen)
-    if has_destructor or gc.get_freeze_count() < LARGE_HEAP:
+def functions_in(root: str) -> list[FunctionType]:
+    is_in_tree = functools.cache(lambda file: os.path.realpath(file).startswith(f"{root}/"))
+    real = (function for function in functions() if function.__code__.co_filename[:1] != "<")
+    return [function for function in real if is_in_tree(function.__code__.co_filename)]
+
+
+def thaw(root: str) -> None:
+    """Before the teardown, if the tree's code has a destructor. It makes that much slower."""
+    if any(function.__name__ == "__del__" for function in functions_in(root)):
         gc.unfreeze()

@@ -1,6 +1,7 @@
 """Starts pytest with the console's plugins."""
 
 import gc
+import inspect
 import os
 import sys
 
@@ -27,6 +28,8 @@ def main(orders: str, messages: str) -> None:
 
     gc.freeze()  # pytest collects garbage several times as it ends, and need not walk its own code
     gc.enable()
+    # `python -c` has no module. Unless told so, `inspect` searches them all for each traceback.
+    inspect.modulesbyfile.setdefault("<string>", "")
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *spec.args]
     if spec.file_watch:
         file_watch.watch(spec.file_watch)
@@ -41,4 +44,4 @@ def main(orders: str, messages: str) -> None:
     except BaseException:
         wire.send(SessionFailed())
         raise
-    session_end.leave(code, plugin.exit)
+    session_end.leave(code, plugin.exit, spec.root)

@@ -44,7 +44,7 @@ class SessionEnd:
 
         setattr(type(session), "__setattr__", set_and_tell)  # noqa: B010
 
-    def leave(self, code: int, way: Exit) -> NoReturn:
+    def leave(self, code: int, way: Exit, root: str) -> NoReturn:
         if code:
             self._wire.send(SessionFailed())
         if way is Exit.QUICK or (way is Exit.FULL_IF_PASSED and self._has_failed_test):
@@ -53,5 +53,5 @@ class SessionEnd:
             with contextlib.suppress(Exception):
                 sys.stdout.flush()
             Real.exit(code)
-        heap.thaw()
+        heap.thaw(root)
         raise SystemExit(code)

@@ -1,50 +1,45 @@
-"""Writes down where the threads of a long test stand."""
+"""Writes down where the threads stand while tests run."""
 
+import _thread
 import faulthandler
 import os
 import signal
-
-import pytest
+import sys
+from typing import Any
 
 from ..messages import Spec
 from .wire import Real
 
-RESTART_NS = 100_000_000  # starting the timer takes longer than some tests
-
 
 class StackDumps:
-    """A timer dumps them every `stacks_after`. Each test that begins puts it back.
+    """A thread that `threading` does not list dumps them twice in each `stacks_after`.
 
-    A signal could end a test's wait, so the worker sends one only to a test that it then kills.
-    The state is when the timer was started, if it runs.
+    A signal could end a test's wait, so the worker sends one only before it kills. The timer of
+    `faulthandler` reads frames without the GIL, and crashes a busy test. The state is the thread.
     """
 
     def __init__(self, spec: Spec) -> None:
         self._file = spec.stacks_file
-        self._seconds = spec.stacks_after
-        self._started_ns = 0
+        self._seconds = spec.stacks_after / 2
+        self._running: Any = None  # a lock, whose release ends the thread
         os.set_inheritable(self._file, False)
         faulthandler.register(signal.SIGURG, file=self._file)
-        # A test's child has no timer thread, and would wait for it at its exit.
-        os.register_at_fork(before=self._pause, after_in_parent=self._resume)
+        if sys.version_info >= (3, 12):  # it warns of a fork beside any thread
+            os.register_at_fork(before=self.pytest_sessionfinish)
 
-    def _pause(self) -> None:
-        if self._started_ns:
-            faulthandler.cancel_dump_traceback_later()
-
-    def _resume(self) -> None:
-        if self._started_ns:
-            faulthandler.dump_traceback_later(self._seconds, repeat=True, file=self._file)
+    def _dump_while(self, running: Any) -> None:
+        while not running.acquire(timeout=self._seconds):
+            faulthandler.dump_traceback(self._file)
+            Real.write(self._file, b"\0")
 
     def pytest_runtest_logstart(self) -> None:
-        if Real.now_ns() - self._started_ns > RESTART_NS:
-            self._started_ns = Real.now_ns()
-            self._resume()
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_exception_interact(self) -> None:  # pytest has just cancelled it
-        self._resume()
+        if not self._running:
+            self._running = _thread.allocate_lock()
+            self._running.acquire()
+            _thread.start_new_thread(self._dump_while, (self._running,))
 
     def pytest_sessionfinish(self) -> None:
-        self._pause()
-        self._started_ns = 0
+        if self._running:
+            self._running.release()
+            self._running = None
+            Real.sleep(0.001)  # it needs the GIL to end

@@ -94,5 +94,3 @@ def _warm_up() -> None:
     if "torch.testing._internal.common_utils" in sys.modules:
         with contextlib.suppress(Exception):
             inspect.stack()
-            # `python -c` has no module. Unless told so, `inspect` searches them all each time.
-            inspect.modulesbyfile.setdefault("<string>", "")

@@ -27,6 +27,7 @@ class Real:
     open: Any = staticmethod(open)
     read = staticmethod(os.read)
     sha256 = staticmethod(hashlib.sha256)
+    sleep = staticmethod(time.sleep)
     waitpid = staticmethod(os.waitpid)
     write = staticmethod(os.write)
 
