@@ -23,12 +23,15 @@ class StoredNames(NamedTuple):
     record: str
     keys: dict[str, str]  # by field
     other_keys_in: str = ""  # a field that holds all further keys, which are stored beside these
+    parts: list[str] = []  # fields that are records, whose keys are stored beside these too
 
 
 STORED_NAMES: dict[type, StoredNames] = {}
 
 
-def stored(record: str, same: str, other_keys_in: str = "", **renamed: str) -> Callable[[T], T]:
+def stored(
+    record: str, same: str, other_keys_in: str = "", parts: str = "", **renamed: str
+) -> Callable[[T], T]:
     """Fixes a record's names on disk, so that no change to the Python names can alter them.
 
     `same` lists the fields whose key is their own name. Any other is given as `field="key"`.
@@ -36,12 +39,12 @@ def stored(record: str, same: str, other_keys_in: str = "", **renamed: str) -> C
 
     def register(record_type: Any) -> Any:
         keys = {name: name for name in same.split()} | renamed
-        if unmatched := keys.keys() ^ (set(record_type._fields) - {other_keys_in}):
+        if unmatched := keys.keys() ^ (set(record_type._fields) - {other_keys_in, *parts.split()}):
             raise TypeError(
                 f"The fields of {record_type.__name__} and its stored names differ in "
                 f'{sorted(unmatched)}. List a new field. Give a renamed one as field="old key".'
             )
-        STORED_NAMES[record_type] = StoredNames(record, keys, other_keys_in)
+        STORED_NAMES[record_type] = StoredNames(record, keys, other_keys_in, parts.split())
         return record_type
 
     return register
@@ -70,7 +73,7 @@ def _record_to_data(record: Any) -> dict[str, Any]:
     names = _names_of(record.__class__)
     data = {}
     for field, value in zip(record._fields, record):
-        if field == names.other_keys_in:
+        if field == names.other_keys_in or field in names.parts:
             data.update(to_data(value))
         elif value != record._field_defaults.get(field, _REQUIRED):
             data[names.keys[field]] = to_data(value)
@@ -125,6 +128,10 @@ def _record_reader(record_type: Any) -> Reader:
                 values[field] = read_field(value)
             else:
                 others[key] = value
+        for part in names.parts:  # one with `other_keys_in` takes all that are left
+            values[part] = from_data(annotations[part], others)
+            for key in _names_of(annotations[part]).keys.values():
+                others.pop(key, None)
         if names.other_keys_in:
             values[names.other_keys_in] = others
         return record_type(**values)

@@ -142,7 +142,7 @@ def forget_callers_repository() -> None:
 
 
 def git_command(*settings: str) -> list[str]:
-    return ["git", *(word for one in (*_SETTINGS, *settings) for word in ("-c", one))]
+    return ["git", *(word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))]
 
 
 def version_problem(version: str) -> str:

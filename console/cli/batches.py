@@ -21,7 +21,7 @@ def start_batch(plan: BatchPlan, outputs: Outputs) -> ExitCode:
         approve_settings(edit, outputs.yes)
     runs = plan.save()
     batch = plan.batch
-    secrets = {one.manifest.id: one.secrets for one in plan.plans}
+    secrets = {member_plan.manifest.id: member_plan.secrets for member_plan in plan.plans}
     broken = [member for member in batch.members if member.error]
     for member in broken if outputs.detach or not outputs.quiet else ():  # or only the table tells
         say(f"{member.name} cannot run:\n{member.error}", err=True)
@@ -40,9 +40,9 @@ def follow_batch(batch: Batch, outputs: Outputs, secrets: dict[str, Secrets] | N
     """With `secrets` this command has started those runs, and Ctrl-C cancels them."""
     state = BatchState(batch)
     runs = {
-        name: one for name, one in state.runs.items() if secrets is None or one.run.id in secrets
+        name: run for name, run in state.runs.items() if secrets is None or run.run.id in secrets
     }
-    jobs = [job for one in runs.values() for job in one.jobs if not job.contact.is_complete]
+    jobs = [job for run in runs.values() for job in run.jobs if not job.contact.is_complete]
     require_open_files(len(state.members), len(jobs), len({job.job.host.name for job in jobs}))
     follow(
         runs,
@@ -53,7 +53,7 @@ def follow_batch(batch: Batch, outputs: Outputs, secrets: dict[str, Secrets] | N
         owns_run=secrets is not None,
     )
 
-    if any(one.stands_for for one in runs.values()):
+    if any(run.stands_for for run in runs.values()):
         state = BatchState(batch)
 
     def write(form: Format) -> bytes:

@@ -81,7 +81,9 @@ class _Followed:
         for job in state.jobs:
             phases = job.evidence.phases[self._phases_told.get(job, 0) :]  # some are very short
             self._phases_told[job] = len(job.evidence.phases)
-            for phase in phases + [job.phase] * (not job.contact.is_complete):
+            if not job.contact.is_complete:
+                phases.append(job.phase)
+            for phase in phases:
                 if phase and phase != self._phases.get(job):
                     self._phases[job] = phase
                     yield f"[{self.name_of(job)}] {phase}"

@@ -144,7 +144,7 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
         if option.name in _MEASURE_KEYS and (value := flags[option.name]) not in (None, ()):
             values = value if option.multiple else [value]
             keys[option.name] = list(filter(None, values)) if option.multiple else value
-            words += [word for one in values for word in (option.opts[0], str(one))]
+            words += [word for value in values for word in (option.opts[0], str(value))]
     data, chosen = for_measure(list(command), keys, chosen)
     recipe = read_recipe(data, Path.cwd(), chosen)
     return start(make_plan(recipe, shlex.join([*words, "--", *command])), outputs)

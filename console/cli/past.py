@@ -198,10 +198,10 @@ def compare(run: str, later: str | None, results_only: bool, as_json: bool) -> N
     was = find_run_or_batch(run) if later else None
     comparisons = _compare(was, find_run_or_batch(later or run))
     if results_only:
-        comparisons = [one for one in comparisons if one.has_new_results]
+        comparisons = [comparison for comparison in comparisons if comparison.has_new_results]
     if as_json:
-        _print_json(entry for one in comparisons for entry in comparison_json(one))
-    elif changed := [one for one in comparisons if one.changes]:
+        _print_json(entry for comparison in comparisons for entry in comparison_json(comparison))
+    elif changed := [comparison for comparison in comparisons if comparison.changes]:
         say("\n".join(map(comparison_markdown, changed)).rstrip())
     elif not results_only:
         say("Nothing has changed.")

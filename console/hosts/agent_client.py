@@ -8,7 +8,7 @@ from console.base.codec import from_data, to_data
 from console.base.secrets import Secrets
 from console.hosts import bootstrap
 from console.hosts.link import HostError
-from console.hosts.session import Session
+from console.hosts.session import AgentSession
 from console.model.job import Host, Job
 from console.protocol import calls
 from console.protocol.entry import Program
@@ -21,7 +21,7 @@ Listener = Callable[[Frame], object]
 class AgentClient:
     """One call at a time. A lost link raises Unreachable, and any other failure HostError."""
 
-    def __init__(self, host: Host, session: Session) -> None:
+    def __init__(self, host: Host, session: AgentSession) -> None:
         self._host = host
         self._session = session
 
@@ -55,11 +55,11 @@ class AgentClient:
         if queue := queue_of(host):
             start = calls.Start(
                 queue=queue.key,
-                options=host.scheduler_options[queue.key],
+                options=host.machine.scheduler_options[queue.key],
                 script=bootstrap.batch_script(host, script),
             )
             self._submit(name, masked_job, start)
-        elif host.wrap:  # the agent's own wrapper ends with the connection
+        elif host.machine.wrap:  # the agent's own wrapper ends with the connection
             self._submit(name, masked_job, start=None)
             self._session.run_outside(bootstrap.detached_script(host, script))
         else:
@@ -78,7 +78,7 @@ class AgentClient:
             job=name,
             events_from=events_from,
             output_from=output_from,
-            patience=self._host.reconnect_timeout,
+            patience=self._host.machine.reconnect_timeout,
         )
         return from_data(calls.Ending, self._call(call, listen))
 
@@ -94,8 +94,8 @@ class AgentClient:
 
     def probe(self, checks_devices: bool = False) -> calls.HostFacts:
         call = calls.Probe(
-            lock_dir=self._host.lock_dir,
-            checkout=self._host.checkout,
+            lock_dir=self._host.machine.lock_dir,
+            checkout=self._host.machine.checkout,
             checks_devices=checks_devices,
         )
         return from_data(calls.HostFacts, self._call(call))

@@ -111,7 +111,7 @@ def _quote_path(path: str) -> str:
 
 
 def _exports(host: Host) -> list[str]:
-    return [f"export {name}={shlex.quote(value)}" for name, value in host.env.items()]
+    return [f"export {name}={shlex.quote(value)}" for name, value in host.environment.env.items()]
 
 
 def _require(program: str, complaint: str) -> str:
@@ -120,12 +120,12 @@ def _require(program: str, complaint: str) -> str:
 
 def _run_activate(host: Host, tells_variables: bool) -> list[str]:
     """No `set -eu`, since vendors' scripts break under it. A trap ends it at a failing line."""
-    with_status = host.activate + "\nconsole_status=$?"
+    with_status = host.environment.activate + "\nconsole_status=$?"
     complaint = f"{FAILED} activate failed. Try its commands in bash on the host."
     tell = f'; env | sed "s/^/{VARIABLE}/" >&19' if tells_variables else ""
     lines = [
         "exec 19>&1",
-        _LOAD_CONDA if "conda " in host.activate else "",
+        _LOAD_CONDA if "conda " in host.environment.activate else "",
         "console_before=$(export -p)",
         f"trap 'echo \"{complaint}\" >&2{tell}' EXIT",
         "trap '[ ${#BASH_SOURCE[@]} -gt 0 ] || exit 1' ERR",  # but not within a sourced file
@@ -136,7 +136,10 @@ def _run_activate(host: Host, tells_variables: bool) -> list[str]:
         'export CONSOLE_ACTIVATED=$({ echo "$console_before"; export -p; }'
         " | sort | uniq -u | cksum)",
     ]
-    for name, value in host.env.items():  # `env` wins, unless `activate` has only added to it
+    for (
+        name,
+        value,
+    ) in host.environment.env.items():  # `env` wins, unless `activate` has only added to it
         quoted = shlex.quote(value)
         lines.append(f'[[ "${name}" == *{quoted}* ]] || export {name}={quoted}')
     return lines
@@ -145,10 +148,12 @@ def _run_activate(host: Host, tells_variables: bool) -> list[str]:
 def _activation(host: Host, tells_variables: bool = False) -> str:
     """Leaves the interpreter in $console_python. Only the link may be told the variables."""
     lines = _exports(host)
-    if host.activate:
+    if host.environment.activate:
         lines += _run_activate(host, tells_variables)
-    lines.append(f"console_python={_quote_path(host.python or 'python3')}")
-    if host.is_local and not (host.python or host.activate or host.wrap):
+    lines.append(f"console_python={_quote_path(host.environment.python or 'python3')}")
+    if host.machine.is_local and not (
+        host.environment.python or host.environment.activate or host.machine.wrap
+    ):
         has_pytest = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
         take_own = f"console_python={shlex.quote(sys.executable)}"
         lines.append(
@@ -172,13 +177,13 @@ def _group(*lines: str) -> str:
 
 
 def agent_script(host: Host) -> str:
-    arguments = shlex.join(["-X", "utf8", "-c", _BOOT, host.workdir, library().hash])
+    arguments = shlex.join(["-X", "utf8", "-c", _BOOT, host.machine.workdir, library().hash])
     start = f'exec "$console_python" {arguments}'
     if queue := queue_of(host):
         return _group(*_login_host_activation(host, queue), start)
     script = _group(_activation(host, tells_variables=True), start)
-    if host.wrap:
-        return _group(f"{host.wrap} bash -s") + script
+    if host.machine.wrap:
+        return _group(f"{host.machine.wrap} bash -s") + script
     return script
 
 
@@ -203,7 +208,7 @@ def _login_host_activation(host: Host, queue: type[Queue]) -> list[str]:
         f"console_activate={shlex.quote(_activation(host))}",
         f"if {{ {has_python} && type -P git; }} >/dev/null 2>&1; then",
         *_exports(host),
-        take_queue_settings if host.activate else "",
+        take_queue_settings if host.environment.activate else "",
         "console_python=python3",
         'else eval "$console_activate"; fi',
     ]
@@ -228,12 +233,12 @@ def _fed(script: str, command: str) -> str:
 
 def batch_script(host: Host, script: str) -> str:
     """What a queue runs on a node."""
-    return f"#!/usr/bin/env bash\n{_fed(script, f'{host.wrap} bash -s')}\n"
+    return f"#!/usr/bin/env bash\n{_fed(script, f'{host.machine.wrap} bash -s')}\n"
 
 
 def detached_script(host: Host, script: str) -> str:
     """The wrapper itself must outlive the connection: `docker run` ends with its client."""
-    wrapped = shlex.quote(f"{host.wrap} bash -s")
+    wrapped = shlex.quote(f"{host.machine.wrap} bash -s")
     start = f"$(type -P setsid) nohup bash -c {wrapped} >/dev/null 2>&1 &"
     return _group(_fed(script, start), "sleep 0.2")
 
@@ -242,6 +247,6 @@ def interactive_script(host: Host, script: str) -> str:
     """Standard input is the terminal here, so the script travels in a variable."""
     run = "bash -c 'console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT; eval \"$console_script\"'"
     if queue := queue_of(host):
-        on_a_node = queue.interactive_command(host.scheduler_options[queue.key])
-        run = f"{on_a_node} {host.wrap} {run}"
+        on_a_node = queue.interactive_command(host.machine.scheduler_options[queue.key])
+        run = f"{on_a_node} {host.machine.wrap} {run}"
     return f"export CONSOLE_SCRIPT={shlex.quote(script)}\nexec {run}\n"

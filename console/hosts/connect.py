@@ -3,7 +3,7 @@
 from console.hosts.agent_client import AgentClient
 from console.hosts.link import Link, NeedsOpenSSH, Prompter, Refused, Unreachable
 from console.hosts.process_link import ProcessLink
-from console.hosts.session import Session
+from console.hosts.session import AgentSession
 from console.hosts.sharing import SharedConnection
 from console.hosts.ssh.config import SshConfig
 from console.hosts.ssh.openssh import openssh_link
@@ -15,30 +15,30 @@ def connect(host: Host, prompter: Prompter, shared: SharedConnection | None = No
     return AgentClient(host, _open_session(host, prompter, shared))
 
 
-def _open_session(host: Host, prompter: Prompter, shared: SharedConnection | None) -> Session:
-    if host.is_local:
-        return Session(host, ProcessLink(["bash", "-s"]))
-    config = SshConfig(host.ssh, host.ssh_config)
+def _open_session(host: Host, prompter: Prompter, shared: SharedConnection | None) -> AgentSession:
+    if host.machine.is_local:
+        return AgentSession(host, ProcessLink(["bash", "-s"]))
+    config = SshConfig(host.machine.ssh, host.machine.ssh_config)
 
-    def over_openssh() -> Session:
+    def over_openssh() -> AgentSession:
         options = shared.openssh_options(config) if shared else []
-        return Session(host, openssh_link(config, prompter.owns_terminal, options))
+        return AgentSession(host, openssh_link(config, prompter.owns_terminal, options))
 
-    if host.transport != "paramiko" and config.has_live_master():
-        return Session(host, openssh_link(config, may_ask=False))
-    if host.transport == "openssh":
+    if host.machine.transport != "paramiko" and config.has_live_master():
+        return AgentSession(host, openssh_link(config, may_ask=False))
+    if host.machine.transport == "openssh":
         return over_openssh()
     try:
         link = _paramiko_link(config, prompter, shared)
     except NeedsOpenSSH as lack:
-        advice = f"Check that `ssh {host.ssh}` works."
-        if host.transport == "paramiko":
+        advice = f"Check that `ssh {host.machine.ssh}` works."
+        if host.machine.transport == "paramiko":
             raise Refused(f'{lack}. {advice} If it does, set transport = "openssh".') from None
         try:
             return over_openssh()
         except Unreachable as error:
             raise Refused(f"{lack}. OpenSSH said: {error} {advice}") from None
-    return Session(host, link)
+    return AgentSession(host, link)
 
 
 def _paramiko_link(config: SshConfig, prompter: Prompter, shared: SharedConnection | None) -> Link:

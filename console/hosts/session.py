@@ -14,7 +14,7 @@ SILENCE_SECONDS = 15.0  # the agent sends two beats a second
 _OPENSSH_REFUSALS = ("Host key verification failed", "Permission denied", "REVOKED")
 
 
-class Session:
+class AgentSession:
     """Once it exists, an agent with this console's own code is listening. It owns the link."""
 
     def __init__(self, host: Host, link: Link) -> None:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from ..model.events import Result
 from ..model.job import Question
+from ..model.settings import SweepSettings
 from ..model.vocabulary import Colour, Reason, Side
 from . import chance
 from .estimate import Estimate
@@ -154,7 +155,7 @@ class Answer(ABC):
     @property
     def why(self) -> list[str]:
         """Why its tests were chosen. Names stand in backticks."""
-        return list(self.question.settings.get("why", []))
+        return self.question.settings_as(SweepSettings).why
 
     def remarks(self) -> list[str]:
         """What a reviewer should know beyond the rows. Names stand in backticks."""

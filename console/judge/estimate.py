@@ -36,7 +36,9 @@ class Estimate(NamedTuple):
             return "–"
         unit, size = self.unit, abs(self.middles[0] or self.middles[1] or 1)
         if unit == "s" and size < 1:
-            unit, factor = next((one for one in _SMALLER if size * one[1] >= 1), _SMALLER[-1])
+            unit, factor = next(
+                (smaller for smaller in _SMALLER if size * smaller[1] >= 1), _SMALLER[-1]
+            )
             value *= factor
         number = f"{value:.0f}" if 10**4 <= abs(value) < 10**9 else f"{value:.4g}"
         return f"{number} {unit}".strip()
@@ -68,10 +70,10 @@ class Estimate(NamedTuple):
 def axis_for(estimates: list[Estimate]) -> float:
     """Wide enough for every ratio. An early interval can be huge, so its ends may be cut off."""
     reach = 0.1
-    for one in estimates:
-        ratios = [r for r in (one.ratio, 1 + 2 * one.margin) if r and 0 < r < math.inf]
+    for estimate in estimates:
+        ratios = [r for r in (estimate.ratio, 1 + 2 * estimate.margin) if r and 0 < r < math.inf]
         reach = max([reach, *(1.3 * abs(math.log(ratio)) for ratio in ratios)])
-        ends = [abs(math.log(end)) for end in (one.low, one.high) if 0 < end < math.inf]
+        ends = [abs(math.log(end)) for end in (estimate.low, estimate.high) if 0 < end < math.inf]
         reach = max([reach, *(min(end, math.log(2)) for end in ends)])
     return math.exp(min(reach, math.log(WIDEST_AXIS)))
 

@@ -18,8 +18,8 @@ def limit_after_hang(evidence: JobEvidence, question: str, test: str) -> float |
     slowest = 0
     for key, side in evidence.sides.items():
         if key.question == question:
-            own += [one.ms for one in side.results.get(test, ()) if one.status in PASSES]
-            times = (one.ms for one in side.all_results() if one.status in PASSES)
+            own += [result.ms for result in side.results.get(test, ()) if result.status in PASSES]
+            times = (result.ms for result in side.all_results() if result.status in PASSES)
             slowest = max(slowest, max(times, default=0))
     if not own:
         return None

@@ -35,7 +35,9 @@ class SideResults:
     @property
     def is_collected(self) -> bool:
         """Whether every slot has said which tests it has."""
-        return any(len(self.collections) >= one.slots for one in self.collections.values())
+        return any(
+            len(self.collections) >= collection.slots for collection in self.collections.values()
+        )
 
     def all_results(self) -> list[ev.Result]:
         """Every run of every test."""

@@ -138,7 +138,9 @@ class OldForms:
         ends = self._evidence.patch.statement_ends if self._evidence.patch else {}
         for path, line in (place.rpartition(":")[::2] for place in broken):
             end = ends.get(f"{path}:{line}")
-            lines = [int(one.rpartition(":")[2]) for one in failing if one.startswith(f"{path}:")]
+            lines = [
+                int(place.rpartition(":")[2]) for place in failing if place.startswith(f"{path}:")
+            ]
             if end and lines and min(lines) > end:
                 return True
         return False

@@ -17,7 +17,7 @@ class Watch(NamedTuple):
 
 
 class Step(NamedTuple):
-    """The next process of a measure. Nothing else of the console's runs on the host meanwhile."""
+    """The next process of a measure."""
 
     patch: str
     is_after: bool
@@ -36,7 +36,11 @@ class Method(NamedTuple):
     watches: tuple[Watch, ...] = ()  # for the last of the runs
     comes_last: bool = False  # wait until the job has no other kind of request
     limits: tuple[tuple[str, float], ...] = ()  # seconds, for tests that have hung on this side
-    step: Step | None = None  # only one process runs, and `runs` is an estimate of the total
+    # Only one process runs, after all other work, on a clean tree and a quiet host.
+    # `runs` is then an estimate of the total.
+    needs_quiet: bool = False
+    step: Step | None = None
+    remark: str = ""  # follows the side's label in the log
 
 
 USUAL = Method()

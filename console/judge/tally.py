@@ -22,7 +22,9 @@ def needs_run(results: Sequence[Result], runs: int) -> bool:
         return True
     if len(results) >= runs:
         return False
-    return any(one.status in PASSES or is_failure(one) or one.raised_in for one in results)
+    return any(
+        result.status in PASSES or is_failure(result) or result.raised_in for result in results
+    )
 
 
 class ErrorCount(NamedTuple):

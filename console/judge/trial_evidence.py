@@ -89,7 +89,9 @@ class TrialEvidence:
         if found.failed and self.question.trigger and side is not Side.UNTRIGGERED:
             return tally([_allowing_for_trigger(result) for result in found.results])
         if self.question.sanitizer and isinstance(side, ExtraSide):
-            return unless_unchecked(found, [self.results(one) for one in self.trial.sides])
+            return unless_unchecked(
+                found, [self.results(known_side) for known_side in self.trial.sides]
+            )
         return found
 
     @functools.cached_property
@@ -145,7 +147,10 @@ class TrialEvidence:
         """Requires one process of a measure. The side expects `to_come`, with this one."""
         done = len(self.results(side).all_results())
         if not self._has_failed(side):
-            self._ask(side, done + to_come, Method(step=step), [self.question.name])
+            method = Method(
+                needs_quiet=True, step=step, remark="warm-up" if step.is_warm_up else ""
+            )
+            self._ask(side, done + to_come, method, [self.question.name])
 
     def has_all_runs(self, side: AnySide, runs: int, bucket: Bucket = Bucket.MAIN) -> bool:
         key = side, runs, bucket
@@ -175,16 +180,16 @@ class TrialEvidence:
     def require_more_runs(self, test: str, *sides: AnySide) -> None:
         """Takes the sides to the next count of runs, if `max_runs` allows."""
         done = min(len(self.results(side).results_of(test)) for side in sides)
-        growth = 4 if self.job.host.build else 2  # each step can cost a build
+        growth = 4 if self.job.host.environment.build else 2  # each step can cost a build
         if runs := next_runs(done, self.question.runs, self.question.max_runs, growth):
             for side in sides:
                 self.require(side, test, runs)
 
     def require_significance(self, test: str, first: AnySide, second: AnySide) -> None:
         """Requires more runs if one side is mixed, the other clean, and chance could explain it."""
-        one, other = self.tally(first, test), self.tally(second, test)
+        tallies = self.tally(first, test), self.tally(second, test)
         evens_runs = self.job.has_experiment(Experiment.EVEN_RUNS)
-        for failing, clean in ((one, other), (other, one)):
+        for failing, clean in (tallies, tallies[::-1]):
             if not (failing.failed and clean.passed):
                 continue
             # Stopping with one side ahead would be one more look, and one more try for chance.

@@ -46,7 +46,9 @@ def without_source_lines(output: str) -> str:
             column = -1
             kept.append(line)
     text = _PYTEST_SHORT_SOURCE.sub("", "\n".join(kept) + "\n")
-    return _PYTEST_LONG_REPORT.sub(lambda one: _PYTEST_LONG_SOURCE.sub("", one[0]), text).rstrip()
+    return _PYTEST_LONG_REPORT.sub(
+        lambda found: _PYTEST_LONG_SOURCE.sub("", found[0]), text
+    ).rstrip()
 
 
 def _is_indented_past(line: str, column: int) -> bool:

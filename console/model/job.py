@@ -1,26 +1,26 @@
 """A job: all that one host needs to know in order to finish without its controller."""
 
 import json
-from typing import Any, Literal, NamedTuple, Optional
+from typing import Any, Literal, NamedTuple, Optional, TypeVar, Union
 
 from ..base.codec import stored, to_data
 from .events import Result
 from .file_kinds import is_compiled, is_data
+from .settings import ItemSettings
 from .vocabulary import Experiment, Isolation, Reason, Sanitizer, Side
+
+Settings = TypeVar("Settings", bound=NamedTuple)
 
 
 @stored(
-    "Host",
-    "name ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep "
-    "reproduce_only wrap shards activate python cwd pythonpath args env timeout isolation "
-    "start_early test_files build build_timeout build_outputs overlay teardown artifacts "
-    "fault_texts health record confirm share_imports stacks_after reach skip_list",
+    "Machine",
+    "ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep wrap "
+    "shards fault_texts health",
     other_keys_in="scheduler_options",
 )
-class Host(NamedTuple):
-    """A `[host.*]` table merged over `[run]`. docs/recipes.md explains each key."""
+class Machine(NamedTuple):
+    """How a host is reached, and what of it the console may use."""
 
-    name: str
     ssh: str = "local"
     ssh_config: str = ""
     transport: Literal["auto", "paramiko", "openssh"] = "auto"
@@ -31,38 +31,68 @@ class Host(NamedTuple):
     slots: int = 1
     lock_dir: str = "/tmp/patch-console-locks"
     keep: int = 50 * 10**9
-    reproduce_only: bool = False
     wrap: str = ""
     scheduler_options: dict[str, list[str]] = {}  # by the scheduler's key, such as `slurm`
     shards: int = 1
+    fault_texts: list[str] = []
+    health: str = ""
+
+    @property
+    def is_local(self) -> bool:
+        return self.ssh == "local"
+
+
+@stored(
+    "Environment",
+    "activate python pythonpath env build build_timeout build_outputs overlay teardown record",
+)
+class Environment(NamedTuple):
+    """The Python in which tests run, and how a side's code gets into it."""
+
     activate: str = ""
     python: str = ""
-    cwd: str = "."
     pythonpath: Optional[list[str]] = None
-    args: list[str] = []
     env: dict[str, str] = {}
-    timeout: float = 600
-    isolation: Isolation = Isolation.SHARED
-    start_early: bool = True
-    test_files: Optional[list[str]] = None
     build: str = ""
     build_timeout: float = 6 * 3600
     build_outputs: list[str] = []
     overlay: str = ""
     teardown: str = ""
-    artifacts: list[str] = []
-    fault_texts: list[str] = []
-    health: str = ""
     record: dict[str, str] = {}
+
+
+@stored(
+    "Host",
+    "name reproduce_only cwd args timeout isolation start_early test_files artifacts confirm "
+    "share_imports stacks_after reach skip_list",
+    parts="environment machine",
+)
+class Host(NamedTuple):
+    """A `[host.*]` table merged over `[run]`. docs/recipes.md explains each key."""
+
+    name: str
+    machine: Machine = Machine()
+    environment: Environment = Environment()
+    # How tests are run there.
+    reproduce_only: bool = False
+    cwd: str = "."
+    args: list[str] = []
+    timeout: float = 600
+    isolation: Isolation = Isolation.SHARED
+    start_early: bool = True
+    test_files: Optional[list[str]] = None
+    artifacts: list[str] = []
     confirm: bool = True
     share_imports: bool = True
     stacks_after: float = 60
     reach: bool = False
     skip_list: str = ""
 
-    @property
-    def is_local(self) -> bool:
-        return self.ssh == "local"
+    def with_machine(self, **changes: Any) -> "Host":
+        return self._replace(machine=self.machine._replace(**changes))
+
+    def with_environment(self, **changes: Any) -> "Host":
+        return self._replace(environment=self.environment._replace(**changes))
 
 
 @stored("Rule", "captures", host_pattern="name")
@@ -126,6 +156,12 @@ class Question(NamedTuple):
         """Names the question in trials and events."""
         return question_key(self.kind, self.name)
 
+    def settings_as(self, record: type[Settings]) -> Settings:
+        """One of `settings.py`. For a question of another kind it has only defaults."""
+        make: Any = record
+        own: Settings = make(**{k: v for k, v in self.settings.items() if k in record._fields})
+        return own
+
     def what_runs(self) -> dict[str, Any]:
         """Its keys, less those that only say how often it runs, and how it is judged or shown."""
         idle = ("runs", "max_runs", "notes", "issue", "why", "margin", "claim", "confirm")
@@ -133,7 +169,8 @@ class Question(NamedTuple):
 
     def asks_to_confirm(self, host: Host) -> bool:
         """Its own `confirm`, or else the host's."""
-        return bool(self.settings.get("confirm", host.confirm))
+        own = self.settings_as(ItemSettings).confirm
+        return host.confirm if own is None else own
 
     @property
     def expects_an_error(self) -> bool:
@@ -264,13 +301,6 @@ class OldTree(NamedTuple):
         """Stands in requests and events where any other tree has its commit."""
         return f"{self.code}:{self.tests}:{self.base}"
 
-    @classmethod
-    def from_key(cls, key: str) -> "Optional[OldTree]":
-        if ":" not in key or key.startswith("["):
-            return None
-        code, tests, base = key.split(":")
-        return cls(code=code, tests=tests, base=base)
-
 
 class EditedTree(NamedTuple):
     """A side with some files replaced. The evidence decides which, so the host puts it together."""
@@ -283,9 +313,15 @@ class EditedTree(NamedTuple):
     def key(self) -> str:
         return json.dumps(self)
 
-    @classmethod
-    def from_key(cls, key: str) -> "Optional[EditedTree]":
-        return cls(*json.loads(key)) if key.startswith("[") else None
+
+Tree = Union[str, OldTree, EditedTree]  # the first is a commit
+
+
+def tree_of(key: str) -> Tree:
+    """Jobs and journals hold a tree's key. No other code looks into one."""
+    if key.startswith("["):
+        return EditedTree(*json.loads(key))
+    return OldTree(*key.split(":")) if ":" in key else key
 
 
 @stored("BenchmarkFile", "path is_new is_a_guess")
@@ -435,6 +471,4 @@ class Job(NamedTuple):
             found += trial.sides.values()
             if trial.history:
                 found += trial.history.commits
-        return [
-            commit for commit in dict.fromkeys(found) if commit and not EditedTree.from_key(commit)
-        ]
+        return [key for key in dict.fromkeys(found) if key and isinstance(tree_of(key), str)]

@@ -15,8 +15,9 @@ T = TypeVar("T")
 # By the record's name: the fields that hold paths, commits and names. Any other field is text.
 # A question's name is masked once, as the recipe is read.
 _KEPT = {
-    "Host": "name ssh ssh_config transport workdir checkout lock_dir python cwd pythonpath "
-    "test_files build_outputs overlay artifacts",
+    "Host": "name cwd test_files artifacts",
+    "Machine": "ssh ssh_config transport workdir checkout lock_dir",
+    "Environment": "python pythonpath build_outputs overlay",
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at",
     "Patch": "name source on base commit files deleted statement_ends changed_code change",
     "Trial": "question patch sides benchmark",

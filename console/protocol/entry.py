@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from ..base.enums import StrEnum
 
@@ -41,6 +40,6 @@ def python_arguments(library: str, program: Program, *arguments: str) -> list[st
     return [*mode, "-c", _STARTER, library, program.value, *arguments]
 
 
-def command(program: Program, *arguments: str, python: str = sys.executable) -> list[str]:
+def command(python: str, program: Program, *arguments: str) -> list[str]:
     """On a host: starts a program with this process's code."""
     return [python, *python_arguments(LIBRARY, program, *arguments)]

@@ -10,10 +10,12 @@ from ..judge.run_request import AS_BASE
 from ..judge.tally import Tally
 from ..judge.trial_evidence import Obstacle, TrialEvidence
 from ..model import values
+from ..model.job import Question, Trial
+from ..model.settings import CheckSettings
 from ..model.values import Key
 from ..model.vocabulary import Bucket, Colour, Reason, Side, Status
-from .kind import COMMON_KEYS, QuestionKind, RecipeTable
-from .same_output import Comparison, compare_outputs
+from .kind import COMMON_KEYS, PlannedChange, QuestionKind, RecipeTable
+from .same_output import Comparison, compare_outputs, with_comparable_scripts
 
 _HEADLINES = {
     Colour.GREEN: "passed",
@@ -89,13 +91,19 @@ class Check(QuestionKind[CheckAnswer]):
         "patches": Key(values.WORDS, "Default: all."),
         **COMMON_KEYS,
     }
-    starts_in_cwd = False
-    reuses_base = False
 
     def read(self, table: RecipeTable) -> str:
         if "command" not in table.written:
             table.complain("give command.")
         return str(table.values.get("command", ""))
+
+    def compares_runs(self, question: Question) -> bool:
+        return question.settings_as(CheckSettings).same_output
+
+    def plan(self, question: Question, trial: Trial, change: PlannedChange) -> Trial:
+        if self.compares_runs(question):
+            return with_comparable_scripts(trial, question, change)
+        return trial
 
     def judge(self, evidence: TrialEvidence) -> CheckAnswer:
         after = _result_of_command(evidence, Side.PATCHED)
@@ -107,7 +115,7 @@ class Check(QuestionKind[CheckAnswer]):
         else:
             needs_base = True
         compared = Comparison(after)
-        compares = evidence.question.settings.get("same_output") and evidence.patch
+        compares = self.compares_runs(evidence.question) and evidence.patch
         if compares and not evidence.obstacle:
             compared = compare_outputs(evidence, after)
         elif needs_base:

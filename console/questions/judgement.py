@@ -53,7 +53,7 @@ class Judgement(NamedTuple):
     def unreached(self) -> list[str]:
         """The patches that no test is known to have met, on any host. A beaten rival is none."""
         known = {reach.patch for reach in self.reach if reach.ran or reach.is_pending}
-        known |= {one.patch for one in self.answers if one.patch and one.proves_a_claim}
+        known |= {answer.patch for answer in self.answers if answer.patch and answer.proves_a_claim}
         for patch in {item.patch for item in self.items if item.patch}:
             if not any(item.counts for item in self.items if item.patch == patch):
                 known.add(patch)
@@ -116,7 +116,9 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
 
 def _keeps_deferred_trials_waiting(job: Job, answer: Answer) -> bool:
     """Whether it is red beyond excuse, or may still be. Then the run is, whatever they show."""
-    if job.host.shards > 1:  # the other shards cannot know, and would answer for half a sweep
+    if (
+        job.host.machine.shards > 1
+    ):  # the other shards cannot know, and would answer for half a sweep
         return False
     if not answer.reason and any(not request.method.comes_last for request in answer.requests):
         return True

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ..judge.answer import Answer
 from ..judge.trial_evidence import TrialEvidence
 from ..model import values
+from ..model.file_kinds import PathTest
+from ..model.job import Patch, Question, Trial
 from ..model.values import Key, Keys
 from ..model.vocabulary import Isolation, Sanitizer
 
@@ -54,6 +56,16 @@ class RecipeTable(Protocol):
         """The file's path and text. Complains and returns None if it cannot be read."""
 
 
+class PlannedChange(NamedTuple):
+    """What the planner tells a kind about a patch, and does for it."""
+
+    patch: Patch
+    is_new: dict[str, bool]  # for each changed file
+    is_test: PathTest
+    all_files: Callable[[], Collection[str]]  # on any side
+    base_with: Callable[[list[str]], str]  # makes a commit: the base, with these of its files
+
+
 def check_sanitizer_keys(table: RecipeTable) -> None:
     arguments, tool = table.values.get("sanitizer_args", []), table.values.get("sanitizer")
     if arguments and not (tool or "sanitizer" in table.written):
@@ -84,18 +96,15 @@ class QuestionKind(ABC, Generic[AnswerT]):
     # It claims that a bug is fixed. So it also runs on a `reproduce_only` host, and the files
     # that it runs count as tests.
     is_about_a_bug = False
-    # It asks what a patch's edits to the tests did, and so gets a control side.
-    compares_tests = False
+    # It runs the project's tests. So it starts in the host's `cwd` and not in the tree's root, gets
+    # a control side for a patch's edits to them, and may reuse the base's results in a rerun.
+    runs_tests = False
     # Its tests are spread over a host's slots and shards. Otherwise it stays in one slot.
     is_split = False
-    # Its command starts in the host's `cwd`. Otherwise it starts in the tree's root.
-    starts_in_cwd = True
-    # A rerun may take the base's results from the earlier run.
-    reuses_base = True
     # Of several patches one must succeed, and that excuses the others. A rerun tries them all.
     has_rivals = False
-    # Its base side takes the patch's copy of the benchmark.
-    shares_benchmark = False
+    # Its sides run in turns, many times, and need the host to themselves.
+    is_timed = False
 
     @abstractmethod
     def read(self, table: RecipeTable) -> str:
@@ -103,6 +112,14 @@ class QuestionKind(ABC, Generic[AnswerT]):
 
         Returns the question's name, for a table that gives none.
         """
+
+    def compares_runs(self, question: Question) -> bool:
+        """Whether its command's time or output counts. The planner then finds its `scripts`."""
+        return False
+
+    def plan(self, question: Question, trial: Trial, change: PlannedChange) -> Trial:
+        """May give the trial other sides than the usual ones."""
+        return trial
 
     @abstractmethod
     def judge(self, evidence: TrialEvidence) -> AnswerT:

@@ -14,7 +14,7 @@ from ..model.test_ids import file_of
 from ..model.vocabulary import PROCESS_DEATHS, Bucket, Reason, Side
 from .table import kind_of
 
-_TRACED = Method(bucket=Bucket.TRACED)
+_TRACED = Method(bucket=Bucket.TRACED, remark="traced")
 
 
 class FileReach(NamedTuple):
@@ -71,7 +71,7 @@ def judge_reach(job: Job, job_evidence: JobEvidence, answers: Sequence[Answer]) 
     """
     if not job.host.reach:
         return []
-    must_wait = not job.host.build and any(answer.requests for answer in answers)
+    must_wait = not job.host.environment.build and any(answer.requests for answer in answers)
     judged = {(answer.question.key, answer.patch) for answer in answers}
     found = []
     for patch in job.patches:
@@ -80,8 +80,8 @@ def judge_reach(job: Job, job_evidence: JobEvidence, answers: Sequence[Answer]) 
             for trial in job.trials
             if trial.patch == patch.name and (trial.question, trial.patch) in judged
         ]
-        trials = [one for one in trials if kind_of(one.question).compares_tests]
-        if patch.changed_code and (trials := [one for one in trials if not one.obstacle]):
+        trials = [trial for trial in trials if kind_of(trial.question).runs_tests]
+        if patch.changed_code and (trials := [trial for trial in trials if not trial.obstacle]):
             found.append(_reach_of(patch, trials, must_wait))
     return found
 

@@ -10,7 +10,10 @@ from ..judge.run_request import AS_BASE
 from ..judge.tally import Tally, tally
 from ..judge.trial_evidence import AnySide, Obstacle, TrialEvidence
 from ..model.events import Printed
+from ..model.file_kinds import is_prose
+from ..model.job import EditedTree, Question, Trial
 from ..model.vocabulary import Bucket, Reason, Side, Status
+from .kind import PlannedChange
 from .unbuilt import not_built, uncompilable
 
 FIRST_BASE_RUNS = 2
@@ -23,6 +26,21 @@ class Comparison(NamedTuple):
     after: Tally | None
     obstacle: Obstacle | None = None
     difference: str = ""
+
+
+def with_comparable_scripts(trial: Trial, question: Question, change: PlannedChange) -> Trial:
+    """The script may be the code under test, so each side keeps its own.
+
+    The base gets one that it lacks. One that is edited also meets the new code in its old form.
+    """
+    patch = change.patch
+    scripts = [path for path in question.scripts if path in change.is_new]
+    new = [path for path in scripts if change.is_new[path]]
+    edited = [path for path in scripts if path not in new]
+    sides = {Side.BASE: change.base_with(new), Side.PATCHED: patch.commit}
+    if edited and any(not (path in scripts or is_prose(path)) for path in change.is_new):
+        sides[Side.ORIGINAL] = EditedTree(patch.commit, edited, taken_from=patch.base).key
+    return trial._replace(sides=sides)
 
 
 def compare_outputs(evidence: TrialEvidence, after: Tally | None) -> Comparison:
@@ -75,7 +93,7 @@ def _says_nothing(evidence: TrialEvidence, output: Printed) -> Obstacle | None:
         detail = "It prints nothing on standard output. For standard error, add `2>&1`."
         return Obstacle(Reason.NOTHING_RAN, detail)
     sources = evidence.patch.compiled_sources if evidence.patch else []
-    if evidence.job.host.build or not sources:
+    if evidence.job.host.environment.build or not sources:
         return None
     spoiled = uncompilable(evidence, sources)
     evidence.require_all(spoiled)

@@ -19,7 +19,11 @@ MAX_TESTS_TRIED_AGAIN = 10
 def unbuilt_sources(evidence: TrialEvidence) -> list[str]:
     """Those that no item or sweep of the patch compiles. Empty while runs are lacking."""
     job, patch = evidence.job, evidence.patch
-    if patch is None or job.host.build or not job.has_experiment(Experiment.UNCOMPILABLE):
+    if (
+        patch is None
+        or job.host.environment.build
+        or not job.has_experiment(Experiment.UNCOMPILABLE)
+    ):
         return []
     unbuilt = sources = patch.compiled_sources
     if not (sources and _telling_tests(evidence)):

@@ -66,7 +66,7 @@ class HostSettings:
         if settings["ssh"] == "local" and not settings.get("wrap"):
             self._anchor_local_paths(settings, inherited)
         host = from_data(Host, settings)  # a host is stored under the recipe's own keys
-        if host.shards > 1 and queue_of(host) is None:
+        if host.machine.shards > 1 and queue_of(host) is None:
             self._checker.complain(
                 f"[host.{name}]",
                 f"shards needs {' or '.join(QUEUES)}. For one machine, use slots or devices.",
@@ -95,7 +95,7 @@ def _merged(*sources: _Source) -> tuple[Table, dict[str, str]]:
         given = [key for key in values if key != "env"]
         given += [f"env.{variable}" for variable in values.get("env", {})]
         headings |= dict.fromkeys(given, in_project)
-    return settings | {"env": env}, {key: one for key, one in headings.items() if one}
+    return settings | {"env": env}, {key: heading for key, heading in headings.items() if heading}
 
 
 def _run_table(checker: Checker, data: Table) -> Table:

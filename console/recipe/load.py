@@ -81,7 +81,9 @@ def read_recipe(
             "there is nothing to run. Add an [[item]], a [[sweep]], a [[measure]] or a [[check]].",
         )
     secrets = secrets_in([data, project.file.data, *map(to_data, hosts)])
-    named = [(one.name, _with_masked_name(one, secrets)) for one in questions.values()]
+    named = [
+        (question.name, _with_masked_name(question, secrets)) for question in questions.values()
+    ]
     names = [question.name for _, question in named]
     options = options._replace(items=[_name_of(item, named) for item in options.items])
     _check_options(checker, options, names, patches)

@@ -51,15 +51,15 @@ def render_batch(batch: BatchState, form: Format) -> str:
 
 
 def _json(batch: BatchState) -> Json:
-    def run_json(one: MemberState) -> Json:
-        if one.state:
-            return {"recipe": one.member.name, "error": None, **summary_json(one.state)}
+    def run_json(member: MemberState) -> Json:
+        if member.state:
+            return {"recipe": member.member.name, "error": None, **summary_json(member.state)}
         return {
-            "recipe": one.member.name,
-            "error": one.member.error,
+            "recipe": member.member.name,
+            "error": member.member.error,
             "run": None,
             "status": "broken",
-            "exit_code": one.exit_code,
+            "exit_code": member.exit_code,
             **{kind.plural: [] for kind in KINDS.values()},
         }
 
@@ -89,7 +89,7 @@ def _blocks(batch: BatchState, rows: list[_Row], room: int) -> Iterator[str]:
         yield "**What to do next**"
         yield "\n".join(steps)
     by_error: dict[str, list[str]] = {}  # a remote that is down stops many recipes alike
-    for member in (one.member for one in batch.members if one.state is None):
+    for member in (found.member for found in batch.members if found.state is None):
         by_error.setdefault(member.error, []).append(name(member.name))
     for error, recipes in list(by_error.items())[:room]:
         yield f"{listed(recipes)} could not run:"
@@ -143,7 +143,7 @@ def _rows(member: MemberState) -> Iterator[_Row]:
         alike.setdefault(key, []).append(answer)
     rows: dict[tuple[object, ...], list[Answer]] = {}  # the same, and but for their patch
     for (question, _, outcome), group in alike.items():
-        rows.setdefault((question, outcome, *(one.host for one in group)), []).extend(group)
+        rows.setdefault((question, outcome, *(member.host for member in group)), []).extend(group)
     for group in rows.values():
         first = group[0]
         hosts = ", ".join(dict.fromkeys(name(answer.host) for answer in group))

@@ -65,7 +65,7 @@ def changes_between(earlier: list[RunState], now: RunState) -> list[Change]:
         return results
     was = earlier[0]
     for patch in dict.fromkeys([*was.judgement.unreached, *now.judgement.unreached]):
-        words = ["none" if patch in one.judgement.unreached else "some" for one in (was, now)]
+        words = ["none" if patch in state.judgement.unreached else "some" for state in (was, now)]
         if words[0] != words[1]:
             results.append(
                 Change("reach", "changed lines run", words[0], words[1], True, patch=patch)
@@ -85,11 +85,11 @@ def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]
         """A run's only host, or only patch, stands for the other run's under any name."""
         return {
             TrialKey(
-                one.question.key,
-                patch=None if has_one_patch else one.patch,
-                host="" if has_one_host else one.host,
-            ): one
-            for one in answers
+                answer.question.key,
+                patch=None if has_one_patch else answer.patch,
+                host="" if has_one_host else answer.host,
+            ): answer
+            for answer in answers
         }
 
     old: dict[TrialKey, Answer] = {}
@@ -129,9 +129,9 @@ def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
     if old is None or not (_has_results(old) and _has_results(new)):
         return
     if isinstance(old, SweepAnswer) and isinstance(new, SweepAnswer) and not has_changed:
-        counts = [one.after if one.patch else one.before for one in (old, new)]
+        counts = [version.after if version.patch else version.before for version in (old, new)]
         if counts[1][Status.PASSED] < counts[0][Status.PASSED]:  # as when the host lost its GPU
-            change = _change_of(new, *(counts_in_words(one) for one in counts))
+            change = _change_of(new, *(counts_in_words(count) for count in counts))
             yield change._replace(detail="fewer tests pass")
     before, after = ({row.test: row for row in answer.rows()} for answer in (old, new))
     if has_changed and len(before | after) == 1 and new.layout is not Layout.CHANGES:
@@ -183,7 +183,7 @@ def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iter
     if keys := [
         key for key in written[0] | written[1] if written[0].get(key) != written[1].get(key)
     ]:
-        hashes = [digest(one)[:8] for one in written]
+        hashes = [digest(text)[:8] for text in written]
         yield Change("recipe", "recipe", hashes[0], hashes[1], False, detail=f"in {listed(keys)}")
     if was.host_names != now.host_names:
         yield Change("host", "hosts", listed(was.host_names), listed(now.host_names), False)

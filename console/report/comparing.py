@@ -18,7 +18,7 @@ def compare_runs(was: RunState | None, now: RunState) -> Comparison:
 
 def compare_batches(was: BatchState | None, now: BatchState) -> list[Comparison]:
     listing = [] if was else list_runs().runs
-    old = {os.path.realpath(one.member.path): one for one in was.members} if was else {}
+    old = {os.path.realpath(member.member.path): member for member in was.members} if was else {}
     comparisons = []
     for member, state in now.members:
         before = old.pop(os.path.realpath(member.path), None)

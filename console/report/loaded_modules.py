@@ -12,7 +12,9 @@ class LoadedModule(NamedTuple):
 
 
 def loaded_modules(evidence: JobEvidence) -> list[LoadedModule]:
-    labels = {(one.question, one.tree): one.side_label for one in evidence.launches.values()}
+    labels = {
+        (launch.question, launch.tree): launch.side_label for launch in evidence.launches.values()
+    }
     found = []
     for key, side in evidence.sides.items():
         label = labels[key.question, key.tree]

@@ -112,7 +112,9 @@ def _own_step(answer: Answer) -> str:
             return _BY_CLASS[SweepClass.UNEXPECTED_SUCCESS]
         return _BY_OUTCOME.get(answer.outcome, "")
     if isinstance(answer, SweepAnswer):
-        classes = {one.sweep_class for one in answer.changes if one.colour is not Colour.GREEN}
+        classes = {
+            change.sweep_class for change in answer.changes if change.colour is not Colour.GREEN
+        }
         return " ".join(step for which, step in _BY_CLASS.items() if which in classes)
     if isinstance(answer, MeasureAnswer):
         return _BY_MEASURE.get(answer.outcome, "")

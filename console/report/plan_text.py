@@ -39,12 +39,12 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
     for patch in manifest.patches:
         lines += _patch_lines(patch)
     for job in plan.jobs:
-        shard = f", shard {job.shard + 1}" if job.host.shards > 1 else ""
+        shard = f", shard {job.shard + 1}" if job.host.machine.shards > 1 else ""
         builds = counted(plan.count_builds(job), "build")
         lines.append(PlanLine(heading="host", text=f" {job.host.name}{shard}: {builds}"))
         for trial in job.trials:
             lines.append(_trial_line(trial, job.question(trial.question)))
-            lines += [PlanLine(text=f"    {one.text}") for one in extra_steps(job, trial)]
+            lines += [PlanLine(text=f"    {step.text}") for step in extra_steps(job, trial)]
         lines += _warnings(job)
     lines += [PlanLine(text=f"note: {notice}") for notice in manifest.notices]
     mask = plan.secrets.mask
@@ -81,7 +81,7 @@ def _trial_line(trial: Trial, question: Question) -> PlanLine:
             is_optional = side is Side.ORIGINAL or is_control_of_a_sweep
             sides.append(f"{side} (if needed)" if is_optional else side)
     runs = f"{counted(question.runs, 'run')} each"
-    if kind_of(question).shares_benchmark and question.max_runs > question.runs:
+    if kind_of(question).is_timed and question.max_runs > question.runs:
         runs += f", up to {question.max_runs} while a case is unclear"
     if question.sanitizer:
         runs += f", under {question.sanitizer} with a process for each test"
@@ -92,7 +92,7 @@ def _warnings(job: Job) -> list[PlanLine]:
     lines = []
     for patch in job.patches:
         is_tried = any(trial.patch == patch.name and trial.sides for trial in job.trials)
-        if is_tried and patch.compiled_sources and not job.host.build:
+        if is_tried and patch.compiled_sources and not job.host.environment.build:
             warning = (
                 f"{patch.name} changes {listed(patch.compiled_sources, 5)}, and {job.host.name} "
                 "has no `build`. Unless the tests compile that themselves, the result is not_built."
@@ -148,18 +148,21 @@ def commands_of(plan: Plan) -> list[str]:
         host = job.host
         lines.append(f"On {host.name}, with the code in the bundle:")
         settings = {
-            "activate": host.activate,
-            "python": host.python,
-            "build": host.build,
-            "health": host.health,
+            "activate": host.environment.activate,
+            "python": host.environment.python,
+            "build": host.environment.build,
+            "health": host.machine.health,
             "skip_list": host.skip_list,
-            "teardown": host.teardown,
-            **{f"record {name}": command for name, command in host.record.items()},
+            "teardown": host.environment.teardown,
+            **{f"record {name}": command for name, command in host.environment.record.items()},
             "cwd": "" if host.cwd == "." else host.cwd,
         }
         lines += [f"  {name}: {value}" for name, value in settings.items() if value]
         for question in job.questions:
-            words = [f"{n}={shlex.quote(value)}" for n, value in (host.env | question.env).items()]
+            words = [
+                f"{n}={shlex.quote(value)}"
+                for n, value in (host.environment.env | question.env).items()
+            ]
             pytest = shlex.join(["pytest", *host.args, *question.args])
             tests = ", ".join(question.tests) or "all tests"
             words.append(question.command or f"{pytest} on {tests}")

@@ -8,7 +8,7 @@ from console.run.store.state import RunState
 def gpus_of(state: RunState, host: str) -> str:
     """Each model once, with its number and its driver."""
     described = [job.evidence.described for job in state.jobs_on(host)]
-    devices = {device for one in described if one for device in one.devices}
+    devices = {device for facts in described if facts for device in facts.devices}
     kinds = Counter(
         f"{device.model} (driver {device.driver})" if device.driver else device.model
         for device in sorted(devices)
@@ -16,7 +16,7 @@ def gpus_of(state: RunState, host: str) -> str:
     if kinds:
         return ", ".join(kind if n == 1 else f"{n}× {kind}" for kind, n in kinds.items())
     # With this setting the console looks for none, and the tests may still find one.
-    return "no GPU leased" if state.jobs_on(host)[0].job.host.devices == [] else "no GPU"
+    return "no GPU leased" if state.jobs_on(host)[0].job.host.machine.devices == [] else "no GPU"
 
 
 def frameworks_of(state: RunState, host: str) -> dict[str, str]:
@@ -39,6 +39,6 @@ def describe_platform(state: RunState, host: str) -> str:
         return "nothing ran"
     facts = [gpus_of(state, host)]
     facts += [f"{name} {version}" for name, version in frameworks_of(state, host).items()]
-    if overlay := state.jobs_on(host)[0].job.host.overlay:
+    if overlay := state.jobs_on(host)[0].job.host.environment.overlay:
         facts.append(f"on a copy of the installed {overlay}")
     return ", ".join([*facts, f"Python {described.python}"])

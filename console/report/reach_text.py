@@ -18,7 +18,7 @@ def on_reach(state: RunState) -> list[str]:
         whose = f" of `{reach.patch}`" if len(state.manifest.patches) > 1 else ""
         where = f" on {reach.host}" if len(state.host_names) > 1 else ""
         sentences.append(f"Reach{whose}{where}: {' '.join(_findings(reach))}")
-    traced = [one.job for one in state.main_jobs if one.job.host.reach]
+    traced = [job.job for job in state.main_jobs if job.job.host.reach]
     for patch in traced[0].patches if traced else ():
         if patch.commit and not patch.changed_code:
             whose = f" of `{patch.name}`" if len(state.manifest.patches) > 1 else ""

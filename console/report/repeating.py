@@ -23,7 +23,9 @@ _FRAMEWORK_VARIABLES = ("PYTORCH_", "TORCH", "TRITON_")
 def plain_commands(state: RunState) -> list[str]:
     """One for each question, to run in the root of a checkout."""
     answers: dict[str, Answer] = {}
-    for answer in sorted(state.judgement.answers, key=lambda one: not (one.counts and one.rows())):
+    for answer in sorted(
+        state.judgement.answers, key=lambda found: not (found.counts and found.rows())
+    ):
         answers.setdefault(answer.question.key, answer)
     in_order = [answers[key] for key in state.manifest.questions if key in answers]
     return list(dict.fromkeys(filter(None, (_command(state, answer) for answer in in_order))))
@@ -54,7 +56,7 @@ def _command(state: RunState, answer: Answer) -> str:
         if host.cwd != ".":
             targets = [_from_folder(target, host.cwd) for target in targets]
         # `python -m` puts the folder on the path, where an unbuilt package hides the installed.
-        tests_installed = host.pythonpath == [] or bool(host.overlay)
+        tests_installed = host.environment.pythonpath == [] or bool(host.environment.overlay)
         pytest = ["pytest"] if tests_installed else ["python", "-m", "pytest"]
         for_all_hosts = values.ARGUMENTS.read(_run_table(state.manifest).get("args", []))
         line = start + shlex.join([*pytest, *for_all_hosts, *question.args, *targets])
@@ -70,18 +72,18 @@ def _from_folder(test: str, folder: str) -> str:
 
 def _variables(state: RunState, answer: Answer, host: Host) -> dict[str, str]:
     """Of a host's own, only the framework's switches. The rest is no business of a reader's."""
-    of_host = dict(host.env)
+    of_host = dict(host.environment.env)
     if described := state.jobs_on(host.name)[0].evidence.described:
-        of_questions = {name for one in state.judgement.answers for name in one.question.env}
+        of_questions = {name for answer in state.judgement.answers for name in answer.question.env}
         of_host |= {n: v for n, v in described.variables.items() if n not in of_questions}
     variables = dict(values.VARIABLES.read(_run_table(state.manifest).get("env", {})))
     for name, value in of_host.items():
         if name.startswith(_FRAMEWORK_VARIABLES) and "/" not in value:
             variables[name] = value
-    roots = [root for root in host.pythonpath or [] if root[:1] not in "/~"]
-    if host.pythonpath is None and not host.overlay:
+    roots = [root for root in host.environment.pythonpath or [] if root[:1] not in "/~"]
+    if host.environment.pythonpath is None and not host.environment.overlay:
         changed = [path for patch in state.manifest.patches for path in patch.code_files]
-        roots = ["."] + ["src"] * any(map(_SOURCE_LAYOUT.match, changed))
+        roots = [".", "src"] if any(map(_SOURCE_LAYOUT.match, changed)) else ["."]
     if roots and (roots, host.cwd) != (["."], "."):
         variables["PYTHONPATH"] = ":".join(_from_folder(root, host.cwd) for root in roots)
     return variables | answer.question.env

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import time
 
 from ..base.files import size_of
@@ -11,7 +12,7 @@ from ..base.locks import Lock
 from ..protocol import entry
 from ..protocol.calls import Start
 from ..protocol.layout import JobFolder
-from .scheduler import Scheduler, Standing
+from .scheduler import QueueState, Scheduler
 
 START_SECONDS = 300.0
 
@@ -28,7 +29,7 @@ class Detached(Scheduler):
     def start(self, how: Start) -> None:
         with open(self.folder.worker_log, "ab") as log:
             self._process = subprocess.Popen(
-                entry.command(entry.Program.WORKER, str(self.folder.path)),
+                entry.command(sys.executable, entry.Program.WORKER, str(self.folder.path)),
                 cwd=self.folder.path,
                 env={**os.environ, entry.SECRETS_VARIABLE: how.secrets},
                 stdin=subprocess.DEVNULL,
@@ -43,14 +44,14 @@ class Detached(Scheduler):
     def is_at_work(self) -> bool:
         return self.is_alive()
 
-    def look(self) -> Standing:
+    def look(self) -> QueueState:
         if self.folder.started.exists():
-            return Standing(is_over=not self.is_alive())
+            return QueueState(is_over=not self.is_alive())
         if self._process:
             failed_to_start = self._process.poll() is not None
         else:
             failed_to_start = size_of(self.folder.worker_log) > 0
-        return Standing(is_over=failed_to_start or time.monotonic() > self._deadline)
+        return QueueState(is_over=failed_to_start or time.monotonic() > self._deadline)
 
     def cancel(self) -> None:
         """Nothing waits in a queue."""

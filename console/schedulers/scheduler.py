@@ -13,7 +13,7 @@ class SchedulerError(Exception):
     """The worker could not be started. The text names the cause and the next step."""
 
 
-class Standing(NamedTuple):
+class QueueState(NamedTuple):
     is_over: bool
     waiting: str = ""  # for people: why the job is not running yet
     is_known: bool = True  # False: the queue did not answer
@@ -44,7 +44,7 @@ class Scheduler(ABC):
         """Whether a worker has started and is running. It then sees a cancel by itself."""
 
     @abstractmethod
-    def look(self) -> Standing:
+    def look(self) -> QueueState:
         """Called again and again while the controller follows the job."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ import subprocess
 
 from ..base.files import write_whole
 from ..protocol.calls import Start
-from .scheduler import Queue, SchedulerError, Standing
+from .scheduler import Queue, QueueState, SchedulerError
 
 COMMAND_SECONDS = 60
 _JOB_ID = re.compile(r"^\d+(?:;\S+)?$", re.MULTILINE)
@@ -51,18 +51,18 @@ class Slurm(Queue):
             raise SchedulerError(f"sbatch refused the job: {done.stderr.strip()}. Check `slurm`.")
         write_whole(self.id_file, found[-1].encode())
 
-    def look(self) -> Standing:
+    def look(self) -> QueueState:
         state = self._ask_queue()
         job_id, _, cluster = self.id_file.read_text().partition(";")
         job = f"Slurm job {job_id or self._name}" + (f" on {cluster}" if cluster else "")
         if state is None:
             waiting = f"{job}: the queue does not answer"
-            return Standing(is_over=False, waiting=waiting, is_known=False)
+            return QueueState(is_over=False, waiting=waiting, is_known=False)
         if not state or state.startswith(_FINAL_STATES):
-            return Standing(is_over=True)
+            return QueueState(is_over=True)
         if state.startswith("RUNNING"):
-            return Standing(is_over=False)
-        return Standing(is_over=False, waiting=f"{job}: {state}")
+            return QueueState(is_over=False)
+        return QueueState(is_over=False, waiting=f"{job}: {state}")
 
     def cancel(self) -> None:
         job_id, cluster = self._id_and_cluster()

@@ -16,7 +16,7 @@ QUEUES = {queue.key: queue for queue in _ALL}
 
 def queue_of(host: Host) -> type[Queue] | None:
     for key, queue in QUEUES.items():
-        if key in host.scheduler_options:
+        if key in host.machine.scheduler_options:
             return queue
     return None
 

@@ -78,30 +78,41 @@ def in_file(
     if after is None:
         return ChangedCode(path, unmeasured=sorted(added)), []
     before = _statements(old) or []
-    old_keys, new_keys = [one.key for one in before], [one.key for one in after]
+    old_keys, new_keys = (
+        [statement.key for statement in before],
+        [statement.key for statement in after],
+    )
     matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
     changed: list[_Found] = []
     old_outlines: set[str] = set()
     for tag, old_start, old_end, start, end in matcher.get_opcodes():
         if tag != "equal":
             changed += after[start:end]
-            old_outlines.update(outline(one.head) for one in before[old_start:old_end] if one.head)
-    in_bodies = {one.own_lines.start for one in changed if not one.heads_a_function}
+            old_outlines.update(
+                outline(statement.head) for statement in before[old_start:old_end] if statement.head
+            )
+    in_bodies = {
+        statement.own_lines.start for statement in changed if not statement.heads_a_function
+    }
     text = new.splitlines()
     code = ChangedCode(path, statements=[], unmeasured=[])
     declarations: list[Statement] = []
-    for one in changed:
-        if one.heads_a_function and not in_bodies.isdisjoint(one.runs_at):
+    for statement in changed:
+        if statement.heads_a_function and not in_bodies.isdisjoint(statement.runs_at):
             continue
-        lines = [n for n in one.own_lines if n in added and text[n - 1].lstrip()[:1] not in b"#"]
-        lines = lines or [one.own_lines.start]
-        whole = Statement(lines, one.runs_at.start, one.runs_at[-1], one.scope)
-        if one.is_compiled:
+        lines = [
+            n for n in statement.own_lines if n in added and text[n - 1].lstrip()[:1] not in b"#"
+        ]
+        lines = lines or [statement.own_lines.start]
+        whole = Statement(lines, statement.runs_at.start, statement.runs_at[-1], statement.scope)
+        if statement.is_compiled:
             code.unmeasured.extend(lines)
-        elif one.declares:
+        elif statement.declares:
             declarations.append(whole)
         else:
-            code.statements.extend(in_parts(whole, one.head, old_outlines) if one.head else [whole])
+            code.statements.extend(
+                in_parts(whole, statement.head, old_outlines) if statement.head else [whole]
+            )
     return code._replace(unmeasured=sorted(set(code.unmeasured))), declarations
 
 

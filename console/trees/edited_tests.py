@@ -114,7 +114,7 @@ class EditedTests:
         """The module itself, and the files that import it, through any others."""
         found, last = {path}, {path}
         while last and all(map(is_test_module, last)):
-            stems = "|".join(re.escape(PurePosixPath(one).stem) for one in last)
+            stems = "|".join(re.escape(PurePosixPath(file).stem) for file in last)
             pattern = rf"^\s*((from|import)\s.*)?\b({stems})\b(\s+import.*|\s+as\s.*|,.*|\s*)$"
             listing = self._git.attempt("grep", "-lzE", pattern, self._base, "--", "*test*.py")
             last = {name.partition(":")[2] for name in (listing or "").split("\0") if name} - found
@@ -136,8 +136,12 @@ def _edited_functions(old: _Outline | None, new: _Outline | None) -> list[str] |
 
     # What only one version defines is harmless if the other never speaks of it.
     in_both = set(old.rest) & set(new.rest)
-    old_rest = [one for one in old.rest if one in in_both or matters(one, new.words)]
-    new_rest = [one for one in new.rest if one in in_both or matters(one, old.words)]
+    old_rest = [
+        statement for statement in old.rest if statement in in_both or matters(statement, new.words)
+    ]
+    new_rest = [
+        statement for statement in new.rest if statement in in_both or matters(statement, old.words)
+    ]
     if old_rest != new_rest:
         return None
     edited = [names[-1] for names, code in old.tests.items() if new.tests.get(names) != code]
@@ -189,8 +193,12 @@ class _WithoutSkips(ast.NodeTransformer):
     def generic_visit(self, node: ast.AST) -> ast.AST:
         super().generic_visit(node)
         if isinstance(node, _FUNCTIONS | ast.ClassDef):
-            node.decorator_list = [one for one in node.decorator_list if not _is_skip(one)]
-            node.body = [one for one in node.body if not _only_skips(one)] or [ast.Pass()]
+            node.decorator_list = [
+                decorator for decorator in node.decorator_list if not _is_skip(decorator)
+            ]
+            node.body = [statement for statement in node.body if not _only_skips(statement)] or [
+                ast.Pass()
+            ]
         return node
 
 

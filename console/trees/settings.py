@@ -66,7 +66,9 @@ def is_committed(git: Repository) -> bool:
 def find_edit(git: Repository) -> SettingsEdit | None:
     """Also a removal, a file that is only staged, and an edit to the file that a link leads to."""
     path = git.root / PROJECT_FILE
-    watched = [str(one) for one in {path, path.resolve()} if one.is_relative_to(git.root)]
+    watched = [
+        str(spelling) for spelling in {path, path.resolve()} if spelling.is_relative_to(git.root)
+    ]
     options = ["--porcelain", "-uno", "--no-renames"]
     if not git.attempt("--literal-pathspecs", "status", *options, "--", *watched):
         return None

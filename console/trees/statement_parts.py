@@ -45,7 +45,9 @@ def _parts_of(node: ast.AST, scope: str, with_lambdas: bool) -> Iterator[Stateme
     else:
         return
     for part in sometimes:
-        others = {line for one in (always, *sometimes) if one is not part for line in _lines(one)}
+        others = {
+            line for other in (always, *sometimes) if other is not part for line in _lines(other)
+        }
         if others.isdisjoint(lines := _lines(part)):
             yield Statement([], lines[0], lines[-1], scope)
 

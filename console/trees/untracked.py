@@ -91,7 +91,7 @@ class _Mentions:
 
     def name(self, path: str, known_folders: set[str]) -> bool:
         """`config.json` must not bring each `runs/17/config.json`, so new folders count too."""
-        new_folders = [PurePosixPath(one).name for one in _folders_of([path]) - known_folders]
+        new_folders = [PurePosixPath(folder).name for folder in _folders_of([path]) - known_folders]
         name = PurePosixPath(path).name
         if not all(map(self._has, new_folders)):
             return False

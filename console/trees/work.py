@@ -92,7 +92,7 @@ def _changed_submodules(git: Repository) -> dict[str, bool]:
     options = ["--porcelain=v2", "-z", "--no-renames", "-uno", "--ignore-submodules=untracked"]
     entries = git.fields("--literal-pathspecs", "status", *options, "--", *paths)
     fields = [entry.split(" ", 8) for entry in entries if entry.startswith("1 ")]
-    return {one[8]: one[2][2] == "M" for one in fields}
+    return {field[8]: field[2][2] == "M" for field in fields}
 
 
 def on_changed_submodules(paths: list[str]) -> str:

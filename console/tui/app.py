@@ -156,7 +156,7 @@ class ConsoleApp(App[str]):
     def start_batch(self, plan: BatchPlan) -> None:
         if self._asks_about_settings(plan.plans, lambda: self.start_batch(plan)):
             return
-        secrets = {one.manifest.id: one.secrets for one in plan.plans}
+        secrets = {member_plan.manifest.id: member_plan.secrets for member_plan in plan.plans}
         self._follow_together(self._stored(plan.save) or [], secrets)
 
     def launch(self, plan: Plan, replacing: Page) -> None:

@@ -134,7 +134,9 @@ class Feed(threading.Thread):
             done=done,
             total=total,
             time_left=self._pace.time_left(done, total),
-            notices=[BUNDLE_HINT] * state.run.is_bundle + state.halt_details() + state.notices(),
+            notices=([BUNDLE_HINT] if state.run.is_bundle else [])
+            + state.halt_details()
+            + state.notices(),
             next_steps={
                 answer.key: next_step(state, answer)
                 for answer in state.judgement.answers

@@ -62,8 +62,8 @@ def interval_bar(estimate: Estimate, colour: Colour | None, width: int) -> Text:
     bar[width // 2] = Text("│", "dim")
     if estimate.ratio is not None:
         low, ratio, high = (
-            round(estimate.position(one) * (width - 1))
-            for one in (estimate.low, estimate.ratio, estimate.high)
+            round(estimate.position(ratio) * (width - 1))
+            for ratio in (estimate.low, estimate.ratio, estimate.high)
         )
         marks = dict.fromkeys(range(low, high + 1), "━")
         if width // 2 in marks:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
-from ..model.file_kinds import matcher_of_benchmarks, matcher_of_tests
+from ..model.file_kinds import matcher_of_tests
 from ..model.vocabulary import Bucket, Reason, Side
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
@@ -80,13 +80,13 @@ class JobLoop:
         ]
         self._disks = DiskWatch(folders)
         context.stop.watches.append(self._disks.look)
-        self._quiet = QuietHost(self._job.host.lock_dir, context.waiter)
+        self._quiet = QuietHost(self._job.host.machine.lock_dir, context.waiter)
 
     def run(self) -> None:
         self._block_questions_without_their_sanitizer()
         self._serve_requests()
         # The lock ends with the worker, since these two may build. A cancel does not wait for it.
-        if self._job.host.checkout or self._job.host.teardown:
+        if self._job.host.machine.checkout or self._job.host.environment.teardown:
             self._quiet.share_from_now()
         else:
             self._quiet.release()
@@ -112,11 +112,10 @@ class JobLoop:
     def _most_urgent(self, requests: list[RunRequest]) -> list[RunRequest]:
         """Items are decided first, unless that would take further builds."""
         job = self._job
-        if not job.host.build:
+        if not job.host.environment.build:
             items = [r for r in requests if kind_of(job.question(r.question)).is_about_a_bug]
             requests = items or requests
-        # Measures come after all else, each to its end and one process at a time.
-        requests = [request for request in requests if not request.method.step] or requests[:1]
+        requests = [r for r in requests if not r.method.needs_quiet] or requests[:1]
         return [request for request in requests if not request.method.comes_last] or requests
 
     def _visit(self, first: RunRequest, requests: list[RunRequest]) -> None:
@@ -137,14 +136,14 @@ class JobLoop:
             )
 
     def _place(self, request: RunRequest) -> PlacedTree:
-        """Each process of a measure gets a clean tree. Other jobs need not wait for its builds."""
-        workspace, is_measured = self._workspace, request.method.step is not None
+        """Other jobs need not wait while a request that needs quiet is built."""
+        workspace, needs_quiet = self._workspace, request.method.needs_quiet
         if not (
-            is_measured and (workspace.is_built(request.tree) or workspace.can_swap(request.tree))
+            needs_quiet and (workspace.is_built(request.tree) or workspace.can_swap(request.tree))
         ):
             self._quiet.share()
-        tree = workspace.place(request.tree, request.base, request.label, afresh=is_measured)
-        if is_measured:
+        tree = workspace.place(request.tree, request.base, request.label, afresh=needs_quiet)
+        if needs_quiet:
             self._quiet.take_alone()
         return tree
 
@@ -161,7 +160,7 @@ class JobLoop:
         """The request whose tree comes next."""
         current = self._visited_trees[-1] if self._visited_trees else None
         job = self._job
-        if job.starts_with_patch and not (current and job.host.build):
+        if job.starts_with_patch and not (current and job.host.environment.build):
             patched = {trial.sides.get(Side.PATCHED) for trial in job.trials}
             requests = [request for request in requests if request.tree in patched] or requests
 
@@ -202,7 +201,7 @@ class JobLoop:
         first = Partition(
             slots=len(slots),
             shard=job.shard,
-            shards=job.host.shards,
+            shards=job.host.machine.shards,
             file_owners=self._file_owners(question_key),
         )
         return [_Place(slot, first._replace(slot=number)) for number, slot in enumerate(slots)]
@@ -210,7 +209,7 @@ class JobLoop:
     def _deal_files(self, question_key: str) -> dict[str, int]:
         job, slots = self._job, len(self._slots.all)
         # Shards could have unlike numbers of slots. Only the hash gives each test one shard then.
-        if slots == 1 or job.host.shards > 1:
+        if slots == 1 or job.host.machine.shards > 1:
             return {}
         entries = job.question(question_key).tests
         return deal_files(self._workspace.store.git, job.origin, entries, slots)
@@ -233,18 +232,17 @@ class JobLoop:
         caches = f"cold-{number}" if request.method.cold else ""
         env = commands.environment(tree, question.env, caches)
         if tree.overlay:
-            package = str(tree.overlay / host.overlay)
+            package = str(tree.overlay / host.environment.overlay)
             env |= at_python_start(env, sitecustomize.OVERLAY_VARIABLE, package)
         windows = [(start, end) for other, start, end in self._rounds if other != request.tree]
         seconds = question.timeout or host.timeout
         is_test = matcher_of_tests(host.test_files, self._job.own_tests)
-        if step := request.method.step:
-            is_test = matcher_of_benchmarks(None, question.scripts, is_test)
         lines = None
         if request.method.bucket is Bucket.TRACED:
             patch = next(patch for patch in self._job.patches if patch.commit == request.tree)
             lines = LineAudit(patch, tree, self._context.folder.scratch)
             env, seconds = lines.added_to(env), seconds * SLOWDOWN_BY_TRACING
+        slot_name = f"#{number + 1}" if len(slots) > 1 else ""
         return Task(
             request=request,
             question=question,
@@ -252,11 +250,8 @@ class JobLoop:
             slot=slot,
             slot_number=number,
             partition=partition,
-            label=request.label
-            + (" traced" if lines else "")
-            + (" warm-up" if step and step.is_warm_up else "")
-            + (f" #{number + 1}" if len(slots) > 1 else ""),
-            cwd=tree.root / host.cwd if kind_of(question).starts_in_cwd else tree.root,
+            label=" ".join(filter(None, [request.label, request.method.remark, slot_name])),
+            cwd=tree.root / host.cwd if kind_of(question).runs_tests else tree.root,
             env=slot.pinned(env, question),
             seconds=seconds,
             git=self._workspace.worktree.git,
@@ -270,7 +265,7 @@ class JobLoop:
             claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
             disks=self._disks,
-            can_swap=bool(step) and self._workspace.can_swap(request.tree),
+            can_swap=request.method.needs_quiet and self._workspace.can_swap(request.tree),
         )
 
     def _clean_tree(self, request: RunRequest) -> None:

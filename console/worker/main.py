@@ -91,7 +91,7 @@ def _finish_job(context: JobContext) -> None:
         remove(context.folder.scratch)
         with contextlib.suppress(OSError):
             has_built = bool(journal.evidence.builds)
-            upkeep.trim(context.work_folder, context.job.host.keep, has_built)
+            upkeep.trim(context.work_folder, context.job.host.machine.keep, has_built)
         journal.drain()  # the log is whole before the journal says that the job has ended
         journal.emit(ev.JobFinished(at=time.time()))
         journal.drain()

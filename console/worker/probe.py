@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import socket
-import sys
 
 from ..protocol import calls
 from .devices.check import check_devices
 from .devices.inventory import take_inventory
 from .devices.leases import with_holder
+from .job.interpreter import HOSTS_PYTHON
 from .job.quiet import work_lock
 from .job.stopping import waiting_room
 from .workspace import installed
@@ -21,9 +21,9 @@ def probe(call: calls.Probe) -> calls.HostFacts:
     system = os.uname()
     return calls.HostFacts(
         hostname=socket.gethostname(),
-        python=installed.python_version(),
-        executable=sys.executable,
-        pytest=installed.pytest_version(),
+        python=HOSTS_PYTHON.version,
+        executable=HOSTS_PYTHON.executable,
+        pytest=installed.pytest_version(HOSTS_PYTHON),
         devices=[with_holder(device, call.lock_dir) for device in inventory.devices],
         inventory_problem=inventory.problem,
         checkout_is_borrowed=bool(call.checkout) and awaits_restoring(call.checkout),

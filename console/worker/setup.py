@@ -7,7 +7,6 @@ import functools
 import os
 import re
 import socket
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from ..base.files import digest
 from ..model import events as ev
 from ..model import journal_format
 from ..model.job import Host
+from ..model.settings import MeasureSettings
 from ..model.vocabulary import Reason
 from ..protocol.entry import OWN_PYTHON_VARIABLE
 from ..questions.judgement import judge_job
@@ -23,6 +23,7 @@ from ..schedulers.table import QUEUES
 from .devices.slots import Slots
 from .job.commands import PlacedTree
 from .job.context import JobContext
+from .job.interpreter import HOSTS_PYTHON
 from .runners.measure.results_file import put_back
 from .runners.table import check_host
 from .workspace import installed
@@ -84,14 +85,16 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
 
 def _put_results_files_back(context: JobContext) -> None:
     """Those that a worker had set aside when it died. A tree of the console's own needs none."""
-    root = Path(context.job.host.checkout or context.folder.scratch).expanduser()
+    root = Path(context.job.host.machine.checkout or context.folder.scratch).expanduser()
     for question in context.job.questions:
-        if name := question.settings.get("results"):
+        if name := question.settings_as(MeasureSettings).results:
             put_back(name, root, context.folder.path)
 
 
 def _hardware(described: ev.HostDescribed) -> object:
-    cards = [(one.number, one.model, one.driver, one.uuid) for one in described.devices]
+    cards = [
+        (device.number, device.model, device.driver, device.uuid) for device in described.devices
+    ]
     return described.hostname, cards
 
 
@@ -110,7 +113,7 @@ def _start_over(context: JobContext) -> None:
 
 def _record_outputs(context: JobContext, tree: PlacedTree) -> dict[str, str]:
     outputs = {}
-    for name, command in context.job.host.record.items():
+    for name, command in context.job.host.environment.record.items():
         env = context.commands.environment(tree, {"PYTHONSAFEPATH": "1"})
         done = context.commands.run(
             command, label=f"record {name}", cwd=tree.root, env=env, seconds=RECORD_SECONDS
@@ -132,12 +135,12 @@ def _describe(
     shown = sorted(name for name in variables if name.startswith("PYTORCH_TEST"))
     hostname = socket.gethostname()
     # A queue chooses among nodes that are meant to be alike.
-    machine = "" if context.job.host.scheduler_options else (hostname, os.uname().release)
+    machine = "" if context.job.host.machine.scheduler_options else (hostname, os.uname().release)
     return ev.HostDescribed(
         hostname=hostname,
-        python=installed.python_version(),
-        executable=sys.executable,
-        pytest=installed.pytest_version() or "",
+        python=tree.python.version,
+        executable=HOSTS_PYTHON.executable,
+        pytest=installed.pytest_version(tree.python) or "",
         system=f"{os.uname().sysname} {os.uname().machine}",
         workdir=str(context.work_folder.root),
         tree=str(tree.root),

@@ -62,4 +62,4 @@ def test_other_ways_to_edit_them(project, monkeypatch, edit):
     with pytest.raises(ConsoleError, match="needs a yes"):
         make_plan(load_recipe(project.recipe())).save()
     monkeypatch.chdir(project.repo)
-    assert [host.activate for host in saved_hosts([])] == [""]
+    assert [host.environment.activate for host in saved_hosts([])] == [""]

@@ -47,6 +47,7 @@ def test_keys_and_defaults_are_the_releases():
             key: to_data(record._field_defaults.get(f, "required")) for f, key in names.keys.items()
         }
         actual[names.record] = absent_as_none(defaults)
+    actual["Host"] |= actual["Machine"] | actual["Environment"]  # stored side by side
     for name, keys in RELEASED.items():
         own = {key: default for key, default in keys.items() if key not in MIGRATED.get(name, [])}
         released[name] = absent_as_none(own)

@@ -66,5 +66,5 @@ def test_the_binary_that_a_patch_changes_must_have_the_checks(sha256, reason):
 
     job = job_for(kind="sweep", sanitizer="asan")
     patch = job.patches[0]._replace(files=[FileChange("lib.c")])
-    job = job._replace(patches=[patch], host=Host("box", build="make"))
+    job = job._replace(patches=[patch], host=Host("box").with_environment(build="make"))
     assert answer_of(job, draw).reason == reason

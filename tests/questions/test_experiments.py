@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from console.model import events as ev
-from console.model.job import EditedTree, FileChange, Host
+from console.model.job import EditedTree, FileChange, Host, tree_of
 from console.model.vocabulary import Bucket
 from console.questions.judgement import judge_run
 from tests.support.simulation import TEST, answer_of, job_for, simulate
@@ -83,7 +83,7 @@ def test_a_flake_gets_the_runs_that_it_needs_to_show_again():
 
 
 def test_a_test_that_still_fails_is_not_worth_another_build():
-    job = job_for()._replace(host=Host("box", build="make"))
+    job = job_for()._replace(host=Host("box").with_environment(build="make"))
     assert turns(job, lambda run: "failed")[1] == ["base"] * 2 + ["patched"] * 3
 
 
@@ -170,7 +170,7 @@ def test_a_strict_mark_that_fails_the_base_too_is_listed():
 def test_what_was_green_waits_for_the_red_unless_shards_share_it(shards, answers):
     item, sweep = job_for(), job_for(kind="sweep")
     job = item._replace(
-        host=Host("box", shards=shards),
+        host=Host("box").with_machine(shards=shards),
         questions=item.questions + sweep.questions,
         trials=[*item.trials, sweep.trials[0]._replace(is_deferred=True)],
     )
@@ -213,7 +213,7 @@ def test_a_base_whose_error_varies_excuses_each_kind():
 )
 def test_every_changed_source_must_be_compiled_by_some_test(kind, compiled, reason):
     def draw(run):
-        spoiled = EditedTree.from_key(run.tree)
+        spoiled = isinstance(tree := tree_of(run.tree), EditedTree) and tree
         return "failed" if spoiled and set(spoiled.paths) & set(compiled) else fix(run)
 
     judgement, _ = simulate(with_files(job_for(kind=kind), "a.c", "b.cu"), draw)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.model.job import History, OldTree
+from console.model.job import History, OldTree, tree_of
 from tests.support.simulation import job_for, simulate
 
 RESULTS = {
@@ -20,7 +20,7 @@ def looked_back(timeline, **history):
     job.trials[0] = job.trials[0]._replace(history=History(commits, commits, **history))
 
     def draw(run):
-        old = OldTree.from_key(run.tree)
+        old = isinstance(tree := tree_of(run.tree), OldTree) and tree
         return RESULTS[timeline[int(old.code)] if old else "p"]
 
     judgement, evidence = simulate(job, draw)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from console.model.job import History, OldTree
+from console.model.job import History, OldTree, tree_of
 from tests.support.simulation import job_for, simulate
 
 RESULTS = {
@@ -24,7 +24,7 @@ def searched(length, letter_at, **history):
     job.trials[0] = job.trials[0]._replace(history=History(commits, commits, **history))
 
     def draw(run):
-        old = OldTree.from_key(run.tree)
+        old = isinstance(tree := tree_of(run.tree), OldTree) and tree
         position = length - 1 if run.tree == "base" else int(old.code if old else run.tree)
         return RESULTS[letter_at(position, has_own_tests=run.tree.isdigit())]
 

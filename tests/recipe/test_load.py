@@ -35,7 +35,7 @@ def load(project, text):
 def test_how_it_was_saved_does_not_matter(project, encoding, newline):
     recipe = load(project, CLEAN.replace("\n", newline).encode(encoding))
     unit = recipe.questions[0]
-    assert (recipe.title, recipe.hosts[0].build) == ("Größe", "a\nb")
+    assert (recipe.title, recipe.hosts[0].environment.build) == ("Größe", "a\nb")
     assert (unit.tests, unit.args, unit.timeout, unit.runs, unit.max_runs) == (
         ["t.py"],
         ["-k", "a or b"],

@@ -48,9 +48,9 @@ def test_the_recipe_wins_key_by_key(project):
     own = '[run]\ntimeout = 9\nenv.B = "recipe"\n[[sweep]]\nname = "smoke"\ntests = "x"\n'
     recipe = load(project, own + FIX)
     (host,) = recipe.hosts
-    assert (host.name, host.build, host.timeout) == ("gpu", "make", 9)
-    assert host.env == {"A": "project", "B": "recipe"}
-    assert host.python == str(project.repo / "venv/bin/python")
+    assert (host.name, host.environment.build, host.timeout) == ("gpu", "make", 9)
+    assert host.environment.env == {"A": "project", "B": "recipe"}
+    assert host.environment.python == str(project.repo / "venv/bin/python")
     sweep, check = recipe.questions
     assert (sweep.tests, sweep.settings["unstable"], check.command) == (["x"], ["*flaky*"], "lint")
     assert set(recipe.inherited) == {
@@ -63,7 +63,7 @@ def test_sweeps_need_a_patch_and_a_build_replaces_an_overlay(project):
     write(project.with_bug().repo, {FILE: '[run]\noverlay = "torch"\n[[sweep]]\n'})
     recipe = load(project, '[run]\nbuild = "make"\n' + item())
     assert [question.kind for question in recipe.questions] == ["item"]
-    assert (recipe.hosts[0].build, recipe.hosts[0].overlay) == ("make", "")
+    assert (recipe.hosts[0].environment.build, recipe.hosts[0].environment.overlay) == ("make", "")
 
 
 def test_it_can_turn_off_the_reach_of_verify(project):
@@ -94,7 +94,7 @@ def test_a_patch_neither_holds_nor_sets_it(project, of_base, checked_out):
     project.with_bug({FILE: of_base}, {"shapes.py": MENDED, FILE: "[run]\nbuild = 'patch'\n"})
     project.git("checkout", "-q", checked_out)
     plan = make_plan(load(project, FIX + item()))
-    assert plan.jobs[0].host.build == ("base" if of_base else "")
+    assert plan.jobs[0].host.environment.build == ("base" if of_base else "")
     assert [file.path for file in plan.manifest.patches[0].files] == ["shapes.py"]
     assert not any(FILE.encode() in content for content in plan.patch_files.values())
 
@@ -107,16 +107,22 @@ def test_a_checked_out_branch_has_no_say_although_it_is_no_patch(project, monkey
     project.with_bug({name: "[run]\nbuild = 'base'\n"}, {name: "[host.local]\nbuild = 'theirs'\n"})
     project.git("checkout", "-q", *["--detach"] * (how == "detached"), "fix")
     plan = make_plan(load(project, item()))
-    assert plan.jobs[0].host.build == "base" and "was not used" in plan.manifest.notices[0]
+    assert (
+        plan.jobs[0].host.environment.build == "base" and "was not used" in plan.manifest.notices[0]
+    )
     monkeypatch.chdir(project.repo)
-    assert "theirs" not in [host.build for host in saved_hosts([])]
+    assert "theirs" not in [host.environment.build for host in saved_hosts([])]
 
 
 def test_a_commit_on_the_default_branch_has_a_say_unless_it_is_the_patch(project):
     project.with_bug().git("update-ref", "refs/remotes/origin/main", "main")
     project.commit({FILE: "[run]\nbuild = 'mine'\n", "shapes.py": MENDED})
-    assert make_plan(load(project, item())).jobs[0].host.build == "mine"
-    assert not make_plan(load(project, '[[patch]]\ncommits = "HEAD"\n' + item())).jobs[0].host.build
+    assert make_plan(load(project, item())).jobs[0].host.environment.build == "mine"
+    assert (
+        not make_plan(load(project, '[[patch]]\ncommits = "HEAD"\n' + item()))
+        .jobs[0]
+        .host.environment.build
+    )
 
 
 def test_a_run_stores_only_the_tables_of_its_own_hosts(project):
@@ -138,7 +144,7 @@ def test_ones_own_edits_are_used_and_are_no_work_in_progress(project, is_tracked
     write(project.repo, {FILE: "[run]\nbuild = 'mine'\n", "shapes.py": MENDED})
     project.git("add", "-A")
     plan = make_plan(load(project, "[[patch]]\nuncommitted = true\n" + item()))
-    assert plan.jobs[0].host.build == "mine"
+    assert plan.jobs[0].host.environment.build == "mine"
     assert [file.path for file in plan.manifest.patches[0].files] == ["shapes.py"]
 
 
@@ -161,7 +167,7 @@ def test_the_app_probes_by_itself_only_what_the_file_leaves_alone(project, monke
 def test_the_manuals_examples_are_valid(project, example):
     write(project.with_bug().repo, {FILE: example})
     (host,) = load(project, item()).hosts
-    assert host.build or host.overlay
+    assert host.environment.build or host.environment.overlay
 
 
 def test_the_manuals_skip_list_prints_globs(project):

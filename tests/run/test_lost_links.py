@@ -8,7 +8,7 @@ import pytest
 
 from console.hosts.link import Unreachable
 from console.hosts.process_link import ProcessLink
-from console.hosts.session import Session
+from console.hosts.session import AgentSession
 from console.protocol import calls
 from console.protocol.frames import Frame, FrameKind
 from console.recipe.load import load_recipe
@@ -175,7 +175,7 @@ def test_a_cancel_that_comes_with_another_frame_is_heard(project):
     [host] = load_recipe(project.root / "recipe.toml").hosts
     follow = calls.Follow(f"{run}-000-box", events_from=0, output_from=0, patience=60)
     frames = [Frame(FrameKind.CALL, calls.encode_call(follow)), Frame(FrameKind.INTERRUPT)]
-    with contextlib.closing(Session(host, ProcessLink(["bash", "-s"]))) as session:
+    with contextlib.closing(AgentSession(host, ProcessLink(["bash", "-s"]))) as session:
         session._stream.send(b"".join(frame.pack() for frame in frames))
         wait_for(lambda: session.receive().kind is FrameKind.REPLY, seconds=30)
     assert not is_alive(pid)

@@ -154,7 +154,7 @@ class Bench:
         self.collection_seconds, self.now = collection_seconds, 0
         self.counts, self.timeouts = Counter(), []
         self.root, self.tree = folder / "tree", ""
-        self._folder, self._host = JobFolder(folder), Host("box", **host)
+        self._folder, self._host = JobFolder(folder), from_data(Host, {"name": "box", **host})
         self._user = None
         for made in (self.root, self._folder.scratch):
             made.mkdir()

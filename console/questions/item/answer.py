@@ -9,6 +9,7 @@ from ...judge.earlier_runs import still_count
 from ...judge.wording import on_changed_expectations, on_yardsticks
 from ...model.error_texts import error_shape
 from ...model.events import DeviceWedged, Result
+from ...model.settings import ItemSettings
 from ...model.test_ids import file_of
 from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
 from . import wording
@@ -142,11 +143,11 @@ class ItemAnswer(Answer):
 
     @property
     def issue(self) -> str:
-        return str(self.question.settings.get("issue", ""))
+        return str(self.question.settings_as(ItemSettings).issue)
 
     @property
     def notes(self) -> str:
-        return str(self.question.settings.get("notes", ""))
+        return self.question.settings_as(ItemSettings).notes
 
     def rows(self) -> list[Row]:
         return [self._row(test) for test in self.tests]

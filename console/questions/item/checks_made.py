@@ -8,6 +8,7 @@ from __future__ import annotations
 from ...base.text import counted
 from ...judge.run_request import Method, RunRequest, Watch
 from ...judge.tally import Tally
+from ...model.settings import ItemSettings
 from ...model.vocabulary import Bucket, Experiment, Side, Status
 from .evidence import ItemEvidence
 
@@ -78,7 +79,7 @@ def _pairs(evidence: ItemEvidence) -> list[tuple[Side, Side]]:
         return []
     if not evidence.job.has_experiment(Experiment.WATCH):
         return []
-    if evidence.has_side(Side.ORIGINAL) and evidence.question.settings.get("fix_in_test"):
+    if evidence.has_side(Side.ORIGINAL) and evidence.question.settings_as(ItemSettings).fix_in_test:
         return [(Side.PATCHED, Side.CONTROL)]  # the old test is said to be wrong
     if evidence.has_side(Side.ORIGINAL):
         return [(Side.PATCHED, Side.CONTROL), (Side.ORIGINAL, Side.BASE)]
@@ -103,14 +104,14 @@ def _missed_in_every_run(evidence: ItemEvidence, side: Side, test: str) -> list[
     for bucket in (Bucket.MAIN, Bucket.WATCHED):
         for result in evidence.results(side, bucket).results_of(test):
             if result.missed is not None:
-                missed = [one for one in result.missed if missed is None or one in missed]
+                missed = [check for check in result.missed if missed is None or check in missed]
     return missed
 
 
 def _tests_left_out(before: Tally, after: Tally) -> list[str]:
     """A command says how many tests it ran, but not which."""
-    counts_before = [one.tests_run for one in before.failing if one.tests_run is not None]
-    counts_after = [one.tests_run for one in after.results if one.tests_run is not None]
+    counts_before = [result.tests_run for result in before.failing if result.tests_run is not None]
+    counts_after = [result.tests_run for result in after.results if result.tests_run is not None]
     if not (counts_before and counts_after) or min(counts_after) >= min(counts_before):
         return []
     fewer = min(counts_before) - min(counts_after)

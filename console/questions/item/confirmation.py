@@ -39,7 +39,7 @@ def require_held_runs(evidence: ItemEvidence, tests: list[JudgedTest]) -> None:
     has_turned = any(
         test.sides.before.failed and test.sides.after_or_before.passed for test in tests
     )
-    if evidence.confirms and (has_turned or not evidence.job.host.build):
+    if evidence.confirms and (has_turned or not evidence.job.host.environment.build):
         for side in filter(evidence.has_side, BEFORE_SIDES):
             evidence.require_all(side, _HELD_BACK)
 

@@ -60,11 +60,13 @@ class ItemEvidence(TrialEvidence):
         def on(side: Side) -> dict[str, list[Result]]:
             return self._earlier.get((self.planned_trial.sides.get(side, ""), test), {})
 
-        now = [self._own_tally(one, test) for one in (*BEFORE_SIDES, side)]
+        now = [self._own_tally(each_side, test) for each_side in (*BEFORE_SIDES, side)]
         failures_now = [result for found in now for result in found.failing]
         counting = []
         for run, results in on(side).items():
-            before_then = [result for one in BEFORE_SIDES for result in on(one).get(run, [])]
+            before_then = [
+                result for each_side in BEFORE_SIDES for result in on(each_side).get(run, [])
+            ]
             failures = sum(map(is_failure, results))
             if run in self._runs_before_edit:
                 # The edit may have mended a steady failure, but not one that came and went.

@@ -6,6 +6,7 @@ from ...judge.chance import ENOUGH_RUNS
 from ...judge.tally import Tally
 from ...judge.trial_evidence import TrialEvidence
 from ...model.error_texts import error_kind
+from ...model.settings import ItemSettings
 from ...model.vocabulary import PROCESS_DEATHS, Flag, Outcome, Side, Status
 from .verdict import Circumstances, JudgedTest, Sides, Verdict, decide
 
@@ -18,8 +19,10 @@ def flags_of(
     has_wedges: bool,
 ) -> list[Flag]:
     sides = [test.sides for test in tests]
-    skipped = [_is_always_skipped(one) for one in sides]
-    new_tests = [one.control for one in sides if one.control and one.base.status is Status.MISSING]
+    skipped = [_is_always_skipped(side) for side in sides]
+    new_tests = [
+        side.control for side in sides if side.control and side.base.status is Status.MISSING
+    ]
     is_caught = any(map(_is_new_and_catches_the_bug, tests))
     is_unconfirmed = not evidence.question.asks_to_confirm(evidence.job.host)
     raised = {
@@ -36,7 +39,7 @@ def flags_of(
         Flag.FEW_RUNS: verdict.outcome is not Outcome.PENDING and any(map(_has_few_runs, sides)),
         Flag.ENABLED: circumstances.tries_old_forms and any(test.is_enabled for test in tests),
         Flag.UNEXPECTED_SUCCESS: any(map(_newly_fails_pytest, sides)),
-        Flag.DIES_AT_EXIT: any(one.patched and one.patched.fails_only_at_exit for one in sides),
+        Flag.DIES_AT_EXIT: any(side.patched and side.patched.fails_only_at_exit for side in sides),
         Flag.SHARED_STATE: _shares_files(evidence),
         Flag.UNCONFIRMED: is_unconfirmed and verdict.outcome is Outcome.FIXED,
     }
@@ -88,9 +91,9 @@ def _patch_is_not_loaded(evidence: TrialEvidence, sides: list[Sides]) -> bool:
     code = evidence.patch.code_files
     if not (code and all(path.endswith(".py") for path in code)):
         return False
-    if not any(one.patched and one.patched.ran for one in sides):
+    if not any(side.patched and side.patched.ran for side in sides):
         return False
-    if any(one.after_or_before.status in PROCESS_DEATHS for one in sides):
+    if any(side.after_or_before.status in PROCESS_DEATHS for side in sides):
         return False  # a process that died had no chance to say what it had imported
     loaded = {module.source for module in evidence.results(Side.PATCHED).modules.values()}
     return loaded.isdisjoint(code)
@@ -98,7 +101,7 @@ def _patch_is_not_loaded(evidence: TrialEvidence, sides: list[Sides]) -> bool:
 
 def _rests_on_fix_in_test(evidence: TrialEvidence, tests: list[JudgedTest]) -> bool:
     patch = evidence.patch
-    if patch is None or not evidence.question.settings.get("fix_in_test"):
+    if patch is None or not evidence.question.settings_as(ItemSettings).fix_in_test:
         return False
     changes = Circumstances(changes_code=patch.changes_code, changes_tests=patch.changes_tests)
     fixed = [test for test in tests if test.outcome is Outcome.FIXED]

@@ -76,7 +76,7 @@ def _require_original(evidence: TrialEvidence, test: JudgedTest) -> None:
 def requests_of_item(evidence: ItemEvidence, tests: list[JudgedTest]) -> list[RunRequest]:
     requests = [with_watches(evidence, request) for request in requests_with_neighbours(evidence)]
     if requests and any(_fails_only_at_first(evidence, test.id) for test in tests):
-        return [one._replace(method=one.method._replace(cold=True)) for one in requests]
+        return [request._replace(method=request.method._replace(cold=True)) for request in requests]
     return requests
 
 

@@ -7,6 +7,7 @@ from ...judge.sanitized import on_sanitizer
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
+from ...model.settings import ItemSettings
 from ...model.vocabulary import (
     Bucket,
     Experiment,
@@ -122,7 +123,7 @@ def _judge_test(
     evidence: ItemEvidence, test: JudgedTest, circumstances: Circumstances
 ) -> JudgedTest:
     times_asked = evidence.times_asked
-    fix_in_test = evidence.question.settings.get("fix_in_test")
+    fix_in_test = evidence.question.settings_as(ItemSettings).fix_in_test
     if test.counts:
         if _needs_its_old_form(evidence, test) and not fix_in_test:
             old_form = evidence.old_forms.broken(test.id)
@@ -185,7 +186,9 @@ def _gather_tests(evidence: ItemEvidence, sides: list[Side]) -> list[JudgedTest]
 
 
 def _collections(evidence: TrialEvidence, sides: list[Side]) -> list[Collected]:
-    return [one for side in sides for one in evidence.results(side).collections.values()]
+    return [
+        collection for side in sides for collection in evidence.results(side).collections.values()
+    ]
 
 
 def _sides_of(evidence: ItemEvidence, test: str) -> Sides:

@@ -74,7 +74,7 @@ class Item(QuestionKind[ItemAnswer]):
         **PYTEST_KEYS,
     }
     is_about_a_bug = True
-    compares_tests = True
+    runs_tests = True
     has_rivals = True
 
     def read(self, table: RecipeTable) -> str:
@@ -102,9 +102,9 @@ def _check_combinations(table: RecipeTable) -> None:
     written = table.written
     if not (written.get("tests") or "command" in written):
         table.complain("give tests or command.")
-    for one, other in _EXCLUSIVE_KEYS:
-        if one in written and other in written:
-            table.complain(f"give {one} or {other}, not both.")
+    for key, other in _EXCLUSIVE_KEYS:
+        if key in written and other in written:
+            table.complain(f"give {key} or {other}, not both.")
     if "trigger" in written and not ("expect" in written or "expect_regex" in written):
         table.complain("trigger needs expect, to tell the bug from what the trigger itself causes.")
     if "expect_after" in written and "trigger" not in written:

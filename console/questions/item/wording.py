@@ -105,7 +105,7 @@ def on_trigger(trigger: str, tests: list[JudgedTest]) -> list[str]:
     remark = f"The trigger is `{posixpath.basename(trigger)}`."
     sides = [test.sides.untriggered for test in tests if test.counts and test.sides.untriggered]
     if ran := [brief(side) for side in sides if side.results]:
-        result = ran[0] if len(sides) == 1 else count_each(f"× {one}" for one in ran)
+        result = ran[0] if len(sides) == 1 else count_each(f"× {tally}" for tally in ran)
         remark += f" With the patch and no trigger: {result}."
     elif any(test.sides.patched for test in tests):
         remark += " The patch has not run without it."

@@ -11,6 +11,7 @@ from ...judge.estimate import axis_for, times
 from ...judge.tally import NOT_RUN, Tally
 from ...judge.wording import REASONS, count_each
 from ...model.events import Result, Sample
+from ...model.settings import MeasureSettings
 from ...model.vocabulary import Colour, MeasureOutcome, Side
 from . import wording
 from .cases import Case, Rule
@@ -57,7 +58,7 @@ class MeasureAnswer(Answer):
 
     @property
     def misses_its_claim(self) -> bool:
-        is_claimed = self.question.settings.get("claim") == "better"
+        is_claimed = self.question.settings_as(MeasureSettings).claim == "better"
         return is_claimed and self.outcome is MeasureOutcome.SAME
 
     @property
@@ -196,7 +197,7 @@ class MeasureAnswer(Answer):
             "counts": self.counts,
             "ratio": self.ratio,
             "better": "lower" if self.rule.lower_is_better else "higher",
-            "claim": self.question.settings.get("claim", "no_worse"),
+            "claim": self.question.settings_as(MeasureSettings).claim,
             "margin": self.rule.margin,
             "order": "alternating" if self.alternates else "blocks",
             "benchmark_files": self.shared,

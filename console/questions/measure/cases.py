@@ -142,8 +142,10 @@ def _unlike_values(name: str, blocks: list[_Block]) -> str:
 def _rounding(readings: list[Reading], is_positive: bool) -> float:
     """What rounding can hide in the difference: half a step on each side."""
     if is_positive:
-        return fmean(one.step / (one.value or 1) for one in readings)
-    return fmean(units.convert(one.step, one.unit, readings[0].unit) or 0 for one in readings)
+        return fmean(reading.step / (reading.value or 1) for reading in readings)
+    return fmean(
+        units.convert(reading.step, reading.unit, readings[0].unit) or 0 for reading in readings
+    )
 
 
 def _value(reading: Reading | None, unit: str) -> float | None:

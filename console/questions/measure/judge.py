@@ -11,6 +11,7 @@ from ...judge.trial_evidence import AnySide, ExtraSide, Obstacle, TrialEvidence
 from ...model.events import Result
 from ...model.file_kinds import is_prose, is_shared_config
 from ...model.job import EarlierRun, EditedTree
+from ...model.settings import MeasureSettings
 from ...model.vocabulary import MeasureOutcome, Reason, Side
 from ..unbuilt import not_built, uncompilable
 from . import schedule
@@ -19,8 +20,6 @@ from .cases import Case, EarlierSamples, Rule, judge_cases
 from .schedule import Schedule
 from .units import is_rate
 
-DEFAULT_MARGIN = 0.05
-
 
 class MeasureJudge:
     """For one trial. Patches may share a tree, but never a process: each alternates by itself."""
@@ -28,14 +27,14 @@ class MeasureJudge:
     def __init__(self, evidence: TrialEvidence) -> None:
         self._evidence = evidence
         self._patch = evidence.trial.patch or ""
-        settings = evidence.question.settings
+        self._settings = evidence.question.settings_as(MeasureSettings)
         self._before, self._inputs = self._with_inputs_of_patch()
         self._shared = [file.path for file in evidence.trial.benchmark] + self._inputs
         self._old, self._new = self._results(self._before), self._results(Side.PATCHED)
         self._runs = sorted(self._old + self._new, key=lambda result: result.process)
         self._samples = [result.sample for result in self._runs if result.sample]
         self._schedule = self._choose_schedule()
-        self._rule = Rule(settings.get("margin", DEFAULT_MARGIN), self._is_lower_better())
+        self._rule = Rule(self._settings.margin, self._is_lower_better())
 
     def answer(self) -> MeasureAnswer:
         evidence = self._evidence
@@ -114,12 +113,12 @@ class MeasureJudge:
         evidence, patch = self._evidence, self._evidence.patch
         side: AnySide = Side.BASE
         inputs: list[str] = []
-        while patch and "benchmark_files" not in evidence.question.settings:
+        while patch and self._settings.benchmark_files is None:
             # Only up to its first process, so that later ones cannot change the side.
             first = min((result.process for result in self._results(side)), default=math.inf)
-            opened = [one for one in evidence.results(side).opened if one.process <= first]
-            found = {path for one in opened for path in one.by_tests}
-            found -= {path for one in opened for path in one.by_code}
+            opened = [files for files in evidence.results(side).opened if files.process <= first]
+            found = {path for files in opened for path in files.by_tests}
+            found -= {path for files in opened for path in files.by_code}
             found -= {*inputs, *(file.path for file in evidence.trial.benchmark)}
             if not (more := [path for path in patch.data_files if path in found]):
                 break
@@ -130,11 +129,10 @@ class MeasureJudge:
 
     def _is_lower_better(self) -> bool:
         """Unless the recipe says, it is for all but a rate."""
-        settings = self._evidence.question.settings
-        if "better" in settings:
-            return bool(settings["better"] == "lower")
+        if self._settings.better:
+            return self._settings.better == "lower"
         names = {reading.unit for sample in self._samples[:1] for reading in sample.readings}
-        names = {name or settings.get("value_column", "") for name in names}
+        names = {name or self._settings.value_column for name in names}
         return not (names and all(map(is_rate, names)))
 
     def _choose_schedule(self) -> Schedule:
@@ -200,7 +198,7 @@ class MeasureJudge:
                     label = self._evidence.label(side)
                     return Obstacle(Reason.NO_NUMBER, f"On {label}: {sample.problem}")
         counts = {result.tests_run for result in self._runs}
-        is_wall_time = not {"pattern", "results"} & self._evidence.question.settings.keys()
+        is_wall_time = not (self._settings.pattern or self._settings.results)
         if is_wall_time and len(counts) > 1:
             detail = "Its runs did not all run the same number of tests, so their times differ."
             return Obstacle(Reason.NO_NUMBER, detail)
@@ -214,10 +212,13 @@ class MeasureJudge:
             if not self._new:
                 self._require(Side.PATCHED, is_warm_up=True)
             if any(map(is_failure, self._new)):
-                advice = " A side has no file that git ignores, unless a `build` makes it."
-                advice *= any("No such file" in result.message for result in self._old)
+                advice = ""
+                if any("No such file" in result.message for result in self._old):
+                    advice = " A side has no file that git ignores, unless a `build` makes it."
                 return Obstacle(Reason.COMMAND_FAILED, f"It fails without the patch too.{advice}")
-            advice = " The patch's copy of the benchmark may need the patch." * bool(self._shared)
+            advice = (
+                " The patch's copy of the benchmark may need the patch." if self._shared else ""
+            )
             return Obstacle(Reason.COMMAND_FAILED, f"It fails without the patch.{advice}")
         since = self._runs[list(map(is_failure, self._runs)).index(True) :]
         if len(since) > 1 and not is_failure(since[1]):
@@ -248,7 +249,7 @@ class MeasureJudge:
     def _unbuilt(self) -> Obstacle | None:
         """With no `build`, the benchmark must compile the changed sources by itself."""
         evidence, patch = self._evidence, self._evidence.patch
-        if patch is None or evidence.job.host.build:
+        if patch is None or evidence.job.host.environment.build:
             return None
         if not (sources := [path for path in patch.compiled_sources if path not in self._shared]):
             return None

@@ -8,8 +8,12 @@ from dataclasses import replace
 from ...judge.trial_evidence import TrialEvidence
 from ...judge.wording import count_each
 from ...model import values
+from ...model.file_kinds import matcher_of_benchmarks, may_serve_benchmark
+from ...model.job import BenchmarkFile, Question, Trial
+from ...model.settings import MeasureSettings
 from ...model.values import Key
-from ..kind import COMMON_KEYS, QuestionKind, RecipeTable, fill_in_runs
+from ...model.vocabulary import Side
+from ..kind import COMMON_KEYS, PlannedChange, QuestionKind, RecipeTable, fill_in_runs
 from .answer import MeasureAnswer
 from .judge import MeasureJudge
 
@@ -64,10 +68,8 @@ class Measure(QuestionKind[MeasureAnswer]):
         ),
         **COMMON_KEYS,
     }
-    starts_in_cwd = False
-    reuses_base = False
     has_rivals = True
-    shares_benchmark = True
+    is_timed = True
 
     def read(self, table: RecipeTable) -> str:
         _check_combinations(table)
@@ -79,6 +81,23 @@ class Measure(QuestionKind[MeasureAnswer]):
         runs = min(DEFAULT_RUNS, table.values.get("max_runs", DEFAULT_RUNS))
         fill_in_runs(table, runs, default_max=lambda runs: DEFAULT_MAX_RUNS)
         return str(table.values.get("command", ""))
+
+    def compares_runs(self, question: Question) -> bool:
+        return True
+
+    def plan(self, question: Question, trial: Trial, change: PlannedChange) -> Trial:
+        """Both sides get the patch's benchmark, or an edit to it would pass for faster code."""
+        globs, scripts = question.settings_as(MeasureSettings).benchmark_files, question.scripts
+        is_benchmark = matcher_of_benchmarks(globs, scripts, change.is_test)
+        shared = []
+        for path, is_new in change.is_new.items():
+            if is_benchmark(path):
+                shared.append(BenchmarkFile(path, is_new))
+            elif globs is None and may_serve_benchmark(path, scripts, change.all_files()):
+                shared.append(BenchmarkFile(path, is_new, is_a_guess=True))
+        before = change.base_with([file.path for file in shared])
+        sides = {Side.BASE: before, Side.PATCHED: change.patch.commit}
+        return trial._replace(sides=sides, benchmark=shared)
 
     def judge(self, evidence: TrialEvidence) -> MeasureAnswer:
         return MeasureJudge(evidence).answer()

@@ -13,6 +13,7 @@ from ...judge.trial_evidence import TrialEvidence
 from ...model.error_texts import error_kind, error_shape
 from ...model.events import Result
 from ...model.job import split_question_key
+from ...model.settings import ItemSettings, SweepSettings
 from ...model.test_ids import file_of, name_in_file, without_group
 from ...model.vocabulary import PASSES, Bucket, Colour, Experiment, Side, Status, SweepClass
 from ..item import Item
@@ -50,7 +51,7 @@ class Classifier:
         self._compares_failures = evidence.job.has_experiment(Experiment.OTHER_FAILURES)
         self._base = evidence.results(Side.BASE)
         self._patched = evidence.results(Side.PATCHED)
-        self._unstable_globs: list[str] = evidence.question.settings.get("unstable", [])
+        self._unstable_globs = evidence.question.settings_as(SweepSettings).unstable
         self._passes_on_both = _passing(self._base) & _passing(self._patched)
         self._last_before_a_death = last_before_deaths(evidence)
         self._novelties: dict[str, Novelty] = {}
@@ -67,7 +68,7 @@ class Classifier:
                 if (key.question, evidence.trial.patch) not in asked:
                     continue
                 self._judged_by_items.update(side.tests)
-                if evidence.job.question(key.question).settings.get("fix_in_test"):
+                if evidence.job.question(key.question).settings_as(ItemSettings).fix_in_test:
                     self._wrong_tests.update(side.tests)
 
     def changes(self) -> list[Change]:
@@ -81,12 +82,12 @@ class Classifier:
         if not self._evidence.has_side(Side.PATCHED):
             return list(filter(None, map(self._classify_without_patch, tests)))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
-        tallies = [one for one in tallies if not self._is_the_hosts_doing(*one)]
+        tallies = [pair for pair in tallies if not self._is_the_hosts_doing(*pair)]
         self._moved = _moved_failures(tallies) if self._compares_failures else {}
-        lenses = {one[0]: self._lens(*one) for one in tallies}
+        lenses = {pair[0]: self._lens(*pair) for pair in tallies}
         suspects = {test: lens for test, lens in lenses.items() if lens}
         self._rechecks = Rechecks(self._evidence, suspects, self._last_before_a_death)
-        changes = list(filter(None, [self._classify(*one) for one in tallies]))
+        changes = list(filter(None, [self._classify(*pair) for pair in tallies]))
         classified = {change.test for change in changes}
         return changes + [change for change in slower if change.test not in classified]
 

@@ -52,7 +52,7 @@ class Sweep(QuestionKind[SweepAnswer]):
         **PYTEST_KEYS,
     }
     is_split = True
-    compares_tests = True
+    runs_tests = True
 
     def read(self, table: RecipeTable) -> str:
         check_sanitizer_keys(table)
@@ -71,7 +71,7 @@ class Sweep(QuestionKind[SweepAnswer]):
         obstacle = None
         if evidence.require_sides([Side.BASE, Side.PATCHED]):
             unbuilt = unbuilt_sources(evidence)
-            is_one_of_several = evidence.job.host.shards > 1  # another may compile them
+            is_one_of_several = evidence.job.host.machine.shards > 1  # another may compile them
             if not evidence.is_waiting and (is_one_of_several or not unbuilt):
                 changes = Classifier(evidence, old_forms).changes()
             obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)

@@ -18,7 +18,7 @@ class Novelty(NamedTuple):
 
 def find_novelty(before: Result, after: Result, has_same_lines: bool) -> Novelty | None:
     """`has_same_lines`: the patch leaves the test's file as it is."""
-    if found := [one for one in _findings(after) if one not in _findings(before)]:
+    if found := [finding for finding in _findings(after) if finding not in _findings(before)]:
         note = f"the sanitizer newly finds `{found[0]}`"
         return Novelty(note, lambda result: found[0] in _findings(result), breaks_more=True)
     if _findings(after):  # all are known, though the first of them may be gone

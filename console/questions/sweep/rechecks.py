@@ -99,7 +99,9 @@ class Rechecks:
         process = self._evidence.results(Side.PATCHED).results_of(test)[0].process
         if process not in self._replays:
             order = self._evidence.job_evidence.order_in_process[process]
-            last = max(position for position, one in enumerate(order) if one in self._suspects)
+            last = max(
+                position for position, ordered in enumerate(order) if ordered in self._suspects
+            )
             has_died = not self._of_deaths.isdisjoint(order)  # then a later test may be why
             self._replays[process] = tuple(order if has_died else order[: last + 1])
         return self._replays[process]

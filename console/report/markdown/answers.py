@@ -65,7 +65,7 @@ class AnswerWriter:
         for answer in _worst_first(answers, Layout.CASES)[: limits.answers // 2]:
             yield from self._section_of_cases(answer)
         sweeps = _worst_first(answers, Layout.CHANGES)[: limits.answers // 2]
-        quiet = [one for one in sweeps if one.colour is Colour.GREEN and not one.remarks()]
+        quiet = [sweep for sweep in sweeps if sweep.colour is Colour.GREEN and not sweep.remarks()]
         for answer in sweeps:
             if answer not in quiet or len(quiet) == 1:
                 yield from self._section_of_changes(answer)
@@ -120,7 +120,9 @@ class AnswerWriter:
             yield folded(title, table(heads, map(_cells_of_change, green)))
         yield note_on_the_rest
         if answer.why and self._limits.traces and self._is_new("why", answer.question.key):
-            yield folded("Why these tests", "\n".join(f"- {prose(one)}" for one in answer.why))
+            yield folded(
+                "Why these tests", "\n".join(f"- {prose(reason)}" for reason in answer.why)
+            )
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
 
     def _section_of_cases(self, answer: Answer) -> Iterator[str]:

@@ -48,7 +48,7 @@ def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
 def _plain_commands(state: RunState, limits: Limits) -> Iterator[str]:
     commands = plain_commands(state)
     # Half a command would run, and run something else.
-    shown = [one for one in commands if len(one) <= MAX_COMMAND][
+    shown = [command for command in commands if len(command) <= MAX_COMMAND][
         : min(limits.rows + 1, MAX_COMMANDS)
     ]
     if not shown:
@@ -66,9 +66,9 @@ def _plain_commands(state: RunState, limits: Limits) -> Iterator[str]:
         ),
         "the trigger": any(question.trigger for question in questions),
         "the skips lifted": any(question.unskip for question in questions),
-        "a build of each side": any(job.job.host.build for job in state.main_jobs),
+        "a build of each side": any(job.job.host.environment.build for job in state.main_jobs),
         "the patch's files in the installed package": any(
-            job.job.host.overlay and job.job.patches for job in state.main_jobs
+            job.job.host.environment.overlay and job.job.patches for job in state.main_jobs
         ),
     }
     if needed := [what for what, is_needed in needs.items() if is_needed]:
@@ -100,7 +100,9 @@ def _recipe(state: RunState, limits: Limits) -> str:
 
 def _with_yardsticks(patch: Patch, state: RunState) -> Patch:
     """The files that turned out to be tests are shown as tests."""
-    edits = [one.test_edits() for one in state.judgement.answers if one.patch == patch.name]
+    edits = [
+        answer.test_edits() for answer in state.judgement.answers if answer.patch == patch.name
+    ]
     paths = {path for edit in edits if edit for path in edit.yardsticks}
     files = [file._replace(is_test=file.is_test or file.path in paths) for file in patch.files]
     return patch._replace(files=files)
@@ -173,8 +175,8 @@ def _facts(job: JobState, described: HostDescribed) -> str:
         cached = sum(build.cached for build in builds)
         from_cache = f" and {cached} from the cache" if cached else ""
         facts.append(counted(len(builds) - cached, "build") + from_cache)
-    if job.job.host.overlay:
-        facts.append(f"on a copy of the installed {job.job.host.overlay}")
+    if job.job.host.environment.overlay:
+        facts.append(f"on a copy of the installed {job.job.host.environment.overlay}")
     return ", ".join(facts)
 
 

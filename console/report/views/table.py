@@ -28,7 +28,7 @@ class TableLine(NamedTuple):
         return self.answer.sentence
 
 
-class _Group:
+class _Fold:
     """One answer's lines. A sweep has many tests with no change, whose rows are made on demand."""
 
     def __init__(self, answer: Answer, needle: str) -> None:
@@ -66,12 +66,12 @@ class Table:
 
     def __init__(self, answers: Sequence[Answer] = (), needle: str = "") -> None:
         self.longest_id = 0
-        self._groups: list[_Group] = []
+        self._groups: list[_Fold] = []
         self._starts: list[int] = []  # the number of each group's heading
         self._length = 0
         self._folds_the_rest = not needle and any(answer.counts for answer in answers)
         for answer in sorted(answers, key=lambda answer: not answer.counts):
-            group = _Group(answer, needle.lower())
+            group = _Fold(answer, needle.lower())
             if group.tests or group.is_named:
                 self._groups.append(group)
                 self.longest_id = max(self.longest_id, max(map(len, group.tests), default=0))

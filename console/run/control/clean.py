@@ -38,7 +38,12 @@ class _WorkFolder(NamedTuple):
 
     @classmethod
     def of(cls, host: Host) -> "_WorkFolder":
-        return cls(ssh=host.ssh, ssh_config=host.ssh_config, workdir=host.workdir, wrap=host.wrap)
+        return cls(
+            ssh=host.machine.ssh,
+            ssh_config=host.machine.ssh_config,
+            workdir=host.machine.workdir,
+            wrap=host.machine.wrap,
+        )
 
 
 def clean(
@@ -81,7 +86,7 @@ def _clean_hosts(
     known_from_runs = {host.name for host in hosts.values()}
     for host in saved_hosts(names):
         # A name that only a recipe describes must not be taken for an SSH destination.
-        is_bare_name = host == Host(name=host.name, ssh=host.name)
+        is_bare_name = host == Host(host.name).with_machine(ssh=host.name)
         if not (is_bare_name and host.name in known_from_runs):
             hosts[_WorkFolder.of(host)] = host
 
@@ -101,7 +106,9 @@ def _clean_hosts(
 def _unmasked(host: Host, run: StoredRun) -> Host:
     """Cleaning needs only the settings that reach the host. A variable that is lost is left out."""
     host = from_data(Host, known_secrets(run).unmask(to_data(host)))
-    reaching = (host.ssh, host.ssh_config, host.workdir, host.python, host.wrap, host.activate)
+    machine, environment = host.machine, host.environment
+    reaching = [machine.ssh, machine.ssh_config, machine.workdir, machine.wrap]
+    reaching += [environment.python, environment.activate]
     secrets = with_values_for(reaching, Secrets())
-    env = {name: value for name, value in host.env.items() if not masks_in(value)}
-    return from_data(Host, secrets.unmask(to_data(host._replace(env=env))))
+    env = {name: value for name, value in environment.env.items() if not masks_in(value)}
+    return from_data(Host, secrets.unmask(to_data(host.with_environment(env=env))))

@@ -65,7 +65,7 @@ class Driver(threading.Thread):
         self._contact_lock = threading.RLock()
         self._fruitless_starts = 0  # of workers, since the last result came
         self._last_words = ""  # of the last worker that died
-        self._retries = Retries(self._masked_job.host.reconnect_timeout)
+        self._retries = Retries(self._masked_job.host.machine.reconnect_timeout)
         self._is_cancelled = threading.Event()  # the mark cannot be made on a full disk
         self._route = routes.to(self._masked_job.host) if routes else None
 
@@ -250,7 +250,7 @@ class Driver(threading.Thread):
         job = self._masked_job
         if self._folder.contact().is_submitted:
             return f"The job may still be running: `console attach {job.run}` goes on."
-        return f"Check that `ssh {job.host.ssh}` works."
+        return f"Check that `ssh {job.host.machine.ssh}` works."
 
     def _drive(self, agent: AgentClient, job: Job, follows: bool) -> None:
         """Each turn follows one worker. One that dies is started again."""

@@ -38,8 +38,10 @@ class Probe(NamedTuple):
 
     @property
     def is_ready(self) -> bool:
-        has_usable_gpu = any(not (one.problem or one.is_integrated) for one in self.devices)
-        has_broken_gpu = self.lacks_inventory or any(one.problem for one in self.devices)
+        has_usable_gpu = any(
+            not (device.problem or device.is_integrated) for device in self.devices
+        )
+        has_broken_gpu = self.lacks_inventory or any(device.problem for device in self.devices)
         has_wrong_card = any(check.is_right is False for check in self.checks or [])
         if has_wrong_card or (self.needs_inventory and has_broken_gpu and not has_usable_gpu):
             return False
@@ -66,7 +68,9 @@ def probe(
     except HostError as error:
         said = masked_error(str(error), secrets)
         return Probe(host.name, is_reachable=not isinstance(error, Unreachable), error=said)
-    checks = [one._replace(finding=masked_error(one.finding, secrets)) for one in facts.checks]
+    checks = [
+        check._replace(finding=masked_error(check.finding, secrets)) for check in facts.checks
+    ]
     return Probe(
         name=host.name,
         is_reachable=True,
@@ -77,7 +81,7 @@ def probe(
         devices=facts.devices,
         note=masked_error("; ".join(filter(None, notes)), secrets),
         lacks_inventory=bool(facts.inventory_problem),
-        needs_inventory=not (host.health or host.devices == [] or queue_of(host)),
+        needs_inventory=not (host.machine.health or host.machine.devices == [] or queue_of(host)),
         system=facts.system,
         checks=checks if checks_devices else None,
         working=facts.working,
@@ -96,7 +100,7 @@ def _restore_checkout(agent: AgentClient, host: Host, secrets: Secrets) -> str:
         return "its checkout is still borrowed; `console attach` or the next run restores it"
     name = f"{new_id()}-restore"
     job = masked(
-        Job(run=name, project="restore", host=host._replace(record={}), origin=""), secrets
+        Job(run=name, project="restore", host=host.with_environment(record={}), origin=""), secrets
     )
     agent.start_worker(name, job, secrets, agent.status(name, job))
     said: list[str] = []

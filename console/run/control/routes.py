@@ -58,7 +58,7 @@ class Routes:
 
     def to(self, host: Host) -> Route:
         # Two names may stand for two lines on one machine, and each needs its own seats.
-        key = (host.name, host.ssh, host.ssh_config, host.transport)
+        key = (host.name, host.machine.ssh, host.machine.ssh_config, host.machine.transport)
         return self._by_destination.setdefault(key, Route())
 
     def close(self) -> None:

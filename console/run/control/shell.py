@@ -92,10 +92,10 @@ def _choose(state: RunState, *, host: str, item: str, patch: str, side: str) -> 
 
 
 def _run_on_terminal(host: Host, script_path: str) -> int:
-    wrap = "" if queue_of(host) else host.wrap  # with a queue, the script wraps on the node
+    wrap = "" if queue_of(host) else host.machine.wrap  # with a queue, the script wraps on the node
     command = f"{wrap} bash {shlex.quote(script_path)}"
-    if host.is_local:
+    if host.machine.is_local:
         return subprocess.call(["bash", "-c", command])
-    ssh = openssh_command(SshConfig(host.ssh, host.ssh_config), may_ask=True)
+    ssh = openssh_command(SshConfig(host.machine.ssh, host.machine.ssh_config), may_ask=True)
     terminal = "-t" if sys.stdin.isatty() else "-T"
-    return subprocess.call([*ssh, terminal, "--", host.ssh, command])
+    return subprocess.call([*ssh, terminal, "--", host.machine.ssh, command])

@@ -135,7 +135,7 @@ def _options_for(path: Path, options: Options) -> Options | None:
 
 def _refuse_unknown_names(paths: list[Path], options: Options) -> None:
     recipes = [recipe for path in paths if (recipe := _whole_recipe(path, options))]
-    questions = dict.fromkeys(one.name for recipe in recipes for one in recipe.questions)
+    questions = dict.fromkeys(question.name for recipe in recipes for question in recipe.questions)
     patches = [patch for recipe in recipes for patch in recipe.patches]
     for name in options.items:
         if name not in questions:

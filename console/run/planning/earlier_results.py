@@ -47,7 +47,14 @@ def go_on_from_last_verify(plan: Plan) -> None:
 
 
 def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
-    old = next((one for one in earlier.jobs_on(job.host.name) if one.job.shard == job.shard), None)
+    old = next(
+        (
+            earlier_job
+            for earlier_job in earlier.jobs_on(job.host.name)
+            if earlier_job.job.shard == job.shard
+        ),
+        None,
+    )
     if old is None:
         return job
     asked = {question.key: question.what_runs() for question in old.job.questions}
@@ -117,7 +124,7 @@ def _reusable(old: JobState, job: Job, same: set[str]) -> dict[tuple[str, str], 
     for question in job.questions:
         kind = kind_of(question)
         trials = [trial for trial in job.trials if trial.question == question.key and trial.sides]
-        if question.key not in same or not kind.reuses_base or any(t.standing for t in trials):
+        if question.key not in same or not kind.runs_tests or any(t.standing for t in trials):
             continue
         # With a patch that has been tried, or with none, only new runs of an item can tell more.
         is_repeated = any(

@@ -31,7 +31,7 @@ class Explanation(NamedTuple):
 
 
 def _count_builds(job: Job) -> int:
-    if not job.host.build:
+    if not job.host.environment.build:
         return 0
     trees = {item.tree for item in job.fixed_items}
     for ablation in job.ablations:

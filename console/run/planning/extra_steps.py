@@ -23,7 +23,7 @@ def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:
     question, patch = job.question(trial.question), job.patch(trial.patch)
     if patch and is_measured(job, trial):
         return _of_measure(job, trial, patch)
-    if patch is None or not trial.sides or not kind_of(question).compares_tests:
+    if patch is None or not trial.sides or not kind_of(question).runs_tests:
         return []
     found = []
     if confirms(job, trial):
@@ -32,7 +32,7 @@ def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:
     if Side.ORIGINAL in trial.sides and patch.edited_tests != []:
         tests = listed(patch.edited_tests, 3) if patch.edited_tests else "all its tests"
         found.append(ExtraStep("old_forms", question.runs, f"the old form of {tests}"))
-    if patch.compiled_sources and not job.host.build:
+    if patch.compiled_sources and not job.host.environment.build:
         sources = patch.compiled_sources
         runs = 1 if len(sources) == 1 else 1 + len(sources)
         found.append(ExtraStep("uncompilable", runs, f"with {listed(sources, 3)} uncompilable"))
@@ -53,6 +53,6 @@ def _of_measure(job: Job, trial: Trial, patch: Patch) -> list[ExtraStep]:
     if shared:
         found.append(ExtraStep("benchmark", 0, f"the base takes the patch's {listed(shared, 3)}"))
     sources = [path for path in patch.compiled_sources if path not in shared]
-    if sources and not job.host.build:
+    if sources and not job.host.environment.build:
         found.append(ExtraStep("uncompilable", 1, f"with {listed(sources, 3)} uncompilable"))
     return found

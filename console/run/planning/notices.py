@@ -18,7 +18,7 @@ def notices_of(recipe: Recipe, candidates: Candidates) -> list[str]:
             + (f"That of {commit[:12]} was. " if recipe.project.data else "")
             + "If it is yours, commit it to the default branch, or keep it untracked."
         )
-    if not all(host.checkout for host in recipe.hosts):
+    if not all(host.machine.checkout for host in recipe.hosts):
         for what, paths in (
             ("Submodules are empty on the host", candidates.unshipped.submodules),
             ("LFS files are only pointers on the host", candidates.unshipped.lfs_files),

@@ -45,7 +45,9 @@ def plugins_of_conftests(git: Repository, commit: str) -> list[str]:
         text = git.raw("cat-file", "blob", conftest).decode(errors="replace")
         folders = {"", "src", posixpath.dirname(conftest.partition(":")[2])}
         for module in _QUOTED.findall(plugins_setting(text)):
-            paths += [posixpath.join(one, module.replace(".", "/") + ".py") for one in folders]
+            paths += [
+                posixpath.join(folder, module.replace(".", "/") + ".py") for folder in folders
+            ]
     return sorted(paths)
 
 
@@ -62,9 +64,9 @@ def _scripts_in(command: str) -> list[str]:
 
 def files_that_commands_need(recipe: Recipe) -> str:
     """Words that name them. Not an item's data, which only the patched side would get."""
-    words = [name for host in recipe.hosts for name in _scripts_in(host.build)]
+    words = [name for host in recipe.hosts for name in _scripts_in(host.environment.build)]
     for question in recipe.questions:
-        if kind_of(question).shares_benchmark:
+        if kind_of(question).is_timed:
             words.append(question.command)
         words += _scripts_in(question.command)
     return "\n".join(f"./{word}" for word in words)
@@ -77,7 +79,9 @@ def scripts_of_measure(command: str, files: Collection[str]) -> list[str]:
     with contextlib.suppress(ValueError):  # a name with a space is in quotes
         names += [word for word in shlex.split(command) if word.endswith((".py", ".sh"))]
     folders = ["", "src", *_ENTERED.findall(command)]
-    paths = [posixpath.normpath(posixpath.join(one, name)) for one in folders for name in names]
+    paths = [
+        posixpath.normpath(posixpath.join(folder, name)) for folder in folders for name in names
+    ]
     return [path for path in dict.fromkeys(paths) if path in files]
 
 

@@ -55,7 +55,7 @@ class Plan:
 
     def count_builds(self, job: Job) -> int:
         """The builds that a job needs if its patches are plain fixes, with nothing cached."""
-        if not job.host.build:
+        if not job.host.environment.build:
             return 0
         is_cached = swaps_builds(job.host)
         in_blocks = [t for t in job.trials if not is_cached and t.patch and is_measured(job, t)]
@@ -70,11 +70,13 @@ class Plan:
 
 def swaps_builds(host: Host) -> bool:
     """Whether a side comes back with no build, as far as the recipe shows."""
-    return not host.build or bool(host.build_outputs and not host.checkout)
+    return not host.environment.build or bool(
+        host.environment.build_outputs and not host.machine.checkout
+    )
 
 
 def is_measured(job: Job, trial: Trial) -> bool:
-    return bool(trial.sides) and kind_of(job.question(trial.question)).shares_benchmark
+    return bool(trial.sides) and kind_of(job.question(trial.question)).is_timed
 
 
 def confirms(job: Job, trial: Trial) -> bool:
@@ -183,7 +185,7 @@ def settings_in_use(recipe: Recipe) -> Table:
 
 def shards_of(job: Job) -> list[Job]:
     """Every shard takes a partition of each sweep, and the other questions are dealt out whole."""
-    count = job.host.shards
+    count = job.host.machine.shards
     whole = [question.key for question in job.questions if not kind_of(question).is_split]
     shards = []
     for number in range(count):

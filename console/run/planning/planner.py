@@ -4,17 +4,18 @@ import functools
 import zlib
 from pathlib import Path
 
+from console.base.git import ABSENT
 from console.base.text import listed
 from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
 from console.model.job import ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Experiment, Reason, Side
+from console.questions.kind import PlannedChange
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by, plugins_of_conftests, scripts_of_measure
-from console.run.planning.shared_scripts import with_comparable_scripts, with_shared_benchmark
 from console.run.planning.silencers import silences_sanitizer
 from console.run.planning.successors import successors_of
 from console.trees.changed_code import changed_code
@@ -74,7 +75,7 @@ class Planner:
         trials = []
         own_tests = set(self._plugins)
         for question in self._recipe.questions:
-            if kind_of(question).shares_benchmark or question.settings.get("same_output"):
+            if kind_of(question).compares_runs(question):
                 question = question._replace(
                     scripts=scripts_of_measure(question.command, self._files)
                 )
@@ -118,7 +119,9 @@ class Planner:
 
     @functools.cached_property
     def _has_doctests(self) -> bool:
-        entries = [parse_entry(test) for one in self._recipe.questions for test in one.tests]
+        entries = [
+            parse_entry(test) for question in self._recipe.questions for test in question.tests
+        ]
         if all(is_test_module(entry.path) for entry in entries if entry.path.endswith(".py")):
             return False  # it would change nothing
         search = ["grep", "-q", "-e", "--doctest-modules", self._candidates.base]
@@ -127,7 +130,9 @@ class Planner:
     @functools.cached_property
     def _files(self) -> set[str]:
         """On any side."""
-        splits = [one.split for one in self._candidates.by_name.values() if one.split]
+        splits = [
+            candidate.split for candidate in self._candidates.by_name.values() if candidate.split
+        ]
         changed = {path for split in splits for path in split.changes}
         return changed.union(self._git.files(self._candidates.base))
 
@@ -174,7 +179,7 @@ class Planner:
             return trial
         trial = trial._replace(sides=self._sides(patch, host))
         out_of_reach = split.out_of_reach(self._candidates.unshipped.lfs_files)
-        if out_of_reach and not host.checkout:
+        if out_of_reach and not host.machine.checkout:
             detail = (
                 f"The patch changes {listed(out_of_reach)}, a submodule or LFS file "
                 "that does not reach the host. Use `checkout`."
@@ -184,12 +189,14 @@ class Planner:
             detail := silences_sanitizer(self._git, patch, question.sanitizer)
         ):
             return trial._replace(problem=Reason.SANITIZER_OFF, detail=detail)
-        if kind_of(question).shares_benchmark:
-            is_test = self._test_matcher(host)
-            return with_shared_benchmark(trial, question, patch, split, is_test, self._files)
-        if question.settings.get("same_output"):
-            return with_comparable_scripts(trial, question, patch, split)
-        return trial
+
+        def base_with(paths: list[str]) -> str:
+            return split.only(paths, f"The scripts of {patch.name} alone") if paths else patch.base
+
+        is_new = {path: change.old_mode == ABSENT for path, change in split.changes.items()}
+        is_test = self._test_matcher(host)
+        change = PlannedChange(patch, is_new, is_test, lambda: self._files, base_with)
+        return kind_of(question).plan(question, trial, change)
 
     def _sides(self, patch: Patch, host: Host) -> Sides:
         key = (patch.name, *patch.files)
@@ -206,7 +213,7 @@ class Planner:
     def _complete(self, question: Question, host: Host, trial: Trial) -> Trial:
         """Adds the question's trigger and history."""
         sides = dict(trial.sides)
-        if not kind_of(question).compares_tests:
+        if not kind_of(question).runs_tests:
             sides.pop(Side.CONTROL, None)
         problem = self._candidates.base_problem
         if question.trigger and not problem:
@@ -235,7 +242,7 @@ class Planner:
             return None
         if trial.patch and self._candidates.by_name[trial.patch].patch.on:
             return None  # the patch below may be the fix, which the base's history cannot show
-        by_default = bool(question.worked_at) or not host.build
+        by_default = bool(question.worked_at) or not host.environment.build
         return self._find_history(
             self._candidates.refs,
             base=self._candidates.origin,

@@ -65,7 +65,7 @@ def _as_one_job(jobs: list[Job]) -> Job:
 def _as_new(trial: Trial, job: Job) -> Trial:
     """A sweep that was planned without old forms lacks the control side that they need."""
     sides, patch = dict(trial.sides), job.patch(trial.patch)
-    if patch and Side.ORIGINAL in sides and kind_of(job.question(trial.question)).compares_tests:
+    if patch and Side.ORIGINAL in sides and kind_of(job.question(trial.question)).runs_tests:
         tests = list(dict.fromkeys(file.path for file in patch.files if file.is_test))
         control = EditedTree(sides[Side.BASE], tests, taken_from=sides[Side.PATCHED])
         sides.setdefault(Side.CONTROL, control.key)

@@ -115,7 +115,7 @@ def _trees(trial: Trial) -> tuple[str | None, ...]:
 
 
 def _needs_a_compiler(patch: Patch, host: Host) -> bool:
-    return bool(patch.compiled_sources and not host.build)
+    return bool(patch.compiled_sources and not host.environment.build)
 
 
 def _trials_that_decide_together(plan: Plan, which: Callable[[Patch, Host], bool]) -> set[TrialKey]:
@@ -125,7 +125,7 @@ def _trials_that_decide_together(plan: Plan, which: Callable[[Patch, Host], bool
         for job in plan.jobs
         for trial in job.trials
         if (patch := job.patch(trial.patch)) and which(patch, job.host)
-        if kind_of(job.question(trial.question)).compares_tests
+        if kind_of(job.question(trial.question)).runs_tests
     }
 
 

@@ -78,7 +78,7 @@ class BatchState:
     @property
     def runs(self) -> dict[str, RunState]:
         """By the recipe's name."""
-        return {one.member.name: one.state for one in self.members if one.state}
+        return {member.member.name: member.state for member in self.members if member.state}
 
     @property
     def is_over(self) -> bool:

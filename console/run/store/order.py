@@ -46,7 +46,7 @@ def _file() -> Path:
 def _started() -> dict[str, float]:
     """The latest ids, the oldest first."""
     found = read_json(_file())
-    is_sound = isinstance(found, dict) and all(isinstance(one, float) for one in found.values())
+    is_sound = isinstance(found, dict) and all(isinstance(entry, float) for entry in found.values())
     return found if is_sound else {}
 
 

@@ -70,12 +70,12 @@ def with_values_for(settings: object, known: Secrets) -> Secrets:
             uses[name] += 1
             variables[mask] = name if uses[name] == 1 else f"{name}_{uses[name]}"
     if absent := [name for name in variables.values() if not os.environ.get(name)]:
-        names = [f"{one}=USER:PASSWORD" if one.startswith(URL_LOGIN) else one for one in absent]
+        names = [f"{name}=USER:PASSWORD" if name.startswith(URL_LOGIN) else name for name in absent]
         raise ConsoleError(
             f"The values of secrets are not stored. Export {', '.join(names)}, and try again."
         )
     values = {
-        mask: os.environ[name] + "@" * name.startswith(URL_LOGIN)
+        mask: os.environ[name] + ("@" if name.startswith(URL_LOGIN) else "")
         for mask, name in variables.items()
     }
     return Secrets(known.by_mask | values)

@@ -213,7 +213,7 @@ class StoredRun:
         """Its `change_id`. A run from before those has only the patch as it was applied."""
         if patch.change or not (path := self.path_of(PatchFile(patch.name))).exists():
             return patch.change
-        return STACKED * bool(patch.on) + change_id(path.read_bytes())
+        return (STACKED if patch.on else "") + change_id(path.read_bytes())
 
     @property
     def brief(self) -> Brief | None:

@@ -48,7 +48,7 @@ class JobState:
     @property
     def name(self) -> str:
         job = self.job
-        if job.host.shards > 1 and not job.is_explanation:
+        if job.host.machine.shards > 1 and not job.is_explanation:
             return f"{job.host.name}/{job.shard + 1}"
         return job.host.name
 
@@ -72,7 +72,7 @@ class JobState:
     def may_have_left_checkout(self) -> bool:
         was_given_up = self.contact.is_submitted and self.contact.reason
         has_begun = self.evidence.phase and not self.evidence.is_finished
-        return bool(self.job.host.checkout and was_given_up and has_begun)
+        return bool(self.job.host.machine.checkout and was_given_up and has_begun)
 
     @property
     def phase(self) -> str:
@@ -231,8 +231,9 @@ class RunState:
             if state.has_untold_failure:
                 notices.append(f"{prefix}The job did not end in order. {state.contact.detail}")
             if state.may_have_left_checkout:
+                checkout = state.job.host.machine.checkout
                 notices.append(
-                    f"{prefix}The checkout {state.job.host.checkout} may still be borrowed. "
+                    f"{prefix}The checkout {checkout} may still be borrowed. "
                     f"`console attach {self.run.id}`, or the next run there, restores it."
                 )
         return list(dict.fromkeys(notices))

@@ -116,7 +116,7 @@ def host_rows(hosts: dict[str, WatchedHost], facts: Facts) -> list[PaneRow]:
 
 def about_host(watched: WatchedHost) -> Text:
     host, found = watched.host, watched.found
-    title = look.text(f"{host.name} ({host.ssh})", "bold")
+    title = look.text(f"{host.name} ({host.machine.ssh})", "bold")
     lines = [_state_of(watched)[1]]
     if found:
         title += Text(f"  probed: {age(time.monotonic() - watched.probed_at)}", "not bold dim")
@@ -124,7 +124,7 @@ def about_host(watched: WatchedHost) -> Text:
         lines = [
             line
             for line in describe_probe(found._replace(working=[], waiting=[]))
-            if not any(one in line for one in devices)
+            if not any(device in line for device in devices)
         ]
         lines += devices
     hint = f"Mark hosts to run on them. They are kept in {hosts_file()}; e edits it."

@@ -246,7 +246,7 @@ def patch_rows(facts: Facts) -> list[PaneRow]:
         PaneRow(
             (patch.kind, patch.name),
             [
-                look.line(patch.label.removeprefix("patches/" * (patch.kind is Kind.FILE))),
+                look.line(patch.label.removeprefix("patches/" if patch.kind is Kind.FILE else "")),
                 _size(patch),
                 _FITS[patch.fit],
                 _proof_cell(patch, facts),

@@ -191,7 +191,7 @@ class Changes(Dialog):
     def body(self) -> ComposeResult:
         lines = [] if self._comparison.has_new_results else [Text("No result has changed.")]
         for change in self._comparison.changes[:MAX_CHANGES]:
-            indent = "  " * (change.kind == "test")
+            indent = "  " if change.kind == "test" else ""
             was, now = (short_hashes(value or "–") for value in (change.was, change.now))
             lines.append(
                 Text.assemble(

@@ -295,7 +295,9 @@ class HomeScreen(HomeActions):
         if topic is Topic.RUNS:
             return next((run for run in facts.runs if run.id == key), None)
         if topic is Topic.PATCHES:
-            return next((one for one in facts.patches or [] if (one.kind, one.name) == key), None)
+            return next(
+                (patch for patch in facts.patches or [] if (patch.kind, patch.name) == key), None
+            )
         return self._hosts[key[0]] if isinstance(key, tuple) else None
 
     # Keys
@@ -360,7 +362,11 @@ class HomeScreen(HomeActions):
 
     def action_mark_due(self) -> None:
         pane = self._panes[Topic.RECIPES]
-        due = {one.found.path for one in self._facts.entries if rows.needs_a_run(one, self._facts)}
+        due = {
+            entry.found.path
+            for entry in self._facts.entries
+            if rows.needs_a_run(entry, self._facts)
+        }
         pane.marked = {row.key for row in pane.rows if row.key in due}
         if not pane.marked:
             self.notify("No recipe here is new, stale or short of green.")

@@ -118,11 +118,10 @@ def _history(results: list[PastResult], this_run: str) -> Text | Table:
     table = Table.grid(padding=(0, 2))
     for (run_id, host), own in runs.items():
         sides: dict[tuple[str, str], PastResult] = {}  # an item and a sweep may both have run it
-        for one in own:
-            sides.setdefault(
-                (side_of(one) if one.side == Side.PATCHED else one.side, one.status), one
-            )
-        cells = [look.line(f"{side} ") + _past_result(one) for (side, _), one in sides.items()]
+        for past in own:
+            side = side_of(past) if past.side == Side.PATCHED else past.side
+            sides.setdefault((side, past.status), past)
+        cells = [look.line(f"{side} ") + _past_result(past) for (side, _), past in sides.items()]
         run = own[0].run
         date = Text("this run", "bold") if run_id == this_run else Text(when(run.created), "dim")
         table.add_row(date, Text(run.base[:7], "dim"), look.line(host), Text(", ").join(cells))

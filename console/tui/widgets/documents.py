@@ -50,7 +50,9 @@ def patch_lines(state: RunState, is_dark: bool) -> list[Text]:
         about = look.line(short_hashes(f"  {patch.source}{on} {patch.detail}"), "dim")
         lines.append(Text.assemble(look.line(short_hashes(patch.name), "bold underline"), about))
         hunks = [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]
-        marks = _reach_marks([one for one in state.judgement.reach if one.patch == patch.name])
+        marks = _reach_marks(
+            [reach for reach in state.judgement.reach if reach.patch == patch.name]
+        )
         if marks:
             lines.append(Text("  ").join(mark + Text(f" {says}") for says, mark in _MARKS.items()))
         for file in diffs.by_file(state, patch.name):

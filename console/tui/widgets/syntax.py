@@ -47,7 +47,9 @@ def _highlighted(path: str, lines: list[str], is_dark: bool) -> list[Text]:
     highlighted = syntax.highlight(f"{first_line}\n{code}")
     coloured = list(highlighted.split("\n", allow_blank=True))[1 : len(plain) + 1]
     # A lexer may drop or add characters, and a diff must show exactly what it holds.
-    return coloured if [one.plain for one in coloured] == [one.plain for one in plain] else plain
+    return (
+        coloured if [line.plain for line in coloured] == [line.plain for line in plain] else plain
+    )
 
 
 def _starts_in_docstring(code: str) -> bool:

@@ -128,7 +128,9 @@ def _in_order_of(nodes: list[str], devices: list[Device]) -> list[Device]:
     if len(set(nodes)) < len(nodes) or not all(map(str.isdigit, nodes)):
         return devices
     order = sorted(nodes, key=int)
-    return [one._replace(runtime_number=str(order.index(n))) for one, n in zip(devices, nodes)]
+    return [
+        device._replace(runtime_number=str(order.index(n))) for device, n in zip(devices, nodes)
+    ]
 
 
 def _runtime_number(device: Device) -> str:
@@ -156,7 +158,7 @@ def _pin(chosen: list[Device], cards: list[Device], env: Env) -> dict[str, str]:
     """HIP's selector counts what ROCr's has left. It hides nothing more, but Ray demands it."""
     by_uuid = _have_uuids(cards)
     return {
-        _ROCR: ",".join(one.uuid if by_uuid else _runtime_number(one) for one in chosen),
+        _ROCR: ",".join(device.uuid if by_uuid else _runtime_number(device) for device in chosen),
         _HIP: ",".join(map(str, range(len(chosen)))),
     }
 

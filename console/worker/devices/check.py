@@ -111,7 +111,9 @@ def _differs(device: Device, uuid: str, address: str) -> bool:
 
 
 def _is_same_uuid(of_tool: str, of_torch: str) -> bool:
-    ours, theirs = (re.sub(r"^(gpu|mig)-|-", "", one.lower()) for one in (of_tool, of_torch))
+    ours, theirs = (
+        re.sub(r"^(gpu|mig)-|-", "", spelling.lower()) for spelling in (of_tool, of_torch)
+    )
     if not (ours and theirs):
         return False
     # xpu-smi prints the bytes backwards, and the last counts tiles. HIP has the digits as text.

@@ -25,28 +25,32 @@ class Choice(NamedTuple):
 
 def choose(inventory: Inventory, host: Host, env: Env, torch_vendor: str) -> Choice:
     """Raises Halt where going on would run the tests on no card, or on the wrong one."""
-    if host.devices == []:
+    if host.machine.devices == []:
         said = ["`devices` is empty, so no GPU was leased or pinned."] if any(inventory) else []
         return Choice([], notices=said)
     vendor, is_sure = _vendor(inventory, host, env, torch_vendor)
     if vendor in inventory.problems:
         problem = inventory.problems[vendor]
-        if host.health:
+        if host.machine.health:
             return Choice([], notices=[f"{problem}, so no device was leased or pinned."])
         advice = "Check the driver. To go on without, set `devices = []` or your own `health`."
         raise Halt(Reason.DEVICE_LOST, f"{problem.rstrip('.')}. {advice}")
 
     cards = inventory.cards_of(vendor)
-    allowed = _named(cards, host.devices, inventory) if host.devices else _left(cards, env)
+    allowed = (
+        _named(cards, host.machine.devices, inventory)
+        if host.machine.devices
+        else _left(cards, env)
+    )
     notices = [
-        f"GPU {one.number} {one.problem}, and was not used." for one in allowed if one.problem
+        f"GPU {card.number} {card.problem}, and was not used." for card in allowed if card.problem
     ]
     sound = [device for device in allowed if not device.problem]
     if allowed and not sound:
         problems = "; ".join(f"GPU {device.number} {device.problem}" for device in allowed)
         raise Halt(Reason.DEVICE_LOST, f"{problems}. Reset it, or choose another with `devices`.")
     if sound:
-        notices.append(VENDORS[vendor].doubt(cards, {} if host.devices else env))
+        notices.append(VENDORS[vendor].doubt(cards, {} if host.machine.devices else env))
     elif cards:
         selectors = [f"{name}={env[name]}" for name in VENDORS[vendor].selectors if name in env]
         notices.append(f"{' '.join(selectors) or 'A selector'} leaves none of the host's GPUs.")
@@ -58,7 +62,7 @@ def choose(inventory: Inventory, host: Host, env: Env, torch_vendor: str) -> Cho
 def _vendor(inventory: Inventory, host: Host, env: Env, torch_vendor: str) -> tuple[str, bool]:
     """The one that the tests will use, and whether anything but the table's order says so."""
     present = [name for name in VENDORS if inventory.cards_of(name) or name in inventory.problems]
-    names = host.devices or []
+    names = host.machine.devices or []
     by_name = [
         vendor
         for vendor in present

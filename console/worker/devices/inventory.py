@@ -42,9 +42,11 @@ def take_inventory(vendors: Iterable[str] = VENDORS) -> Inventory:
 
 def _without_shared_names(devices: list[Device]) -> list[Device]:
     """The partitions of a card may share its UUID and address, which then name none of them."""
-    uuids, addresses = [one.uuid for one in devices], [one.pci for one in devices]
-    devices = [one._replace(uuid="") if uuids.count(one.uuid) > 1 else one for one in devices]
+    uuids, addresses = [device.uuid for device in devices], [device.pci for device in devices]
+    devices = [
+        device._replace(uuid="") if uuids.count(device.uuid) > 1 else device for device in devices
+    ]
     return [
-        one._replace(pci="") if addresses.count(one.pci) > 1 and not one.uuid else one
-        for one in devices
+        device._replace(pci="") if addresses.count(device.pci) > 1 and not device.uuid else device
+        for device in devices
     ]

@@ -43,10 +43,10 @@ def list_devices() -> list[Device]:
         return devices
     # One lost card fails the whole query, so ask about each.
     return [
-        one
-        if ask("nvidia-smi", "-i", one.card_number, *_QUERY).code in _USABLE
-        else one._replace(problem=one.problem or _IS_LOST)
-        for one in devices
+        device
+        if ask("nvidia-smi", "-i", device.card_number, *_QUERY).code in _USABLE
+        else device._replace(problem=device.problem or _IS_LOST)
+        for device in devices
     ]
 
 

@@ -26,7 +26,7 @@ def pinned(env: dict[str, str], devices: list[Device], cards: list[Device]) -> d
     """The environment, with only these of the vendor's cards visible."""
     vendor = VENDORS[devices[0].vendor]
     unpinned = {name: value for name, value in env.items() if name not in vendor.selectors}
-    return unpinned | vendor.pin([_as_listed_now(one, cards) for one in devices], cards, env)
+    return unpinned | vendor.pin([_as_listed_now(device, cards) for device in devices], cards, env)
 
 
 def _as_listed_now(device: Device, cards: list[Device]) -> Device:
@@ -164,7 +164,9 @@ class Slots:
         """Waits until a device is free."""
         queue = queue_of(self._host)
         is_queued = queue is not None and queue.job_id_variable in os.environ
-        host = self._host._replace(devices=None) if is_queued and self._host.devices else self._host
+        host = self._host
+        if is_queued and host.machine.devices:
+            host = host.with_machine(devices=None)
         choice = choose(wait_for_inventory(self._waiter), host, os.environ, vendor_of_torch())
         self._cards += choice.cards
         for notice in choice.notices:
@@ -178,7 +180,9 @@ class Slots:
                 self._tell_of_own_selectors(self._spare[0].vendor)
                 self._lease_slots()
         if not self.all:
-            self.all = [Slot([], [], self._host.health) for _ in range(self._host.slots)]
+            self.all = [
+                Slot([], [], self._host.machine.health) for _ in range(self._host.machine.slots)
+            ]
 
     def _tell_of_own_selectors(self, vendor: str) -> None:
         for question in self._job.questions:
@@ -198,7 +202,7 @@ class Slots:
         if lost.health_command:  # else the check that failed has just asked the tool
             self._cards[:] = take_inventory([lost.devices[0].vendor]).devices or self._cards
         sound = {card.identity for card in self._cards if not card.problem}
-        self._spare = [one for one in self._spare if one.identity in sound]
+        self._spare = [device for device in self._spare if device.identity in sound]
         successor = self._lease() or next(iter(others), None)
         if successor is None:
             return False
@@ -211,7 +215,7 @@ class Slots:
 
     def _take_as_given(self, devices: list[Device]) -> None:
         if devices:
-            self.all = [Slot(devices, self._cards, self._host.health)]
+            self.all = [Slot(devices, self._cards, self._host.machine.health)]
         # A node may lack the vendor's tool, but the queue still names the GPUs.
         self._block_questions_that_need_more_than(len(devices) or count_selected(os.environ))
 
@@ -232,7 +236,7 @@ class Slots:
         self._spare.sort(key=lambda device: (device.number not in had_before, device.busy))
 
         self._waiter.until(self._add_slot, why=self._who_holds_them)
-        while self._host.devices and any(not device.busy for device in self._spare):
+        while self._host.machine.devices and any(not device.busy for device in self._spare):
             if not self._add_slot():
                 break
         if busy := ", ".join(device.number for device in self.devices if device.busy):
@@ -245,10 +249,10 @@ class Slots:
 
     def _lease(self) -> Slot | None:
         """All of a slot's devices or none, so that two runs cannot each hold half."""
-        shared_folder(self._host.lock_dir)
+        shared_folder(self._host.machine.lock_dir)
         taken: dict[Device, Lock] = {}
         for device in self._spare:
-            lease = lease_on(device, self._host.lock_dir)
+            lease = lease_on(device, self._host.machine.lock_dir)
             if len(taken) < self._devices_per_slot and lease.take(self._waiter.holder):
                 taken[device] = lease
         if len(taken) < self._devices_per_slot:
@@ -257,9 +261,9 @@ class Slots:
             return None
         self._leases += taken.values()
         self._spare = [device for device in self._spare if device not in taken]
-        return Slot(list(taken), self._cards, self._host.health, is_leased=True)
+        return Slot(list(taken), self._cards, self._host.machine.health, is_leased=True)
 
     def _who_holds_them(self) -> str:
-        devices = [with_holder(device, self._host.lock_dir) for device in self._spare]
+        devices = [with_holder(device, self._host.machine.lock_dir) for device in self._spare]
         held = [f"GPU {d.number} is held by {d.holder}" for d in devices if d.holder]
         return f"waiting for a device: {'; '.join(held)}"

@@ -54,7 +54,9 @@ def names_in(selector: str) -> list[str]:
 
 def picked(entries: list[list[Device]]) -> list[Device]:
     """From what each entry of a selector names. The runtimes stop at one that names nothing."""
-    return list(dict.fromkeys(one for entry in itertools.takewhile(bool, entries) for one in entry))
+    return list(
+        dict.fromkeys(word for entry in itertools.takewhile(bool, entries) for word in entry)
+    )
 
 
 def is_named(device: Device, name: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import signal
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...base.files import remove
 from ...model.job import Host
 from ...protocol.layout import JobFolder
 from ..errors import SetupFailed
+from .interpreter import HOSTS_PYTHON, Interpreter
 from .journal import Journal
 from .kernel_caches import caches_in
 from .output import Listener, OutputWriter, Tap
@@ -30,11 +30,7 @@ class PlacedTree(NamedTuple):
     base: str
     overlay: Path | None = None  # the folder with this side's copy of an installed package
     caches: Path | None = None  # holds its compilers' caches, if they outlast the job
-    layer: Path | None = None  # the virtual environment into which its build installs
-
-    @property
-    def python(self) -> str:
-        return str(self.layer / "bin/python") if self.layer else sys.executable
+    python: Interpreter = HOSTS_PYTHON  # its layer is where its build installs
 
 
 class FinishedCommand(NamedTuple):
@@ -74,9 +70,9 @@ class Commands:
 
     def import_roots(self, tree: PlacedTree) -> list[Path]:
         """The tree's folders that come first on PYTHONPATH."""
-        if self._host.pythonpath is not None:
-            names = self._host.pythonpath
-        elif self._host.overlay:
+        if self._host.environment.pythonpath is not None:
+            names = self._host.environment.pythonpath
+        elif self._host.environment.overlay:
             names = []
         else:
             names = [name for name in (".", "src") if (tree.root / name).is_dir()]
@@ -100,10 +96,10 @@ class Commands:
         env["CONSOLE_TREE"] = str(tree.root)
         env["CONSOLE_COMMIT"] = tree.commit
         env["CONSOLE_BASE"] = tree.base
-        env["CONSOLE_PYTHON"] = tree.python
-        if tree.layer:
-            env["VIRTUAL_ENV"] = str(tree.layer)
-            env["PATH"] = f"{tree.layer / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}"
+        env["CONSOLE_PYTHON"] = tree.python.executable
+        if layer := tree.python.layer:
+            env["VIRTUAL_ENV"] = str(layer)
+            env["PATH"] = f"{layer / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}"
         env["PYTHONUNBUFFERED"] = "1"
         return env
 

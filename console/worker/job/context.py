@@ -48,7 +48,10 @@ def open_job(folder: JobFolder, echo: bool = False) -> JobContext:
         journal=journal,
         stop=stop,
         waiter=Waiter(
-            journal, stop, holder=f"{user_name()} (run {job.run})", lock_dir=job.host.lock_dir
+            journal,
+            stop,
+            holder=f"{user_name()} (run {job.run})",
+            lock_dir=job.host.machine.lock_dir,
         ),
         commands=Commands(job.host, folder, journal, stop),
     )

@@ -28,7 +28,7 @@ def in_turn(context: JobContext) -> Iterator[None]:
     if not job.ticket or queue_of(job.host):  # a cluster has its own queue
         yield
         return
-    folder = shared_folder(job.host.lock_dir)
+    folder = shared_folder(job.host.machine.lock_dir)
     name = f"batch-{digest(machine_id(), os.getuid(), job.host.name)}"
     line = Lock(folder / f"{name}.lock")
     places: list[Lock] = []
@@ -68,7 +68,7 @@ def _is_starting(work_folder: WorkFolder, run: str) -> bool:
 
 def _jobs_at_once(host: Host, waiter: Waiter) -> int:
     """One for each GPU. Jobs that build go one by one, and so find each other's builds."""
-    if host.build or host.checkout or host.devices == []:
+    if host.environment.build or host.machine.checkout or host.machine.devices == []:
         return 1
     choice = choose(wait_for_inventory(waiter), host, os.environ, vendor_of_torch())
     return max(1, len(choice.allowed))

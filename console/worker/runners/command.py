@@ -9,6 +9,7 @@ from ...judge.tally import needs_run
 from ...model.error_texts import last_error_line, without_source_lines
 from ...model.events import Collected, Printed
 from ...model.job import Host, Question
+from ...model.settings import CheckSettings
 from ...model.vocabulary import Status
 from ...questions.table import kind_of
 from ..job.commands import FinishedCommand
@@ -62,7 +63,7 @@ class CommandRunner(Runner):
             recorder.began(test, context.journal.log_size)
             is_watched = kind_of(task.question).is_about_a_bug
             env = task.files.for_command(task.env) if is_watched else task.env
-            compares = bool(task.question.settings.get("same_output"))
+            compares = task.question.settings_as(CheckSettings).same_output
             command = CommandRun(context, task, recorder, compares)
             recorder.record(command.run(test, env, notes_modules=compares))
             recorder.record_reads(task.files)
@@ -74,7 +75,8 @@ class CommandRun:
 
     def __init__(self, context: JobContext, task: Task, recorder: Recorder, compares: bool) -> None:
         # What crashes early in a pipe would be quick, and would print the same on both sides.
-        self._command = "set -o pipefail; " * compares + task.question.command
+        command = task.question.command
+        self._command = f"set -o pipefail; {command}" if compares else command
         self.seconds = 0.0
         self._context = context
         self._task = task
@@ -101,9 +103,8 @@ class CommandRun:
             if sanitizer:
                 sanitizer.hear(data)
 
-        stdout = (
-            MemoryFile(context.folder.scratch) if question.settings.get("same_output") else None
-        )
+        same_output = question.settings_as(CheckSettings).same_output
+        stdout = MemoryFile(context.folder.scratch) if same_output else None
         notes = MemoryFile(context.folder.scratch)
         is_noted = notes_modules or kind_of(question).is_about_a_bug  # for its frameworks
         if is_noted:

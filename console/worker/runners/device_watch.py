@@ -18,7 +18,7 @@ class DeviceWatch:
     def __init__(self, task: Task, host: Host, commands: Commands) -> None:
         self._task = task
         self._commands = commands
-        self._fault_texts = signs.FAULT_TEXTS + host.fault_texts
+        self._fault_texts = signs.FAULT_TEXTS + host.machine.fault_texts
         # After a failure with one of these, a process must run no further test.
         self.alarming_texts = list(self._fault_texts)
         if task.slot.can_be_checked:

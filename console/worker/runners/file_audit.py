@@ -44,7 +44,7 @@ class FileAudit:
         self._windows = list(windows) if job.patches else []
         self._ignored = [*_NEVER_SHARED, f"{tree.root}/", f"{self._root}/", f"{scratch}/"]
         self._ignored += [
-            f"{folder}/" for folder in (tree.overlay, tree.caches, tree.layer) if folder
+            f"{folder}/" for folder in (tree.overlay, tree.caches, tree.python.layer) if folder
         ]
         self._scratch = scratch
         self._notes: MemoryFile | None = None

@@ -31,7 +31,11 @@ class LineAudit:
         """The environment in which every Python process is watched."""
         lines: dict[str, list[int]] = {}
         for code in self._code:
-            own = {line for one in code.statements for line in range(one.first, one.last + 1)}
+            own = {
+                line
+                for statement in code.statements
+                for line in range(statement.first, statement.last + 1)
+            }
             moved = [there for there, here in self._in_overlay[code.path].items() if here in own]
             lines.setdefault(self._endings[code.path], []).extend(sorted(own.union(moved)))
         write_json(self._orders, {"notes": self._notes.path, "lines": lines})
@@ -54,9 +58,12 @@ class LineAudit:
             for file, places in noted.items():
                 seen |= self._as_in_tree(code.path, file, places)
             lines: set[int] = set()
-            for one in code.statements:
-                if any((line, one.scope) in seen for line in range(one.first, one.last + 1)):
-                    lines.update(one.lines)
+            for statement in code.statements:
+                if any(
+                    (line, statement.scope) in seen
+                    for line in range(statement.first, statement.last + 1)
+                ):
+                    lines.update(statement.lines)
             ran[code.path] = sorted(lines)
         return ran
 

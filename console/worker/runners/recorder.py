@@ -201,7 +201,9 @@ class Recorder:
 
     def _record_frameworks(self, versions: dict[str, str]) -> None:
         known, label = self._journal.evidence.frameworks, self._task.request.label
-        if self.process and any(label not in known.get(one, ()) for one in versions.items()):
+        if self.process and any(
+            label not in known.get(version, ()) for version in versions.items()
+        ):
             self._journal.emit(ev.FrameworksLoaded(self.process, versions))
 
     def record_bad_end(self, end: RawResult) -> None:

@@ -51,7 +51,7 @@ class SanitizedRun:
         tree = self._task.tree
         own = [
             folder
-            for folder in (tree.root, tree.overlay, tree.layer, tree.caches, self._scratch)
+            for folder in (tree.root, tree.overlay, tree.python.layer, tree.caches, self._scratch)
             if folder
         ]
         remains = Remains(
@@ -59,9 +59,9 @@ class SanitizedRun:
             self.env,
             self._printed.finish(),
             self._locate,
-            [one.resolve() for one in own],
+            [folder.resolve() for folder in own],
         )
-        by_message = {one.message: one for one in self._tool.findings(remains)}
+        by_message = {finding.message: finding for finding in self._tool.findings(remains)}
         findings = list(by_message.values())[:MAX_FINDINGS]
         proof = self._tool.proof(remains)
         if not findings and (cut := self._cut_files(has_proof=not (proof.doubt or proof.fault))):
@@ -74,14 +74,16 @@ class SanitizedRun:
             return result._replace(sanitized=proof._replace(fault=fault))
 
         mask = self._journal.secrets.mask
-        reports = "\n\n".join(cut_middle(mask(one.report), MAX_REPORT_LENGTH) for one in findings)
+        reports = "\n\n".join(
+            cut_middle(mask(finding.report), MAX_REPORT_LENGTH) for finding in findings
+        )
         if not remains.printed:
             OutputWriter(self._journal, self._task.label).feed(f"{reports}\n".encode())
         own_error = "" if result.status in PASSES else result.error
         is_import = result.status is Status.UNCOLLECTABLE
         return result._replace(
             status=result.status if is_import else Status.FAILED,
-            error="\n".join([*(one.message for one in findings), reports, own_error]),
+            error="\n".join([*(finding.message for finding in findings), reports, own_error]),
             trace=f"{reports}\n\n{result.trace}".strip(),
             log_to=self._journal.log_size,
             # Any statement may be the one, so no later run is watched for it.
@@ -115,5 +117,5 @@ class SanitizedRun:
         )
         if path.is_file() or name.startswith("/"):
             return path.resolve()
-        found = [one for one in task.tree.root.rglob(glob.escape(path.name)) if one.is_file()]
+        found = [match for match in task.tree.root.rglob(glob.escape(path.name)) if match.is_file()]
         return found[0].resolve() if len(found) == 1 else None

@@ -78,14 +78,16 @@ class _CompiledIn(Tool):
         files = remains.texts("report.*")
         for text in (*files, remains.printed):
             starts = list(_START.finditer(text))
-            for start, end in zip(starts, [*(one.start() for one in starts[1:]), len(text)]):
+            for start, end in zip(
+                starts, [*(next_start.start() for next_start in starts[1:]), len(text)]
+            ):
                 report = text[start.start() : end].partition("Shadow bytes around")[0]
                 kind = _END_OF_KIND.split(start["error"] or start["undefined"] or "")[0]
                 kind = f"{start['tool'] or 'runtime error'}: {kind}"
-                report = _FRAME_NUMBER.sub(lambda f: f[0] * (int(f[1]) < MAX_FRAMES), report)
+                report = _FRAME_NUMBER.sub(lambda f: f[0] if int(f[1]) < MAX_FRAMES else "", report)
                 found.append(Finding(kind, _function_in(report), report.strip("=\n ")))
         # Beside GCC's ASan, only UBSan's summaries reach the file. A test may swallow the rest.
-        reported = "\n".join(one.report.partition("\n")[0] for one in found)
+        reported = "\n".join(finding.report.partition("\n")[0] for finding in found)
         for summary in _SUMMARY.finditer("\n".join(files)):
             if summary[0].split()[3] not in reported:
                 found.append(Finding(f"runtime error: {summary[1]}", summary[2], summary[0]))

@@ -69,7 +69,7 @@ class ComputeSanitizer(Tool):
         if counted and not (found or _fault_in(log) or _NO_CUDA in log):  # as with --print-level
             found.append(Finding(counted[0], "", log))
         # It may exit with 0 after its process has crashed. Before any call, that is a fault.
-        return [one for one in found if not (_NO_CUDA in log and one.kind == _HAS_DIED)]
+        return [finding for finding in found if not (_NO_CUDA in log and finding.kind == _HAS_DIED)]
 
     def proof(self, remains: Remains) -> Sanitized:
         log = "\n".join(remains.texts("*.log"))

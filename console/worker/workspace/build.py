@@ -139,7 +139,7 @@ class Builder:
                     label=f"build {label}",
                     cwd=tree.root,
                     env=self._commands.environment(tree, env),
-                    seconds=self._host.build_timeout,
+                    seconds=self._host.environment.build_timeout,
                 )
                 raise_if_disk_was_full(done.output, tree.root)
             has_ended_by_itself = not done.timed_out
@@ -215,7 +215,7 @@ class Builder:
             )
 
     def _outputs(self) -> list[str]:
-        return list(filter(glob_matcher(self._host.build_outputs), self._products()))
+        return list(filter(glob_matcher(self._host.environment.build_outputs), self._products()))
 
     def _restore(self, cached: CachedBuild) -> bool:
         files = cached.usable_files()

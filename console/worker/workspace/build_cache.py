@@ -48,11 +48,11 @@ class CachedBuild:
         write_json(self._about, _About(files=files, pointers=into_tree))
 
     def _pointers(self) -> dict[str, str]:
-        return installed.pointers([self._layer.packages])
+        return installed.pointers(self._layer.python)
 
     def installed_code(self) -> str:
         """A build that changes this cannot be cached."""
-        return installed.writes_to_code(self._layer.packages)
+        return installed.writes_to_code(self._layer.python)
 
 
 def _copy(paths: list[str], source: Path, target: Path) -> None:

@@ -51,12 +51,12 @@ class Checkout(Worktree):
 
     def __init__(self, context: JobContext, store: SnapshotStore) -> None:
         job = context.job
-        root = Path(job.host.checkout).expanduser().resolve()
+        root = Path(job.host.machine.checkout).expanduser().resolve()
         super().__init__(root, HostGit(root, is_users=True))
         self._job = job
         self._context = context
         self._journal = context.journal
-        self.folder = own_folder(job.host.checkout)
+        self.folder = own_folder(job.host.machine.checkout)
         self.folder.mkdir(exist_ok=True)
         self.lock = Lock(self.folder / "lock")
         self._git_dir = self.folder.parent
@@ -100,9 +100,9 @@ class Checkout(Worktree):
         self._loan = Loan(
             head=self.commit,
             branch=self._branch(),
-            build=host.build,
-            teardown=host.teardown,
-            env=host.env,
+            build=host.environment.build,
+            teardown=host.environment.teardown,
+            env=host.environment.env,
             process_mark=job_mark(job),
             worker_started=start_of_worker(job),
             submodule_settings=self._submodules.settings(),

@@ -64,7 +64,7 @@ class HostPython:
             with contextlib.suppress(ValueError):
                 context.stop.watches.remove(others.look)
             # Beside a layer, a change is far more likely theirs than the build's.
-            is_of_build = bool(context.job.host.checkout) or not others.were_seen
+            is_of_build = bool(context.job.host.machine.checkout) or not others.were_seen
             for keeping in keepings:
                 _note_changes(keeping, is_of_build)
 

@@ -10,7 +10,8 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ...base.files import digest
@@ -18,6 +19,7 @@ from ...model.file_kinds import is_compiled
 from ...model.job import Host
 from ...protocol.layout import ROOT_NAME
 from ..devices.table import VENDORS
+from ..job.interpreter import HOSTS_PYTHON, Interpreter
 from .listing import BYTECODE
 
 _COMPILERS = ["cc", "c++"]
@@ -42,13 +44,10 @@ _POINTER_FILES = ("*.dist-info/direct_url.json", "*.egg-link", "*.pth")
 _POINTER = re.compile(r'^(/.+)$|"file://([^"]+)"', re.MULTILINE)
 
 
-def python_version() -> str:
-    return ".".join(map(str, sys.version_info[:3]))
-
-
-def pytest_version() -> str | None:
+def pytest_version(python: Interpreter) -> str | None:
     """None if there is no pytest. Importing it to ask would cost a fifth of a second."""
-    spec = importlib.util.find_spec("_pytest")
+    in_layer = PathFinder.find_spec("_pytest", list(map(str, python.layer_folders)))
+    spec = in_layer or importlib.util.find_spec("_pytest")
     if spec is None or spec.origin is None:
         return None
     with contextlib.suppress(OSError):
@@ -63,17 +62,15 @@ def toolchain(host: Host, record: dict[str, str]) -> str:
     variables = {name: os.environ[name] for name in os.environ if _BUILD_VARIABLE.fullmatch(name)}
     compilers = [os.path.realpath(shutil.which(name) or "/") for name in _COMPILERS]
     python = (sys.executable, sys.version)
-    return digest(host.build, host.activate, host.env, *python, variables, compilers, record)
-
-
-def _install_folders() -> list[Path]:
-    """All of sys.path but the standard library."""
-    standard_library = os.path.dirname(os.__file__)
-    folders = []
-    for path in sys.path:
-        if os.path.isdir(path) and path != standard_library and not path.endswith("lib-dynload"):
-            folders.append(Path(path))
-    return folders
+    return digest(
+        host.environment.build,
+        host.environment.activate,
+        host.environment.env,
+        *python,
+        variables,
+        compilers,
+        record,
+    )
 
 
 def writable_folders() -> list[Path]:
@@ -85,10 +82,10 @@ def writable_folders() -> list[Path]:
     return [Path(folder) for folder in real if os.path.isdir(folder) and os.access(folder, os.W_OK)]
 
 
-def pointers(layer: Sequence[Path] = ()) -> dict[str, str]:
+def pointers(python: Interpreter = HOSTS_PYTHON) -> dict[str, str]:
     """The folder that each editable or local install points to, by its package."""
     found = {}
-    for folder in [*_install_folders(), *layer]:
+    for folder in reversed(python.install_folders):  # the first one wins
         for pattern in _POINTER_FILES:
             for file in folder.glob(pattern):
                 if target := _target_of(file):
@@ -111,7 +108,7 @@ def packages_but_from(tree: Path) -> list[str]:
 
     own = {name for name, target in pointers().items() if str(tree) in unquote(target)}
     packages = []
-    for folder in _install_folders():
+    for folder in HOSTS_PYTHON.install_folders:
         for name in os.listdir(folder):
             if name.endswith(".dist-info") and name.partition("-")[0] not in own:
                 packages.append(name)
@@ -120,16 +117,16 @@ def packages_but_from(tree: Path) -> list[str]:
 
 def code() -> str:
     """A hash of the code in the install folders. It can be edited there, and keep its version."""
-    return digest([_code_in(folder, _size_and_time) for folder in _install_folders()])
+    return digest([_code_in(folder, _size_and_time) for folder in HOSTS_PYTHON.install_folders])
 
 
-def writes_to_code(layer: Path) -> str:
-    """A hash that changes with any write to code there or in the layer, even of the same file."""
+def writes_to_code(python: Interpreter) -> str:
+    """A hash that changes with any write to installed code, even of the same file."""
     linked = writable_folders()  # `HostPython` links their files, which looks like a write
     return digest(
         [
             _code_in(folder, _size_and_time if folder.resolve() in linked else _last_write)
-            for folder in [*_install_folders(), layer]
+            for folder in python.install_folders
         ]
     )
 
@@ -146,10 +143,16 @@ def editable_code(tree: Path, project_files: Callable[[], list[str]]) -> str:
     """The same for packages that are installed from a folder, but for copies of the project."""
     from urllib.parse import unquote
 
-    folders = [Path(one) for targets in pointers().values() for one in unquote(targets).split(", ")]
-    folders = [one for one in folders if not (one.is_relative_to(tree) or tree.is_relative_to(one))]
+    folders = [
+        Path(target) for targets in pointers().values() for target in unquote(targets).split(", ")
+    ]
+    folders = [
+        target
+        for target in folders
+        if not (target.is_relative_to(tree) or tree.is_relative_to(target))
+    ]
     found = {}
-    for folder in set(folders).difference(_install_folders()):
+    for folder in set(folders).difference(HOSTS_PYTHON.install_folders):
         code = _code_in(folder, _size_and_time)
         if not _is_copy_of(project_files(), code):
             found[str(folder)] = code

@@ -47,9 +47,10 @@ class KeptKernels:
         self._lock = lock_beside(self._in_use)  # keeps `clean` off it
         # Other tests could find that a kernel they have never compiled is already there.
         tests = [
-            to_data(one._replace(runs=0, max_runs=0, timeout=0)) for one in context.job.questions
+            to_data(question._replace(runs=0, max_runs=0, timeout=0))
+            for question in context.job.questions
         ]
-        overlaid_from = context.job.origin if context.job.host.overlay else ""
+        overlaid_from = context.job.origin if context.job.host.environment.overlay else ""
         self._key = digest(setting, str(worktree.root), tests, overlaid_from)
         self._folders: dict[str, Path] = {}  # by tree
         self._times: dict[str, Times] = {}
@@ -89,7 +90,7 @@ class KeptKernels:
         root, listing = self._worktree.root, self._worktree.listing
         self._times[tree] = times = {}
         # A `build` would take a backdated source for older than another side's object.
-        if self._context.job.host.build or not self._worktree.is_ours:
+        if self._context.job.host.environment.build or not self._worktree.is_ours:
             return
         for path in self._sources_named_in(self._folders[tree]):
             with contextlib.suppress(OSError):
@@ -157,9 +158,11 @@ class KeptKernels:
                 elif any(map(is_failure, results)):
                     failed_elsewhere.add((key.question, test))
         for (question, test), results in runs.items():
-            if len({(is_failure(one), one.shows_expect) for one in results}) > 1:
+            if len({(is_failure(result), result.shows_expect) for result in results}) > 1:
                 return False
-            if any(one.status is Status.TIMEOUT for one in results):  # it may have been compiling
+            if any(
+                result.status is Status.TIMEOUT for result in results
+            ):  # it may have been compiling
                 return False
             if len(results) == 1 and is_failure(results[0]):
                 is_about_a_bug = kind_of(job.question(question)).is_about_a_bug

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...base.files import digest, read_json, remove, write_json
+from ..job.interpreter import Interpreter
 
 # Python runs it as it starts, after the layer's own `.pth` files.
 _INHERITING = """\
@@ -44,8 +45,8 @@ class Layer:
         self._about = folder / "about.json"  # absent while a build may be half way
 
     @property
-    def packages(self) -> Path:
-        return next(self.folder.glob("lib/*/site-packages"))
+    def python(self) -> Interpreter:
+        return Interpreter(layer=self.folder)
 
     def prepare(self, made_for: str) -> None:
         """`made_for` covers the host's toolchain and packages."""
@@ -82,8 +83,9 @@ class Layer:
         venv.EnvBuilder(system_site_packages=sees_base, symlinks=True).create(self.folder)
         folders = site.getsitepackages([sys.prefix]) if is_virtual else []
         source = _INHERITING.format(folders=list(filter(os.path.isdir, folders)))
-        (self.packages / "_console_layer.py").write_text(source, encoding="utf-8")
-        (self.packages / "~console-layer.pth").write_text("import _console_layer\n")
+        [packages] = self.python.layer_folders
+        (packages / "_console_layer.py").write_text(source, encoding="utf-8")
+        (packages / "~console-layer.pth").write_text("import _console_layer\n")
 
     def _add_scripts(self) -> None:
         """The host's own name its interpreter, so `pip` would install there."""

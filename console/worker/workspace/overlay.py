@@ -20,7 +20,7 @@ def apply_overlay(
     job: Job, git: Git, commit: str, copy: PackageCopy, notice: Callable[[str], None]
 ) -> None:
     """To a copy that has no changes."""
-    package, folder = job.host.overlay, copy.files
+    package, folder = job.host.environment.overlay, copy.files
     home = _home_in_tree(job, git, find_installed(package).name)
     paths = []
     for path in git.changes(job.origin, commit):

@@ -10,6 +10,7 @@ import select
 import shutil
 import stat
 import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -76,7 +77,9 @@ class Safekeeping:
         return {path: self.store / str(number) for number, path in enumerate(self.before)}
 
     def _start_keeper(self, files: list[tuple[str, str]], job_mark: str, copied: int) -> list[str]:
-        argv = entry.command(entry.Program.KEEPER, str(self.store), job_mark, str(copied))
+        argv = entry.command(
+            sys.executable, entry.Program.KEEPER, str(self.store), job_mark, str(copied)
+        )
         keeper = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._keepers.append(keeper)
         assert keeper.stdin is not None

@@ -91,7 +91,9 @@ class SnapshotStore:
         if tree.taken_from:
             changes = self.git.changes(tree.commit, tree.taken_from)
             taken = {path: changes[path] for path in tree.paths if path in changes}
-            entries = [f"{one.new_mode} {one.new_blob}\t{path}" for path, one in taken.items()]
+            entries = [
+                f"{state.new_mode} {state.new_blob}\t{path}" for path, state in taken.items()
+            ]
         else:
             blob = self.git("hash-object", "-w", "--stdin", stdin=_UNCOMPILABLE)
             entries = [f"100644 {blob}\t{path}" for path in tree.paths]
@@ -128,4 +130,6 @@ def _commits_in(listing: Path) -> list[str]:
 
 def _add_commits(listing: Path, commits: list[str]) -> None:
     """Not appended: git refuses a repository whose list ends in half a line."""
-    write_whole(listing, "".join(f"{one}\n" for one in _commits_in(listing) + commits).encode())
+    write_whole(
+        listing, "".join(f"{commit}\n" for commit in _commits_in(listing) + commits).encode()
+    )

@@ -45,7 +45,11 @@ class SubmoduleUpdate:
     def _check_out(self, path: str, commit: str) -> None:
         git = self._submodules.git_in(path)
         _fetch(git, commit, path)
-        inner = {name: one for name, one in git.changes("HEAD", commit).items() if one.is_submodule}
+        inner = {
+            name: change
+            for name, change in git.changes("HEAD", commit).items()
+            if change.is_submodule
+        }
         staying = [name for name in inner if inner[name].new_mode == SUBMODULE]
         for gone in set(inner).difference(staying):
             self._submodules.set_aside(f"{path}/{gone}")
@@ -84,7 +88,7 @@ def _fetch(git: HostGit, commit: str, path: str) -> None:
     """A dry run brings the objects, and moves no ref."""
     for wanted in ([commit], []):  # some servers give only what their branches lead to
         if git.attempt("cat-file", "-e", commit) is None:
-            remote = min(git("remote").split(), key=lambda one: one != "origin", default="origin")
+            remote = min(git("remote").split(), key=lambda name: name != "origin", default="origin")
             git.attempt("fetch", "-q", "--dry-run", "--no-recurse-submodules", remote, *wanted)
     if git.attempt("cat-file", "-e", commit) is None:
         raise GitFailed(f"The remote of the submodule {path} has no commit {commit}. Push it.")

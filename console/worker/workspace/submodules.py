@@ -52,7 +52,9 @@ class Submodules:
     def find(self, paths: Iterable[str]) -> None:
         """Takes these, and those inside them, as they stand now."""
         for path in paths:
-            for known in [one for one in self.positions if f"{one}/".startswith(f"{path}/")]:
+            for known in [
+                position for position in self.positions if f"{position}/".startswith(f"{path}/")
+            ]:
                 del self.positions[known]
             git = self.git_in(path)
             if self.is_present(path) and git.attempt("rev-parse", "-q", "--verify", "HEAD"):
@@ -88,7 +90,9 @@ class Submodules:
 
     def owner_of(self, path: str) -> str:
         """Empty for a file of the checkout itself."""
-        return max((one for one in self.positions if path.startswith(f"{one}/")), default="")
+        return max(
+            (position for position in self.positions if path.startswith(f"{position}/")), default=""
+        )
 
     def edited(self) -> list[str]:
         present = filter(self.is_present, self.positions)

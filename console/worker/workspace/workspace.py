@@ -12,7 +12,7 @@ from ...base.files import digest, is_disk_full
 from ...base.locks import Lock, lock_beside, shared_folder
 from ...base.secrets import masks_in
 from ...model.file_kinds import code_key, matcher_of_tests
-from ...model.job import EditedTree, OldTree
+from ...model.job import EditedTree, OldTree, tree_of
 from ...model.vocabulary import Reason
 from .. import upkeep
 from ..errors import SetupFailed, UnusableTree
@@ -72,7 +72,7 @@ class Workspace:
 
     @functools.cached_property
     def _package_copy(self) -> PackageCopy:
-        original = find_installed(self._host.overlay)
+        original = find_installed(self._host.environment.overlay)
         name = f"overlay-{digest(str(original))}"
         return PackageCopy(original, self._lock_free_folder(self._context.work_folder.builds, name))
 
@@ -81,13 +81,13 @@ class Workspace:
         self._lock_python_environment()
         self._host_python.restore()
         self._journal.phase("prepare the tree")
-        if self._host.checkout:
+        if self._host.machine.checkout:
             self._borrow_checkout()
         else:
             cached = CachedTree(self._lock_tree_folder(), self.store, self._job.object_format)
             self._worktree = cached
             cached.open(self._job.origin)
-            if self._host.build:
+            if self._host.environment.build:
                 self._layer = Layer(cached.root.with_name("layer"))
         commit = self.worktree.commit
         self._builder.last_attempt = commit
@@ -96,7 +96,7 @@ class Workspace:
 
     def use_toolchain(self, toolchain: str, packages: list[str]) -> None:
         """Wipes a cached tree whose build products came from another toolchain."""
-        if not self._host.build:
+        if not self._host.environment.build:
             return
         self._cache_salt = digest(toolchain, packages)
         if isinstance(self.worktree, CachedTree):
@@ -105,7 +105,7 @@ class Workspace:
             self.worktree.toolchain = toolchain
         if self._layer and self._placed:
             self._layer.prepare(made_for=self._cache_salt)
-            self._placed = self._placed._replace(layer=self._layer.folder)
+            self._placed = self._placed._replace(python=self._layer.python)
 
     def reuse_kernels(self, setting: str) -> None:
         """Without this, a side's compiler caches start empty and go with the job."""
@@ -125,7 +125,7 @@ class Workspace:
 
     def is_built(self, tree: str) -> bool:
         """Whether a tree could be put in place with no build."""
-        if not self._host.build:
+        if not self._host.environment.build:
             return True
         if not self.worktree.built_commit:
             return False
@@ -136,7 +136,7 @@ class Workspace:
 
     def can_swap(self, tree: str) -> bool:
         """Whether a tree needs no build to be put in place after any other."""
-        if not self._host.build:
+        if not self._host.environment.build:
             return True
         try:
             cached = self._cached_build(self.worktree.local(self._commit_of(tree)))
@@ -150,10 +150,10 @@ class Workspace:
         commit = worktree.local(self._commit_of(tree))
         placed = PlacedTree(worktree.root, commit=commit, base=worktree.local(base))
         if self._layer:
-            placed = placed._replace(layer=self._layer.folder)
+            placed = placed._replace(python=self._layer.python)
         if self._placed and self._placed.commit == commit and self._is_ready and not afresh:
             return self._placed._replace(base=placed.base)
-        if self._host.build and self._code_key(commit) in self._failed_builds:
+        if self._host.environment.build and self._code_key(commit) in self._failed_builds:
             raise self._failed_builds[self._code_key(commit)]
 
         self._leave_side()
@@ -170,7 +170,7 @@ class Workspace:
             self._switch_and_build(placed, label)
         if self._kernels:
             self._kernels.restore_times(tree)
-        if self._host.overlay:
+        if self._host.environment.overlay:
             self._placed = placed._replace(overlay=self._overlay(tree, label))
         worktree.guard()
         worktree.may_have_test_writes = True
@@ -178,7 +178,7 @@ class Workspace:
         return self._placed
 
     def _overlay(self, tree: str, label: str) -> Path:
-        self._journal.phase(f"overlay {self._host.overlay} for {label}")
+        self._journal.phase(f"overlay {self._host.environment.overlay} for {label}")
         copy = self._package_copy
         if copy.reset():
             upkeep.ask_for_trim(self._context.work_folder)
@@ -192,7 +192,7 @@ class Workspace:
                 if self._worktree.is_borrowed:
                     self._hand_back(self._worktree)
             elif self._placed:
-                self._tear_down(self._host.teardown, self._placed, env={})
+                self._tear_down(self._host.environment.teardown, self._placed, env={})
         except (SetupFailed, UnusableTree, OSError) as error:  # the results stand
             if is_disk_full(error):  # the job stays unfinished, and the summary says what is left
                 raise
@@ -220,10 +220,10 @@ class Workspace:
         what = f"the Python environment {prefix}"
         for user in dict.fromkeys([None, installs_for]):
             name = f"python-{digest(prefix, user)}.lock"
-            for_other_users = Lock(shared_folder(self._host.lock_dir) / name, public=True)
+            for_other_users = Lock(shared_folder(self._host.machine.lock_dir) / name, public=True)
             for_hosts_with_this_home = Lock(self._context.work_folder.root / name)
             for lock in (for_other_users, for_hosts_with_this_home):
-                may_install = bool(self._host.build) and user == installs_for
+                may_install = bool(self._host.environment.build) and user == installs_for
                 self._context.waiter.take(lock, what, shared=not may_install)
                 self._locks.append(lock)
 
@@ -231,8 +231,13 @@ class Workspace:
         """Runs that build alike take the same folder, so that their builds are incremental."""
         host, trees = self._host, self._context.work_folder.trees
         flavour = "plain"
-        if host.build:
-            flavour = digest(host.build, host.activate, host.env, sys.executable)[:8]
+        if host.environment.build:
+            flavour = digest(
+                host.environment.build,
+                host.environment.activate,
+                host.environment.env,
+                sys.executable,
+            )[:8]
         return self._lock_free_folder(trees, f"{self._job.project}-{flavour}")
 
     def _lock_free_folder(self, parent: Path, name: str) -> Path:
@@ -248,24 +253,23 @@ class Workspace:
                 return folder
             number += 1
 
-    def _make_commit(self, tree: str) -> str:
-        if edited := EditedTree.from_key(tree):
-            return self.store.commit_edited_tree(
-                edited._replace(commit=self._commit_of(edited.commit))
-            )
-        old = OldTree.from_key(tree)
-        if old is None:
-            return tree
-        is_test = matcher_of_tests(self._host.test_files, self._job.own_tests)
-        return self.store.commit_old_tree(old, self._job.origin, is_test)
+    def _make_commit(self, key: str) -> str:
+        tree = tree_of(key)
+        if isinstance(tree, EditedTree):
+            return self.store.commit_edited_tree(tree._replace(commit=self._commit_of(tree.commit)))
+        if isinstance(tree, OldTree):
+            is_test = matcher_of_tests(self._host.test_files, self._job.own_tests)
+            return self.store.commit_old_tree(tree, self._job.origin, is_test)
+        return tree
 
     def _set_tags(self, tree: str) -> None:
         """A checkout has its own. In a bisection, the oldest commit's serve for the others."""
         if not self.worktree.is_ours:
             return
-        job, old = self._job, OldTree.from_key(tree)
-        commit = old.code if old else job.origin
-        tags = job.tags.get(commit, list(job.tags.values())[-1] if old and job.tags else [])
+        job, old = self._job, tree_of(tree)
+        commit, tags = job.origin, job.tags.get(job.origin, [])
+        if isinstance(old, OldTree):
+            commit, tags = old.code, job.tags.get(old.code, [[], *job.tags.values()][-1])
         set_tags(self.worktree.git, self.worktree.root / ".git", commit, tags)
 
     def _find_code_key(self, local_commit: str) -> str:
@@ -276,7 +280,7 @@ class Workspace:
         return bool(built) and self._code_key(built) == self._code_key(local_commit)
 
     def _cached_build(self, local_commit: str) -> CachedBuild | None:
-        if not (self._host.build_outputs and self._layer):  # a checkout has none
+        if not (self._host.environment.build_outputs and self._layer):  # a checkout has none
             return None
         name = digest(self._cache_salt, self._code_key(local_commit), str(self.worktree.root))
         return CachedBuild(self._context.work_folder.builds / name, self._layer)
@@ -292,7 +296,7 @@ class Workspace:
         self._builder.wait_for_a_new_second()
         self.worktree.switch(tree.commit, for_build=True)
         try:
-            self._builder.build(tree, label, self._host.build, env={}, cached=cached)
+            self._builder.build(tree, label, self._host.environment.build, env={}, cached=cached)
         except UnusableTree as failure:
             self._failed_builds[code] = failure
             raise
@@ -375,7 +379,7 @@ class Workspace:
         self._context.stop.is_ignored = True
         self._journal.phase("teardown")
         with contextlib.ExitStack() as stack:
-            if self._host.build:  # it may uninstall what that has installed
+            if self._host.environment.build:  # it may uninstall what that has installed
                 stack.enter_context(self._host_python.watching_a_build())
             done = commands.run(
                 command,

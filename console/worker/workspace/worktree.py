@@ -156,7 +156,9 @@ class Worktree(ABC):
         self.undo_test_writes()
         changes = self.git.changes(self.commit, commit) if commit != self.commit else {}
         gone = [
-            p for p, one in changes.items() if _is_file(one.old_mode) and not _is_file(one.new_mode)
+            p
+            for p, change in changes.items()
+            if _is_file(change.old_mode) and not _is_file(change.new_mode)
         ]
         written = [path for path, change in changes.items() if _is_file(change.new_mode)]
         edits = [path for path in self.edited_by_build if path not in changes] if for_build else []

@@ -8,7 +8,7 @@ import subprocess
 
 from ..base.locks import Lock
 from ..protocol.calls import Start
-from .scheduler import Queue, Standing
+from .scheduler import Queue, QueueState
 
 
 class Spool(Queue):
@@ -34,10 +34,10 @@ class Spool(Queue):
             )
         self.id_file.write_text(str(job.pid))
 
-    def look(self) -> Standing:
+    def look(self) -> QueueState:
         if not self.folder.started.exists():
-            return Standing(is_over=False, waiting="in the spool")
-        return Standing(is_over=not Lock(self.folder.lock).is_held())
+            return QueueState(is_over=False, waiting="in the spool")
+        return QueueState(is_over=not Lock(self.folder.lock).is_held())
 
     def cancel(self) -> None:
         """No job waits for long."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from console.base.codec import from_data
 from console.model.events import Device
 from console.model.job import Host, Question
 from console.worker.devices.check import compare
@@ -21,7 +22,9 @@ MASK, HIERARCHY = "ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY"
 
 
 def chosen(cards, env=None, problems=None, torch="", **host):
-    return choose(Inventory(cards, problems or {}), Host("box", **host), env or {}, torch)
+    return choose(
+        Inventory(cards, problems or {}), from_data(Host, {"name": "box", **host}), env or {}, torch
+    )
 
 
 def first(cards, env, **host):

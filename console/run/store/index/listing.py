@@ -111,8 +111,10 @@ def _catch_up(db: sqlite3.Connection, thorough: bool, deadline: float) -> tuple[
         try:
             fresh.append((listed(StoredRun(parent / run_id)), present[run_id], stamp))
         except ConsoleError as error:
-            gone += [run_id] * (run_id in known)
-            unreadable += [str(error)] * bool(RUN_ID.fullmatch(run_id))
+            if run_id in known:
+                gone.append(run_id)
+            if RUN_ID.fullmatch(run_id):
+                unreadable.append(str(error))
         if time.monotonic() > next_write:
             write_listings(db, fresh)
             fresh, next_write = [], time.monotonic() + CHUNK_SECONDS

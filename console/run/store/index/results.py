@@ -78,7 +78,9 @@ def judge_lacking(
 
 def _judged(state: RunState) -> _Judged:
     verdicts: list[tuple[object, ...]] = []
-    stacked = {name for one in state.manifest.patches if one.on for name in (one.name, one.on)}
+    stacked = {
+        name for patch in state.manifest.patches if patch.on for name in (patch.name, patch.on)
+    }
     unreached = state.judgement.unreached
     for answer in state.judgement.answers:
         # Of the excused answers, only a rival's failure tells something about its patch.
@@ -126,7 +128,7 @@ def _result(test: str, tally: Tally) -> _Result:
 
 def _sides_of(job: JobState) -> Iterator[tuple[_Side, dict[str, Tally]]]:
     """Trials may share a tree. In a stack, it is named for the patch that it is the result of."""
-    answers = {(one.question.key, one.patch): one for one in job.judgement.answers}
+    answers = {(answer.question.key, answer.patch): answer for answer in job.judgement.answers}
     trials = [trial for trial in job.job.trials if (trial.question, trial.patch) in answers]
     seen = set()
     for side in sorted(Side, key=lambda side: side is not Side.PATCHED):
@@ -147,7 +149,11 @@ def _sides_of(job: JobState) -> Iterator[tuple[_Side, dict[str, Tally]]]:
             names = storable(job.job.host.name) or "", storable(trial.question) or ""
             yield (
                 _Side(*names, storable(patch), side.value, trial.sides[side], outcome),
-                {t: one for t, one in tallies.items() if one and one.status is not Status.NOT_RUN},
+                {
+                    t: tally
+                    for t, tally in tallies.items()
+                    if tally and tally.status is not Status.NOT_RUN
+                },
             )
 
 

@@ -122,7 +122,7 @@ def _benchmarks(entries: list[dict[str, Any]], column: str) -> Iterator[Reading]
             key = column or "median"
             value, _ = _quantity((entry["stats"] | entry.get("extra_info", {})).get(key))
             is_a_time = key in entry["stats"] and key not in ("ops", "rounds", "iterations")
-            yield Reading(entry.get("fullname") or entry["name"], value, "s" * is_a_time)
+            yield Reading(entry.get("fullname") or entry["name"], value, "s" if is_a_time else "")
         elif entry.get("run_type", "iteration") == "iteration" and not entry.get("skipped"):
             key = column or "real_time"
             value, _ = _quantity(None if entry.get("error_occurred") else entry.get(key))
@@ -154,7 +154,8 @@ def _from_records(
                 raise Unreadable(f"rows of one case differ in `{head}`. Add it to `case_columns`.")
         cell = str(record.get(value_column))
         value, unit = _quantity(cell)
-        unit = unit or value_column * units.is_known(value_column)
+        if not unit and units.is_known(value_column):
+            unit = value_column
         found.append(Reading(case, value, unit, step=_coarse_step(cell, unit)))
     return _medians(found, default_case)
 
@@ -194,7 +195,7 @@ def _medians(found: Iterable[Reading], default_case: str) -> list[Reading]:
         numbers = [value for value in values if value is not None]
         median = statistics.median(numbers) if len(numbers) == len(alike) else None
         near = [n for n in numbers if median is None or abs(n - median) <= abs(median) / 3]
-        step = max(units.convert(one.step, one.unit, unit) or 0 for one in alike)
+        step = max(units.convert(reading.step, reading.unit, unit) or 0 for reading in alike)
         is_mixed = 2 * len(near) <= len(numbers) and median is not None
         readings.append(Reading(case, median, shorten(unit, 40), len(alike), is_mixed, step))
     return readings

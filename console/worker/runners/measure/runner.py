@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 
 from ....model.events import Reading, Sample
+from ....model.file_kinds import matcher_of_benchmarks
 from ....model.job import Host, Question
+from ....model.settings import MeasureSettings
 from ....model.vocabulary import Status
 from ....questions.table import kind_of
 from ...job.output_search import as_text
@@ -23,7 +25,7 @@ WALL_TIME = "wall time"
 class MeasureRunner(Runner):
     @staticmethod
     def accepts(question: Question) -> bool:
-        return kind_of(question).shares_benchmark
+        return kind_of(question).is_timed
 
     @staticmethod
     def check_host(host: Host) -> None:
@@ -32,6 +34,7 @@ class MeasureRunner(Runner):
     def run(self, task: Task) -> None:
         context, step, test = self.context, task.request.method.step, task.question.name
         assert step is not None
+        task.files.is_test = matcher_of_benchmarks(None, task.question.scripts, task.files.is_test)
         recorder = Recorder(task, context.job.host, context.journal, context.folder)
         recorder.launch()
         sample = Sample(step.patch, step.is_after, can_swap=task.can_swap)
@@ -49,26 +52,26 @@ class MeasureRunner(Runner):
         self, task: Task, recorder: Recorder, sample: Sample, is_watched: bool
     ) -> tuple[RawResult, Sample]:
         """Watching a process slows it, so only one that does not count is watched."""
-        settings, output = task.question.settings, bytearray()
+        settings, output = task.question.settings_as(MeasureSettings), bytearray()
 
         def hear(data: bytes) -> None:
-            if "pattern" in settings and len(output) <= MAX_SIZE:
+            if settings.pattern and len(output) <= MAX_SIZE:
                 output.extend(data)
 
         command = CommandRun(self.context, task, recorder, compares=True)
         env = task.files.for_command(task.env) if is_watched else task.env
         with contextlib.ExitStack() as stack:
             read = None
-            if name := settings.get("results"):
+            if name := settings.results:
                 read = stack.enter_context(fresh_file(name, task.tree.root))
             result = command.run(task.question.name, env, hear, notes_modules=is_watched)
             if result.status is not Status.PASSED:
                 return result, sample._replace(problem=f"{result.error.splitlines()[0]}.")
             try:
                 if read:
-                    found = _from_file(task.question, read())
-                elif "pattern" in settings:
-                    found = self._from_output(settings["pattern"], output)
+                    found = _from_file(settings, read())
+                elif settings.pattern:
+                    found = self._from_output(settings.pattern, output)
                 else:
                     found = [Reading(WALL_TIME, round(command.seconds, 6), "s")]
             except Unreadable as error:
@@ -83,10 +86,9 @@ class MeasureRunner(Runner):
         return readings.from_output(pattern, text, default_case="value")
 
 
-def _from_file(question: Question, text: str) -> list[Reading]:
-    name = question.settings["results"].lower()
-    columns = question.settings.get("case_columns", [])
-    value_column = question.settings.get("value_column", "")
+def _from_file(settings: MeasureSettings, text: str) -> list[Reading]:
+    name = settings.results.lower()
+    columns, value_column = settings.case_columns, settings.value_column
     default_case = value_column or "value"
     if name.endswith(".json") or text.lstrip().startswith("{"):
         return readings.from_json(text, columns, value_column, default_case)

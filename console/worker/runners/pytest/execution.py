@@ -16,7 +16,7 @@ from ..task import RawResult
 from .agenda import Agenda, Due
 from .messages import Exit
 from .pool import Pool
-from .referee import END, Outcome, culprit_of, differing, due_to_shortcut, tests_of
+from .referee import END, Results, culprit_of, differing, due_to_shortcut, tests_of
 from .session import Collection, Session
 
 SLOW_COLLECTION_SECONDS = 1.0
@@ -60,7 +60,7 @@ class Execution:
         self._run = Due([], [], {})
         self._queue: deque[str] = deque()  # what is left of this run
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
-        self._outcome: Outcome = {}
+        self._outcome: Results = {}
         self._was_forked = False
 
     def run(self) -> None:
@@ -163,10 +163,10 @@ class Execution:
 
     def _run_tests(
         self, session: Session, tests: list[str], way: Way
-    ) -> tuple[list[RawResult], Outcome]:
+    ) -> tuple[list[RawResult], Results]:
         """Returns all results, and those that wait for the referee. An alarming one waits too."""
         results: list[RawResult] = []
-        doubtful: Outcome = {}
+        doubtful: Results = {}
         exit = self._exit(way, is_last=len(tests) == len(self._queue))
         self._was_forked |= way.fork
         watches, limits = self._watches(tests, way), self.agenda.limits
@@ -211,7 +211,7 @@ class Execution:
             return True
         return self.agenda.may_mind_watching(result, self._run.watches.get(result.test))
 
-    def _settle(self, doubtful: Outcome, tests: list[str], way: Way) -> None:
+    def _settle(self, doubtful: Results, tests: list[str], way: Way) -> None:
         """`tests` are those of their session."""
         own = self._due_to(way, doubtful, tests)
         for test, result in doubtful.items():
@@ -225,7 +225,7 @@ class Execution:
                 own[test] = own[test]._replace(missed=[] if own[test].status in PASSES else None)
             self._accept(own.get(test, result))
 
-    def _due_to(self, way: Way, doubtful: Outcome, tests: list[str]) -> Outcome:
+    def _due_to(self, way: Way, doubtful: Results, tests: list[str]) -> Results:
         attempt = functools.partial(self.attempt, tests)
         return due_to_shortcut(doubtful, shortcut=lambda: attempt(way), plain=attempt)
 
@@ -272,7 +272,7 @@ class Execution:
         if is_due and result.test != END:
             self.recorder.record(self.device.as_it_counts(result))
 
-    def attempt(self, tests: list[str], way: Way = PLAIN, seconds: float = 0) -> Outcome:
+    def attempt(self, tests: list[str], way: Way = PLAIN, seconds: float = 0) -> Results:
         """Runs tests in one more session, and records nothing. A fork gets a new parent."""
         self._prepare_tree(cleans=False)
         if way.fork:
@@ -287,7 +287,7 @@ class Execution:
             self.device.check_health(results[-1])
         return {result.test: result for result in results} | session.end
 
-    def check_forks(self, unforked: Outcome) -> None:
+    def check_forks(self, unforked: Results) -> None:
         """Holds an item's first unforked run on this tree against its forked ones.
 
         If the forks have misled, the item starts over without them.

@@ -15,7 +15,7 @@ from ...workspace.listing import scan, state_at
 from ..task import RawResult, Task
 from .messages import AFTER_COLLECTION, Stopped
 from .process import PytestProcess
-from .referee import Outcome
+from .referee import Results
 from .session import EXIT_SECONDS, Collection, Session
 from .spec import spec_for
 
@@ -38,7 +38,7 @@ class Lessons:
     loners: set[str] = field(default_factory=set)  # questions that share no session
     ending_badly: set[str] = field(default_factory=set)  # questions, on any tree
     # These two are by question and tree.
-    alone: dict[tuple[str, str], Outcome] = field(default_factory=dict)  # its last results alone
+    alone: dict[tuple[str, str], Results] = field(default_factory=dict)  # its last results alone
     only_forked: set[tuple[str, str]] = field(default_factory=set)
 
     @property

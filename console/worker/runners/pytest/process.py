@@ -50,7 +50,7 @@ class PytestProcess:
         self._orders = os.fdopen(writing_end, "wb")
         fds = [reading_end, self._inbox.file.fd]
         try:
-            argv = entry.command(entry.Program.PYTEST, *map(str, fds), python=task.tree.python)
+            argv = entry.command(task.tree.python.executable, entry.Program.PYTEST, *map(str, fds))
             fds += [self.stacks.file.fd, *itertools.chain(*self._inbox.capture_files)]
             env = task.env
             if self.sanitizer:

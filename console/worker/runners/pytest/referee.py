@@ -12,13 +12,13 @@ from ....model.vocabulary import PROCESS_DEATHS
 from ..task import RawResult
 
 # What one run gave, by test. Under END is how its process ended, if that was seen in full.
-Outcome = dict[str, RawResult]
+Results = dict[str, RawResult]
 END = ""
 
 
 def due_to_shortcut(
-    doubtful: Outcome, shortcut: Callable[[], Outcome], plain: Callable[[], Outcome]
-) -> Outcome:
+    doubtful: Results, shortcut: Callable[[], Results], plain: Callable[[], Results]
+) -> Results:
     """The plain results of those tests whose doubtful result comes only from the shortcut.
 
     The two functions make one more run each way. Each way must give its own result three times.
@@ -57,7 +57,7 @@ def culprit_of(earlier: list[str], comes_back_after: Callable[[list[str]], bool]
     return earlier[enough - 1]
 
 
-def differing(first: Outcome, second: Outcome) -> list[str]:
+def differing(first: Results, second: Results) -> list[str]:
     """Of the tests that both have."""
     return [test for test in first if test in second and not alike(first[test], second[test])]
 
@@ -82,5 +82,5 @@ def _traits(result: RawResult) -> object:
     )
 
 
-def tests_of(outcome: Outcome) -> list[str]:
+def tests_of(outcome: Results) -> list[str]:
     return [test for test in outcome if test != END]

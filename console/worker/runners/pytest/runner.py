@@ -1,7 +1,6 @@
 """Puts together what a task of pytest needs, and finds the tasks that can share an import."""
 
 import contextlib
-import sys
 from collections import defaultdict
 
 from ....base.files import digest
@@ -11,6 +10,7 @@ from ....model.vocabulary import Bucket, Isolation
 from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
+from ...job.interpreter import HOSTS_PYTHON
 from ...workspace.installed import pytest_version
 from ..task import Runner, Task
 from .agenda import Agenda
@@ -45,18 +45,18 @@ class PytestRunner(Runner):
 
     @staticmethod
     def check_host(host: Host) -> None:
-        if host.build:  # it may install pytest, and the tree may be pytest's own
+        if host.environment.build:  # it may install pytest, and the tree may be pytest's own
             return
-        version = pytest_version()
+        python, version = HOSTS_PYTHON.executable, pytest_version(HOSTS_PYTHON)
         if version is None:
             raise SetupFailed(
-                f"{sys.executable} has no pytest. "
+                f"{python} has no pytest. "
                 "Install it there, or point `python` or `activate` at an environment that has it."
             )
         major = version.partition(".")[0]
         if major.isdigit() and int(major) < MIN_PYTEST:
             raise SetupFailed(
-                f"{sys.executable} has pytest {version}. Upgrade it to {MIN_PYTEST} or later."
+                f"{python} has pytest {version}. Upgrade it to {MIN_PYTEST} or later."
             )
 
     def run(self, task: Task) -> None:

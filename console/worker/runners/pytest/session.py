@@ -23,7 +23,7 @@ from . import messages
 from .messages import Exit, Frame
 from .places import Places, stacks_in
 from .process import PytestProcess
-from .referee import END, Outcome
+from .referee import END, Results
 
 EXIT_SECONDS = 20.0
 MIN_START_SECONDS = 10.0  # a short limit for tests must not be spent on starting Python
@@ -57,7 +57,7 @@ class Session:
         self.collection: Collection | None = None
         self.collection_seconds = 0.0  # from its start, or from the fork
         self.modules: list[LoadedFile] = []
-        self.end: Outcome = {}  # how it ended, if that was badly or was seen in full
+        self.end: Results = {}  # how it ended, if that was badly or was seen in full
         self._task = task
         self._journal = journal
         self._began = time.monotonic()

@@ -12,7 +12,7 @@ from ...workspace.listing import Listing, scan
 from ..task import RawResult, Task
 from .execution import Execution, Way
 from .pool import Pool
-from .referee import END, Outcome, differing, due_to_shortcut, tests_of
+from .referee import END, Results, differing, due_to_shortcut, tests_of
 
 MAX_SHARED_RUNS = 3  # more are asked for a race, which another item may warm away
 SHARE_OF_TIMEOUT = 0.25
@@ -107,7 +107,7 @@ class SharedImport:
             elif not _is_due(item, number):
                 self._record(item, item.attempt(self._tests(item, number)), number)
 
-    def _share(self, owners: dict[str, Execution]) -> dict[Execution, Outcome]:
+    def _share(self, owners: dict[str, Execution]) -> dict[Execution, Results]:
         """One ordinary session, unrecorded. The items after a crash in it get no outcome."""
         if len(set(owners.values())) < 2:
             return {}
@@ -120,7 +120,7 @@ class SharedImport:
         together = first.attempt(list(owners), seconds=seconds)
         self._begin_run()
         end = {END: together.pop(END)} if END in together else {}
-        outcomes: dict[Execution, Outcome] = {}
+        outcomes: dict[Execution, Results] = {}
         for test, result in together.items():
             if is_before and result.status is Status.TIMEOUT:
                 self._lessons.loners.add(owners[test].task.question.key)
@@ -128,7 +128,7 @@ class SharedImport:
                 outcomes.setdefault(owners[test], {})[test] = result
         return {item: outcome | end for item, outcome in outcomes.items()}
 
-    def _refereed(self, item: Execution, shared: Outcome, replays: Iterator[Outcome]) -> Outcome:
+    def _refereed(self, item: Execution, shared: Results, replays: Iterator[Results]) -> Results:
         """The item's outcome in a shared session, less what only that session causes."""
         expected = {END: RawResult(END, Status.PASSED), **self._lessons.alone[item.key]}
         doubtful = {test: shared[test] for test in differing(shared, expected)}
@@ -141,7 +141,7 @@ class SharedImport:
             )
         return shared | own
 
-    def _record(self, item: Execution, outcome: Outcome, number: int) -> None:
+    def _record(self, item: Execution, outcome: Results, number: int) -> None:
         """A result that is not due is recorded too if it differs, since it may be the bug."""
         item.check_forks(outcome)
         due = item.agenda.due(number, watched=False).tests

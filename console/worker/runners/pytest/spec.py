@@ -57,7 +57,7 @@ def _arguments(host: Host, task: Task, paths: list[str], ignored: list[str]) -> 
     root = task.tree.root
     targets = [root / path for path in paths]
     arguments = list(_OWN_ARGUMENTS)
-    if not host.checkout and _would_take_foreign_settings(root, [task.cwd, *targets]):
+    if not host.machine.checkout and _would_take_foreign_settings(root, [task.cwd, *targets]):
         arguments += ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}"]
     arguments += [*host.args, *task.question.args]
     arguments += [f"--ignore={root / path}" for path in ignored]
