@@ -18,7 +18,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("CONSOLE_HOME", str(made.home))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", made.env["GIT_CONFIG_GLOBAL"])
     monkeypatch.chdir(tmp_path)
-    return made
+    yield made
+    made.end_processes()
 
 
 @pytest.fixture

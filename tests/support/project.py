@@ -289,6 +289,16 @@ class Project:
     def count(self, name):
         return len((self.memo / name).read_bytes()) if (self.memo / name).exists() else 0
 
+    def end_processes(self):
+        """Those of its jobs, which all have its `MEMO`. A worker's guard would start it again."""
+
+        def is_own(folder):
+            with contextlib.suppress(OSError):
+                return f"MEMO={self.memo}\0".encode() in (folder / "environ").read_bytes()
+
+        while pids := [int(own.name) for own in filter(is_own, Path("/proc").glob("[0-9]*"))]:
+            kill(pids)
+
     def worker_pids(self):
         """The guard and the worker of this project's jobs."""
         listing = subprocess.run(

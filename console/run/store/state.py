@@ -256,9 +256,10 @@ class RunState:
             if state.evidence.described and any(run not in earlier for run in state.job.earlier):
                 yield f"The software on {host} has changed, so its earlier runs do not count."
             if runs := list(dict.fromkeys(run.run for run in earlier if run.question in asked)):
+                way_out = "" if self.manifest.options.is_verify else " `console run` starts afresh."
                 yield (
                     f"The runs of {listed(runs, 3)} on the same trees count too, unless their "
-                    "error was the host's. `console run` starts afresh."
+                    f"error was the host's.{way_out}"
                 )
         for run, own in names.items():
             yield f"Green in run {run} and not run again: {listed(list(dict.fromkeys(own)))}."

@@ -118,16 +118,13 @@ def test_a_device_side_assert_is_not_charged_to_the_next_test(cuda, wait, isolat
     assert done.item["wedged_by"] == [f"{TEST_FILE}::test_culprit"]
 
 
-@pytest.mark.parametrize(
-    ("at_import", "forks"),
-    [("", True), ("torch.cuda.is_available()", False), ("torch.ones(1).cuda()", False)],
-)
-def test_forking_stops_where_collection_opens_the_gpu(cuda, at_import, forks):
+@pytest.mark.parametrize("at_import", ["", "torch.cuda.is_available()", "torch.ones(1).cuda()"])
+def test_forks_are_made_before_collection_opens_the_gpu(cuda, at_import):
     cuda.with_bug({TEST_FILE: ON_THE_DEVICE + at_import})
     done = cuda.run(FIX + item(TEST_FILE), host='isolation = "fork"')
     assert done.verdict == ("FIXED", None)
     assert done.tests["test_other"]["before"]["status"] == "passed"
-    assert ("collection opens a GPU" not in done.markdown) == forks
+    assert "without forks" not in done.markdown
 
 
 def test_each_side_compiles_its_own_triton_kernel(cuda):

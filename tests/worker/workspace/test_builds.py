@@ -244,6 +244,7 @@ def test_an_owners_build_locks_out_a_user_who_cannot_write_the_environment(proje
         (project.memo / "open").touch()
         second.communicate()
     assert f"(run {first})" in waiting and second.returncode == 0
+    assert project.console("attach", first).returncode == 0
 
 
 def test_a_run_that_waits_for_a_checkout_and_its_restarted_borrower_both_end(project):
