@@ -82,7 +82,7 @@ def follow(
     controller = Controller(TerminalPrompter(pause=live.paused))
     was_interrupted = False
     with (
-        _noting_interrupts() as interrupts,
+        noting_interrupts() as interrupts,
         contextlib.closing(live),
         contextlib.closing(controller),
     ):
@@ -128,7 +128,7 @@ def _still_going(states: Iterable[RunState], controller: Controller, name: str) 
 
 
 @contextlib.contextmanager
-def _noting_interrupts() -> Iterator[list[int]]:
+def noting_interrupts() -> Iterator[list[int]]:
     interrupts: list[int] = []
     earlier_handlers = {}
     for number in (signal.SIGINT, signal.SIGTERM):

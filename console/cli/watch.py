@@ -7,7 +7,7 @@ from pathlib import Path
 from console import home
 from console.base.exit_codes import ExitCode
 from console.cli.flags import Outputs
-from console.cli.follow import TICK_SECONDS, finish, follow, save
+from console.cli.follow import TICK_SECONDS, finish, follow, noting_interrupts, save
 from console.cli.terminal import say
 from console.errors import ConsoleError
 from console.model.vocabulary import Colour
@@ -46,9 +46,9 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
             code = finish(state, outputs)
             if was_interrupted:
                 return code
-        try:
+        with noting_interrupts() as interrupts:
             say("Waiting for a file to be saved. Ctrl-C ends.", err=True)
-            while not work.has_changed():
+            while not (interrupts or work.has_changed()):
                 time.sleep(TICK_SECONDS)
-        except KeyboardInterrupt:
+        if interrupts:
             return code

@@ -110,7 +110,7 @@ def test_watch_drops_an_outdated_run_and_leaves_the_host_while_it_waits(work, wa
     write(work.repo, {"shapes.py": MENDED, TEST_FILE: ITEM})
     sees("Waiting for a file", times=3)
     process.send_signal(signal.SIGINT)
-    assert (process.wait(), len(list(work.home.glob("runs/*")))) == (0, 3)
+    assert (process.wait(90), len(list(work.home.glob("runs/*")))) == (0, 3)
 
 
 def test_watch_cannot_be_detached(work):
