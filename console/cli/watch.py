@@ -21,6 +21,12 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
     """Ends at Ctrl-C, with the exit code of the work as it then stands."""
     if outputs.detach:
         raise ConsoleError("Give --watch or --detach, not both.")
+    git = open_repository(Path.cwd())
+    for file in outputs.files.values():
+        if git.attempt("ls-files", "--", f":(literal){file.absolute()}"):
+            raise ConsoleError(
+                f"git tracks {file}, so each run would start another. Use another file."
+            )
     while True:
         home.let_go()  # or each run would keep a file open
         work = WorkWatch(open_repository(Path.cwd()))

@@ -12,10 +12,16 @@ from .job_evidence import JobEvidence
 from .tally import is_failure
 
 
+def on_same_trees(job: Job) -> list[EarlierRun]:
+    """The job also carries failures on other trees, for a later run that goes back to one."""
+    trees = {(trial.question, tree) for trial in job.trials for tree in trial.sides.values()}
+    return [run for run in job.earlier if (run.question, run.tree) in trees]
+
+
 def earlier_runs(job: Job, job_evidence: JobEvidence) -> list[EarlierRun]:
     """Those that were made on the host as it is now."""
     described = job_evidence.described
-    return [run for run in job.earlier if described and run.software == described.software]
+    return [run for run in on_same_trees(job) if described and run.software == described.software]
 
 
 def still_count(

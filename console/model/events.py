@@ -315,7 +315,7 @@ class DeviceWedged(NamedTuple):
 
 @stored("Discarded", "", question="unit")
 class ResultsDiscarded(NamedTuple):
-    """A question starts over, on another device."""
+    """A question starts over, on another device or without forks."""
 
     question: str
 

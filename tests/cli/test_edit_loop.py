@@ -5,6 +5,10 @@ import subprocess
 
 import pytest
 
+from console.judge.job_evidence import SideResults
+from console.model.events import Result
+from console.model.vocabulary import Status
+from console.run.planning.earlier_results import _plain_passes
 from tests.support.project import BROKEN, CHECK, CONSOLE, MENDED, TEST_FILE, kill, wait_for, write
 
 NOTE = """
@@ -66,6 +70,29 @@ def test_verifying_again_does_not_wash_out_a_failure(work):
     assert codes == [1, 1]
 
 
+def test_nor_does_an_edit_that_is_undone(work):
+    write(work.repo, {TEST_FILE: f"import memo\n{CHECK}    assert memo.count('passes') != 2\n"})
+    codes = []
+    for code in (MENDED, MENDED.replace("w * h", "h * w"), MENDED):
+        write(work.repo, {"shapes.py": code})
+        codes.append(verify(work, "test_area", "--runs", "2").code)
+    assert codes == [1, 0, 1]
+
+
+def test_of_a_sweep_that_was_cut_short_only_whole_files_are_reused():
+    side = SideResults()
+    side.tests = dict.fromkeys(["a.py::only", "b.py::registers", "b.py::uses"])
+    side.results = {test: [Result(0, test, Status.PASSED)] for test in list(side.tests)[:2]}
+    assert [result.test for result in _plain_passes(side)] == ["a.py::only"]
+
+
+def test_a_crash_at_exit_in_the_last_patched_run_counts(work):
+    dies = "    if memo.count('passes') == 2: atexit.register(os.abort)\n"
+    write(work.repo, {TEST_FILE: f"import atexit, memo, os\n{CHECK}{dies}"})
+    done = verify(work, "test_area", "--runs", "1")
+    assert (done.code, done.verdict) == (3, ("UNVERIFIED", "check_not_made"))
+
+
 def test_a_sweep_does_not_reuse_the_bases_failures(work):
     needs = "import memo, shapes\ndef test_old():\n    assert (memo.HOME / 'up').exists()\n"
     work.git("stash", "-qu")
@@ -116,3 +143,8 @@ def test_watch_drops_an_outdated_run_and_leaves_the_host_while_it_waits(work, wa
 def test_watch_cannot_be_detached(work):
     done = work.console("verify", "--watch", "--detach", cwd=work.repo)
     assert (done.returncode, done.stderr) == (2, "Error: Give --watch or --detach, not both.\n")
+
+
+def test_watch_does_not_write_its_summary_into_the_patch(work):
+    done = work.console("verify", "--watch", "--markdown", work.repo / "notes.py", cwd=work.repo)
+    assert done.returncode == 2 and "each run would start another" in done.stderr

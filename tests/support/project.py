@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from pathlib import Path
 from unittest import mock
 
 from console import home
 from console.cli.main import run_command
+from console.run.control.driver import Driver
 from tests.support.library import python_with_only_pytest, upload_to
 
 CONSOLE = str(Path(sys.executable).with_name("console"))
@@ -257,6 +259,9 @@ class Project:
             _time_limit(timeout),
         ):
             code = int(run_command(arguments))
+        for thread in threading.enumerate():  # the end of a process would release their locks
+            if isinstance(thread, Driver):
+                thread.join(5)
         home.let_go()
         out, err = (streams[name].buffer.getvalue() for name in ("stdout", "stderr"))
         texts = (data.decode(errors="replace") for data in (out, err))

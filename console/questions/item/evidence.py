@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ...judge.earlier_runs import earlier_runs, still_count
+from ...judge.earlier_runs import earlier_runs, on_same_trees, still_count
 from ...judge.old_forms import OldForms
 from ...judge.tally import Tally, charged_with, is_failure, tally
 from ...judge.trial_evidence import AnySide, TrialEvidence
@@ -53,7 +53,7 @@ class ItemEvidence(TrialEvidence):
 
     @functools.cached_property
     def _runs_before_edit(self) -> set[str]:
-        own = [run for run in self.job.earlier if run.question == self.trial.question]
+        own = [run for run in on_same_trees(self.job) if run.question == self.trial.question]
         return {run.run for run in own if run.is_before_edit}
 
     def _earlier_results(self, side: Side, test: str, own: Tally) -> list[Result]:
@@ -113,7 +113,8 @@ class ItemEvidence(TrialEvidence):
         return ()
 
     def _ways_to_die(self, *sides: Side) -> set[str]:
-        found = [self.results(side, b) for side in sides for b in (Bucket.MAIN, Bucket.AGAIN)]
+        buckets = (Bucket.MAIN, Bucket.AGAIN, Bucket.WATCHED)
+        found = [self.results(side, bucket) for side in sides for bucket in buckets]
         return {death.how for results in found for death in results.deaths.values()}
 
     def _has_failed_test(self, side: Side) -> bool:

@@ -5,12 +5,14 @@ import itertools
 
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
+from console.judge.earlier_runs import on_same_trees
 from console.judge.job_evidence import JobEvidence, SideResults
 from console.judge.tally import is_failure
 from console.model import events as ev
 from console.model import journal_format
 from console.model.job import EarlierRun, Job, Reuse
 from console.model.masking import masked
+from console.model.test_ids import file_of
 from console.model.vocabulary import PASSES, Reason, Side, Status
 from console.questions.item.evidence import BEFORE_SIDES
 from console.questions.table import kind_of
@@ -20,6 +22,7 @@ from console.run.store.runs import StoredRun
 from console.run.store.state import JobState, RunState
 
 # The host may have caused these, so the base's results must be had anew.
+MAX_OTHER_TREES = 20
 _DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT, Reason.OTHER_ERROR)
 
 
@@ -73,17 +76,21 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
         # It may be the same question with other settings, or under another name.
         is_edited = same.isdisjoint([then.key, now.key]) and then.kind == now.kind
         if is_same or (is_edited and then.command == now.command):
-            trees = {tree for t in job.trials if t.question == now.key for tree in t.sides.values()}
             has_more_time = (now.timeout or job.host.timeout) > (
                 then.timeout or old.job.host.timeout
             )
             kept += [
                 _taken_over(run, now.key, is_edited, has_more_time)
                 for run in runs
-                if run.question == then.key and run.tree in trees
+                if run.question == then.key
             ]
+    current = on_same_trees(job._replace(earlier=kept))
+    # An edit may be undone, and the failures of its tree must then count again.
+    others = [run for run in kept if run not in current and any(map(is_failure, run.results))]
+    kept = [run for run in kept if run in current or run in others[-MAX_OTHER_TREES:]]
     reuse = _as_reuse(old, list(reused.values()))
-    return job._replace(earlier=kept, reuse=reuse, seed=old.job.seed)  # they were had with it
+    seed = old.job.seed if current or reused else job.seed  # they were had with it
+    return job._replace(earlier=kept, reuse=reuse, seed=seed)
 
 
 def _taken_over(run: EarlierRun, question: str, is_edited: bool, has_more_time: bool) -> EarlierRun:
@@ -155,10 +162,13 @@ def _plain_passes(side: SideResults) -> list[ev.Result]:
     """For a sweep. A failure or a skip of the base would excuse the patch's, and so runs again."""
     if side.broken:
         return []
+    # What a cancelled run left of a file must not run without the tests before it.
+    unfinished = {file_of(test) for test in side.tests if test not in side.results}
     return [
         result
         for result in side.all_results()
         if result.status in PASSES and not result.fails_pytest
+        if file_of(result.test) not in unfinished
         if result.test not in side.wedges and result.process not in side.deaths
     ]
 

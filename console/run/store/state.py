@@ -11,7 +11,7 @@ from console.base.exit_codes import ExitCode
 from console.base.files import read_lines, size_of
 from console.base.text import listed
 from console.errors import ConsoleError
-from console.judge.earlier_runs import earlier_runs
+from console.judge.earlier_runs import earlier_runs, on_same_trees
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
 from console.model import journal_format
@@ -253,7 +253,7 @@ class RunState:
                     yield f"{host} has changed, so what was green there must run again."
             asked = {answer.question.key for answer in state.judgement.answers}
             earlier = earlier_runs(state.job, state.evidence)
-            if state.evidence.described and any(run not in earlier for run in state.job.earlier):
+            if state.evidence.described and earlier != on_same_trees(state.job):
                 yield f"The software on {host} has changed, so its earlier runs do not count."
             if runs := list(dict.fromkeys(run.run for run in earlier if run.question in asked)):
                 way_out = "" if self.manifest.options.is_verify else " `console run` starts afresh."

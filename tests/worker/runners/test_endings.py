@@ -46,6 +46,20 @@ def test_an_ending_that_is_no_fault(project, conftest):
     assert (done.verdict, done.json["notices"]) == (("FIXED", None), [])
 
 
+def test_an_end_between_two_tests_and_one_that_an_xfail_might_excuse(project):
+    conftest = "import shapes\ndef pytest_runtest_teardown(item):\n"
+    conftest += "    item.session.shouldfail = getattr(shapes, 'LEAK', False)\n"
+    tests = CHECK + "import pytest\n@pytest.mark.xfail\ndef test_old(): assert False\n"
+    branches = {
+        "honest": {"shapes.py": MENDED},
+        "stops": {"shapes.py": MENDED + "LEAK = 'a leak'\n"},
+        "exits": {"shapes.py": MENDED + "import atexit, os\natexit.register(os._exit, 1)\n"},
+    }
+    project.with_bug({"conftest.py": conftest, TEST_FILE: tests})
+    verdicts = rivals(project, branches, item(TEST_FILE))[1]
+    assert [words[0] for words in verdicts.values()] == ["FIXED", *["still_failing"] * 2]
+
+
 def test_fail_regex_covers_a_process_from_its_start_to_its_end(project):
     conftest = "import shapes\ndef pytest_terminal_summary(terminalreporter):\n"
     conftest += "    terminalreporter.write_line(getattr(shapes, 'REPORT', ''))\n"

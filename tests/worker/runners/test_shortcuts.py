@@ -121,6 +121,11 @@ def test_what_only_a_fork_does_is_no_result(bench, runs, test, verdict):
     assert "gives another result in a fork than in a new process" in notices(made)
 
 
+def test_a_single_test_is_not_forked(bench):
+    made = bench({"a": check(lambda run: run.is_patched or not run.is_fork)}, isolation="fork")
+    assert made.run() == {"a": "NOT_REPRODUCED"}
+
+
 def test_a_file_in_the_tree_does_not_reach_another_item(bench):
     writes = then(lambda run: (run.root / "left").touch(), fixed)
     tests = {

@@ -121,7 +121,7 @@ class Agenda:
             return RawResult(test, Status.PASSED)
         return RawResult(test, Status.MISSING)
 
-    def may_mind_watching(self, result: RawResult, watch: Watch | None) -> bool:
+    def may_be_due_to_watch(self, result: RawResult, watch: Watch | None) -> bool:
         if watch is None or result.was_retried:
             return False
         return error_kind(self.recorder.message_of(result)) not in map(error_kind, watch.messages)

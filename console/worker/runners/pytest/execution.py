@@ -60,10 +60,12 @@ class Execution:
         self._run = Due([], [], {})
         self._queue: deque[str] = deque()  # what is left of this run
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
-        self._outcome: Results = {}
+        self._outcome: Results = {}  # of this run, with END
         self._was_forked = False
+        self._is_cross_checked = True  # an unforked run follows, as `SharedImport` sees to
 
     def run(self) -> None:
+        self._is_cross_checked = False
         runs = self.task.request.runs
         for number in range(1, runs + 1):
             self._pool.begin_run(self.agenda.paths)
@@ -97,6 +99,10 @@ class Execution:
     def forks_each_test(self) -> bool:
         return self.isolation is Isolation.FORK and len(self._run.in_order) > 1
 
+    @property
+    def _wants_forks(self) -> bool:
+        return self._is_cross_checked or self.forks_each_test
+
     def _prepare_tree(self, cleans: bool) -> None:
         self.task.claim_tree(self.task.question.key)
         if cleans:
@@ -120,7 +126,7 @@ class Execution:
         is_for_one = self._is_alone and not selects
         if is_for_one and (self.task.tree.root / file_of(self._queue[0])).exists():
             self._pool.begin_run([file_of(self._queue[0])])
-        fork = way.fork and self._lessons.may_fork
+        fork = way.fork and self._lessons.may_fork and (selects or self._wants_forks)
         with self._pool.take(self.agenda.named, fork, to_follow) as (session, found):
             if found.broken:  # a full disk may be why, and a file's tests would then be lost
                 self.recorder.require_space_left()
@@ -130,6 +136,8 @@ class Execution:
             if selects:
                 self.agenda.select(found)
                 self._fill_queue(number, way)
+            if session and session.is_fork and not self._wants_forks:
+                return
             tests = self._next_tests(found, only_first=is_for_one)
             if session is None:
                 return
@@ -209,7 +217,7 @@ class Execution:
             return False
         if way.fork and self.forks_each_test and result.status is not Status.XFAILED:
             return True
-        return self.agenda.may_mind_watching(result, self._run.watches.get(result.test))
+        return self.agenda.may_be_due_to_watch(result, self._run.watches.get(result.test))
 
     def _settle(self, doubtful: Results, tests: list[str], way: Way) -> None:
         """`tests` are those of their session."""

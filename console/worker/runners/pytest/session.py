@@ -154,17 +154,19 @@ class Session:
         result, has_failure = None, False
         for _ in tests:
             if not isinstance(message := process.receive(self._start_seconds), messages.Began):
+                if result and (end := self._await_exit(has_failure, message)).ending:
+                    self.end = {END: end}  # between two tests, and the rest will not show it
                 break
             test = names.get(message.test, message.test)
             seconds = min(limits.get(test, self._task.seconds), self._task.seconds)
             result, is_last = self._follow(test, seconds, began)
-            has_failure |= result.status in FAILURES or result.fails_pytest
+            has_failure |= result.status in FAILURES - {Status.XFAILED} or result.fails_pytest
             if not process.sanitizer:
                 yield result
             if is_last:
                 break
         else:
-            end = self._await_exit(has_failure or bool(self._broken))
+            end = self._await_exit(has_failure)
             is_in_full = exit is Exit.FULL or (exit is Exit.FULL_IF_PASSED and not has_failure)
             self.end = {END: end} if is_in_full or end.ending else {}
         if process.sanitizer and result:  # it has only one test, and may report as late as the exit
@@ -233,10 +235,11 @@ class Session:
         crash = RawResult(test, Status.CRASHED, f"{how}\n{said}", trace=output, failed_at=places)
         return crash._replace(was_killed=self.process.code == -signal.SIGKILL)
 
-    def _await_exit(self, has_failure: bool) -> RawResult:
+    def _await_exit(self, has_failure: bool, first: messages.Message | None = None) -> RawResult:
         process = self.process
         process.output.forget_tail()
-        last_words = process.wait(EXIT_SECONDS * self._slowdown)
+        last_words = [first, *process.wait(EXIT_SECONDS * self._slowdown)]
+        has_failure |= any(file.status is not Status.SKIPPED for file in self._broken.values())
         failed_by = [said.by for said in last_words if isinstance(said, messages.SessionFailed)]
         self._keep_match("")
         code, output = process.code or 0, process.output.tail

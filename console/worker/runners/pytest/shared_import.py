@@ -42,7 +42,7 @@ class SharedImport:
         runs = max(item.task.request.runs for item in self._items)
         for number in range(1, runs + 2):  # where only one is asked for, step 2 takes an extra one
             items = [item for item in self._items if not item.has_started_over]
-            unforked = self._for_no_fork(items, number)
+            unforked = self._due_unforked(items, number)
             alone = [item for item in items if item not in unforked and _is_due(item, number)]
             self._begin_run()
             self._run_alone(alone, number, fork=len(alone) > 1, to_follow=runs - number)
@@ -55,7 +55,7 @@ class SharedImport:
         self._items[0].task.claim_tree(object())  # a parent must not import what an item wrote
         self._pool.begin_run(self._items[0].agenda.paths)
 
-    def _for_no_fork(self, items: list[Execution], number: int) -> list[Execution]:
+    def _due_unforked(self, items: list[Execution], number: int) -> list[Execution]:
         forked = [item for item in items if item.key in self._lessons.only_forked]
         # A hang without the patch is run again anyway, once it can get a shorter limit.
         chosen = [item for item in forked if not (item.task.hung and item.task.request.is_before)]
