@@ -99,10 +99,6 @@ class Execution:
     def forks_each_test(self) -> bool:
         return self.isolation is Isolation.FORK and len(self._run.in_order) > 1
 
-    @property
-    def _wants_forks(self) -> bool:
-        return self._is_cross_checked or self.forks_each_test
-
     def _prepare_tree(self, cleans: bool) -> None:
         self.task.claim_tree(self.task.question.key)
         if cleans:
@@ -126,7 +122,8 @@ class Execution:
         is_for_one = self._is_alone and not selects
         if is_for_one and (self.task.tree.root / file_of(self._queue[0])).exists():
             self._pool.begin_run([file_of(self._queue[0])])
-        fork = way.fork and self._lessons.may_fork and (selects or self._wants_forks)
+        fork = way.fork and self._lessons.may_fork
+        fork &= selects or self._is_cross_checked or self.forks_each_test
         with self._pool.take(self.agenda.named, fork, to_follow) as (session, found):
             if found.broken:  # a full disk may be why, and a file's tests would then be lost
                 self.recorder.require_space_left()
@@ -136,8 +133,8 @@ class Execution:
             if selects:
                 self.agenda.select(found)
                 self._fill_queue(number, way)
-            if session and session.is_fork and not self._wants_forks:
-                return
+            if session and session.is_fork and not (self._is_cross_checked or self.forks_each_test):
+                return  # a single test gains nothing from a fork
             tests = self._next_tests(found, only_first=is_for_one)
             if session is None:
                 return

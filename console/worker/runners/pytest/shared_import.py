@@ -1,7 +1,5 @@
 """Runs several items that have the same pytest command, and imports once for each run."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 
