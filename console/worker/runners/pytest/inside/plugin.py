@@ -127,7 +127,7 @@ class Plugin:
         by_id: dict[str, pytest.Item] = {}
         repeats: Counter[str] = Counter()
         for item in items:
-            repeats[test := self._id_of(item)] += 1
+            repeats[(test := self._id_of(item))] += 1
             by_id[repeated_id(test, repeats[test]) if test in by_id else test] = item
         return by_id
 
