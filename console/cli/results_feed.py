@@ -58,7 +58,9 @@ class ResultsFeed:
         results = evidence.results[self._results_told :]
         self._results_told = evidence.results_seen
         for result in results:
-            if (launch := evidence.launches[result.process]).bucket is not Bucket.TRACED:
+            launch = evidence.launches[result.process]
+            # A reused failure would come first, and look like that of the latest edit.
+            if launch.bucket is not Bucket.TRACED and not launch.is_reused:
                 yield from self._tell(result, launch)
         for began in evidence.running.values():
             if (launch := evidence.launches[began.process]).bucket is not Bucket.TRACED:

@@ -39,6 +39,8 @@ def on_unreached(state: RunState, patch: str) -> str:
 def _findings(reach: Reach) -> list[str]:
     if reach.is_pending:
         return ["not measured yet."]
+    if reach.reason and not reach.ran:
+        return [f"not measured. {REASONS[reach.reason]}"]
     files = reach.files
     findings = []
     if reach.has_lines:

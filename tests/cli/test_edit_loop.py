@@ -56,6 +56,7 @@ def test_the_patch_comes_first_the_sweep_last_and_a_second_run_reuses_the_base(w
     assert (done.code, done.test["before"]["failures"]) == (0, 2)
     assert order(work) == [patched, patched, before, "sweep-patched", patched]
     assert "The base's results are reused" in done.markdown
+    assert done.stderr.index("PASSED") < done.stderr.index("FAILED")
 
 
 def test_an_outage_that_begins_after_the_patched_side_is_no_bug(work):
@@ -131,11 +132,13 @@ def test_watch_drops_an_outdated_run_and_leaves_the_host_while_it_waits(work, wa
     )
     kept = work.summarised("attach", dropped.name)
     assert (kept.code, kept.verdict) == (130, ("FIXED", None))
+    assert "Reach: not measured. The run was cancelled." in kept.markdown
 
     write(work.repo, {"shapes.py": BROKEN, TEST_FILE: None})
     sees("no uncommitted work")
     write(work.repo, {"shapes.py": MENDED, TEST_FILE: ITEM})
     sees("Waiting for a file", times=3)
+    sees("✓ Verified: ")
     process.send_signal(signal.SIGINT)
     assert (process.wait(90), len(list(work.home.glob("runs/*")))) == (0, 3)
 

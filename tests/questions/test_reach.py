@@ -12,11 +12,11 @@ from tests.support.simulation import TEST, job_for, launch, simulate
 CODE = ChangedCode("lib.py", [Statement([line], line, line, "f") for line in (4, 7)])
 
 
-def traced_job(kind="sweep", code=CODE, **environment):
+def traced_job(kind="sweep", code=CODE, name="box", build=""):
     job = job_for(kind=kind)
     patch = job.patches[0]._replace(commit="patched", changed_code=[code])
     return job._replace(
-        host=job.host._replace(reach=True).with_environment(**environment), patches=[patch]
+        host=job.host._replace(reach=True, name=name).with_environment(build=build), patches=[patch]
     )
 
 

@@ -112,12 +112,12 @@ def test_layers_of_host_settings(project):
     text = 'hosts = ["a", "b"]\n[run]\npython = "run"\nenv.C = "run"\n'
     text += '[host.a]\nenv.A = "own"\n[[item]]\ntests = "t"'
     first, second = load(project, text).hosts
-    assert (first.ssh, first.python, first.env) == (
+    assert (first.machine.ssh, first.environment.python, first.environment.env) == (
         "me@a",
         "py",
         {"A": "own", "B": "user", "C": "run"},
     )
-    assert (second.ssh, second.python) == ("b", "run")
+    assert (second.machine.ssh, second.environment.python) == ("b", "run")
 
 
 def test_the_schema_agrees_with_the_examples_and_the_docs(project):
