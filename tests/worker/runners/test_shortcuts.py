@@ -59,7 +59,7 @@ def test_twelve_items_import_once_for_each_run(bench):
     assert notices(made) == ""
 
 
-@pytest.mark.parametrize(("seconds", "collections"), [(0.1, 4 * 12 + 2), (5, 2 * 12 + 4)])
+@pytest.mark.parametrize(("seconds", "collections"), [(0.05, 4 * 12 + 2), (5, 2 * 12 + 4)])
 def test_further_runs_share_a_session_only_if_collection_is_slow(tmp_path, seconds, collections):
     tests = {f"n{number}": fixed for number in range(12)}
     made = Bench(tmp_path, tests, opens_device=True, collection_seconds=seconds, start_early=False)

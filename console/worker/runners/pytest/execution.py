@@ -19,7 +19,7 @@ from .pool import Pool
 from .referee import END, Results, culprit_of, differing, due_to_shortcut, tests_of
 from .session import Collection, Session
 
-SLOW_COLLECTION_SECONDS = 1.0
+SLOW_COLLECTION_SECONDS = 0.1
 
 
 class Way(NamedTuple):
