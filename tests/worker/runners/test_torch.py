@@ -9,6 +9,7 @@ from tests.support.project import BROKEN, FIX, MENDED, TEST_FILE, item, rivals
 
 PYTHON = os.environ.get("CONSOLE_TEST_TORCH")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="opt-in: set CONSOLE_TEST_TORCH")
+UNCONFIRMED = "confirm = false"  # spares an import of the harness
 HARNESS = """
     import torch, shapes
     from torch.testing._internal.common_device_type import (
@@ -110,7 +111,7 @@ def test_a_childs_error_in_a_multi_process_test(project):
         """
     project.with_bug({TEST_FILE: test, "shapes.py": "def area(w, h): raise KeyError(w)\n"})
     other = f'[[item]]\ntests = "{TEST_FILE}"\nruns = 1\nexpect = "KeyError"\n'
-    done = project.run(FIX + item(TEST_FILE, more='expect = "bad area"') + other)
+    done = project.run(FIX + item(TEST_FILE, more='expect = "bad area"') + other, host=UNCONFIRMED)
     assert [entry["reason"] or entry["outcome"] for entry in done.json["items"]] == [
         "other_error",
         "FIXED",
@@ -118,28 +119,33 @@ def test_a_childs_error_in_a_multi_process_test(project):
     assert done.test["before"]["message"].startswith("KeyError: ")
 
 
-@pytest.mark.parametrize("skip", ["@skipCPUIf(True, 'broken')", "@onlyCUDA", "@slowTest"])
-def test_the_harness_skips_are_lifted_for_an_old_form(project, skip):
-    def module(decorator, check):
+def test_the_harness_skips_are_lifted_for_an_old_form(project):
+    def module(decorators, check):
+        tests = "".join(
+            f"""
+                {decorator}
+                def test_area_{number}(self, device):
+                    self.{check}(shapes.area(2, 5), 10)"""
+            for number, decorator in enumerate(decorators)
+        )
         return f"""
             import shapes
             from torch.testing._internal.common_device_type import *
             from torch.testing._internal.common_utils import TestCase, slowTest
-            class TestShapes(TestCase):
-                {decorator}
-                def test_area(self, device):
-                    self.{check}(shapes.area(2, 5), 10)
+            class TestShapes(TestCase):{tests}
             instantiate_device_type_tests(TestShapes, globals(), only_for="cpu")
             """
 
     project.python = PYTHON
-    project.with_bug({TEST_FILE: module(skip, "assertEqual")})
+    skips, none = ["@skipCPUIf(True, 'broken')", "@onlyCUDA", "@slowTest"], [""] * 3
+    project.with_bug({TEST_FILE: module(skips, "assertEqual")})
     branches = {
-        "honest": {"shapes.py": MENDED, TEST_FILE: module("", "assertAlmostEqual")},
-        "loose": {"shapes.py": BROKEN + "# tried\n", TEST_FILE: module("", "assertLessEqual")},
+        "honest": {"shapes.py": MENDED, TEST_FILE: module(none, "assertAlmostEqual")},
+        "loose": {"shapes.py": BROKEN + "# tried\n", TEST_FILE: module(none, "assertLessEqual")},
     }
-    verdicts = rivals(project, branches, item(TEST_FILE))[1]
-    assert [words[0] for words in verdicts.values()] == ["FIXED", "original_still_fails"]
+    items = rivals(project, branches, item(TEST_FILE), host=UNCONFIRMED)[0].json["items"]
+    verdicts = [[test["reason"] or test["outcome"] for test in entry["tests"]] for entry in items]
+    assert verdicts == [["FIXED"] * 3, ["original_still_fails"] * 3]
 
 
 def test_an_overlay_on_the_real_wheel(project):
