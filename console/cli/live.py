@@ -95,8 +95,7 @@ class _Followed:
                 yield f"{prefix}Note: {notice}"
         if self.recipe and state.is_over:
             self.has_ended = True
-            verdict = f"{MARKS[state.colour]} {wording.verdict(state)}"
-            yield f"{prefix}{verdict}: {wording.overview(state)}"
+            yield prefix + wording.in_one_line(state)
 
     def _decided_items(self, job: JobState) -> Iterator[str]:
         """While other work goes on. The summary tells of the last ones."""

@@ -10,7 +10,6 @@ from console.cli.flags import Outputs
 from console.cli.follow import TICK_SECONDS, finish, follow, noting_interrupts, save
 from console.cli.terminal import say
 from console.errors import ConsoleError
-from console.judge.wording import MARKS
 from console.model.vocabulary import Colour
 from console.report import wording
 from console.run.planning.plan import Plan
@@ -54,8 +53,7 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
             code = finish(state, outputs)
             if was_interrupted:
                 return code
-            verdict = f"{MARKS[state.colour]} {wording.verdict(state)}"
-            say(f"{verdict}: {wording.overview(state)}", err=True)  # the summary's top is far up
+            say(wording.in_one_line(state), err=True)  # the summary's top is far up
         with noting_interrupts() as interrupts:
             say("Waiting for a file to be saved. Ctrl-C ends.", err=True)
             while not (interrupts or work.has_changed()):

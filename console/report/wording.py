@@ -2,6 +2,7 @@
 
 from console.base.text import counted
 from console.judge.answer import Layout
+from console.judge.wording import MARKS
 from console.model.events import Device
 from console.model.job import FileChange, split_question_key
 from console.model.vocabulary import Colour, SweepClass
@@ -33,6 +34,11 @@ def verdict(state: RunState) -> str:
     if state.manifest.is_partial:
         return f"{word} (partial rerun)"
     return word
+
+
+def in_one_line(state: RunState) -> str:
+    """For a terminal: the mark, the verdict and the overview."""
+    return f"{MARKS[state.colour]} {verdict(state)}: {overview(state)}"
 
 
 def overview(state: RunState) -> str:

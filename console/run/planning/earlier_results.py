@@ -21,8 +21,8 @@ from console.run.store.index.listing import list_runs
 from console.run.store.runs import StoredRun
 from console.run.store.state import JobState, RunState
 
-# The host may have caused these, so the base's results must be had anew.
 MAX_OTHER_TREES = 20
+# The host may have caused these, so the base's results must be had anew.
 _DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT, Reason.OTHER_ERROR)
 
 
@@ -121,9 +121,8 @@ def _runs_of(old: JobState) -> list[EarlierRun]:
 
 def _reusable(old: JobState, job: Job, same: set[str]) -> dict[tuple[str, str], list[ev.Event]]:
     """By question and tree: the events about a before side that need not run again."""
-    if (
-        old.halt and old.halt.reason is not Reason.CANCELLED
-    ) or old.job.experiments != job.experiments:
+    has_broken_off = old.halt and old.halt.reason is not Reason.CANCELLED
+    if has_broken_off or old.job.experiments != job.experiments:
         return {}
     same = same - {a.question.key for a in old.judgement.answers if a.reason in _DOUBTFUL}
     old_trees = {tree for trial in old.job.trials for tree in trial.sides.values()}
