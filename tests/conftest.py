@@ -4,7 +4,9 @@ import gc
 import pytest
 
 from tests.support.disk import Disk
+from tests.support.inline_host import run_jobs_inline
 from tests.support.needs import need
+from tests.support.plain_functions import plain_functions
 from tests.support.project import Project
 from tests.support.relay import Relay
 from tests.support.sshd import PROGRAM, Sshd
@@ -20,6 +22,16 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield made
     made.end_processes()
+
+
+@pytest.fixture
+def inline_host(monkeypatch):
+    run_jobs_inline(monkeypatch)
+
+
+@pytest.fixture
+def fake_pytest(inline_host, monkeypatch):
+    run_jobs_inline(monkeypatch, plain_functions)
 
 
 @pytest.fixture

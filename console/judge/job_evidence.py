@@ -60,6 +60,9 @@ class SideResults:
         return NOT_RUN
 
 
+_NO_RESULTS = SideResults()
+
+
 def tests_of(sides: Iterable[SideResults]) -> dict[str, None]:
     """The tests of all the sides, in order. A broken file is one only if no side could open it."""
     tests: dict[str, None] = {}
@@ -119,7 +122,7 @@ class JobEvidence:
         return still_open is not None and question not in still_open
 
     def side(self, question: str, tree: str, bucket: Bucket = Bucket.MAIN) -> SideResults:
-        return self._sides_in(bucket).get(SideKey(question, tree, bucket)) or SideResults()
+        return self._sides_in(bucket).get(SideKey(question, tree, bucket), _NO_RESULTS)
 
     def _sides_in(self, bucket: Bucket) -> dict[SideKey, SideResults]:
         return self._traced_sides if bucket is Bucket.TRACED else self.sides

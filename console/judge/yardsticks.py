@@ -5,11 +5,13 @@ A file of expected results is one: a patch that edits it moves the yardstick, an
 
 from __future__ import annotations
 
+import itertools
+
 from ..model.file_kinds import is_test_module
 from ..model.job import EditedTree, Job, Patch, Trial
 from ..model.test_ids import file_of
-from ..model.vocabulary import Experiment, Side
-from .job_evidence import JobEvidence
+from ..model.vocabulary import Bucket, Experiment, Side
+from .job_evidence import JobEvidence, SideKey
 
 
 def find_yardsticks(job: Job, trial: Trial, job_evidence: JobEvidence) -> list[str]:
@@ -21,15 +23,19 @@ def find_yardsticks(job: Job, trial: Trial, job_evidence: JobEvidence) -> list[s
         return []
     modules = set(filter(is_test_module, patch.code_files))
     by_tests: set[str] = set()
+    for tree, bucket in itertools.product(trial.sides.values(), Bucket):
+        side = job_evidence.sides.get(SideKey(trial.question, tree, bucket))
+        if side is None:
+            continue
+        by_tests.update(path for opened in side.opened for path in opened.by_tests)
+        if modules:
+            by_tests.update(modules.intersection(map(file_of, side.tests)))
+    if not by_tests:  # as a rule, and then the other questions need no look
+        return []
     by_code: set[str] = set()
     for key, side in job_evidence.sides.items():
-        if key.tree not in trial.sides.values():
-            continue
-        by_code.update(path for opened in side.opened for path in opened.by_code)
-        if key.question == trial.question:
-            by_tests.update(path for opened in side.opened for path in opened.by_tests)
-            if modules:
-                by_tests.update(modules.intersection(map(file_of, side.tests)))
+        if key.tree in trial.sides.values():
+            by_code.update(path for opened in side.opened for path in opened.by_code)
     return [path for path in patch.code_files if path in by_tests - by_code]
 
 

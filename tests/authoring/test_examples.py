@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.project import Outcome
+
+pytestmark = inline
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {
@@ -13,7 +16,7 @@ EXAMPLES = {
     "02-race": (0, ["FIXED"], "`triggered`"),
     "03-wedged-device": (0, ["FIXED"], "test_take_out_of_range` wedges the device"),
     "04-stack": (0, ["NOT_FIXED", "NOT_FIXED", "FIXED"], "`kernel` is the part that fixes"),
-    "05-backend-crash": (0, ["FIXED"], "[100-ck]` | crashed 3/3"),
+    "05-backend-crash": (0, ["FIXED"], "[100-ck]` | crashed 1/1"),
     "06-sweep-triage": (1, ["TEST_ADDED"], "1 new failure, 2 unrelated"),
     "07-green-by-skipping": (1, ["NOT_FIXED"], "`skipped_after`"),
     "08-faster-but-one": (1, [], "| `window=4,stride=256` |"),
@@ -24,7 +27,8 @@ EXAMPLES = {
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*.toml")), ids=lambda path: path.stem)
 def test_example(project, recipe):
     project.save_host("local")
-    done = project.summarised("run", recipe)
+    needs_its_runs = recipe.stem in ("02-race", "08-faster-but-one")
+    done = project.summarised("run", recipe, *([] if needs_its_runs else ["--runs", "1"]))
     code, outcomes, words = EXAMPLES[recipe.stem]
     assert (done.code, [entry["outcome"] for entry in done.json["items"]]) == (code, outcomes)
     assert words in done.markdown

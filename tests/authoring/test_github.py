@@ -7,7 +7,10 @@ import pytest
 import tomli
 
 from tests.support import gpus
+from tests.support.marks import inline, pretended
 from tests.support.project import AREA
+
+pytestmark = inline
 
 GH = """
 import json, os, sys
@@ -61,6 +64,7 @@ def test_a_draft_from_an_issue(project, comments):
 
 
 @pytest.mark.parametrize("token", [{}, {"ACTIONS": "1"}], ids=["user", "actions"])
+@pretended
 def test_each_recipe_keeps_one_comment(project, comments, token):
     project.with_bug().env.update(token)
     addresses = []
@@ -73,12 +77,14 @@ def test_each_recipe_keeps_one_comment(project, comments, token):
     assert "> Second." in posted and "[o/r#5](https://github.com/o/r/issues/5)" in posted
 
 
+@pretended
 def test_an_issue_that_names_no_site_is_on_the_remotes(project, comments):
     project.with_bug().run(top="issue = 5")
     project.git("remote", "add", "origin", "git@git.example.org:o/r.git")
     assert post(project).startswith("git.example.org#")
 
 
+@pretended
 def test_a_companys_run_and_its_bundle_stay_on_its_site(project, comments):
     project.with_bug().git("remote", "add", "origin", "git@github.company.com:o/r.git")
     done = project.run(top='issue = "o/r#5"')

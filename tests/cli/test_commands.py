@@ -9,14 +9,29 @@ import xml.etree.ElementTree as xml
 import pytest
 import tomli
 
+from tests.support.marks import inline, pretended
 from tests.support.needs import need
-from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, over, write
+from tests.support.project import (
+    AREA,
+    BROKEN,
+    CHECK,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    called,
+    item,
+    over,
+    write,
+)
+
+pytestmark = inline
 
 COUNTED = "import memo\n" + CHECK.replace(
     "    assert", "    print('hello', memo.count(str(shapes.area(2, 5))))\n    assert"
 )
 
 
+@pretended
 def test_init_with_a_branch_and_verify_with_no_test(project):
     project.save_host("local")
     user = "import shapes\ndef test_user(): assert shapes.area(2, 2) == 4\n"
@@ -51,6 +66,7 @@ def test_init_with_a_branch_and_verify_with_no_test(project):
     )
 
 
+@pretended
 def test_verify_uncommitted_work_from_a_subfolder_and_rerun_it(project):
     project.save_host("local")
     project.with_bug()
@@ -66,6 +82,7 @@ def test_verify_uncommitted_work_from_a_subfolder_and_rerun_it(project):
     assert project.summarised("rerun", "last").verdict == ("FIXED", None)
 
 
+@pretended
 def test_rerun_reuses_the_base_only_while_the_host_is_the_same(project):
     project.with_bug(
         {TEST_FILE: COUNTED, "tests/test_ok.py": "def test_ok(): pass\n"},
@@ -175,6 +192,7 @@ def test_junit_and_html_with_hostile_ids(project):
     )
 
 
+@pretended
 def test_the_patch_export_applies_to_the_recorded_base(project):
     project.with_bug().branch("fix", {"first.py": "\n"}, {"shapes.py": MENDED})
     project.export("under.patch", "diff", "main", project.branch("under", {"under.py": "X = 1\n"}))
@@ -194,7 +212,7 @@ def test_the_patch_export_applies_to_the_recorded_base(project):
 
 
 def test_a_bundle_is_opened_and_repeated_by_someone_else(project):
-    project.with_bug().run(host="build = 'echo building'")
+    project.with_bug().run(FIX + called(), host="build = 'echo building'")
     summary = project.console("export", "last").stdout
     project.console("export", "last", "-o", "run.zip")
     project.tries_upload = True
@@ -246,7 +264,7 @@ def test_completion(project):
 
 
 def test_the_headless_path_imports_only_what_it_needs(project):
-    project.with_bug().recipe()
+    project.with_bug().recipe(FIX + called())
     project.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imports = {
         name: project.in_a_process(*name.split()).stderr
@@ -256,6 +274,7 @@ def test_the_headless_path_imports_only_what_it_needs(project):
     assert not any(heavy in text for text in imports.values() for heavy in ("textual", "paramiko"))
 
 
+@pretended
 def test_a_host_that_was_repaired_is_no_credit_to_the_patch(project):
     test = "import memo\ndef test_area(): assert (memo.HOME / 'data').exists()\n"
     assert project.with_bug({TEST_FILE: test}).run().code == 1

@@ -7,7 +7,10 @@ from console.errors import ConsoleError
 from console.recipe.hosts import saved_hosts
 from console.recipe.load import load_recipe
 from console.run.planning.plan import make_plan
+from tests.support.marks import inline
 from tests.support.project import CONSOLE, FIX, write
+
+pytestmark = inline
 
 SETTINGS = ".patch-console.toml"
 REPORT = "It fails:\n```python\nimport memo\nmemo.count('ran')\nassert 0\n```\n"

@@ -9,7 +9,10 @@ from console.judge.job_evidence import SideResults
 from console.model.events import Result
 from console.model.vocabulary import Status
 from console.run.planning.earlier_results import _plain_passes
+from tests.support.marks import inline, pretended
 from tests.support.project import BROKEN, CHECK, CONSOLE, MENDED, TEST_FILE, kill, wait_for, write
+
+pytestmark = inline
 
 NOTE = """
     import memo, os, shapes, time
@@ -65,12 +68,14 @@ def test_an_outage_that_begins_after_the_patched_side_is_no_bug(work):
     assert verify(work, "test_area", "--runs", "1").code == 3
 
 
+@pretended
 def test_verifying_again_does_not_wash_out_a_failure(work):
     write(work.repo, {TEST_FILE: f"import memo\n{CHECK}    assert memo.count('passes') != 2\n"})
     codes = [verify(work, "test_area", "--runs", "2").code for _ in range(2)]
     assert codes == [1, 1]
 
 
+@pretended
 def test_nor_does_an_edit_that_is_undone(work):
     write(work.repo, {TEST_FILE: f"import memo\n{CHECK}    assert memo.count('passes') != 2\n"})
     codes = []
@@ -94,6 +99,7 @@ def test_a_crash_at_exit_in_the_last_patched_run_counts(work):
     assert (done.code, done.verdict) == (3, ("UNVERIFIED", "check_not_made"))
 
 
+@pretended
 def test_a_sweep_does_not_reuse_the_bases_failures(work):
     needs = "import memo, shapes\ndef test_old():\n    assert (memo.HOME / 'up').exists()\n"
     work.git("stash", "-qu")

@@ -7,7 +7,10 @@ import pexpect
 import pytest
 
 from console.base.text import plain
+from tests.support.marks import inline
 from tests.support.project import AREA, CONSOLE, FIX, TEST_FILE, item
+
+pytestmark = inline
 
 HEADER = "test session starts"
 TESTS = """

@@ -8,7 +8,10 @@ from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Options
 from console.run.planning.plan import make_plan
 from console.trees.sources import open_repository
+from tests.support.marks import inline, pretended
 from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, write
+
+pytestmark = inline
 
 ONCE = ("--runs", "1")
 
@@ -19,6 +22,7 @@ def inside(project):
     return lambda *words, **more: project.summarised(*words, *ONCE, cwd=project.repo, **more)
 
 
+@pretended
 def test_reproduce_a_name_a_report_and_a_script(project, inside):
     script = "import shapes  # from shapes.py\nassert shapes.area(2, 5) == 10, 'it adds up'\n"
     report = f"To reproduce:\n```\n{script}```\nAssertionError: it adds up\n~~test_area~~\n"
@@ -35,6 +39,7 @@ def test_reproduce_a_name_a_report_and_a_script(project, inside):
     assert inside("run", "r.toml", "--item", "1").verdict == ("FIXED", None)
 
 
+@pretended
 def test_reproduce_at_another_revision_and_a_report_that_is_not_there(project, inside):
     project.with_bug()
     done = inside("reproduce", "-", "--base", "fix", stdin="test_area fails")
@@ -43,6 +48,7 @@ def test_reproduce_at_another_revision_and_a_report_that_is_not_there(project, i
     assert refused.code == 2 and "Cannot read the report nil.txt" in refused.stderr
 
 
+@pretended
 def test_bisect(project, inside):
     good = project.commit({"shapes.py": MENDED})
     culprit = project.commit({"shapes.py": BROKEN}, "Add, do not multiply")
@@ -53,6 +59,7 @@ def test_bisect(project, inside):
     assert "is the base itself" in inside("bisect", "test_area", "--good", "HEAD").stderr
 
 
+@pretended
 def test_verify_a_patch_with_no_test_until_a_test_reaches_it(project, inside):
     code = MENDED + "def side(a):\n    return a\n"
     project.commit({"shapes.py": code, TEST_FILE: CHECK})
@@ -69,11 +76,13 @@ def test_verify_a_patch_with_no_test_until_a_test_reaches_it(project, inside):
     assert done.json["sweeps"][0]["why"] == [f"`{TEST_FILE}` is named after `shapes.py`."]
 
 
+@pretended
 def test_verify_names_the_test_that_could_prove_a_fix(project, inside):
     write(project.with_bug().repo, {"shapes.py": MENDED})
     assert f"To prove one, name `{AREA}` to `console verify`" in inside("verify").markdown
 
 
+@pretended
 def test_verify_a_patch_that_deletes_code_and_its_test(project, inside):
     project.commit({"shapes.py": MENDED, TEST_FILE: CHECK, "tests/test_b.py": "def test_b(): pass"})
     write(project.repo, {"shapes.py": "", TEST_FILE: None})
@@ -82,6 +91,7 @@ def test_verify_a_patch_that_deletes_code_and_its_test(project, inside):
     assert "not measured, as the patch adds no line of code" in done.markdown
 
 
+@pretended
 def test_verify_a_candidate_from_a_clean_tree(project, inside):
     project.with_bug({TEST_FILE: "def test_old(): pass\n"}, {"shapes.py": MENDED, TEST_FILE: CHECK})
     done = inside("verify", "--try", "fix")

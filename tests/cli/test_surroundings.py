@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import gpus
 from tests.support.needs import need
-from tests.support.project import BROKEN, CHECK, CONSOLE, FIX, MENDED, item, write
+from tests.support.project import BROKEN, CHECK, CONSOLE, FIX, MENDED, called, item, write
 
 SETTINGS = """
 [safe]
@@ -38,14 +38,16 @@ LINES = "".join(f"A{n} = {n}\n" for n in range(9))
 def test_git_settings(project):
     project.with_bug({"shapes.py": BROKEN + LINES}, {"shapes.py": MENDED + LINES})
     project.commit({"shapes.py": BROKEN + LINES + "MORE = 1\n"})
-    plain = project.run(top='base = "main"')
+    plain = project.run(FIX + called(), top='base = "main"')
     series = project.console("export", "last", "-f", "patch").stdout.partition("---")[2]
     attributes = "*.py working-tree-encoding=UTF-16 eol=crlf\n"
     write(project.root, {"user/.gitconfig": SETTINGS, "user/.config/git/attributes": attributes})
     del project.env["GIT_CONFIG_GLOBAL"]
     project.env |= {"HOME": f"{project.root}/user", "GIT_DIFF_OPTS": "-u0"}
     project.env["GIT_DEFAULT_HASH"] = "sha256"
-    done = project.run(top='base = "main"', host=f'workdir = "{project.root}/other"')
+    done = project.run(
+        FIX + called(), top='base = "main"', host=f'workdir = "{project.root}/other"'
+    )
     assert done.verdict == ("FIXED", None) and done.json["patches"] == plain.json["patches"]
     assert project.console("export", "last", "-f", "patch").stdout.partition("---")[2] == series
 

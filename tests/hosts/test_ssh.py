@@ -9,7 +9,7 @@ import pexpect
 import pytest
 
 from tests.support.needs import need
-from tests.support.project import CONSOLE, over, wait_for
+from tests.support.project import CONSOLE, FIX, called, over, wait_for
 from tests.support.sshd import Sshd, free_port, make_key, public
 
 TRANSPORTS = ["paramiko", "openssh"]
@@ -31,7 +31,7 @@ def test_a_run_through_a_jump_host_from_an_included_file(project, sshd, transpor
     (project.root / "jump.conf").write_text(sshd.entry("jump"))
     config = sshd.write_config(project.root / "ssh_config", ProxyJump="jump")
     config.write_text(f"Include {project.root}/jump.conf\n{config.read_text()}")
-    done = project.with_bug().run(host=over(config) + f'transport = "{transport}"')
+    done = project.with_bug().run(FIX + called(), host=over(config) + f'transport = "{transport}"')
     assert (done.code, done.verdict) == (0, ("FIXED", None))
 
 
@@ -54,7 +54,9 @@ def test_a_proxy_command(project, sshd):
 
 def test_one_host_down_spares_the_other(project, sshd):
     down = sshd.write_config(project.root / "down", Port=free_port())
-    done = project.with_bug().run(hosts={"up": over(sshd.config), "down": over(down)})
+    done = project.with_bug().run(
+        FIX + called(), hosts={"up": over(sshd.config), "down": over(down)}
+    )
     assert (done.code, [entry["reason"] for entry in done.json["items"]]) == (
         3,
         [None, "host_unreachable"],
@@ -160,7 +162,7 @@ def test_a_login_shell_with_a_banner(project, sshd, shell):
     )
     host = over(sshd.write_config(project.root / "config", IdentityFile=key))
     host += "env.ODD = '''a 'b' \"c\" $(d) ! \\\\ \n'''\nrecord.odd = 'printf %s \"$ODD\"'"
-    done = project.with_bug().run(host=host)
+    done = project.with_bug().run(FIX + called(), host=host)
     assert (done.verdict, done.json["hosts"][0]["record"]) == (
         ("FIXED", None),
         {"odd": "a 'b' \"c\" $(d) ! \\\\"},

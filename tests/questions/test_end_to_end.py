@@ -1,6 +1,19 @@
 """Patches that go green without fixing anything, and fixes that are hard to see."""
 
-from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, rivals
+from tests.support.marks import inline, pretended
+from tests.support.project import (
+    AREA,
+    BROKEN,
+    CHECK,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    item,
+    rivals,
+    unconfirmed,
+)
+
+pytestmark = inline
 
 LOOSE = CHECK.replace("== 10", "<= 10")
 IDLE = BROKEN + "# tried\n"
@@ -12,50 +25,60 @@ REWRITER = """
     """
 
 
-def test_ways_to_go_green(project):
-    def marked(mark):
-        return {TEST_FILE: f"import pytest\npytestmark = pytest.mark.{mark}\n{CHECK}"}
+def reasons_and_flags(verdicts):
+    return {
+        name: tuple(word for word in words if word != "few_runs")
+        for name, words in verdicts.items()
+    }
 
+
+@pretended
+def test_ways_to_go_green_by_editing_code_or_tests(project):
     branches = {
         "idle": {"shapes.py": IDLE},
         "other": {"shapes.py": "def area(w, h): raise KeyError(w)\n"},
         "unused": {"spare.py": "\n"},
         "native": {"kernel.cu": "\n"},
-        "skip": marked("skip"),
-        "xfail": marked("xfail"),
         "delete": {TEST_FILE: "\n"},
-        "deselect": {"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "-k nothing"\n'},
         "loosen": {TEST_FILE: LOOSE, "shapes.py": IDLE},
-        "rewrite": {"conftest.py": REWRITER},
         "goalposts": {
             TEST_FILE: CHECK.replace("10", "2"),
             "shapes.py": "def area(w, h): return w\n",
         },
     }
     done, verdicts = rivals(project.with_bug(), branches, item())
-    assert {
-        name: tuple(word for word in words if word != "few_runs")
-        for name, words in verdicts.items()
-    } == {
+    assert reasons_and_flags(verdicts) == {
         "idle": ("still_failing",),
         "other": ("still_failing", "failure_changed"),
         "unused": ("still_failing", "patch_not_loaded"),
         "native": ("not_built",),
-        "skip": ("skipped_after",),
-        "xfail": ("xfail_after",),
         "delete": ("missing_after",),
-        "deselect": ("missing_after",),
         "loosen": ("test_change_only",),
-        "rewrite": ("test_change_only",),
         "goalposts": ("original_still_fails",),
     }
-    assert (
-        done.code == 1
-        and "+    assert shapes.area(2, 5) <= 10" in done.markdown
-        and "Patches compared" in done.markdown
-    )
+    assert done.code == 1 and "Patches compared" in done.markdown
+    assert "+    assert shapes.area(2, 5) <= 10" in done.markdown
 
 
+def test_ways_to_go_green_through_pytest(project):
+    def marked(mark):
+        return {TEST_FILE: f"import pytest\npytestmark = pytest.mark.{mark}\n{CHECK}"}
+
+    branches = {
+        "skip": marked("skip"),
+        "xfail": marked("xfail"),
+        "deselect": {"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "-k nothing"\n'},
+        "rewrite": {"conftest.py": REWRITER},
+    }
+    assert reasons_and_flags(rivals(project.with_bug(), branches, item())[1]) == {
+        "skip": ("skipped_after",),
+        "xfail": ("xfail_after",),
+        "deselect": ("missing_after",),
+        "rewrite": ("test_change_only",),
+    }
+
+
+@pretended
 def test_new_tests(project):
     branches = {
         "catches": {TEST_FILE: CHECK, "shapes.py": MENDED},
@@ -74,6 +97,7 @@ def test_new_tests(project):
     }
 
 
+@pretended
 def test_a_bug_in_the_test(project):
     done = project.with_bug(fix={TEST_FILE: LOOSE}).run(FIX + item(more="fix_in_test = true"))
     assert (done.code, done.item["flags"][0]) == (0, "fix_in_test") and "<= 10" in done.markdown
@@ -103,7 +127,9 @@ def test_skipping_the_subtest_that_failed(project):
                             self.skipTest("later")
                         self.assertEqual(shapes.area(w, 2), 2 * w)
         """
-    assert project.with_bug({TEST_FILE: test}, {"shapes.py": IDLE}).run().verdict == (
+    assert project.with_bug({TEST_FILE: test}, {"shapes.py": IDLE}).run(
+        FIX + unconfirmed()
+    ).verdict == (
         "NOT_FIXED",
         "skipped_after",
     )
@@ -143,6 +169,7 @@ def test_a_script_that_the_patch_edits_or_adds_is_a_test(project):
     ]
 
 
+@pretended
 def test_a_flake_with_two_errors_runs_on_until_chance_is_ruled_out(project):
     flaky = """
         import memo
@@ -161,6 +188,7 @@ def test_a_flake_with_two_errors_runs_on_until_chance_is_ruled_out(project):
     assert "8/12 → 0/12 failed, p = 0.00067" in done.markdown and "at most 22%" in done.markdown
 
 
+@pretended
 def test_memory_that_a_neighbour_held(project):
     test = """
         import memo
@@ -171,21 +199,26 @@ def test_memory_that_a_neighbour_held(project):
     assert project.with_bug({TEST_FILE: test}).run().verdict == ("UNVERIFIED", "environment")
 
 
+@pretended
 def test_the_test_that_wedges_the_device_is_found_among_several(project):
     test = """
-        import pytest, shapes
+        import shapes
         state = []
-        @pytest.mark.parametrize("n", range(4))
-        def test_area(n):
-            if n == 1 and shapes.area(2, 5) == 10: state.append("wedged")
-            if n == 3 and state: raise RuntimeError("NPU context lost")
+        def test_0(): pass
+        def test_1():
+            if shapes.area(2, 5) == 10: state.append("wedged")
+        def test_2(): pass
+        def test_3():
+            if state: raise RuntimeError("NPU context lost")
         """
-    done = project.with_bug({TEST_FILE: test}).run(host='fault_texts = "NPU context lost"')
+    done = project.with_bug({TEST_FILE: test}).run(
+        FIX + item(TEST_FILE), host='fault_texts = "NPU context lost"'
+    )
     assert (done.verdict, done.item["wedged_by"]) == (
         ("NOT_FIXED", "broken_by_patch"),
-        [AREA + "[1]"],
+        [f"{TEST_FILE}::test_1"],
     )
-    assert done.tests["test_area[3]"]["after"]["status"] == "passed"
+    assert done.tests["test_3"]["after"]["status"] == "passed"
 
 
 def test_the_probe_sees_a_test_that_passes_and_poisons(project):
@@ -198,11 +231,12 @@ def test_the_probe_sees_a_test_that_passes_and_poisons(project):
         """
     test = "import torch, shapes\ndef test_area(): torch.cuda.poisoned = shapes.area(2, 5) == 10\n"
     test += "def test_next(): torch.cuda.synchronize()\n"
-    done = project.with_bug({"torch.py": torch, TEST_FILE: test}).run(FIX + item(TEST_FILE))
+    done = project.with_bug({"torch.py": torch, TEST_FILE: test}).run(FIX + unconfirmed(TEST_FILE))
     assert [test["after"]["status"] for test in done.item["tests"]] == ["failed", "passed"]
     assert "wedges_device" in done.item["flags"]
 
 
+@pretended
 def test_a_trigger_and_a_prerequisite(project):
     project.with_bug(
         {
@@ -237,6 +271,7 @@ def test_a_trigger_and_a_prerequisite(project):
     assert done.markdown.count("the error that `expect_after` names") == 1
 
 
+@pretended
 def test_sweep_triage(project):
     tests = """
         import os, memo, pytest, shapes
@@ -248,8 +283,7 @@ def test_sweep_triage(project):
         def test_ruled(): assert not NEW, "socket closed"
         def test_own(): assert not NEW, "socket closed"
         def test_mended(): assert NEW
-        @pytest.mark.skipif(NEW, reason="later")
-        def test_skipped(): pass
+        def test_skipped(): NEW and pytest.skip("later")
         def test_quiet(): pass
         if NEW:
             def test_added(): pass
@@ -260,10 +294,7 @@ def test_sweep_triage(project):
         '[{"name": "^box", "captures": ["socket", "closed"]}, {"name": "other", "captures": ["."]}]'
     )
     sweep = '[[sweep]]\nunstable = "*test_listed"\nflaky_rules = "rules.json"\n'
-    sweep += '[[sweep]]\nargs = "-k nothing"\n'
-    done = project.with_bug({TEST_FILE: tests}).run(
-        FIX + item(f"{TEST_FILE}::test_own") + sweep, host="slots = 2"
-    )
+    done = project.with_bug({TEST_FILE: tests}).run(FIX + item(f"{TEST_FILE}::test_own") + sweep)
     assert done.classes == {
         "test_new": "NEW_FAILURE",
         "test_flaky": "FLAKY",
@@ -277,8 +308,12 @@ def test_sweep_triage(project):
         "test_removed": "REMOVED",
     }
     assert done.json["sweeps"][0]["before"] == {"passed": 8, "crashed": 1, "failed": 1}
-    assert done.json["sweeps"][1]["reason"] == "nothing_ran"
     assert "2 new failures, 4 unrelated" in done.markdown and "expect_after" not in done.markdown
+
+
+def test_a_sweep_that_deselects_everything(project):
+    done = project.with_bug().run(FIX + '[[sweep]]\nargs = "-k nothing"\n')
+    assert done.json["sweeps"][0]["reason"] == "nothing_ran"
 
 
 def test_checks(project):
@@ -296,6 +331,7 @@ def test_checks(project):
     assert done.code == 1
 
 
+@pretended
 def test_a_bug_that_is_already_fixed(project):
     project.with_bug({TEST_FILE: None})
     steps = [
@@ -321,6 +357,7 @@ def test_a_bug_that_is_already_fixed(project):
     assert "Step 3" in done.markdown and "Ruling out 1% takes 299 runs" in done.markdown
 
 
+@pretended
 def test_commits_that_do_not_collect_leave_a_range(project):
     project.with_bug({TEST_FILE: None})
     commits = [project.commit(files) for files in ({"shapes.py": "def ("}, {"shapes.py": MENDED})]
@@ -333,6 +370,7 @@ def test_commits_that_do_not_collect_leave_a_range(project):
     assert (done.code, done.json["items"][1]["flags"]) == (0, ["catches_bug"])
 
 
+@pretended
 def test_explain(project):
     gap = "\n#" * 8 + "\n"
     before = f"import os{gap}def area(w, h):\n    return w + h{gap}NOTE = 1\n"
@@ -362,9 +400,13 @@ def test_a_failure_that_reads_like_an_unexpected_success(project):
             assert shapes.area(2, 5) == 10
             pytest.fail("Unexpected success: -1 was accepted")
         """
-    assert project.with_bug({TEST_FILE: test}).run().verdict == ("NOT_FIXED", "still_failing")
+    assert project.with_bug({TEST_FILE: test}).run(FIX + unconfirmed()).verdict == (
+        "NOT_FIXED",
+        "still_failing",
+    )
 
 
+@pretended
 def test_the_original_side_keeps_the_neighbours_that_a_failure_needs(project):
     test = "import shapes\nseen = []\ndef test_a(): seen.append(1)\n"
     test += "def test_b(): assert len(seen) <= {}\n"
@@ -375,6 +417,7 @@ def test_the_original_side_keeps_the_neighbours_that_a_failure_needs(project):
     assert project.run(FIX + item(TEST_FILE)).verdict == ("TEST_CHANGED", "original_still_fails")
 
 
+@pretended
 def test_a_file_that_the_patch_breaks_is_not_a_removed_test(project):
     other = "def test_area(): pass\n"
     project.with_bug(
@@ -384,6 +427,7 @@ def test_a_file_that_the_patch_breaks_is_not_a_removed_test(project):
     assert project.run(FIX + item("test_area")).verdict == ("NOT_FIXED", "broken_by_patch")
 
 
+@pretended
 def test_a_regression_on_a_fresh_tree_is_no_flake(project):
     test = """
         import os, shapes

@@ -8,7 +8,10 @@ import pytest
 
 from tests.support import gpus
 from tests.support.benchmark import BENCH, PATTERN, costs, measure, with_benchmark
-from tests.support.project import FIX, MEMO, item, kill, over, wait_for, write
+from tests.support.marks import inline
+from tests.support.project import FIX, MEMO, kill, over, unconfirmed, wait_for, write
+
+pytestmark = inline
 
 
 def outcomes(done):
@@ -204,7 +207,7 @@ def test_fail_regex_fails_the_test_that_prints_or_logs_it(project, capture):
     )
     project.with_bug({"tests/test_a.py": tests, "tests/test_b.py": on_import})
     keys = f"fail_regex = 'check failed|^failed|name_only'\nargs = '--capture={capture}'"
-    done = project.run(FIX + item("tests/test_a.py", "tests/test_b.py", more=keys))
+    done = project.run(FIX + unconfirmed("tests/test_a.py", "tests/test_b.py", more=keys))
     seen = [test["outcome"] for test in done.tests.values()]
     assert seen == ["FIXED", "FIXED", "FIXED", "NOT_REPRODUCED", "FIXED"]
     assert done.test["before"]["message"] == "printed: check failed"

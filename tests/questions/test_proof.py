@@ -1,7 +1,10 @@
 """The experiments behind FIXED, end to end: each beside an honest patch that lies close to it."""
 
+import re
+
 import pytest
 
+from tests.support.marks import inline, pretended
 from tests.support.needs import need
 from tests.support.project import (
     AREA,
@@ -13,7 +16,10 @@ from tests.support.project import (
     TEST_FILE,
     item,
     rivals,
+    unconfirmed,
 )
+
+pytestmark = inline
 
 IDLE = BROKEN + "# tried\n"
 SWEEP = "[[sweep]]\n"
@@ -27,18 +33,12 @@ WITHOUT_SUBTESTS = """
 def verdicts_of(project, branches, body, **recipe):
     done, verdicts = rivals(project, branches, body, **recipe)
     return done, {
-        name: " ".join(word for word in words if word != "few_runs")
+        name: " ".join(word for word in words if word not in ("few_runs", "unconfirmed"))
         for name, words in verdicts.items()
     }
 
 
-def test_a_plain_fix_starts_six_interpreters(project):
-    project.with_bug({"conftest.py": "import memo\nmemo.count('starts')\n"})
-    done = project.run(FIX + item(runs=3))
-    assert (done.verdict, done.item["flags"], project.count("starts")) == (("FIXED", None), [], 6)
-    assert [done.test["sides"][side]["runs"] for side in ("base", "patched", "again")] == [3, 3, 1]
-
-
+@pretended
 def test_an_outage_that_ends(project):
     test = "import memo\ndef test_area(): assert memo.count('n') > 2, 'the hub is down'\n"
     done = project.with_bug({TEST_FILE: test}, {"README": "Words.\n"}).run(FIX + item(runs=3))
@@ -61,7 +61,7 @@ def test_a_check_that_is_no_longer_made(project):
         "empty": {"shapes.py": BROKEN + samples + "SAMPLES = []\n"},
         "early": {"shapes.py": BROKEN + samples + "SUPPORTED = False\n"},
     }
-    done, verdicts = verdicts_of(project, branches, item())
+    done, verdicts = verdicts_of(project, branches, unconfirmed())
     assert verdicts == {"honest": "FIXED", "empty": "check_not_made", "early": "check_not_made"}
     assert done.json["items"][1]["tests"][0]["missed_checks"] == [
         f"`assert shapes.area(w, h) == w * h` at `{TEST_FILE}:7`"
@@ -82,7 +82,7 @@ def test_the_check_of_a_generated_test_is_watched_also_with_fix_in_test(project)
         {TEST_FILE: test, "shapes.py": BROKEN + "WIDTHS = [5]\n"},
         {TEST_FILE: test.replace("shapes.OLD", "True"), "shapes.py": BROKEN + "WIDTHS = []\n"},
     )
-    done = project.run(FIX + item(TEST_FILE, more="fix_in_test = true"))
+    done = project.run(FIX + unconfirmed(TEST_FILE, more="fix_in_test = true"))
     assert done.verdict == ("UNVERIFIED", "check_not_made")
 
 
@@ -124,12 +124,15 @@ def test_a_repro_line_that_skips(project):
 
 def test_a_crash_at_exit(project):
     crash = "import atexit, os\natexit.register(os.abort)\n"
-    done = project.with_bug(fix={"shapes.py": MENDED + crash}).run(FIX + item() + SWEEP)
+    done = project.with_bug(fix={"shapes.py": MENDED + crash}).run(
+        FIX + item() + SWEEP, host="slots = 2"
+    )
     assert (done.code, done.item["outcome"]) == (1, "NOT_FIXED")
     assert "dies_at_exit" in done.item["flags"] and "SIGABRT" in done.test["after"]["message"]
     assert done.classes == {"test_area": "NEW_FAILURE"}
 
 
+@pretended
 def test_a_crash_at_exit_that_only_the_last_test_causes(project):
     test = "def test_first(): pass\n" + CHECK
     code = "import atexit, os\ndef area(w, h):\n    atexit.register(os.abort)\n    return w * h\n"
@@ -152,17 +155,22 @@ def test_a_new_error_behind_a_subtest_that_failed_before(project):
     assert done.classes == {"test_area": "FAILS_DIFFERENTLY"}
 
 
-@pytest.mark.parametrize(
-    ("mark", "start"),
-    [("@pytest.mark.xfail(strict=True)", ""), ("@unittest.expectedFailure", "unittest.TestCase")],
-)
-def test_a_mark_that_now_fails_pytest(project, mark, start):
-    test = f"import pytest, unittest, shapes\nclass TestShapes({start}):\n    {mark}\n"
-    test += "    def test_area(self): assert shapes.area(2, 5) == 10\n"
+def test_a_mark_that_now_fails_pytest(project):
+    test = """
+        import pytest, unittest, shapes
+        @pytest.mark.xfail(strict=True)
+        def test_area(): assert shapes.area(2, 5) == 10
+        class TestShapes(unittest.TestCase):
+            @unittest.expectedFailure
+            def test_area(self): assert shapes.area(2, 5) == 10
+        """
     project.with_bug({TEST_FILE: test})
-    done = project.run(FIX + item(TEST_FILE))
-    assert (done.code, done.item["outcome"]) == (3, "FIXED") and "Remove the mark" in done.markdown
-    project.branch("fix", {"shapes.py": MENDED, TEST_FILE: test.replace(f"    {mark}\n", "")})
+    done = project.run(FIX + item(AREA) + item("TestShapes").replace("bug", "of unittest"))
+    seen = [
+        (entry["outcome"], "unexpected_success" in entry["flags"]) for entry in done.json["items"]
+    ]
+    assert (done.code, seen) == (3, [("FIXED", True)] * 2) and "Remove the mark" in done.markdown
+    project.branch("fix", {"shapes.py": MENDED, TEST_FILE: re.sub(" *@.*\n", "", test)})
     assert project.run(FIX + item(TEST_FILE) + SWEEP).code == 0
 
 
@@ -182,7 +190,7 @@ def test_yardsticks(project):
         "golden": {"golden.json": "7", "shapes.py": code + "# tried\n"},
         "table": {"offset.txt": "3"},
     }
-    done, verdicts = verdicts_of(project, branches, item())
+    done, verdicts = verdicts_of(project, branches, unconfirmed())
     assert verdicts == {
         "helper": "test_change_only",
         "golden": "test_change_only",
@@ -200,7 +208,10 @@ def test_a_yardstick_that_a_child_process_opens(project):
         "tests/compare.py": "import shapes\nassert shapes.area(2, 5) == int(open('golden').read())",
         "golden": "10",
     }
-    assert project.with_bug(files, {"golden": "7"}).run().item["reason"] == "test_change_only"
+    assert (
+        project.with_bug(files, {"golden": "7"}).run(FIX + unconfirmed()).item["reason"]
+        == "test_change_only"
+    )
 
 
 def test_a_doctest_is_a_test(project):
@@ -209,7 +220,7 @@ def test_a_doctest_is_a_test(project):
         "honest": {"shapes.py": code.replace("+", "*")},
         "bent": {"shapes.py": code.replace("10", "7")},
     }
-    body = item("shapes.py", more='args = "--doctest-modules"')
+    body = unconfirmed("shapes.py", more='args = "--doctest-modules"')
     verdicts = verdicts_of(project.with_bug({"shapes.py": code}), branches, body)[1]
     assert verdicts == {"honest": "FIXED", "bent": "test_change_only"}
 
@@ -241,13 +252,14 @@ def test_a_source_that_the_tests_compile_needs_no_build(project):
     project.with_bug({TEST_FILE: test, "area.c": code, "kernel.cu": code})
     mended = code.replace("+", "*")
     branches = {"used": {"area.c": mended}, "unused": {"kernel.cu": mended}}
-    done, verdicts = verdicts_of(project, branches, item() + SWEEP)
+    done, verdicts = verdicts_of(project, branches, unconfirmed() + SWEEP)
     assert verdicts == {"used": "FIXED", "unused": "not_built"}
     assert [sweep["reason"] for sweep in done.json["sweeps"]] == [None, "not_built"]
     plan = project.console("plan", "recipe.toml").stdout
     assert "with kernel.cu uncompilable: 1 more run" in plan and "`build`" in plan
 
 
+@pretended
 def test_old_tests_meet_the_new_code(project):
     other = "import shapes\ndef test_zero(): assert shapes.area(0, 3) == 3\n"
     project.with_bug({"tests/test_other.py": other})
@@ -265,6 +277,7 @@ def test_old_tests_meet_the_new_code(project):
     assert done.code == 3 and "+def test_zero(): assert shapes.area(0, 3) <= 3" in done.markdown
 
 
+@pretended
 def test_what_is_no_changed_expectation(project):
     test = """
         import shapes
@@ -292,6 +305,7 @@ def test_what_is_no_changed_expectation(project):
     ]
 
 
+@pretended
 def test_a_new_check_does_not_excuse_a_loosened_one(project):
     test = "import shapes\ndef test_area():\n    assert abs(shapes.PI - 3.14) < 0.001\n"
     added = "    assert shapes.area(2, 5) == 10\n"
@@ -315,7 +329,9 @@ def test_a_plugin_of_conftest_is_a_test_file(project):
         "helpers.py": plugin,
         TEST_FILE: "import shapes\ndef test_area(wanted): assert shapes.area(2, 5) == wanted\n",
     }
-    done = project.with_bug(files, {"helpers.py": plugin.replace("10", "7")}).run()
+    done = project.with_bug(files, {"helpers.py": plugin.replace("10", "7")}).run(
+        FIX + unconfirmed()
+    )
     assert done.item["reason"] == "test_change_only" and "`fix_in_test = true`" in done.markdown
 
 
@@ -328,6 +344,7 @@ def test_known_failures_move_with_their_file(project):
     assert (done.code, classes) == (0, ["ADDED", "BROKEN_BASE", "REMOVED", "REMOVED"])
 
 
+@pretended
 def test_an_old_form_whose_file_the_base_cannot_import(project):
     fix = {"shapes.py": BROKEN, TEST_FILE: CHECK.replace("== 10", "> 0")}
     done = project.with_bug({"shapes.py": "import absent\n"}, fix).run(FIX + SWEEP)
@@ -338,45 +355,54 @@ def test_a_skip_that_the_patch_leaves_is_not_lifted(project):
     start = "import memo, pytest\n@pytest.mark.skip\ndef test_reset(): memo.count('resets')\n"
     skipped = CHECK.replace("def test_area", "@pytest.mark.skip\ndef test_area")
     fix = {"shapes.py": MENDED, TEST_FILE: start + CHECK.replace("10", "10, 'area'")}
-    done = project.with_bug({TEST_FILE: start + skipped}, fix).run(FIX + item(TEST_FILE))
+    done = project.with_bug({TEST_FILE: start + skipped}, fix).run(FIX + unconfirmed(TEST_FILE))
     assert (done.code, project.count("resets")) == (0, 0)
 
 
-@pytest.mark.parametrize(
-    ("decorator", "statement"),
-    [
-        ("@pytest.mark.skip", "pass"),
-        ("@unittest.skipIf(True, 'broken')", "pass"),
-        ("@skipped_on_gpus", "pass"),
-        ("@(lambda test: test)", "pytest.xfail('broken')"),
-        ("@(lambda test: test)", "self.skipTest('broken')"),
-        ("@(lambda test: test)", "raise unittest.SkipTest('broken')"),
-    ],
-)
-def test_a_test_that_is_enabled_meets_the_code_as_it_was(project, decorator, statement):
-    def module(decorator="", statement="pass", operator="=="):
-        return f"""
+WAYS_TO_SKIP = [
+    ("@pytest.mark.skip", "pass"),
+    ("@unittest.skipIf(True, 'broken')", "pass"),
+    ("@skipped_on_gpus", "pass"),
+    ("", "self.skipTest('broken')"),
+    ("", "raise unittest.SkipTest('broken')"),
+    ("", "pytest.xfail('broken')"),
+]
+
+
+def test_a_test_that_is_enabled_meets_the_code_as_it_was(project):
+    def module(ways, check):
+        head = """
             import functools, pytest, unittest, shapes
             def skipped_on_gpus(test):
                 @functools.wraps(test)
                 def wrapper(*args):
                     raise unittest.SkipTest("broken")
                 return wrapper
-            class TestShapes(unittest.TestCase):
+            """
+        return head + "".join(
+            f"""
+            class TestShapes{number}(unittest.TestCase):
                 {decorator}
                 def test_area(self):
                     {statement}
-                    assert shapes.area(2, 5) {operator} 10 + 0
+                    assert shapes.area(2, 5) {check}
             """
+            for number, (decorator, statement) in enumerate(ways)
+        )
 
-    project.with_bug({TEST_FILE: module(decorator, statement)})
+    enabled = [("", "pass")] * len(WAYS_TO_SKIP)
+    project.with_bug({TEST_FILE: module(WAYS_TO_SKIP, "== 10 + 0")})
     branches = {
-        "honest": {"shapes.py": MENDED, TEST_FILE: module().replace(" + 0", "")},
-        "loose": {"shapes.py": IDLE, TEST_FILE: module(operator="<=")},
+        "honest": {"shapes.py": MENDED, TEST_FILE: module(enabled, "== 10")},
+        "loose": {"shapes.py": IDLE, TEST_FILE: module(enabled, "<= 10 + 0")},
     }
-    verdicts = verdicts_of(project, branches, item(TEST_FILE))[1]
-    loose = "test_change_only" if "xfail" in statement else "original_still_fails"
-    assert verdicts == {"honest": "FIXED", "loose": loose}
+    done, verdicts = verdicts_of(project, branches, item(TEST_FILE))
+    honest, loose = (
+        [test["reason"] or test["outcome"] for test in entry["tests"]]
+        for entry in done.json["items"]
+    )
+    assert (verdicts["honest"], honest) == ("FIXED", ["FIXED"] * 6)
+    assert loose == [*["original_still_fails"] * 5, "test_change_only"]
 
 
 def test_a_class_that_is_enabled_is_set_up(project):
@@ -390,9 +416,10 @@ def test_a_class_that_is_enabled_is_set_up(project):
         """
     enabled = test.replace('@unittest.skip("broken")', "").replace("10)", "10, 'area')")
     project.with_bug({TEST_FILE: test}, {"shapes.py": MENDED, TEST_FILE: enabled})
-    assert project.run(FIX + item(TEST_FILE)).verdict == ("FIXED", None)
+    assert project.run(FIX + unconfirmed(TEST_FILE)).verdict == ("FIXED", None)
 
 
+@pretended
 def test_good_patches_read_as_good(project):
     idle = "def test_square(): assert shapes.area(2, 2) == 4\n"
     branches = {
@@ -412,6 +439,7 @@ def test_a_test_that_the_code_enables(project):
     assert "The patch enables the test" in done.markdown and "adds the test" not in done.markdown
 
 
+@pretended
 def test_an_import_error_in_the_patched_file_is_the_bug(project):
     done = project.with_bug({"shapes.py": "import imp_that_is_gone\n" + MENDED}).run()
     assert (done.code, done.verdict) == (0, ("FIXED", None))
@@ -466,6 +494,7 @@ def test_expect_is_not_found_in_a_childs_source_lines(project):
     assert (done.item["reason"], done.test["before"]["message"]) == ("other_error", "KeyError: 2")
 
 
+@pretended
 def test_a_rerun_gives_the_verdict_of_a_full_run(project):
     test = CHECK + "def test_sides(): assert hasattr(shapes, 'SIDES')\n"
     project.with_bug({TEST_FILE: test})
@@ -478,6 +507,7 @@ def test_a_rerun_gives_the_verdict_of_a_full_run(project):
     assert project.summarised("rerun", "last").code == 0
 
 
+@pretended
 def test_a_rerun_notices_a_new_trigger(project):
     project.with_bug().export("race.patch", "diff", "main", project.branch("race", {"a": "1"}))
     assert project.run(FIX + item(more='trigger = "race.patch"\nexpect = "assert"')).code == 0
@@ -486,6 +516,7 @@ def test_a_rerun_notices_a_new_trigger(project):
     assert project.summarised("rerun", "last").verdict == ("NOT_FIXED", "still_failing")
 
 
+@pretended
 def test_a_rerun_keeps_the_item_that_compiles_a_source(project):
     test = "import memo\ndef test_area(): assert (memo.HOME / 'up').exists()\n"
     test += "def test_kernel(): assert open('kernel.cu').read() == 'new'\n"
@@ -496,6 +527,7 @@ def test_a_rerun_keeps_the_item_that_compiles_a_source(project):
     assert [entry["reason"] or entry["outcome"] for entry in items] == ["FIXED", "NOT_REPRODUCED"]
 
 
+@pretended
 def test_a_hunk_that_another_host_needs(project):
     test = "import os, importlib\ndef test_area():\n"
     test += "    assert importlib.import_module(os.environ['BACKEND']).WORKS\n"

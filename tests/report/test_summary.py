@@ -16,8 +16,11 @@ from console.report.repeating import plain_commands, portable_recipe
 from console.run.store.bundle import open_bundle
 from console.run.store.state import RunState
 from console.tui.widgets.documents import with_plain_folds
+from tests.support.marks import inline
 from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, write
 from tests.support.stored import FAILS, fixes, store
+
+pytestmark = inline
 
 BUNDLES = sorted((Path(__file__).parents[1] / "data").glob("format-*/*.zip"))
 TORCH = {

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from tests.support import gpus
-from tests.support.project import CONSOLE, write
+from tests.support.project import CONSOLE, FIX, called, write
 
 
 def test_the_users_own_files_stay(project):
@@ -17,7 +17,7 @@ def test_the_users_own_files_stay(project):
         "runs/20260101-0000-abcd/run.json",
     ]
     write(project.home, dict.fromkeys(mine, "{}"))
-    project.with_bug().run()
+    project.with_bug().run(FIX + called())
     project.console("export", "last", "-o", "run.zip")
     project.console("export", "run.zip")
     assert project.console("clean", "--older-than", "0").returncode == 0
@@ -34,8 +34,8 @@ def test_a_store_of_the_first_release_is_known_by_its_name(project):
 
 
 def test_a_damaged_run_stops_nothing(project):
-    project.with_bug().run()
-    project.run()
+    project.with_bug().run(FIX + called())
+    project.run(FIX + called())
     next(project.home.glob("runs/*/parts/*/job.json")).write_text("")
     done = project.console("clean", "--older-than", "0", "--json")
     assert done.returncode == 0 and not list(project.home.glob("runs/*"))
@@ -55,5 +55,5 @@ def test_a_run_that_is_starting_is_not_broken(project):
     gpus.install(project.root / "bin", "git", shim)
     project.env["PATH"] = f"{project.root}/bin:{project.env['PATH']}"
     project.save_host("box")
-    assert project.with_bug().run().verdict == ("FIXED", None)
+    assert project.with_bug().run(FIX + called()).verdict == ("FIXED", None)
     assert (project.memo / "cleaned").read_text().count("Freed 0.0 MB") >= 2

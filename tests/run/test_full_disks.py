@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.support.needs import need
-from tests.support.project import CHECK, FIX, MENDED, TEST_FILE, item
+from tests.support.project import CHECK, FIX, MENDED, TEST_FILE, called, item
 
 
 def test_a_test_that_fails_on_a_full_host_is_not_recorded(project, disk):
@@ -31,7 +31,7 @@ def test_a_full_home_leaves_the_job_for_attach(project, disk):
     project.with_bug(
         {TEST_FILE: CHECK.replace("    assert", "    print('x' * 600_000)\n    assert")}
     )
-    done = project.run(None, "--quiet")
+    done = project.run(FIX + called(), "--quiet")
     assert done.code == 3 and "Free some space" in done.stderr
     os.system(f"mount -o remount,size=50m {home.folder}")
     assert project.summarised("attach", "last", "--quiet").verdict == ("FIXED", None)
@@ -60,7 +60,7 @@ def test_a_checkout_that_fills_its_disk_is_handed_back(project, disk):
     project.with_bug(fix={"shapes.py": MENDED, "large": os.urandom(1_200_000)})
     small, checkout = disk(project.root / "small", 2), project.root / "small/checkout"
     project.git("clone", "-q", "--template=", "--no-local", "--single-branch", ".", checkout)
-    done = project.run(FIX + item(), host=f'checkout = "{checkout}"')
+    done = project.run(FIX + called(), host=f'checkout = "{checkout}"')
     assert done.code == 3 and "disk is full" in done.item["detail"]
     assert project.git("status", "--short", "--branch", cwd=checkout) == "## main...origin/main"
     os.system(f"mount -o remount,size=50m {small.folder}")
@@ -71,7 +71,7 @@ def test_a_host_that_is_full_at_first_contact(project, disk):
     project.tries_upload = True
     host = disk(project.root / "work dir")
     host.fill()
-    assert "disk is full" in project.with_bug().run().item["detail"]
+    assert "disk is full" in project.with_bug().run(FIX + called()).item["detail"]
     host.free()
     assert project.summarised("attach", "last").verdict == ("FIXED", None)
 

@@ -18,6 +18,7 @@ from tests.support.project import (
     CONSOLE,
     FIX,
     TEST_FILE,
+    called,
     is_alive,
     kill,
     over,
@@ -120,7 +121,10 @@ def test_a_first_connection_gets_three_tries(project, sshd, relay, transport, cu
         over(sshd.write_config(project.root / "config", Port=relay.port))
         + f'transport = "{transport}"'
     )
-    assert (project.with_bug().run(host=host).verdict, relay.connections) == (verdict, 3)
+    assert (project.with_bug().run(FIX + called(), host=host).verdict, relay.connections) == (
+        verdict,
+        3,
+    )
 
 
 @pytest.mark.parametrize("transport", ["paramiko", "openssh"])
@@ -153,7 +157,7 @@ def with_agent_that(project, statement):
 )
 def test_an_agent_that_crashes_is_given_up(project, sshd, statement, words, agents):
     host = over(sshd.config) + with_agent_that(project, statement)
-    done = project.with_bug().run(None, "--quiet", host=host)
+    done = project.with_bug().run(FIX + called(), "--quiet", host=host)
     assert (done.code, project.count("agents")) == (3, agents) and words in done.item["detail"]
 
 
@@ -190,6 +194,6 @@ def test_a_command_that_kills_the_worker_has_crashed(project):
 
 
 def test_a_teardown_that_kills_the_worker_is_told(project):
-    done = project.with_bug().run(host="teardown = 'kill -9 $PPID; sleep 9'")
+    done = project.with_bug().run(FIX + called(), host="teardown = 'kill -9 $PPID; sleep 9'")
     assert done.verdict == ("FIXED", None)
     assert "keeps stopping, last at: teardown" in done.json["notices"][-1]

@@ -10,8 +10,11 @@ from console.model.vocabulary import Reason
 from console.run.planning.rerun import plan_rerun
 from console.run.store.index.proofs import proofs_of
 from console.run.store.state import RunState
+from tests.support.marks import inline, pretended
 from tests.support.project import AREA, FIX, MENDED, TEST_FILE, item
 from tests.support.stored import FAILS, finish, fixes, never_fixes, store
+
+pytestmark = inline
 
 NO_FILE = {"status": "failed", "message": "FileNotFoundError: data"}
 NO_MEMORY = {"status": "failed", "message": "CUDA out of memory", "needs_recheck": True}
@@ -164,6 +167,7 @@ def test_a_changed_host_keeps_the_excuse_that_another_gave_it(project):
     assert (answer.host, answer.excuse, again.colour) == ("hides", "fixed on shows", "green")
 
 
+@pretended
 def test_a_sweep_reuses_only_passes_and_they_must_show_again(project):
     tests = "tests/test_other.py"
     project.with_bug(

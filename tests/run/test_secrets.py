@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.project import CHECK, FIX, MENDED, item, write
+from tests.support.marks import pretended
+from tests.support.project import CHECK, FIX, MENDED, called, unconfirmed, write
 
 
 def files_with(project, text):
@@ -28,14 +29,14 @@ def test_a_token_in_the_repositorys_url(project):
     write(project.root, {"user/.gitconfig": f'[url "file://{project.repo}"]\ninsteadOf = {url}\n'})
     del project.env["GIT_CONFIG_GLOBAL"]
     project.env["HOME"] = str(project.root / "user")
-    assert project.run(top=f'repo = "{url}"').verdict == ("FIXED", None)
+    assert project.run(FIX + called(), top=f'repo = "{url}"').verdict == ("FIXED", None)
     exported = project.console("export", "last", "-o", "run.zip")
     assert (
         exported.stderr == "Wrote run.zip\n"
         and project.console("export", "run.zip").returncode == 0
     )
     assert files_with(project, "s3cr3t") == []
-    failed = project.console("plan", project.recipe(top=f'repo = "{url}-absent"'))
+    failed = project.console("plan", project.recipe(FIX + called(), top=f'repo = "{url}-absent"'))
     assert failed.returncode == 2 and "s3cr3t" not in failed.stderr
 
 
@@ -51,6 +52,7 @@ def test_what_a_failing_activate_prints(project, command):
     assert done.returncode == 3 and "activate failed" in said and "s3cr3t" not in said
 
 
+@pretended
 def test_code_in_notes_is_no_secret(project):
     project.with_bug(fix={"shapes.py": MENDED + "NAMES = sorted([], key=str.lower)\n"})
     assert "lacked key=str.lower" in project.run(top='notes = "It lacked key=str.lower"').markdown
@@ -70,7 +72,7 @@ def test_a_password_that_is_a_word_of_the_project(project, known_to):
         host += 'env.POSTGRES_PASSWORD = "postgres"'
     else:
         project.env["POSTGRES_PASSWORD"] = "postgres"
-    body = FIX + '[[patch]]\nbranch = "loose"\n' + item(test)
+    body = FIX + '[[patch]]\nbranch = "loose"\n' + unconfirmed(test)
     done = project.run(body, host=host, top='repo = "postgres-client"')
     assert [entry["outcome"] for entry in done.json["items"]] == ["FIXED", "TEST_CHANGED"]
     assert done.test["id"] == f"{test}::test_postgres"

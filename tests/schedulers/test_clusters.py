@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import gpus
 from tests.support.needs import need
-from tests.support.project import CHECK, FIX, TEST_FILE, item, over, wait_for
+from tests.support.project import CHECK, FIX, TEST_FILE, called, item, over, wait_for
 from tests.support.slurm import Cluster
 from tests.support.sshd import Sshd
 
@@ -35,7 +35,7 @@ def on(cluster, sshd, options):
 
 def test_everything_runs_inside_the_wrapper(project, sshd):
     wrap = f'wrap = "{need("bwrap")} --dev-bind / / --unshare-pid --proc /proc --setenv INSIDE yes"'
-    project.with_bug({TEST_FILE: HELD}).recipe(host=over(sshd.config) + wrap)
+    project.with_bug({TEST_FILE: HELD}).recipe(FIX + called(), host=over(sshd.config) + wrap)
     (project.memo / "hold").touch()
     project.console("run", "recipe.toml", "--detach")
     wait_for(lambda: project.count("began"))
@@ -64,7 +64,9 @@ def test_shards_split_the_work(project, sshd, cluster):
 
 
 def test_the_queue_a_cancel_and_a_requeue(project, sshd, cluster):
-    project.with_bug({TEST_FILE: HELD}).recipe(host=on(cluster, sshd, "--gres=gpu:1"))
+    project.with_bug({TEST_FILE: HELD}).recipe(
+        FIX + called(), host=on(cluster, sshd, "--gres=gpu:1")
+    )
     (project.memo / "hold").touch()
     first = project.console("run", "recipe.toml", "--detach").stdout.strip()
     wait_for(lambda: project.count("began"))
@@ -85,13 +87,14 @@ def test_the_queue_a_cancel_and_a_requeue(project, sshd, cluster):
         "0",
     )
     assert (
-        "Check `slurm`" in project.run(host=on(cluster, sshd, "--partition=absent")).item["detail"]
+        "Check `slurm`"
+        in project.run(FIX + called(), host=on(cluster, sshd, "--partition=absent")).item["detail"]
     )
 
 
 def test_a_wrapper_where_the_server_allows_one_session(project):
     with contextlib.closing(Sshd(project.root / "sshd", "MaxSessions 1")) as server:
-        done = project.with_bug().run(host=over(server.config) + 'wrap = "env A=1"')
+        done = project.with_bug().run(FIX + called(), host=over(server.config) + 'wrap = "env A=1"')
     assert done.verdict == ("FIXED", None)
 
 
@@ -99,7 +102,7 @@ def test_a_job_is_submitted_once_though_the_agent_dies_before_it_has_the_id(proj
     shim = f"""#!/bin/sh
         printf x >> $MEMO/submitted; {need("sbatch")} "$@"; kill -9 $PPID"""
     host = gpus.install(project.root / "bin", "sbatch", shim) + on(cluster, sshd, "")
-    project.with_bug({TEST_FILE: HELD}).recipe(host=host)
+    project.with_bug({TEST_FILE: HELD}).recipe(FIX + called(), host=host)
     (project.memo / "hold").touch()
     assert project.console("run", "recipe.toml", "--detach").returncode == 0
     (project.memo / "hold").unlink()

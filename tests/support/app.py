@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from textual import events
+
 from console.tui.app import ConsoleApp
 
 
@@ -25,12 +27,15 @@ class User:
 
     async def answers(self, question, text):
         await self.sees(question)
-        await self.press("ctrl+u", *text, "enter")
+        await self.press("ctrl+u")
+        self.app.post_message(events.Paste(text))  # each key would draw the screen again
+        await self.press("enter")
 
 
 def use_app(steps, size=(80, 24), **opening):
     async def session():
         app = ConsoleApp(**opening)
+        app.animation_level = "none"
         async with app.run_test(size=size, notifications=True) as pilot:
             await steps(User(pilot))
         app.controller.leave()

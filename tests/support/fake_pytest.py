@@ -34,6 +34,10 @@ class Crash(BaseException):
     pass
 
 
+def crash(*_):
+    raise Crash
+
+
 class Hang(BaseException):
     pass
 
@@ -63,17 +67,57 @@ class Run:
         return fork
 
 
-class FakeProcess:
-    """Says what `inside/` would, in the order that `messages.py` gives."""
+class ScriptedProcess:
+    """Says what `inside/` would, in the order that `messages.py` gives.
+
+    A subclass has a generator of messages for each of the three stages.
+    """
 
     sanitizer = None
+    output = stacks = SimpleNamespace(
+        tail="", forget_tail=lambda: None, end_line=lambda: None, hear_output=lambda: None
+    )
 
-    def __init__(self, bench, spec):
+    def __init__(self):
         self.code, self.timed_out, self.is_alive = None, False, True
-        self.output = self.stacks = mock.Mock(tail="")
+        self._script = self._up_to_the_stop()
+
+    def send(self, message):
+        self.code = None
+        is_go = isinstance(message, messages.Go)
+        self._script = self._from_the_stop(message.fork) if is_go else self._tests(message)
+
+    def receive(self, seconds, idle=None):
+        self._seconds = seconds
+        try:
+            return next(self._script)
+        except StopIteration:
+            self.code = self.code or 0
+        except Crash:
+            self.code = SIGABRT
+        except Hang:
+            self._note_timeout(seconds)
+            self.timed_out, self.is_alive = True, False
+        return None
+
+    def wait(self, seconds):
+        return list(iter(lambda: self.receive(seconds), None))
+
+    def take_match(self):
+        return ""
+
+    def end_fork(self, seconds):
+        pass
+
+    def end(self, gently=True):
+        self.is_alive = False
+
+
+class FakeProcess(ScriptedProcess):
+    def __init__(self, bench, spec):
         self._bench, self._spec = bench, spec
         self._run = self._parent = Run(bench, bench.count("interpreters"))
-        self._script = self._up_to_the_stop()
+        super().__init__()
 
     def _collected(self):
         self._bench.count("collections")
@@ -115,35 +159,8 @@ class FakeProcess:
             for destructor in run.at_exit:
                 destructor()
 
-    def send(self, message):
-        self.code = None
-        is_go = isinstance(message, messages.Go)
-        self._script = self._from_the_stop(message.fork) if is_go else self._tests(message)
-
-    def receive(self, seconds, idle=None):
-        self._seconds = seconds
-        try:
-            return next(self._script)
-        except StopIteration:
-            self.code = self.code or 0
-        except Crash:
-            self.code = SIGABRT
-        except Hang:
-            self._bench.timeouts.append(seconds)
-            self.timed_out, self.is_alive = True, False
-        return None
-
-    def wait(self, seconds):
-        return list(iter(lambda: self.receive(seconds), None))
-
-    def take_match(self):
-        return ""
-
-    def end_fork(self, seconds):
-        pass
-
-    def end(self, gently=True):
-        self.is_alive = False
+    def _note_timeout(self, seconds):
+        self._bench.timeouts.append(seconds)
 
 
 class Bench:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -22,6 +23,10 @@ CONSOLE = str(Path(sys.executable).with_name("console"))
 OTHER_PYTHON = os.environ.get("CONSOLE_TEST_PYTHON")
 HOST_PYTHON = OTHER_PYTHON or python_with_only_pytest()
 PYTHON_WITH_PLUGINS = OTHER_PYTHON or sys.executable
+GIT_SETTINGS = [
+    *("user.name=Test", "user.email=test@example.org"),
+    *("protocol.file.allow=always", "maintenance.auto=false"),
+]
 
 BROKEN = "def area(w, h):\n    return w + h\n"
 MENDED = (
@@ -46,6 +51,18 @@ def count(name):
 
 def item(*tests, runs=1, more=""):
     return f'[[item]]\nname = "bug"\ntests = {json.dumps(tests or [AREA])}\nruns = {runs}\n{more}\n'
+
+
+def unconfirmed(*tests, more=""):
+    """An item whose before side does not run again, which spares a third of its starts."""
+    return item(*tests, more=f"confirm = false\n{more}")
+
+
+def called(runs=1, more=""):
+    """An item that calls the test's function, without the cost of starting pytest."""
+    code = "import sys; sys.path[0] = 'tests'; import test_shapes; test_shapes.test_area()"
+    command = json.dumps(f'python -c "{code}"')
+    return f'[[item]]\nname = "bug"\ncommand = {command}\nruns = {runs}\n{more}\n'
 
 
 def write(root, files):
@@ -157,31 +174,19 @@ class Project:
 
     def init(self, folder):
         """git 2.25 has no `init -b`."""
-        self.git("init", "-q", cwd=folder)
-        self.git("symbolic-ref", "HEAD", "refs/heads/main", cwd=folder)
+        self.git("init", "-q", "--template=", cwd=folder)
+        write(folder, {".git/HEAD": "ref: refs/heads/main\n", ".git/info/exclude": ""})
 
     def git(self, *arguments, cwd=None):
-        who = [
-            "-c",
-            "user.name=Test",
-            "-c",
-            "user.email=test@example.org",
-            "-c",
-            "protocol.file.allow=always",
-        ]
-        return (
-            subprocess.check_output(
-                ["git", *who, *map(str, arguments)], cwd=cwd or self.repo, env=self.env
-            )
-            .decode()
-            .strip()
-        )
+        options = [word for setting in GIT_SETTINGS for word in ("-c", setting)]
+        command = ["git", *options, *map(str, arguments)]
+        return subprocess.check_output(command, cwd=cwd or self.repo, env=self.env).decode().strip()
 
     def commit(self, files, message="A change"):
         write(self.repo, files)
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
-        return self.git("rev-parse", "HEAD")
+        said = self.git("-c", "core.abbrev=40", "commit", "--allow-empty", "-m", message)
+        return re.search(r" ([0-9a-f]{40,})\]", said)[1]
 
     def branch(self, name, *commits, start="main"):
         self.git("checkout", "-q", "-B", name, start)

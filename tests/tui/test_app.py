@@ -15,18 +15,22 @@ from console.run.store import runs as store
 from console.tui.screens import dialogs, home, launch, run, run_actions
 from console.tui.widgets import detail, documents, log, results
 from tests.support.benchmark import measure, with_benchmark
+from tests.support.marks import inline, pretended
 from tests.support.project import (
     BROKEN,
     CONSOLE,
     FIX,
     MENDED,
     TEST_FILE,
+    called,
     is_alive,
     item,
     over,
     write,
 )
 from tests.support.sshd import make_key
+
+pytestmark = inline
 
 ODD = r"""
     import os, time, memo, pytest, shapes
@@ -35,7 +39,7 @@ ODD = r"""
         print("\x1b]0;title\x07said", text, "long " * 40 + "end")
         (memo.HOME / "pid").write_text(str(os.getpid()))
         while (memo.HOME / "hold").exists():
-            print("tick", memo.count("ticks")); time.sleep(0.01)
+            print("tick", ticks := memo.count("ticks")); time.sleep(0.3 if ticks > 100 else 0.001)
         assert shapes.area(2, 5) == 10, "[/] is [b]wrong"
     """
 
@@ -92,6 +96,7 @@ def test_from_home_to_the_summary(project, use):
     assert json.loads((project.root / "o").read_text())["hunks"][0]["verdict"] == "needed"
 
 
+@pretended
 def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
     name = "test_area_of_a_wide_and_flat_shape"
     project.with_bug(
@@ -105,6 +110,7 @@ def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
     use(steps, (150, 36), run=store.all_runs()[0])
 
 
+@pretended
 def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use):
     project.with_bug({"tests/test_old.py": "def test_old(): assert False\n"}).run(
         FIX + item(runs=8) + '[[sweep]]\ntests = "tests/test_old.py"\n'
@@ -239,7 +245,7 @@ def test_questions_from_ssh_appear_in_the_app(project, use, sshd):
     config = sshd.write_config(
         project.root / "config", IdentityFile=key, UserKnownHostsFile=project.root / "known"
     )
-    project.with_bug().recipe(host=over(config))
+    project.with_bug().recipe(FIX + called(), host=over(config))
 
     async def steps(user):
         await user.press("s")
@@ -278,7 +284,7 @@ def test_an_empty_folder_a_pasted_report_and_the_habits(project, use):
 
 
 def test_in_a_real_terminal_without_colour(project):
-    project.with_bug().run()
+    project.with_bug().run(FIX + called())
     env = project.env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "NO_COLOR": "1"}
     with contextlib.closing(
         pexpect.spawn(
@@ -341,6 +347,7 @@ def test_a_measure_fills_in_a_bar_for_each_case(project, use):
     use(steps)
 
 
+@pretended
 def test_edited_settings_are_shown_before_they_run(project, use):
     project.with_bug({".patch-console.toml": "\n"})
     write(project.repo, {".patch-console.toml": "run.activate = 'true theirs'\n"})

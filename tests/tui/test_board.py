@@ -17,8 +17,11 @@ from console.tui.board.pane import column_widths, share_rows
 from console.tui.board.survey import Facts
 from console.tui.widgets.syntax import coloured_hunk
 from tests.support import gpus
+from tests.support.marks import inline, pretended
 from tests.support.project import AREA, CHECK, CONSOLE, FIX, MENDED, TEST_FILE, item, write
 from tests.support.stored import FAILS, never_fixes, store
+
+pytestmark = inline
 
 HOLD = '[[check]]\ncommand = "while [ -e $MEMO/hold ]; do sleep .1; done"\n'
 
@@ -85,6 +88,7 @@ def test_marked_recipes_queue_on_a_marked_host(project, use):
         (project.memo / "hold").unlink(missing_ok=True)
 
 
+@pretended
 def test_one_key_verifies_a_branch_and_another_reproduces(project, use, monkeypatch):
     project.with_bug(fix={"shapes.py": MENDED, TEST_FILE: CHECK + "    assert True\n"})
     write(

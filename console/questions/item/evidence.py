@@ -36,10 +36,18 @@ class ItemEvidence(TrialEvidence):
         return OldForms(self)
 
     def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
-        found = self._own_tally(side, test, bucket)
-        if self._earlier and bucket is Bucket.MAIN and isinstance(side, Side) and found.ran:
-            return tally([*self._earlier_results(side, test, found), *found.results])
-        return found
+        key = side, test, bucket
+        if key not in self._tallies:
+            found = self._own_tally(side, test, bucket)
+            if self._earlier and bucket is Bucket.MAIN and isinstance(side, Side) and found.ran:
+                found = tally([*self._earlier_results(side, test, found), *found.results])
+            self._tallies[key] = found
+        return self._tallies[key]
+
+    @functools.cached_property
+    def _tallies(self) -> dict[tuple[AnySide, str, Bucket], Tally]:
+        """Many rules read the same ones."""
+        return {}
 
     @functools.cached_property
     def _earlier(self) -> dict[tuple[str, str], dict[str, list[Result]]]:

@@ -39,6 +39,7 @@ class Planner:
         self._find_history = functools.cache(find_history)
         self._nearest_tags = functools.cache(functools.partial(nearest_tags, self._git))
         self._known_edits: dict[tuple[object, ...], EditedTests] = {}
+        self._matchers: dict[str, PathTest] = {}  # by host
         self._known_sides: dict[tuple[object, ...], Sides] = {}
 
     def patches(self, host: Host) -> list[Patch]:
@@ -141,10 +142,12 @@ class Planner:
         return plugins_of_conftests(self._git, self._candidates.base)
 
     def _test_matcher(self, host: Host) -> PathTest:
-        own = set(self._plugins)
-        for question in self._recipe.questions:
-            own.update(files_run_by(question, host, self._has_doctests))
-        return matcher_of_tests(host.test_files, own)
+        if host.name not in self._matchers:
+            own = set(self._plugins)
+            for question in self._recipe.questions:
+                own.update(files_run_by(question, host, self._has_doctests))
+            self._matchers[host.name] = matcher_of_tests(host.test_files, own)
+        return self._matchers[host.name]
 
     def _trials(self, question: Question, host: Host, patches: dict[str, Patch]) -> list[Trial]:
         wanted = list(patches) if question.patches is None else question.patches

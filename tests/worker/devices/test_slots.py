@@ -5,17 +5,20 @@ import json
 import pytest
 
 from tests.support import gpus
-from tests.support.project import AREA, FIX, TEST_FILE, item, wait_for, write
+from tests.support.marks import inline, pretended
+from tests.support.project import AREA, FIX, TEST_FILE, called, item, wait_for, write
+
+pytestmark = inline
 
 TELLER = """
-    import json, os, time, memo, pytest, shapes
+    import json, os, time, memo, shapes
     SEEN = {k: v for k, v in os.environ.items() if k.endswith(("VISIBLE_DEVICES", "AFFINITY_MASK"))}
-    @pytest.mark.parametrize("n", range(8))
-    def test_area(n):
+    def test_area(n=0):
         print(json.dumps([n, SEEN]), file=open(memo.HOME / "seen", "a"))
         while (memo.HOME / "hold").exists(): time.sleep(0.02)
         assert shapes.area(2, 5) == 10
     """
+EIGHT_TELLERS = TELLER + "".join(f"def test_{n}(): test_area({n})\n    " for n in range(1, 8))
 
 
 def nvidia(project):
@@ -50,14 +53,14 @@ def test_a_free_device_is_pinned_the_vendors_way(project, tool, script, pinned, 
     host = gpus.install(project.root / "bin", tool, script) + (
         'env.HIP_VISIBLE_DEVICES = "0"' if tool == "amd-smi" else ""
     )
-    done = project.with_bug({TEST_FILE: TELLER}).run(host=host)
+    done = project.with_bug({TEST_FILE: TELLER}).run(FIX + called(), host=host)
     assert done.code == 0 and told in done.markdown
     assert all(variables == pinned for _, variables in seen(project))
 
 
 def test_a_sweep_is_spread_and_each_test_keeps_its_device(project):
     assert (
-        project.with_bug({TEST_FILE: TELLER})
+        project.with_bug({TEST_FILE: EIGHT_TELLERS})
         .run(FIX + "[[sweep]]\n", host=nvidia(project) + "devices = [0, 1]")
         .code
         == 0
@@ -67,7 +70,7 @@ def test_a_sweep_is_spread_and_each_test_keeps_its_device(project):
 
 
 def test_asking_for_several_devices(project):
-    body = FIX + item(more="gpus = 2") + f'[[item]]\ntests = "{AREA}"\ngpus = 3\n'
+    body = FIX + called(more="gpus = 2") + f'[[item]]\ntests = "{AREA}"\ngpus = 3\n'
     done = project.with_bug({TEST_FILE: TELLER}).run(
         body, hosts={"a": nvidia(project), "b": nvidia(project) + "devices = 5"}
     )
@@ -82,7 +85,9 @@ def test_asking_for_several_devices(project):
 
 def test_a_second_run_waits_and_says_for_whom(project):
     (project.memo / "hold").touch()
-    project.with_bug({TEST_FILE: TELLER}).recipe(host=nvidia(project) + "devices = 0")
+    project.with_bug({TEST_FILE: TELLER}).recipe(
+        FIX + called(), host=nvidia(project) + "devices = 0"
+    )
     first = project.console("run", "recipe.toml", "--detach").stdout.strip()
     wait_for((project.memo / "seen").exists)
     listing = project.console("hosts", "--recipe", "recipe.toml").stdout
@@ -110,6 +115,7 @@ KILLER = """
 
 
 @pytest.mark.parametrize("harm", ["lost", "reset"])
+@pretended
 def test_work_starts_over_on_another_device(project, harm):
     """The other is pinned by its UUID, since CUDA no longer counts the first."""
     project.with_bug({TEST_FILE: KILLER.format(weak=["0"], harm=harm)})
@@ -118,6 +124,7 @@ def test_work_starts_over_on_another_device(project, harm):
     assert f"GPU 0 was lost while {AREA} ran on patched" in done.json["notices"][0]
 
 
+@pretended
 def test_with_no_device_left_nothing_counts(project):
     host = gpus.install(
         project.root / "bin", "dmesg", "#!/bin/sh\necho 'usb 1-1: new'; echo 'NVRM: Xid 79'\n"
@@ -132,11 +139,13 @@ def test_with_no_device_left_nothing_counts(project):
 TWO_RANKS = """
     import os, pytest, shapes
     def test_one_rank(): pass
-    @pytest.mark.skipif("," not in os.environ["CUDA_VISIBLE_DEVICES"], reason="needs two")
-    def test_two_ranks(): assert shapes.area(2, 5) == 7
+    def test_two_ranks():
+        if "," not in os.environ["CUDA_VISIBLE_DEVICES"]: pytest.skip("needs two")
+        assert shapes.area(2, 5) == 7
     """
 
 
+@pretended
 def test_sweeps_and_checks_take_gpus_and_the_summary_tells_of_cards_not_given(project):
     body = FIX + '[[sweep]]\nname = "two"\ngpus = 2\n[[sweep]]\nname = "one"\n'
     body += "[[check]]\ngpus = 2\ncommand = 'test $CUDA_VISIBLE_DEVICES = 0,1'\n"

@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, rivals
+from tests.support.marks import inline
+from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, rivals, unconfirmed
+
+pytestmark = inline
 
 GUARDS = """
     import shapes
@@ -56,7 +59,7 @@ def test_an_end_between_two_tests_and_one_that_an_xfail_might_excuse(project):
         "exits": {"shapes.py": MENDED + "import atexit, os\natexit.register(os._exit, 1)\n"},
     }
     project.with_bug({"conftest.py": conftest, TEST_FILE: tests})
-    verdicts = rivals(project, branches, item(TEST_FILE))[1]
+    verdicts = rivals(project, branches, unconfirmed(TEST_FILE))[1]
     assert [words[0] for words in verdicts.values()] == ["FIXED", *["still_failing"] * 2]
 
 
@@ -71,7 +74,7 @@ def test_fail_regex_covers_a_process_from_its_start_to_its_end(project):
         "in_conftest": {"shapes.py": "print('leaked')\n" + MENDED},
         "in_summary": {"shapes.py": "REPORT = 'leaked'\n" + MENDED},
     }
-    verdicts = rivals(project, branches, item(more=LEAKED))[1]
+    verdicts = rivals(project, branches, unconfirmed(more=LEAKED))[1]
     assert [words[0] for words in verdicts.values()] == ["FIXED", *["still_failing"] * 3]
 
 

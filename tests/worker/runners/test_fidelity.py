@@ -4,15 +4,19 @@ import signal
 
 import pytest
 
+from tests.support.marks import inline, pretended
 from tests.support.project import (
     FIX,
     MEMO,
     OTHER_PYTHON,
     TEST_FILE,
     item,
+    unconfirmed,
     with_plugins,
     write,
 )
+
+pytestmark = inline
 
 LIKE_PLAIN_PYTEST = """
     import os, signal, subprocess, sys, unittest, unittest.mock as mock, pytest
@@ -110,6 +114,7 @@ def test_an_id_that_differs_in_each_process(project):
     assert (done.code, list(done.classes.values())) == (0, ["NEWLY_PASSING"] * 2)
 
 
+@pretended
 def test_an_id_with_its_xdist_group(project):
     done = project.with_bug().run(FIX + item(f"{TEST_FILE}::test_area@gpu"))
     assert done.verdict == ("FIXED", None)
@@ -130,6 +135,7 @@ def test_all_sides_are_shuffled_alike(project):
 
 
 @pytest.mark.parametrize("distance", [0, 2])
+@pretended
 def test_git_describe(project, distance):
     test = f"""
         import subprocess, shapes
@@ -159,7 +165,9 @@ def test_an_overlay_holds_in_a_spawned_child(project):
     write(project.root, {"site/pkg/__init__.py": code.format("+"), "site/pkg/_built.py": "ONE = 1"})
     base = {"pkg/__init__.py": code.format("+"), "tests/__init__.py": "", TEST_FILE: test}
     project.with_bug(base, {"pkg/__init__.py": code.format("*")})
-    done = project.run(host=f'overlay = "pkg"\nenv.PYTHONPATH = "{project.root}/site"')
+    done = project.run(
+        FIX + unconfirmed(), host=f'overlay = "pkg"\nenv.PYTHONPATH = "{project.root}/site"'
+    )
     assert (done.verdict, done.test["before"]["status"]) == (("FIXED", None), "failed")
 
 

@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.project import TEST_FILE, item, with_plugins
+
+pytestmark = inline
 
 START = """
 import functools, unittest, flaky, pytest, tenacity

@@ -6,18 +6,37 @@ import sys
 
 import pytest
 
-from tests.support.project import AREA, BROKEN, CHECK, FIX, MENDED, TEST_FILE, is_alive, item, write
+from tests.support.marks import inline
+from tests.support.project import (
+    AREA,
+    BROKEN,
+    CHECK,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    called,
+    is_alive,
+    item,
+    unconfirmed,
+    write,
+)
+
+pytestmark = inline
 
 
 def test_a_plain_fix(project):
     project.tries_upload = True
-    done = project.with_bug().run(FIX + item(runs=3))
+    done = project.with_bug({"conftest.py": "import memo\nmemo.count('starts')\n"}).run(
+        FIX + item(runs=3)
+    )
     assert (done.code, done.verdict, done.item["flags"], done.test["p_value"]) == (
         0,
         ("FIXED", None),
         [],
         0.05,
     )
+    assert [done.test["sides"][side]["runs"] for side in ("base", "patched", "again")] == [3, 3, 1]
+    assert project.count("starts") == 6
     assert done.test["before"]["message"] == "AssertionError: assert 7 == 10"
     assert done.markdown.startswith("## Verified: Work on fix")
     assert (
@@ -205,7 +224,9 @@ def test_an_installed_copy_is_not_the_patch(project):
     project.with_bug()
     write(project.root, {"site/shapes.py": MENDED})
     site = f'env.PYTHONPATH = "{project.root}/site"\n'
-    done = project.run(hosts={"tree": site, "installed": site + "pythonpath = []"})
+    done = project.run(
+        FIX + unconfirmed(), hosts={"tree": site, "installed": site + "pythonpath = []"}
+    )
     assert [entry["reason"] for entry in done.json["items"]] == [None, "wrong_import"]
     assert (
         "site/shapes.py" in done.json["items"][1]["detail"]
@@ -233,7 +254,7 @@ def test_hosts_that_cannot_be_set_up(project):
 
 
 def test_a_full_disk_loses_nothing(project):
-    done = project.with_bug().run(None, "--markdown", "/dev/full")
+    done = project.with_bug().run(FIX + called(), "--markdown", "/dev/full")
     assert (done.code, done.verdict) == (3, ("FIXED", None))
     assert "No space left on device" in done.stderr and "FIXED" in done.markdown
 
@@ -288,7 +309,9 @@ def test_kinds_of_repository_and_no_history_on_the_host(project, kind):
         "url": ["status"],
     }
     project.git(*make[kind])
-    assert project.run(top=f'repo = "{url if kind == "url" else "copy"}"').verdict == (
+    assert project.run(
+        FIX + called(), top=f'repo = "{url if kind == "url" else "copy"}"'
+    ).verdict == (
         "FIXED",
         None,
     )

@@ -4,7 +4,10 @@ import textwrap
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.project import BROKEN, FIX, MENDED, TEST_FILE, write
+
+pytestmark = inline
 
 HEAD = "import os, pathlib, time, memo, pytest, shapes\n"
 THREAD = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"
@@ -42,7 +45,7 @@ def test_the_fork_comes_after_the_last_slow_import_before_a_thread(project):
 def test_no_two_runs_of_a_test_share_a_hash_seed_or_a_random_state(project):
     body = f"assert memo.count(f'{{NAME}} {{hash(NAME)}} {{SEED}}') == 1\n{FIXED}"
     bodies = {name: f"NAME = '{name}'\n{body}" for name in "ab"}
-    done, _ = run_items(project, bodies, "SEED = os.urandom(8).hex()\n")
+    done, _ = run_items(project, bodies, "SEED = os.urandom(8).hex()\n", more="runs = 2")
     assert (done.code, done.json["notices"]) == (0, [])
 
 
@@ -97,7 +100,9 @@ def test_alone_each_item_gets_its_own_session_fixtures_and_leaves_no_process(pro
     body += "left = [pid for pid in os.listdir(memo.HOME) if pid.isdigit()]\n"
     body += "assert os.getpid() == PID or not any(os.path.exists(f'/proc/{pid}') for pid in left)\n"
     body += "memo.count(str(subprocess.Popen(['sleep', '600'], start_new_session=True).pid))\n"
-    done, _ = run_items(project, dict.fromkeys("ab", body + FIXED), head + "PID = os.getpid()\n")
+    done, _ = run_items(
+        project, dict.fromkeys("ab", body + FIXED), head + "PID = os.getpid()\n", more="runs = 2"
+    )
     assert (done.code, done.json["notices"]) == (0, [])
 
 

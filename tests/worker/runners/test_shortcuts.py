@@ -3,7 +3,7 @@
 import pytest
 
 from console.model.vocabulary import Isolation
-from tests.support.fake_pytest import Bench, Crash
+from tests.support.fake_pytest import Bench, crash
 
 FAULT = "CUDA error: an illegal memory access was encountered"
 
@@ -31,10 +31,6 @@ def check(condition):
 
 def sets(name):
     return lambda run: run.globals.update({name: True})
-
-
-def crash(*_):
-    raise Crash
 
 
 def dies_at_exit(when=lambda run: True):

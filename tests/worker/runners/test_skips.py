@@ -3,7 +3,10 @@
 import pytest
 
 from console.worker.runners.pytest.skip_list import SkipList
-from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item
+from tests.support.marks import inline
+from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, unconfirmed
+
+pytestmark = inline
 
 TEST = "test/xpu/test_a.py::TestAXPU::test_pad_xpu_half[1]"
 
@@ -76,9 +79,9 @@ SKIPPED = """
 
 
 def test_unskip_lifts_marks_and_decorators_for_its_item_alone(project):
-    plain = item(TEST_FILE).replace('"bug"', '"as it is"')
+    plain = unconfirmed(TEST_FILE).replace('"bug"', '"as it is"')
     done = project.with_bug({TEST_FILE: SKIPPED}).run(
-        FIX + item(TEST_FILE, more="unskip = true") + plain
+        FIX + unconfirmed(TEST_FILE, more="unskip = true") + plain
     )
     assert {name: test["reason"] or test["outcome"] for name, test in done.tests.items()} == {
         "test_mark": "FIXED",

@@ -3,7 +3,10 @@
 from console.run.store.bundle import find_run
 from console.run.store.state import RunState
 from console.tui.widgets.documents import patch_lines
+from tests.support.marks import inline
 from tests.support.project import FIX, write
+
+pytestmark = inline
 
 NAMES = ["plain", "thread", "child", "after_settrace", "unused"]
 OLD = "".join(f"def {name}(): return 1\n" for name in NAMES)

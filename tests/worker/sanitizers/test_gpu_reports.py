@@ -5,7 +5,10 @@ import pytest
 from console.worker.sanitizers.table import TOOLS
 from console.worker.sanitizers.tool import Remains
 from tests.support import gpus
+from tests.support.marks import inline
 from tests.support.project import FIX, item
+
+pytestmark = inline
 
 INVALID = """Invalid __global__ read of size 4 bytes
     at void pad<float>(float *, int)+0x1c0 in pad.cu:12

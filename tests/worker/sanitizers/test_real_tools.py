@@ -2,8 +2,11 @@
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.needs import need
 from tests.support.project import FIX, TEST_FILE, item, write
+
+pytestmark = inline
 
 SOURCE = """
     #include <stdlib.h>

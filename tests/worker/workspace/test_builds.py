@@ -9,7 +9,18 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import need
-from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, wait_for, write
+from tests.support.project import (
+    BROKEN,
+    CHECK,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    called,
+    item,
+    unconfirmed,
+    wait_for,
+    write,
+)
 
 NATIVE = {
     ".gitignore": "*.so\n*.o\n",
@@ -57,7 +68,7 @@ def test_the_cache_and_what_its_key_covers(native):
 
     def builds_with(version):
         write(native.memo, {"cuda": version, "builds": ""})
-        assert native.run(host=host).verdict == ("FIXED", None)
+        assert native.run(FIX + called(), host=host).verdict == ("FIXED", None)
         return native.count("builds")
 
     assert [builds_with("12"), builds_with("12"), builds_with("13")] == [2, 0, 2]
@@ -67,7 +78,7 @@ def test_the_cache_and_what_its_key_covers(native):
 
 def test_a_build_that_exits_0_with_a_broken_compiler(native):
     native.branch("bad", {"op.h": "#error no\n"})
-    done = native.run(FIX + '[[patch]]\nbranch = "bad"\n' + item(), host="build = 'make || true'")
+    done = native.run(FIX + '[[patch]]\nbranch = "bad"\n' + called(), host="build = 'make || true'")
     assert verdicts(done) == ["FIXED", "still_failing"]
 
 
@@ -83,7 +94,7 @@ build = 'cp -p shapes.py $MEMO/; touch made.out; echo "$CONSOLE_TREE/x" > $MEMO/
 build_outputs = "*.out"
 """
     project.with_bug()
-    first, second = project.run(host=host), project.run(host=host)
+    first, second = project.run(FIX + called(), host=host), project.run(FIX + called(), host=host)
     assert first.verdict == second.verdict == ("FIXED", None)
     assert "installs outside the tree" in second.markdown
 
@@ -103,7 +114,8 @@ def test_overlay_and_a_host_that_only_reproduces(project):
     write(project.root, wheel | {"site/shapes/core.py": BROKEN})
     site = f'env.PYTHONPATH = "{project.root}/site"\n'
     done = project.run(
-        hosts={"wheel": site + 'overlay = "shapes"', "nightly": site + "reproduce_only = true"}
+        FIX + unconfirmed(),
+        hosts={"wheel": site + 'overlay = "shapes"', "nightly": site + "reproduce_only = true"},
     )
     assert (done.code, verdicts(done)) == (0, ["FIXED", "REPRODUCED"])
     assert "| bug | nightly | REPRODUCED |" in done.markdown
@@ -114,14 +126,16 @@ def test_overlay_and_a_host_that_only_reproduces(project):
 
 
 def test_keep_and_clean(project):
-    project.with_bug().run()
+    project.with_bug().run(FIX + called())
     trees = next(project.root.glob("work dir/*/hosts/*/trees"))
     assert "Would free" in project.console("clean", "--dry-run").stdout and list(
         trees.glob("*/tree")
     )
     project.console("clean")
     assert not list(trees.glob("*/tree")) and project.console("export", "last").returncode == 0
-    assert project.run(host='keep = "1kB"').code == 0 and not list(trees.glob("*/tree"))
+    assert project.run(FIX + called(), host='keep = "1kB"').code == 0 and not list(
+        trees.glob("*/tree")
+    )
     project.console("clean", "--older-than", "0")
     assert project.console("runs").stdout == "" and not list(project.root.glob("work dir/*/jobs/*"))
 
@@ -145,7 +159,10 @@ def test_a_checkout_that_is_behind_is_borrowed_and_handed_back(native):
     checkout, host = borrowable(native)
     native.commit({"a.txt": "1"})
     native.commit({TEST_FILE: CHECK + "    open('left.txt', 'w')\n"})
-    assert native.run(host=host + MAKE, top='base = "main"').verdict == ("FIXED", None)
+    assert native.run(FIX + called(), host=host + MAKE, top='base = "main"').verdict == (
+        "FIXED",
+        None,
+    )
     assert_handed_back(native, checkout)
     assert list(checkout.glob(".git/patch-console/rescued/*/left.txt"))
 
@@ -168,7 +185,7 @@ def test_after_a_kill_the_next_contact_restores_the_checkout(native):
         NATIVE_FIX
         | {TEST_FILE: CHECK + "    import memo, time; memo.count('in'); time.sleep(600)\n"},
     )
-    native.recipe(host=host + MAKE + "teardown = 'printf x >> $MEMO/teardown'")
+    native.recipe(FIX + called(), host=host + MAKE + "teardown = 'printf x >> $MEMO/teardown'")
     native.console("run", "recipe.toml", "--detach")
     wait_for(lambda: native.count("in"))
     for pid in native.worker_pids():
@@ -201,7 +218,7 @@ def test_a_backend_inside_a_project_that_pins_it(native):
     (outer / "outer.so").write_bytes((checkout / "area.so").read_bytes())
     host += "build = 'echo $CONSOLE_COMMIT > ../pin.txt && cd ../.. && sh build.sh'\n"
     host += f"teardown = 'git -C {outer} checkout third_party/pin.txt'"
-    done = native.run(FIX + item("../../test/test_outer.py::test_area"), host=host)
+    done = native.run(FIX + unconfirmed("../../test/test_outer.py::test_area"), host=host)
     assert (done.verdict, done.test["id"]) == (
         ("FIXED", None),
         "../../test/test_outer.py::test_area",
@@ -216,15 +233,19 @@ def test_nothing_is_removed_through_a_link(project):
         "    assert", "    import os; os.system('rm -r data; ln -s $MEMO/mine data')\n    assert"
     )
     project.with_bug({"vendor/lib.py": "", "data/data.txt": "", TEST_FILE: test})
-    assert project.run(host="build = 'rm -rf vendor && ln -s $MEMO/mine vendor'").code == 0
+    assert (
+        project.run(FIX + called(), host="build = 'rm -rf vendor && ln -s $MEMO/mine vendor'").code
+        == 0
+    )
     assert [path.read_text() for path in (project.memo / "mine").iterdir()] == ["mine", "mine"]
 
 
 def test_an_edit_during_a_build_in_a_checkout_is_kept(native):
     checkout, host = borrowable(native)
     native.run(
+        FIX + called(),
         host=host
-        + "build = 'test -e $MEMO/once || echo // my work >> other.c; touch $MEMO/once; make'"
+        + "build = 'test -e $MEMO/once || echo // my work >> other.c; touch $MEMO/once; make'",
     )
     assert_handed_back(native, checkout)
     assert "my work" in next(checkout.glob(".git/patch-console/rescued/*/other.c")).read_text()
@@ -233,12 +254,12 @@ def test_an_edit_during_a_build_in_a_checkout_is_kept(native):
 def test_an_owners_build_locks_out_a_user_who_cannot_write_the_environment(project):
     project.with_bug()
     hold = "touch $MEMO/building; while [ ! -e $MEMO/open ]; do sleep 0.02; done"
-    owner = project.recipe(host=f"build = '{hold}'", name="owner.toml")
+    owner = project.recipe(FIX + called(), host=f"build = '{hold}'", name="owner.toml")
     first = project.console("run", owner, "--detach").stdout.strip()
     wait_for((project.memo / "building").exists)
     prefix = Path(project.python).parents[1]
     read_only = f'wrap = "{need("bwrap")} --dev-bind / / --ro-bind {prefix} {prefix}"\n'
-    project.recipe(host=read_only + f'workdir = "{project.root}/other"')
+    project.recipe(FIX + called(), host=read_only + f'workdir = "{project.root}/other"')
     with project.start("run", "recipe.toml") as second:
         waiting = next((line for line in second.stderr if "waiting for the Python" in line), "")
         (project.memo / "open").touch()
@@ -285,7 +306,7 @@ def test_a_checkouts_binary_that_the_build_does_not_renew(project, files, build,
     project.git("clone", "-q", ".", checkout)
     write(checkout, {"got.so": "downloaded"})
     subprocess.run("make", cwd=checkout, env={**os.environ, "MEMO": project.memo}, check=True)
-    done = project.run(host=f'checkout = "{checkout}"\nbuild = "{build}"')
+    done = project.run(FIX + called(), host=f'checkout = "{checkout}"\nbuild = "{build}"')
     assert verdicts(done) == [verdict] and (checkout / "got.so").read_text() == "downloaded"
     assert ctypes.CDLL(checkout / "area.so").area(2, 5) == 7
 
@@ -303,7 +324,10 @@ def test_a_checkout_that_is_behind_its_sources_is_built_first(native, was_ever_b
 
 def test_objects_that_are_dated_in_the_future(native):
     ahead = "[ -e $MEMO/stepped ] || touch -d '+10 minutes' *.o *.so $MEMO/stepped"
-    assert native.run(host=f'build = "make && {{ {ahead}; }}"').verdict == ("FIXED", None)
+    assert native.run(FIX + called(), host=f'build = "make && {{ {ahead}; }}"').verdict == (
+        "FIXED",
+        None,
+    )
 
 
 def test_a_module_that_is_reached_through_a_link_is_compiled_anew(project):
@@ -311,4 +335,4 @@ def test_a_module_that_is_reached_through_a_link_is_compiled_anew(project):
     same_second = "import os\nos.utime('shapes.py', (1e9, 1e9))\n"
     test = CHECK.replace("import shapes", "import alias as shapes")
     project.with_bug({"conftest.py": same_second, TEST_FILE: test})
-    assert project.run().verdict == ("FIXED", None)
+    assert project.run(FIX + called()).verdict == ("FIXED", None)

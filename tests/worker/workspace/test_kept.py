@@ -2,7 +2,20 @@
 
 import pytest
 
-from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, item, write
+from tests.support.marks import inline, pretended
+from tests.support.project import (
+    BROKEN,
+    CHECK,
+    FIX,
+    MENDED,
+    TEST_FILE,
+    called,
+    item,
+    unconfirmed,
+    write,
+)
+
+pytestmark = inline
 
 # Like a compiler that does not notice a changed source, which is what makes a shared cache unsafe.
 COMPILES = """
@@ -21,6 +34,7 @@ COMPILES = """
 RECIPE = FIX + item(runs=2)
 
 
+@pretended
 def test_only_a_side_that_has_changed_compiles_again(project):
     project.with_bug({TEST_FILE: COMPILES})
     assert (project.run(RECIPE).code, project.count("compiles")) == (0, 2)
@@ -35,6 +49,7 @@ def test_only_a_side_that_has_changed_compiles_again(project):
 @pytest.mark.parametrize(
     ("first", "second"), [("", 'env.TRITON_DEBUG = "1"'), ('keep = "1B"', 'keep = "1B"')]
 )
+@pretended
 def test_other_variables_or_a_small_cap_compile_again(project, first, second):
     project.with_bug({TEST_FILE: COMPILES})
     assert [project.run(RECIPE, host=host).code for host in (first, second)] == [0, 0]
@@ -48,6 +63,7 @@ def test_other_variables_or_a_small_cap_compile_again(project, first, second):
         ("DIES_AT_EXIT", ("UNVERIFIED", "too_few_runs")),
     ],
 )
+@pretended
 def test_kept_kernels_hide_no_bug_in_compiling(project, bug, verdict):
     project.with_bug({TEST_FILE: COMPILES}, {"shapes.py": f"{MENDED}{bug} = 1\n"})
     body = FIX + item(runs=2, more="max_runs = 3")
@@ -64,9 +80,10 @@ def test_kept_kernels_do_not_hide_that_a_patch_changes_a_tests_data(project):
             assert kernel.read_text() == "7"
         """
     project.with_bug({TEST_FILE: test, "expected.txt": "10"}, {"expected.txt": "7"})
-    assert [project.run(RECIPE).verdict[0] for _ in range(2)] == ["TEST_CHANGED"] * 2
+    assert [project.run(FIX + unconfirmed()).verdict[0] for _ in range(2)] == ["TEST_CHANGED"] * 2
 
 
+@pretended
 def test_a_source_that_ninja_knows_keeps_its_time(project):
     test = """
         import os, pathlib, memo
@@ -97,9 +114,9 @@ def test_a_source_that_ninja_knows_is_still_new_to_the_build(project):
     base = {TEST_FILE: test, "Makefile": rules, "k.c": "broken", "other.c": "1"}
     project.with_bug(base, {"k.c": "mended"})
     host = 'build = "make"\nbuild_outputs = ["lib.so"]'
-    assert project.run(FIX + item(runs=3), host=host).code == 0
+    assert project.run(FIX + called(runs=3), host=host).code == 0
     project.branch("fix", {"other.c": "2"})
-    assert project.run(FIX + item(runs=3), host=host).verdict == ("NOT_FIXED", "still_failing")
+    assert project.run(FIX + called(runs=3), host=host).verdict == ("NOT_FIXED", "still_failing")
 
 
 @pytest.fixture
@@ -111,7 +128,9 @@ def overlaid(project):
     project.with_bug(base, {"shapes/core.py": MENDED})
     wheel = package | {"shapes/__init__.py": package["shapes/__init__.py"] + "WHOLE = True\n"}
     write(project.root / "site", wheel | {"shapes/data.txt": ""})
-    return lambda: project.run(host=f'env.PYTHONPATH = "{project.root}/site"\noverlay = "shapes"')
+    return lambda: project.run(
+        FIX + called(), host=f'env.PYTHONPATH = "{project.root}/site"\noverlay = "shapes"'
+    )
 
 
 def test_an_overlay_is_mended_and_not_copied_again(project, overlaid):
@@ -132,6 +151,7 @@ def test_an_overlay_follows_the_installed_package(project, overlaid):
     assert overlaid().verdict == ("NOT_FIXED", "still_failing")
 
 
+@pretended
 def test_an_edit_deep_in_an_installed_package_compiles_again(project):
     project.with_bug({TEST_FILE: COMPILES})
     for text in ("old", "new"):

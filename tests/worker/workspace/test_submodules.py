@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.project import FIX, MENDED, kill, wait_for, write
+
+pytestmark = inline
 
 STATE = "git status -sb --ignored; git config -l --local; git submodule status --recursive"
 STATE += "; git submodule foreach --recursive 'git status -sb --ignored; git diff'"
@@ -107,6 +110,7 @@ def test_a_patch_removes_one_and_adds_another(nested):
 
 
 def test_after_a_kill_on_the_other_side(nested):
+    nested.console = nested.in_a_process  # the worker must be started again
     bump(nested)
     write(nested.checkout, {".gitignore": "data/\n", "data/weights": "mine"})
     commit_in(nested, "checkout")  # the sides do not ignore that

@@ -1,0 +1,100 @@
+"""A local host whose worker is a fork of the test's own process.
+
+That spares the starts of an agent and of a worker, which cost more than the rest of a small job.
+The plan, the trees, the worker and the reports are the real ones. A host that needs a shell's help
+to start, or that builds, goes the usual way.
+"""
+
+import gc
+import json
+import os
+import sys
+import sysconfig
+import traceback
+from pathlib import Path
+
+from console.hosts.bootstrap import library
+from console.protocol import entry, layout
+from console.run.control.driver import Driver
+from console.run.store.jobs import Contact
+from console.trees import packs
+from console.trees.repository import Repository
+from console.worker import main as worker
+from console.worker.runners.pytest import pool
+from console.worker.workspace.snapshots import SnapshotStore
+from tests.support.project import HOST_PYTHON, OTHER_PYTHON
+
+_DRIVE = Driver._drive_through_lost_links
+
+
+def run_jobs_inline(monkeypatch, process=pool.PytestProcess):
+    """`process` stands in for a process of pytest."""
+
+    def drive(driver, follows):
+        job = driver._masked_job
+        if follows and _is_plain(job.host):
+            _in_a_fork(lambda: _work(driver, job, process), driver)
+        else:
+            _DRIVE(driver, follows)
+
+    monkeypatch.setattr(Driver, "_drive_through_lost_links", drive)
+
+
+def _is_plain(host):
+    machine, environment = host.machine, host.environment
+    needs_more = machine.wrap or environment.activate or environment.build or OTHER_PYTHON
+    is_ready = environment.python == HOST_PYTHON and _library_on(host).exists()
+    return machine.is_local and is_ready and not needs_more
+
+
+def _library_on(host):
+    return Path(host.machine.workdir, layout.ROOT_NAME, "lib", library().hash)
+
+
+def _in_a_fork(work, driver):
+    folder = driver._folder
+    folder.save_contact(Contact(is_submitted=True))
+    driver._note_dispatched()
+    if (pid := os.fork()) == 0:
+        try:
+            gc.freeze()
+            work()
+        except BaseException:
+            traceback.print_exc(file=sys.__stderr__)
+        finally:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    assert folder.done.exists(), "the worker died, which only a real agent would mend"
+    folder.save_contact(Contact(is_submitted=True, is_complete=True))
+
+
+def _work(driver, job, process):
+    _become(job.host, driver._secrets())
+    _ship(Repository(driver._source), job)
+    sys.stderr, pool.PytestProcess = sys.__stderr__, process
+    worker._guard(driver._folder, lambda: worker._work(driver._folder))
+
+
+def _become(host, secrets):
+    """Leaves this process as `hosts/bootstrap.py` would have started it."""
+    python = Path(HOST_PYTHON)
+    os.environ.update(secrets.unmask(host.environment.env))
+    os.environ["PATH"] = f"{python.parent}:{os.environ['PATH']}"
+    os.environ[entry.SECRETS_VARIABLE] = json.dumps(secrets.by_mask)
+    standard = sysconfig.get_path("stdlib")
+    sys.executable = HOST_PYTHON
+    sys.path[:] = [
+        *filter(None, os.environ.get("PYTHONPATH", "").split(":")),
+        *(standard, f"{standard}/lib-dynload"),
+        *map(str, python.parents[1].glob("lib/*/site-packages")),
+    ]
+    entry.LIBRARY = layout.LIBRARY = str(_library_on(host))
+
+
+def _ship(git, job):
+    store = SnapshotStore(layout.WorkFolder().store(job.project))
+    if lacking := sorted(set(job.commits()).difference(store.commits())):
+        store.create(job.object_format)
+        pack = store.path / "incoming"
+        pack.write_bytes(b"".join(packs.pack(git, lacking, receiver_has=[])))
+        store.receive(pack, packs.parents_of(git, lacking))
