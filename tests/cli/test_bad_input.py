@@ -13,8 +13,11 @@ from console.recipe.load import load_recipe
 from console.worker.errors import SlowPattern
 from console.worker.job import patterns
 from console.worker.job.output_search import OutputSearch
-from tests.support.project import CONSOLE, FIX, item
+from tests.support.marks import inline
+from tests.support.project import CONSOLE, FIX, called
 from tests.support.stored import listed, never_fixes, said, store
+
+pytestmark = inline
 
 
 @pytest.mark.parametrize(
@@ -31,15 +34,16 @@ def test_a_huge_number(project, line, message):
         load_recipe(project.recipe(f"[[item]]\nname = 'a'\ncommand = 'false'\n\n{line}\n"))
 
 
-def test_a_slow_pattern_stops_only_its_question(project):
-    body = f"""{FIX}{item()}
+def test_a_slow_pattern_stops_only_its_question(project, monkeypatch):
+    monkeypatch.setattr(patterns, "SECONDS", 1)
+    body = f"""{FIX}{called()}
         [[measure]]
         command = "head -c 1000000 /dev/zero | tr '\\\\0' .; echo; echo 'a: 1 us'"
         pattern = '(?P<case>\\S+): (?P<value>[\\d.]+)'
         """
     done = project.with_bug().run(body, "--quiet")
     assert (done.code, done.verdict) == (3, ("FIXED", None))
-    assert "`pattern` took more than 5 s" in done.json["measures"][0]["detail"]
+    assert "`pattern` took more than 1 s" in done.json["measures"][0]["detail"]
 
 
 def test_a_slow_fail_regex_is_not_taken_for_silence(monkeypatch):

@@ -6,8 +6,11 @@ import subprocess
 import pytest
 
 from tests.support import gpus
+from tests.support.marks import inline
 from tests.support.needs import need
 from tests.support.project import BROKEN, CHECK, CONSOLE, FIX, MENDED, called, item, write
+
+pytestmark = inline
 
 SETTINGS = """
 [safe]

@@ -9,13 +9,35 @@ from tests.support.simulation import answer_of, job_for
 TRIALS = 2000
 
 
+class Judged:
+    """The judges are pure, so the same draws always lead to the same next run, or outcome."""
+
+    def __init__(self, job):
+        self._job = job
+        self._next = {}  # by the draws so far: a tree to run on, or else an outcome
+
+    def outcome(self, fails):
+        draws = b""
+        while (known := self._next.get(draws)) in ("base", "patched"):
+            draws += bytes([fails(known)])
+        return known or self._judge(draws, fails)
+
+    def _judge(self, first_draws, fails):
+        draws = bytearray()
+
+        def draw(run):
+            self._next[bytes(draws)] = run.tree
+            is_replay = len(draws) < len(first_draws)
+            draws.append(first_draws[len(draws)] if is_replay else fails(run.tree))
+            return "failed" if draws[-1] else "passed"
+
+        answer = answer_of(self._job, draw)
+        return self._next.setdefault(bytes(draws), answer.reason or answer.outcome)
+
+
 def outcomes(job, rates, trials):
-    dice = random.Random(7)
-    results = (
-        answer_of(job, lambda run: "failed" if dice.random() < rates[run.tree] else "passed")
-        for _ in range(trials)
-    )
-    return Counter(result.reason or result.outcome for result in results)
+    dice, judged = random.Random(7), Judged(job)
+    return Counter(judged.outcome(lambda tree: dice.random() < rates[tree]) for _ in range(trials))
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.2, 0.35, 0.5, 0.7, 0.9])

@@ -10,7 +10,10 @@ import pytest
 
 from console.base.files import remove
 from console.run.store.runs import new_id
+from tests.support.marks import inline
 from tests.support.project import FIX, item, write
+
+pytestmark = inline
 
 BUNDLE = Path(__file__).parents[1] / "data/first-example.zip"
 

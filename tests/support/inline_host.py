@@ -2,12 +2,13 @@
 
 That spares the starts of an agent and of a worker, which cost more than the rest of a small job.
 The plan, the trees, the worker and the reports are the real ones. A host that needs a shell's help
-to start, or that builds, goes the usual way.
+to start goes the usual way.
 """
 
 import gc
 import json
 import os
+import site
 import sys
 import sysconfig
 import traceback
@@ -21,6 +22,7 @@ from console.trees import packs
 from console.trees.repository import Repository
 from console.worker import main as worker
 from console.worker.runners.pytest import pool
+from console.worker.workspace import installed
 from console.worker.workspace.snapshots import SnapshotStore
 from tests.support.project import HOST_PYTHON, OTHER_PYTHON
 
@@ -42,7 +44,7 @@ def run_jobs_inline(monkeypatch, process=pool.PytestProcess):
 
 def _is_plain(host):
     machine, environment = host.machine, host.environment
-    needs_more = machine.wrap or environment.activate or environment.build or OTHER_PYTHON
+    needs_more = machine.wrap or environment.activate or OTHER_PYTHON
     is_ready = environment.python == HOST_PYTHON and _library_on(host).exists()
     return machine.is_local and is_ready and not needs_more
 
@@ -82,11 +84,14 @@ def _become(host, secrets):
     os.environ["PATH"] = f"{python.parent}:{os.environ['PATH']}"
     os.environ[entry.SECRETS_VARIABLE] = json.dumps(secrets.by_mask)
     standard = sysconfig.get_path("stdlib")
-    sys.executable = HOST_PYTHON
+    sys.executable, sys.prefix = HOST_PYTHON, str(python.parents[1])
+    site.PREFIXES[:] = [sys.prefix]
+    sysconfig.get_config_vars().update(base=sys.prefix, platbase=sys.prefix)
+    assert all(folder.is_relative_to(sys.prefix) for folder in installed.writable_folders())
     sys.path[:] = [
         *filter(None, os.environ.get("PYTHONPATH", "").split(":")),
         *(standard, f"{standard}/lib-dynload"),
-        *map(str, python.parents[1].glob("lib/*/site-packages")),
+        *site.getsitepackages(),
     ]
     entry.LIBRARY = layout.LIBRARY = str(_library_on(host))
 

@@ -6,7 +6,10 @@ import sys
 import pytest
 
 from console.worker.runners.command_reports import ReportReader
+from tests.support.marks import inline
 from tests.support.project import write
+
+pytestmark = inline
 
 TESTS = """
     import os, unittest

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.needs import need
 from tests.support.project import (
     BROKEN,
@@ -21,6 +22,8 @@ from tests.support.project import (
     wait_for,
     write,
 )
+
+pytestmark = inline
 
 NATIVE = {
     ".gitignore": "*.so\n*.o\n",
