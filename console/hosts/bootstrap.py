@@ -136,10 +136,8 @@ def _run_activate(host: Host, tells_variables: bool) -> list[str]:
         'export CONSOLE_ACTIVATED=$({ echo "$console_before"; export -p; }'
         " | sort | uniq -u | cksum)",
     ]
-    for (
-        name,
-        value,
-    ) in host.environment.env.items():  # `env` wins, unless `activate` has only added to it
+    # `env` wins, unless `activate` has only added to it.
+    for name, value in host.environment.env.items():
         quoted = shlex.quote(value)
         lines.append(f'[[ "${name}" == *{quoted}* ]] || export {name}={quoted}')
     return lines
@@ -151,9 +149,8 @@ def _activation(host: Host, tells_variables: bool = False) -> str:
     if host.environment.activate:
         lines += _run_activate(host, tells_variables)
     lines.append(f"console_python={_quote_path(host.environment.python or 'python3')}")
-    if host.machine.is_local and not (
-        host.environment.python or host.environment.activate or host.machine.wrap
-    ):
+    chooses_python = host.environment.python or host.environment.activate or host.machine.wrap
+    if host.machine.is_local and not chooses_python:
         has_pytest = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
         take_own = f"console_python={shlex.quote(sys.executable)}"
         lines.append(

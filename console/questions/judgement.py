@@ -116,9 +116,7 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
 
 def _keeps_deferred_trials_waiting(job: Job, answer: Answer) -> bool:
     """Whether it is red beyond excuse, or may still be. Then the run is, whatever they show."""
-    if (
-        job.host.machine.shards > 1
-    ):  # the other shards cannot know, and would answer for half a sweep
+    if job.host.machine.shards > 1:  # the others cannot know, and would answer for half a sweep
         return False
     if not answer.reason and any(not request.method.comes_last for request in answer.requests):
         return True

@@ -39,7 +39,9 @@ def test_a_full_home_leaves_the_job_for_attach(project, disk):
 
 def test_bytecode_and_lists_that_were_cut_are_not_trusted(project):
     assert (
-        project.with_bug({"shapes.py": "def area(w, h): return 7\n" + "x = 1\n" * 500}).run().code
+        project.with_bug({"shapes.py": "def area(w, h): return 7\n" + "x = 1\n" * 500})
+        .run(FIX + called())
+        .code
         == 0
     )
     bytecode = [
@@ -53,7 +55,7 @@ def test_bytecode_and_lists_that_were_cut_are_not_trusted(project):
             file.write("0123abc")
     next(project.home.glob("objects/*/info/alternates")).write_text("")
     project.branch("fix", {"shapes.py": MENDED + "# again\n"})
-    assert project.run().verdict == ("FIXED", None)
+    assert project.run(FIX + called()).verdict == ("FIXED", None)
 
 
 def test_a_checkout_that_fills_its_disk_is_handed_back(project, disk):

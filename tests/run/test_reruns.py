@@ -167,6 +167,14 @@ def test_a_changed_host_keeps_the_excuse_that_another_gave_it(project):
     assert (answer.host, answer.excuse, again.colour) == ("hides", "fixed on shows", "green")
 
 
+def test_a_rerun_shuffles_as_before_also_when_it_takes_no_result_over(project):
+    first = store(project.with_bug().recipe(), never_fixes, events=host())
+    project.commit({"more.py": ""})
+    project.branch("fix", {"shapes.py": MENDED})
+    [job] = plan_rerun(first).jobs
+    assert (job.reuse, job.seed) == (None, first.main_jobs[0].job.seed)
+
+
 @pretended
 def test_a_sweep_reuses_only_passes_and_they_must_show_again(project):
     tests = "tests/test_other.py"

@@ -347,7 +347,6 @@ def test_a_measure_fills_in_a_bar_for_each_case(project, use):
     use(steps)
 
 
-@pretended
 def test_edited_settings_are_shown_before_they_run(project, use):
     project.with_bug({".patch-console.toml": "\n"})
     write(project.repo, {".patch-console.toml": "run.activate = 'true theirs'\n"})
@@ -360,4 +359,4 @@ def test_edited_settings_are_shown_before_they_run(project, use):
         await user.press("y")
         await user.sees("✓ Verified")
 
-    use(steps, recipe=project.recipe())
+    use(steps, recipe=project.recipe(FIX + called()))

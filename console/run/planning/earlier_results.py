@@ -50,14 +50,8 @@ def go_on_from_last_verify(plan: Plan) -> None:
 
 
 def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
-    old = next(
-        (
-            earlier_job
-            for earlier_job in earlier.jobs_on(job.host.name)
-            if earlier_job.job.shard == job.shard
-        ),
-        None,
-    )
+    by_shard = {state.job.shard: state for state in reversed(earlier.jobs_on(job.host.name))}
+    old = by_shard.get(job.shard)
     if old is None:
         return job
     asked = {question.key: question.what_runs() for question in old.job.questions}
@@ -76,9 +70,8 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
         # It may be the same question with other settings, or under another name.
         is_edited = same.isdisjoint([then.key, now.key]) and then.kind == now.kind
         if is_same or (is_edited and then.command == now.command):
-            has_more_time = (now.timeout or job.host.timeout) > (
-                then.timeout or old.job.host.timeout
-            )
+            old_timeout = then.timeout or old.job.host.timeout
+            has_more_time = (now.timeout or job.host.timeout) > old_timeout
             kept += [
                 _taken_over(run, now.key, is_edited, has_more_time)
                 for run in runs
@@ -89,8 +82,8 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
     others = [run for run in kept if run not in current and any(map(is_failure, run.results))]
     kept = [run for run in kept if run in current or run in others[-MAX_OTHER_TREES:]]
     reuse = _as_reuse(old, list(reused.values()))
-    seed = old.job.seed if current or reused else job.seed  # they were had with it
-    return job._replace(earlier=kept, reuse=reuse, seed=seed)
+    # With the same seed, a failure that needs one order of the tests can show again.
+    return job._replace(earlier=kept, reuse=reuse, seed=old.job.seed)
 
 
 def _taken_over(run: EarlierRun, question: str, is_edited: bool, has_more_time: bool) -> EarlierRun:

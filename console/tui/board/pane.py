@@ -84,9 +84,8 @@ class Pane(Vertical):
             max(cell.cell_len for cell in column)
             for column in zip(heads, *(r.cells for r in rows), strict=True)
         ]
-        widths = column_widths(
-            natural, width - 3, self._needs_last or width >= ROOMY
-        )  # a mark, a space, and the scroll bar
+        room = width - 3  # less a mark, a space, and the scroll bar
+        widths = column_widths(natural, room, self._needs_last or width >= ROOMY)
 
         def joined(start: str, cells: Sequence[Text]) -> Text:
             fitted = [

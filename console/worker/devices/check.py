@@ -8,13 +8,13 @@ from __future__ import annotations
 import json
 import os
 import re
-import sys
 from typing import Any
 
 from ...base.locks import shared_folder, user_name
 from ...base.text import one_line, shorten
 from ...model.events import Device
 from ...protocol.calls import DeviceCheck
+from ..job.interpreter import HOSTS_PYTHON
 from .leases import lease_on
 from .slots import pinned
 from .table import VENDORS
@@ -59,7 +59,8 @@ def _check(device: Device, devices: list[Device], lock_dir: str) -> DeviceCheck:
     lease = lease_on(device, lock_dir)
     if not lease.take(f"{user_name()} (console hosts --check)"):
         return unchecked._replace(finding=f"it is held by {lease.holder()}")
-    argv = [sys.executable, "-B", "-c", _ASK_TORCH, vendor.torch_backend, vendor.torch_build]
+    python = HOSTS_PYTHON.executable
+    argv = [python, "-B", "-c", _ASK_TORCH, vendor.torch_backend, vendor.torch_build]
     try:
         reply = ask(*argv, env=pinned(dict(os.environ), [device], cards), seconds=TORCH_SECONDS)
     except ToolFailed as error:

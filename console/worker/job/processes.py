@@ -44,10 +44,8 @@ def adopt_orphans() -> None:
 def stop_ignoring_signals() -> None:
     """`nohup` and `&` ignore some, and tests would inherit that. They inherit no handler."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    for number in signal.valid_signals() - {
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-    }:  # subprocess does these
+    restored_by_subprocess = {signal.SIGPIPE, signal.SIGXFSZ}
+    for number in signal.valid_signals() - restored_by_subprocess:
         if signal.getsignal(number) is signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
 

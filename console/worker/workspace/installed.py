@@ -61,16 +61,9 @@ def toolchain(host: Host, record: dict[str, str]) -> str:
     """A hash of all that shapes a build. Products of two toolchains are never mixed."""
     variables = {name: os.environ[name] for name in os.environ if _BUILD_VARIABLE.fullmatch(name)}
     compilers = [os.path.realpath(shutil.which(name) or "/") for name in _COMPILERS]
-    python = (sys.executable, sys.version)
-    return digest(
-        host.environment.build,
-        host.environment.activate,
-        host.environment.env,
-        *python,
-        variables,
-        compilers,
-        record,
-    )
+    settings = (host.environment.build, host.environment.activate, host.environment.env)
+    python = (HOSTS_PYTHON.executable, sys.version)
+    return digest(*settings, *python, variables, compilers, record)
 
 
 def writable_folders() -> list[Path]:

@@ -160,10 +160,8 @@ class KeptKernels:
         for (question, test), results in runs.items():
             if len({(is_failure(result), result.shows_expect) for result in results}) > 1:
                 return False
-            if any(
-                result.status is Status.TIMEOUT for result in results
-            ):  # it may have been compiling
-                return False
+            if any(result.status is Status.TIMEOUT for result in results):
+                return False  # it may have been compiling
             if len(results) == 1 and is_failure(results[0]):
                 is_about_a_bug = kind_of(job.question(question)).is_about_a_bug
                 if is_about_a_bug or (question, test) not in failed_elsewhere:

@@ -18,6 +18,7 @@ from .. import upkeep
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
+from ..job.interpreter import HOSTS_PYTHON
 from ..job.processes import kill_all, marked
 from .build import Builder
 from .build_cache import CachedBuild
@@ -236,7 +237,7 @@ class Workspace:
                 host.environment.build,
                 host.environment.activate,
                 host.environment.env,
-                sys.executable,
+                HOSTS_PYTHON.executable,
             )[:8]
         return self._lock_free_folder(trees, f"{self._job.project}-{flavour}")
 

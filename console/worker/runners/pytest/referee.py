@@ -27,12 +27,8 @@ def due_to_shortcut(
     plainly = plain() if doubtful else {}
     suspects = differing(doubtful, plainly)
     # They do not take turns, since a test may fail every second time.
-    for run, expected in (
-        (plain, plainly),
-        (shortcut, doubtful),
-        (shortcut, doubtful),
-        (plain, plainly),
-    ):
+    checks = [(plain, plainly), (shortcut, doubtful), (shortcut, doubtful), (plain, plainly)]
+    for run, expected in checks:
         again = run() if suspects else {}
         suspects = [
             test for test in suspects if test in again and alike(again[test], expected[test])

@@ -23,22 +23,20 @@ class Stacks:
 
     def __init__(self, scratch: Path, journal: Journal, label: str, silent_seconds: float) -> None:
         self.file = MemoryFile(scratch)
-        self._bytes_read = 0
         self._journal = journal
         self._label = one_line(plain(label))
         self._silent_seconds = silent_seconds
-        self._silent_since = 0.0
-        self._due_after = silent_seconds
-
-    def take_dumps(self) -> bytes:
-        data = self.file.read(self._bytes_read)
-        self._bytes_read += len(data)
-        return data
+        self.hear_output()
 
     def hear_output(self) -> None:
         self._silent_since = time.monotonic()
         self._due_after = self._silent_seconds
         self._bytes_read = self.file.size
+
+    def take_dumps(self) -> bytes:
+        data = self.file.read(self._bytes_read)
+        self._bytes_read += len(data)
+        return data
 
     def show_if_silent(self, test: str) -> None:
         if time.monotonic() - self._silent_since < self._due_after:

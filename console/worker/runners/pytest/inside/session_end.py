@@ -5,6 +5,7 @@ import contextlib
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Generator
 from typing import Any, NoReturn
 
@@ -49,6 +50,9 @@ class SessionEnd:
             self._wire.send(SessionFailed())
         if way is Exit.QUICK or (way is Exit.FULL_IF_PASSED and self._has_failed_test):
             threading._shutdown()  # type: ignore[attr-defined]
+            # Unregistering torch's operators is teardown too, and takes longer than all the rest.
+            for finalizer in list(weakref.finalize._registry.values()):  # type: ignore[attr-defined]
+                finalizer.atexit &= getattr(finalizer.func, "__module__", "") != "torch.library"
             atexit._run_exitfuncs()
             with contextlib.suppress(Exception):
                 sys.stdout.flush()

@@ -94,3 +94,4 @@ def _warm_up() -> None:
     if "torch.testing._internal.common_utils" in sys.modules:
         with contextlib.suppress(Exception):
             inspect.stack()
+            inspect.getmodule(None, "an unknown file")  # so it indexes all modules by their files
