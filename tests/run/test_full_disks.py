@@ -38,6 +38,7 @@ def test_a_full_home_leaves_the_job_for_attach(project, disk):
 
 
 def test_bytecode_and_lists_that_were_cut_are_not_trusted(project):
+    project.tries_upload = True  # the usual copy shares its files with other tests
     assert (
         project.with_bug({"shapes.py": "def area(w, h): return 7\n" + "x = 1\n" * 500})
         .run(FIX + called())
