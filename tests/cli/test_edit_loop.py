@@ -70,6 +70,7 @@ def test_an_outage_that_begins_after_the_patched_side_is_no_bug(work):
 
 @pretended
 def test_verifying_again_does_not_wash_out_a_failure(work):
+    work.save_host("local", "reach = false")
     write(work.repo, {TEST_FILE: f"import memo\n{CHECK}    assert memo.count('passes') != 2\n"})
     codes = [verify(work, "test_area", "--runs", "2").code for _ in range(2)]
     assert codes == [1, 1]
@@ -77,6 +78,7 @@ def test_verifying_again_does_not_wash_out_a_failure(work):
 
 @pretended
 def test_nor_does_an_edit_that_is_undone(work):
+    work.save_host("local", "reach = false")
     write(work.repo, {TEST_FILE: f"import memo\n{CHECK}    assert memo.count('passes') != 2\n"})
     codes = []
     for code in (MENDED, MENDED.replace("w * h", "h * w"), MENDED):
@@ -101,6 +103,7 @@ def test_a_crash_at_exit_in_the_last_patched_run_counts(work):
 
 @pretended
 def test_a_sweep_does_not_reuse_the_bases_failures(work):
+    work.save_host("local", "reach = false")
     needs = "import memo, shapes\ndef test_old():\n    assert (memo.HOME / 'up').exists()\n"
     work.git("stash", "-qu")
     work.commit({"tests/test_old.py": needs + "    assert shapes.area(1, 1) == 2\n"})

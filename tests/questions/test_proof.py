@@ -165,13 +165,15 @@ def test_a_mark_that_now_fails_pytest(project):
             def test_area(self): assert shapes.area(2, 5) == 10
         """
     project.with_bug({TEST_FILE: test})
-    done = project.run(FIX + item(AREA) + item("TestShapes").replace("bug", "of unittest"))
+    done = project.run(
+        FIX + unconfirmed(AREA) + unconfirmed("TestShapes").replace("bug", "of unittest")
+    )
     seen = [
         (entry["outcome"], "unexpected_success" in entry["flags"]) for entry in done.json["items"]
     ]
     assert (done.code, seen) == (3, [("FIXED", True)] * 2) and "Remove the mark" in done.markdown
     project.branch("fix", {"shapes.py": MENDED, TEST_FILE: re.sub(" *@.*\n", "", test)})
-    assert project.run(FIX + item(TEST_FILE) + SWEEP).code == 0
+    assert project.run(FIX + unconfirmed(TEST_FILE) + SWEEP).code == 0
 
 
 def test_yardsticks(project):
@@ -459,6 +461,7 @@ def test_a_cache_that_the_sides_share_is_named(project):
     assert "shared_state" in done.item["flags"] and str(project.memo / "cache") in done.markdown
 
 
+@pretended
 def test_each_side_has_its_own_compiler_caches(project):
     names = ["CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "VLLM_CACHE_ROOT", "JAX_COMPILATION_CACHE_DIR"]
     test = f"""
@@ -477,6 +480,7 @@ def test_each_side_has_its_own_compiler_caches(project):
     assert project.count("kernel") == 0
 
 
+@pretended
 def test_expect_is_not_found_in_a_childs_source_lines(project):
     test = """
         import traceback, shapes

@@ -10,7 +10,7 @@ import pytest
 
 from console.base.files import remove
 from console.run.store.runs import new_id
-from tests.support.marks import inline
+from tests.support.marks import inline, pretended
 from tests.support.project import FIX, item, write
 
 pytestmark = inline
@@ -77,6 +77,7 @@ def test_a_journal_without_its_last_line_is_damaged(project, run):
     assert "events.jsonl is damaged" in project.console("export", "last").stderr
 
 
+@pretended
 def test_losing_the_red_host_does_not_make_a_run_or_its_bundle_green(project):
     body = FIX + item() + "[[check]]\nhosts = 'b'\ncommand = 'grep -q + shapes.py'"
     assert project.with_bug().run(body, hosts={"a": "", "b": ""}).code == 1

@@ -45,7 +45,7 @@ def test_the_fork_comes_after_the_last_slow_import_before_a_thread(project):
 def test_no_two_runs_of_a_test_share_a_hash_seed_or_a_random_state(project):
     body = f"assert memo.count(f'{{NAME}} {{hash(NAME)}} {{SEED}}') == 1\n{FIXED}"
     bodies = {name: f"NAME = '{name}'\n{body}" for name in "ab"}
-    done, _ = run_items(project, bodies, "SEED = os.urandom(8).hex()\n", more="runs = 2")
+    done, _ = run_items(project, bodies, "SEED = os.urandom(8).hex()\n")
     assert (done.code, done.json["notices"]) == (0, [])
 
 

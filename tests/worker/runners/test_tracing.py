@@ -3,7 +3,7 @@
 from console.run.store.bundle import find_run
 from console.run.store.state import RunState
 from console.tui.widgets.documents import patch_lines
-from tests.support.marks import inline
+from tests.support.marks import inline, pretended
 from tests.support.project import FIX, write
 
 pytestmark = inline
@@ -58,6 +58,7 @@ def test_an_overlay_of_another_version_has_other_line_numbers(project):
     assert (reach["ran"], reach["missed"]) == ([5], [10])
 
 
+@pretended
 def test_branches_and_lambdas_that_are_passed_over(project):
     old = """
         TABLE = {"used": lambda: 1,

@@ -338,4 +338,4 @@ def test_a_module_that_is_reached_through_a_link_is_compiled_anew(project):
     same_second = "import os\nos.utime('shapes.py', (1e9, 1e9))\n"
     test = CHECK.replace("import shapes", "import alias as shapes")
     project.with_bug({"conftest.py": same_second, TEST_FILE: test})
-    assert project.run(FIX + called()).verdict == ("FIXED", None)
+    assert project.run(FIX + unconfirmed()).verdict == ("FIXED", None)

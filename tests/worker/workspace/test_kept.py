@@ -124,7 +124,7 @@ def overlaid(project):
     """Returns a function that runs a recipe on an installed copy of `shapes`."""
     package = {"shapes/__init__.py": "from shapes.core import area\n", "shapes/core.py": BROKEN}
     test = CHECK + "    assert shapes.WHOLE\n"
-    base = package | {"shapes.py": None, "conftest.py": "", TEST_FILE: test}
+    base = package | {"shapes.py": None, TEST_FILE: test}
     project.with_bug(base, {"shapes/core.py": MENDED})
     wheel = package | {"shapes/__init__.py": package["shapes/__init__.py"] + "WHOLE = True\n"}
     write(project.root / "site", wheel | {"shapes/data.txt": ""})
