@@ -5,12 +5,15 @@ The plan, the trees, the worker and the reports are the real ones. A host that n
 to start goes the usual way.
 """
 
+import functools
 import gc
 import json
 import os
 import site
 import sys
 import sysconfig
+import tempfile
+import threading
 import traceback
 from pathlib import Path
 
@@ -27,6 +30,7 @@ from console.worker.workspace.snapshots import SnapshotStore
 from tests.support.project import HOST_PYTHON, OTHER_PYTHON
 
 _DRIVE = Driver._drive_through_lost_links
+_CACHED_PROPERTIES = [own for own in gc.get_objects() if type(own) is functools.cached_property]
 
 
 def run_jobs_inline(monkeypatch, process=pool.PytestProcess):
@@ -59,7 +63,7 @@ def _in_a_fork(work, driver):
     driver._note_dispatched()
     if (pid := os.fork()) == 0:
         try:
-            gc.freeze()
+            _forget_other_threads()
             work()
         except BaseException:
             traceback.print_exc(file=sys.__stderr__)
@@ -68,6 +72,17 @@ def _in_a_fork(work, driver):
     os.waitpid(pid, 0)
     assert folder.done.exists(), "the worker died, which only a real agent would mend"
     folder.save_contact(Contact(is_submitted=True, is_complete=True))
+
+
+def _forget_other_threads():
+    """One of them may wait for a pipe to close, or have held a lock at the moment of the fork."""
+    gc.freeze()
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        if fd > 2 and fd != nothing:
+            os.dup2(nothing, fd, inheritable=False)
+    for cached in _CACHED_PROPERTIES:
+        cached.lock = threading.RLock()  # Python 3.11 has one for all instances
 
 
 def _work(driver, job, process):
@@ -100,6 +115,7 @@ def _ship(git, job):
     store = SnapshotStore(layout.WorkFolder().store(job.project))
     if lacking := sorted(set(job.commits()).difference(store.commits())):
         store.create(job.object_format)
-        pack = store.path / "incoming"
-        pack.write_bytes(b"".join(packs.pack(git, lacking, receiver_has=[])))
-        store.receive(pack, packs.parents_of(git, lacking))
+        with tempfile.NamedTemporaryFile() as pack:
+            pack.writelines(packs.pack(git, lacking, receiver_has=[]))
+            pack.flush()
+            store.receive(Path(pack.name), packs.parents_of(git, lacking))
