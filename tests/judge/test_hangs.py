@@ -1,10 +1,7 @@
 """The limits that a judge gives a test after it has hung."""
 
 from console.model.vocabulary import Bucket
-from tests.support.marks import inline
 from tests.support.simulation import TEST, job_for, simulate
-
-pytestmark = inline
 
 
 def runs_when(base, patched):

@@ -74,9 +74,7 @@ class ScriptedProcess:
     """
 
     sanitizer = None
-    output = stacks = SimpleNamespace(
-        tail="", forget_tail=lambda: None, end_line=lambda: None, hear_output=lambda: None
-    )
+    output = stacks = SimpleNamespace(tail="", forget_tail=lambda: None, end_line=lambda: None)
 
     def __init__(self):
         self.code, self.timed_out, self.is_alive = None, False, True

@@ -37,9 +37,8 @@ def run_jobs_inline(monkeypatch, process=pool.PytestProcess):
     """`process` stands in for a process of pytest."""
 
     def drive(driver, follows):
-        job = driver._masked_job
-        if follows and _is_plain(job.host):
-            _in_a_fork(lambda: _work(driver, job, process), driver)
+        if follows and _is_plain(driver._masked_job.host):
+            _work_in_a_fork(driver, process)
         else:
             _DRIVE(driver, follows)
 
@@ -57,14 +56,14 @@ def _library_on(host):
     return Path(host.machine.workdir, layout.ROOT_NAME, "lib", library().hash)
 
 
-def _in_a_fork(work, driver):
+def _work_in_a_fork(driver, process):
     folder = driver._folder
     folder.save_contact(Contact(is_submitted=True))
     driver._note_dispatched()
     if (pid := os.fork()) == 0:
         try:
             _forget_other_threads()
-            work()
+            _work(driver, process)
         except BaseException:
             traceback.print_exc(file=sys.__stderr__)
         finally:
@@ -85,7 +84,8 @@ def _forget_other_threads():
         cached.lock = threading.RLock()  # Python 3.11 has one for all instances
 
 
-def _work(driver, job, process):
+def _work(driver, process):
+    job = driver._masked_job
     _become(job.host, driver._secrets())
     _ship(Repository(driver._source), job)
     sys.stderr, pool.PytestProcess = sys.__stderr__, process

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from tests.support.marks import inline
 from tests.support.project import AREA, FIX, TEST_FILE, item
+
+pytestmark = inline
 
 HANGS = "import time\n\ndef area(w, h):\n    time.sleep(600)\n"
 

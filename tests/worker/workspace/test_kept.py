@@ -11,7 +11,6 @@ from tests.support.project import (
     TEST_FILE,
     called,
     item,
-    unconfirmed,
     write,
 )
 
@@ -80,7 +79,7 @@ def test_kept_kernels_do_not_hide_that_a_patch_changes_a_tests_data(project):
             assert kernel.read_text() == "7"
         """
     project.with_bug({TEST_FILE: test, "expected.txt": "10"}, {"expected.txt": "7"})
-    assert [project.run(FIX + unconfirmed()).verdict[0] for _ in range(2)] == ["TEST_CHANGED"] * 2
+    assert [project.run(RECIPE).verdict[0] for _ in range(2)] == ["TEST_CHANGED"] * 2
 
 
 @pretended
