@@ -1,6 +1,7 @@
 """Makes up a recipe's data from a bug report and a branch."""
 
 import contextlib
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -86,11 +87,13 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
         item: Table = {"name": name, "tests": [entry], "args": keywords and ["-k", keywords]}
         items.append((item | {"env": test.env}, test.error))
     for reproducer in findings.reproducers:
-        items.append((item_of(reproducer), findings.error_of_reproducers))
-        if not (reproducer.has_checks or findings.error_of_reproducers):
+        error = findings.error_of_reproducers
+        keys = _keys_on_output(reproducer, error, findings.is_of_a_crash)
+        items.append((item_of(reproducer) | keys, error))
+        if "bad_output" in keys and not reproducer.has_checks:
             remarks.append(
-                f"The {reproducer.name} is judged by its exit code, and asserts nothing. "
-                "If the bug is a wrong value, add an `assert`."
+                f"The {reproducer.name} asserts nothing, so it is judged by what it prints. "
+                "An `assert` would be surer."
             )
     if report.strip() and not items:
         if not may_be_empty:
@@ -105,8 +108,21 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
             item["expect"] = error.expect
             if error.is_cut:
                 cut_errors[item["name"]] = shorten(str(error), 300)
-        tables.setdefault(item["name"], {key: value for key, value in item.items() if value})
+        filled = {key: value for key, value in item.items() if value or key.endswith("_output")}
+        tables.setdefault(item["name"], filled)
     return Draft({"item": list(tables.values())}, remarks, cut_errors)
+
+
+def _keys_on_output(reproducer: Reproducer, error: Error | None, is_of_a_crash: bool) -> Table:
+    """Where a script's exit code does not tell whether the bug shows."""
+    bad, good = ("" if any(_secrets_in(text)) else text for text in reproducer.quoted)
+    if error and error.expect and reproducer.swallows_errors and not any(_secrets_in(str(error))):
+        return {"fail_regex": re.escape(error.expect)}
+    if error or reproducer.has_checks:
+        return {}
+    if is_of_a_crash:
+        return {"good_output": good} if reproducer.swallows_errors else {}
+    return {"bad_output": bad, "good_output": good}
 
 
 def _secrets_in(text: str) -> list[object]:

@@ -11,7 +11,7 @@ from console.authoring import drafts
 from console.authoring.known_tests import KnownTests
 from console.authoring.reports.locating import locate
 from console.authoring.reports.mentions import mentions_in
-from console.authoring.reports.scripts import of_script
+from console.authoring.reports.scripts import Reproducer, of_script, of_tracked_script
 from console.authoring.toml_writer import Draft
 from console.base.text import listed
 from console.errors import ConsoleError
@@ -26,7 +26,7 @@ from console.saved_text import read_text
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sources import open_repository
-from console.trees.work import edited_paths, on_changed_submodules, start_of_work, work_in_progress
+from console.trees.work import is_work_tree, on_changed_submodules, start_of_work, work_in_progress
 
 _REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
 _PLAIN_VALUE = re.compile(r"(?!-)[\w.,:+=-]*")
@@ -44,7 +44,11 @@ class Work(NamedTuple):
 
 def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str] = ()) -> Plan:
     """`words` are the command's name and arguments."""
-    recipe = read_recipe(data, Path.cwd(), options._replace(is_verify=words[0] == "verify"))
+    is_verify = words[0] == "verify"
+    options = options._replace(
+        is_verify=is_verify, takes_edited_tests=not (is_verify or options.base)
+    )
+    recipe = read_recipe(data, Path.cwd(), options)
     made = make_plan(recipe, shlex.join(["console", *words, *options.as_flags()]))
     made.manifest = made.manifest._replace(notices=[*remarks, *made.manifest.notices])
     if recipe.options.is_verify:
@@ -145,7 +149,8 @@ def for_reproduce(
     """
     git = open_repository(Path.cwd())
     commit = Refs(git).resolve(base or "HEAD", "base")
-    known = KnownTests(git, [commit])
+    work = [] if base or not is_work_tree(git) else [work_in_progress(git).tree]
+    known = KnownTests(git, [commit, *work])
     data: Table = {}
     items: dict[str, Table] = {}
     remarks = []
@@ -166,11 +171,6 @@ def for_reproduce(
                 item = item | {"name": f"{item['name']} ({target})"}
     if len(items) > 1:
         data.setdefault("title", f"{next(iter(items))} and {len(items) - 1} more")
-    if not base and (edited := edited_paths(git)):
-        remarks.append(
-            f"This ran on HEAD, without the uncommitted edits to {listed(edited, 5)}. "
-            "`console verify` tries those."
-        )
     return Draft(data | {"item": list(items.values())}, remarks), pasted
 
 
@@ -204,15 +204,21 @@ def _item_for(target: str, git: Repository, commit: str, known: KnownTests) -> T
         tracked = git.file_at(commit, entry)
         if tracked is None:  # no side has it, so it goes along in the command
             source = read_text(Path(target), "script", MAX_FILE_SIZE)
-            return drafts.item_of(of_script(source, Path(target).name))
+            return _item_of_script(of_script(source, Path(target).name))
         if entry not in known.test_files and b"def test" not in tracked:
-            command = f'"$CONSOLE_PYTHON" "$CONSOLE_TREE"/{shlex.quote(entry)}'
-            return {"name": entry, "command": command}
+            return _item_of_script(
+                of_tracked_script(entry, read_text(Path(target), "script", MAX_FILE_SIZE))
+            )
     mentions = mentions_in(entry)
     is_one_name = len(mentions) == 1 and (mentions[0].start, mentions[0].end) == (0, len(entry))
     if is_one_name and "/" in entry and (located := locate(mentions[0], known, set())).files:
         entry = located.entry  # as pasted from a log, its path may start anywhere
     return {"name": target, "tests": [entry]}
+
+
+def _item_of_script(script: Reproducer) -> Table:
+    """One that checks nothing can show the bug, but not that it is gone."""
+    return drafts.item_of(script) | ({} if script.has_checks else {"good_output": ""})
 
 
 def _from_root(test: str, root: Path) -> str:

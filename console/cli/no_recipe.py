@@ -38,7 +38,7 @@ def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
     """See whether a bug shows, and on which hosts, with no patch and no recipe.
 
     Takes tests, scripts, files with a report or a log, and issues. `-` reads a report from a pipe.
-    It runs on HEAD, or on --base. Exit 1 means that the bug shows.
+    It runs on HEAD with your edited tests, or on --base. Exit 1 means that the bug shows.
     """
     return _without_a_patch(["reproduce", *targets], targets, {}, flags)
 
@@ -104,7 +104,7 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
 )
 @click.option("--value-column", metavar="NAME", help="Holds the number.")
 @click.option(
-    "--better", type=click.Choice(["lower", "higher"]), help="Default: lower, but for a rate."
+    "--better", type=click.Choice(["lower", "higher"]), help="Default: as each unit says."
 )
 @click.option(
     "--claim",
@@ -160,6 +160,8 @@ def _without_a_patch(
 
     draft, pasted = for_reproduce(list(targets), flags["base"], read_report)
     items = [item | keys for item in draft.data["item"]]
+    if words[0] == "reproduce":
+        items = [item | {"try_in_order": True} if "tests" in item else item for item in items]
     if pasted and not flags["yes"]:
         say("\n".join(pasted), err=True)
         if not agrees_at_terminal("Run this from the report?"):

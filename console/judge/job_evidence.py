@@ -85,6 +85,7 @@ class JobEvidence:
     def __init__(self) -> None:
         self.sides: dict[SideKey, SideResults] = {}
         self.lines_that_ran: dict[str, set[tuple[str, int]]] = {}  # by tree: paths and lines
+        self.unmeasured_files: set[str] = set()
         self.launches: dict[int, ev.ProcessLaunched] = {}  # by process
         self.order_in_process: dict[int, list[str]] = {}
         self.running: dict[int, ev.Began] = {}  # by process
@@ -99,6 +100,7 @@ class JobEvidence:
         self.failed_trees: dict[str, ev.TreeFailed] = {}
         self.blocked: dict[str, ev.QuestionBlocked] = {}
         self.artifacts: dict[str, int] = {}  # each one's size
+        self.caches = ev.CachesSet(apart=[], shared=[])
         self.halt: ev.JobHalted | None = None
         self.is_finished = False
         self.results: list[ev.Result] = []  # all, as they came
@@ -163,6 +165,7 @@ class JobEvidence:
         elif isinstance(event, ev.LinesRan):
             ran = self.lines_that_ran.setdefault(self.launches[event.process].tree, set())
             ran.update((path, line) for path, lines in event.lines.items() for line in lines)
+            self.unmeasured_files.update(event.unmeasured)
         elif isinstance(event, ev.ResultsDiscarded):
             self.sides = {k: side for k, side in self.sides.items() if k.question != event.question}
             self.fresh_starts[event.question] += 1
@@ -184,6 +187,10 @@ class JobEvidence:
 
     def _apply_collection(self, event: ev.Collected) -> None:
         side = self._side_of_process[event.process]
+        if earlier := side.collections.get(event.slot):  # it had fewer GPUs
+            gone = set(earlier.tests).difference(event.tests, side.results)
+            side.tests = {test: None for test in side.tests if test not in gone}
+            side.broken = [path for path in side.broken if path not in earlier.broken]
         side.collections[event.slot] = event
         side.tests.update(dict.fromkeys(event.tests))
         side.broken += event.broken
@@ -218,6 +225,8 @@ class JobEvidence:
                 self.worker_deaths[test] = self.worker_deaths.get(test, 0) + 1
         elif isinstance(event, ev.ArtifactKept):
             self.artifacts[event.path] = event.size
+        elif isinstance(event, ev.CachesSet):
+            self.caches = event
         elif isinstance(event, ev.JobHalted):
             self.halt = event
         elif isinstance(event, ev.JobFinished):

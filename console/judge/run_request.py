@@ -14,6 +14,7 @@ class Watch(NamedTuple):
     failed_at: tuple[tuple[str, ...], ...]  # as in a Result
     subtests: tuple[str, ...]
     messages: tuple[str, ...]  # of its errors. The same error again is not the watching's doing
+    failed_in_child: tuple[str, ...] = ()
 
 
 class Step(NamedTuple):
@@ -31,6 +32,7 @@ class Method(NamedTuple):
     alone: bool = False  # each in a process that collects only its file, whatever `isolation` says
     clean_tree: bool = False  # undo what tests wrote into the tree, before each run
     sequence: tuple[str, ...] = ()  # the order to run them in, with other tests between
+    after_earlier_tests: bool = False  # those of their files, whether or not they are selected
     cold: bool = False  # empty the compiler caches before each run
     unskip: bool = False  # lift the tests' skips
     watches: tuple[Watch, ...] = ()  # for the last of the runs

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..base.text import counted, listed
 from ..model.events import Result, Sanitized
-from ..model.vocabulary import PASSES, Status
-from .job_evidence import SideResults
+from ..model.job import Patch, Question
+from ..model.vocabulary import FAILURES, PASSES, Sanitizer, Status
+from .job_evidence import JobEvidence, SideResults
 from .tally import Tally
 
 
@@ -52,6 +53,47 @@ def _why_off_on(side: SideResults) -> str:
     if not is_whole or not all(seen.doubt for _, seen in runs):
         return ""
     return next((seen.doubt for result, seen in runs if result.status in PASSES), "")
+
+
+def failing_with_no_finding(side: SideResults) -> list[str]:
+    """In every run."""
+    return [
+        test
+        for test, results in side.results.items()
+        if all(r.status in FAILURES and r.sanitized and not r.sanitized.findings for r in results)
+        if results[0].status is not Status.XFAILED
+    ]
+
+
+def on_tools_failure(question: Question, failure: Result) -> str:
+    advice = "Leave that test out."
+    if failure.status is Status.TIMEOUT:
+        advice = "Raise `timeout`."
+    elif question.sanitizer is Sanitizer.COMPUTE_SANITIZER:
+        advice = (
+            "If it uses CUDA graphs, which need PyTorch's memory cache, "
+            'give `env = { PYTORCH_NO_CUDA_MEMORY_CACHING = "0" }`.'
+        )
+    return (
+        f"{failure.test} fails only under {question.sanitizer}, which finds nothing: "
+        f"{failure.message}\n{advice}"
+    )
+
+
+def on_unseen_kernels(job_evidence: JobEvidence, question: Question, patch: Patch | None) -> str:
+    """Empty unless the patch changes CUDA kernels, and the tool checks only the CPU."""
+    if question.sanitizer in (None, Sanitizer.COMPUTE_SANITIZER):
+        return ""
+    devices = job_evidence.described.devices if job_evidence.described else []
+    is_hipified = any(device.vendor == "amd" for device in devices)
+    if not (patch and patch.changed_kernels) or (
+        is_hipified and question.sanitizer is Sanitizer.ASAN
+    ):
+        return ""
+    return (
+        f"The patch changes a CUDA kernel in `{patch.changed_kernels[0]}`, and "
+        f"{question.sanitizer} checks only host code. Use `compute-sanitizer`."
+    )
 
 
 def unless_unchecked(found: Tally, today: list[SideResults]) -> Tally:

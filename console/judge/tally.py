@@ -5,15 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model.error_texts import error_kind
+from ..model.error_texts import error_kind, error_shape
 from ..model.events import DeviceWedged, DiedAtExit, Result
-from ..model.vocabulary import FAILURES, PASSES, Ending, Status
+from ..model.vocabulary import FAILURES, PASSES, PROCESS_DEATHS, Ending, Status
 
 
 def is_failure(result: Result) -> bool:
     if result.status in FAILURES:
         return True
     return result.shows_expect and result.status is Status.UNCOLLECTABLE
+
+
+def is_same_error(first: Result, second: Result) -> bool:
+    """The values in it may differ. So may an assertion's whole text, and a crash's last words."""
+    if first.status in PROCESS_DEATHS and second.status in PROCESS_DEATHS:
+        return True
+    are_assertions = all(r.message.startswith("AssertionError") for r in (first, second))
+    if are_assertions and first.failed_at == second.failed_at:
+        return True
+    return error_shape(first.message) == error_shape(second.message)
 
 
 def needs_run(results: Sequence[Result], runs: int) -> bool:
@@ -61,6 +71,12 @@ class Tally(NamedTuple):
     @property
     def shows_expect(self) -> bool:
         return any(result.shows_expect for result in self.failing)
+
+    @property
+    def lacks(self) -> str:
+        """The submodule or LFS file for want of which it fails, unless that is the bug."""
+        found = [r.lacks for r in self.results if r.status not in PASSES and not r.shows_expect]
+        return found[0] if found and all(found) else ""
 
     @property
     def needs_recheck(self) -> bool:

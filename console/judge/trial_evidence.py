@@ -10,15 +10,16 @@ from ..base.text import short_hashes
 from ..model.events import Result
 from ..model.job import Job, Trial
 from ..model.test_ids import with_other_last_parameter
-from ..model.vocabulary import FAILURES, Bucket, Experiment, Reason, Side, Status
+from ..model.vocabulary import FAILURES, Bucket, Experiment, Reason, Sanitizer, Side, Status
 from .chance import next_runs, rules_out_chance
 from .hangs import with_limits
 from .job_evidence import JobEvidence, SideResults
 from .run_request import USUAL, Method, RunRequest, Step
-from .sanitized import unless_unchecked, why_off
+from .sanitized import failing_with_no_finding, on_tools_failure, unless_unchecked, why_off
 from .tally import Tally, needs_run, tally
 from .yardsticks import find_yardsticks, with_yardsticks
 
+_UNSANITIZED = Method(bucket=Bucket.UNSANITIZED, remark="with no sanitizer")
 _DOES_NOT_BUILD = Tally(Status.UNCOLLECTABLE, message="these tests do not build with this code")
 
 
@@ -172,10 +173,28 @@ class TrialEvidence:
         """
         if self.obstacle is None:
             are_in = [self.require_all(side) for side in sides if self.has_side(side)]
-            return all(are_in)
+            return all(are_in) and self.require_without_sanitizer()
         if self.obstacle.patch_at_fault:
             self.require_all(Side.BASE)  # the patch is to blame only if the base builds
         return False
+
+    def require_without_sanitizer(self) -> bool:
+        """A test that fails with no finding may do so only because of the tool."""
+        are_in = [self.require(side, test, 1, _UNSANITIZED) for side, test in self._without_finding]
+        return all(are_in)
+
+    @property
+    def _without_finding(self) -> list[tuple[Side, str]]:
+        """A library that has ASan's checks cannot be loaded without it."""
+        if self.question.sanitizer not in (Sanitizer.COMPUTE_SANITIZER, Sanitizer.VALGRIND):
+            return []
+        if not self.job.has_experiment(Experiment.UNSANITIZED):
+            return []
+        return [
+            (side, test)
+            for side in self.trial.sides
+            for test in failing_with_no_finding(self.results(side))
+        ]
 
     def require_more_runs(self, test: str, *sides: AnySide) -> None:
         """Takes the sides to the next count of runs, if `max_runs` allows."""
@@ -244,6 +263,10 @@ class TrialEvidence:
     def _sanitizer_off(self) -> Obstacle | None:
         if not self.question.sanitizer:
             return None
+        for side, test in self._without_finding:
+            if self.results(side, Bucket.UNSANITIZED).tally(test).passed:
+                failure = self.results(side).results[test][0]
+                return Obstacle(Reason.SANITIZER_OFF, on_tools_failure(self.question, failure))
         sides = {self.label(side): self.results(side) for side in self.trial.sides}
         before = [self.results(Side.BASE), self.results(Side.CONTROL)]
         changes_compiled = bool(self.patch and self.patch.changes_compiled)

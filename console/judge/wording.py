@@ -26,11 +26,12 @@ REASONS = {
     Reason.ORIGINAL_STILL_FAILS: (
         "The test as it was before the patch does not pass on the patch's code."
     ),
+    Reason.OWN_REFERENCE: "With the patch, it records the reference that it compares with.",
     Reason.CHECK_NOT_MADE: "It passes, but without making the check that failed before.",
     Reason.OTHER_ERROR: "Without the patch it fails, but not with the reported error.",
     Reason.TOO_FEW_RUNS: "Chance could explain the difference.",
     Reason.ENVIRONMENT: (
-        "The failure went away without the patch too, as when a neighbour frees the GPU."
+        "That failure went away without the patch too, as when a neighbour frees the GPU."
     ),
     Reason.NOT_BUILT: "The patch changes compiled sources, and the recipe has no `build`.",
     Reason.SKIPPED: "It is skipped on this host.",
@@ -44,9 +45,14 @@ REASONS = {
     Reason.NO_DEVICE: "The host lacks the devices that it needs.",
     Reason.DEVICE_LOST: "The device stopped working, so later results do not count.",
     Reason.WRONG_IMPORT: "The tests loaded another copy of the code.",
+    Reason.SHARED_CACHE: "One side read what another had left in a cache.",
     Reason.CANCELLED: "The run was cancelled.",
-    Reason.NOTHING_RAN: "No test ran.",
+    Reason.NOTHING_RAN: "No test ran and passed.",
     Reason.SANITIZER_OFF: "Nothing shows that the sanitizer was on, so its silence does not count.",
+    Reason.HOST_LACKS: (
+        "It fails for want of a package, a device, a submodule or an LFS file on the host."
+    ),
+    Reason.OUTPUT_UNCLEAR: "The script checks nothing, and its output does not settle it.",
     Reason.OUTPUT_VARIES: "The output differs from run to run, also without the patch.",
     Reason.COMMAND_FAILED: "The command failed.",
     Reason.NO_NUMBER: "A number is lacking, so the sides cannot be compared.",

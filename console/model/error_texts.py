@@ -21,6 +21,13 @@ _PYTEST_LONG_SOURCE = re.compile(r"^[ >]   [^\n]*\n", re.MULTILINE)
 _SANITIZER = re.compile(r"SUMMARY: \w*Sanitizer: .*|ERROR SUMMARY: [1-9].*")
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|-?\b\w*\d[\w.]*""")
 _SOUNDS_LIKE_AN_ERROR = re.compile(r"error|exception|fault|fatal|assert", re.IGNORECASE)
+# With a dot in the module's name, its package is there.
+_LACK = re.compile(
+    r"No module named '\w+'|not compiled with \w+ enabled|not linked with support for \w+ devices"
+    r"|(Found no NVIDIA|active) drivers?|No (CUDA|HIP) GPUs are available|No XPU devices"
+    r"|no (CUDA|ROCm)-capable device|CUDA driver version is insufficient|invalid device ordinal"
+    r"|lib(cuda|amdhip64|ze_loader)\.so[.\d]*(: cannot open| cannot found)"
+)
 _NOISE = [
     (re.compile(r"^timed out after [\d.]+ s"), "timed out"),
     (re.compile(r"0x[0-9a-fA-F]+"), "0x"),
@@ -84,6 +91,10 @@ def shows_expect(question: Question, text: str) -> bool:
 
 def is_import_error(error: str) -> bool:
     return error.lstrip().startswith(_IMPORT_ERRORS)
+
+
+def lacks_package_or_device(message: str) -> bool:
+    return bool(_LACK.search(message))
 
 
 def _filled_lines(text: str) -> list[str]:

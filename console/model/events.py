@@ -3,7 +3,7 @@
 from typing import NamedTuple, Optional, Union
 
 from ..base.codec import stored
-from .vocabulary import Bucket, Ending, Reason, Status
+from .vocabulary import Bucket, Ending, Quantity, Reason, Status
 
 
 @stored(
@@ -167,7 +167,7 @@ class Began(NamedTuple):
     log_from: int = 0
 
 
-@stored("Reading", "case value unit values is_mixed step")
+@stored("Reading", "case value unit values is_mixed step quantity units_nearby")
 class Reading(NamedTuple):
     """What one process of a measure gave for one case: the median of its values."""
 
@@ -177,6 +177,8 @@ class Reading(NamedTuple):
     values: int = 1  # how many
     is_mixed: bool = False  # most of them lie far from their median
     step: float = 0  # of its last digit, for a time that is printed with only one
+    quantity: Optional[Quantity] = None  # as its column or its label says
+    units_nearby: str = ""  # of a bare number: the units that the output names elsewhere
 
 
 @stored("DeviceState", "device clock memory_clock is_shared")
@@ -225,7 +227,8 @@ class Sanitized(NamedTuple):
 @stored(
     "Result",
     "process test status ms log_from log_to message trace is_import_error failed_at raised_in "
-    "missed tests_run fails_pytest died_later raised_by_test error_types sample printed sanitized",
+    "missed tests_run fails_pytest died_later raised_by_test error_types sample printed sanitized "
+    "failed_in_child lacks fails_after",
     shows_expect="shows",
     shows_expect_after="shows_after",
     needs_recheck="starved",
@@ -261,8 +264,11 @@ class Result(NamedTuple):
     raised_by_test: bool = False  # in test code, and not in anything that it called
     error_types: list[str] = []  # of each step or subtest that failed, as in "call: KeyError"
     sample: Optional[Sample] = None
-    printed: Optional[Printed] = None  # with `same_output`
+    printed: Optional[Printed] = None  # with `same_output`, or where an item's settles nothing
     sanitized: Optional[Sanitized] = None
+    failed_in_child: list[str] = []  # as one of `failed_at`, from a traceback that was printed
+    lacks: str = ""  # the submodule or LFS file that it failed on
+    fails_after: str = ""  # the earlier test without which it passes
 
 
 @stored("DiedAtExit", "process how message trace shows_expect ending")
@@ -277,18 +283,22 @@ class DiedAtExit(NamedTuple):
     ending: Ending = Ending.DIED
 
 
-@stored("Opened", "process by_tests by_code shared")
+@stored("Opened", "process by_tests by_code shared references written caches")
 class FilesOpened(NamedTuple):
     process: int
     by_tests: list[str] = []  # data files that a patch changes
     by_code: list[str] = []
     shared: list[str] = []  # folders outside the tree, with a file that another side wrote
+    references: list[str] = []  # tracked data files that were read
+    written: dict[str, list[str]] = {}  # data files in the tree, each with the tests that wrote it
+    caches: list[str] = []  # files outside the tree that an earlier run may have made
 
 
-@stored("LinesRan", "process lines")
+@stored("LinesRan", "process lines unmeasured")
 class LinesRan(NamedTuple):
     process: int
     lines: dict[str, list[int]]  # by path: the changed lines that have run on its tree so far
+    unmeasured: list[str] = []  # sources of which nothing can tell whether they were loaded
 
 
 @stored("Loaded", "process modules")
@@ -318,6 +328,14 @@ class ResultsDiscarded(NamedTuple):
     """A question starts over, on another device or without forks."""
 
     question: str
+
+
+@stored("CachesSet", "apart shared")
+class CachesSet(NamedTuple):
+    """What each side has for itself from now on, of the files and folders outside the tree."""
+
+    apart: list[str]
+    shared: list[str]  # these cannot be kept apart, or the tests cannot make them
 
 
 @stored("Blocked", "reason detail", question="unit")
@@ -371,6 +389,7 @@ Event = Union[
     FrameworksLoaded,
     DeviceWedged,
     ResultsDiscarded,
+    CachesSet,
     QuestionBlocked,
     WorkerRestarted,
     ArtifactKept,

@@ -54,6 +54,10 @@ def is_compiled(path: str) -> bool:
     return bool(_COMPILED.search(path))
 
 
+def is_template(path: str) -> bool:
+    return bool(re.search(r"\.(jinja2?|j2|tmpl|tpl|mako|template|py\.in)$", path))
+
+
 def is_source(path: str) -> bool:
     path = re.sub(r"\.(jinja2?|j2|tmpl|in)$", "", path)  # a template of one
     return path.endswith((".py", ".pyi")) or is_compiled(path) or bool(_BUILD_SCRIPT.search(path))

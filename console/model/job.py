@@ -7,7 +7,7 @@ from ..base.codec import stored, to_data
 from .events import Result
 from .file_kinds import is_compiled, is_data
 from .settings import ItemSettings
-from .vocabulary import Experiment, Isolation, Reason, Sanitizer, Side
+from .vocabulary import Depth, Experiment, Isolation, Reason, Sanitizer, Side
 
 Settings = TypeVar("Settings", bound=NamedTuple)
 
@@ -85,7 +85,7 @@ class Host(NamedTuple):
     confirm: bool = True
     share_imports: bool = True
     stacks_after: float = 60
-    reach: bool = False
+    reach: Optional[bool] = False  # None: only as far as a green result needs it
     skip_list: str = ""
 
     def with_machine(self, **changes: Any) -> "Host":
@@ -107,7 +107,7 @@ class FlakyRule(NamedTuple):
     "Unit",
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
     "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
-    "unskip worked_at sanitizer sanitizer_args fail_regex",
+    "unskip worked_at sanitizer sanitizer_args fail_regex bad_output good_output",
     flaky_rules="rules",
     other_keys_in="settings",
 )
@@ -143,6 +143,8 @@ class Question(NamedTuple):
     expect_regex: str = ""
     expect_after: str = ""
     flaky_rules: list[FlakyRule] = []
+    bad_output: Optional[str] = None
+    good_output: Optional[str] = None
     # Which further trees to make.
     trigger: str = ""
     reported_at: str = ""
@@ -174,7 +176,12 @@ class Question(NamedTuple):
 
     @property
     def expects_an_error(self) -> bool:
-        return bool(self.expect or self.expect_regex)
+        """Whether only one kind of failure is the bug."""
+        return bool(self.expect or self.expect_regex) or self.bad_output is not None
+
+    @property
+    def is_judged_by_output(self) -> bool:
+        return self.bad_output is not None or self.good_output is not None
 
 
 def question_key(kind: str, name: str) -> str:
@@ -195,7 +202,7 @@ class FileChange(NamedTuple):
     is_test: bool = False
 
 
-@stored("Statement", "lines first last scope")
+@stored("Statement", "lines first last scope depth is_whole")
 class Statement(NamedTuple):
     """It has run once Python has been anywhere from `first` to `last`, in that scope."""
 
@@ -203,25 +210,29 @@ class Statement(NamedTuple):
     first: int
     last: int
     scope: str  # the function or class around it, or `<module>`
+    depth: Depth = Depth.FUNCTION
+    is_whole: bool = True  # False for a part that Python may pass over, such as a lambda
 
 
-@stored("ChangedCode", "path statements unmeasured")
+@stored("ChangedCode", "path statements unmeasured input_lines")
 class ChangedCode(NamedTuple):
     """For `reach`: what a patch adds or changes in one file."""
 
     path: str
     statements: list[Statement] = []
-    unmeasured: list[int] = []  # lines that a compiler reads
+    unmeasured: list[int] = []  # lines that nothing can follow
+    input_lines: list[int] = []  # of a template or a compiled source, which counts as a whole
 
     @property
     def lines(self) -> list[int]:
-        return sorted({line for statement in self.statements for line in statement.lines})
+        in_statements = {line for statement in self.statements for line in statement.lines}
+        return sorted(in_statements.union(self.input_lines))
 
 
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code subject change",
+    "changed_code changed_kernels subject change",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -240,13 +251,14 @@ class Patch(NamedTuple):
     deleted: list[str] = []  # files
     # By PATH:LINE in an edited test of the base: the line at which that statement now ends.
     statement_ends: dict[str, int] = {}
-    changed_code: list[ChangedCode] = []  # only where the host has `reach`
+    changed_code: list[ChangedCode] = []  # none with `reach = false`
+    changed_kernels: list[str] = []  # with a sanitizer: files whose CUDA device code it changes
     subject: str = ""  # of its commit, if it is a single one
     change: str = ""  # the `change_id` of its source, which is the same on any base
 
     @property
     def has_lines_to_reach(self) -> bool:
-        return any(code.statements for code in self.changed_code)
+        return any(code.lines for code in self.changed_code)
 
     @property
     def code_files(self) -> list[str]:
@@ -307,7 +319,8 @@ class EditedTree(NamedTuple):
 
     commit: str
     paths: list[str]
-    taken_from: str = ""  # a commit. With none, the files are made uncompilable
+    # A commit. With none, a file is made uncompilable, and a PATH:LINE of Python is made to raise.
+    taken_from: str = ""
 
     @property
     def key(self) -> str:
@@ -418,7 +431,7 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "earlier experiments seed tags ticket behind starts_with_patch",
+    "earlier unshipped experiments seed tags ticket behind starts_with_patch",
     questions="units",
     fixed_items="targets",
 )
@@ -439,6 +452,7 @@ class Job(NamedTuple):
     shard: int = 0
     reuse: Optional[Reuse] = None
     earlier: list[EarlierRun] = []
+    unshipped: list[str] = []  # submodules, which end in a slash, and LFS files
     experiments: list[str] = []  # those that it was planned with, each an Experiment
     seed: int = 0  # for plugins that shuffle the tests
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history

@@ -19,24 +19,28 @@ _KEPT = {
     "Machine": "ssh ssh_config transport workdir checkout lock_dir",
     "Environment": "python pythonpath build_outputs overlay",
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at",
-    "Patch": "name source on base commit files deleted statement_ends changed_code change",
+    "Patch": "name source on base commit files deleted statement_ends changed_code "
+    "changed_kernels change",
     "Trial": "question patch sides benchmark",
     "Standing": "run fingerprint headline",
     "EarlierRun": "run question tree software",
     "History": "commits",
     "Ablation": "patch path trees",
     "FixedItem": "question patch tree",
-    "Job": "run project origin object_format own_tests tags reuse experiments ticket behind",
+    "Job": "run project origin object_format own_tests unshipped tags "
+    "reuse experiments ticket behind",
     "HostDescribed": "executable workdir tree devices fingerprint software",
     "TreeBuilt": "tree",
     "TreeFailed": "tree",
     "ProcessLaunched": "question tree",
-    "Result": "failed_at raised_in",
+    "Result": "failed_at failed_in_child raised_in",
     "Sample": "patch devices",
-    "FilesOpened": "by_tests by_code",
+    "FilesOpened": "by_tests by_code references written caches",
     "ModulesLoaded": "modules",
     "ResultsDiscarded": "question",
     "QuestionBlocked": "question",
+    "LinesRan": "unmeasured",
+    "CachesSet": "apart shared",
     "ArtifactKept": "path",
     "Loan": "head branch process_mark visited submodules users_files new_submodules "
     "submodule_settings",
@@ -47,7 +51,7 @@ _KEPT = {
 _KEPT_FIELDS = {record: frozenset(fields.split()) for record, fields in _KEPT.items()}
 _TEST_FIELDS = {
     *("test", "tests", "successors", "edited_tests", "unstable"),
-    *("broken", "named", "without_file", "blocked", "culprit", "victim"),
+    *("broken", "named", "without_file", "blocked", "culprit", "victim", "fails_after"),
 }
 
 

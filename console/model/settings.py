@@ -9,6 +9,7 @@ class ItemSettings(NamedTuple):
     issue: str | int = ""
     notes: str = ""
     fix_in_test: bool = False
+    try_in_order: bool = False
     confirm: bool | None = None  # None: as the host says
 
 

@@ -57,6 +57,7 @@ class Bucket(StrEnum):
     UNSKIPPED = "unskipped"  # a test's old form, with its skips lifted
     AS_BASE = "base"  # a check on the base; in a stack, that tree is also a patched side
     TRACED = "traced"  # only to see which lines run
+    UNSANITIZED = "unsanitized"  # a failure with no finding, once more without the tool
     TIMED = "timed"  # a sweep's slow test, once more with warm caches
 
 
@@ -71,6 +72,18 @@ class Experiment(StrEnum):
     YARDSTICK = "yardstick"  # a data file that only tests open gets the sides of a test file
     OTHER_FAILURES = "other_failures"  # a sweep compares the failures that both sides have
     SLOWDOWNS = "slowdowns"  # a sweep times its slow tests again
+    FULL_REACH = "full_reach"  # measures are traced too, and lines that no tracer saw are spoilt
+    SAME_ERROR = "same_error"  # the before side runs on until it shows the error that it had
+    UNSANITIZED = "unsanitized"  # a failure with no finding runs once more without the tool
+    SILENT_CHECK = "silent_check"  # a check that reports no tests runs on the base too
+
+
+class Depth(StrEnum):
+    """What it takes to run a statement. Each takes more than the one before."""
+
+    IMPORT = "import"
+    FUNCTION = "function"
+    KERNEL = "kernel"  # a compiler reads it, when it is launched
 
 
 class Colour(StrEnum):
@@ -109,6 +122,14 @@ class MeasureOutcome(StrEnum):
     PENDING = "PENDING"
 
 
+class Quantity(StrEnum):
+    """What a number of a measure is."""
+
+    TIME = "time"
+    COST = "cost"  # anything else of which less is better, such as memory or an error
+    GAIN = "gain"  # such as a rate
+
+
 class Reason(StrEnum):
     """Why a result is not green."""
 
@@ -120,6 +141,7 @@ class Reason(StrEnum):
     XFAIL_AFTER = "xfail_after"
     TEST_CHANGE_ONLY = "test_change_only"
     ORIGINAL_STILL_FAILS = "original_still_fails"
+    OWN_REFERENCE = "own_reference"
     CHECK_NOT_MADE = "check_not_made"
     OTHER_ERROR = "other_error"
     TOO_FEW_RUNS = "too_few_runs"
@@ -130,12 +152,15 @@ class Reason(StrEnum):
     COLLECTION_ERROR = "collection_error"
     NOTHING_RAN = "nothing_ran"
     SANITIZER_OFF = "sanitizer_off"
+    HOST_LACKS = "host_lacks"
+    OUTPUT_UNCLEAR = "output_unclear"
     OUTPUT_VARIES = "output_varies"
     COMMAND_FAILED = "command_failed"
     NO_NUMBER = "no_number"
     BENCHMARK_CHANGED = "benchmark_changed"
     # What kept the experiment from being made.
     WRONG_IMPORT = "wrong_import"
+    SHARED_CACHE = "shared_cache"
     PATCH_CONFLICT = "patch_conflict"
     PATCH_ALREADY_APPLIED = "patch_already_applied"
     BUILD_FAILED = "build_failed"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from ..judge import wording
@@ -13,10 +14,11 @@ from ..model import values
 from ..model.job import Question, Trial
 from ..model.settings import CheckSettings
 from ..model.values import Key
-from ..model.vocabulary import Bucket, Colour, Reason, Side, Status
+from ..model.vocabulary import Bucket, Colour, Experiment, Reason, Side, Status
 from .kind import COMMON_KEYS, PlannedChange, QuestionKind, RecipeTable
 from .same_output import Comparison, compare_outputs, with_comparable_scripts
 
+_SPEAKS_OF_TESTS = re.compile(r"\Stest|test\S|\w test\b", re.IGNORECASE)  # not the shell's `test`
 _HEADLINES = {
     Colour.GREEN: "passed",
     Colour.RED: "failed",
@@ -111,7 +113,9 @@ class Check(QuestionKind[CheckAnswer]):
             needs_base = evidence.obstacle.patch_at_fault
         elif evidence.patch:
             evidence.require_all(Side.PATCHED)
-            needs_base = after is not None and after.failed
+            needs_base = after is not None and (
+                after.failed or _may_have_gone_silent(evidence, after)
+            )
         else:
             needs_base = True
         compared = Comparison(after)
@@ -124,6 +128,7 @@ class Check(QuestionKind[CheckAnswer]):
         if needs_base or compares:
             before = _result_of_command(evidence, Side.BASE, AS_BASE.bucket)
         obstacle = evidence.final_obstacle() or _ran_no_test(after or before) or compared.obstacle
+        obstacle = obstacle or _lost_its_report(before, after)
         return CheckAnswer(
             question=evidence.question,
             patch=evidence.trial.patch,
@@ -143,6 +148,21 @@ class Check(QuestionKind[CheckAnswer]):
 def _ran_no_test(side: Tally | None) -> Obstacle | None:
     if side and side.status in (Status.SKIPPED, Status.MISSING):
         return Obstacle(Reason.NOTHING_RAN, f"The check did not pass: {side.message}.")
+    return None
+
+
+def _may_have_gone_silent(evidence: TrialEvidence, after: Tally) -> bool:
+    """Only a command that speaks of tests is worth a run on the base."""
+    is_silent = after.passed and after.results[0].tests_run is None
+    is_wanted = evidence.job.has_experiment(Experiment.SILENT_CHECK)
+    return is_wanted and is_silent and bool(_SPEAKS_OF_TESTS.search(evidence.question.command))
+
+
+def _lost_its_report(before: Tally | None, after: Tally | None) -> Obstacle | None:
+    if not (before and after and after.passed and after.results[0].tests_run is None):
+        return None
+    if before.results and before.results[0].tests_run:
+        return Obstacle(Reason.NOTHING_RAN, "It reports its tests only without the patch.")
     return None
 
 

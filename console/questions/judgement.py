@@ -14,6 +14,7 @@ from ..model.job import Job, Trial
 from ..model.vocabulary import Colour
 from .item.answer import ItemAnswer
 from .item.hunks import HunkAnswer, join_hosts, judge_hunk
+from .needs import Need, unmet_needs
 from .reach import Reach, join_shards, judge_reach
 from .table import KINDS, kind_of
 
@@ -51,14 +52,23 @@ class Judgement(NamedTuple):
 
     @property
     def unreached(self) -> list[str]:
-        """The patches that no test is known to have met, on any host. A beaten rival is none."""
-        known = {reach.patch for reach in self.reach if reach.ran or reach.is_pending}
-        known |= {answer.patch for answer in self.answers if answer.patch and answer.proves_a_claim}
+        """The patches whose change is not known to have run in a test that passed, on any host.
+
+        That does not matter of a patch that is proven, red, or a beaten rival.
+        """
+        known = {reach.patch for reach in self.reach if reach.is_pending}
+        for answer in self.answers:
+            if answer.proves_a_claim or (answer.counts and answer.colour is Colour.RED):
+                known.add(answer.patch or "")
         for patch in {item.patch for item in self.items if item.patch}:
             if not any(item.counts for item in self.items if item.patch == patch):
                 known.add(patch)
-        with_lines = dict.fromkeys(reach.patch for reach in self.reach if reach.has_lines)
-        return [patch for patch in with_lines if patch not in known]
+        patches = dict.fromkeys(reach.patch for reach in self.reach)
+        return [patch for patch in patches if patch not in known and self.unmet_needs(patch)]
+
+    def unmet_needs(self, patch: str) -> list[Need]:
+        own = [reach for reach in self.reach if reach.patch == patch]
+        return unmet_needs(own[0].code, set().union(*(reach.ran for reach in own)))
 
     @property
     def colour(self) -> Colour:

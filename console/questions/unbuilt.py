@@ -66,7 +66,22 @@ def _telling_tests(evidence: TrialEvidence) -> list[str]:
     """Those whose result with the patch is steady, and could change."""
     side = evidence.results(Side.PATCHED)
     silent = (Status.SKIPPED, Status.MISSING, Status.NOT_RUN, Status.FLAKY)
-    return [test for test in side.tests if side.tally(test).status not in silent]
+    tests = [test for test in side.tests if side.tally(test).status not in silent]
+    if split_question_key(evidence.trial.question)[0] == "item":
+        return tests
+    # What a sweep excuses as an old failure must not vouch for the source.
+    base = evidence.results(Side.BASE)
+    return [
+        test
+        for test in tests
+        if side.tally(test).passed or not _fails_alike(base.tally(test), side.tally(test))
+    ]
+
+
+def _fails_alike(before: Tally, after: Tally) -> bool:
+    return not before.passed and error_shape(before.message or "") == error_shape(
+        after.message or ""
+    )
 
 
 def _affected(evidence: TrialEvidence, sources: list[str], tests: list[str]) -> list[str]:

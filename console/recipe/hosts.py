@@ -30,12 +30,12 @@ class HostSettings:
     def __init__(
         self, checker: Checker, recipe: Table, anchor: Path, project: Project, reach: bool = False
     ) -> None:
-        """`reach` holds where no file says otherwise."""
+        """`reach` asks for all lines, where no file says otherwise."""
         self._checker = checker
         self._anchor = anchor
         self._project = project
         self._for_all = [
-            _Source({"reach": reach}),
+            _Source({"reach": reach or None}),
             _Source(_run_table(project.checker, project.file.data), "[run]"),
             _Source(_run_table(checker, recipe)),
         ]

@@ -66,7 +66,8 @@ RUN: Keys = {
     ),
     "reach": Key(
         values.FLAG,
-        "Report which changed lines of Python the tests execute. Default: only in `verify`.",
+        "`true` reports all changed lines that passing tests execute, as `verify` does. `false` "
+        "lets a patch be green although none ran. Default: only as far as a green result needs it.",
     ),
     "skip_list": Key(
         values.TEXT, "Bash, run in each side's root, that prints the tests for sweeps to skip."

@@ -12,7 +12,9 @@ from console.recipe.project import ProjectFile
 
 
 @stored(
-    "Options", "hosts items patches base runs fetch candidates timeout sanitizer", is_verify="reach"
+    "Options",
+    "hosts items patches base runs fetch candidates timeout sanitizer takes_edited_tests",
+    is_verify="reach",
 )
 class Options(NamedTuple):
     """What the command line or the app changes about a recipe."""
@@ -28,6 +30,7 @@ class Options(NamedTuple):
     # The patched side runs first, and `reach` is on where no file says otherwise.
     is_verify: bool = False
     sanitizer: str = ""  # for every item and sweep
+    takes_edited_tests: bool = False  # the base gets the work tree's test files
 
     def as_flags(self) -> list[str]:
         words = []

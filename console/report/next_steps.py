@@ -19,6 +19,7 @@ BY_REASON = {
     Reason.XFAIL_AFTER: "Take the mark out of the patch, and fix the code.",
     Reason.TEST_CHANGE_ONLY: f"Fix the code so that the old test passes. {_IF_THE_TEST_WAS_WRONG}",
     Reason.ORIGINAL_STILL_FAILS: f"Make the old test pass too. {_IF_THE_TEST_WAS_WRONG}",
+    Reason.OWN_REFERENCE: "Check the new reference, and commit it with the patch.",
     Reason.CHECK_NOT_MADE: (
         "If the fix rightly avoids that check, make the check unconditional in the patch, "
         "and set `fix_in_test = true`."
@@ -35,13 +36,21 @@ BY_REASON = {
     Reason.COLLECTION_ERROR: (
         "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
     ),
-    Reason.NOTHING_RAN: "Check `tests` and `args`, and whether this host skips them all.",
+    Reason.NOTHING_RAN: "Check `tests` and `args`, and whether this host skips or fails them all.",
     Reason.SANITIZER_OFF: "Build the code with the sanitizer, and let nothing turn it off.",
+    Reason.HOST_LACKS: (
+        "Give the host what the error names. Submodules and LFS files need a `checkout`. "
+        "If that error is the bug, name it in `expect`."
+    ),
+    Reason.OUTPUT_UNCLEAR: (
+        "Read the output. Add an `assert` to the script, or give `bad_output` and `good_output`."
+    ),
     Reason.OUTPUT_VARIES: "Steady the output: fix the seeds, and print no times or addresses.",
     Reason.COMMAND_FAILED: _READ_LOG,
     Reason.NO_NUMBER: "Check `pattern` or `results` against the output in `console logs {run}`.",
     Reason.BENCHMARK_CHANGED: "Name the benchmark's own files in `benchmark_files`.",
     Reason.WRONG_IMPORT: "Make the tests load the tree: set `pythonpath`, `overlay` or `build`.",
+    Reason.SHARED_CACHE: "Turn that cache off with `env`, or put it in the tree or under HOME.",
     Reason.PATCH_CONFLICT: "Rebase the patch, or choose another `base`.",
     Reason.PATCH_ALREADY_APPLIED: (
         "Choose a `base` from before it. If it has landed, remove the `[[patch]]`, "
@@ -87,7 +96,9 @@ _BY_MEASURE = {
     MeasureOutcome.WORSE: "Mend the cases that are worse. If that cost is meant, raise `margin`.",
     MeasureOutcome.SAME: 'Check that the benchmark meets the patch, or drop `claim = "better"`.',
     MeasureOutcome.UNCLEAR: "Raise `max_runs` or `margin`, or measure on a quieter host.",
-    MeasureOutcome.UNVERIFIED: "Make every case appear in every run of both sides, under one name.",
+    MeasureOutcome.UNVERIFIED: (
+        "Follow each case's note. A case needs a number in every run of both sides, under one name."
+    ),
 }
 
 
@@ -112,10 +123,12 @@ def _own_step(answer: Answer) -> str:
             return _BY_CLASS[SweepClass.UNEXPECTED_SUCCESS]
         return _BY_OUTCOME.get(answer.outcome, "")
     if isinstance(answer, SweepAnswer):
-        classes = {
-            change.sweep_class for change in answer.changes if change.colour is not Colour.GREEN
-        }
-        return " ".join(step for which, step in _BY_CLASS.items() if which in classes)
+        counting = [change for change in answer.changes if change.colour is not Colour.GREEN]
+        classes = {change.sweep_class for change in counting if not change.lacks}
+        steps = [step for which, step in _BY_CLASS.items() if which in classes]
+        if any(change.lacks for change in counting):
+            steps.append("Use a `checkout` that has the files, or list those tests in `unstable`.")
+        return " ".join(steps)
     if isinstance(answer, MeasureAnswer):
         return _BY_MEASURE.get(answer.outcome, "")
     if isinstance(answer, CheckAnswer) and answer.colour is Colour.UNDECIDED:

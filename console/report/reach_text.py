@@ -4,6 +4,7 @@ import itertools
 
 from console.base.text import counted, listed
 from console.judge.wording import REASONS
+from console.model.spoiling import is_a_line
 from console.questions.reach import FileReach, Reach
 from console.run.store.state import RunState
 
@@ -30,9 +31,16 @@ def on_unreached(state: RunState, patch: str) -> str:
     own = [reach for reach in state.judgement.reach if reach.patch == patch]
     if not all(reach.is_complete for reach in own):
         return f"It is unknown whether any test executes a changed line of `{patch}`. Run it again."
+    needs = state.judgement.unmet_needs(patch)
+    kernels = [f"`{need.name}`" for need in needs if need.name and is_a_line(need.places[0])]
+    what = "execute a changed line" + (" in a function" if any(r.ran for r in own) else "")
+    if kernels:
+        what = f"launch the changed {listed(kernels, 5)}"
+    elif needs[0].name:
+        what = f"read `{needs[0].name}`, or to load what was built from it, as part"
     return (
-        f"No test was seen to execute a changed line of `{patch}`, so the tests say nothing "
-        "about it. Add or name a test that does."
+        f"Nothing that passed was seen to {what} of `{patch}`, so the results say nothing about "
+        "that. Add or name a test that does, or use a host on which one runs."
     )
 
 
@@ -46,7 +54,8 @@ def _findings(reach: Reach) -> list[str]:
     if reach.has_lines:
         total = counted(sum(len(code.lines) for code in reach.code), "changed line")
         ran = sum(len(file.ran) for file in files)
-        findings.append(f"the tests executed {ran} of {total} of Python.")
+        at_least = "" if reach.has_all_lines else "at least "
+        findings.append(f"what passed executed {at_least}{ran} of {total}.")
     else:
         findings.append("no changed line is one that Python executes.")
     if reach.reason:
@@ -55,7 +64,8 @@ def _findings(reach: Reach) -> list[str]:
         findings.append("A test failed only when it was traced, and may not have come as far.")
     if missed := [_place(file, file.missed) for file in files if file.missed]:
         findings.append(f"Never executed: {listed(missed, MAX_FILES)}.")
-    if unmeasured := [_place(file, file.unmeasured) for file in files if file.unmeasured]:
+    unmeasured = [_place(file, file.unmeasured) for file in files if file.unmeasured]
+    if unmeasured and reach.has_all_lines:
         findings.append(f"Not measured: {listed(unmeasured, MAX_FILES)}.")
     return findings
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from console.base.git import ABSENT, PathChange
-from console.model.file_kinds import is_compiled
+from console.model.file_kinds import is_compiled, is_prose, is_template
 from console.model.job import ChangedCode, Statement
+from console.model.vocabulary import Depth
 from console.trees.repository import Repository
 from console.trees.statement_parts import in_parts, outline
 
@@ -32,7 +33,7 @@ class _Found(NamedTuple):
     own_lines: range
     runs_at: range  # it has run once Python has been at one of these lines, in `scope`
     scope: str
-    is_compiled: bool
+    depth: Depth
     declares: bool = False  # it runs on import, whether or not anything uses it
     heads_a_function: bool = False
     head: ast.AST | None = None
@@ -41,22 +42,29 @@ class _Found(NamedTuple):
 class _Place(NamedTuple):
     path: tuple[str, ...] = ()
     scope: str = "<module>"
-    is_in_function: bool = False
-    is_compiled: bool = False
+    depth: Depth = Depth.IMPORT
 
 
-def changed_code(git: Repository, changes: dict[str, PathChange]) -> list[ChangedCode]:
+def changed_code(
+    git: Repository, changes: dict[str, PathChange], has_build: bool
+) -> list[ChangedCode]:
     """Declarations count only in a patch that has nothing else: any import would reach them."""
     files: list[tuple[ChangedCode, list[Statement]]] = []
     for path, change in changes.items():
-        is_source = path.endswith(".py") or is_compiled(path)
-        if is_source and change.new_mode.startswith("100"):
-            old = b"" if change.old_mode == ABSENT else git.blob(change.old_blob)
-            new = git.blob(change.new_blob)
-            files.append(in_file(path, old, new, _added_lines(git, change, new)))
-    if not any(code.statements or code.unmeasured for code, _ in files):
+        is_source = path.endswith(".py") or is_compiled(path) or is_template(path)
+        if not (is_source and change.new_mode.startswith("100")):
+            continue
+        old = b"" if change.old_mode == ABSENT else git.blob(change.old_blob)
+        new = git.blob(change.new_blob)
+        added = _added_lines(git, change, new)
+        # With no build, `questions/unbuilt.py` sees to compiled sources.
+        if (is_template(path) or (has_build and is_compiled(path))) and not is_prose(path):
+            files.append((ChangedCode(path, input_lines=sorted(added) or [1]), []))
+        else:
+            files.append(in_file(path, old, new, added))
+    if not any(code.lines or code.unmeasured for code, _ in files):
         files = [(code._replace(statements=declarations), []) for code, declarations in files]
-    return [code for code, _ in files if code.statements or code.unmeasured]
+    return [code for code, _ in files if code.lines or code.unmeasured]
 
 
 def _added_lines(git: Repository, change: PathChange, new: bytes) -> set[int]:
@@ -91,11 +99,14 @@ def in_file(
             old_outlines.update(
                 outline(statement.head) for statement in before[old_start:old_end] if statement.head
             )
+        if tag == "delete":
+            changed += _heads_around(before[old_start], after)
+    changed = list(dict.fromkeys(changed))
     in_bodies = {
         statement.own_lines.start for statement in changed if not statement.heads_a_function
     }
     text = new.splitlines()
-    code = ChangedCode(path, statements=[], unmeasured=[])
+    code = ChangedCode(path, statements=[])
     declarations: list[Statement] = []
     for statement in changed:
         if statement.heads_a_function and not in_bodies.isdisjoint(statement.runs_at):
@@ -104,16 +115,26 @@ def in_file(
             n for n in statement.own_lines if n in added and text[n - 1].lstrip()[:1] not in b"#"
         ]
         lines = lines or [statement.own_lines.start]
-        whole = Statement(lines, statement.runs_at.start, statement.runs_at[-1], statement.scope)
-        if statement.is_compiled:
-            code.unmeasured.extend(lines)
+        whole = Statement(
+            lines, statement.runs_at.start, statement.runs_at[-1], statement.scope, statement.depth
+        )
+        if statement.depth is Depth.KERNEL:
+            code.statements.append(whole)
         elif statement.declares:
             declarations.append(whole)
         else:
             code.statements.extend(
                 in_parts(whole, statement.head, old_outlines) if statement.head else [whole]
             )
-    return code._replace(unmeasured=sorted(set(code.unmeasured))), declarations
+    return code, declarations
+
+
+def _heads_around(deleted: _Found, after: list[_Found]) -> list[_Found]:
+    """A deletion has no line to run. It counts once its function is called, if that stays."""
+    if deleted.depth is Depth.IMPORT or deleted.heads_a_function or deleted.declares:
+        return []
+    heads = [found for found in after if found.heads_a_function and found.scope == deleted.scope]
+    return [head for head in heads if deleted.key[: len(head.key)] == (*head.key[:-1], head.scope)]
 
 
 def _statements(source: bytes) -> list[_Found] | None:
@@ -137,18 +158,21 @@ def _in_blocks(parent: ast.AST, place: _Place) -> Iterator[_Found]:
 def _of_node(node: ast.AST, place: _Place) -> Iterator[_Found]:
     inner = place
     if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
-        is_compiled = place.is_compiled or any(map(_is_a_compiler, node.decorator_list))
-        is_in_function = place.is_in_function or isinstance(node, _FUNCTIONS)
-        inner = _Place((*place.path, node.name), node.name, is_in_function, is_compiled)
+        depth = place.depth
+        if any(map(_is_a_compiler, node.decorator_list)) and isinstance(node, _FUNCTIONS):
+            depth = Depth.KERNEL
+        elif depth is Depth.IMPORT and isinstance(node, _FUNCTIONS):
+            depth = Depth.FUNCTION
+        inner = _Place((*place.path, node.name), node.name, depth)
     body = list(_in_blocks(node, inner))
     if (head := _head_of(node)) and (lines := _lines_of(head)):
         key = (*place.path, ast.dump(head))
         if not isinstance(node, _FUNCTIONS):
-            declares = not place.is_in_function and _is_a_declaration(node)
-            yield _Found(key, lines, lines, place.scope, place.is_compiled, declares, head=head)
+            declares = place.depth is Depth.IMPORT and _is_a_declaration(node)
+            yield _Found(key, lines, lines, place.scope, place.depth, declares, head=head)
         elif body:  # its defaults and decorators matter once it is called
             called = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
-            yield _Found(key, lines, called, node.name, inner.is_compiled, heads_a_function=True)
+            yield _Found(key, lines, called, node.name, inner.depth, heads_a_function=True)
     yield from body
 
 

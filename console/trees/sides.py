@@ -10,6 +10,7 @@ from console.model.job import FileChange
 from console.trees import doctests
 from console.trees.edited_tests import EditedTests
 from console.trees.repository import Repository
+from console.trees.tolerances import split_off_tolerances
 
 
 class _Mixed(NamedTuple):
@@ -22,7 +23,7 @@ class _Mixed(NamedTuple):
 
 
 class PatchSplit:
-    """Each change is code or a test. In pyproject.toml or a file with doctests, it can be both."""
+    """Each change is code or a test. In pyproject.toml, or beside doctests or tolerances, both."""
 
     def __init__(
         self, git: Repository, base: str, patched: str, runs_doctests: Callable[[], bool] = bool
@@ -30,6 +31,7 @@ class PatchSplit:
         self._runs_doctests = runs_doctests
         self._git = git
         self._base = base
+        self._patched = patched
         self._mixed = functools.cache(self._read_mixed)
         self.changes: dict[str, PathChange] = {}
         self._line_counts: dict[str, list[int]] = {}  # added and removed
@@ -80,7 +82,7 @@ class PatchSplit:
         """Changed paths whose content a snapshot does not carry."""
         return [p for p, change in self.changes.items() if change.is_submodule or p in lfs_files]
 
-    def _read_mixed(self, path: str) -> _Mixed:
+    def _read_mixed(self, path: str, is_test: PathTest) -> _Mixed:
         change = self.changes[path]
         is_edited_python = path.endswith(".py") and ABSENT not in (change.old_mode, change.new_mode)
         if change.is_submodule or not (is_edited_python or is_shared_config(path)):
@@ -95,6 +97,8 @@ class PatchSplit:
                 tests_alone=before.code + after.pytest,
                 code_alone=after.code + before.pytest,
             )
+        if blends := split_off_tolerances(self._git, self._patched, old, new, is_test):
+            return _Mixed(blends.changes_code, True, blends.tests_alone, blends.code_alone)
         has_examples = b">>>" in old or b">>>" in new
         tests_alone = doctests.with_doctests_of(new, old) if has_examples else old
         if tests_alone == old or not self._runs_doctests():
@@ -107,11 +111,11 @@ class PatchSplit:
         )
 
     def _is_only_tests(self, path: str, is_test: PathTest) -> bool:
-        return is_test(path) or not self._mixed(path).changes_code
+        return is_test(path) or not self._mixed(path, is_test).changes_code
 
     def _is_both(self, path: str, is_test: PathTest) -> bool:
         """A change to pytest's section must not pass for code because a version was bumped too."""
-        return not self._is_only_tests(path, is_test) and self._mixed(path).changes_tests
+        return not self._is_only_tests(path, is_test) and self._mixed(path, is_test).changes_tests
 
     def _blend(self, is_test: PathTest, new_tests: bool, message: str) -> str:
         """The new tests with the old code, or the old tests with the new code."""
@@ -119,7 +123,7 @@ class PatchSplit:
         entries = []
         for path, change in self.changes.items():
             if self._is_both(path, is_test):
-                mixed = self._mixed(path)
+                mixed = self._mixed(path, is_test)
                 text = mixed.tests_alone if new_tests else mixed.code_alone
                 mode = change.old_mode if change.new_mode == ABSENT else change.new_mode
                 entries.append(f"{mode} {git('hash-object', '-w', '--stdin', stdin=text)}\t{path}")

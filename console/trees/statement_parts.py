@@ -22,7 +22,9 @@ def outline(node: ast.AST) -> str:
 
 def in_parts(whole: Statement, node: ast.AST, old_outlines: set[str]) -> list[Statement]:
     """Gives each changed line to the innermost part that it lies in."""
-    parts = [*_parts_of(node, whole.scope, outline(node) in old_outlines), whole._replace(lines=[])]
+    inner = _parts_of(node, whole.scope, outline(node) in old_outlines)
+    parts = [part._replace(depth=whole.depth, is_whole=False) for part in inner]
+    parts.append(whole._replace(lines=[]))
     for line in whole.lines:
         next(part for part in parts if part.first <= line <= part.last).lines.append(line)
     return [part for part in parts if part.lines]

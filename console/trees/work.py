@@ -35,6 +35,11 @@ def start_of_work(refs: Refs, base: str = "") -> str | None:
     return refs.left_default_at(branch, head)
 
 
+def is_work_tree(git: Repository) -> bool:
+    """And in no merge."""
+    return git("rev-parse", "--is-inside-work-tree") == "true" and not git("ls-files", "--unmerged")
+
+
 def work_in_progress(
     git: Repository, since: str = "HEAD", commands: str = "", recipe: Path | None = None
 ) -> WorkInProgress:

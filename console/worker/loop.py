@@ -7,9 +7,11 @@ import functools
 import os
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.text import counted
 from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
@@ -17,11 +19,13 @@ from ..model.file_kinds import matcher_of_tests
 from ..model.vocabulary import Bucket, Reason, Side
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
+from .devices.more_gpus import Skips
 from .devices.slots import Slot, Slots
 from .errors import DeviceLost, DiskWasFull, Halt, SetupFailed, SlowPattern, UnusableTree
 from .job.commands import PlacedTree
 from .job.context import JobContext
 from .job.disk_watch import DiskWatch
+from .job.outside_caches import OutsideCaches
 from .job.quiet import QuietHost
 from .runners.file_audit import FileAudit
 from .runners.file_watch import at_python_start, sitecustomize
@@ -51,6 +55,7 @@ class _Work(NamedTuple):
     tree: PlacedTree
     partition: Partition
     hung: set[str]
+    skips: Skips
 
 
 class JobLoop:
@@ -80,11 +85,17 @@ class JobLoop:
         ]
         self._disks = DiskWatch(folders)
         context.stop.watches.append(self._disks.look)
+        envs = {question.key: question.env for question in self._job.questions}
+        self._caches = OutsideCaches(self._journal, context.folder.scratch, envs)
+        self._lasting_skips: dict[str, set[tuple[str, str]]] = {}  # by question
+        self._needs_more_gpus = False
         self._quiet = QuietHost(self._job.host.machine.lock_dir, context.waiter)
 
     def run(self) -> None:
         self._block_questions_without_their_sanitizer()
-        self._serve_requests()
+        with contextlib.closing(self._caches):
+            self._serve_requests()
+        self._caches.tell_of_own_caches()
         # The lock ends with the worker, since these two may build. A cancel does not wait for it.
         if self._job.host.machine.checkout or self._job.host.environment.teardown:
             self._quiet.share_from_now()
@@ -98,7 +109,7 @@ class JobLoop:
                 self._journal.emit(ev.QuestionBlocked(question.key, Reason.SETUP_FAILED, lack))
 
     def _serve_requests(self) -> None:
-        while (judgement := self._judge()).requests:
+        while (judgement := self._judge_afresh()).requests:
             self._context.stop.check()
             self._journal.emit(self._work_left(judgement))
             requests = self._most_urgent(judgement.requests)
@@ -149,6 +160,12 @@ class JobLoop:
 
     def _judge(self) -> Judgement:
         return judge_job(self._job, self._journal.evidence)
+
+    def _judge_afresh(self) -> Judgement:
+        """Without the results that rest on a cache outside the tree."""
+        while self._caches.review((judgement := self._judge()).unfinished_questions):
+            pass
+        return judgement
 
     def _progress(self) -> object:
         evidence = self._journal.evidence
@@ -219,18 +236,34 @@ class JobLoop:
         for request in requests:
             with_base = tree._replace(base=self._workspace.worktree.local(request.base))
             for slot, partition in self._places(request.question):
-                assigned.setdefault(slot, []).append(_Work(request, with_base, partition, set()))
+                question = self._job.question(request.question)
+                may_wait = self._slots.may_offer_more(slot, question)
+                lasting = self._lasting_skips.setdefault(request.question, set())
+                skips = Skips(lasting, may_wait and not kind_of(question).is_timed)
+                work = _Work(request, with_base, partition, set(), skips)
+                assigned.setdefault(slot, []).append(work)
         return assigned
 
-    def _task(self, work: _Work, slot: Slot, imports: ImportAudit) -> Task:
-        """Made just before it runs, since its environment needs folders that a test may remove."""
-        request, tree, partition, hung = work
+    def _task(
+        self, work: _Work, slot: Slot, imports: ImportAudit, wide: Slot | None = None
+    ) -> Task:
+        """Made just before it runs, since its environment needs folders that a test may remove.
+
+        `wide` has the GPUs that it gets in place of the slot's.
+        """
+        request, tree, partition, hung, skips = work
         host, slots = self._job.host, self._slots.all
         number = slots.index(slot)
         question = self._job.question(request.question)
-        commands = self._context.commands
+        if wide:
+            slot, question = wide, question._replace(gpus=len(wide.devices))
+        if request.method.bucket is Bucket.UNSANITIZED:
+            question = question._replace(sanitizer=None)
+        commands, git = self._context.commands, self._workspace.worktree.git
         caches = f"cold-{number}" if request.method.cold else ""
         env = commands.environment(tree, question.env, caches)
+        views = self._caches.variables(request.tree, env)
+        env |= views
         if tree.overlay:
             package = str(tree.overlay / host.environment.overlay)
             env |= at_python_start(env, sitecustomize.OVERLAY_VARIABLE, package)
@@ -239,8 +272,8 @@ class JobLoop:
         is_test = matcher_of_tests(host.test_files, self._job.own_tests)
         lines = None
         if request.method.bucket is Bucket.TRACED:
-            patch = next(patch for patch in self._job.patches if patch.commit == request.tree)
-            lines = LineAudit(patch, tree, self._context.folder.scratch)
+            scratch = self._context.folder.scratch
+            lines = LineAudit(self._job, request.tree, tree, self._workspace.worktree, scratch)
             env, seconds = lines.added_to(env), seconds * SLOWDOWN_BY_TRACING
         slot_name = f"#{number + 1}" if len(slots) > 1 else ""
         return Task(
@@ -254,13 +287,20 @@ class JobLoop:
             cwd=tree.root / host.cwd if kind_of(question).runs_tests else tree.root,
             env=slot.pinned(env, question),
             seconds=seconds,
-            git=self._workspace.worktree.git,
+            git=git,
             imports=imports,
             files=FileAudit(
-                self._job, tree, windows[-MAX_WINDOWS:], self._context.folder.scratch, is_test
+                self._job,
+                tree,
+                windows[-MAX_WINDOWS:],
+                self._context.folder.scratch,
+                is_test,
+                tracked=lambda: set(git.fields("ls-files", "-z")),
+                views=list(map(Path, views.values())),
             ),
             lines=lines,
             hung=hung,
+            skips=skips,
             clean_tree=functools.partial(self._clean_tree, request),
             claim_tree=functools.partial(self._claim_tree, request),
             empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
@@ -284,12 +324,20 @@ class JobLoop:
         imports = ImportAudit(self._job.patches, tree, self._context.commands.import_roots(tree))
         errors: dict[Slot, BaseException] = {}
 
-        def serve(slot: Slot) -> None:
+        def run_all(slot: Slot) -> None:
+            self._check_before_first_use(slot, tree)
+            self._run_together(assigned[slot], slot, imports)
+            for work in assigned[slot]:
+                self._run_task(self._task(work, slot, imports))
+
+        def run_skipped(slot: Slot) -> None:
+            for work in assigned[slot]:
+                if work.skips.waiting:
+                    self._run_with_more_gpus(work, slot, imports)
+
+        def serve(slot: Slot, step: Callable[[Slot], None] = run_all) -> None:
             try:
-                self._check_before_first_use(slot, tree)
-                self._run_together(assigned[slot], slot, imports)
-                for work in assigned[slot]:
-                    self._run_task(self._task(work, slot, imports))
+                step(slot)
             except (DeviceLost, UnusableTree, DiskWasFull) as loss:
                 errors[slot] = loss
             except BaseException as error:
@@ -305,6 +353,9 @@ class JobLoop:
                 thread.join()
         for thread in threads:
             thread.join()
+        for slot in assigned:
+            if not errors:
+                serve(slot, run_skipped)
         # The first error comes first, before the cancels that it caused.
         for slot, error in errors.items():
             if isinstance(error, DeviceLost):
@@ -315,6 +366,21 @@ class JobLoop:
             self._journal.notice("A test ran again, since a full disk may have spoilt its result.")
             self._context.commands.forget_caches(tree)  # half a file there would fail every try
             self._clean_tree(requests[0])
+
+    def _run_with_more_gpus(self, work: _Work, slot: Slot, imports: ImportAudit) -> None:
+        """GPUs that a test turns out to need are kept, so that every side gets them."""
+        question, wide = self._job.question(work.request.question), self._slots.with_all_free(slot)
+        has_more = len(wide.devices) > question.gpus
+        again = work._replace(skips=work.skips.for_second_try(has_more))
+        self._run_task(self._task(again, slot, imports, wide))
+        if has_more and work.skips.have_gained:
+            self._needs_more_gpus = True
+            self._journal.notice(
+                f"Tests of {question.name} that skip themselves with "
+                f"{counted(question.gpus, 'GPU')} ran with {len(wide.devices)}."
+            )
+        if not self._needs_more_gpus:
+            self._slots.return_borrowed()
 
     def _run_task(self, task: Task) -> None:
         try:

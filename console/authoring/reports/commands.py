@@ -13,9 +13,11 @@ _COMMAND = re.compile(
     r"|(?<!`)(?:ba)?sh)\s.*)"
 )
 _EXPORT = re.compile(r"\bexport ([^;&|`]+)")
-# All but the first are the reporter's own choice of GPU.
+# With the index of one sample, a patch that mends only that one would pass. The last two are the
+# reporter's own choice of GPU.
 _UNWANTED_VARIABLE = re.compile(
-    r"PYTORCH_PRINT_REPRO_ON_FAILURE|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK"
+    r"PYTORCH_PRINT_REPRO_ON_FAILURE|PYTORCH_OPINFO_SAMPLE_INPUT_INDEX"
+    r"|\w+_VISIBLE_DEVICES|ZE_AFFINITY_MASK"
 )
 _LAUNCHER = re.compile(r"torchrun|mpirun|mpiexec|deepspeed|accelerate|torch\.distributed\.\w+")
 _PROCESSES = re.compile(r"(?:--nproc[-_]per[-_]node|--num[-_](?:processes|gpus)|-np)[ =](\d+)")

@@ -1,6 +1,7 @@
 """What a report comes to: its failing tests with their errors, its reproducers, and remarks."""
 
 import itertools
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -15,6 +16,14 @@ from console.authoring.reports.scripts import Reproducer, find_reproducers
 from console.base.text import listed
 
 MAX_NAMES = 8
+_CRASH = re.compile(
+    r"(?<!not )(?<!no )(?<!n't )(?<!without )\b(seg(mentation )?fault|core dump"
+    r"|SIG(SEGV|ABRT|ILL|FPE|BUS)|crash|abort(s|ed)|hang(s|ing)?\b|deadlock|raises|throws)",
+    re.IGNORECASE,
+)
+_WRONG_VALUE = re.compile(
+    r"\b(wrong|incorrect|mismatch|inconsistent|silently|nan\b)", re.IGNORECASE
+)
 _WHY_LEFT_OUT = {
     Said.STRUCK_OUT: "struck out",
     Said.TICKED: "ticked off",
@@ -28,6 +37,7 @@ class Findings(NamedTuple):
     tests: list[Test]
     reproducers: list[Reproducer]
     error_of_reproducers: Error | None
+    is_of_a_crash: bool  # or of a hang, or of several errors. No one text tells it then
     remarks: list[str]  # what is left out and why, and what is in doubt
 
 
@@ -58,7 +68,10 @@ def read_report(text: str, known: KnownTests) -> Findings:
         remarks.append(f"Left out, since it is not called the reproducer: {names}.")
     errors += [error for _, error in loose_errors]
     error = _only_error(errors) if len(reproducers) == 1 and not tests else None
-    return Findings(tests, reproducers, error, remarks)
+    is_of_a_crash = bool(errors and not error) or bool(
+        reproducers and _CRASH.search(text) and not _WRONG_VALUE.search(text)
+    )
+    return Findings(tests, reproducers, error, is_of_a_crash, remarks)
 
 
 def _choose_reproducers(found: list[Reproducer], tests: list[Test]) -> list[Reproducer]:

@@ -13,6 +13,13 @@ from typing import NamedTuple
 from console.authoring.known_tests import KnownTests
 from console.authoring.reports.cleaning import with_continuations_joined
 from console.authoring.reports.commands import Command, command_in
+from console.authoring.reports.outputs import (
+    Block,
+    Quoted,
+    checks_by_itself,
+    quoted_output,
+    swallows_errors,
+)
 from console.base.text import listed, shorten
 from console.run.planning.own_files import END_OF_SCRIPT
 
@@ -32,23 +39,25 @@ class Reproducer(NamedTuple):
     is_labelled: bool = False  # the report calls it one
     runs_tests: bool = False
     has_checks: bool = True  # one that only prints wrong values would pass
+    swallows_errors: bool = False
+    quoted: Quoted = Quoted()
 
 
 class _Script(NamedTuple):
     source: str
-    line: int  # of its fence, from 1
+    block: Block
     is_labelled: bool
-    is_closed: bool
 
 
 def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproducer], list[str]]:
     """Those that can run, and a sentence on each that cannot."""
     scripts, left_out = [], []
-    for script in _fenced_scripts(lines):
+    blocks = list(_blocks(lines))
+    for script in _scripts_among(blocks, lines):
         if (tree := _parsed(script.source)) and not _imports_anything(tree):
             continue
         if problem := _problem_of(script, tree):
-            left_out.append(f"The script at line {script.line} is left out: {problem}.")
+            left_out.append(f"The script at line {script.block.line} is left out: {problem}.")
         else:
             scripts.append(script)
     own: dict[str, Reproducer] = {}
@@ -68,35 +77,56 @@ def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproduc
     launch = max(commands, key=lambda command: command.has_launcher, default=None)
     found = []
     for script in scripts:
-        reproducer = of_script(script.source, f"script at line {script.line}", launch)
-        found.append(reproducer._replace(is_labelled=script.is_labelled))
+        reproducer = of_script(script.source, f"script at line {script.block.line}", launch)
+        quoted = quoted_output(lines, blocks, script.block)
+        found.append(reproducer._replace(is_labelled=script.is_labelled, quoted=quoted))
     return found + list(own.values()), left_out
 
 
-def _fenced_scripts(lines: list[str]) -> Iterator[_Script]:
+def _blocks(lines: list[str]) -> Iterator[Block]:
     fence, language, start = "", "", 0
     for number, line in enumerate([*lines, None]):
         if line is not None and not fence:
             if opening := _FENCE.match(line):
                 fence, language, start = opening[1], opening[2].lower(), number
         elif fence and (line is None or line.strip().startswith(fence)):
-            fence = ""
-            source = _without_prompts(textwrap.dedent("\n".join(lines[start + 1 : number])))
-            is_python = re.search(r"(?m)^(import|from [\w.]+ import) ", source)
-            is_log = re.search(r"(?m)^(Traceback|E {3}|\$ )", source)
-            if language in _PYTHON and is_python and not is_log:
-                lead = " ".join(lines[max(start - 4, 0) : start])
-                is_labelled = bool(_SAYS_REPRODUCER.search(lead))
-                yield _Script(source, start + 1, is_labelled, is_closed=line is not None)
+            fence, text = "", textwrap.dedent("\n".join(lines[start + 1 : number]))
+            yield Block(text, language, start + 1, number + 1, is_closed=line is not None)
+
+
+def _scripts_among(blocks: list[Block], lines: list[str]) -> Iterator[_Script]:
+    for block in blocks:
+        source = _without_prompts(block.text)
+        is_python = re.search(r"(?m)^(import|from [\w.]+ import) ", source)
+        is_log = re.search(r"(?m)^(Traceback|E {3}|\$ )", source)
+        if block.language in _PYTHON and is_python and not is_log:
+            lead = " ".join(lines[max(block.line - 5, 0) : block.line - 1])
+            yield _Script(source, block, bool(_SAYS_REPRODUCER.search(lead)))
 
 
 def _without_prompts(source: str) -> str:
+    """A value that the prompt showed is printed."""
     if not re.search(r"(?m)^>>> ", source):
         return source
     try:
-        return "".join(example.source for example in doctest.DocTestParser().get_examples(source))
+        examples = doctest.DocTestParser().get_examples(source)
     except ValueError:
         return source
+    return "".join(
+        _showing(example.source) if example.want and not example.exc_msg else example.source
+        for example in examples
+    )
+
+
+def _showing(code: str) -> str:
+    statements = tree.body if (tree := _parsed(code)) else []
+    if (
+        len(statements) == 1
+        and isinstance(statements[0], ast.Expr)
+        and not code.startswith("print(")
+    ):
+        return f"print(repr({ast.unparse(statements[0])}))\n"
+    return code
 
 
 def _parsed(source: str) -> ast.Module | None:
@@ -113,7 +143,7 @@ def _imports_anything(tree: ast.Module) -> bool:
 
 def _problem_of(script: _Script, tree: ast.Module | None) -> str:
     """A piece of a script would fail for its own reasons, and pass for the bug."""
-    if not script.is_closed:
+    if not script.block.is_closed:
         return "its fence is never closed, so it may be cut off"
     if tree is None:
         return "it is not valid Python"
@@ -164,10 +194,22 @@ def of_script(source: str, name: str, launch: Command | None = None) -> Reproduc
         end,
         run,
     ]
-    has_checks = bool(re.search(r"assert|raise |exit\(", source))
-    return Reproducer(
-        name, "\n".join(lines), launch.env if launch else {}, gpus, has_checks=has_checks
+    return _with_traits(
+        Reproducer(name, "\n".join(lines), launch.env if launch else {}, gpus), source
     )
+
+
+def _with_traits(reproducer: Reproducer, source: str) -> Reproducer:
+    if (tree := _parsed(source)) is None or _holds_tests(source) or "unittest" in source:
+        return reproducer
+    return reproducer._replace(
+        has_checks=checks_by_itself(tree), swallows_errors=any(map(swallows_errors, ast.walk(tree)))
+    )
+
+
+def of_tracked_script(path: str, source: str) -> Reproducer:
+    command = f'"$CONSOLE_PYTHON" "$CONSOLE_TREE"/{shlex.quote(path)}'
+    return _with_traits(Reproducer(path, command), source)
 
 
 def _file_of(command: Command) -> str:
@@ -203,7 +245,10 @@ def _of_command(command: Command, known: KnownTests, uses_gpus: bool) -> Reprodu
         return None
     name = shorten(shlex.join(words), 80)
     gpus = command.processes if uses_gpus else 1
-    return Reproducer(name, _as_bash(words, replacements), command.env, gpus, runs_tests=runs_tests)
+    found = Reproducer(
+        name, _as_bash(words, replacements), command.env, gpus, runs_tests=runs_tests
+    )
+    return _with_traits(found, command.value_of("-c")) if words[1:2] == ["-c"] else found
 
 
 def _runs_code_of_its_own(command: Command, known: KnownTests) -> bool:

@@ -195,6 +195,7 @@ class ItemAnswer(Answer):
         remarks += on_yardsticks(self.yardsticks)
         remarks += on_changed_expectations(self.changed_expectations)
         remarks += wording.on_missed_checks(self.tests)
+        remarks += wording.on_causes(self.tests)
         remarks += wording.on_moves(self.tests)
         remarks += wording.on_wedges(self.wedges)
         remarks += wording.on_trigger(self.question.trigger, self.tests)
@@ -215,7 +216,7 @@ class ItemAnswer(Answer):
     def test_edits(self) -> TestEdits | None:
         turned_green = (Outcome.FIXED, Outcome.TEST_CHANGED)
         files = {file_of(test.id) for test in self.tests if test.outcome in turned_green}
-        if not files:
+        if not files or self.reason is Reason.OWN_REFERENCE:
             return None
         in_doubt = self.outcome is Outcome.TEST_CHANGED or Flag.FIX_IN_TEST in self.flags
         return TestEdits(files=files, in_doubt=in_doubt, yardsticks=self.yardsticks)
@@ -273,5 +274,6 @@ def _test_json(test: JudgedTest) -> Json:
         "before_side": sides.before_side,
         "sides": {name: tally_json(side) for name, side in by_name.items() if side},
         "p_value": sides.p_value,
+        "fails_after": next((r.fails_after for r in sides.before.failing if r.fails_after), None),
         "missed_checks": list(sides.missed_checks),
     }

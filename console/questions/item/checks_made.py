@@ -92,10 +92,11 @@ def _watch(test: str, before: Tally) -> Watch | None:
     # A name that differs from run to run, as with a random value in it, cannot be asked for.
     names = [set(result.failed_subtests) for result in failing]
     subtests = sorted(set.intersection(*names)) if names else []
-    if not (places or subtests):
+    in_child = tuple(failing[0].failed_in_child) if failing else ()
+    if not (places or subtests or in_child):
         return None
     messages = tuple(error.example.message for error in before.errors)
-    return Watch(test, tuple(places)[:MAX_PLACES], tuple(subtests), messages)
+    return Watch(test, tuple(places)[:MAX_PLACES], tuple(subtests), messages, in_child)
 
 
 def _missed_in_every_run(evidence: ItemEvidence, side: Side, test: str) -> list[str] | None:
@@ -111,8 +112,8 @@ def _missed_in_every_run(evidence: ItemEvidence, side: Side, test: str) -> list[
 def _tests_left_out(before: Tally, after: Tally) -> list[str]:
     """A command says how many tests it ran, but not which."""
     counts_before = [result.tests_run for result in before.failing if result.tests_run is not None]
-    counts_after = [result.tests_run for result in after.results if result.tests_run is not None]
-    if not (counts_before and counts_after) or min(counts_after) >= min(counts_before):
+    counts_after = [result.tests_run or 0 for result in after.results]  # its report may be gone
+    if not counts_before or min(counts_after) >= min(counts_before):
         return []
     fewer = min(counts_before) - min(counts_after)
     return [f"{fewer} of the {counted(min(counts_before), 'test')} that the command ran before"]

@@ -6,10 +6,11 @@ from ...judge.chance import runs_to_show_again
 from ...judge.run_request import Method
 from ...judge.tally import NOT_RUN, Tally, is_failure, tally
 from ...model.events import Result
-from ...model.vocabulary import Bucket, Side, Status
+from ...model.vocabulary import Bucket, Experiment, Side, Status
 from .evidence import BEFORE_SIDES, ItemEvidence
 from .verdict import JudgedTest
 
+CHANCES_FOR_SAME_ERROR = 3
 _HELD_BACK = Method(comes_last=True)
 _AGAIN = Method(bucket=Bucket.AGAIN, comes_last=True)
 
@@ -31,7 +32,7 @@ def require_first_runs(evidence: ItemEvidence, sides: list[Side]) -> bool:
             are_in.append(evidence.has_failure(side) or evidence.require_all(side))
         else:
             are_in.append(False)
-    return all(are_in)
+    return all(are_in) and evidence.require_without_sanitizer()
 
 
 def require_held_runs(evidence: ItemEvidence, tests: list[JudgedTest]) -> None:
@@ -48,7 +49,8 @@ def require_before_again(evidence: ItemEvidence, test: JudgedTest) -> None:
     """One run at a time, until the failure shows or has had its chances."""
     before, side = test.sides.before, test.sides.before_side
     again = test.sides.again or NOT_RUN
-    if again.failed:
+    tries_for_same_error = evidence.job.has_experiment(Experiment.SAME_ERROR)
+    if test.sides.has_shown_again or (again.failed and not tries_for_same_error):
         return
     if evidence.confirms:
         if not evidence.require_all(side, _HELD_BACK):
@@ -56,6 +58,8 @@ def require_before_again(evidence: ItemEvidence, test: JudgedTest) -> None:
         chances = runs_to_show_again(before)
     else:
         chances = before.runs if before.status is Status.FLAKY else 1
+    if again.failed:  # a bug such as a race has several errors
+        chances = max(chances, CHANCES_FOR_SAME_ERROR)
     if len(again.results) < chances:
         done = len(evidence.results(side, Bucket.AGAIN).results_of(test.id))
         evidence.require(side, test.id, done + 1, _AGAIN)

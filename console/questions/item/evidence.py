@@ -6,20 +6,25 @@ import functools
 
 from ...judge.earlier_runs import earlier_runs, on_same_trees, still_count
 from ...judge.old_forms import OldForms
+from ...judge.references import recorded_references
+from ...judge.run_request import Method
 from ...judge.tally import Tally, charged_with, is_failure, tally
 from ...judge.trial_evidence import AnySide, TrialEvidence
 from ...model.events import Result
+from ...model.settings import ItemSettings
 from ...model.vocabulary import Bucket, Ending, Experiment, Side, Status
 
 BEFORE_SIDES = (Side.BASE, Side.CONTROL)
+_IN_ORDER = Method(bucket=Bucket.IN_ORDER, after_earlier_tests=True, remark="in order")
 
 
 class ItemEvidence(TrialEvidence):
-    """Three things fail a test here although pytest does not report it as failed.
+    """Four things fail a test here although pytest does not report it as failed.
 
     - Its process dies or fails after the last test, and does not on the other side.
     - Its process prints, outside any test, what `fail_regex` matches.
     - Its file cannot be imported, through code that the patch mends.
+    - With `try_in_order`, it fails after the earlier tests of its file.
 
     In a rerun, a tally also holds the earlier runs that still count.
     """
@@ -34,6 +39,20 @@ class ItemEvidence(TrialEvidence):
     @functools.cached_property
     def old_forms(self) -> OldForms:
         return OldForms(self)
+
+    @functools.cached_property
+    def recorded_references(self) -> dict[str, str]:
+        found = recorded_references(self.results(Side.BASE), self.results(Side.PATCHED))
+        return found | recorded_references(self.results(Side.CONTROL), self.results(Side.PATCHED))
+
+    def require_in_order(self) -> None:
+        """CI runs whole files, so a reported failure may need what an earlier test left behind."""
+        base = self.results(Side.BASE)
+        is_wanted = self.question.settings_as(ItemSettings).try_in_order and not self.patch
+        if is_wanted and not self.has_failure(Side.BASE):
+            for test in base.tests:
+                if base.tally(test).passed:
+                    self.require(Side.BASE, test, 1, _IN_ORDER)
 
     def tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
         key = side, test, bucket
@@ -93,6 +112,8 @@ class ItemEvidence(TrialEvidence):
 
     def _own_tally(self, side: AnySide, test: str, bucket: Bucket = Bucket.MAIN) -> Tally:
         found = super().tally(side, test, bucket)
+        if self.patch is None and (in_order := super().tally(side, test, _IN_ORDER.bucket)).failed:
+            return in_order
         deaths = self.results(side, bucket).deaths
         if deaths and side not in self._sides_charged_with_deaths:
             deaths = {n: death for n, death in deaths.items() if death.ending is Ending.PRINTED}

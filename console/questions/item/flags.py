@@ -63,7 +63,10 @@ def _has_stale_xfail(sides: Sides) -> bool:
 
 
 def _newly_fails_pytest(sides: Sides) -> bool:
-    return bool(sides.patched and sides.patched.fails_pytest) and not sides.base.fails_pytest
+    """With no patch, that may be the very failure that was reported."""
+    if sides.patched is None:
+        return sides.base.fails_pytest
+    return sides.patched.fails_pytest and not sides.base.fails_pytest
 
 
 def _is_new_and_catches_the_bug(test: JudgedTest) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...judge.job_evidence import tests_of
-from ...judge.sanitized import on_sanitizer
+from ...judge.sanitized import on_sanitizer, on_unseen_kernels
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
@@ -28,6 +28,7 @@ from .further_runs import requests_of_item, require_further_runs
 from .history import Past, look_back
 from .regression import Regression, find_regression
 from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide, has_moved
+from .wording import on_unclear_output
 
 _FIRST_SIDES = (Side.BASE, Side.CONTROL, Side.PATCHED)  # the others run only if a test needs them
 _NOT_EVEN_REPRODUCED = (Reason.WRONG_IMPORT, Reason.DEVICE_LOST, Reason.SANITIZER_OFF)
@@ -51,8 +52,10 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
     evidence = ItemEvidence(given.job, given.planned_trial, given.job_evidence)
     first_sides = [side for side in _FIRST_SIDES if evidence.has_side(side)]
     has_first_runs = confirmation.require_first_runs(evidence, first_sides)
+    if has_first_runs:
+        evidence.require_in_order()
     tests = _gather_tests(evidence, first_sides)
-    befores = [test.sides.before for test in tests if test.counts]
+    befores = [test.sides.before for test in tests if test.counts and test.sides.is_before_clear]
     if evidence.question.expects_an_error:
         bug_shows = any(before.shows_expect for before in befores)
     else:
@@ -72,7 +75,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
             tests = [past.revise(test) for test in tests]
             regression = find_regression(evidence, tests)
 
-    obstacle = evidence.final_obstacle() or unbuilt
+    obstacle = evidence.final_obstacle() or unbuilt or _unseen_kernels(evidence, tests)
     if obstacle:
         outcome = Outcome.NOT_FIXED if obstacle.patch_at_fault else Outcome.UNVERIFIED
         verdict = Verdict(outcome, obstacle.reason)
@@ -91,7 +94,9 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         requests=requests_of_item(evidence, tests),
         outcome=verdict.outcome,
         reason=verdict.reason,
-        detail=known_obstacle.detail if known_obstacle else "",
+        detail=known_obstacle.detail
+        if known_obstacle
+        else on_unclear_output(evidence.question, tests),
         reproduction=_reproduction(befores, bug_shows, obstacle),
         tests=tests,
         flags=flags_of(evidence, tests, verdict, circumstances, bool(wedges)) + past.flags,
@@ -105,6 +110,14 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
             evidence.question.sanitizer, [evidence.results(first_sides[-1])] if first_sides else []
         ),
     )
+
+
+def _unseen_kernels(evidence: ItemEvidence, tests: list[JudgedTest]) -> Obstacle | None:
+    """A test that has turned to passing shows something by itself. A new one does not."""
+    if evidence.is_waiting or _most_telling(tests).outcome is not Outcome.TEST_ADDED:
+        return None
+    detail = on_unseen_kernels(evidence.job_evidence, evidence.question, evidence.patch)
+    return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
 
 
 def _circumstances(evidence: ItemEvidence, bug_shows: bool) -> Circumstances:
@@ -136,7 +149,8 @@ def _judge_test(
         test.id
     ):
         verdict = Verdict(Outcome.REMOVED)  # its new form has a row of its own
-    if verdict.outcome is Outcome.TEST_CHANGED and fix_in_test:
+    is_edited = verdict.outcome is Outcome.TEST_CHANGED and not test.sides.own_reference
+    if is_edited and fix_in_test:
         verdict = Verdict(Outcome.FIXED if test.sides.before.failed else Outcome.REMOVED)
         if test.sides.missed_checks:
             verdict = Verdict(Outcome.UNVERIFIED, Reason.CHECK_NOT_MADE)
@@ -211,6 +225,7 @@ def _sides_of(evidence: ItemEvidence, test: str) -> Sides:
         again=confirmation.shown_again(evidence, sides.before_side, test),
         has_vanished=confirmation.has_vanished(evidence, sides.before_side, test),
         missed_checks=tuple(missed_checks(evidence, test)),
+        own_reference=evidence.recorded_references.get(test, ""),
     )
     wedge = evidence.results(Side.PATCHED).wedges.get(test)
     if wedge and sides.patched and sides.patched.passed:

@@ -45,6 +45,15 @@ class Item(QuestionKind[ItemAnswer]):
         ),
         "expect": Key(values.WORD, "The reported error, as plain text."),
         "expect_regex": Key(values.REGEX, "The same, as a regular expression."),
+        "bad_output": Key(
+            values.TEXT,
+            "For a `command` that only prints: lines that it prints with the bug. May be empty.",
+        ),
+        "good_output": Key(values.TEXT, "All that it prints without the bug. May be empty."),
+        "try_in_order": Key(
+            values.FLAG,
+            "With no patch: a test that passes also runs after its file's earlier ones.",
+        ),
         "runs": Key(values.number(1, MAX_RUNS), "For each side. Default: 3."),
         "max_runs": Key(
             values.number(1, 10 * MAX_RUNS), "When results are mixed. Default: 10 times `runs`."
@@ -111,5 +120,10 @@ def _check_combinations(table: RecipeTable) -> None:
         table.complain("expect_after needs trigger.")
     if table.values.get("bisect") and not written.keys() & {"reported_at", "fixed_by", "worked_at"}:
         table.complain("bisect needs reported_at or worked_at.")
+    for key in ("bad_output", "good_output"):
+        if key in written and "command" not in written:
+            table.complain(f"{key} needs command. A test has its own checks.")
+    if table.values.get("try_in_order") and "command" in written:
+        table.complain("try_in_order needs tests. It cannot reach into a command.")
     if table.values.get("unskip") and "command" in written:
         table.complain("unskip needs tests. It cannot reach into a command.")

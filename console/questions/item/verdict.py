@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...judge.chance import p_value, rules_out_chance
-from ...judge.tally import NOT_RUN, Tally, tally
+from ...judge.tally import NOT_RUN, Tally, is_same_error, tally
+from ...model.error_texts import lacks_package_or_device
 from ...model.vocabulary import Outcome, Reason, Side, Status
 
 _WHY_IT_DID_NOT_RUN = {
@@ -50,6 +51,7 @@ class Sides(NamedTuple):
     has_vanished: bool = False  # before failed at first, and never since the patched side began
     broken_old_form: Tally | None = None  # of an edited test that did not fail on the base
     missed_checks: tuple[str, ...] = ()  # they failed before, and are not made after
+    own_reference: str = ""  # a file that it records with the patch, and compares with
 
     @property
     def before_side(self) -> Side:
@@ -80,6 +82,21 @@ class Sides(NamedTuple):
         return before.needs_recheck or not any(result.process for result in before.failing)
 
     @property
+    def is_before_clear(self) -> bool:
+        """Whether its result can tell if the bug shows."""
+        is_unclear = self.before.passed and any(result.printed for result in self.before.results)
+        return not (is_unclear or _fails_for_a_lack(self.before, self.patched))
+
+    @property
+    def has_shown_again(self) -> bool:
+        """Whether the before side has failed once more, and as it did at first."""
+        again = self.again.failing if self.again else []
+        first = [result for result in self.before.failing if result not in again] or again
+        if any(result.shows_expect for result in first):
+            return any(result.shows_expect for result in again)
+        return any(is_same_error(earlier, later) for later in again for earlier in first)
+
+    @property
     def is_enabled(self) -> bool:
         """Whether it passes, where on the base a skip or a stale mark kept it from counting."""
         if not (self.patched and self.patched.status is Status.PASSED) or self.before.failed:
@@ -99,6 +116,17 @@ class Sides(NamedTuple):
             return False
         together = tally([*self.before.results, *self.again.results])
         return not rules_out_chance(together, self.patched)
+
+    @property
+    def unclear_output(self) -> str | None:
+        """What a script printed that is neither known to be right nor to be wrong.
+
+        Where it ended in an error before, its ending well is evidence enough.
+        """
+        last = self.after_or_before
+        printed = [result.printed.start for result in last.results if result.printed]
+        has_raised = self.before.failed and not self.before.shows_expect
+        return printed[0] if printed and last.passed and not has_raised else None
 
     @property
     def p_value(self) -> float | None:
@@ -131,6 +159,10 @@ def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
     before, after = sides.before, sides.patched
     if before.failed and circumstances.expect_is_unseen:
         return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
+    if _fails_for_a_lack(before, after):
+        return Verdict(Outcome.UNVERIFIED, Reason.HOST_LACKS)
+    if sides.unclear_output is not None:
+        return Verdict(Outcome.UNVERIFIED, Reason.OUTPUT_UNCLEAR)
     if after is None:
         return _without_patch(before)
     is_removed = before.passed and after.status is Status.MISSING
@@ -161,6 +193,16 @@ def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
     if before.passed:
         return Verdict(Outcome.NOT_REPRODUCED)
     return _fails_before_and_passes_after(sides, after, circumstances)
+
+
+def _fails_for_a_lack(before: Tally, after: Tally | None) -> bool:
+    """A patch may add or take away the need for a package or a device. That is its own doing."""
+    if before.lacks or (after and after.lacks):
+        return True
+    return all(
+        side.failed and not side.shows_expect and lacks_package_or_device(side.message or "")
+        for side in (before, after or before)
+    )
 
 
 def _without_patch(before: Tally) -> Verdict:
@@ -200,7 +242,7 @@ def _fails_before_and_passes_after(
     if is_flaky_after_all or not rules_out_chance(before, after):
         return Verdict(Outcome.UNVERIFIED, Reason.TOO_FEW_RUNS)
     must_show_again = circumstances.confirms or sides.is_before_in_doubt
-    if must_show_again and not (sides.again and sides.again.failed):
+    if must_show_again and not sides.has_shown_again:
         return Verdict(Outcome.UNVERIFIED, Reason.ENVIRONMENT)
     if circumstances.changes_tests and not circumstances.changes_code:
         return Verdict(Outcome.TEST_CHANGED, Reason.TEST_CHANGE_ONLY)
@@ -213,6 +255,8 @@ def _fails_before_and_passes_after(
         return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
     if sides.broken_old_form:
         return Verdict(Outcome.TEST_CHANGED, Reason.ORIGINAL_STILL_FAILS)
+    if sides.own_reference:
+        return Verdict(Outcome.TEST_CHANGED, Reason.OWN_REFERENCE)
     if sides.missed_checks:
         return Verdict(Outcome.UNVERIFIED, Reason.CHECK_NOT_MADE)
     return Verdict(Outcome.FIXED)

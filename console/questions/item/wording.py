@@ -83,6 +83,32 @@ def on_missed_checks(tests: list[JudgedTest]) -> list[str]:
     ]
 
 
+def on_causes(tests: list[JudgedTest]) -> list[str]:
+    remarks = []
+    for test in tests:
+        sides = test.sides
+        if test.reason is Reason.OWN_REFERENCE:
+            remarks.append(f"With the patch, `{test.id}` writes `{sides.own_reference}`.")
+        if lacks := sides.before.lacks or sides.after_or_before.lacks:
+            remarks.append(f"`{test.id}` needs `{lacks}`, which does not reach the host.")
+        for culprit in {result.fails_after for result in sides.before.failing} - {""}:
+            remarks.append(f"`{test.id}` passes alone, and fails after `{culprit}`.")
+    return remarks[:MAX_TESTS_NAMED]
+
+
+def on_unclear_output(question: Question, tests: list[JudgedTest]) -> str:
+    """What was printed, beside what it was compared with."""
+    for test in tests:
+        if test.reason is Reason.OUTPUT_UNCLEAR:
+            parts = {
+                "It printed": test.sides.unclear_output or "(nothing)",
+                "With the bug, it is said to print": question.bad_output,
+                "Without the bug, it is said to print": question.good_output,
+            }
+            return "\n".join(f"{head}:\n{text.strip()}" for head, text in parts.items() if text)
+    return ""
+
+
 def on_moves(tests: list[JudgedTest]) -> list[str]:
     moved = [test for test in tests if test.outcome is Outcome.REMOVED and test.sides.base.failed]
     return [

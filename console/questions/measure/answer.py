@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from ...base.text import listed
 from ...judge.answer import Answer, Json, Layout, Row
 from ...judge.estimate import axis_for, times
 from ...judge.tally import NOT_RUN, Tally
@@ -31,7 +32,7 @@ _COLOURS = {
 class MeasureAnswer(Answer):
     layout = Layout.CASES
 
-    rule: Rule = field(default_factory=lambda: Rule(0, True))
+    rule: Rule = field(default_factory=lambda: Rule(0))
     cases: list[Case] = field(default_factory=list)
     patch_at_fault: bool = False
     is_rival: bool = False
@@ -85,7 +86,14 @@ class MeasureAnswer(Answer):
         return self.outcome is MeasureOutcome.WORSE
 
     @property
+    def _directions(self) -> set[str]:
+        return {case.better for case in self.cases} - {""}
+
+    @property
     def _ratios(self) -> list[float]:
+        """None of times and rates together, whose mean would say nothing."""
+        if len(self._directions) > 1:
+            return []
         ratios = [case.estimate.ratio for case in self.cases]
         return [ratio for ratio in ratios if ratio and 0 < ratio < math.inf]
 
@@ -122,24 +130,31 @@ class MeasureAnswer(Answer):
 
     @property
     def totals(self) -> str:
+        if len(self._directions) > 1:
+            higher = listed([case.name for case in self.cases if case.better == "higher"], 5)
+            return f"Higher is better for {higher}, and lower for the rest.{self._counts}"
         if self.ratio is None:
             return ""
         totals = f"Geometric mean of after/before: {times(self.ratio)}"
         if len(self._ratios) < len(self.cases):
             totals += f", over the {len(self._ratios)} of {len(self.cases)} cases that have a ratio"
-        totals += f". {'Lower' if self.rule.lower_is_better else 'Higher'} is better."
-        if len(self.cases) > 1 and not self.requests:
-            totals += f" {count_each(case.outcome for case in self._worst_first())}."
-        return totals
+        direction = "".join(f" {better.capitalize()} is better." for better in self._directions)
+        return f"{totals}.{direction}{self._counts}"
+
+    @property
+    def _counts(self) -> str:
+        if len(self.cases) == 1 or self.requests:
+            return ""
+        return f" {count_each(case.outcome for case in self._worst_first())}."
 
     def _worst_first(self) -> list[Case]:
         def rank(case: Case) -> tuple[int, float]:
             ratio = 1 if case.estimate.ratio is None else case.estimate.ratio
             position = list(_COLOURS).index(case.outcome)
             is_green = _COLOURS[case.outcome] is Colour.GREEN
-            return len(_COLOURS) if is_green else position, ratio * sign
+            gain = ratio - 1 if case.better == "higher" else 1 - ratio
+            return len(_COLOURS) if is_green else position, gain
 
-        sign = -1 if self.rule.lower_is_better else 1
         return sorted(self.cases, key=rank)
 
     def _outcome_of(self, case: Case) -> MeasureOutcome:
@@ -196,7 +211,7 @@ class MeasureAnswer(Answer):
             "outcome": self.outcome,
             "counts": self.counts,
             "ratio": self.ratio,
-            "better": "lower" if self.rule.lower_is_better else "higher",
+            "better": self.rule.better or max(self._directions, default="lower"),
             "claim": self.question.settings_as(MeasureSettings).claim,
             "margin": self.rule.margin,
             "order": "alternating" if self.alternates else "blocks",
@@ -213,6 +228,7 @@ class MeasureAnswer(Answer):
         return {
             "case": case.name,
             "unit": estimate.unit or None,
+            "better": case.better or None,
             "before": estimate.middles[0],
             "after": estimate.middles[1],
             "ratio": finite(estimate.ratio),

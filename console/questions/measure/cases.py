@@ -11,19 +11,25 @@ from typing import NamedTuple
 from ...base.text import counted
 from ...judge.estimate import Estimate
 from ...model.events import Reading, Sample
-from ...model.vocabulary import MeasureOutcome
+from ...model.vocabulary import MeasureOutcome, Quantity
 from . import intervals, units
 from .intervals import Blocks, joined, middle
 from .schedule import Schedule
 
 RISK = 0.01  # that any interval of a measure, at any look, misses the true ratio
 _GOOD = (MeasureOutcome.SAME, MeasureOutcome.BETTER)
+_BETTER: dict[Quantity | None, str] = {
+    Quantity.TIME: "lower",
+    Quantity.COST: "lower",
+    Quantity.GAIN: "higher",
+}
 _MAX_EXPONENT = 700  # beyond it, a float overflows
 
 
 class Rule(NamedTuple):
     margin: float
-    lower_is_better: bool
+    better: str = ""  # as the recipe says
+    value_column: str = ""
 
 
 class Case(NamedTuple):
@@ -31,11 +37,20 @@ class Case(NamedTuple):
     estimate: Estimate
     outcome: MeasureOutcome
     note: str = ""  # why it is not decided
+    better: str = ""  # `lower` or `higher`. Empty if nothing tells
 
 
 class _Block(NamedTuple):
     is_after: bool
     processes: list[dict[str, Reading]]  # each one's readings, by case
+
+
+class _Terms(NamedTuple):
+    """What all cases are judged by."""
+
+    alternates: bool
+    risk: float
+    margin: float
 
 
 class EarlierSamples(NamedTuple):
@@ -51,6 +66,9 @@ def judge_cases(
     """`samples` are the schedule's first turns."""
     own = [sample for turn, sample in zip(schedule.turns, samples) if not turn.is_warm_up]
     names = _cases_in(own)
+    firsts = {reading.case: reading for sample in own[::-1] for reading in sample.readings}
+    quantities = {name: _quantity(firsts[name], rule) for name in names}
+    directions = _directions(firsts, quantities, rule)
 
     def judge(series: list[list[Sample]]) -> list[Case]:
         blocks = [
@@ -59,7 +77,11 @@ def judge_cases(
             for is_after, block in itertools.groupby(one_run, key=lambda sample: sample.is_after)
         ]
         risk = RISK / len(schedule.looks) / len(series) / max(len(names), 1)
-        return [_judge_case(name, blocks, schedule.alternates, risk, rule) for name in names]
+        terms = _Terms(schedule.alternates, risk, rule.margin)
+        return [
+            _judge_case(name, blocks, terms, directions[name], quantities[name] is Quantity.TIME)
+            for name in names
+        ]
 
     # A run with other cases, as when data was lacking, measured something else.
     alike = [run for run in earlier if _cases_in(run.samples).keys() == names.keys()]
@@ -82,7 +104,27 @@ def _cases_in(samples: list[Sample]) -> dict[str, None]:
     return dict.fromkeys(reading.case for sample in samples for reading in sample.readings)
 
 
-def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, rule: Rule) -> Case:
+def _quantity(reading: Reading, rule: Rule) -> Quantity | None:
+    of_name = reading.quantity or units.quantity_of_name(f"{reading.unit} {rule.value_column}")
+    of_unit = units.quantity_of_unit(reading.unit)
+    # A bandwidth may well be labelled with `GB` alone.
+    return of_name if of_unit is Quantity.COST and of_name else of_unit or of_name
+
+
+def _directions(
+    readings: dict[str, Reading], quantities: dict[str, Quantity | None], rule: Rule
+) -> dict[str, str]:
+    """The recipe's `better` holds, but one word cannot be meant for both times and rates."""
+    own = {name: _BETTER.get(quantity, "") for name, quantity in quantities.items()}
+    with_unit = {name for name in own if units.quantity_of_unit(readings[name].unit)}
+    is_mixed = len({own[name] for name in with_unit}) > 1
+    return {
+        name: better if is_mixed and name in with_unit else rule.better or better
+        for name, better in own.items()
+    }
+
+
+def _judge_case(name: str, blocks: list[_Block], terms: _Terms, better: str, is_time: bool) -> Case:
     readings = [process[name] for block in blocks for process in block.processes if name in process]
     unit = readings[0].unit
     before: Blocks = []
@@ -93,21 +135,25 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
     old, new = joined(before), joined(after)
     is_positive = all(value > 0 for value in old + new)
     middles = _middle(old, is_positive), _middle(new, is_positive)
-    estimate = Estimate(old, new, unit, middles, margin=rule.margin)
+    estimate = Estimate(old, new, unit, middles, margin=terms.margin)
+    case = Case(name, estimate, MeasureOutcome.UNVERIFIED, better=better)
 
     if lacking := sum(len(block.processes) for block in blocks) - len(old + new):
-        note = _what_is_lacking(readings, old, new, lacking)
-        return Case(name, estimate, MeasureOutcome.UNVERIFIED, note)
+        return case._replace(note=_what_is_lacking(readings, old, new, lacking))
+    if is_time and not is_positive:
+        return case._replace(note="a time of zero or less is no result")
+    if len({reading.units_nearby for reading in readings}) > 1:
+        return case._replace(note="its unit may differ between runs; catch it with a group `unit`")
     if note := _unlike_values(name, blocks):
-        return Case(name, estimate, MeasureOutcome.UNVERIFIED, note)
+        return case._replace(note=note)
     if not (old and new):  # the other side has yet to run
-        return Case(name, estimate, MeasureOutcome.UNCLEAR)
+        return case._replace(outcome=MeasureOutcome.UNCLEAR)
     if is_positive:
         before, after = ([list(map(math.log, block)) for block in side] for side in (before, after))
-    if alternates:
-        centre, error = intervals.of_pairs(joined(before), joined(after), risk)
+    if terms.alternates:
+        centre, error = intervals.of_pairs(joined(before), joined(after), terms.risk)
     else:
-        centre, error = intervals.of_blocks(before, after, risk)
+        centre, error = intervals.of_blocks(before, after, terms.risk)
     rounding = _rounding(readings, is_positive)
     error += rounding
     of_all = fmean(joined(after)) - fmean(joined(before))
@@ -115,14 +161,16 @@ def _judge_case(name: str, blocks: list[_Block], alternates: bool, risk: float, 
         _as_ratio(difference, None if is_positive else middles[0])
         for difference in (centre - error, centre, centre + error, of_all)
     )
-    estimate = estimate._replace(ratio=ratio, low=low, high=high)
-    outcome = _outcome(ratio, low, high, rule)
+    case = case._replace(estimate=estimate._replace(ratio=ratio, low=low, high=high))
+    outcome = _outcome(ratio, low, high, terms.margin, better)
+    if outcome is MeasureOutcome.UNVERIFIED:
+        return case._replace(note="nothing says whether lower or higher is better; give `better`")
     # Trimming must not hide a patch that makes only some runs far worse.
-    loss = untrimmed - 1 if rule.lower_is_better else 1 - untrimmed
-    if loss > rule.margin and outcome in _GOOD:
-        return Case(name, estimate, MeasureOutcome.UNCLEAR, "some runs are far worse")
+    loss = {"lower": untrimmed - 1, "higher": 1 - untrimmed}.get(better, abs(untrimmed - 1))
+    if loss > terms.margin and outcome in _GOOD:
+        return case._replace(outcome=MeasureOutcome.UNCLEAR, note="some runs are far worse")
     is_coarse = rounding and outcome is MeasureOutcome.UNCLEAR
-    return Case(name, estimate, outcome, "print it with more digits" if is_coarse else "")
+    return case._replace(outcome=outcome, note="print it with more digits" if is_coarse else "")
 
 
 def _unlike_values(name: str, blocks: list[_Block]) -> str:
@@ -169,11 +217,13 @@ def _as_ratio(difference: float, mean_before: float | None) -> float:
     return math.copysign(math.inf, difference) if difference else 1.0
 
 
-def _outcome(ratio: float, low: float, high: float, rule: Rule) -> MeasureOutcome:
-    least, most = 1 - rule.margin, 1 + rule.margin
+def _outcome(ratio: float, low: float, high: float, margin: float, better: str) -> MeasureOutcome:
+    least, most = 1 - margin, 1 + margin
     has_fallen, has_risen = high < 1 and ratio < least, low > 1 and ratio > most
+    if (has_fallen or has_risen) and not better:
+        return MeasureOutcome.UNVERIFIED
     if has_fallen or has_risen:
-        is_better = has_fallen == rule.lower_is_better
+        is_better = has_fallen == (better == "lower")
         return MeasureOutcome.BETTER if is_better else MeasureOutcome.WORSE
     return MeasureOutcome.SAME if least <= low and high <= most else MeasureOutcome.UNCLEAR
 

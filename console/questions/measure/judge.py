@@ -18,7 +18,6 @@ from . import schedule
 from .answer import MeasureAnswer
 from .cases import Case, EarlierSamples, Rule, judge_cases
 from .schedule import Schedule
-from .units import is_rate
 
 
 class MeasureJudge:
@@ -34,7 +33,7 @@ class MeasureJudge:
         self._runs = sorted(self._old + self._new, key=lambda result: result.process)
         self._samples = [result.sample for result in self._runs if result.sample]
         self._schedule = self._choose_schedule()
-        self._rule = Rule(self._settings.margin, self._is_lower_better())
+        self._rule = Rule(self._settings.margin, self._settings.better, self._settings.value_column)
 
     def answer(self) -> MeasureAnswer:
         evidence = self._evidence
@@ -126,14 +125,6 @@ class MeasureJudge:
             tree = EditedTree(evidence.tree(Side.BASE), inputs, evidence.tree(Side.PATCHED))
             side = ExtraSide(tree.key, evidence.label(Side.BASE))
         return side, inputs
-
-    def _is_lower_better(self) -> bool:
-        """Unless the recipe says, it is for all but a rate."""
-        if self._settings.better:
-            return self._settings.better == "lower"
-        names = {reading.unit for sample in self._samples[:1] for reading in sample.readings}
-        names = {name or self._settings.value_column for name in names}
-        return not (names and all(map(is_rate, names)))
 
     def _choose_schedule(self) -> Schedule:
         question = self._evidence.question

@@ -40,14 +40,14 @@ class Measure(QuestionKind[MeasureAnswer]):
         "results": Key(
             values.WORD,
             "In place of `pattern`: a file that the command writes. "
-            "CSV, or the JSON of pytest-benchmark or Google Benchmark.",
+            "CSV, or the JSON of pytest-benchmark, Google Benchmark, hyperfine, pyperf or nvbench.",
         ),
         "case_columns": Key(values.WORDS, "The columns of a CSV that name a case."),
         "value_column": Key(
-            values.WORD, "The column with the number. For JSON, default: `median` or `real_time`."
+            values.WORD, "The column with the number. For a tool's JSON, default: its time."
         ),
         "better": Key(
-            values.choice("lower", "higher"), "Default: `lower`, but for a rate such as `GB/s`."
+            values.choice("lower", "higher"), "Default: as each case's unit or label says."
         ),
         "claim": Key(
             values.choice("no_worse", "better"),

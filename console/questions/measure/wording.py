@@ -23,9 +23,7 @@ OF_MEASURE = OF_CASE | {
         "The runs of some case vary too much to tell. Raise `max_runs` or `margin`, "
         "or let the benchmark repeat more within a process."
     ),
-    MeasureOutcome.UNVERIFIED: (
-        "Some case lacks numbers. Each must be in every run of both sides, under one name."
-    ),
+    MeasureOutcome.UNVERIFIED: ("The sides of some case cannot be compared. Its note says why."),
 }
 CLAIM_MISSED = "The patch claims to be better, and every case is the same within the margin."
 UNLOADED = "The benchmark imported none of the changed Python files, so it may not meet the patch."

@@ -46,7 +46,12 @@ _IN_DOUBT = {
     SweepClass.REMOVED: "removed",
 }
 # These fail, though perhaps not because of the patch.
-_OTHER_FAILURES = (SweepClass.FLAKY, SweepClass.BROKEN_BASE, SweepClass.UNSTABLE)
+_OTHER_FAILURES = {
+    SweepClass.FLAKY: "flaky",
+    SweepClass.BROKEN_BASE: "failing without the patch too",
+    SweepClass.UNSTABLE: "listed as unstable",
+}
+_LACKING = "lacking a submodule or an LFS file"
 _RANKS = {sweep_class: rank for rank, sweep_class in enumerate(SweepClass)}
 
 
@@ -186,24 +191,25 @@ def counts_in_words(counts: Counter[Status]) -> str:
 
 
 def headline_of(sweeps: list[SweepAnswer]) -> str:
-    """Such as `1 new failure, 2 unrelated`."""
+    """Such as `1 new failure, 2 flaky`."""
     if any(sweep.colour is Colour.PENDING for sweep in sweeps):
         return "running"
     changes = [change for sweep in sweeps for change in sweep.changes]
-    new = sum(change.sweep_class is SweepClass.NEW_FAILURE for change in changes)
-    others = Counter(change.colour for change in changes if change.sweep_class in _OTHER_FAILURES)
+    new = sum(c.sweep_class is SweepClass.NEW_FAILURE and not c.lacks for c in changes)
+    others = [change for change in changes if change.sweep_class in _OTHER_FAILURES]
     in_doubt = [change for change in changes if change.colour is Colour.UNDECIDED]
     reasons = dict.fromkeys(sweep.reason for sweep in sweeps if sweep.reason)
 
     phrases = [wording.not_judged(reason) for reason in reasons]
     if not reasons and all(sweep.patch is None for sweep in sweeps):
-        phrases.append(counted(others[Colour.RED], "failure"))
+        phrases.append(counted(sum(change.colour is Colour.RED for change in others), "failure"))
     elif new:
         phrases.append(counted(new, "new failure"))
     elif not reasons:
         phrases.append("no new failure")
-    if others[Colour.GREEN]:
-        phrases.append(f"{others[Colour.GREEN]} unrelated")
-    if in_doubt:
-        phrases.append(wording.count_each(_IN_DOUBT[change.sweep_class] for change in in_doubt))
+    excused = [change for change in others if change.colour is Colour.GREEN]
+    words = [_OTHER_FAILURES[change.sweep_class] for change in excused]
+    words += [_LACKING if change.lacks else _IN_DOUBT[change.sweep_class] for change in in_doubt]
+    if words:
+        phrases.append(wording.count_each(words))
     return ", ".join(phrases)

@@ -7,6 +7,7 @@ import functools
 from typing import NamedTuple
 
 from ...judge.job_evidence import SideResults, tests_of
+from ...judge.references import recorded_references
 from ...judge.run_request import Method
 from ...judge.tally import Tally, failed_by_wedging, is_failure, tally
 from ...judge.trial_evidence import TrialEvidence
@@ -37,6 +38,7 @@ class Change(NamedTuple):
     colour: Colour = Colour.GREEN
     note: str = ""
     old_form: Tally | None = None  # on the patch's code, where it does not pass
+    lacks: str = ""  # as in a Result
 
 
 class Classifier:
@@ -80,7 +82,8 @@ class Classifier:
         )
         tests = [test for test in tests_of([self._base, self._patched]) if test not in unchanged]
         if not self._evidence.has_side(Side.PATCHED):
-            return list(filter(None, map(self._classify_without_patch, tests)))
+            found = filter(None, map(self._classify_without_patch, tests))
+            return list(map(_in_doubt_if_lacking, found))
         tallies = [(test, self._base.tally(test), self._after(test)) for test in tests]
         tallies = [pair for pair in tallies if not self._is_the_hosts_doing(*pair)]
         self._moved = _moved_failures(tallies) if self._compares_failures else {}
@@ -88,8 +91,20 @@ class Classifier:
         suspects = {test: lens for test, lens in lenses.items() if lens}
         self._rechecks = Rechecks(self._evidence, suspects, self._last_before_a_death)
         changes = list(filter(None, [self._classify(*pair) for pair in tallies]))
-        classified = {change.test for change in changes}
-        return changes + [change for change in slower if change.test not in classified]
+        by_test = {change.test: _in_doubt_if_lacking(change) for change in changes}
+        by_test |= {change.test: change for change in self._recording()}
+        return [*by_test.values(), *(change for change in slower if change.test not in by_test)]
+
+    def _recording(self) -> list[Change]:
+        changes = []
+        for test, path in recorded_references(self._base, self._patched).items():
+            before, after = self._base.tally(test), self._patched.tally(test)
+            if before.ran and after.passed and test not in self._wrong_tests:
+                note = f"records its own reference in `{path}`"
+                changes.append(
+                    Change(test, SweepClass.TEST_CHANGED, before, after, Colour.UNDECIDED, note)
+                )
+        return changes
 
     def _slower(self, passing: set[str]) -> list[Change]:
         changes = []
@@ -246,6 +261,15 @@ class Classifier:
         if patch is None or patch.edited_tests == []:
             return set()
         return set(filter(self._old_forms.may_be_edited, tests - self._wrong_tests))
+
+
+def _in_doubt_if_lacking(change: Change) -> Change:
+    """Such a failure is neither the patch's fault, nor an excuse."""
+    lacks = (change.after or change.before).lacks
+    if not lacks or change.sweep_class not in (SweepClass.NEW_FAILURE, SweepClass.BROKEN_BASE):
+        return change
+    note = f"needs `{lacks}`, which does not reach the host"
+    return change._replace(colour=Colour.UNDECIDED, note=note, lacks=lacks)
 
 
 def _moved_failures(tallies: list[tuple[str, Tally, Tally]]) -> dict[str, Tally]:

@@ -11,10 +11,11 @@ from typing import Any
 
 from ...judge.answer import TrialKey
 from ...judge.job_evidence import SideResults
+from ...judge.sanitized import on_unseen_kernels
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model import values
 from ...model.values import Key
-from ...model.vocabulary import Reason, Side, Status
+from ...model.vocabulary import PASSES, Colour, Reason, Side, Status
 from ..kind import (
     COMMON_KEYS,
     PYTEST_KEYS,
@@ -75,6 +76,9 @@ class Sweep(QuestionKind[SweepAnswer]):
             if not evidence.is_waiting and (is_one_of_several or not unbuilt):
                 changes = Classifier(evidence, old_forms).changes()
             obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
+            is_green = all(change.colour is Colour.GREEN for change in changes)
+            if evidence.patch and is_green and not evidence.is_waiting:
+                obstacle = obstacle or _lack_of_evidence(evidence, after)
         obstacle = evidence.final_obstacle() or obstacle
         return SweepAnswer(
             question=evidence.question,
@@ -135,6 +139,16 @@ def _nothing_ran(statuses: set[Status]) -> Obstacle | None:
     return None
 
 
+def _lack_of_evidence(evidence: TrialEvidence, after: Counter[Status]) -> Obstacle | None:
+    if PASSES.isdisjoint(after):
+        failures = evidence.results(Side.PATCHED).all_results()
+        errors = Counter(result.message for result in failures if result.message).most_common(1)
+        commonest = f" Most often: {errors[0][0]}" if errors else ""
+        return Obstacle(Reason.NOTHING_RAN, f"No test passed with the patch.{commonest}")
+    detail = on_unseen_kernels(evidence.job_evidence, evidence.question, evidence.patch)
+    return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
+
+
 def _mistyped_entry(base: SideResults, patched: SideResults) -> Obstacle | None:
     """With arguments such as -k a file may rightly select nothing, but it must be there."""
     collections = [*base.collections.values(), *patched.collections.values()]
@@ -154,7 +168,7 @@ def _unless_unbuilt(merged: SweepAnswer, shards: list[SweepAnswer]) -> SweepAnsw
 
 
 def _merge_shards(shards: list[SweepAnswer]) -> SweepAnswer:
-    """Any shard's obstacle is the sweep's, but one shard may rightly have no test."""
+    """Any shard's obstacle is the sweep's, but one shard may rightly have no test that passes."""
     obstructed = [shard for shard in shards if shard.reason not in (None, Reason.NOTHING_RAN)]
     sound = [shard for shard in shards if shard.reason is None]
     lead = (obstructed or sound or shards)[0]

@@ -7,11 +7,12 @@ from pathlib import Path
 from console.base.files import digest
 from console.base.text import listed
 from console.errors import ConsoleError, suggest
+from console.model.file_kinds import matcher_of_tests
 from console.model.job import Patch
 from console.model.vocabulary import Reason
 from console.recipe.model import PatchSpec, Recipe
 from console.recipe.project import ProjectFile, project_at
-from console.run.planning.own_files import files_that_commands_need
+from console.run.planning.own_files import files_run_by, files_that_commands_need
 from console.trees import changes, sources
 from console.trees.change_ids import STACKED
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
@@ -20,7 +21,13 @@ from console.trees.settings import PROJECT_FILE
 from console.trees.sides import PatchSplit
 from console.trees.unshipped import find_unshipped
 from console.trees.untracked import on_secrets
-from console.trees.work import WorkInProgress, edited_paths, on_changed_submodules, work_in_progress
+from console.trees.work import (
+    WorkInProgress,
+    edited_paths,
+    is_work_tree,
+    on_changed_submodules,
+    work_in_progress,
+)
 
 
 @dataclass
@@ -66,6 +73,8 @@ class Candidates:
         self.base = self.origin
         self.base_series = b""
         self._apply_base_patches()
+        if recipe.options.takes_edited_tests and is_work_tree(self.git):
+            self._take_edited_tests()
         for name in self._specs:
             self._resolve(name)
         for name, remote in self.refs.not_on_remote.items():
@@ -154,6 +163,27 @@ class Candidates:
             message = "The base, with its base patches"
             self.base = self.git.commit(applied.tree, self.origin, message)
             self.base_series += applied.series
+
+    def _take_edited_tests(self) -> None:
+        """The user asks about the tests that they see, and about the code without their fix."""
+        work = work_in_progress(self.git, "HEAD", files_that_commands_need(self._recipe))
+        host = self._recipe.hosts[0]
+        own = [path for q in self._recipe.questions for path in files_run_by(q, host, False)]
+        is_test = matcher_of_tests(host.test_files, own)
+        split = PatchSplit(self.git, self.base, work.tree)
+        edited = set(edited_paths(self.git))
+        tests = [file.path for file in split.files(is_test) if file.is_test]
+        if tests:
+            tree = split.tests_alone(is_test, "the work tree")
+            self.base = self.git.commit(
+                f"{tree}^{{tree}}", self.origin, "The base, with the edited tests"
+            )
+            self.notices.append(f"This ran with your uncommitted edits to {listed(tests, 5)}.")
+        if code := sorted(edited.difference(tests)):
+            self.notices.append(
+                f"This ran on HEAD, without the uncommitted edits to {listed(code, 5)}. "
+                "`console verify` tries those."
+            )
 
     def _resolve(self, name: str) -> Candidate:
         if name in self.by_name:

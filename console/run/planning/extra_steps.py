@@ -36,7 +36,7 @@ def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:
         sources = patch.compiled_sources
         runs = 1 if len(sources) == 1 else 1 + len(sources)
         found.append(ExtraStep("uncompilable", runs, f"with {listed(sources, 3)} uncompilable"))
-    if patch.has_lines_to_reach:
+    if patch.has_lines_to_reach and job.host.reach:
         found.append(ExtraStep("reach", 1, "traced, while a changed line has not run"))
     if patch.data_files and Side.CONTROL not in trial.sides and len(patch.code_files) > 1:
         about = f"if only tests open {listed(patch.data_files, 3)}, a control and an original side"

@@ -14,6 +14,7 @@ from console.questions.kind import PlannedChange
 from console.questions.table import kind_of
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
+from console.run.planning.device_code import changed_kernels
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by, plugins_of_conftests, scripts_of_measure
 from console.run.planning.silencers import silences_sanitizer
@@ -22,6 +23,7 @@ from console.trees.changed_code import changed_code
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
 from console.trees.tags import nearest_tags
+from console.trees.unshipped import find_unshipped
 
 Sides = dict[Side, str]
 
@@ -57,17 +59,21 @@ class Planner:
                 patch = patch._replace(
                     edited_tests=edits.edited, statement_ends=edits.statement_ends
                 )
-                if host.reach:
+                if any(question.sanitizer for question in self._recipe.questions):
+                    patch = patch._replace(changed_kernels=changed_kernels(self._git, patch))
+                if host.reach is not False:
                     paths = [path for path in patch.code_files if not _is_skip_list(path, host)]
-                    changed = self._changed_code(patch.name, *paths)
+                    changed = self._changed_code(patch.name, bool(host.environment.build), *paths)
                     patch = patch._replace(changed_code=changed)
             patches.append(patch)
         return patches
 
-    def _find_changed_code(self, patch: str, *paths: str) -> list[ChangedCode]:
+    def _find_changed_code(self, patch: str, has_build: bool, *paths: str) -> list[ChangedCode]:
         split = self._candidates.by_name[patch].split
         return (
-            changed_code(self._git, {path: split.changes[path] for path in paths}) if split else []
+            changed_code(self._git, {path: split.changes[path] for path in paths}, has_build)
+            if split
+            else []
         )
 
     def job(self, run_id: str, host: Host) -> Job:
@@ -107,11 +113,25 @@ class Planner:
             patches=[] if host.reproduce_only else list(patches.values()),
             trials=trials,
             own_tests=sorted(own_tests),
+            unshipped=[] if host.machine.checkout else self._unshipped,
             experiments=list(Experiment),
             seed=zlib.crc32(run_id.encode()),
             tags=self._tags(trials),
             starts_with_patch=self._recipe.options.is_verify,
         )
+
+    @functools.cached_property
+    def _unshipped(self) -> list[str]:
+        """On any side."""
+        found = [self._candidates.unshipped]
+        for candidate in self._candidates.by_name.values():
+            may_add_one = found[0].lfs_files or (
+                candidate.split and ".gitattributes" in candidate.split.changes
+            )
+            if candidate.patch.commit and may_add_one:
+                found.append(find_unshipped(self._git, candidate.patch.commit))
+        paths = [f"{path}/" for path in found[0].submodules]
+        return paths + sorted({path for on_side in found for path in on_side.lfs_files})
 
     def _tags(self, trials: list[Trial]) -> dict[str, list[Tag]]:
         oldest = [trial.history.commits[0] for trial in trials if trial.history]

@@ -45,7 +45,11 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
     }
     if outdated:
         compilers = _trials_that_decide_together(plan, _needs_a_compiler)
-        traced = _trials_that_decide_together(plan, lambda patch, _: patch.has_lines_to_reach)
+        unproven = {key.patch for key in outdated} - {a.patch for a in answers if a.proves_a_claim}
+        traced = _trials_that_decide_together(
+            plan,
+            lambda patch, host: patch.has_lines_to_reach and (host.reach or patch.name in unproven),
+        )
         outdated |= compilers | traced
         unsettled |= {key.question for key in compilers}
     # An item runs again as a whole, since its answer on one host can excuse that on another.

@@ -155,6 +155,8 @@ class Slots:
         self._devices_per_slot = 1
         self._cards: list[Device] = []
         self._leases: list[Lock] = []
+        self._borrowed: dict[Device, Lock] = {}  # for tests that skip themselves with fewer
+        self._may_borrow = True
 
     @property
     def devices(self) -> list[Device]:
@@ -198,6 +200,7 @@ class Slots:
         """Gives a lost slot's work to a spare device, or to a slot that is still sound."""
         if not lost.is_leased:
             return False
+        self.return_borrowed()
         others = [slot for slot in self.all if slot is not lost]
         if lost.health_command:  # else the check that failed has just asked the tool
             self._cards[:] = take_inventory([lost.devices[0].vendor]).devices or self._cards
@@ -209,7 +212,29 @@ class Slots:
         self.all = [successor if slot is lost else slot for slot in self.all]
         return True
 
+    def may_offer_more(self, slot: Slot, question: Question) -> bool:
+        if not slot.is_leased or _hides_devices(question, slot.devices[0].vendor):
+            return False
+        free = [device for device in self._spare if self._may_borrow and not device.busy]
+        return len({*self.devices, *self._borrowed, *free}) > question.gpus
+
+    def with_all_free(self, slot: Slot) -> Slot:
+        """For use while the other slots rest. If one side finds none, no later one gets any."""
+        if self._may_borrow and not self._borrowed:
+            for device in self._spare:
+                lease = lease_on(device, self._host.machine.lock_dir)
+                if not device.busy and lease.take(self._waiter.holder):
+                    self._borrowed[device] = lease
+            self._may_borrow = bool(self._borrowed)
+        devices = list(dict.fromkeys([*slot.devices, *self.devices, *self._borrowed]))
+        return Slot(devices, self._cards, self._host.machine.health, is_leased=True)
+
+    def return_borrowed(self) -> None:
+        while self._borrowed:
+            self._borrowed.popitem()[1].release()
+
     def close(self) -> None:
+        self.return_borrowed()
         for lease in self._leases:
             lease.release()
 

@@ -1,10 +1,12 @@
-"""Runs a question's `command` as one test, judged by its exit code."""
+"""Runs a question's `command` as one test, judged by its exit code and by what it reports."""
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ...base.files import file_sha256
+from ...base.text import counted
 from ...judge.tally import needs_run
 from ...model.error_texts import last_error_line, without_source_lines
 from ...model.events import Collected, Printed
@@ -17,16 +19,19 @@ from ..job.context import JobContext
 from ..job.memory_file import MemoryFile
 from ..job.output import Tap
 from ..job.output_search import OutputSearch
+from .child_checks import ChildChecks, failed_in_child
 from .command_reports import ReportReader
 from .device_watch import DeviceWatch
 from .fail_regex import failed_by_output
 from .module_notes import noted_modules, noting_modules
+from .quoted_output import judged_by_output
 from .recorder import Recorder
 from .sanitized_run import SanitizedRun
 from .task import RawResult, Runner, Task
 
 MAX_KEPT_OUTPUT = 256 << 10  # to show how two differ
 _ORDINARY_EXIT_CODES = range(128)  # bash gives higher ones for a signal
+_UNAWAITED = re.compile(r"coroutine '([\w.<>]+)' was never awaited")
 _CODES_FOR_NO_TEST = (0, 5)  # pytest gives 5, and so does unittest from Python 3.12
 
 
@@ -46,7 +51,7 @@ class CommandRunner(Runner):
         for _ in range(task.request.runs):
             if not needs_run(recorder.side.results_of(test), task.request.runs):
                 break
-            if recorder.waits_for_limit(test):
+            if recorder.must_wait(test):
                 break
             task.claim_tree(task.question.key)
             recorder.launch()
@@ -54,7 +59,11 @@ class CommandRunner(Runner):
                 context.journal.emit(Collected(recorder.process, tests=[test]))
             absent = [s for s in task.question.scripts if not (task.tree.root / s).exists()]
             if absent:
-                recorder.record(RawResult(test, Status.MISSING, f"{absent[0]} is not on this side"))
+                recorder.record(
+                    RawResult(
+                        test, Status.MISSING, f"{absent[0]} is not on this side", is_left_out=True
+                    )
+                )
                 continue
             if result := recorder.result_of_killer(test):
                 recorder.record(result)
@@ -65,7 +74,16 @@ class CommandRunner(Runner):
             env = task.files.for_command(task.env) if is_watched else task.env
             compares = task.question.settings_as(CheckSettings).same_output
             command = CommandRun(context, task, recorder, compares)
-            recorder.record(command.run(test, env, notes_modules=compares))
+            is_last = len(recorder.side.results_of(test)) + 1 == task.request.runs
+            children = None
+            if is_last and (watches := task.request.method.watches):
+                children = ChildChecks(watches, str(task.tree.root), context.folder.scratch)
+            result = command.run(
+                test, children.added_to(env) if children else env, notes_modules=compares
+            )
+            if children and result.status is Status.PASSED:
+                result = result._replace(missed=[*(result.missed or []), *children.missed(test)])
+            recorder.record(result)
             recorder.record_reads(task.files)
             recorder.keep_artifacts()
 
@@ -104,7 +122,8 @@ class CommandRun:
                 sanitizer.hear(data)
 
         same_output = question.settings_as(CheckSettings).same_output
-        stdout = MemoryFile(context.folder.scratch) if same_output else None
+        keeps_stdout = same_output or question.is_judged_by_output
+        stdout = MemoryFile(context.folder.scratch) if keeps_stdout else None
         notes = MemoryFile(context.folder.scratch)
         is_noted = notes_modules or kind_of(question).is_about_a_bug  # for its frameworks
         if is_noted:
@@ -125,6 +144,8 @@ class CommandRun:
             log_to=context.journal.log_size,
             printed=self._printed(Path(stdout.path)) if stdout else None,
         )
+        if question.is_judged_by_output:
+            result = judged_by_output(result, question, done.output)
         if is_noted:
             self._recorder.record_modules(noted_modules(notes))
         self.seconds = done.seconds
@@ -145,6 +166,13 @@ class CommandRun:
         start = self._context.journal.secrets.mask(start)[:MAX_KEPT_OUTPUT]
         return Printed(file_sha256(stdout), start.replace("\r", "\\r"))
 
+    def _with_causes(self, failure: RawResult) -> RawResult:
+        task = self._task
+        return failure._replace(
+            lacks=task.files.lacking("", failure.error, failure.trace),
+            failed_in_child=failed_in_child(failure.trace, "", task.tree.root, task.files.is_test),
+        )
+
     def _result(self, test: str, done: FinishedCommand) -> RawResult:
         if done.ok:
             status = Status.PASSED
@@ -161,10 +189,16 @@ class CommandRun:
             ms=int(done.seconds * 1000),
             was_killed=done.was_killed,
             tests_run=counts and counts.ran,
+            skipped_tests=counts.skipped if counts else 0,
         )
-        if counts and counts.skipped:
-            self._recorder.note_skip()
-        if counts and not counts.ran and done.code in _CODES_FOR_NO_TEST:
+        if done.ok and counts and counts.failed:
+            error = f"it exits with 0, but reports {counted(counts.failed, 'failure')}\n{said}"
+            result = result._replace(status=Status.FAILED, error=error)
+        if result.status is not Status.PASSED:
+            result = self._with_causes(result)
+        elif unawaited := self._task.imports.never_awaited(_UNAWAITED.findall(done.output)):
+            result = result._replace(missed=unawaited)
+        if counts and not (counts.ran or counts.failed) and done.code in _CODES_FOR_NO_TEST:
             if counts.skipped:
                 return result._replace(status=Status.SKIPPED, error="it skipped its tests")
             return result._replace(status=Status.MISSING, error="it ran no test")

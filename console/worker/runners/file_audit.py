@@ -1,29 +1,33 @@
-"""Which files the tests read: data that a patch changes, and what another side left behind."""
+"""Which files the tests open: changed data, references, caches, and what did not reach the host."""
 
 from __future__ import annotations
 
 import copy
+import functools
 import json
 import os
-from collections.abc import Sequence
+import re
+import sysconfig
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...model.file_kinds import PathTest
+from ...model.error_texts import is_import_error
+from ...model.events import FilesOpened
+from ...model.file_kinds import PathTest, is_data, is_prose
 from ...model.job import Job
+from ...model.test_ids import name_in_file
 from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
+from ..job.outside_caches import may_be_cached
 from .file_watch import at_python_start, sitecustomize
+from .file_watch.sitecustomize import DATA, LISTED, OLDER, READ, THEIRS, WROTE
 
 _NEVER_SHARED = ["/proc/", "/sys/"]
-
-
-class Reads(NamedTuple):
-    """The event `FilesOpened` explains the fields."""
-
-    by_tests: list[str]
-    by_code: list[str]
-    shared: list[str]
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+MAX_FILES = 2000
+MAX_SHARED_FOLDERS = 5
 
 
 class FileAudit:
@@ -36,16 +40,22 @@ class FileAudit:
         windows: Sequence[tuple[int, int]],
         scratch: Path,
         is_test: PathTest,
+        tracked: Callable[[], set[str]],
+        views: Sequence[Path] = (),
     ) -> None:
+        """`views` are the side's own stand-ins for folders outside the tree."""
         self.is_test = is_test
+        self._job = job
+        self._tree = tree
+        self._tracked = functools.cache(tracked)
         self._root = Path(os.path.realpath(tree.root))
         self._overlay = tree.overlay and os.path.realpath(tree.overlay)
         self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}
-        self._windows = list(windows) if job.patches else []
-        self._ignored = [*_NEVER_SHARED, f"{tree.root}/", f"{self._root}/", f"{scratch}/"]
-        self._ignored += [
-            f"{folder}/" for folder in (tree.overlay, tree.caches, tree.python.layer) if folder
-        ]
+        self._windows = list(windows)
+        self._since = time.time_ns() if job.patches else 0
+        self._views = [f"{view}/" for view in views]
+        own = (scratch, tree.overlay, tree.caches, tree.python.layer, *views)
+        self._ignored = [*_NEVER_SHARED, *(f"{folder}/" for folder in own if folder)]
         self._scratch = scratch
         self._notes: MemoryFile | None = None
 
@@ -66,15 +76,19 @@ class FileAudit:
 
     def orders(self) -> dict[str, Any] | None:
         """For `file_watch`. None if there is nothing to look for."""
-        if not (self._data or self._windows):
+        if not (self._job.patches or self._job.unshipped):
             return None
         self._notes = self._notes or MemoryFile(self._scratch)
         return {
             "notes": self._notes.path,
             "root": f"{self._root}/",
+            "tree": f"{self._tree.root}/",
             "data": sorted(self._data),
             "windows": self._windows,
+            "since": self._since,
             "ignored": self._ignored,
+            "views": self._views,
+            "by_test": bool(self._job.unshipped),
             "only_from_tree": False,
         }
 
@@ -84,22 +98,73 @@ class FileAudit:
 
     def for_children(self, env: dict[str, str]) -> dict[str, str]:
         """Variables for the processes that tests start. They must be the same on every side."""
-        orders = self.orders() if self._data else None
+        orders = self.orders() if self._data or self._job.unshipped else None
         # A tool that a test starts, such as a packager, takes the file as its input.
         return _variables(orders | {"only_from_tree": True}, env) if orders else {}
 
-    def reads(self) -> Reads:
+    def _noted(self) -> list[Any]:
+        return list(map(json.loads, self._notes.lines())) if self._notes else []
+
+    def opened(self, process: int, env: dict[str, str]) -> FilesOpened:
         """All that the task's processes have noted so far."""
-        reads = Reads(by_tests=[], by_code=[], shared=[])
-        lines = self._notes.lines() if self._notes else []
-        for path, callers in map(json.loads, lines):
-            if callers is None:
-                reads.shared.append(os.path.dirname(path))
-            elif any(map(self._is_code, callers)):
-                reads.by_code.append(os.path.relpath(path, self._root))
-            else:
-                reads.by_tests.append(os.path.relpath(path, self._root))
-        return Reads(*(sorted(set(paths)) for paths in reads))
+        by_tests, by_code, shared, caches, read = (set[str]() for _ in range(5))
+        written: dict[str, list[str]] = {}
+        for kind, path, detail in self._noted():
+            if kind == DATA:
+                readers = by_code if any(map(self._is_code, detail)) else by_tests
+                readers.add(os.path.relpath(path, self._root))
+            elif kind == THEIRS:
+                shared.add(os.path.dirname(path))
+                if may_be_cached(path, env, is_binary=detail):
+                    caches.add(path)
+            elif kind == OLDER and (detail is None or self._is_opened_by_project(detail)):
+                if may_be_cached(path, env, is_binary=detail is None):
+                    caches.add(path)
+            elif kind == READ and _may_be_a_reference(path):
+                read.add(path)
+            elif kind == WROTE and _may_be_a_reference(path) and len(written) < MAX_FILES:
+                written.setdefault(path, []).append(detail)
+        return FilesOpened(
+            process,
+            by_tests=sorted(by_tests),
+            by_code=sorted(by_code),
+            shared=sorted(shared)[:MAX_SHARED_FOLDERS],
+            references=sorted(read & self._tracked())[:MAX_FILES] if read else [],
+            written=written,
+            caches=sorted(caches)[:MAX_FILES],
+        )
+
+    def lacking(self, test: str, error: str, trace: str) -> str:
+        """The submodule or LFS file that a failed test has tried to use, or its error names."""
+        unshipped = self._job.unshipped
+        if not unshipped:
+            return ""
+        is_of_import = is_import_error(error) or "ModuleNotFoundError" in error
+        # Python lists each folder on its path, and pytest each that it collects from.
+        tried = {
+            path
+            for kind, path, name in self._noted()
+            if kind not in (DATA, THEIRS, OLDER, WROTE)
+            if name == name_in_file(test) or (not name and (kind != LISTED or is_of_import))
+        }
+        error = error.replace(f"{self._root}/", "").replace(f"{self._tree.root}/", "")
+        for path in unshipped:
+            if path.endswith("/"):
+                is_tried = any(f"{file}/".startswith(path) for file in tried)
+                is_named = bool(re.search(rf"(?<![\w/.-])(\./)?{re.escape(path)}", error))
+            else:  # native code may have opened it
+                is_tried, is_named = path in tried, os.path.basename(path) in f"{error}\n{trace}"
+            if is_tried or is_named:
+                return path.rstrip("/")
+        return ""
+
+    def _is_opened_by_project(self, callers: list[str]) -> bool:
+        """A library's own cache, as of fonts, holds nothing of the project's."""
+        for file in callers:
+            is_standard = file.startswith(_STANDARD_LIBRARY) and "-packages/" not in file
+            if not (is_standard or file.startswith("<")):
+                return file.startswith(f"{self._root}/") or self._is_code(file)
+        return False
 
     def _is_code(self, file: str) -> bool:
         """The project's own, in the tree or installed. A library such as NumPy only serves it."""
@@ -110,6 +175,12 @@ class FileAudit:
         if not inside or self.is_test(inside):
             return False
         return any((folder / inside).exists() for folder in (self._root, *self._root.glob("*/")))
+
+
+def _may_be_a_reference(path: str) -> bool:
+    """Not pytest's settings, nor a tool's hidden folder."""
+    is_of_a_tool = path.startswith((".", "pytest")) or "/." in path
+    return is_data(path) and not (is_of_a_tool or is_prose(path))
 
 
 def _variables(orders: dict[str, Any], env: dict[str, str]) -> dict[str, str]:

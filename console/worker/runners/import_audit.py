@@ -83,6 +83,16 @@ class ImportAudit:
                 found.update(sources)
         return sorted(found & self._code)
 
+    def never_awaited(self, coroutines: list[str]) -> list[str]:
+        """For people: those of these functions that lie in the patches' code."""
+        if not coroutines:
+            return []
+        paths = [self._tree.root / path for path in self._code if path.endswith(".py")]
+        code = "\n".join(path.read_text(errors="replace") for path in paths if path.is_file())
+        own = set(re.findall(r"\basync\s+def\s+(\w+)", code))
+        names = dict.fromkeys(name for name in coroutines if name.rpartition(".")[2] in own)
+        return [f"`{name}`, a coroutine that is never awaited" for name in names]
+
     def shadow_hint(self, error: str, trace: str) -> str:
         """An unbuilt package in the tree hides the installed one, and fails to import."""
         if not re.match(r"ImportError|ModuleNotFoundError|OSError|AttributeError", error):

@@ -8,18 +8,37 @@ import os
 from pathlib import Path
 
 from ...base.files import file_sha256, write_json
-from ...model.job import Patch
+from ...model.job import EditedTree, Job, tree_of
+from ...model.spoiling import is_a_line, mark_of
+from ...questions.needs import code_to_reach, unmet_needs
 from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
+from ..workspace.worktree import Worktree
 from .file_watch import at_python_start, console_line_watch
+from .loaded_binaries import LoadedBinaries
 
 
 class LineAudit:
-    """For one task."""
+    """For one task. On the patched side it traces. On a spoilt one it reads the errors."""
 
-    def __init__(self, patch: Patch, tree: PlacedTree, scratch: Path) -> None:
-        self._code = [code for code in patch.changed_code if code.statements]
-        self.all_lines = {code.path: code.lines for code in self._code}
+    def __init__(
+        self, job: Job, key: str, tree: PlacedTree, worktree: Worktree, scratch: Path
+    ) -> None:
+        """`key` is the tree's."""
+        edited = tree_of(key)
+        commit, self._spoilt = (
+            (edited.commit, edited.paths) if isinstance(edited, EditedTree) else (key, [])
+        )
+        patch = next(patch for patch in job.patches if patch.commit == commit)
+        self._all_code = code_to_reach(job, patch)
+        self._code = [code for code in self._all_code if code.statements]
+        self._wants_all = bool(job.host.reach)
+        self._met: set[str] = set()  # of the spoilt places
+        self._met_told = -1
+        inputs = [code.path for code in self._all_code if code.input_lines]
+        has_build = job.host.environment.build and not self._spoilt
+        self._binaries = LoadedBinaries(inputs if has_build else [], tree, worktree, scratch)
+        self.unmeasured = self._binaries.unmeasured
         self._tree = tree
         self._notes = MemoryFile(scratch)
         self._orders = scratch / f"lines-{os.urandom(4).hex()}.json"
@@ -29,6 +48,9 @@ class LineAudit:
 
     def added_to(self, env: dict[str, str]) -> dict[str, str]:
         """The environment in which every Python process is watched."""
+        if self._spoilt:
+            return env
+        env = env | self._binaries.variables
         lines: dict[str, list[int]] = {}
         for code in self._code:
             own = {
@@ -43,23 +65,39 @@ class LineAudit:
 
     @property
     def has_news(self) -> bool:
-        return self._notes.size > self._size_told
+        has_notes = self._notes.size > self._size_told or len(self._met) > self._met_told
+        return has_notes or self._binaries.has_news()
+
+    def hear_of_failure(self, text: str, is_of_import: bool) -> None:
+        """A compiler may refuse a spoilt kernel on import, which shows no launch."""
+        self._met.update(place for place in self._spoilt if not is_a_line(place))
+        if not is_of_import:
+            self._met.update(place for place in self._spoilt if mark_of(place) in text)
+
+    def are_enough(self, ran: dict[str, list[int]]) -> bool:
+        places = {(path, line) for path, lines in ran.items() for line in lines}
+        if self._spoilt:  # the places that it has met may hide the others
+            return bool(places)
+        if self._wants_all:
+            return all((code.path, n) in places for code in self._all_code for n in code.lines)
+        return not unmet_needs(self._all_code, places)
 
     def lines_that_ran(self) -> dict[str, list[int]]:
         """By path in the tree."""
-        self._size_told = self._notes.size
+        self._size_told, self._met_told = self._notes.size, len(self._met)
         noted: dict[str, set[tuple[int, str]]] = {}
         for text in self._notes.lines():
-            file, line, scope = json.loads(text)
+            file, line, scope, _ = json.loads(text)
             noted.setdefault(file, set()).add((line, scope))
-        ran = {}
+        whole = self._met.union(self._binaries.loaded_sources())
+        ran = {code.path: code.input_lines for code in self._all_code if code.path in whole}
         for code in self._code:
             seen = set()
             for file, places in noted.items():
                 seen |= self._as_in_tree(code.path, file, places)
             lines: set[int] = set()
             for statement in code.statements:
-                if any(
+                if f"{code.path}:{statement.first}" in self._met or any(
                     (line, statement.scope) in seen
                     for line in range(statement.first, statement.last + 1)
                 ):

@@ -26,7 +26,6 @@ from .task import RawResult, Task
 
 MAX_TRACE_LENGTH = 12_000
 MAX_WORKER_DEATHS = 3  # a test in which the worker died this often in a row is what kills it
-MAX_SHARED_FOLDERS = 5
 MAX_ARTIFACTS_SIZE = 2 * 1024**3
 _WITH_TRACE = FAILURES | {Status.UNCOLLECTABLE}
 
@@ -39,7 +38,7 @@ class Recorder:
 
     def __init__(self, task: Task, host: Host, journal: Journal, folder: JobFolder) -> None:
         self.process = 0  # the one that was launched last
-        self.has_seen_all_lines = False  # in a traced run, which may then stop
+        self.has_seen_enough_lines = False  # in a traced run, which may then stop
         self._task = task
         self._host = host
         self._journal = journal
@@ -76,11 +75,16 @@ class Recorder:
             return None
         return RawResult(test, Status.CRASHED, "the worker or the host died each time that it ran")
 
-    def waits_for_limit(self, test: str) -> bool:
-        """Whether it has just taken the whole timeout. The judge then says how to go on."""
-        return test in self._task.hung
+    def must_wait(self, test: str) -> bool:
+        """For more GPUs. Or it has taken the whole timeout, and the judge says how to go on."""
+        return test in self._task.hung or test in self._task.skips.waiting
 
     def record(self, raw: RawResult) -> None:
+        test, lines = masked_test(raw.test, self._journal.secrets), self._task.lines
+        if raw.has_skips and self._task.skips.put_off(test, raw.error):
+            return
+        if lines and raw.status in _WITH_TRACE:
+            lines.hear_of_failure(f"{raw.error}\n{raw.trace}", raw.status is Status.UNCOLLECTABLE)
         result = ev.Result(
             process=self.process,
             test=raw.test,
@@ -100,13 +104,16 @@ class Recorder:
             sample=raw.sample,
             printed=raw.printed,
             sanitized=raw.sanitized,
+            failed_in_child=raw.failed_in_child,
+            lacks=raw.lacks,
+            fails_after=raw.fails_after,
         )
         if raw.status not in PASSES:
             result = self._with_error(result, raw)
-        if result.status is Status.SKIPPED or result.skipped_subtests:
-            self.note_skip()
+        if raw.has_skips and raw.status is not Status.MISSING:
+            self._note_skip(test, raw.error)
         elif result.status is Status.TIMEOUT:
-            self._note_hang(masked_test(raw.test, self._journal.secrets))
+            self._note_hang(test)
         self._record_lines()  # first, since a test with a result does not run again after a kill
         self._has_new_failure |= result.status in _WITH_TRACE
         self._journal.emit(result, flush=False)
@@ -122,12 +129,14 @@ class Recorder:
                 "a shorter limit, drawn from the time that it takes to pass."
             )
 
-    def note_skip(self) -> None:
+    def _note_skip(self, test: str, reason: str) -> None:
         """Tests for several GPUs skip themselves where they see one."""
         question, slot = self._task.question, self._task.slot
         given = len(slot.devices[: question.gpus] if slot.is_leased else slot.devices)
-        if 0 < given < slot.cards_on_host:
-            advice = "raise its `gpus`" if slot.is_leased else "ask the queue for more"
+        if 0 < given < slot.cards_on_host and (test, reason) not in self._task.skips.lasting:
+            advice = (
+                "run it again when more are free" if slot.is_leased else "ask the queue for more"
+            )
             self._notice(
                 f"Tests of {question.name} were skipped while it had {given} of the host's "
                 f"{slot.cards_on_host} GPUs. If they need more, {advice}."
@@ -156,7 +165,7 @@ class Recorder:
         return result._replace(
             message=message,
             trace=cut_middle(self._journal.secrets.mask(trace), MAX_TRACE_LENGTH),
-            shows_expect=error_texts.shows_expect(question, error),
+            shows_expect=raw.shows_bad_output or error_texts.shows_expect(question, error),
             shows_expect_after=error_texts.contains(error, question.expect_after),
             needs_recheck=raw.status is Status.TIMEOUT or raw.was_killed or is_out_of_memory(error),
             flaky_rule=self._matching_flaky_rule(f"{raw.test}\n{error}"),
@@ -232,21 +241,15 @@ class Recorder:
         lines = self._task.lines
         if lines and self.process and lines.has_news:
             ran = lines.lines_that_ran()
-            self._journal.emit(ev.LinesRan(self.process, ran))
-            self.has_seen_all_lines = ran == lines.all_lines
+            self._journal.emit(ev.LinesRan(self.process, ran, lines.unmeasured))
+            self.has_seen_enough_lines = lines.are_enough(ran)
 
     def record_reads(self, files: FileAudit) -> None:
         self._record_lines()
-        reads = files.reads()
-        opened = ev.FilesOpened(self.process, *reads)
-        if not (self.process and any(reads)) or any(o[1:] == opened[1:] for o in self.side.opened):
-            return
-        self._journal.emit(opened._replace(shared=reads.shared[:MAX_SHARED_FOLDERS]))
-        for folder in reads.shared[:MAX_SHARED_FOLDERS]:
-            self._notice(
-                f"The sides share `{folder}`: tests of one read a file there that was written "
-                "while another ran. If it is a cache, point it into the tree with `env`."
-            )
+        opened = files.opened(self.process, self._task.env)
+        is_known = any(known[1:] == opened[1:] for known in self.side.opened)
+        if self.process and any(opened[1:]) and not is_known:
+            self._journal.emit(opened)
 
     def record_wedge(self, culprit: str, error: str, victim: str = "") -> None:
         message = self._headline(plain(error))

@@ -11,7 +11,8 @@ from ...base.git import Git
 from ...judge.run_request import RunRequest
 from ...model.events import Printed, Sample, Sanitized
 from ...model.job import Host, Question
-from ...model.vocabulary import Ending, Status
+from ...model.vocabulary import PASSES, Ending, Status
+from ..devices.more_gpus import Skips
 from ..devices.slots import Slot
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
@@ -40,6 +41,7 @@ class Task(NamedTuple):
     files: FileAudit
     lines: LineAudit | None  # only for a traced run, of which nothing else counts
     hung: set[str]  # tests that have taken the whole timeout for this request, in any process
+    skips: Skips
     clean_tree: Callable[[], None]  # undoes what tests wrote into it
     # Names who runs tests next, and cleans the tree if that was someone else so far.
     claim_tree: Callable[[object], None]
@@ -69,6 +71,9 @@ class RawResult(NamedTuple):
     was_retried: bool = False  # it failed, and passed when it was tried again
     watch_problem: str = ""  # why its checks could not be watched
     ending: Ending | None = None  # only of a whole process, whose `error` then says how it ended
+    skipped_tests: int = 0  # as a command reports them
+    is_left_out: bool = False  # by the console, as for the `skip_list`
+    shows_bad_output: bool = False
     # The event `Result` explains the rest.
     failed_at: list[list[str]] = []
     raised_by_test: bool = False
@@ -80,6 +85,16 @@ class RawResult(NamedTuple):
     sample: Sample | None = None
     printed: Printed | None = None
     sanitized: Sanitized | None = None
+    failed_in_child: list[str] = []
+    lacks: str = ""
+    fails_after: str = ""
+
+    @property
+    def has_skips(self) -> bool:
+        """Whether it has left out anything that it might run with more GPUs."""
+        if self.status in PASSES:
+            return bool(self.skipped_subtests or self.skipped_tests)
+        return self.status in (Status.SKIPPED, Status.MISSING) and not self.is_left_out
 
 
 class Runner(ABC):

@@ -24,6 +24,8 @@ MAX_BINARIES = 50
 _LOADED = re.compile(
     r"(?:\t(?:calling init|initialize program): |  needed by )(.+?)(?: \[\d+\])?\n"
 )
+_OPENED_BY_ASAN = re.compile(r"file=([^/\s]+) \[\d+\];  dynamically loaded by \S*asan")
+_LEAK = re.compile(r"^(?:Direct|Indirect) leak of .*\n(?:.+\n?)*", re.MULTILINE)
 _RUNTIME = re.compile(r"lib(asan|ubsan|clang_rt)\b")
 _SYMBOLS = (b".dynstr", b".strtab")
 _START = re.compile(
@@ -40,7 +42,7 @@ _IN_THE_RUNTIME = re.compile(
 )
 _SUMMARY = re.compile(r"SUMMARY: UndefinedBehaviorSanitizer: (\S+) (\S*?)(?::\d+)* .*")
 _NO_PRELOAD = 'A program has its own copy of the runtime. Give `env = { LD_PRELOAD = "" }`.'
-# Each text that shows that a runtime did not start, with what to do.
+# Each text that shows that a runtime gave up, with what to do.
 _FAULTS = {
     "ASan runtime does not come first": (
         'Give `sanitizer = "asan"`, which reads UBSan\'s reports too, and leave LD_PRELOAD out.'
@@ -52,6 +54,9 @@ _FAULTS = {
     "undefined symbol: __ubsan_": "Link the library with its runtime: `-shared-libsan` in Clang.",
     r"Shadow memory range interleaves|ReserveShadowMemoryRange failed|Sanitizer:? CHECK failed"
     r"|LeakSanitizer has encountered a fatal error": "This host or compiler cannot run it.",
+    "with RTLD_DEEPBIND flag which is incompatible": (
+        "Have the library loaded without that flag, or use `valgrind`."
+    ),
     r"Sanitizer: (ERROR: )?failed to parse|ERROR: Invalid value for \w+ option": (
         "Correct `sanitizer_args`."
     ),
@@ -70,7 +75,7 @@ class _CompiledIn(Tool):
     def fault_in(self, text: str) -> str:
         for pattern, advice in _FAULTS.items():
             if found := re.search(f"(?:{pattern})[^;.\\n]*", text):
-                return f"The sanitizer did not start: {found[0]}. {advice}"
+                return f"The sanitizer could not work: {found[0]}. {advice}"
         return ""
 
     def findings(self, remains: Remains) -> list[Finding]:
@@ -82,10 +87,12 @@ class _CompiledIn(Tool):
                 starts, [*(next_start.start() for next_start in starts[1:]), len(text)]
             ):
                 report = text[start.start() : end].partition("Shadow bytes around")[0]
+                if start["tool"] == "LeakSanitizer" and (leaks := _leaks_in(report)):
+                    found += leaks
+                    continue
                 kind = _END_OF_KIND.split(start["error"] or start["undefined"] or "")[0]
                 kind = f"{start['tool'] or 'runtime error'}: {kind}"
-                report = _FRAME_NUMBER.sub(lambda f: f[0] if int(f[1]) < MAX_FRAMES else "", report)
-                found.append(Finding(kind, _function_in(report), report.strip("=\n ")))
+                found.append(_finding(kind, report))
         # Beside GCC's ASan, only UBSan's summaries reach the file. A test may swallow the rest.
         reported = "\n".join(finding.report.partition("\n")[0] for finding in found)
         for summary in _SUMMARY.finditer("\n".join(files)):
@@ -102,6 +109,11 @@ class _CompiledIn(Tool):
         own = list(filter(remains.is_own, binaries))
         if remains.env.get("LD_PRELOAD") and any(map(_has_own_runtime, own)):
             return Sanitized(fault=f"The sanitizer did not start. {_NO_PRELOAD}")
+        if lost := _lost_library("".join(remains.texts("loader.*")), binaries):
+            return Sanitized(
+                fault=f"Under ASan, `dlopen` does not search the caller's RUNPATH, and so missed "
+                f"`{lost.name}`. Add `{lost.parent}` to LD_LIBRARY_PATH."
+            )
         # Another package's checks say nothing of the project's code.
         checked = list(filter(self._has_checks, own or binaries))
         unchecked = [path for path in own if path not in checked][:MAX_BINARIES]
@@ -217,10 +229,33 @@ def _library_of(compiler: str, name: str, path: str) -> str:
     return ""
 
 
-def _function_in(report: str) -> str:
+def _lost_library(loader_log: str, binaries: list[Path]) -> Path | None:
+    """One that was asked for by name and not found, although a loaded binary points to it."""
+    for name in set(_OPENED_BY_ASAN.findall(loader_log)) - {path.name for path in binaries}:
+        if re.search(rf"file={re.escape(name)} \[\d+\];  generating link map", loader_log):
+            continue
+        for binary in binaries:
+            for folder in elf.run_paths(binary):
+                if (folder / name).exists():
+                    return Path(folder, name).resolve()
+    return None
+
+
+def _leaks_in(report: str) -> list[Finding]:
+    """Many leaks share an allocating helper, so its caller is part of the name."""
+    heading = report.partition("\n")[0]
+    return [
+        _finding("LeakSanitizer: detected memory leaks", f"{heading}\n{leak}", functions=2)
+        for leak in _LEAK.findall(report)
+    ]
+
+
+def _finding(kind: str, report: str, functions: int = 1) -> Finding:
+    report = _FRAME_NUMBER.sub(lambda f: f[0] if int(f[1]) < MAX_FRAMES else "", report)
+    names = []
     for frame in _FRAME.findall(report):
         if not _IN_THE_RUNTIME.search(frame):
             frame = re.sub(r" \(BuildId: .*", "", frame)
             binary = re.search(r"([^/(]+)\+0x", frame)  # all that is known of a stripped one
-            return _PLACE.sub("", frame) or (binary[1] if binary else "")
-    return ""
+            names.append(_PLACE.sub("", frame) or (binary[1] if binary else ""))
+    return Finding(kind, " from ".join(filter(None, names[:functions])), report.strip("=\n "))

@@ -17,6 +17,7 @@ _DEFAULTS = {
     "--require-cuda-init": "no",  # collecting opens no GPU, and some tests do not either
     "--launch-timeout": "0",  # an import can take longer than it would wait for the first call
 }
+PADDING = 128  # bytes. Without any, an overrun into the next allocation is no error
 _SUMMARY = re.compile(r"^=+ (ERROR|RACECHECK) SUMMARY: ", re.MULTILINE)
 _NO_CUDA = "terminated before first instrumented API call"
 _HAS_DIED = "Error: process didn't terminate successfully"
@@ -52,6 +53,9 @@ class ComputeSanitizer(Tool):
     def prefix(self, env: Env, arguments: list[str], folder: Path) -> list[str]:
         given = {word.partition("=")[0] for word in arguments}  # it refuses an option twice
         own = [word for pair in _DEFAULTS.items() if pair[0] not in given for word in pair]
+        tools = re.findall(r"--tool[ =](\S+)", " ".join(arguments))
+        if "--padding" not in given and tools in ([], ["memcheck"]):
+            own += ["--padding", str(PADDING)]
         log = str(folder).replace("%", "%%") + "/%p.log"
         return [_program(env), *own, "--log-file", log, *arguments]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import mmap
+import os
 import re
 import struct
 from pathlib import Path
@@ -16,11 +17,22 @@ _HEADER = struct.Struct("<40xQ10xHHH")  # where the sections are listed, and whi
 _SECTION = struct.Struct("<I20xQQ")  # its name, offset and size
 
 
-def has(path: Path, sections: tuple[bytes, ...], pattern: bytes) -> bool:
-    """False also for a file that is gone, or of another format."""
+def find(path: Path, sections: tuple[bytes, ...], pattern: bytes) -> bytes:
+    """The first match. Empty also for a file that is gone, or of another format."""
     with contextlib.suppress(OSError, ValueError, IndexError, struct.error):
-        return _has(path, _version(path), sections, pattern)
-    return False
+        return _find(path, _version(path), sections, pattern)
+    return b""
+
+
+def has(path: Path, sections: tuple[bytes, ...], pattern: bytes) -> bool:
+    return bool(find(path, sections, pattern))
+
+
+def run_paths(path: Path) -> list[Path]:
+    """The folders in which it looks for libraries. Its other strings are names, and no paths."""
+    text = os.fsdecode(find(path, (b".dynstr",), rb"(?<=\0)[/$][^\0]*"))
+    folders = re.sub(r"\$\{?ORIGIN\}?", lambda _: str(path.parent), text).split(":")
+    return [Path(folder) for folder in folders if folder]
 
 
 def is_static(path: Path) -> bool:
@@ -45,15 +57,15 @@ def _sha256(path: Path, version: object) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _has(path: Path, version: object, sections: tuple[bytes, ...], pattern: bytes) -> bool:
+def _find(path: Path, version: object, sections: tuple[bytes, ...], pattern: bytes) -> bytes:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
         if data[: len(_MAGIC)] != _MAGIC:
-            return False
+            return b""
         table, entry_size, count, names_at = _HEADER.unpack_from(data)
         entries = [_SECTION.unpack_from(data, table + n * entry_size) for n in range(count)]
         for name_at, offset, size in entries:
             start = entries[names_at][1] + name_at
             is_wanted = data[start : data.find(b"\0", start)] in sections
-            if is_wanted and re.compile(pattern).search(data, offset, offset + size):
-                return True
-    return False
+            if is_wanted and (found := re.compile(pattern).search(data, offset, offset + size)):
+                return found[0]
+    return b""

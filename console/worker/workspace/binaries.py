@@ -28,7 +28,7 @@ class Binaries:
 
     def to_renew(self, written: list[str]) -> list[str]:
         """All, if none was written that could hold the change. Or else those of `left_behind`."""
-        binaries = self._all()
+        binaries = built_binaries(self._worktree)
         renewed = set(binaries).intersection(written)
         programs_will_do = self._are_tests or not any(map(_LIBRARY.search, binaries))
         if any(map(_LIBRARY.search, renewed)) or (programs_will_do and renewed):
@@ -37,7 +37,7 @@ class Binaries:
 
     def left_behind(self, written: list[str]) -> list[str]:
         """Those that were built from a changed source which no written one holds."""
-        return self._left_behind(self._all(), written)
+        return self._left_behind(built_binaries(self._worktree), written)
 
     def _left_behind(self, binaries: list[str], written: list[str]) -> list[str]:
         renewed = [path for path in binaries if path in written]
@@ -51,33 +51,39 @@ class Binaries:
         old = [path for path in binaries if path not in written]
         return [path for path in old if any(self._holds(path, source) for source in lacking)]
 
-    def _all(self) -> list[str]:
-        tracked, listing = self._worktree.tracked(), self._worktree.listing
-        marks = [path for path in listing if path.endswith(_MARKS_OF_ENVIRONMENTS)]
-        environments = tuple(f"{os.path.dirname(mark)}/" for mark in marks)
-        return [
-            path
-            for path, state in listing.items()
-            if state and path not in tracked and not path.startswith(environments)
-            if _LIBRARY.search(path) or self._is_program(path, mode=state[2])
-        ]
-
-    def _is_program(self, path: str, mode: int) -> bool:
-        if stat.S_ISREG(mode) and mode & stat.S_IXUSR:
-            with contextlib.suppress(OSError), open(self._worktree.root / path, "rb") as file:
-                return file.read(4) in _STARTS_OF_PROGRAMS
-        return False
-
     def _holds(self, binary: str, source: str) -> bool:
-        """Unless it is stripped, a binary's symbols name each file that it was compiled from."""
-        name = os.fsencode(Path(source).name)
-        try:
-            with open(self._worktree.root / binary, "rb") as file:
-                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (OSError, ValueError):  # it is empty, or a link to nothing
-            return False
-        with content:
-            start = content.find(name + b"\0")
-            while start > 0 and content[start - 1] not in b"\0/":
-                start = content.find(name + b"\0", start + 1)
-        return start > 0
+        return holds(self._worktree.root / binary, source)
+
+
+def built_binaries(worktree: Worktree) -> list[str]:
+    tracked, listing = worktree.tracked(), worktree.listing
+    marks = [path for path in listing if path.endswith(_MARKS_OF_ENVIRONMENTS)]
+    environments = tuple(f"{os.path.dirname(mark)}/" for mark in marks)
+    return [
+        path
+        for path, state in listing.items()
+        if state and path not in tracked and not path.startswith(environments)
+        if _LIBRARY.search(path) or _is_program(worktree.root / path, mode=state[2])
+    ]
+
+
+def _is_program(path: Path, mode: int) -> bool:
+    if stat.S_ISREG(mode) and mode & stat.S_IXUSR:
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            return file.read(4) in _STARTS_OF_PROGRAMS
+    return False
+
+
+def holds(binary: Path, source: str) -> bool:
+    """Unless it is stripped, a binary's symbols name each file that it was compiled from."""
+    name = os.fsencode(Path(source).name)
+    try:
+        with open(binary, "rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError):  # it is empty, or a link to nothing
+        return False
+    with content:
+        start = content.find(name + b"\0")
+        while start > 0 and content[start - 1] not in b"\0/":
+            start = content.find(name + b"\0", start + 1)
+    return start > 0

@@ -10,13 +10,12 @@ from ...base.git import init_variables, nul_joined, version_problem
 from ...base.locks import Lock, locked
 from ...model.file_kinds import PathTest, is_shared_config
 from ...model.job import EditedTree, OldTree
+from ...model.spoiling import UNCOMPILABLE, is_a_line, with_spoilt_lines
 from ...model.vocabulary import Reason
 from ..errors import SetupFailed, UnusableTree
 from .git import GitFailed, HostGit
 
 _HASH_LENGTHS = (40, 64)
-# No language takes the second line.
-_UNCOMPILABLE = b"#error patch-console made this file uncompilable for one run\n)]} @ ({[\n"
 
 
 class SnapshotStore:
@@ -95,8 +94,10 @@ class SnapshotStore:
                 f"{state.new_mode} {state.new_blob}\t{path}" for path, state in taken.items()
             ]
         else:
-            blob = self.git("hash-object", "-w", "--stdin", stdin=_UNCOMPILABLE)
-            entries = [f"100644 {blob}\t{path}" for path in tree.paths]
+            entries = [
+                f"100644 {self.git('hash-object', '-w', '--stdin', stdin=text)}\t{path}"
+                for path, text in self._spoilt_files(tree).items()
+            ]
         try:
             self.git("read-tree", tree.commit, env=env)
             self.git("update-index", "-z", "--index-info", stdin=nul_joined(entries), env=env)
@@ -104,6 +105,15 @@ class SnapshotStore:
             return self.git("commit-tree", written, "-p", tree.commit, "-m", "Some files replaced")
         finally:
             remove(index)
+
+    def _spoilt_files(self, tree: EditedTree) -> dict[str, bytes]:
+        files = {place: UNCOMPILABLE for place in tree.paths if not is_a_line(place)}
+        lines: dict[str, list[int]] = {}
+        for path, _, line in (place.rpartition(":") for place in filter(is_a_line, tree.paths)):
+            lines.setdefault(path, []).append(int(line))
+        for path, numbers in lines.items():
+            files[path] = with_spoilt_lines(path, self.git.blob(f"{tree.commit}:{path}"), numbers)
+        return files
 
     def _apply_base_patches(
         self, origin: str, base: str, is_test: PathTest, env: dict[str, str]

@@ -19,14 +19,17 @@ _tracers: list[Callable[..., Any]] = []
 
 
 def watch(orders_file: str) -> None:
-    with open(orders_file) as file:
-        orders = json.load(file)
+    try:
+        with open(orders_file) as file:
+            orders = json.load(file)
+    except OSError:  # it has outlived whoever gave them
+        return
     by_ending = {ending: set(lines) for ending, lines in orders["lines"].items()}
     wanted: dict[str, set[int]] = {}  # by file name
     noted: set[tuple[str, int, str]] = set()
     # Tests may mock any of these.
     open_fd, write, close, absolute = os.open, os.write, os.close, os.path.abspath
-    as_json = json.dumps
+    as_json, process_id = json.dumps, os.getpid
 
     def lines_of(name: str) -> set[int]:
         if name not in wanted:
@@ -40,7 +43,7 @@ def watch(orders_file: str) -> None:
             noted.add(place)
             try:
                 fd = open_fd(orders["notes"], os.O_WRONLY | os.O_APPEND)
-                write(fd, (as_json([absolute(place[0]), *place[1:]]) + "\n").encode())
+                write(fd, (as_json([absolute(place[0]), *place[1:], process_id()]) + "\n").encode())
                 close(fd)
             except OSError:  # it would be taken for the test's own
                 noted.discard(place)

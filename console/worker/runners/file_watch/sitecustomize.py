@@ -19,6 +19,19 @@ VARIABLE = "CONSOLE_FILE_WATCH"
 MODULES_VARIABLE = "CONSOLE_MODULE_WATCH"
 OVERLAY_VARIABLE = "CONSOLE_OVERLAY"  # the package's folder
 
+# The kinds of note. For files in the tree, the detail is the name of the running test.
+READ, LOADED, WROTE, LISTED = "read", "loaded", "wrote", "listed"
+DATA = "data"  # a changed data file, with its readers
+THEIRS = "theirs"  # outside the tree, and written while another side ran; whether it is a binary
+OLDER = "older"  # outside too, and perhaps cached: with its readers, or None for a binary
+_KINDS = {
+    **dict.fromkeys(["open", "sqlite3.connect"], READ),
+    **dict.fromkeys(["ctypes.dlopen", "import"], LOADED),  # only an extension has a path
+    **dict.fromkeys(["os.listdir", "os.scandir"], LISTED),
+    "os.rename": WROTE,
+}
+_WITH_SECOND_PATH = ("import", "os.rename")
+
 
 class _OverlayFinder:
     """pytest and `python` put the tree first on sys.path, where the unbuilt package would win."""
@@ -31,16 +44,19 @@ class _OverlayFinder:
 
 
 def watch(orders: dict[str, Any]) -> None:
+    """Each note is a line of JSON: one of the kinds above, a path, and a detail."""
     data = {os.path.basename(path) for path in orders["data"]}
-    ignored, windows, root = tuple(orders["ignored"]), orders["windows"], orders["root"]
+    ignored, views = tuple(orders["ignored"]), tuple(orders["views"])
+    windows, root, by_test = orders["windows"], orders["root"], orders["by_test"]
+    installed = (f"{sys.prefix}/", f"{sys.base_prefix}/")
     noted: set[str] = set()
     # Tests may mock any of these.
     stat_of, frame_at, as_json, decode = os.stat, sys._getframe, json.dumps, os.fsdecode
     open_fd, write, close, cwd = os.open, os.write, os.close, os.getcwd
-    normal, real = os.path.normpath, os.path.realpath
+    normal, real, variable = os.path.normpath, os.path.realpath, os.environ.get
 
-    def note(path: str, callers: list[str] | None) -> None:
-        line = as_json([path, callers]) + "\n"
+    def note(kind: str, path: str, detail: object) -> None:
+        line = as_json([kind, path, detail]) + "\n"
         if line not in noted:
             noted.add(line)
             fd = open_fd(orders["notes"], os.O_WRONLY | os.O_APPEND)
@@ -57,32 +73,50 @@ def watch(orders: dict[str, Any]) -> None:
             frame = frame.f_back
         return list(dict.fromkeys(files))
 
-    def look_at(name: Any) -> None:
+    def look_in_tree(kind: str, path: str) -> None:
+        if not path.endswith(".py") or by_test:
+            test = variable("PYTEST_CURRENT_TEST", "") if by_test or kind == WROTE else ""
+            note(kind, path[len(root) :], test.partition("::")[2].rpartition(" ")[0])
+
+    def look_outside(kind: str, path: str) -> None:
+        found = stat_of(path)
+        # During a build the console links installed files, which changes their ctime.
+        written = found.st_mtime_ns if "-packages/" in path else found.st_ctime_ns
+        if not (stat.S_ISREG(found.st_mode) and found.st_size) or written > orders["since"]:
+            return
+        is_installed = path.startswith(installed) or "-packages/" in path
+        if any(start <= written <= end for start, end in windows):
+            note(THEIRS, real(path), kind == LOADED)
+        elif not is_installed and (kind == LOADED or "cache" in path.lower()):
+            note(OLDER, real(path), None if kind == LOADED else callers())
+
+    def look_at(kind: str, name: Any) -> None:
         path = decode(name)
-        if path.rpartition("/")[2] in data and real(path) in orders["data"]:
+        if "__pycache__" in path or (kind == LOADED and "/" not in path):
+            return
+        if kind == READ and path.rpartition("/")[2] in data and real(path) in orders["data"]:
             files = callers()
             if files[-1].startswith(root) or not orders["only_from_tree"]:
-                note(real(path), files)
-        elif windows and "__pycache__" not in path:
-            path = normal(path if path.startswith("/") else f"{cwd()}/{path}")
-            if not path.startswith(ignored):
-                found = stat_of(path)
-                # During a build the console links installed files, which changes their ctime.
-                written = found.st_mtime_ns if "-packages/" in path else found.st_ctime_ns
-                is_theirs = any(start <= written <= end for start, end in windows)
-                if is_theirs and stat.S_ISREG(found.st_mode) and found.st_size:
-                    note(real(path), None)
+                note(DATA, real(path), files)
+        path = normal(path if path.startswith("/") else f"{cwd()}/{path}")
+        if path.startswith(views):
+            path = real(path)
+        if path.startswith(orders["tree"]):
+            path = root + path[len(orders["tree"]) :]
+        if path.startswith(root):
+            look_in_tree(kind, path)
+        elif kind in (READ, LOADED) and orders["since"] and not path.startswith(ignored):
+            look_outside(kind, path)
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            if arguments[2] & (os.O_WRONLY | os.O_TRUNC):
-                return
-        elif event not in ("ctypes.dlopen", "sqlite3.connect", "import"):
+        if (kind := _KINDS.get(event)) is None or (kind == LISTED and not by_test):
             return
-        name = arguments[1] if event == "import" else arguments[0]  # only an extension has a path
+        name = arguments[1] if event in _WITH_SECOND_PATH else arguments[0]
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC):
+            kind = WROTE
         if name is not None and not isinstance(name, int):
             with contextlib.suppress(Exception):  # an error here would be the test's
-                look_at(name)
+                look_at(kind, name)
 
     sys.addaudithook(hear)
 

@@ -8,12 +8,15 @@ import json
 import math
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ....base.text import listed, one_line, shorten
 from ....model.events import Reading
+from ....model.vocabulary import Quantity
 from ....questions.measure import units
+from . import json_formats
+from .labels import Labels
 
 MAX_CASES = 5000
 _NUMBER = re.compile(
@@ -25,6 +28,7 @@ _NEXT_WORD = re.compile(r" ?((?:[^\W\d]|/)[\w/]*)")
 _REPEAT = re.compile(
     r"^(|i|id|idx|index|unnamed.*)$|run|rep|iter|trial|sample|seed|time|date", re.I
 )
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d{1,3}(\.\d{3})+|\d+),\d+([eE][-+]?\d+)?( ?[^\d\s.,]+)?")
 _TOKEN = r"[-+\d.,eE]*"
 
 
@@ -35,19 +39,20 @@ class Unreadable(Exception):
 def from_output(pattern: str, output: str, default_case: str) -> list[Reading]:
     regex = re.compile(pattern, re.MULTILINE)
     groups = [name for name in regex.groupindex if name.startswith("case")]
-    found = []
+    found, labels = [], Labels(output)
     for match in regex.finditer(output):
         if match["value"] is None:
             continue
         _require_whole_number(match)
-        value, unit = _quantity(match["value"])
-        # Without this, "950 usec" would be better than "1.2 msec".
+        _, unit = _number_in(match["value"])
         word = _NEXT_WORD.match(output, match.end("value"))
-        if word and not unit and (units.is_known(word[1]) or units.is_rate(word[1])):
+        if word and not unit and units.quantity_of_unit(word[1]):
             unit = word[1]
+        unit_of_label, label = labels.of(*match.span("value"))
+        unit = (match.groupdict().get("unit") or unit or unit_of_label).strip()
         case = " ".join(filter(None, (match[group] for group in groups)))
-        unit = (match.groupdict().get("unit") or unit).strip()
-        found.append(Reading(case, value, unit, step=_coarse_step(match["value"], unit)))
+        reading = _reading(case, match["value"], unit, label)
+        found.append(reading if unit else reading._replace(units_nearby=labels.units_named))
     if not found:
         last_lines = "\n".join(output.strip().split("\n")[-10:])[-2000:]
         ending = f" The output ends:\n{last_lines}" if last_lines else " There is no output."
@@ -74,19 +79,33 @@ def _require_whole_number(match: re.Match[str]) -> None:
 
 
 def from_table(
-    text: str, delimiter: str, case_columns: list[str], value_column: str, default_case: str
+    text: str, case_columns: list[str], value_column: str, default_case: str
 ) -> list[Reading]:
     try:
-        heads, *rows = csv.reader(
-            io.StringIO(text.strip()), delimiter=delimiter, skipinitialspace=True
-        )
+        tables = {delimiter: _cells(text, delimiter) for delimiter in ",;\t"}
     except (csv.Error, ValueError) as error:
         raise Unreadable(f"it is no table ({error}).") from None
-    cells = [[cell.strip() for cell in row] for row in [heads, *rows]]
-    heads = next((row for row in cells if value_column in row), cells[0])  # after any preamble
-    cells = cells[cells.index(heads) :]
-    records = [dict(zip(heads, row)) for row in cells if any(row) and row != heads]
+
+    def heads_with(delimiter: str) -> list[str]:
+        rows = tables[delimiter] or [[]]
+        return next((row for row in rows if value_column in row), rows[0])  # after any preamble
+
+    delimiter = max(tables, key=lambda d: (value_column in heads_with(d), len(heads_with(d))))
+    heads, cells = heads_with(delimiter), tables[delimiter] or [[]]
+    rows = [row for row in cells[cells.index(heads) :] if any(row) and row != heads]
+    if delimiter == ";":  # as where the comma is the decimal sign
+        rows = [list(map(_with_decimal_point, row)) for row in rows]
+    records = [dict(zip(heads, row)) for row in rows]
     return _from_records(records, heads, case_columns, value_column, default_case)
+
+
+def _cells(text: str, delimiter: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(text.strip("\r\n")), delimiter=delimiter, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _with_decimal_point(cell: str) -> str:
+    return cell.replace(".", "").replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
 
 def from_json(
@@ -97,37 +116,23 @@ def from_json(
         if isinstance(data, list):
             heads = list(dict.fromkeys(key for record in data for key in record))
             return _from_records(data, heads, case_columns, value_column, default_case)
-        _require_results(data["benchmarks"], value_column)
-        return _medians(_benchmarks(data["benchmarks"], value_column), default_case)
+        entries = list(json_formats.entries_of(data))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise Unreadable(
-            "it is not the JSON of pytest-benchmark or Google Benchmark, nor a list of rows "
+            f"it is not the JSON of {json_formats.NAMES}, nor a list of rows "
             f"({type(error).__name__}: {error})."
         ) from None
-
-
-def _require_results(entries: list[dict[str, Any]], column: str) -> None:
-    if entries and all(entry.get("run_type") == "aggregate" for entry in entries):
+    if not entries and '"aggregate"' in text:
         raise Unreadable("it holds only aggregates. Leave out the flag `…_aggregates_only`.")
-    tables = [entry.get("stats", entry) | entry.get("extra_info", {}) for entry in entries]
-    keys = list(dict.fromkeys(key for table in tables for key in table))
-    if column and keys and column not in keys:
-        raise Unreadable(f"it has no `{column}`. Its keys are {listed(keys)}.")
-
-
-def _benchmarks(entries: list[dict[str, Any]], column: str) -> Iterator[Reading]:
-    """A benchmark that failed has no number, and must not vanish from both sides unseen."""
+    keys = list(dict.fromkeys(key for entry in entries for key in entry.values))
+    if value_column and keys and value_column not in keys:
+        raise Unreadable(f"it has no `{value_column}`. Its keys are {listed(keys)}.")
+    found = []
     for entry in entries:
-        if "stats" in entry:
-            key = column or "median"
-            value, _ = _quantity((entry["stats"] | entry.get("extra_info", {})).get(key))
-            is_a_time = key in entry["stats"] and key not in ("ops", "rounds", "iterations")
-            yield Reading(entry.get("fullname") or entry["name"], value, "s" if is_a_time else "")
-        elif entry.get("run_type", "iteration") == "iteration" and not entry.get("skipped"):
-            key = column or "real_time"
-            value, _ = _quantity(None if entry.get("error_occurred") else entry.get(key))
-            unit = entry.get("time_unit", "ns") if key.endswith("_time") else ""
-            yield Reading(entry["name"], value, unit)
+        key = value_column or entry.default_key
+        value, unit = entry.values.get(key, (None, ""))
+        found.append(_reading(entry.case, value, unit or units.unit_in(key), key)._replace(step=0))
+    return _medians(found, default_case)
 
 
 def _from_records(
@@ -144,23 +149,44 @@ def _from_records(
     found = []
     first_of_case: dict[str, dict[str, Any]] = {}
     others = [h for h in heads if h not in (*case_columns, value_column) and not _REPEAT.search(h)]
+    unit_column = _unit_column(heads, value_column)
     for record in records:
         case = " ".join(str(record.get(column, "")) for column in case_columns)
         first = first_of_case.setdefault(case, record)
         for head in others:  # rows of unlike things must not be taken for repeats of one
             cell = str(record.get(head))
-            is_a_name = _quantity(cell)[0] is None or (cell.isdigit() and not case_columns)
-            if is_a_name and cell != str(first.get(head)):
+            differs = cell != str(first.get(head)) and head != unit_column
+            if differs and _is_a_name(cell, head, heads, may_be_a_number=not case_columns):
                 raise Unreadable(f"rows of one case differ in `{head}`. Add it to `case_columns`.")
         cell = str(record.get(value_column))
-        value, unit = _quantity(cell)
-        if not unit and units.is_known(value_column):
-            unit = value_column
-        found.append(Reading(case, value, unit, step=_coarse_step(cell, unit)))
+        unit = _number_in(cell)[1] or (str(record.get(unit_column) or "") if unit_column else "")
+        unit = unit or units.unit_in(value_column)
+        found.append(_reading(case, cell, unit, value_column))
     return _medians(found, default_case)
 
 
-def _quantity(cell: object) -> tuple[float | None, str]:
+def _unit_column(heads: list[str], value_column: str) -> str | None:
+    """Google Benchmark's `time_unit` says nothing of its counters."""
+    is_a_time = units.quantity_of_name(value_column) is Quantity.TIME
+    names = ("unit", "units", "time_unit") if is_a_time else ("unit", "units")
+    return next((head for head in heads if head.lower() in names), None)
+
+
+def _is_a_name(cell: str, head: str, heads: list[str], may_be_a_number: bool) -> bool:
+    """Triton writes a shape as `4096.000000`."""
+    value, _ = _number_in(cell)
+    if value is None:
+        return True
+    is_a_result = units.unit_in(head) or units.quantity_of_name(head)
+    return may_be_a_number and not is_a_result and (value.is_integer() or head == heads[0])
+
+
+def _reading(case: str, cell: object, unit: str, name: str) -> Reading:
+    step, quantity = _coarse_step(str(cell), unit), units.quantity_of_name(name)
+    return Reading(case, _number_in(cell)[0], unit, step=step, quantity=quantity)
+
+
+def _number_in(cell: object) -> tuple[float | None, str]:
     """Such as `1,024.5` or `3 ms`. The number is None unless it is finite."""
     found = _NUMBER.fullmatch(str(cell))
     try:
@@ -197,5 +223,14 @@ def _medians(found: Iterable[Reading], default_case: str) -> list[Reading]:
         near = [n for n in numbers if median is None or abs(n - median) <= abs(median) / 3]
         step = max(units.convert(reading.step, reading.unit, unit) or 0 for reading in alike)
         is_mixed = 2 * len(near) <= len(numbers) and median is not None
-        readings.append(Reading(case, median, shorten(unit, 40), len(alike), is_mixed, step))
+        readings.append(
+            alike[0]._replace(
+                case=case,
+                value=median,
+                unit=shorten(unit, 40),
+                values=len(alike),
+                is_mixed=is_mixed,
+                step=step,
+            )
+        )
     return readings

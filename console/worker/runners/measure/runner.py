@@ -33,10 +33,12 @@ class MeasureRunner(Runner):
 
     def run(self, task: Task) -> None:
         context, step, test = self.context, task.request.method.step, task.question.name
-        assert step is not None
         task.files.is_test = matcher_of_benchmarks(None, task.question.scripts, task.files.is_test)
         recorder = Recorder(task, context.job.host, context.journal, context.folder)
         recorder.launch()
+        if step is None:
+            self._trace(task, recorder)
+            return
         sample = Sample(step.patch, step.is_after, can_swap=task.can_swap)
         if result := recorder.result_of_killer(test):
             recorder.record(result._replace(sample=sample))
@@ -47,6 +49,19 @@ class MeasureRunner(Runner):
         devices = task.slot.observe(task.question)
         recorder.record(result._replace(sample=sample._replace(devices=devices)))
         recorder.keep_artifacts()
+
+    def _trace(self, task: Task, recorder: Recorder) -> None:
+        """Only to see which lines run."""
+        name, settings = task.question.name, task.question.settings_as(MeasureSettings)
+        result = recorder.result_of_killer(name)
+        recorder.began(name, self.context.journal.log_size)
+        with contextlib.ExitStack() as stack:
+            if settings.results:
+                stack.enter_context(fresh_file(settings.results, task.tree.root))
+            command = CommandRun(self.context, task, recorder, compares=True)
+            result = result or command.run(name, task.files.for_command(task.env))
+        recorder.record_reads(task.files)
+        recorder.record(result)
 
     def _measure(
         self, task: Task, recorder: Recorder, sample: Sample, is_watched: bool
@@ -92,5 +107,4 @@ def _from_file(settings: MeasureSettings, text: str) -> list[Reading]:
     default_case = value_column or "value"
     if name.endswith(".json") or text.lstrip().startswith("{"):
         return readings.from_json(text, columns, value_column, default_case)
-    delimiter = "\t" if name.endswith(".tsv") else ","
-    return readings.from_table(text, delimiter, columns, value_column, default_case)
+    return readings.from_table(text, columns, value_column, default_case)

@@ -29,7 +29,7 @@ class Due(NamedTuple):
 
 
 class Agenda:
-    """It holds no state of its own, and works all out from the request and the journal."""
+    """It works all out from the request and the journal."""
 
     def __init__(
         self, context: JobContext, task: Task, selection: Selection, skips: SkipList, ids: StableIds
@@ -42,15 +42,17 @@ class Agenda:
         self._journal = context.journal
         self._selection = selection
         self._skips = skips
+        self._selects_again = task.skips.has_more_gpus  # a whole file may have skipped itself
         self.limits = {self._journal.secrets.unmask(t): limit for t, limit in self._method.limits}
 
     @property
     def must_select(self) -> bool:
         """Whether it is not yet known which tests the question selects here."""
         has_selected = self.task.partition.slot in self.recorder.side.collections
-        return self.task.request.tests is None and not has_selected
+        return self.task.request.tests is None and (self._selects_again or not has_selected)
 
     def select(self, found: Collection) -> None:
+        self._selects_again = False
         picked = self._selection.pick(found)
         partition = self.task.partition
         mask = functools.partial(masked_test, secrets=self._journal.secrets)
@@ -74,7 +76,7 @@ class Agenda:
             return Due([], [], {})
         results, unmask = self.recorder.side.results, self._journal.secrets.unmask
         lacking = [test for test in self._own_tests() if needs_run(results.get(test, ()), runs)]
-        tests = unmask([test for test in lacking if not self.recorder.waits_for_limit(test)])
+        tests = unmask([test for test in lacking if not self.recorder.must_wait(test)])
         watches = {}
         for watch in self._method.watches if watched else ():
             test = unmask(watch.test)
@@ -104,7 +106,9 @@ class Agenda:
         is_lifted = self._method.unskip and is_due
         is_listed = self._skips.holds(test, found.generated_from, self._selection.names_defined_in)
         if is_there and not is_lifted and is_listed:
-            result = RawResult(test, Status.SKIPPED, "it is in the project's `skip_list`")
+            result = RawResult(
+                test, Status.SKIPPED, "it is in the project's `skip_list`", is_left_out=True
+            )
         elif test in collected:
             result = self.recorder.result_of_killer(test)
         else:

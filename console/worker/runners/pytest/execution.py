@@ -184,7 +184,7 @@ class Execution:
                 doubtful[result.test] = result
             else:
                 self._accept(result)
-            if self.task.lines and self.recorder.has_seen_all_lines:
+            if self.task.lines and self.recorder.has_seen_enough_lines:
                 self._queue.clear()
                 break
         if not results:
@@ -291,6 +291,12 @@ class Execution:
         if results and self.device.is_alarming(results[-1]):
             self.device.check_health(results[-1])
         return {result.test: result for result in results} | session.end
+
+    def collect(self) -> Collection:
+        """In one more session, which runs nothing."""
+        self._pool.begin_run(self.agenda.paths)
+        with self._pool.take(self.agenda.named, fork=False, to_follow=0) as (_, found):
+            return found
 
     def check_forks(self, unforked: Results) -> None:
         """Holds an item's first unforked run on this tree against its forked ones.

@@ -23,7 +23,7 @@ AFTER_COLLECTION = ""
 
 Message = tuple[Any, ...]
 Frame = tuple[str, int, str]  # a file, a line and a function
-Details = dict[str, Any]  # fields of a RawResult, and `stacks`: the frames of each error
+Details = dict[str, Any]  # fields of a RawResult, `stacks` of frames, and `unawaited` names
 
 
 class Exit(StrEnum):
@@ -52,6 +52,7 @@ class Spec(NamedTuple):
     file_watch: dict[str, Any] | None  # its orders
     env_of_children: dict[str, str]
     stacks_after: float  # seconds in one test
+    offers_deselected: bool  # the tests that the project leaves out by default
     stop_point: str = AFTER_COLLECTION
     inspects: bool = False  # whether to find out what it holds and has written by then
     may_fork: bool = False
@@ -103,6 +104,7 @@ class Collected(NamedTuple):
     unshuffled: list[str]  # the same in the order of their definition, if that is another
     generated_from: dict[str, str]  # a test's function, where its name differs from the id
     modules: list[LoadedFile]
+    deselected: dict[str, bool] = {}  # those of `tests`, each with whether that was announced
 
 
 class Stopped(NamedTuple):

@@ -14,6 +14,7 @@ from ...job.interpreter import HOSTS_PYTHON
 from ...workspace.installed import pytest_version
 from ..task import Runner, Task
 from .agenda import Agenda
+from .earlier_tests import run_after_earlier_tests
 from .execution import Execution
 from .pool import Lessons, Pool
 from .selection import Selection, TreeFiles
@@ -67,7 +68,11 @@ class PytestRunner(Runner):
         forks = (task.question.isolation or host.isolation) is Isolation.FORK
         lessons = self._lessons[self._command_of(task)]
         with contextlib.closing(Pool(self.context, task, lessons, forks)) as pool:
-            self._execution(task, pool, skip_list).run()
+            execution = self._execution(task, pool, skip_list)
+            if task.request.method.after_earlier_tests:
+                run_after_earlier_tests(execution)
+            else:
+                execution.run()
 
     def run_together(self, tasks: list[Task]) -> None:
         alike: dict[tuple[str, str], dict[str, Task]] = {}  # by command and base, then by question
@@ -94,6 +99,7 @@ class PytestRunner(Runner):
             and not (method.alone or method.clean_tree or method.cold or method.unskip)
             and not (question.unskip or question.sanitizer or question.fail_regex)
             and method.bucket is not Bucket.TRACED
+            and not method.after_earlier_tests
             and (question.isolation or host.isolation) is not Isolation.PROCESS
             and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why
         )

@@ -107,7 +107,7 @@ class Selection:
                     match = test_ids.select(anyhow, varying, generated_from, self.names_defined_in)
             else:
                 match = Match(within, names_function=False)
-            chosen.update(match.tests)
+            chosen.update(_less_deselected(match, found.deselected))
             if match.names_function:
                 picked.named.extend(match.tests)
 
@@ -178,3 +178,13 @@ class Selection:
         if near:
             hint += f"; nearest: {', '.join(near)}"
         return hint
+
+
+def _less_deselected(match: Match, deselected: dict[str, bool]) -> list[str]:
+    """A test that is named runs all the same. A case that is dropped unannounced may be no test."""
+    kept = [
+        test
+        for test in match.tests
+        if test not in deselected or (match.names_function and deselected[test])
+    ]
+    return kept or match.tests

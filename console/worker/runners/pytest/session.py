@@ -16,6 +16,7 @@ from ....model.vocabulary import FAILURES, Ending, Status
 from ...errors import SetupFailed
 from ...job.journal import Journal
 from ...job.processes import describe_exit
+from ..child_checks import failed_in_child
 from ..fail_regex import failed_by_output
 from ..loaded_file import LoadedFile
 from ..task import RawResult, Task
@@ -39,6 +40,7 @@ class Collection(NamedTuple):
     unshuffled: list[str] = []
     unstable: frozenset[str] = frozenset()  # tests whose ids differ in each process
     names: dict[str, str] = {}  # by id, where a test goes by another
+    deselected: dict[str, bool] = {}  # as in the message
     death: RawResult | None = None  # the process ended first; `test` is the file it was importing
 
 
@@ -106,8 +108,10 @@ class Session:
             elif isinstance(message, messages.Collected):
                 self.modules += message.modules
                 self.collection_seconds = time.monotonic() - self._began
-                tests, unshuffled, generated_from, _ = message
-                self.collection = Collection(tests, self._broken, generated_from, unshuffled)
+                tests, unshuffled, generated_from, _, deselected = message
+                self.collection = Collection(
+                    tests, self._broken, generated_from, unshuffled, deselected=deselected
+                )
             elif isinstance(message, messages.Stopped):
                 self.stop = message
             if isinstance(message, until):
@@ -124,8 +128,15 @@ class Session:
     def _import_error(self, message: messages.Broken) -> RawResult:
         result = RawResult(message.path, Status(message.status), message.error, message.trace)
         if result.status is Status.UNCOLLECTABLE:
-            result = result._replace(raised_in=self._changed_code_in([message.stack]))
+            result = self._with_lack(
+                result._replace(raised_in=self._changed_code_in([message.stack]))
+            )
         return self.process.sanitizer.with_fault(result) if self.process.sanitizer else result
+
+    def _with_lack(self, failure: RawResult) -> RawResult:
+        return failure._replace(
+            lacks=self.files.lacking(failure.test, failure.error, failure.trace)
+        )
 
     def _changed_code_in(self, stacks: list[list[Frame]]) -> list[str]:
         files = [file for stack in stacks for file, _, _ in stack]
@@ -203,12 +214,21 @@ class Session:
             ms = int((time.monotonic() - started) * 1000)
             result, is_last = self._death(test, seconds)._replace(ms=ms), True
         process.output.end_line()
+        if result.status in FAILURES:
+            said = f"{process.output.tail}\n{result.error}"
+            in_child = failed_in_child(
+                said, file_of(test), self._task.tree.root, self.files.is_test
+            )
+            result = self._with_lack(result)._replace(failed_in_child=in_child)
         return result._replace(log_from=log_from, log_to=self._journal.log_size), is_last
 
     def _result(self, test: str, ended: messages.Ended) -> RawResult:
         self.modules += ended.modules
         places = self._places(test, ended.details.pop("stacks", []))
+        unawaited = self._task.imports.never_awaited(ended.details.pop("unawaited", []))
         result = RawResult(test, Status(ended.status), ms=ended.ms, **ended.details)
+        if unawaited:
+            result = result._replace(missed=[*(result.missed or []), *unawaited])
         if of_child := childs_error(result.error):
             result = result._replace(error=f"{of_child}\n{result.error}")
         result = result._replace(failed_at=places.failed_at, raised_by_test=places.raised_by_test)

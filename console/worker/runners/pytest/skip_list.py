@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import shlex
 import threading
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from ....model.events import QuestionBlocked
 from ....model.test_ids import Entry, file_of, parse_entry, parse_id, select, without_device
@@ -18,7 +20,9 @@ from ..task import Task
 class SkipList:
     """A line is a test in any spelling of a recipe's, or a glob on the end of a test's id."""
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", whole_path: Callable[[str], str] = str) -> None:
+        """`whole_path` leads from a line's path to the one file or folder that it means, if any."""
+        self._whole_path = functools.cache(whole_path)
         self._by_name: dict[str, list[Entry]] = {}
         self._globs: list[tuple[str, str, re.Pattern[str]]] = []  # a file, a piece, a pattern
         self._globs_for = functools.cache(self._find_globs)
@@ -38,7 +42,10 @@ class SkipList:
 
     def _find_globs(self, path: str) -> list[tuple[str, re.Pattern[str]]]:
         """A list can have thousands, and a sweep many more tests."""
-        return [(piece, pattern) for file, piece, pattern in self._globs if _lies_in(path, file)]
+        return [(piece, pattern) for file, piece, pattern in self._globs if self._is_at(path, file)]
+
+    def _is_at(self, path: str, place: str) -> bool:
+        return _lies_in(path, place and self._whole_path(place))
 
     def holds(
         self,
@@ -53,23 +60,35 @@ class SkipList:
         stems = [function[: cut.start()] for cut in re.finditer("_", function)]
         for name in {"", *parsed.names, *map(without_device, parsed.names), *stems}:
             for entry in self._by_name.get(name, ()):
-                if not _is_in_its_file(path, entry):
+                if not self._is_in_its_file(path, entry):
                     continue
                 if select(entry, [parsed], generated_from, names_defined_in).tests:
                     return True
         return any(piece in test and glob.search(test) for piece, glob in self._globs_for(path))
 
+    def _is_in_its_file(self, path: str, entry: Entry) -> bool:
+        if entry.module:
+            module = "/".join(entry.module) + ".py"
+            return self._is_at(path, module) or _lies_in(module, path)
+        return self._is_at(path, entry.path) and bool(entry.path or entry.names)
+
+
+def _whole_path(place: str, root: Path, cwd: Path, sources: list[str]) -> str:
+    """From where pytest starts, or from the root, or else the namesake nearest to the top."""
+    for start in (cwd, root):
+        if (start / place).exists():
+            return f"/{os.path.relpath(start / place, root)}"
+    namesakes = [path for path in sources if path.endswith(f"/{place}")]
+    depths = sorted(path.count("/") for path in namesakes)
+    is_clear = len(set(depths[:2])) == 2
+    return f"/{min(namesakes, key=lambda path: path.count('/'))}" if is_clear else place
+
 
 def _lies_in(path: str, place: str) -> bool:
-    """The place is a file or a folder, and may start in any folder."""
+    """The place is a file or a folder. Without a slash before it, it may start in any folder."""
+    if place.startswith("/"):
+        return f"/{path}/".startswith(f"{place}/")
     return not place or f"/{place.rstrip('/')}/" in f"/{path}/"
-
-
-def _is_in_its_file(path: str, entry: Entry) -> bool:
-    if entry.module:
-        module = "/".join(entry.module) + ".py"
-        return _lies_in(path, module) or _lies_in(module, path)
-    return _lies_in(path, entry.path) and bool(entry.path or entry.names)
 
 
 class SkipLists:
@@ -100,7 +119,11 @@ class SkipLists:
             seconds=context.job.host.timeout,
         )
         if done.ok:
-            return SkipList(names.read_text(encoding="utf-8", errors="replace"))
+            sources = task.git.fields("ls-files", "-z", "--", "*.py")
+            return SkipList(
+                names.read_text(encoding="utf-8", errors="replace"),
+                functools.partial(_whole_path, root=task.tree.root, cwd=task.cwd, sources=sources),
+            )
         detail = f"Mend `skip_list`. On {task.request.label} it ended so: {done.summary(20)}"
         context.journal.emit(QuestionBlocked(task.request.question, Reason.SETUP_FAILED, detail))
         return None

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 from ....model.job import Host
@@ -25,6 +26,7 @@ _CONFIG_MARKS = {
     "tox.ini": "[pytest]",
     "setup.cfg": "[tool:pytest]",
 }
+_SELECTS = re.compile(r"-[qvsx]*[km]|--deselect")
 _TORCH_BACKENDS = sorted({vendor.torch_backend for vendor in VENDORS.values()} - {""})
 
 
@@ -50,6 +52,8 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
         file_watch=task.files.orders(),
         env_of_children=task.files.for_children(task.env),
         stacks_after=host.stacks_after,
+        offers_deselected=kind_of(task.question).is_about_a_bug
+        and not any(map(_SELECTS.match, [*host.args, *task.question.args])),
     )
 
 

@@ -41,6 +41,7 @@ class StableIds:
         return found._replace(
             tests=[names.get(test, test) for test in found.tests] if names else found.tests,
             generated_from={names.get(t, t): name for t, name in found.generated_from.items()},
+            deselected={names.get(t, t): how for t, how in found.deselected.items()},
             unstable=frozenset(self._unstable),
             names=names,
         )

@@ -46,6 +46,7 @@ class Plugin:
         self._from_root = functools.cache(lambda path: for_worker(os.path.relpath(path, spec.root)))
         self._left_out = set(spec.left_out)
         self._ids: dict[pytest.Item, str] = {}
+        self._deselected: set[int] = set()
         self._reports: list[Any] = []  # of the test that is running
         self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
         self._warnings: list[str] = []
@@ -100,16 +101,24 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item], config: Any) -> Wrapper:
+        all_items = list(items)
         as_defined = {id(item): number for number, item in enumerate(items)}
         outcome = yield
         if outcome.excinfo:
             return
-        by_id = self._by_id(items)
+        kept = set(map(id, items))
+        left_out = [i for i in all_items if id(i) not in kept and self._spec.offers_deselected]
+        by_id = self._by_id([*items, *left_out])
+        deselected = {
+            test: id(item) in self._deselected
+            for test, item in by_id.items()
+            if id(item) not in kept
+        }
         unshuffled = sorted(by_id, key=lambda test: as_defined.get(id(by_id[test]), 0))
         if unshuffled == list(by_id):
             unshuffled = []
         origins, modules = _generated_from(by_id), self._modules.news()
-        self._wire.send(messages.Collected(list(by_id), unshuffled, origins, modules))
+        self._wire.send(messages.Collected(list(by_id), unshuffled, origins, modules, deselected))
         self._stop_point.stop()
         order: messages.Order = self._wire.receive(messages.Order)
         self.exit = messages.Exit(order.exit)
@@ -122,6 +131,12 @@ class Plugin:
         if order.watches:
             watches = [Watch(*sent) for sent in order.watches]
             self._checks = CheckWatch(watches, self._spec.root, config)
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        """A mark such as `uncollect_if` drops cases that make no sense."""
+        for item in items if self._spec.offers_deselected else ():
+            if not any(mark.name.startswith("uncollect") for mark in item.iter_markers()):
+                self._deselected.add(id(item))
 
     def _by_id(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
         by_id: dict[str, pytest.Item] = {}
@@ -155,6 +170,7 @@ class Plugin:
         if self._checks and status in PASSES and (missed := self._checks.end(test)) is not None:
             details["missed"] = missed
             details["watch_problem"] = self._checks.problem
+            details["unawaited"] = self._checks.unawaited
         logged = self._spec.fail_regex and _logged(self._spec.fail_regex, item, self._warnings)
         is_last = False
         if device_error := probes.device_error(self._spec.torch_backends):

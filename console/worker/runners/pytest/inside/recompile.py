@@ -1,16 +1,19 @@
 """Changes functions that are already imported, through their syntax trees. Line numbers stay."""
 
+from __future__ import annotations
+
 import ast
 import copy
 import os
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any
-
-import pytest
+from typing import TYPE_CHECKING, Any
 
 from . import heap
 from .wire import Real
+
+if TYPE_CHECKING:  # the worker reads sources too, and may have no pytest
+    import pytest
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Ancestry = list[ast.stmt]  # a statement, after all those around it

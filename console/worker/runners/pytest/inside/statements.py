@@ -33,10 +33,15 @@ def statements_to_watch(calls: list[tuple[Source, int]]) -> list[tuple[Source, A
     return chosen[::-1]
 
 
+def described(statement: ast.stmt, path: str) -> str:
+    code = ast.unparse(statement).partition("\n")[0][:100].replace("`", "'")
+    return f"`{code}` at `{path}:{statement.lineno}`"
+
+
 def _in_function(ancestry: Ancestry) -> Ancestry:
-    """The statements below the innermost function. Empty if there is none."""
+    """The statements below the innermost function. All of them in a script's own code."""
     depths = [depth for depth, node in enumerate(ancestry) if isinstance(node, FUNCTIONS)]
-    return ancestry[depths[-1] + 1 :] if depths else []
+    return ancestry[depths[-1] + 1 :] if depths else ancestry
 
 
 def _is_nested(ancestry: Ancestry) -> bool:
@@ -112,7 +117,7 @@ def _stand_in(source: Source, ancestry: Ancestry) -> Ancestry | None:
 
 
 def _is_elif(ancestry: Ancestry) -> bool:
-    parent, node = ancestry[-2:]
+    parent, node = [None, *ancestry][-2:]
     return isinstance(parent, ast.If) and isinstance(node, ast.If) and parent.orelse == [node]
 
 

@@ -1,0 +1,58 @@
+"""Which of a patch's changed lines must run in a test that passes, for the patch to be green."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ..model.job import ChangedCode, Job, Patch, Statement
+from ..model.vocabulary import Depth
+
+Line = tuple[str, int]  # a path and a number
+
+
+class Need(NamedTuple):
+    """It is met once any of its lines has run."""
+
+    lines: frozenset[Line]
+    places: list[str]  # to spoil, as in `model/spoiling.py`
+    name: str = ""  # of a kernel or of an input's file, for people
+
+
+def code_to_reach(job: Job, patch: Patch) -> list[ChangedCode]:
+    """A benchmark's own lines say nothing of the code that it measures."""
+    shared = {f.path for trial in job.trials if trial.patch == patch.name for f in trial.benchmark}
+    return [code for code in patch.changed_code if code.path not in shared] or patch.changed_code
+
+
+def unmet_needs(changed: list[ChangedCode], ran: Collection[Line]) -> list[Need]:
+    return [need for need in _needs(changed) if need.lines.isdisjoint(ran)]
+
+
+def _needs(changed: list[ChangedCode]) -> list[Need]:
+    """Each kernel, and one of the inputs. With neither, a line in a function, or else any."""
+    kernels: dict[tuple[str, str], list[tuple[str, Statement]]] = {}
+    plain: dict[Depth, list[tuple[str, Statement]]] = {Depth.FUNCTION: [], Depth.IMPORT: []}
+    for code in changed:
+        for statement in code.statements:
+            if statement.depth is Depth.KERNEL:
+                kernels.setdefault((code.path, statement.scope), []).append((code.path, statement))
+            else:
+                plain[statement.depth].append((code.path, statement))
+    needs = [_need_of(statements, name) for (_, name), statements in kernels.items()]
+    if inputs := [code for code in changed if code.input_lines]:
+        lines = frozenset((code.path, line) for code in inputs for line in code.input_lines)
+        needs.append(Need(lines, [code.path for code in inputs], inputs[0].path))
+    deepest = plain[Depth.FUNCTION] or plain[Depth.IMPORT]
+    return needs or ([_need_of(deepest)] if deepest else [])
+
+
+def _need_of(statements: list[tuple[str, Statement]], name: str = "") -> Need:
+    """Spoiling a line at the top of a file would only break its import."""
+    lines = frozenset((path, line) for path, statement in statements for line in statement.lines)
+    in_functions = [
+        f"{path}:{statement.first}"
+        for path, statement in statements
+        if statement.depth is not Depth.IMPORT and statement.is_whole
+    ]
+    return Need(lines, list(dict.fromkeys(in_functions)), name)

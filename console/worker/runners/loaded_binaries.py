@@ -1,0 +1,74 @@
+"""Which changed sources the tests have met in a library or a program that the `build` made."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from ..job.commands import PlacedTree
+from ..sanitizers import elf
+from ..workspace.binaries import MAX_SOURCES, built_binaries, holds
+from ..workspace.worktree import Worktree
+
+_LOADED = re.compile(r"\t(?:calling init|initialize program): (.+)")
+
+
+class LoadedBinaries:
+    """glibc's loader lists what each process loads. An installed copy counts, by its name.
+
+    A binary names the files that it was compiled from. A source that none names, such as a header,
+    may be in any of them.
+    """
+
+    def __init__(
+        self, sources: list[str], tree: PlacedTree, worktree: Worktree, scratch: Path
+    ) -> None:
+        self._built = _built(tree, worktree) if sources else []
+        can_tell = self._built and _has_glibc() and not any(map(elf.is_static, self._built))
+        self.unmeasured = [] if can_tell else sources
+        self._sources = sources if can_tell else []
+        self._folder = Path(tempfile.mkdtemp(dir=scratch)) if can_tell else None
+        self._holders = functools.cache(self._find_holders)
+        self._loaded: set[str] = set()  # names
+        self._sizes: dict[Path, int] = {}  # of the loader's files, as far as they are read
+
+    @property
+    def variables(self) -> dict[str, str]:
+        if self._folder is None:
+            return {}
+        return {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(self._folder / "loader")}
+
+    def has_news(self) -> bool:
+        known = len(self._loaded)
+        for file in self._folder.iterdir() if self._folder else ():
+            if (size := file.stat().st_size) != self._sizes.get(file):
+                self._sizes[file] = size
+                self._loaded.update(map(_name_of, _LOADED.findall(os.fsdecode(file.read_bytes()))))
+        return len(self._loaded) > known
+
+    def loaded_sources(self) -> list[str]:
+        self.has_news()
+        return [source for source in self._sources if self._loaded & self._holders(source)]
+
+    def _find_holders(self, source: str) -> set[str]:
+        is_sought = source in self._sources[:MAX_SOURCES]
+        holders = [binary for binary in self._built if is_sought and holds(binary, source)]
+        return {_name_of(str(binary)) for binary in holders or self._built}
+
+
+def _built(tree: PlacedTree, worktree: Worktree) -> list[Path]:
+    installed = [folder.rglob("*.so*") for folder in tree.python.layer_folders]
+    in_tree = [tree.root / path for path in built_binaries(worktree)]
+    return [*in_tree, *(path for paths in installed for path in paths)]
+
+
+def _name_of(path: str) -> str:
+    """A library is loaded through a link with a shorter version."""
+    return os.path.basename(path).partition(".so")[0]
+
+
+def _has_glibc() -> bool:
+    return "CS_GNU_LIBC_VERSION" in os.confstr_names
