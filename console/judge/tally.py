@@ -61,6 +61,12 @@ class Tally(NamedTuple):
         return self.status in PASSES
 
     @property
+    def passed_its_checks(self) -> bool:
+        """Also if a sanitizer has found something, such as an old leak."""
+        by_findings = [bool(r.sanitized and r.sanitized.has_passed) for r in self.results]
+        return self.passed or (bool(by_findings) and all(by_findings))
+
+    @property
     def ran(self) -> bool:
         return self.failed or self.passed
 

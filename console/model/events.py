@@ -211,7 +211,7 @@ class Printed(NamedTuple):
     start: str = ""
 
 
-@stored("Sanitized", "doubt fault findings checked unchecked")
+@stored("Sanitized", "doubt fault findings checked unchecked has_passed")
 class Sanitized(NamedTuple):
     """Whether a sanitizer was on in one run of one test."""
 
@@ -222,6 +222,7 @@ class Sanitized(NamedTuple):
     # Those without have a hash, which shows whether the patch changed them.
     checked: list[str] = []
     unchecked: dict[str, str] = {}
+    has_passed: bool = False  # the test itself has, and fails only for the findings
 
 
 @stored(

@@ -232,7 +232,7 @@ class ChangedCode(NamedTuple):
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code changed_kernels subject change",
+    "changed_code changed_kernels moved_tests subject change",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -249,6 +249,7 @@ class Patch(NamedTuple):
     # PATH::FUNCTION. None: any test, as when it changes a fixture.
     edited_tests: Optional[list[str]] = None
     deleted: list[str] = []  # files
+    moved_tests: dict[str, str] = {}  # the new id of each function, by its old one
     # By PATH:LINE in an edited test of the base: the line at which that statement now ends.
     statement_ends: dict[str, int] = {}
     changed_code: list[ChangedCode] = []  # none with `reach = false`

@@ -20,7 +20,7 @@ _KEPT = {
     "Environment": "python pythonpath build_outputs overlay",
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at",
     "Patch": "name source on base commit files deleted statement_ends changed_code "
-    "changed_kernels change",
+    "changed_kernels moved_tests change",
     "Trial": "question patch sides benchmark",
     "Standing": "run fingerprint headline",
     "EarlierRun": "run question tree software",

@@ -230,12 +230,17 @@ def _passing_tests(evidence: TrialEvidence) -> list[str] | None:
         return [test for test in tests if side.tally(test).passed] if tests else None
     if not evidence.has_all_runs(Side.PATCHED, runs=1):
         return None
-    return [test for test in side.tests if side.tally(test).passed and test not in side.wedges]
+    return [
+        test
+        for test in side.tests
+        if side.tally(test).passed_its_checks and test not in side.wedges
+    ]
 
 
 def _is_disturbed(evidence: TrialEvidence) -> bool:
     traced = evidence.results(_traced_side(evidence), Bucket.TRACED)
-    return any(traced.tally(test).failed for test in _passing_tests(evidence) or ())
+    tallies = map(traced.tally, _passing_tests(evidence) or ())
+    return any(found.failed and not found.passed_its_checks for found in tallies)
 
 
 def join_shards(shards: list[Reach]) -> list[Reach]:

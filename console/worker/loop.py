@@ -89,6 +89,7 @@ class JobLoop:
         self._caches = OutsideCaches(self._journal, context.folder.scratch, envs)
         self._lasting_skips: dict[str, set[tuple[str, str]]] = {}  # by question
         self._needs_more_gpus = False
+        self._began = time.time_ns()
         self._quiet = QuietHost(self._job.host.machine.lock_dir, context.waiter)
 
     def run(self) -> None:
@@ -296,6 +297,7 @@ class JobLoop:
                 self._context.folder.scratch,
                 is_test,
                 tracked=lambda: set(git.fields("ls-files", "-z")),
+                since=self._began,
                 views=list(map(Path, views.values())),
             ),
             lines=lines,

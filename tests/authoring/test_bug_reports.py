@@ -407,3 +407,41 @@ def test_any_mixture_gives_a_valid_draft_or_an_error(known):
         except ConsoleError as error:
             assert str(error).startswith("No failing test"), text
     assert drafts > 100
+
+
+PRINTS = "```python\nimport lib\nprint(lib.f())\n```\n"
+SWALLOWS = (
+    "```python\nimport lib\ntry:\n    assert lib.f()\nexcept Exception as e:\n    print(e)\n```\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("report", "keys"),
+    [
+        (PRINTS, {"bad_output": "", "good_output": ""}),
+        (f"{PRINTS}It prints `0`, but should print `2`.", {"bad_output": "0", "good_output": "2"}),
+        (
+            f"{PRINTS}### Expected\n```\n2\n```\n### Actual\n```\n$ python a.py\n0\n```\n"
+            "### Versions\n```\n1.0\n```",
+            {"bad_output": "0", "good_output": "2"},
+        ),
+        (f"{PRINTS}### Versions\n```\n1.0\n```", {"bad_output": "", "good_output": ""}),
+        (PRINTS.replace("())", "())  # 0, expected 2"), {"bad_output": "0", "good_output": ""}),
+        ("```pycon\n>>> import lib\n>>> lib.f()\n0\n```", {"bad_output": "0", "good_output": ""}),
+        (f"It does not crash.\n{SWALLOWS}", {"bad_output": "", "good_output": ""}),
+        (
+            f"{SWALLOWS}```\nValueError: unsupported\n```",
+            {"expect": "unsupported", "fail_regex": "unsupported"},
+        ),
+        (f"This segfaults:\n{PRINTS}", {}),
+        (PRINTS.replace("print", "assert "), {}),
+    ],
+)
+def test_what_a_script_that_asserts_nothing_is_judged_by(report, keys):
+    [item] = drafted(report)
+    assert {key: value for key, value in item.items() if key not in ("name", "command")} == keys
+
+
+def test_the_index_of_one_sample_is_left_out():
+    [item] = drafted(f"PYTORCH_OPINFO_SAMPLE_INPUT_INDEX=3 A=1 python {TILES} test_join")
+    assert item["env"] == {"A": "1"}

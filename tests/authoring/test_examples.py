@@ -17,7 +17,7 @@ EXAMPLES = {
     "03-wedged-device": (0, ["FIXED"], "test_take_out_of_range` wedges the device"),
     "04-stack": (0, ["NOT_FIXED", "NOT_FIXED", "FIXED"], "`kernel` is the part that fixes"),
     "05-backend-crash": (0, ["FIXED"], "[100-ck]` | crashed 1/1"),
-    "06-sweep-triage": (1, ["TEST_ADDED"], "1 new failure, 2 unrelated"),
+    "06-sweep-triage": (1, ["TEST_ADDED"], "1 new failure, 1 flaky, 1 listed as unstable"),
     "07-green-by-skipping": (1, ["NOT_FIXED"], "`skipped_after`"),
     "08-faster-but-one": (1, [], "| `window=4,stride=256` |"),
     "09-silent-overrun": (0, ["FIXED"], "heap-buffer-overflow in blur"),

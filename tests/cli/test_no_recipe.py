@@ -174,3 +174,37 @@ def test_a_changed_submodule_is_named(project, inside, ignore):
     write(project.repo, {"shapes.py": MENDED})
     notices = planned(project, "[[patch]]\nuncommitted = true\n" + item()).manifest.notices
     assert "submodule the lib are not part" in notices[0]
+
+
+def test_reproduce_takes_edited_tests_and_not_the_fix(project, inside):
+    project.with_bug({TEST_FILE: "def test_area(): pass\n"})
+    write(project.repo, {"shapes.py": MENDED, TEST_FILE: CHECK, "tests/test_new.py": CHECK})
+    done = inside("reproduce", AREA, "tests/test_new.py::test_area")
+    assert [one["outcome"] for one in done.json["items"]] == ["REPRODUCED"] * 2
+    assert "without the uncommitted edits to shapes.py." in done.markdown
+
+
+def test_reproduce_names_the_earlier_test_that_makes_one_fail(project, inside):
+    tests = "import os, shapes\ndef test_dies(): os._exit(1)\ndef test_a(): pass\n"
+    tests += f"def test_leaks(): shapes.area = max\ndef test_b(): pass\n{CHECK}"
+    project.with_bug({"shapes.py": MENDED, TEST_FILE: tests}, {"other.py": ""})
+    done = inside("reproduce", AREA)
+    assert (done.code, done.test["fails_after"]) == (1, f"{TEST_FILE}::test_leaks")
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        (BROKEN, ("REPRODUCED", None)),
+        (MENDED, ("NOT_REPRODUCED", None)),
+        (BROKEN.replace("+", "-"), ("UNVERIFIED", "output_unclear")),
+        ("raise OSError('no card')", ("UNVERIFIED", "other_error")),
+    ],
+)
+def test_reproduce_compares_a_scripts_output_with_the_reports(project, inside, code, verdict):
+    report = "```python\nimport shapes\nprint('area', shapes.area(2, 5))\n```\n"
+    report += "```\narea 7\n```\nExpected:\n```\narea 10\n```\n"
+    write(project.with_bug({"shapes.py": code}, {"other.py": ""}).root, {"report.md": report})
+    done = inside("reproduce", "../report.md", "--yes")
+    assert done.verdict == verdict
+    assert ("area -3\nWith the bug, it is said to print:\narea 7" in done.markdown) == ("-" in code)

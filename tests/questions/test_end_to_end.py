@@ -73,7 +73,7 @@ def test_ways_to_go_green_through_pytest(project):
     assert reasons_and_flags(rivals(project.with_bug(), branches, item())[1]) == {
         "skip": ("skipped_after",),
         "xfail": ("xfail_after",),
-        "deselect": ("missing_after",),
+        "deselect": ("still_failing",),
         "rewrite": ("test_change_only",),
     }
 
@@ -308,7 +308,8 @@ def test_sweep_triage(project):
         "test_removed": "REMOVED",
     }
     assert done.json["sweeps"][0]["before"] == {"passed": 8, "crashed": 1, "failed": 1}
-    assert "2 new failures, 4 unrelated" in done.markdown and "expect_after" not in done.markdown
+    assert "2 new failures, 1 flaky, 1 failing without the patch too, 2 listed" in done.markdown
+    assert "expect_after" not in done.markdown
 
 
 def test_a_sweep_that_deselects_everything(project):

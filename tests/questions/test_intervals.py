@@ -22,7 +22,7 @@ def judged(value, cases=1, order="alternating", lower_is_better=True):
         readings = [Reading(str(n), value(turn.is_after, step)) for n in range(cases)]
         samples.append(Sample("fix", turn.is_after, readings))
         if step + 1 in plan.looks:
-            found = judge_cases(samples, plan, Rule(0.05, lower_is_better))
+            found = judge_cases(samples, plan, Rule(0.05, "lower" if lower_is_better else "higher"))
             if all(case.outcome != "UNCLEAR" for case in found):
                 break
     return found

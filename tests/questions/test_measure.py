@@ -5,7 +5,7 @@ import pytest
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
 from console.model.job import BenchmarkFile, EarlierRun, FileChange
-from console.model.vocabulary import Reason, Side, Status
+from console.model.vocabulary import Quantity, Reason, Side, Status
 from console.questions.judgement import judge_job, judge_run
 from tests.support.simulation import job_for, launch
 
@@ -14,6 +14,11 @@ def job_of(files=("lib.txt",), benchmark=(), **keys):
     job = job_for(kind="measure", **{"command": "bench", "runs": 6, "max_runs": 30} | keys)
     patch = job.patches[0]._replace(files=[FileChange(path) for path in files])
     return job._replace(patches=[patch], trials=[job.trials[0]._replace(benchmark=list(benchmark))])
+
+
+def reading_of(case, *fields):
+    reading = ev.Reading(case, *fields)
+    return reading._replace(quantity=reading.quantity and Quantity(reading.quantity))
 
 
 def play(job, draw, can_swap=True, events=(), stop_after=None):
@@ -26,7 +31,7 @@ def play(job, draw, can_swap=True, events=(), stop_after=None):
         step, values = request.method.step, draw(request.tree, len(order))
         order.append("ab"[step.is_after] if step.is_warm_up else "AB"[step.is_after])
         readings = [
-            ev.Reading(case, *(value if isinstance(value, tuple) else [value]))
+            reading_of(case, *(value if isinstance(value, tuple) else [value, "us"]))
             for case, value in (values or {}).items()
         ]
         sample = ev.Sample(step.patch, step.is_after, readings, "none", can_swap)
@@ -140,7 +145,20 @@ def test_a_change_that_may_lie_in_what_both_sides_share(shared, other, reason):
         ((100, "us", 3, True), (80, "us", 3, True), "UNVERIFIED", "unlike sizes"),
         ((0.01, "ms", 1, False, 0.01), (0.01, "ms", 1, False, 0.01), "UNCLEAR", "more digits"),
         ((0.02, "ms", 1, False, 0.01), (0.01, "ms", 1, False, 0.01), "UNCLEAR", "more digits"),
-        ((0, "ms", 1, False, 0.01), (0, "ms", 1, False, 0.01), "UNCLEAR", "more digits"),
+        ((0, "ms", 1, False, 0.01), (0, "ms", 1, False, 0.01), "UNVERIFIED", "more digits"),
+        ((85, "ms"), (0, "ms"), "UNVERIFIED", "zero or less"),
+        ((85, "MB"), (0, "MB"), "BETTER", ""),
+        ((800, "GB/s"), (0, "GB/s"), "WORSE", ""),
+        ((800, ""), (400, ""), "UNVERIFIED", "give `better`"),
+        ((800, ""), (800, ""), "SAME", ""),
+        ((800, "", 1, False, 0, "gain"), (400, "", 1, False, 0, "gain"), "WORSE", ""),
+        (
+            (9, "", 1, False, 0, "time", "us"),
+            (2, "", 1, False, 0, "time", "ms"),
+            "UNVERIFIED",
+            "unit",
+        ),
+        ((2, "s/it"), (900, "ms/it"), "BETTER", ""),
         ((9, "ms", 1, False, 1), (3, "ms", 1, False, 1), "BETTER", ""),
         ((1.9, "M/s"), (950, "k/s"), "WORSE", ""),  # a rate should rise
     ],
@@ -189,3 +207,20 @@ def test_a_rerun_adds_its_samples_to_the_earlier_ones():
     assert again(sides({"x": 10}, {"x": 5}), "a", is_before_edit=True) == ("SAME", 6)
     assert again(slower, software="upgraded") == ("SAME", 6)
     assert again(lambda _, number: None if number == 3 else {"x": 10}, "a")[0] == "UNVERIFIED"
+
+
+@pytest.mark.parametrize("better", [{}, {"better": "lower"}, {"better": "higher"}])
+def test_times_and_rates_each_keep_their_direction(better):
+    before = {"encode": (8, "ms/op"), "decode": (50, "ops/ms")}
+    after = {"encode": (6, "ms/op"), "decode": (30, "ops/ms")}
+    [answer], _ = play(job_of(**better), sides(before, after))
+    cases = [(case["case"], case["better"], case["outcome"]) for case in answer.to_json()["cases"]]
+    assert cases == [("decode", "higher", "WORSE"), ("encode", "lower", "BETTER")]
+    assert answer.ratio is None
+
+
+def test_better_holds_over_a_unit_that_all_cases_share():
+    [answer], _ = play(
+        job_of(better="lower"), sides({"x": (9, "errors/s")}, {"x": (3, "errors/s")})
+    )
+    assert answer.outcome == "BETTER"

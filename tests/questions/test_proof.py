@@ -256,7 +256,7 @@ def test_a_source_that_the_tests_compile_needs_no_build(project):
     branches = {"used": {"area.c": mended}, "unused": {"kernel.cu": mended}}
     done, verdicts = verdicts_of(project, branches, unconfirmed() + SWEEP)
     assert verdicts == {"used": "FIXED", "unused": "not_built"}
-    assert [sweep["reason"] for sweep in done.json["sweeps"]] == [None, "not_built"]
+    assert [sweep["reason"] for sweep in done.json["sweeps"]] == [None, "nothing_ran"]
     plan = project.console("plan", "recipe.toml").stdout
     assert "with kernel.cu uncompilable: 1 more run" in plan and "`build`" in plan
 
@@ -339,11 +339,12 @@ def test_a_plugin_of_conftest_is_a_test_file(project):
 
 def test_known_failures_move_with_their_file(project):
     test = "import pytest\n@pytest.mark.xfail\ndef test_old(): 1 / 0\ndef test_broken(): 1 / 0\n"
+    test += "def test_sound(): pass\n"
     done = project.with_bug({TEST_FILE: test}, {TEST_FILE: None, "tests/test_new.py": test}).run(
         FIX + SWEEP
     )
     classes = sorted(change["class"] for change in done.json["sweeps"][0]["changes"])
-    assert (done.code, classes) == (0, ["ADDED", "BROKEN_BASE", "REMOVED", "REMOVED"])
+    assert (done.code, classes) == (0, ["ADDED", "ADDED", "BROKEN_BASE", *["REMOVED"] * 3])
 
 
 @pretended
@@ -445,20 +446,6 @@ def test_a_test_that_the_code_enables(project):
 def test_an_import_error_in_the_patched_file_is_the_bug(project):
     done = project.with_bug({"shapes.py": "import imp_that_is_gone\n" + MENDED}).run()
     assert (done.code, done.verdict) == (0, ("FIXED", None))
-
-
-def test_a_cache_that_the_sides_share_is_named(project):
-    test = """
-        import memo, shapes
-        def test_area():
-            cache = memo.HOME / "cache" / "kernel"
-            cache.parent.mkdir(exist_ok=True)
-            if not cache.exists():
-                cache.write_text("compiled")
-            assert cache.read_text() and shapes.area(2, 5) == 10
-        """
-    done = project.with_bug({TEST_FILE: test}).run()
-    assert "shared_state" in done.item["flags"] and str(project.memo / "cache") in done.markdown
 
 
 @pretended

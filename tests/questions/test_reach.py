@@ -4,19 +4,20 @@ import pytest
 
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
-from console.model.job import ChangedCode, Statement
-from console.model.vocabulary import Bucket, Reason
+from console.model.job import ChangedCode, Statement, tree_of
+from console.model.vocabulary import Bucket, Depth, Reason
 from console.questions.judgement import judge_job, judge_run
 from tests.support.simulation import TEST, job_for, launch, simulate
 
 CODE = ChangedCode("lib.py", [Statement([line], line, line, "f") for line in (4, 7)])
 
 
-def traced_job(kind="sweep", code=CODE, name="box", build=""):
+def traced_job(kind="sweep", code=CODE, name="box", build="", reach=True):
     job = job_for(kind=kind)
     patch = job.patches[0]._replace(commit="patched", changed_code=[code])
     return job._replace(
-        host=job.host._replace(reach=True, name=name).with_environment(build=build), patches=[patch]
+        host=job.host._replace(reach=reach, name=name).with_environment(build=build),
+        patches=[patch],
     )
 
 
@@ -60,8 +61,8 @@ def test_one_traced_run_comes_last_or_before_a_build_and_changes_no_result(build
     assert (judgement.items[0].outcome, judgement.items[0].flags) == ("FIXED", [])
 
 
-@pytest.mark.parametrize("status", ["timeout", "crashed", "skipped"])
-def test_tests_that_died_or_did_not_run_are_not_traced(status):
+@pytest.mark.parametrize("status", ["timeout", "crashed", "skipped", "failed", "xfailed"])
+def test_only_tests_that_pass_are_traced(status):
     def draw(run):
         return "passed" if run.test == TEST else status
 
@@ -104,3 +105,85 @@ def test_a_patch_that_does_not_apply_has_no_reach():
     job = traced_job()
     job.trials[0] = job.trials[0]._replace(problem=Reason.PATCH_CONFLICT, sides={})
     assert judge_job(job, JobEvidence()).reach == []
+
+
+def code_of(*depths):
+    """Line n is alone in the function `fn`."""
+    numbered = enumerate(map(Depth, depths), 1)
+    return ChangedCode("lib.py", [Statement([n], n, n, f"f{n}", depth) for n, depth in numbered])
+
+
+def searched(job, traced=(), met=(), draw=passes, modules=()):
+    """A spoilt run ends at the first spoilt line of those `met`. Returns what was spoilt too."""
+    spoilt = []
+
+    class Evidence(JobEvidence):
+        def apply(self, event):
+            super().apply(event)
+            if not isinstance(event, ev.ProcessLaunched):
+                return
+            super().apply(
+                ev.ModulesLoaded(event.process, [ev.Module("", "", "", m) for m in modules])
+            )
+            if event.bucket is Bucket.TRACED:
+                lines = list(traced)
+                if event.tree != "patched":
+                    spoilt.append(
+                        [int(place.partition(":")[2]) for place in tree_of(event.tree).paths]
+                    )
+                    lines = [line for line in spoilt[-1] if line in met][:1]
+                super().apply(ev.LinesRan(event.process, {"lib.py": lines}))
+
+    tests = [TEST, "t.py::other"]
+    judgement, _ = simulate(job, draw, collect=lambda tree: tests, evidence=Evidence())
+    return judgement, [list(lines) for lines in dict.fromkeys(map(tuple, spoilt))]
+
+
+@pytest.mark.parametrize("reach", [True, None])
+@pytest.mark.parametrize(
+    ("depths", "traced", "met", "colour", "spoilt"),
+    [
+        (["import"], [1], [], "green", []),
+        (["import"], [], [], "undecided", []),
+        (["import", "function"], [1], [], "undecided", [[2]]),
+        (["function", "function"], [2], [], "green", []),
+        (["function"], [], [1], "green", [[1]]),  # only a compiler reads it
+        (["function", "kernel"], [1], [], "undecided", [[2]]),
+        (["function", "kernel"], [2], [], "green", []),  # in Triton's interpreter
+        (["kernel", "kernel"], [], [1, 2], "green", [[1, 2], [2]]),
+        (["kernel", "kernel"], [], [1], "undecided", [[1, 2], [2]]),
+    ],
+)
+def test_what_must_run(reach, depths, traced, met, colour, spoilt):
+    judgement, found = searched(traced_job(code=code_of(*depths), reach=reach), traced, met)
+    assert (judgement.colour, found) == (colour, spoilt)
+
+
+def test_a_kernel_is_missed_only_once_it_was_spoilt():
+    code = code_of("kernel", "kernel")
+    assert searched(traced_job(code=code), met=[1])[0].reach[0].files == [("lib.py", [1], [2], [])]
+    fixed, spoilt = searched(traced_job("item", code=code), draw=fixes)
+    assert (fixed.reach[0].files, spoilt) == ([("lib.py", [], [], [1, 2])], [])
+
+
+@pytest.mark.parametrize(
+    ("depth", "other", "modules", "colour"),
+    [
+        ("function", "passed", ["lib.py"], "green"),
+        ("function", "passed", [], "undecided"),
+        ("function", "skipped", ["lib.py"], "undecided"),
+        ("function", "failed", ["lib.py"], "undecided"),
+        ("kernel", "passed", ["lib.py"], "undecided"),
+    ],
+)
+def test_a_recipe_is_traced_where_there_is_cause(depth, other, modules, colour):
+    job = traced_job(code=code_of(depth), reach=None)
+    judgement, _ = searched(
+        job, draw=lambda run: "passed" if run.test == TEST else other, modules=modules
+    )
+    assert judgement.colour == colour
+
+
+def test_a_fixed_item_in_a_recipe_is_not_traced():
+    judgement, evidence = simulate(traced_job("item", reach=None), fixes)
+    assert (judgement.colour, judgement.reach, evidence.results_seen) == ("green", [], 6)

@@ -15,6 +15,7 @@ from console.model.job import FileChange, Host, Job, Patch, Question, Trial
 from console.model.vocabulary import Experiment, Side
 from console.protocol.layout import JobFolder
 from console.questions.judgement import judge_job
+from console.worker.devices.more_gpus import Skips
 from console.worker.job.commands import PlacedTree
 from console.worker.job.disk_watch import DiskWatch
 from console.worker.job.journal import Journal
@@ -237,6 +238,7 @@ class Bench:
             files=FileAudit(job, tree, [], self._folder.scratch, lambda path: path == FILE),
             lines=None,
             hung=set(),
+            skips=Skips(),
             clean_tree=lambda: self._claim(object()),
             claim_tree=self._claim,
             empty_caches=_nothing,

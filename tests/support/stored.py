@@ -48,7 +48,7 @@ def finish(run, draw=fixes, tests=(AREA,), python="3.12.1", events=(), by_host=N
             lambda one, names=names, draw=draw: draw(names[one.tree], one.test),
             collect=lambda tree: list(tests),
             events=[ev.HostDescribed("box", python, "python"), *events],
-            evidence=_Recording(journal),
+            evidence=_Recording(journal, job),
         )
         journal.emit(ev.JobFinished())
         folder.save_contact(Contact(is_submitted=True, is_complete=True))
@@ -58,11 +58,17 @@ def finish(run, draw=fixes, tests=(AREA,), python="3.12.1", events=(), by_host=N
 
 
 class _Recording:
-    """Evidence that is also written down."""
+    """Evidence that is also written down. A traced run executes every changed line."""
 
-    def __init__(self, journal):
-        self.apply = journal.emit
-        self._evidence = journal.evidence
+    def __init__(self, journal, job):
+        self._journal, self._job, self._evidence = journal, job, journal.evidence
+
+    def apply(self, event):
+        self._journal.emit(event)
+        if isinstance(event, ev.ProcessLaunched) and event.bucket == "traced":
+            patch = next(patch for patch in self._job.patches if patch.commit == event.tree)
+            lines = {code.path: code.lines for code in patch.changed_code}
+            self._journal.emit(ev.LinesRan(event.process, lines))
 
     def __getattr__(self, name):
         return getattr(self._evidence, name)

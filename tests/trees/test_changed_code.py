@@ -12,13 +12,14 @@ CASES = {
     "annotations": (OLD.replace("a, b=1)", "a: int, b: int = 1) -> int") + "x: int\n", [], []),
     "only_for_types": (OLD + "if TYPE_CHECKING:\n    import re\ndef h(): ...\n", [], []),
     "deletion": ("import os\n", [], []),
+    "deletion_in_a_function": ("import os\ndef f(a, b=1):\n    if a:\n        pass\n", [2], []),
     "part_of_a_statement": (OLD.replace("   a,", "   # why\n            b,"), [6], []),
     "condition": (OLD.replace("if a", "if b"), [3], []),
     "default": (OLD.replace("b=1", "b=2"), [2], []),
     "new_function": (OLD + "import re\nclass C:\n    def h(self):\n        return 1\n", [10], []),
     "only_an_import": (OLD.replace("os", "re"), [1], []),
     "constant": (OLD + "LIMIT = 3\n", [7], []),
-    "triton": (OLD + "@triton.jit\ndef k(x):\n    tl.store(x)\n", [], [9]),
+    "triton": (OLD + "@triton.jit\ndef k(x):\n    tl.store(x)\n", [9], []),
     "jax": (OLD + "@jax.jit\ndef k(x):\n    return x\n", [9], []),
     "newer_python": (OLD + "what is this?\n", [], [7]),
     "crlf_and_bom": ("\ufeff" + OLD.replace("if a", "if b").replace("\n", "\r\n"), [3], []),
@@ -30,7 +31,9 @@ def test_lines(project, case):
     new, lines, unmeasured = CASES[case]
     commits = project.commit({"m.py": OLD}), project.commit({"m.py": new.encode()})
     git = open_repository(project.repo)
-    found = [(code.lines, code.unmeasured) for code in changed_code(git, git.changes(*commits))]
+    found = [
+        (code.lines, code.unmeasured) for code in changed_code(git, git.changes(*commits), False)
+    ]
     assert found == ([(lines, unmeasured)] if lines or unmeasured else [])
 
 
@@ -38,5 +41,15 @@ def test_lines(project, case):
 def test_what_only_a_tool_reads_is_not_measured_and_data_is_no_code(project, path):
     commits = project.commit({path: "a\n"}), project.commit({path: "a\nb\n", "x.json": "1"})
     git = open_repository(project.repo)
-    (code,) = changed_code(git, git.changes(*commits))
+    (code,) = changed_code(git, git.changes(*commits), False)
     assert (code.path, code.lines, code.unmeasured) == (path, [], [2])
+
+
+def test_depths_and_inputs(project):
+    source = "N = 1\ndef f():\n    return 1\n@triton.jit\ndef k():\n    return 1\n"
+    files = {"m.py": source, "k.cu": "a\n", "k.py.jinja": "a\n", "docs/page.html.j2": "a\n"}
+    commits = project.commit({}), project.commit(files)
+    git = open_repository(project.repo)
+    found = {code.path: code for code in changed_code(git, git.changes(*commits), True)}
+    assert [one.depth for one in found["m.py"].statements] == ["import", "function", "kernel"]
+    assert [path for path, code in found.items() if code.input_lines] == ["k.cu", "k.py.jinja"]

@@ -112,9 +112,9 @@ def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
 
 @pretended
 def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use):
-    project.with_bug({"tests/test_old.py": "def test_old(): assert False\n"}).run(
-        FIX + item(runs=8) + '[[sweep]]\ntests = "tests/test_old.py"\n'
-    )
+    project.with_bug(
+        {"tests/test_old.py": "def test_old(): assert False\ndef test_ok(): pass\n"}
+    ).run(FIX + item(runs=8) + '[[sweep]]\ntests = "tests/test_old.py"\n')
 
     async def steps(user):
         await user.sees("✓ Verified", "fail 8/8", "pass 8/8", "  BROKEN_BASE")

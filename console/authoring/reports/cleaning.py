@@ -6,7 +6,7 @@ from console.base.text import plain
 
 MAX_LINE_LENGTH = 8000
 _PREFIX = re.compile(
-    r"(?:> ?(?! ))*"  # a quote. pytest marks a line of source with more spaces
+    r"(?:(?!>>> )> ?(?! ))*"  # a quote. pytest marks a line of source with more spaces
     r"(?:(?:[^\t]*\t[^\t]*\t)?\ufeff?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?"  # GitHub, Buildkite
     r"|(?:[A-Z][a-z]{2} [ \d]\d )?\[?\d\d:\d\d:\d\d\]? "  # Jenkins
     r"|#\d+ \d+\.\d+ )?"  # docker build

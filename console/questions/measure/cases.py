@@ -141,7 +141,7 @@ def _judge_case(name: str, blocks: list[_Block], terms: _Terms, better: str, is_
     if lacking := sum(len(block.processes) for block in blocks) - len(old + new):
         return case._replace(note=_what_is_lacking(readings, old, new, lacking))
     if is_time and not is_positive:
-        return case._replace(note="a time of zero or less is no result")
+        return case._replace(note="a time of zero or less is no result; it may need more digits")
     if len({reading.units_nearby for reading in readings}) > 1:
         return case._replace(note="its unit may differ between runs; catch it with a group `unit`")
     if note := _unlike_values(name, blocks):

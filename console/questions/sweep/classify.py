@@ -15,7 +15,7 @@ from ...model.error_texts import error_kind, error_shape
 from ...model.events import Result
 from ...model.job import split_question_key
 from ...model.settings import ItemSettings, SweepSettings
-from ...model.test_ids import file_of, name_in_file, without_group
+from ...model.test_ids import file_of, function_of, name_in_file, without_group
 from ...model.vocabulary import PASSES, Bucket, Colour, Experiment, Side, Status, SweepClass
 from ..item import Item
 from .deaths import last_before_deaths, with_its_death, with_only_its_death
@@ -241,6 +241,10 @@ class Classifier:
         """A test is no loss if it would pass on the patch's code."""
         evidence, removed = self._evidence, Change(test, SweepClass.REMOVED, before, after)
         if before.passed and not evidence.has_side(Side.ORIGINAL):
+            function = function_of(test)
+            new = evidence.patch.moved_tests.get(function) if evidence.patch else None
+            if new and self._patched.tally(new + test.removeprefix(function)).passed:
+                return removed._replace(note=f"moved to `{new}`")
             return removed._replace(colour=Colour.UNDECIDED)
         if test in self._wrong_tests:
             return removed

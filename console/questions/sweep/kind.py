@@ -15,7 +15,7 @@ from ...judge.sanitized import on_unseen_kernels
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model import values
 from ...model.values import Key
-from ...model.vocabulary import PASSES, Colour, Reason, Side, Status
+from ...model.vocabulary import Colour, Reason, Side, Status
 from ..kind import (
     COMMON_KEYS,
     PYTEST_KEYS,
@@ -78,7 +78,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
             is_green = all(change.colour is Colour.GREEN for change in changes)
             if evidence.patch and is_green and not evidence.is_waiting:
-                obstacle = obstacle or _lack_of_evidence(evidence, after)
+                obstacle = obstacle or _lack_of_evidence(evidence)
         obstacle = evidence.final_obstacle() or obstacle
         return SweepAnswer(
             question=evidence.question,
@@ -139,9 +139,10 @@ def _nothing_ran(statuses: set[Status]) -> Obstacle | None:
     return None
 
 
-def _lack_of_evidence(evidence: TrialEvidence, after: Counter[Status]) -> Obstacle | None:
-    if PASSES.isdisjoint(after):
-        failures = evidence.results(Side.PATCHED).all_results()
+def _lack_of_evidence(evidence: TrialEvidence) -> Obstacle | None:
+    patched = evidence.results(Side.PATCHED)
+    if not any(patched.tally(test).passed_its_checks for test in patched.results):
+        failures = patched.all_results()
         errors = Counter(result.message for result in failures if result.message).most_common(1)
         commonest = f" Most often: {errors[0][0]}" if errors else ""
         return Obstacle(Reason.NOTHING_RAN, f"No test passed with the patch.{commonest}")

@@ -57,7 +57,12 @@ class Planner:
                     self._known_edits[key] = split.edited_tests(is_test)
                 edits = self._known_edits[key]
                 patch = patch._replace(
-                    edited_tests=edits.edited, statement_ends=edits.statement_ends
+                    edited_tests=edits.edited,
+                    statement_ends=edits.statement_ends,
+                    moved_tests={
+                        "::".join([move.old_path, *move.old]): "::".join([move.new_path, *move.new])
+                        for move in edits.moves()
+                    },
                 )
                 if any(question.sanitizer for question in self._recipe.questions):
                     patch = patch._replace(changed_kernels=changed_kernels(self._git, patch))

@@ -77,6 +77,8 @@ def _readers_hosts(original: Host, run_table: Table, names: list[str]) -> list[H
     portable = keys.RUN.keys() - keys.OF_MACHINE
     for_all = {key: value for key, value in to_data(original).items() if key in portable}
     for_all |= {key: value for key, value in run_table.items() if key in keys.OF_MACHINE}
+    if for_all.setdefault("reach", False) is None:  # a recipe says that by leaving it out
+        del for_all["reach"]
     checker = Checker("the bundle")
     # The reader's settings say where hosts are, and the bundle says what runs.
     own = without_unapproved_edit(project_around(Path.cwd()))

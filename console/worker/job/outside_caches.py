@@ -21,7 +21,8 @@ from .journal import Journal
 MAX_CHANGES = 4  # each makes questions start over
 MAX_SIZE = 64 << 20  # what is larger has been downloaded, as a rule
 _NO_PRODUCTS = re.compile(r"download|huggingface|/hub/|/datasets?\b|/\.local/lib/|-packages/|conda")
-_NAMED_AS_A_CACHE = re.compile(r"cache|build|jit|kernel|/\.", re.IGNORECASE)
+# Matched against a variable's name and the path below it. A `build` under HOME is a checkout's.
+_NAMED_AS_A_CACHE = re.compile(r"cache|/\.|^(?!HOME/).*(build|jit|kernel)", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)[0-9a-fA-Z]{8,}")
 _NO_ROOTS = re.compile(r"(OLD)?PWD|CONSOLE_\w+|\w*PATH")
 _TEMPORARY = "TMPDIR"

@@ -15,7 +15,7 @@ _UNITTEST_END = re.compile(r"(OK|FAILED|NO TESTS RAN) \((.*)\)")
 _UNITTEST_IDLE = re.compile(r"(?:skipped|expected failures)=(\d+)")
 _UNITTEST_FAILED = re.compile(r"(?<!expected )(?:failures|errors|unexpected successes)=(\d+)")
 _UNITTEST_MARKS = re.compile(r"[.sxFEu]+")
-_UNITTEST_RAN = re.compile(r"(?:.* \.\.\. )?(?:ok|FAIL|ERROR)")
+_UNITTEST_PASS = re.compile(r"(?:.* \.\.\. )?ok")
 _UNITTEST_RULES = ("-" * 70, "=" * 70)
 _PYTEST = re.compile(r"=* ?(no tests ran|\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+s(?: \(.*\))? ?=*")
 # An error is left out, since a test whose teardown fails is also counted as passed.
@@ -32,7 +32,7 @@ _CTEST_NONE = "No tests were found!!!"
 # Of `ctest -V` and of torchrun.
 _PREFIX = re.compile(r"(?:(\d+): ?|\[(?:rank|default)\d+\]: ?)?(.*)")
 _MAY_BE_A_REPORT = re.compile(
-    r"^.*(?:test|OK|ok|FAIL|ERROR|TESTS|SKIPPED|Skipped| in \d|[%\d]\]|[-=]{70}).*$|^[.sxFEu]+$",
+    r"^.*(?:test|OK|ok|FAIL|TESTS|SKIPPED|Skipped| in \d|[%\d]\]|[-=]{70}).*$|^[.sxFEu]+$",
     re.MULTILINE,
 )
 MAX_LINE_LENGTH = 300
@@ -103,7 +103,7 @@ class _Programs:
         self._reports: list[Counts] = []
         self._pytest_marks = ""
         self._failed_subtests = 0  # pytest counts each as a test
-        self._seen_to_run = 0  # by unittest
+        self._seen_to_pass = 0  # by unittest
         self._last_line = ""
 
     @property
@@ -134,17 +134,18 @@ class _Programs:
     def _read_unittest(self, line: str) -> None:
         """A class that skips in `setUpClass` counts as skipped, but not among those that ran."""
         if line in _UNITTEST_RULES and _UNITTEST_MARKS.fullmatch(self._last_line):
-            self._seen_to_run += sum(map(self._last_line.count, ".FEu"))
-        elif _UNITTEST_RAN.fullmatch(line):
-            self._seen_to_run += 1
+            self._seen_to_pass += self._last_line.count(".")
+        elif _UNITTEST_PASS.fullmatch(line):
+            self._seen_to_pass += 1
         elif found := _UNITTEST_TOTAL.match(line):
             self._reports.append(Counts(ran=int(found[1])))
         elif self._reports and (found := _UNITTEST_END.fullmatch(line)):
             total, skipped = self._reports[-1].ran, _sum_of(_UNITTEST_IDLE, found[2])
-            ran = max(total - skipped, min(total, self._seen_to_run))
-            self._reports[-1] = Counts(ran, skipped, _sum_of(_UNITTEST_FAILED, found[2]))
+            failed = _sum_of(_UNITTEST_FAILED, found[2])  # each subtest counts
+            ran = max(total - skipped, min(total, self._seen_to_pass + bool(failed)))
+            self._reports[-1] = Counts(ran, skipped, failed)
         if _UNITTEST_TOTAL.match(self._last_line):
-            self._seen_to_run = 0
+            self._seen_to_pass = 0
 
     def _read_gtest(self, line: str) -> None:
         """With `--gtest_brief`, no line counts the failures."""

@@ -8,7 +8,6 @@ import json
 import os
 import re
 import sysconfig
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,10 +39,11 @@ class FileAudit:
         windows: Sequence[tuple[int, int]],
         scratch: Path,
         is_test: PathTest,
-        tracked: Callable[[], set[str]],
+        tracked: Callable[[], set[str]] = set,
+        since: int = 0,
         views: Sequence[Path] = (),
     ) -> None:
-        """`views` are the side's own stand-ins for folders outside the tree."""
+        """`since` is when the job began. `views` stand in for folders such as HOME."""
         self.is_test = is_test
         self._job = job
         self._tree = tree
@@ -52,7 +52,7 @@ class FileAudit:
         self._overlay = tree.overlay and os.path.realpath(tree.overlay)
         self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}
         self._windows = list(windows)
-        self._since = time.time_ns() if job.patches else 0
+        self._since = since if job.patches else 0
         self._views = [f"{view}/" for view in views]
         own = (scratch, tree.overlay, tree.caches, tree.python.layer, *views)
         self._ignored = [*_NEVER_SHARED, *(f"{folder}/" for folder in own if folder)]
@@ -115,7 +115,8 @@ class FileAudit:
                 readers.add(os.path.relpath(path, self._root))
             elif kind == THEIRS:
                 shared.add(os.path.dirname(path))
-                if may_be_cached(path, env, is_binary=detail):
+                is_for_project = detail is None or detail[-1].startswith(f"{self._root}/")
+                if is_for_project and may_be_cached(path, env, is_binary=detail is None):
                     caches.add(path)
             elif kind == OLDER and (detail is None or self._is_opened_by_project(detail)):
                 if may_be_cached(path, env, is_binary=detail is None):

@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 from ...base.files import file_sha256, write_json
+from ...model.file_kinds import is_source
 from ...model.job import EditedTree, Job, tree_of
 from ...model.spoiling import is_a_line, mark_of
 from ...questions.needs import code_to_reach, unmet_needs
@@ -35,7 +36,7 @@ class LineAudit:
         self._wants_all = bool(job.host.reach)
         self._met: set[str] = set()  # of the spoilt places
         self._met_told = -1
-        inputs = [code.path for code in self._all_code if code.input_lines]
+        inputs = [c.path for c in self._all_code if c.input_lines and is_source(c.path)]
         has_build = job.host.environment.build and not self._spoilt
         self._binaries = LoadedBinaries(inputs if has_build else [], tree, worktree, scratch)
         self.unmeasured = self._binaries.unmeasured

@@ -27,7 +27,8 @@ class LoadedBinaries:
         self, sources: list[str], tree: PlacedTree, worktree: Worktree, scratch: Path
     ) -> None:
         self._built = _built(tree, worktree) if sources else []
-        can_tell = self._built and _has_glibc() and not any(map(elf.is_static, self._built))
+        programs = [path for path in self._built if ".so" not in path.name]
+        can_tell = self._built and _has_glibc() and not any(map(elf.is_static, programs))
         self.unmeasured = [] if can_tell else sources
         self._sources = sources if can_tell else []
         self._folder = Path(tempfile.mkdtemp(dir=scratch)) if can_tell else None

@@ -90,7 +90,12 @@ class SanitizedRun:
             failed_at=[],
             missed=None,
             fails_pytest=False,
-            sanitized=proof._replace(doubt="", fault="", findings=list(by_message)[:MAX_NAMED]),
+            sanitized=proof._replace(
+                doubt="",
+                fault="",
+                findings=list(by_message)[:MAX_NAMED],
+                has_passed=result.status in PASSES,
+            ),
         )
 
     def _cut_files(self, has_proof: bool) -> list[str]:

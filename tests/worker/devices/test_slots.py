@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from console.run.store.bundle import find_run
+from console.run.store.state import RunState
+from console.worker.devices.leases import lease_on
 from tests.support import gpus
 from tests.support.marks import inline, pretended
 from tests.support.project import AREA, FIX, TEST_FILE, called, item, wait_for, write
@@ -145,15 +148,41 @@ TWO_RANKS = """
     """
 
 
-@pretended
-def test_sweeps_and_checks_take_gpus_and_the_summary_tells_of_cards_not_given(project):
-    body = FIX + '[[sweep]]\nname = "two"\ngpus = 2\n[[sweep]]\nname = "one"\n'
-    body += "[[check]]\ngpus = 2\ncommand = 'test $CUDA_VISIBLE_DEVICES = 0,1'\n"
-    done = project.with_bug({TEST_FILE: TWO_RANKS}).run(body, host=nvidia(project))
-    assert done.classes == {"test_two_ranks": "NEW_FAILURE"}
-    assert done.json["checks"][0]["after"] == "passed"
-    [notice] = done.json["notices"]
-    assert notice.startswith("Tests of one were skipped while it had 1 of the host's 2 GPUs.")
+@pytest.mark.parametrize("host", ["", 'devices = ["0", "1"]'])
+def test_a_test_that_skips_with_one_gpu_gets_the_free_ones(project, host):
+    whole_file = """
+        import os, pytest, shapes
+        if "," not in os.environ["CUDA_VISIBLE_DEVICES"]:
+            pytest.skip("two", allow_module_level=True)
+        def test_in_a_skipped_file(): assert shapes.area(2, 5) == 7
+        """
+    body = FIX + "[[sweep]]\n[[check]]\ngpus = 2\ncommand = 'test $CUDA_VISIBLE_DEVICES = 0,1'\n"
+    project.with_bug({TEST_FILE: TWO_RANKS, "tests/test_whole.py": whole_file})
+    done = project.run(
+        body.partition("[[check]]")[0] if host else body, host=nvidia(project) + host
+    )
+    assert done.classes == dict.fromkeys(
+        ["test_two_ranks", "test_in_a_skipped_file"], "NEW_FAILURE"
+    )
+    assert done.json["sweeps"][0]["before"] == {"passed": 3}
+    assert [check["after"] for check in done.json["checks"]] == ([] if host else ["passed"])
+    assert done.json["notices"] == [
+        "Tests of all tests that skip themselves with 1 GPU ran with 2."
+    ]
+
+
+def test_a_gpu_that_another_run_holds_is_not_taken(project):
+    project.with_bug({TEST_FILE: TWO_RANKS})
+    host = nvidia(project)
+    described = project.run(item("test_one_rank", more="gpus = 2"), host=host)
+    assert described.code == 0
+    cards = RunState(find_run("last")).main_jobs[0].evidence.described.devices
+    lease = lease_on(cards[1], str(project.root / "locks"))
+    assert lease.take("another run")
+    done = project.run(item("test_two_ranks"), host=host)
+    lease.release()
+    assert done.verdict == ("UNVERIFIED", "skipped")
+    assert "it had 1 of the host's 2 GPUs" in done.json["notices"][0]
 
 
 def test_an_item_may_hide_the_gpus_but_not_take_another(project):

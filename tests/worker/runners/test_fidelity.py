@@ -122,7 +122,7 @@ def test_an_id_with_its_xdist_group(project):
 
 def test_all_sides_are_shuffled_alike(project):
     test = """
-        import memo, os, pytest
+        import memo, os, pytest, shapes
         @pytest.mark.parametrize("n", range(12))
         def test_area(n):
             with open(memo.HOME / f"order-{os.getpid()}", "a") as file: print(n, file=file)

@@ -56,31 +56,32 @@ def test_a_pattern_that_would_mislead_is_refused(pattern, output, words):
 def test_a_table():
     text = 'A preamble\nop, shape ,ms\r\nadd,"(1, 2)",3\r\n'
     text += '\r\nop,shape,ms\r\nadd,"(1, 2)",5\r\nmul,4,\r\n'
-    readings = from_table(text, ",", ["op", "shape"], "ms", "ms")
+    readings = from_table(text, ["op", "shape"], "ms", "ms")
     assert brief(readings) == [("add (1, 2)", 4, "ms"), ("mul 4", None, "ms")]
 
 
 @pytest.mark.parametrize(
     ("text", "columns", "words"),
     [
-        ("op;ms\na;1", [], "no column `ms`. Its columns are op;ms"),
+        ("op;us\na;1", [], "no column `ms`. Its columns are op, us"),
+        ("N,ms\n1024.000000,1\n2048.000000,2", [], "differ in `N`"),
         ("op,ms\na,1\nb,2", [], "differ in `op`"),
         ("n,ms\n16,1\n64,2", [], "differ in `n`"),
         ("op,type,ms\na,half,1\na,float,1", ["op"], "differ in `type`"),
         ("op,ms\n", ["op"], "no result"),
-        ("", [], "no table"),
+        ("", [], "columns are none"),
     ],
 )
 def test_a_table_that_cannot_serve(text, columns, words):
     with pytest.raises(Unreadable, match=words):
-        from_table(text, ",", columns, "ms", "ms")
+        from_table(text, columns, "ms", "ms")
 
 
 def test_the_json_of_pytest_benchmark():
     entry = {"name": "test_a", "fullname": "t.py::test_a", "stats": {"median": 2, "ops": 0.5}}
     text = json.dumps({"benchmarks": [entry]})
     assert brief(from_json(text, [], "", "value")) == [("t.py::test_a", 2, "s")]
-    assert brief(from_json(text, [], "ops", "value")) == [("t.py::test_a", 0.5, "")]
+    assert brief(from_json(text, [], "ops", "value")) == [("t.py::test_a", 0.5, "ops/s")]
 
 
 def test_the_json_of_google_benchmark():
@@ -92,7 +93,7 @@ def test_the_json_of_google_benchmark():
         row | {"name": "BM_b", "error_occurred": True, "real_time": 0},
     ]
     readings = from_json(json.dumps({"benchmarks": rows}), [], "", "value")
-    assert brief(readings) == [("BM_a/8", 3, "us"), ("BM_b", None, "us")]
+    assert brief(readings) == [("BM_a/8", 3, "us"), ("BM_b", None, "")]
 
 
 @pytest.mark.parametrize("text", ["{", '{"times": 1}', "[1]", "3"])
@@ -130,3 +131,91 @@ def test_a_search_cuts_no_line_and_so_no_secret():
     search, line = OutputSearch("failed"), "x" * 300 + " failed " + "y" * 100_000
     search.feed(f"first\n{line}\nlast\n".encode())
     assert search.finish() == line + "\n"
+
+
+TORCH = "[--- pad ---]\n        |  new\n1 threads: ---\n  large |  {}\n\nTimes are in {}.\n"
+PYTEST = "Name (time in us)   Min   OPS (Kops/s)\n----\nlarge            2.5000       400.0000\n"
+TRITON = "softmax:\n        N  Triton (GB/s)  Torch (ms)\n0  4096.0          812.5        0.25\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "pattern", "value", "unit", "quantity"),
+    [
+        (TORCH.format(1.5, "milliseconds (ms)"), r"large \| +V", 1.5, "ms", None),
+        (TORCH.format(900.0, "microseconds (us)"), r"large \| +V", 900, "us", None),
+        (PYTEST, r"large +V", 2.5, "us", None),
+        (PYTEST, r"large +\S+ +V", 400, "Kops/s", None),
+        (TRITON, r"4096.0 +V", 812.5, "GB/s", None),
+        (TRITON, r"4096.0 +\S+ +V", 0.25, "ms", None),
+        ("Output token throughput (tok/s):      310.2", r": +V", 310.2, "tok/s", "gain"),
+        ("Mean TTFT (ms):      31.5", r": +V", 31.5, "ms", None),
+        ("latency: 12, throughput: 80", r"throughput: V", 80, "", "gain"),
+        ("throughput: 80, latency_ms=12", r"=V", 12, "ms", None),
+        ("memory_copy: 80", r": V", 80, "", None),
+        ("render: 61 fps", r": V", 61, "fps", None),
+    ],
+)
+def test_a_unit_is_found_where_the_tool_prints_it(output, pattern, value, unit, quantity):
+    [reading] = from_output(pattern.replace("V", r"(?P<value>[\d.]+)"), output, "value")
+    assert (reading.value, reading.unit, reading.quantity) == (value, unit, quantity)
+
+
+def test_a_bare_number_keeps_the_units_that_the_output_names():
+    [reading] = from_output(r"x=(?P<value>\d+)", "All in usec. Set up in 3 ms\nx=9", "value")
+    assert (reading.unit, reading.units_nearby) == ("", "usec")
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "expected"),
+    [
+        ("op;Triton (GB/s)\r\na;1.024,5\r\n", "Triton (GB/s)", ("a", 1024.5, "GB/s")),
+        ("op\ttime_ms\na, b\t1.5\n", "time_ms", ("a, b", 1.5, "ms")),
+        ("op,real_time,time_unit\na,1.5,us\n", "real_time", ("a", 1.5, "us")),
+        (
+            "op,GlobalMem BW (bytes/sec)\na,9e11\n",
+            "GlobalMem BW (bytes/sec)",
+            ("a", 9e11, "bytes/sec"),
+        ),
+    ],
+)
+def test_tables_as_tools_and_spreadsheets_write_them(text, column, expected):
+    assert brief(from_table(text, ["op"], column, column)) == [expected]
+
+
+def nvbench_summary(tag, hint, value):
+    return {
+        "tag": tag,
+        "hint": hint,
+        "data": [{"name": "value", "type": "float64", "value": value}],
+    }
+
+
+NVBENCH_STATES = [
+    {
+        "name": "Device=0 N=2^20",
+        "summaries": [
+            nvbench_summary("nv/cold/time/gpu/mean", "duration", "0.002"),
+            nvbench_summary("nv/cold/bw/global/bytes_per_second", "byte_rate", "8e11"),
+        ],
+    },
+    {"name": "Device=0 N=2^40", "summaries": None, "is_skipped": True, "skip_reason": "Too large"},
+]
+NVBENCH = {"benchmarks": [{"name": "copy", "states": NVBENCH_STATES}]}
+HYPERFINE = [
+    {"command": "a", "mean": 3, "median": 2, "times": [1, 2, 6], "exit_codes": [0, 0, 0]},
+    {"command": "b", "mean": 1, "median": 1, "times": [1], "exit_codes": [1]},
+]
+PYPERF = [{"runs": [{"warmups": [[1, 9]]}, {"values": [1, 2]}, {"values": [3]}]}]
+
+
+@pytest.mark.parametrize(
+    ("data", "key", "expected"),
+    [
+        ({"results": HYPERFINE}, "", [("a", 2, "s"), ("b", None, "")]),
+        ({"benchmarks": PYPERF, "metadata": {"name": "a", "unit": "byte"}}, "", [("a", 2, "B")]),
+        (NVBENCH, "", [("copy Device=0 N=2^20", 0.002, "s")]),
+        (NVBENCH, "nv/cold/bw/global/bytes_per_second", [("copy Device=0 N=2^20", 8e11, "B/s")]),
+    ],
+)
+def test_the_json_of_other_tools(data, key, expected):
+    assert brief(from_json(json.dumps(data), [], key, "value")) == expected

@@ -2,9 +2,9 @@
 
 import pytest
 
-from console.worker.runners.pytest.skip_list import SkipList
+from console.worker.runners.pytest.skip_list import SkipList, whole_path
 from tests.support.marks import inline
-from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, unconfirmed
+from tests.support.project import BROKEN, CHECK, FIX, MENDED, TEST_FILE, unconfirmed, write
 
 pytestmark = inline
 
@@ -106,3 +106,13 @@ def test_each_side_skips_by_its_own_list_and_one_that_fails_stops_the_sweep(proj
     )
     assert done.json["sweeps"][1]["reason"] == "setup_failed"
     assert "cat: nil" in done.json["sweeps"][1]["detail"]
+
+
+@pytest.mark.parametrize("line", ["test_ops.py::*pad*", "test_ops.py::test_pad", "test_ops.py"])
+@pytest.mark.parametrize("cwd", [".", "test"])
+def test_an_entry_does_not_reach_its_files_namesake(tmp_path, line, cwd):
+    files = ["test/test_ops.py", "test/functorch/test_ops.py"]
+    write(tmp_path, dict.fromkeys(files, ""))
+    skips = SkipList(line, lambda place: whole_path(place, tmp_path, tmp_path / cwd, files))
+    held = [skips.holds(f"{file}::test_pad", {}, lambda path: set()) for file in files]
+    assert held == [True, False]

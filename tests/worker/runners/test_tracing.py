@@ -4,6 +4,7 @@ from console.run.store.bundle import find_run
 from console.run.store.state import RunState
 from console.tui.widgets.documents import patch_lines
 from tests.support.marks import inline, pretended
+from tests.support.needs import need
 from tests.support.project import FIX, write
 
 pytestmark = inline
@@ -38,10 +39,7 @@ def test_lines_in_threads_and_children_in_the_tree_an_overlay_and_an_installed_c
     wanted = {"patch": "fix", "file": "src/pkg/lib.py", "ran": [1, 2, 3, 4], "missed": [5]}
     assert done.json["reach"] == [wanted | {"host": host, "not_measured": []} for host in hosts]
     assert done.code == 0
-    assert (
-        "executed 4 of 5 changed lines of Python. Never executed: `src/pkg/lib.py:5`"
-        in done.markdown
-    )
+    assert "executed 4 of 5 changed lines. Never executed: `src/pkg/lib.py:5`" in done.markdown
     marked = [line.plain for line in patch_lines(RunState(find_run("last")), is_dark=True)]
     assert {"✓ +def plain(): return 2 - 1", "✗ +def unused(): return 2 - 1"} <= set(marked)
 
@@ -77,3 +75,40 @@ def test_branches_and_lambdas_that_are_passed_over(project):
     project.with_bug(base, {"lib.py": old.replace("1", "2")})
     (reach,) = project.run(FIX + "[[sweep]]\n", top="reach = true").json["reach"]
     assert (reach["ran"], reach["missed"]) == ([2, 6], [3, 8, 12])
+
+
+def test_a_measure_must_run_the_change(project):
+    code = "def pad():\n    return {}\ndef crop():\n    return {}\n"
+    bench = "import lib\nprint(lib.pad(), 'us')\n"
+    project.with_bug(
+        {"lib.py": code.format(10, 10), "bench.py": bench}, {"lib.py": code.format(10, 99)}
+    )
+    project.branch("same", {"lib.py": code.format("5 + 5", 10)})
+    measure = (
+        "[[measure]]\ncommand = '$CONSOLE_PYTHON bench.py'\npattern = '(?P<value>\\d+)'\nruns = 2"
+    )
+    done = project.run(f'{FIX}[[patch]]\nbranch = "same"\n{measure}')
+    assert [one["outcome"] for one in done.json["measures"]] == ["SAME", "SAME"]
+    assert (done.code, done.json["unreached"]) == (3, ["fix"])
+
+
+def test_a_template_or_a_source_counts_once_it_is_read_or_its_library_is_loaded(project):
+    need("cc")
+    test = """
+        import ctypes, shapes
+        def test_area(): ctypes.CDLL("./used.so"), shapes.read()
+        """
+    files = dict.fromkeys(["used.c", "idle.c"], "int n;\n") | dict.fromkeys(
+        ["used.j2", "idle.j2"], "a\n"
+    )
+    project.with_bug(
+        files | {"tests/test_shapes.py": test, "shapes.py": "def read(): open('used.j2')"}
+    )
+    for path, text in files.items():
+        project.branch(path, {path: text + "int more;\n"})
+    patches = "".join(f'[[patch]]\nbranch = "{path}"\n' for path in files)
+    build = "build = 'for name in used idle; do cc -shared -o $name.so $name.c; done'"
+    assert project.run(patches + "[[sweep]]\n", host=build).json["unreached"] == [
+        "idle.c",
+        "idle.j2",
+    ]

@@ -106,4 +106,5 @@ def test_compute_sanitizer_reports_after_pytest_has_ended_and_exits_0(project):
     done = project.run(FIX + item(more=f"{keys}\nexpect = 'out of bounds'"), host=host)
     assert done.verdict == ("FIXED", None)
     words = (project.memo / "words").read_text()
+    assert " --padding 128 " in words
     assert words.startswith("1 --target-processes all ") and words.count("--report-api-errors") == 1

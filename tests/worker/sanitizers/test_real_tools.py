@@ -2,6 +2,8 @@
 
 import pytest
 
+from console.worker.sanitizers.table import TOOLS
+from console.worker.sanitizers.tool import Remains
 from tests.support.marks import inline
 from tests.support.needs import need
 from tests.support.project import FIX, TEST_FILE, item, write
@@ -158,3 +160,34 @@ def test_verify_takes_a_sanitizer_for_the_projects_sweeps_too(native):
     assert (done.code, done.classes) == (1, {"test_first": "NEW_FAILURE"})
     assert "1 of 2 tests ran no code that it checks" in done.markdown
     assert "--sanitizer asan" in done.json["command"]
+
+
+ONE_CALL = "from native import lib\ndef test_area(): assert lib.last(4) == 4\n"
+
+
+@pytest.mark.parametrize(
+    ("opens", "advice"),
+    [
+        ('"libm.so.6", RTLD_NOW | RTLD_DEEPBIND', "without that flag"),
+        ('"libmore.so", RTLD_NOW', "LD_LIBRARY_PATH"),
+    ],
+)
+def test_what_asan_itself_breaks_is_no_finding(native, opens, advice):
+    source = f"#include <dlfcn.h>\nint last(int n) {{ return dlopen({opens}) ? n : 0; }}\n"
+    native.commit({"ops.c": source, TEST_FILE: ONE_CALL})
+    compiles = "cc -g -fsanitize=address -shared -fPIC ops.c -o"
+    steps = f"mkdir more; {compiles} more/libmore.so; {compiles} ops.so '-Wl,-rpath,$ORIGIN/more'"
+    host = f'build = "{steps}"'
+    done = native.run(item(more='sanitizer = "asan"'), host=host)
+    assert done.verdict == ("UNVERIFIED", "sanitizer_off") and advice in done.markdown
+
+
+def test_each_leak_is_a_finding(tmp_path):
+    def leak(caller):
+        frames = ["malloc libsanitizer/asan.cpp:6", "xmalloc /a/b.c:2", f"{caller} /a/b.c:9"]
+        lines = [f"    #{n} 0x7f in {frame}\n" for n, frame in enumerate(frames)]
+        return f"Direct leak of 9 byte(s) in 1 object(s) allocated from:\n{''.join(lines)}\n"
+
+    report = f"==7==ERROR: LeakSanitizer: detected memory leaks\n\n{leak('old')}{leak('new')}"
+    findings = TOOLS["asan"].findings(Remains(tmp_path, {}, report, lambda name: None, []))
+    assert [finding.function for finding in findings] == ["xmalloc from old", "xmalloc from new"]

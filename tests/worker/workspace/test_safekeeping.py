@@ -157,7 +157,7 @@ def test_the_hosts_python_is_as_it_was_after_a_build_that_installs(project, own_
     host = f"pythonpath = []\nactivate = 'PATH={scripts}:$PATH'\n" + checkout * (way == "checkout")
     installer = scripts / "installer" if way == "whole path" else "installer"
     teardown = f"teardown = 'rm -r {own_python}/shapes'" if way == "checkout" else ""
-    test = "$CONSOLE_PYTHON -B -I -c 'import shapes; assert shapes.area(2, 5) == 10'"
+    test = "$CONSOLE_PYTHON -B -I -c 'area = max; from shapes import *; assert area(2, 5) == 10'"
     done = project.run(command(test), host=f"{host}build = '{installer}'\n{teardown}")
     assert done.verdict == ("FIXED", None) and state(own_python) == before
     assert ("That is undone" in done.markdown) is (way != "layer")

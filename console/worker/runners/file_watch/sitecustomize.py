@@ -22,8 +22,9 @@ OVERLAY_VARIABLE = "CONSOLE_OVERLAY"  # the package's folder
 # The kinds of note. For files in the tree, the detail is the name of the running test.
 READ, LOADED, WROTE, LISTED = "read", "loaded", "wrote", "listed"
 DATA = "data"  # a changed data file, with its readers
-THEIRS = "theirs"  # outside the tree, and written while another side ran; whether it is a binary
-OLDER = "older"  # outside too, and perhaps cached: with its readers, or None for a binary
+# These two lie outside the tree. The detail is their readers, or None for a binary.
+THEIRS = "theirs"  # written while another side ran
+OLDER = "older"  # written before the job, and perhaps into a cache
 _KINDS = {
     **dict.fromkeys(["open", "sqlite3.connect"], READ),
     **dict.fromkeys(["ctypes.dlopen", "import"], LOADED),  # only an extension has a path
@@ -66,10 +67,11 @@ def watch(orders: dict[str, Any]) -> None:
     def callers() -> list[str]:
         """From the innermost to the first that lies in the tree."""
         files: list[str] = []
-        frame: Any = frame_at(3)
+        frame: Any = frame_at(1)
         while frame and not (files and files[-1].startswith(root)):
             name = frame.f_code.co_filename
-            files.append(name if name.startswith("<") else real(name))
+            if frame.f_globals is not globals():
+                files.append(name if name.startswith("<") else real(name))
             frame = frame.f_back
         return list(dict.fromkeys(files))
 
@@ -82,12 +84,14 @@ def watch(orders: dict[str, Any]) -> None:
         found = stat_of(path)
         # During a build the console links installed files, which changes their ctime.
         written = found.st_mtime_ns if "-packages/" in path else found.st_ctime_ns
-        if not (stat.S_ISREG(found.st_mode) and found.st_size) or written > orders["since"]:
+        if not (stat.S_ISREG(found.st_mode) and found.st_size):
             return
         is_installed = path.startswith(installed) or "-packages/" in path
         if any(start <= written <= end for start, end in windows):
-            note(THEIRS, real(path), kind == LOADED)
-        elif not is_installed and (kind == LOADED or "cache" in path.lower()):
+            note(THEIRS, real(path), None if kind == LOADED else callers())
+        elif written > orders["since"] or is_installed:
+            return
+        elif kind == LOADED or "cache" in path.lower():
             note(OLDER, real(path), None if kind == LOADED else callers())
 
     def look_at(kind: str, name: Any) -> None:

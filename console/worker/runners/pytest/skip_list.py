@@ -20,9 +20,9 @@ from ..task import Task
 class SkipList:
     """A line is a test in any spelling of a recipe's, or a glob on the end of a test's id."""
 
-    def __init__(self, text: str = "", whole_path: Callable[[str], str] = str) -> None:
-        """`whole_path` leads from a line's path to the one file or folder that it means, if any."""
-        self._whole_path = functools.cache(whole_path)
+    def __init__(self, text: str = "", locate: Callable[[str], str] = str) -> None:
+        """`locate` leads from a line's path to the one file or folder that it means, if any."""
+        self._locate = functools.cache(locate)
         self._by_name: dict[str, list[Entry]] = {}
         self._globs: list[tuple[str, str, re.Pattern[str]]] = []  # a file, a piece, a pattern
         self._globs_for = functools.cache(self._find_globs)
@@ -45,7 +45,7 @@ class SkipList:
         return [(piece, pattern) for file, piece, pattern in self._globs if self._is_at(path, file)]
 
     def _is_at(self, path: str, place: str) -> bool:
-        return _lies_in(path, place and self._whole_path(place))
+        return _lies_in(path, place and self._locate(place))
 
     def holds(
         self,
@@ -73,7 +73,7 @@ class SkipList:
         return self._is_at(path, entry.path) and bool(entry.path or entry.names)
 
 
-def _whole_path(place: str, root: Path, cwd: Path, sources: list[str]) -> str:
+def whole_path(place: str, root: Path, cwd: Path, sources: list[str]) -> str:
     """From where pytest starts, or from the root, or else the namesake nearest to the top."""
     for start in (cwd, root):
         if (start / place).exists():
@@ -122,7 +122,7 @@ class SkipLists:
             sources = task.git.fields("ls-files", "-z", "--", "*.py")
             return SkipList(
                 names.read_text(encoding="utf-8", errors="replace"),
-                functools.partial(_whole_path, root=task.tree.root, cwd=task.cwd, sources=sources),
+                functools.partial(whole_path, root=task.tree.root, cwd=task.cwd, sources=sources),
             )
         detail = f"Mend `skip_list`. On {task.request.label} it ended so: {done.summary(20)}"
         context.journal.emit(QuestionBlocked(task.request.question, Reason.SETUP_FAILED, detail))
