@@ -88,6 +88,8 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
         items.append((item | {"env": test.env}, test.error))
     for reproducer in findings.reproducers:
         error = findings.error_of_reproducers
+        if error and error.type in reproducer.quoted.good:  # the bug is that it is not raised
+            error = None
         keys = _keys_on_output(reproducer, error, findings.is_of_a_crash)
         items.append((item_of(reproducer) | keys, error))
         if "bad_output" in keys and not reproducer.has_checks:
@@ -115,14 +117,20 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
 
 def _keys_on_output(reproducer: Reproducer, error: Error | None, is_of_a_crash: bool) -> Table:
     """Where a script's exit code does not tell whether the bug shows."""
-    bad, good = ("" if any(_secrets_in(text)) else text for text in reproducer.quoted)
+    quoted = reproducer.quoted
+    bad, good = ("" if any(_secrets_in(text)) else text for text in (quoted.bad, quoted.good))
+    if not reproducer.has_checks and ((bad and quoted.is_sure) or not (error or is_of_a_crash)):
+        return {"bad_output": bad, "good_output": good}
     if error and error.expect and reproducer.swallows_errors and not any(_secrets_in(str(error))):
         return {"fail_regex": re.escape(error.expect)}
-    if error or reproducer.has_checks:
-        return {}
-    if is_of_a_crash:
-        return {"good_output": good} if reproducer.swallows_errors else {}
-    return {"bad_output": bad, "good_output": good}
+    if (
+        reproducer.has_checks and bad and (quoted.is_sure or not error)
+    ):  # they may check another thing
+        lines = [
+            r"[ \t]+".join(map(re.escape, line.split())) for line in bad.split("\n") if line.strip()
+        ]
+        return {"fail_regex": r"^\s*" + r"\s+".join(lines) + r"\s*$"}
+    return {"good_output": good} if reproducer.swallows_errors and not error else {}
 
 
 def _secrets_in(text: str) -> list[object]:

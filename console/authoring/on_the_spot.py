@@ -174,6 +174,19 @@ def for_reproduce(
     return Draft(data | {"item": list(items.values())}, remarks), pasted
 
 
+def to_show_absence(item: Table) -> Table:
+    """A test may need its neighbours, and a script may pass over the bug where it finds no GPU."""
+    if "tests" in item:
+        return item | {"try_in_order": True}
+    if found := re.search(r"torch\.(cuda|xpu)\.is_available", item["command"]):
+        lack = (
+            "No CUDA GPUs are available" if found[1] == "cuda" else "No XPU devices are available"
+        )
+        check = shlex.quote(f"import torch; assert {found[0]}(), {lack!r}")
+        return item | {"command": f'{item["command"]} && "$CONSOLE_PYTHON" -c {check}'}
+    return item
+
+
 def _code_in(report: Draft) -> list[str]:
     """Its commands, and any variable with more than a plain word, as that can hold one too."""
     lines = []

@@ -153,7 +153,7 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
 def _without_a_patch(
     words: list[str], targets: tuple[str, ...], keys: dict[str, str], flags: dict[str, Any]
 ) -> ExitCode:
-    from console.authoring.on_the_spot import for_reproduce
+    from console.authoring.on_the_spot import for_reproduce, to_show_absence
     from console.cli.flags import read_outputs, read_report
     from console.cli.follow import start
     from console.cli.terminal import agrees_at_terminal, say
@@ -161,7 +161,7 @@ def _without_a_patch(
     draft, pasted = for_reproduce(list(targets), flags["base"], read_report)
     items = [item | keys for item in draft.data["item"]]
     if words[0] == "reproduce":
-        items = [item | {"try_in_order": True} if "tests" in item else item for item in items]
+        items = list(map(to_show_absence, items))
     if pasted and not flags["yes"]:
         say("\n".join(pasted), err=True)
         if not agrees_at_terminal("Run this from the report?"):

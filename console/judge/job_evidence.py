@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..model import events as ev
 from ..model.test_ids import covers
-from ..model.vocabulary import Bucket, Status
+from ..model.vocabulary import TRACED, Bucket, Status
 from .tally import MISSING, NOT_RUN, Tally, tally
 
 
@@ -85,6 +85,7 @@ class JobEvidence:
     def __init__(self) -> None:
         self.sides: dict[SideKey, SideResults] = {}
         self.lines_that_ran: dict[str, set[tuple[str, int]]] = {}  # by tree: paths and lines
+        self.lines_in_failures: dict[str, set[tuple[str, int]]] = {}
         self.unmeasured_files: set[str] = set()
         self.launches: dict[int, ev.ProcessLaunched] = {}  # by process
         self.order_in_process: dict[int, list[str]] = {}
@@ -100,7 +101,7 @@ class JobEvidence:
         self.failed_trees: dict[str, ev.TreeFailed] = {}
         self.blocked: dict[str, ev.QuestionBlocked] = {}
         self.artifacts: dict[str, int] = {}  # each one's size
-        self.caches = ev.CachesSet(apart=[], shared=[])
+        self.caches = ev.CachesSet()
         self.halt: ev.JobHalted | None = None
         self.is_finished = False
         self.results: list[ev.Result] = []  # all, as they came
@@ -127,7 +128,7 @@ class JobEvidence:
         return self._sides_in(bucket).get(SideKey(question, tree, bucket), _NO_RESULTS)
 
     def _sides_in(self, bucket: Bucket) -> dict[SideKey, SideResults]:
-        return self._traced_sides if bucket is Bucket.TRACED else self.sides
+        return self._traced_sides if bucket in TRACED else self.sides
 
     def results_expected(self) -> int:
         """An estimate, for progress bars."""
@@ -163,7 +164,10 @@ class JobEvidence:
         elif isinstance(event, ev.FilesOpened):
             self._side_of_process[event.process].opened.append(event)
         elif isinstance(event, ev.LinesRan):
-            ran = self.lines_that_ran.setdefault(self.launches[event.process].tree, set())
+            launch = self.launches[event.process]
+            is_of_failures = launch.bucket is Bucket.TRACED_FAILURES
+            by_tree = self.lines_in_failures if is_of_failures else self.lines_that_ran
+            ran = by_tree.setdefault(launch.tree, set())
             ran.update((path, line) for path, lines in event.lines.items() for line in lines)
             self.unmeasured_files.update(event.unmeasured)
         elif isinstance(event, ev.ResultsDiscarded):

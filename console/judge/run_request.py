@@ -36,6 +36,8 @@ class Method(NamedTuple):
     cold: bool = False  # empty the compiler caches before each run
     unskip: bool = False  # lift the tests' skips
     watches: tuple[Watch, ...] = ()  # for the last of the runs
+    # A traced run may end once a line of each group has run. With none, it wants all lines.
+    enough_lines: tuple[frozenset[tuple[str, int]], ...] = ()
     comes_last: bool = False  # wait until the job has no other kind of request
     limits: tuple[tuple[str, float], ...] = ()  # seconds, for tests that have hung on this side
     # Only one process runs, after all other work, on a clean tree and a quiet host.

@@ -45,7 +45,7 @@ REASONS = {
     Reason.NO_DEVICE: "The host lacks the devices that it needs.",
     Reason.DEVICE_LOST: "The device stopped working, so later results do not count.",
     Reason.WRONG_IMPORT: "The tests loaded another copy of the code.",
-    Reason.SHARED_CACHE: "One side read what another had left in a cache.",
+    Reason.SHARED_CACHE: "The sides share a cache, and cannot be kept apart.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.NOTHING_RAN: "No test ran and passed.",
     Reason.SANITIZER_OFF: "Nothing shows that the sanitizer was on, so its silence does not count.",

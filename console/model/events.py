@@ -331,12 +331,15 @@ class ResultsDiscarded(NamedTuple):
     question: str
 
 
-@stored("CachesSet", "apart shared")
+@stored("CachesSet", "apart shared inputs questions hides_only_files")
 class CachesSet(NamedTuple):
-    """What each side has for itself from now on, of the files and folders outside the tree."""
+    """What each side has for itself from now on, of the files outside the tree."""
 
-    apart: list[str]
-    shared: list[str]  # these cannot be kept apart, or the tests cannot make them
+    apart: list[str] = []
+    shared: list[str] = []  # these cannot be kept apart
+    inputs: list[str] = []  # those of `shared` that the tests need, and cannot make
+    questions: list[str] = []  # that have started over for this
+    hides_only_files: bool = False  # and not their whole folders
 
 
 @stored("Blocked", "reason detail", question="unit")

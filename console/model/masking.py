@@ -40,7 +40,7 @@ _KEPT = {
     "ResultsDiscarded": "question",
     "QuestionBlocked": "question",
     "LinesRan": "unmeasured",
-    "CachesSet": "apart shared",
+    "CachesSet": "apart shared inputs questions",
     "ArtifactKept": "path",
     "Loan": "head branch process_mark visited submodules users_files new_submodules "
     "submodule_settings",

@@ -25,7 +25,8 @@ def mark_of(place: str) -> str:
 def with_spoilt_lines(path: str, source: bytes, lines: list[int]) -> bytes:
     """Unchanged if this Python cannot parse it."""
     try:
-        tree = ast.parse(source)
+        # TorchScript reads a function's type comment. Elsewhere one may not be valid.
+        tree = ast.parse(source, type_comments=b"# type: (" in source)
     except (SyntaxError, ValueError):
         return source
     blocks = [

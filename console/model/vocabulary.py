@@ -57,8 +57,12 @@ class Bucket(StrEnum):
     UNSKIPPED = "unskipped"  # a test's old form, with its skips lifted
     AS_BASE = "base"  # a check on the base; in a stack, that tree is also a patched side
     TRACED = "traced"  # only to see which lines run
+    TRACED_FAILURES = "traced_failures"  # the same, for the tests that a sweep excuses
     UNSANITIZED = "unsanitized"  # a failure with no finding, once more without the tool
     TIMED = "timed"  # a sweep's slow test, once more with warm caches
+
+
+TRACED = (Bucket.TRACED, Bucket.TRACED_FAILURES)
 
 
 class Experiment(StrEnum):

@@ -14,8 +14,9 @@ from ..model.job import Job, Trial
 from ..model.vocabulary import Colour
 from .item.answer import ItemAnswer
 from .item.hunks import HunkAnswer, join_hosts, judge_hunk
-from .needs import Need, unmet_needs
-from .reach import Reach, join_shards, judge_reach
+from .reach.findings import Reach, join_shards
+from .reach.judge import judge_reach
+from .reach.needs import Need, unmet_needs
 from .table import KINDS, kind_of
 
 
@@ -56,7 +57,7 @@ class Judgement(NamedTuple):
 
         That does not matter of a patch that is proven, red, or a beaten rival.
         """
-        known = {reach.patch for reach in self.reach if reach.is_pending}
+        known = {reach.patch for reach in self.reach if reach.is_pending or reach.is_trusted}
         for answer in self.answers:
             if answer.proves_a_claim or (answer.counts and answer.colour is Colour.RED):
                 known.add(answer.patch or "")
@@ -68,7 +69,8 @@ class Judgement(NamedTuple):
 
     def unmet_needs(self, patch: str) -> list[Need]:
         own = [reach for reach in self.reach if reach.patch == patch]
-        return unmet_needs(own[0].code, set().union(*(reach.ran for reach in own)))
+        ran = {line for reach in own for line in reach.ran}
+        return unmet_needs(own[0].code, ran, {line for reach in own for line in reach.in_failures})
 
     @property
     def colour(self) -> Colour:

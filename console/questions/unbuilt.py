@@ -67,7 +67,8 @@ def _telling_tests(evidence: TrialEvidence) -> list[str]:
     side = evidence.results(Side.PATCHED)
     silent = (Status.SKIPPED, Status.MISSING, Status.NOT_RUN, Status.FLAKY)
     tests = [test for test in side.tests if side.tally(test).status not in silent]
-    if split_question_key(evidence.trial.question)[0] == "item":
+    is_an_item = split_question_key(evidence.trial.question)[0] == "item"
+    if is_an_item or not evidence.job.has_experiment(Experiment.FULL_REACH):
         return tests
     # What a sweep excuses as an old failure must not vouch for the source.
     base = evidence.results(Side.BASE)

@@ -6,7 +6,7 @@ from console.judge.answer import Answer, Json
 from console.model.events import Device
 from console.model.job import Patch
 from console.questions.item.hunks import HunkAnswer
-from console.questions.reach import FileReach, Reach
+from console.questions.reach.findings import FileReach, Reach
 from console.questions.table import KINDS
 from console.report.loaded_modules import loaded_modules
 from console.report.next_steps import next_step

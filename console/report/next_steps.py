@@ -21,8 +21,8 @@ BY_REASON = {
     Reason.ORIGINAL_STILL_FAILS: f"Make the old test pass too. {_IF_THE_TEST_WAS_WRONG}",
     Reason.OWN_REFERENCE: "Check the new reference, and commit it with the patch.",
     Reason.CHECK_NOT_MADE: (
-        "If the fix rightly avoids that check, make the check unconditional in the patch, "
-        "and set `fix_in_test = true`."
+        "See below what it leaves out. If the fix rightly does so, have the test check the new "
+        "behaviour in the patch, and set `fix_in_test = true`."
     ),
     Reason.OTHER_ERROR: (
         "Compare the error under Before with `expect`. If it is the same bug, correct `expect`; "
@@ -37,7 +37,7 @@ BY_REASON = {
         "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
     ),
     Reason.NOTHING_RAN: "Check `tests` and `args`, and whether this host skips or fails them all.",
-    Reason.SANITIZER_OFF: "Build the code with the sanitizer, and let nothing turn it off.",
+    Reason.SANITIZER_OFF: "Follow the message below, so that a sanitizer sees the change.",
     Reason.HOST_LACKS: (
         "Give the host what the error names. Submodules and LFS files need a `checkout`. "
         "If that error is the bug, name it in `expect`."
@@ -96,9 +96,7 @@ _BY_MEASURE = {
     MeasureOutcome.WORSE: "Mend the cases that are worse. If that cost is meant, raise `margin`.",
     MeasureOutcome.SAME: 'Check that the benchmark meets the patch, or drop `claim = "better"`.',
     MeasureOutcome.UNCLEAR: "Raise `max_runs` or `margin`, or measure on a quieter host.",
-    MeasureOutcome.UNVERIFIED: (
-        "Follow each case's note. A case needs a number in every run of both sides, under one name."
-    ),
+    MeasureOutcome.UNVERIFIED: ("Follow the note beside each case that is UNVERIFIED."),
 }
 
 
@@ -116,6 +114,8 @@ def _own_step(answer: Answer) -> str:
         return "`console attach {run}` follows it to its end."
     if isinstance(answer, ItemAnswer) and answer.has_other_error_after:
         return "If the trigger alone causes the error under After, name it in `expect_after`."
+    if answer.reason is Reason.OTHER_ERROR and answer.question.bad_output is not None:
+        return "The report is of a wrong value, and the script ends in an error. Mend that first."
     if answer.reason:
         return BY_REASON[answer.reason]
     if isinstance(answer, ItemAnswer):

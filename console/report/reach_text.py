@@ -4,8 +4,7 @@ import itertools
 
 from console.base.text import counted, listed
 from console.judge.wording import REASONS
-from console.model.spoiling import is_a_line
-from console.questions.reach import FileReach, Reach
+from console.questions.reach.findings import FileReach, Reach
 from console.run.store.state import RunState
 
 MAX_FILES = 10
@@ -32,21 +31,24 @@ def on_unreached(state: RunState, patch: str) -> str:
     if not all(reach.is_complete for reach in own):
         return f"It is unknown whether any test executes a changed line of `{patch}`. Run it again."
     needs = state.judgement.unmet_needs(patch)
-    kernels = [f"`{need.name}`" for need in needs if need.name and is_a_line(need.places[0])]
+    functions = [f"`{need.name}`" for need in needs if need.name and need.places != [need.name]]
+    files = [f"`{need.name}`" for need in needs if need.places == [need.name]]
     what = "execute a changed line" + (" in a function" if any(r.ran for r in own) else "")
-    if kernels:
-        what = f"launch the changed {listed(kernels, 5)}"
-    elif needs[0].name:
-        what = f"read `{needs[0].name}`, or to load what was built from it, as part"
-    return (
-        f"Nothing that passed was seen to {what} of `{patch}`, so the results say nothing about "
-        "that. Add or name a test that does, or use a host on which one runs."
-    )
+    if functions:
+        what = f"run the change to {listed(functions, 5)}"
+    elif files:
+        what = f"read {listed(files, 5)}, or to load what was built from that"
+    sentence = f"With `{patch}`, nothing that passed was seen to {what}."
+    if any(not need.lines.isdisjoint(r.in_failures) for need in needs for r in own):
+        sentence += " Only tests that fail with and without the patch do."
+    return f"{sentence} Add or name a test that does, or use a host on which one passes."
 
 
 def _findings(reach: Reach) -> list[str]:
     if reach.is_pending:
         return ["not measured yet."]
+    if reach.is_trusted:
+        return ["not measured, as all tests pass and import the change. Set `reach = true`."]
     if reach.reason and not reach.ran:
         return [f"not measured. {REASONS[reach.reason]}"]
     files = reach.files

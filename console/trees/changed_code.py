@@ -15,6 +15,7 @@ from console.model.vocabulary import Depth
 from console.trees.repository import Repository
 from console.trees.statement_parts import in_parts, outline
 
+MAX_READERS = 20
 _HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 # A compiler reads the source of these, and Python never runs it. JAX does run what it compiles.
 _COMPILER = re.compile(
@@ -43,6 +44,7 @@ class _Place(NamedTuple):
     path: tuple[str, ...] = ()
     scope: str = "<module>"
     depth: Depth = Depth.IMPORT
+    compiled: frozenset[str] = frozenset()  # functions that are kernels with no decorator
 
 
 def changed_code(
@@ -115,17 +117,16 @@ def in_file(
             n for n in statement.own_lines if n in added and text[n - 1].lstrip()[:1] not in b"#"
         ]
         lines = lines or [statement.own_lines.start]
-        whole = Statement(
-            lines, statement.runs_at.start, statement.runs_at[-1], statement.scope, statement.depth
-        )
+        whole = _statement_for(statement, lines)
+        parts = in_parts(whole, statement.head, old_outlines) if statement.head else [whole]
         if statement.depth is Depth.KERNEL:
             code.statements.append(whole)
         elif statement.declares:
             declarations.append(whole)
+        elif parts == [whole] and (readers := _readers_of(statement, after)):
+            code.statements.extend(_statement_for(reader, lines) for reader in readers)
         else:
-            code.statements.extend(
-                in_parts(whole, statement.head, old_outlines) if statement.head else [whole]
-            )
+            code.statements.extend(parts)
     return code, declarations
 
 
@@ -137,11 +138,41 @@ def _heads_around(deleted: _Found, after: list[_Found]) -> list[_Found]:
     return [head for head in heads if deleted.key[: len(head.key)] == (*head.key[:-1], head.scope)]
 
 
+def _statement_for(found: _Found, lines: list[int]) -> Statement:
+    is_whole = isinstance(found.head, ast.stmt | None)  # not the head of an `except` or a `case`
+    return Statement(
+        lines, found.runs_at.start, found.runs_at[-1], found.scope, found.depth, is_whole
+    )
+
+
+def _readers_of(constant: _Found, statements: list[_Found]) -> list[_Found]:
+    """Any import assigns a constant. It counts once a function of its file comes to read it."""
+
+    def assigned_by(found: _Found) -> set[str]:
+        is_global = found.scope == _Place().scope and not found.declares
+        targets = getattr(found.head, "targets", []) if is_global else []
+        return {target.id for target in targets if isinstance(target, ast.Name)}
+
+    names, readers = assigned_by(constant), []
+    for found in sorted(statements, key=lambda s: s.depth is not Depth.IMPORT) if names else ():
+        read = {getattr(node, "id", "") for node in ast.walk(found.head)} if found.head else set()
+        if found is constant or names.isdisjoint(read):
+            continue
+        if found.depth is not Depth.IMPORT:
+            readers.append(found)
+        elif more := assigned_by(found):
+            names |= more
+        else:  # it is used on import
+            return []
+    return readers if len(readers) <= MAX_READERS else []
+
+
 def _statements(source: bytes) -> list[_Found] | None:
     """None for a file that this Python cannot parse."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(_in_blocks(ast.parse(source), _Place()))
+            tree = ast.parse(source)
+            return list(_in_blocks(tree, _Place(compiled=_handed_to_a_compiler(tree))))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
@@ -159,11 +190,12 @@ def _of_node(node: ast.AST, place: _Place) -> Iterator[_Found]:
     inner = place
     if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
         depth = place.depth
-        if any(map(_is_a_compiler, node.decorator_list)) and isinstance(node, _FUNCTIONS):
+        is_compiled = node.name in place.compiled or any(map(_is_a_compiler, node.decorator_list))
+        if is_compiled and isinstance(node, _FUNCTIONS):
             depth = Depth.KERNEL
         elif depth is Depth.IMPORT and isinstance(node, _FUNCTIONS):
             depth = Depth.FUNCTION
-        inner = _Place((*place.path, node.name), node.name, depth)
+        inner = place._replace(path=(*place.path, node.name), scope=node.name, depth=depth)
     body = list(_in_blocks(node, inner))
     if (head := _head_of(node)) and (lines := _lines_of(head)):
         key = (*place.path, ast.dump(head))
@@ -212,6 +244,16 @@ def _lines_of(head: ast.AST) -> range:
 
 def _never_holds(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test).split(".")[-1] == "TYPE_CHECKING"
+
+
+def _handed_to_a_compiler(tree: ast.Module) -> frozenset[str]:
+    """As in `kernel = triton.jit(function)`."""
+    calls = [node.value for node in tree.body if isinstance(node, ast.Assign)]
+    return frozenset(
+        getattr(call.args[0], "id", "")
+        for call in calls
+        if isinstance(call, ast.Call) and call.args and _is_a_compiler(call.func)
+    )
 
 
 def _is_a_compiler(decorator: ast.expr) -> bool:

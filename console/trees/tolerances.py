@@ -145,6 +145,8 @@ def _is_a_standard(name: str, around: tuple[ast.AST, ...]) -> bool:
     for outer, inner in reversed(list(itertools.pairwise(around))):
         if isinstance(outer, ast.keyword) and _TOLERANCE.search(outer.arg or ""):
             return True
+        if isinstance(inner, ast.keyword) and inner.arg is None and _compares(outer):
+            return True
         operands = _operands(outer)
         if inner not in operands:
             continue
@@ -162,7 +164,10 @@ def _operands(node: ast.AST) -> list[ast.expr]:
     """Of a comparison. What is tested comes first, as a rule."""
     if isinstance(node, ast.Compare) and not isinstance(node.ops[0], ast.In | ast.NotIn):
         return [node.left, *node.comparators]
-    is_a_check = isinstance(node, ast.Call) and _COMPARES.search(
-        ast.unparse(node.func).rpartition(".")[2]
-    )
-    return node.args if isinstance(node, ast.Call) and is_a_check and len(node.args) > 1 else []
+    is_a_check = isinstance(node, ast.Call) and len(node.args) > 1 and _compares(node)
+    return getattr(node, "args", []) if is_a_check else []
+
+
+def _compares(node: ast.AST) -> bool:
+    name = ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+    return bool(_COMPARES.search(name))

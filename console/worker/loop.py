@@ -16,7 +16,7 @@ from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
 from ..model.file_kinds import matcher_of_tests
-from ..model.vocabulary import Bucket, Reason, Side
+from ..model.vocabulary import TRACED, Bucket, Reason, Side
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
 from .devices.more_gpus import Skips
@@ -96,7 +96,7 @@ class JobLoop:
         self._block_questions_without_their_sanitizer()
         with contextlib.closing(self._caches):
             self._serve_requests()
-        self._caches.tell_of_own_caches()
+        self._caches.tell_of_caches()
         # The lock ends with the worker, since these two may build. A cancel does not wait for it.
         if self._job.host.machine.checkout or self._job.host.environment.teardown:
             self._quiet.share_from_now()
@@ -263,8 +263,8 @@ class JobLoop:
         commands, git = self._context.commands, self._workspace.worktree.git
         caches = f"cold-{number}" if request.method.cold else ""
         env = commands.environment(tree, question.env, caches)
-        views = self._caches.variables(request.tree, env)
-        env |= views
+        views = self._caches.views(request.tree, env)
+        env |= {name: str(view.path) for name, view in views.items()}
         if tree.overlay:
             package = str(tree.overlay / host.environment.overlay)
             env |= at_python_start(env, sitecustomize.OVERLAY_VARIABLE, package)
@@ -272,9 +272,9 @@ class JobLoop:
         seconds = question.timeout or host.timeout
         is_test = matcher_of_tests(host.test_files, self._job.own_tests)
         lines = None
-        if request.method.bucket is Bucket.TRACED:
+        if request.method.bucket in TRACED:
             scratch = self._context.folder.scratch
-            lines = LineAudit(self._job, request.tree, tree, self._workspace.worktree, scratch)
+            lines = LineAudit(self._job, request, tree, self._workspace.worktree, scratch)
             env, seconds = lines.added_to(env), seconds * SLOWDOWN_BY_TRACING
         slot_name = f"#{number + 1}" if len(slots) > 1 else ""
         return Task(
@@ -298,7 +298,7 @@ class JobLoop:
                 is_test,
                 tracked=lambda: set(git.fields("ls-files", "-z")),
                 since=self._began,
-                views=list(map(Path, views.values())),
+                views=views,
             ),
             lines=lines,
             hung=hung,

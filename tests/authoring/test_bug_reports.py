@@ -433,6 +433,30 @@ SWALLOWS = (
             f"{SWALLOWS}```\nValueError: unsupported\n```",
             {"expect": "unsupported", "fail_regex": "unsupported"},
         ),
+        *[
+            (f"{PRINTS}{lead}\n```\n0\n```", {"bad_output": "0", "good_output": ""})
+            for lead in (
+                "It is not what I expected:",
+                "Output (expected 2):",
+                "This should be 2. Instead:",
+            )
+        ],
+        (
+            f"{PRINTS}On 1.1 it prints `2`, but on 1.2 I get `0`.",
+            {"bad_output": "0", "good_output": ""},
+        ),
+        (
+            f"{PRINTS}On 1.1 it prints `2`. On 1.2 it prints `0`.",
+            {"bad_output": "", "good_output": ""},
+        ),
+        (
+            f"{PRINTS}Actual:\n```\n0\n```\nExpected:\n```\nValueError: negative\n```",
+            {"bad_output": "0", "good_output": "ValueError: negative"},
+        ),
+        (
+            PRINTS.replace("print", "assert lib\nprint") + "Actual:\n```\n0\n```",
+            {"fail_regex": r"^\s*0\s*$"},
+        ),
         (f"This segfaults:\n{PRINTS}", {}),
         (PRINTS.replace("print", "assert "), {}),
     ],

@@ -113,7 +113,7 @@ def code_of(*depths):
     return ChangedCode("lib.py", [Statement([n], n, n, f"f{n}", depth) for n, depth in numbered])
 
 
-def searched(job, traced=(), met=(), draw=passes, modules=()):
+def searched(job, traced=(), met=(), draw=passes, modules=(), in_failures=()):
     """A spoilt run ends at the first spoilt line of those `met`. Returns what was spoilt too."""
     spoilt = []
 
@@ -125,6 +125,8 @@ def searched(job, traced=(), met=(), draw=passes, modules=()):
             super().apply(
                 ev.ModulesLoaded(event.process, [ev.Module("", "", "", m) for m in modules])
             )
+            if event.bucket is Bucket.TRACED_FAILURES:
+                super().apply(ev.LinesRan(event.process, {"lib.py": list(in_failures)}))
             if event.bucket is Bucket.TRACED:
                 lines = list(traced)
                 if event.tree != "patched":
@@ -187,3 +189,36 @@ def test_a_recipe_is_traced_where_there_is_cause(depth, other, modules, colour):
 def test_a_fixed_item_in_a_recipe_is_not_traced():
     judgement, evidence = simulate(traced_job("item", reach=None), fixes)
     assert (judgement.colour, judgement.reach, evidence.results_seen) == ("green", [], 6)
+
+
+def test_a_function_that_only_an_excused_failure_runs_is_not_covered_by_another():
+    job = traced_job(code=code_of("function", "function"), reach=None)
+    judgement, _ = searched(
+        job, [1], draw=lambda run: "passed" if run.test == TEST else "failed", in_failures=[2]
+    )
+    assert (judgement.colour, [need.name for need in judgement.unmet_needs("fix")]) == (
+        "undecided",
+        ["f2"],
+    )
+
+
+def test_a_host_whose_tests_all_pass_makes_up_for_one_that_skips():
+    def on(name, other):
+        job = traced_job(code=code_of("function"), reach=None, name=name)
+        return searched(
+            job, draw=lambda run: "passed" if run.test == TEST else other, modules=["lib.py"]
+        )[0]
+
+    assert (
+        judge_run([on("gpu", "passed"), on("cpu", "skipped")], ["sweep:bug"], set()).colour
+        == "green"
+    )
+
+
+@pytest.mark.parametrize(("failures", "colour"), [(1, "undecided"), (2, "green")])
+def test_a_spoilt_template_must_fail_a_test_twice(failures, colour):
+    def draw(run):
+        return "failed" if run.tree.startswith("[") and run.number < failures else "passed"
+
+    judgement, _ = simulate(traced_job(code=ChangedCode("page.j2", input_lines=[1])), draw)
+    assert judgement.colour == colour

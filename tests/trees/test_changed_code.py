@@ -2,7 +2,7 @@
 
 import pytest
 
-from console.trees.changed_code import changed_code
+from console.trees.changed_code import changed_code, in_file
 from console.trees.sources import open_repository
 
 OLD = "import os\ndef f(a, b=1):\n    if a:\n        return g(\n            a,\n        )\n"
@@ -53,3 +53,25 @@ def test_depths_and_inputs(project):
     found = {code.path: code for code in changed_code(git, git.changes(*commits), True)}
     assert [one.depth for one in found["m.py"].statements] == ["import", "function", "kernel"]
     assert [path for path, code in found.items() if code.input_lines] == ["k.cu", "k.py.jinja"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("", [("<module>", "import", True)]),
+        ("@triton.jit\ndef k(): return N\n", [("k", "kernel", True)]),
+        ("def k(): return N\nkernel = triton.jit(k)\n", [("k", "kernel", True)]),
+        ("RAW = compile(N)\ndef launch(): RAW()\n", [("launch", "function", True)]),
+        ("register(N)\ndef f(): return N\n", [("<module>", "import", True)]),
+        ("def f():\n    try: g()\n    except N: pass\n", [("f", "function", False)]),
+    ],
+)
+def test_a_constant_counts_where_it_is_read(rest, expected):
+    code, _ = in_file("m.py", f"N = 1\n{rest}".encode(), f"N = 2\n{rest}".encode(), {1})
+    assert [(one.scope, one.depth, one.is_whole) for one in code.statements] == expected
+
+
+def test_the_head_of_a_handler_cannot_be_spoilt():
+    source = "def f():\n    try: g()\n    except {}: pass\n"
+    code, _ = in_file("m.py", source.format("A").encode(), source.format("B").encode(), {3})
+    assert [one.is_whole for one in code.statements] == [False]

@@ -11,6 +11,7 @@ CASES = {
     "bound": ("ATOL = 1\n", "assert abs(f() - 2) <= m.ATOL", True),
     "keyword": ("SLACK = 1\n", "assert f() == approx(2, abs=m.SLACK)", True),
     "table": ("TOLS = {'half': 1}\n", "compare(f(), 2, **m.TOLS['half'])", True),
+    "keywords": ("HOW = dict(atol=1)\n", "assert_allclose(f(), 2, **m.HOW)", True),
     "expected": ("WIDTH = 1\n", "assert f() == m.WIDTH", True),
     "attribute": ("class Config:\n    atol = 1\n", "assert f() < m.Config.atol", True),
     "default": (CLOSE, "m.assert_close(f(), 2)", True),

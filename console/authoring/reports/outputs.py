@@ -9,13 +9,22 @@ from typing import NamedTuple
 
 MAX_LINES = 200
 _GOOD = r"expect\w*|should|correct(?:ly)?|want\w*|desired|instead of"
-_BAD = r"actual\w*|observed|incorrect|wrong|got|get|outputs?|prints?|printed|gives|returns|results?"
-_SAYS_GOOD = re.compile(rf"(?<!not )(?<!than )\b({_GOOD})\b", re.IGNORECASE)
-_SAYS_BAD = re.compile(rf"\b({_BAD})\b", re.IGNORECASE)
-_SAYS_SURELY_BAD = re.compile(r"\b(actual|observed|incorrect|wrong|unexpected|but)", re.IGNORECASE)
+_BAD = r"got|get|outputs?|prints?|printed|gives|returns|results?"
+_SURELY_BAD = r"actual\w*|observed|incorrect|wrong|unexpected|but|now|currently|instead(?! of)|not"
+# Only a plain label makes a quotation the good one, since a pass would rest on it.
+_LABELS_GOOD = re.compile(
+    r"\W*((the|an?|i|we|it|this|that|what|would|was|is|to|be|see|get|print|return|give|like|here"
+    rf"|output|results?|values?|behaviou?r|on|cpu|eager|{_GOOD})\b\W*)+",
+    re.IGNORECASE,
+)
+_INLINE = re.compile(
+    rf"\b(?:(expected|expect|instead of|should (?:be|print|return|give|output))|{_BAD})\b"
+    r"(?::| is| to (?:be|get|see))? +`([^`]+)`",
+    re.IGNORECASE,
+)
 _OF_SOMETHING_ELSE = re.compile(r"version|environment|collect_env|work.?around", re.IGNORECASE)
-_INLINE = re.compile(rf"\b(?:({_GOOD})|{_BAD})\b[\w :,]{{0,20}}?`([^`]+)`", re.IGNORECASE)
 _IN_A_COMMENT = re.compile(r"^\s*print\(.*\)\s+#\s*(?:(?:prints|outputs?|got|->):? *)?(.+)")
+_HOLDS_AN_ERROR = re.compile(r"Traceback \(most|\w(Error|Exception)\b|Segmentation fault")
 _NO_OUTPUT = re.compile(r"\s*(\$ |\.\.\.$|.*Warning: |warnings\.warn)")
 
 
@@ -32,34 +41,44 @@ class Block(NamedTuple):
 class Quoted(NamedTuple):
     bad: str = ""
     good: str = ""
+    is_sure: bool = False  # the report calls `bad` wrong in so many words
+
+
+def _says(words: str, text: str) -> bool:
+    return bool(re.search(rf"\b({words})\b", text, re.IGNORECASE))
 
 
 def quoted_output(lines: list[str], blocks: list[Block], script: Block) -> Quoted:
-    """The nearest words before a quotation say which it is. With none, it shows the bug."""
-    found = {False: _shown_in_script(script.text), True: ""}  # by whether it is good
+    """The words before a quotation say which it is. Of several bad ones, one must stand out."""
+    bad = {_shown_in_script(script.text): False}  # each with whether that is sure
+    good: list[str] = []
     prose: list[str] = []
     start = 0
     for number, block in enumerate(blocks):
         between = [line for line in lines[start : block.line - 1] if line.strip()]
-        prose, start = prose + between, block.end
-        lead, follows_script = " ".join(between[-2:]), number > 0 and blocks[number - 1] is script
-        is_output = follows_script or _SAYS_BAD.search(lead) or _SAYS_GOOD.search(lead)
+        prose, start, lead = prose + between, block.end, "".join(between[-1:])
         is_code = block is script or re.search(r"(?m)^(import|from \S+ import) ", block.text)
-        if is_output and not (is_code or _OF_SOMETHING_ELSE.search(lead)):
-            is_good = _is_good(between[-2:])
-            found[is_good] = found[is_good] or _as_printed(block.text)
-    for match in _INLINE.finditer("\n".join(prose + lines[start:])):
-        found[bool(match[1])] = found[bool(match[1])] or match[2]
-    return Quoted(bad=found[False], good=found[True])
-
-
-def _is_good(lead: list[str]) -> bool:
-    for line in reversed(lead):
-        if _SAYS_SURELY_BAD.search(line):
-            return False
-        if _SAYS_GOOD.search(line):
-            return True
-    return False
+        if is_code or _OF_SOMETHING_ELSE.search(lead):
+            continue
+        follows_script = number > 0 and blocks[number - 1] is script
+        is_about_good = any(_says(_GOOD, line) for line in between[-2:])
+        if _says(_GOOD, lead) and _LABELS_GOOD.fullmatch(lead):
+            good.append(_as_printed(block.text))
+        elif _says(_SURELY_BAD, lead) or re.match(r"\W*output\b.*\d", lead, re.IGNORECASE):
+            bad[_as_printed(block.text)] = True
+        elif (follows_script or _says(_BAD, lead)) and not is_about_good:
+            bad.setdefault(_as_printed(block.text), False)
+    text = "\n".join(prose + lines[start:])
+    for match in _INLINE.finditer(text):
+        clause = re.split(r"[`\n]|\. ", text[max(match.start() - 60, 0) : match.start()])[-1]
+        if not match[1]:
+            bad[match[2]] = bad.get(match[2]) or _says(_SURELY_BAD, clause)
+        elif not _says("not|never|than", clause):
+            good.append(match[2])
+    values = [value for value in bad if value and not _HOLDS_AN_ERROR.search(value)]
+    values = [value for value in values if bad[value]] or values
+    only = values[0] if len(values) == 1 else ""
+    return Quoted(only, good[0] if len(set(good)) == 1 else "", is_sure=bool(only and bad[only]))
 
 
 def _as_printed(text: str) -> str:

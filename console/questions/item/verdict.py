@@ -157,10 +157,10 @@ class JudgedTest(NamedTuple):
 def decide(sides: Sides, circumstances: Circumstances) -> Verdict:
     """Expects all the runs that `further_runs.py` asks for to be in."""
     before, after = sides.before, sides.patched
-    if before.failed and circumstances.expect_is_unseen:
-        return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
     if _fails_for_a_lack(before, after):
         return Verdict(Outcome.UNVERIFIED, Reason.HOST_LACKS)
+    if before.failed and circumstances.expect_is_unseen:
+        return Verdict(Outcome.UNVERIFIED, Reason.OTHER_ERROR)
     if sides.unclear_output is not None:
         return Verdict(Outcome.UNVERIFIED, Reason.OUTPUT_UNCLEAR)
     if after is None:

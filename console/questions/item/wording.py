@@ -105,7 +105,8 @@ def on_unclear_output(question: Question, tests: list[JudgedTest]) -> str:
                 "With the bug, it is said to print": question.bad_output,
                 "Without the bug, it is said to print": question.good_output,
             }
-            return "\n".join(f"{head}:\n{text.strip()}" for head, text in parts.items() if text)
+            shown = [f"--- {head}:\n{text.strip()}" for head, text in parts.items() if text]
+            return "\n".join(["Its output is not known to be right or wrong.", *shown])
     return ""
 
 

@@ -94,7 +94,8 @@ class MeasureAnswer(Answer):
         """None of times and rates together, whose mean would say nothing."""
         if len(self._directions) > 1:
             return []
-        ratios = [case.estimate.ratio for case in self.cases]
+        compared = [case for case in self.cases if case.outcome is not MeasureOutcome.UNVERIFIED]
+        ratios = [case.estimate.ratio for case in compared]
         return [ratio for ratio in ratios if ratio and 0 < ratio < math.inf]
 
     @property

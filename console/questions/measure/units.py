@@ -26,7 +26,9 @@ _SHORT_RATE = re.compile(r"([kKMGTP]?i?B)ps|([kKMGTP]?FLOP)[Ss]")
 _RATES = re.compile(r"[fqrt]ps|iops|[kmgtp]?(fl)?ops|[kmgt]i?bps", re.IGNORECASE)
 _IN_BRACKETS = re.compile(r"[(\[](?:\w+ in |in )?([^\s()\[\]]+)[)\]]")
 _WORDS = {
-    Quantity.GAIN: r"throughput|bandwidth|speed.?up|accuracy|per.sec(ond)?|t?flops|[fq]ps",
+    Quantity.GAIN: (
+        r"throughput|bandwidth|speed.?up|accuracy|per.sec(ond)?|t?flops|[fq]ps|sav(ed|ings?)"
+    ),
     Quantity.TIME: r"(run|wall)?times?|latency|duration|elapsed|took",
     Quantity.COST: r"mem(ory)?|err(or)?|cycles|instructions|allocations",
 }
@@ -36,7 +38,7 @@ def _parts(unit: str) -> tuple[str, str]:
     """Above and below the stroke."""
     if short := _SHORT_RATE.fullmatch(unit):
         return short[1] or short[2], "s"
-    above, _, below = unit.partition("/")
+    above, _, below = ("ops/s" if unit == "OPS" else unit).partition("/")
     return above, below
 
 
@@ -44,7 +46,7 @@ def quantity_of_unit(unit: str) -> Quantity | None:
     above, below = _parts(unit)
     if above in _SECONDS:
         return Quantity.TIME
-    if below in _SECONDS or _RATES.fullmatch(unit):
+    if below.partition("/")[0] in _SECONDS or _RATES.fullmatch(unit):
         return Quantity.GAIN
     return Quantity.COST if above in _BYTES or above == "cycles" else None
 
@@ -54,8 +56,10 @@ def quantity_of_name(name: str) -> Quantity | None:
     found = {
         quantity
         for quantity, words in _WORDS.items()
-        if re.search(rf"(?<![a-z])({words})(?![\w-])", name, re.IGNORECASE)
+        if re.search(rf"(?<![a-z])({words})(_per_\w+)?(?![\w-])", name, re.IGNORECASE)
     }
+    if found and re.search(_WORDS[Quantity.GAIN], name, re.IGNORECASE):  # `speedup_in_time`
+        found.add(Quantity.GAIN)
     return found.pop() if len(found) == 1 else None
 
 

@@ -15,7 +15,7 @@ from textual.binding import Binding
 from console.base.text import short_hashes
 from console.model.vocabulary import Colour, HunkVerdict
 from console.questions.item.hunks import HunkAnswer
-from console.questions.reach import Reach
+from console.questions.reach.findings import Reach
 from console.report import diffs
 from console.report.markdown.summary import render_markdown
 from console.run.store.state import RunState

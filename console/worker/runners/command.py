@@ -12,7 +12,7 @@ from ...model.error_texts import last_error_line, without_source_lines
 from ...model.events import Collected, Printed
 from ...model.job import Host, Question
 from ...model.settings import CheckSettings
-from ...model.vocabulary import Status
+from ...model.vocabulary import PASSES, Status
 from ...questions.table import kind_of
 from ..job.commands import FinishedCommand
 from ..job.context import JobContext
@@ -24,6 +24,7 @@ from .command_reports import ReportReader
 from .device_watch import DeviceWatch
 from .fail_regex import failed_by_output
 from .module_notes import noted_modules, noting_modules
+from .pytest.referee import Results, due_to_shortcut
 from .quoted_output import judged_by_output
 from .recorder import Recorder
 from .sanitized_run import SanitizedRun
@@ -70,22 +71,31 @@ class CommandRunner(Runner):
                 continue
             task.empty_caches()
             recorder.began(test, context.journal.log_size)
-            is_watched = kind_of(task.question).is_about_a_bug
-            env = task.files.for_command(task.env) if is_watched else task.env
-            compares = task.question.settings_as(CheckSettings).same_output
-            command = CommandRun(context, task, recorder, compares)
-            is_last = len(recorder.side.results_of(test)) + 1 == task.request.runs
-            children = None
-            if is_last and (watches := task.request.method.watches):
-                children = ChildChecks(watches, str(task.tree.root), context.folder.scratch)
-            result = command.run(
-                test, children.added_to(env) if children else env, notes_modules=compares
-            )
-            if children and result.status is Status.PASSED:
-                result = result._replace(missed=[*(result.missed or []), *children.missed(test)])
-            recorder.record(result)
+            recorder.record(self._run_once(task, recorder, test))
             recorder.record_reads(task.files)
             recorder.keep_artifacts()
+
+    def _run_once(self, task: Task, recorder: Recorder, test: str) -> RawResult:
+        is_about_a_bug = kind_of(task.question).is_about_a_bug
+        env = task.files.for_command(task.env) if is_about_a_bug else task.env
+        compares = task.question.settings_as(CheckSettings).same_output
+
+        def attempt(env: dict[str, str]) -> Results:
+            command = CommandRun(self.context, task, recorder, compares)
+            return {test: command.run(test, env, notes_modules=compares)}
+
+        earlier, watches = recorder.side.results_of(test), task.request.method.watches
+        is_last = len(earlier) + 1 == task.request.runs
+        if not (watches and is_last and all(result.status in PASSES for result in earlier)):
+            return attempt(env)[test]
+        children = ChildChecks(watches, str(task.tree.root), self.context.folder.scratch)
+        traced = children.added_to(env)
+        result = attempt(traced)[test]
+        if result.status is Status.PASSED:
+            return result._replace(missed=[*(result.missed or []), *children.missed(test)])
+        # Tracing slows a script, which may check its own time.
+        own = due_to_shortcut({test: result}, lambda: attempt(traced), lambda: attempt(env))
+        return own[test]._replace(missed=[]) if own else result
 
 
 class CommandRun:

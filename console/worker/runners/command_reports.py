@@ -26,13 +26,14 @@ _PYTEST_MARKS = re.compile(r"([.sxXFE]+) *\[ *\d+(?:%|/\d+)\]")  # all that it p
 _GTEST_TOTAL = re.compile(r"\[=+\] (\d+) tests? from \d+ test (?:suite|case)s? ran\.")
 _GTEST_END = re.compile(r"\[ +(SKIPPED|FAILED) +\] (\d+) tests?(?:, listed below:?|\.)")
 _GTEST_PASSED = re.compile(r"\[ +PASSED +\] (\d+) tests?\.")
+_DOCTEST = re.compile(r"\*\*\*Test Failed\*\*\* (\d+) failure")  # it says nothing of a pass
 _CTEST_TOTAL = re.compile(r"\d+% tests passed(?:, (\d+) tests? failed)? out of (\d+)")
 _CTEST_SKIPPED = re.compile(r"(\d+) - .* \(Skipped\)")
 _CTEST_NONE = "No tests were found!!!"
 # Of `ctest -V` and of torchrun.
 _PREFIX = re.compile(r"(?:(\d+): ?|\[(?:rank|default)\d+\]: ?)?(.*)")
 _MAY_BE_A_REPORT = re.compile(
-    r"^.*(?:test|OK|ok|FAIL|TESTS|SKIPPED|Skipped| in \d|[%\d]\]|[-=]{70}).*$|^[.sxFEu]+$",
+    r"^.*(?:[Tt]est|OK|ok|FAIL|TESTS|SKIPPED|Skipped| in \d|[%\d]\]|[-=]{70}).*$|^[.sxFEu]+$",
     re.MULTILINE,
 )
 MAX_LINE_LENGTH = 300
@@ -117,6 +118,8 @@ class _Programs:
         self._read_pytest(line)
         self._read_unittest(line)
         self._read_gtest(line)
+        if found := _DOCTEST.match(line):
+            self._reports.append(Counts(failed=int(found[1])))
         self._last_line = line
 
     def _read_pytest(self, line: str) -> None:

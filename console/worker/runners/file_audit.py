@@ -8,7 +8,7 @@ import json
 import os
 import re
 import sysconfig
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,9 @@ from ...model.job import Job
 from ...model.test_ids import name_in_file
 from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
-from ..job.outside_caches import may_be_cached
+from ..job.outside_caches import View, may_be_cached
 from .file_watch import at_python_start, sitecustomize
-from .file_watch.sitecustomize import DATA, LISTED, OLDER, READ, THEIRS, WROTE
+from .file_watch.sitecustomize import DATA, LISTED, LOADED, OLDER, READ, THEIRS, WROTE
 
 _NEVER_SHARED = ["/proc/", "/sys/"]
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
@@ -41,7 +41,7 @@ class FileAudit:
         is_test: PathTest,
         tracked: Callable[[], set[str]] = set,
         since: int = 0,
-        views: Sequence[Path] = (),
+        views: Mapping[str, View] | None = None,
     ) -> None:
         """`since` is when the job began. `views` stand in for folders such as HOME."""
         self.is_test = is_test
@@ -53,16 +53,19 @@ class FileAudit:
         self._data = {str(self._root / path) for patch in job.patches for path in patch.data_files}
         self._windows = list(windows)
         self._since = since if job.patches else 0
-        self._views = [f"{view}/" for view in views]
-        own = (scratch, tree.overlay, tree.caches, tree.python.layer, *views)
+        self._views = dict(views or {})
+        own = (scratch, tree.overlay, tree.caches, tree.python.layer)
         self._ignored = [*_NEVER_SHARED, *(f"{folder}/" for folder in own if folder)]
         self._scratch = scratch
         self._notes: MemoryFile | None = None
+        self._tried: dict[str, set[tuple[str, str]]] = {}  # by test: the kind and path of each note
+        self._size_read = 0
 
     def anew(self) -> FileAudit:
         """The same, with nothing noted."""
         other = copy.copy(self)
         other._notes = None
+        other._tried, other._size_read = {}, 0
         return other
 
     @property
@@ -73,6 +76,7 @@ class FileAudit:
         """Forgets what was noted since it had that size."""
         if self._notes:
             os.ftruncate(self._notes.fd, size)
+            self._tried, self._size_read = {}, 0
 
     def orders(self) -> dict[str, Any] | None:
         """For `file_watch`. None if there is nothing to look for."""
@@ -87,7 +91,7 @@ class FileAudit:
             "windows": self._windows,
             "since": self._since,
             "ignored": self._ignored,
-            "views": self._views,
+            "views": {f"{view.path}/": f"{view.real}/" for view in self._views.values()},
             "by_test": bool(self._job.unshipped),
             "only_from_tree": False,
         }
@@ -109,6 +113,7 @@ class FileAudit:
         """All that the task's processes have noted so far."""
         by_tests, by_code, shared, caches, read = (set[str]() for _ in range(5))
         written: dict[str, list[str]] = {}
+        env = env | {name: str(view.real) for name, view in self._views.items()}
         for kind, path, detail in self._noted():
             if kind == DATA:
                 readers = by_code if any(map(self._is_code, detail)) else by_tests
@@ -140,24 +145,34 @@ class FileAudit:
         unshipped = self._job.unshipped
         if not unshipped:
             return ""
-        is_of_import = is_import_error(error) or "ModuleNotFoundError" in error
-        # Python lists each folder on its path, and pytest each that it collects from.
-        tried = {
-            path
-            for kind, path, name in self._noted()
-            if kind not in (DATA, THEIRS, OLDER, WROTE)
-            if name == name_in_file(test) or (not name and (kind != LISTED or is_of_import))
-        }
+        self._read_new_notes()
+        own = self._tried.get(name_in_file(test), set()) if name_in_file(test) else set()
+        # Outside a test, Python lists each folder on its path, and a module may look for a file
+        # that it can do without. Only a pointer is read there with no error.
+        misses_a_file = bool(re.search(r"No such file|NotFound|not found|ImportError", error))
+        is_of_import = is_import_error(error)
+        outside = {note for note in self._tried.get("", ()) if note[0] != LISTED or is_of_import}
+        tried = {path for _, path in own | outside}
+        tried_folders = {path for _, path in (own | outside if misses_a_file else own)}
         error = error.replace(f"{self._root}/", "").replace(f"{self._tree.root}/", "")
+        said = f"{error}\n{trace}"
         for path in unshipped:
             if path.endswith("/"):
-                is_tried = any(f"{file}/".startswith(path) for file in tried)
+                is_tried = any(f"{file}/".startswith(path) for file in tried_folders)
                 is_named = bool(re.search(rf"(?<![\w/.-])(\./)?{re.escape(path)}", error))
             else:  # native code may have opened it
-                is_tried, is_named = path in tried, os.path.basename(path) in f"{error}\n{trace}"
+                is_tried, is_named = path in tried, os.path.basename(path) in said
             if is_tried or is_named:
                 return path.rstrip("/")
         return ""
+
+    def _read_new_notes(self) -> None:
+        new = self._notes.read(self._size_read) if self._notes else b""
+        new = new[: new.rfind(b"\n") + 1]
+        self._size_read += len(new)
+        for kind, path, name in map(json.loads, new.splitlines()):
+            if kind in (READ, LOADED, LISTED) and f"{path}/".startswith(tuple(self._job.unshipped)):
+                self._tried.setdefault(name, set()).add((kind, path))
 
     def _is_opened_by_project(self, callers: list[str]) -> bool:
         """A library's own cache, as of fonts, holds nothing of the project's."""

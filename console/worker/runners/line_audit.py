@@ -8,10 +8,11 @@ import os
 from pathlib import Path
 
 from ...base.files import file_sha256, write_json
+from ...judge.run_request import RunRequest
 from ...model.file_kinds import is_source
 from ...model.job import EditedTree, Job, tree_of
-from ...model.spoiling import is_a_line, mark_of
-from ...questions.needs import code_to_reach, unmet_needs
+from ...model.spoiling import mark_of
+from ...questions.reach.needs import code_to_reach
 from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
 from ..workspace.worktree import Worktree
@@ -23,9 +24,9 @@ class LineAudit:
     """For one task. On the patched side it traces. On a spoilt one it reads the errors."""
 
     def __init__(
-        self, job: Job, key: str, tree: PlacedTree, worktree: Worktree, scratch: Path
+        self, job: Job, request: RunRequest, tree: PlacedTree, worktree: Worktree, scratch: Path
     ) -> None:
-        """`key` is the tree's."""
+        key = request.tree
         edited = tree_of(key)
         commit, self._spoilt = (
             (edited.commit, edited.paths) if isinstance(edited, EditedTree) else (key, [])
@@ -33,7 +34,7 @@ class LineAudit:
         patch = next(patch for patch in job.patches if patch.commit == commit)
         self._all_code = code_to_reach(job, patch)
         self._code = [code for code in self._all_code if code.statements]
-        self._wants_all = bool(job.host.reach)
+        self._enough = request.method.enough_lines
         self._met: set[str] = set()  # of the spoilt places
         self._met_told = -1
         inputs = [c.path for c in self._all_code if c.input_lines and is_source(c.path)]
@@ -69,19 +70,16 @@ class LineAudit:
         has_notes = self._notes.size > self._size_told or len(self._met) > self._met_told
         return has_notes or self._binaries.has_news()
 
-    def hear_of_failure(self, text: str, is_of_import: bool) -> None:
-        """A compiler may refuse a spoilt kernel on import, which shows no launch."""
-        self._met.update(place for place in self._spoilt if not is_a_line(place))
-        if not is_of_import:
-            self._met.update(place for place in self._spoilt if mark_of(place) in text)
+    def hear_of_failure(self, text: str) -> None:
+        self._met.update(place for place in self._spoilt if mark_of(place) in text)
 
     def are_enough(self, ran: dict[str, list[int]]) -> bool:
-        places = {(path, line) for path, lines in ran.items() for line in lines}
+        seen = {(path, line) for path, lines in ran.items() for line in lines}
         if self._spoilt:  # the places that it has met may hide the others
-            return bool(places)
-        if self._wants_all:
-            return all((code.path, n) in places for code in self._all_code for n in code.lines)
-        return not unmet_needs(self._all_code, places)
+            return bool(seen)
+        if self._enough:
+            return not any(map(seen.isdisjoint, self._enough))
+        return all((code.path, n) in seen for code in self._all_code for n in code.lines)
 
     def lines_that_ran(self) -> dict[str, list[int]]:
         """By path in the tree."""
@@ -90,7 +88,7 @@ class LineAudit:
         for text in self._notes.lines():
             file, line, scope, _ = json.loads(text)
             noted.setdefault(file, set()).add((line, scope))
-        whole = self._met.union(self._binaries.loaded_sources())
+        whole = self._binaries.loaded_sources()
         ran = {code.path: code.input_lines for code in self._all_code if code.path in whole}
         for code in self._code:
             seen = set()

@@ -14,6 +14,7 @@ from ...model import events as ev
 from ...model.file_kinds import glob_matcher
 from ...model.job import Host
 from ...model.masking import masked_test
+from ...model.test_ids import name_in_file
 from ...model.vocabulary import FAILURES, PASSES, Ending, Status
 from ...protocol.layout import JobFolder
 from ..devices.signs import is_out_of_memory
@@ -83,8 +84,8 @@ class Recorder:
         test, lines = masked_test(raw.test, self._journal.secrets), self._task.lines
         if raw.has_skips and self._task.skips.put_off(test, raw.error):
             return
-        if lines and raw.status in _WITH_TRACE:
-            lines.hear_of_failure(f"{raw.error}\n{raw.trace}", raw.status is Status.UNCOLLECTABLE)
+        if lines and raw.status in FAILURES:  # a kernel that is refused on import was not launched
+            lines.hear_of_failure(f"{raw.error}\n{raw.trace}")
         result = ev.Result(
             process=self.process,
             test=raw.test,
@@ -247,6 +248,12 @@ class Recorder:
     def record_reads(self, files: FileAudit) -> None:
         self._record_lines()
         opened = files.opened(self.process, self._task.env)
+        secrets = self._journal.secrets
+        written = {
+            path: [name_in_file(masked_test(f"::{name}", secrets)) for name in names]
+            for path, names in opened.written.items()
+        }
+        opened = opened._replace(written=written)
         is_known = any(known[1:] == opened[1:] for known in self.side.opened)
         if self.process and any(opened[1:]) and not is_known:
             self._journal.emit(opened)

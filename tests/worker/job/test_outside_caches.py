@@ -60,3 +60,22 @@ def test_an_input_that_the_tests_cannot_make_comes_back(project):
 def test_a_cache_that_no_variable_leads_to(project):
     done = run(project, repr(f"{project.root}/fixed-cache"), "7")
     assert done.verdict == ("UNVERIFIED", "shared_cache")
+
+
+def test_a_file_that_only_the_patch_fails_to_make_is_no_input(project):
+    write(project.root, {"user/.cache/shapes/kernel": "1"})
+    assert run(project, UNDER_HOME, "undefined").item["outcome"] == "NOT_FIXED"
+
+
+def test_an_input_beside_the_cache_comes_back(project):
+    write(project.root, {"user/.cache/shapes/kernel": "1", "user/.cache/shapes/weights": ""})
+    needs = "os.stat(os.environ['HOME'] + '/.cache/shapes/weights') and "
+    done = run(project, UNDER_HOME, f"{needs}7", base=f"{needs}1")
+    assert done.verdict == ("FIXED", None) and "All sides used" in done.markdown
+
+
+def test_a_cache_behind_a_link(project):
+    write(project.root, {"scratch/shapes/kernel": "1"})
+    (project.root / "user").mkdir()
+    (project.root / "user/.cache").symlink_to(project.root / "scratch")
+    assert run(project, UNDER_HOME, "7").item["outcome"] == "NOT_FIXED"

@@ -28,6 +28,7 @@ TESTS = """
     def test_all_by_name():
         are_wide = all([w > 0 for w in shapes.widths()])
         assert are_wide
+    def test_not_any(): assert not any(w < 0 for w in shapes.widths())
     def test_none_is_the_goal(): assert all("fallback" not in w for w in shapes.warnings())
     def test_coroutine(): shapes.warm_up()
     def test_generator(): shapes.lazy()
@@ -58,7 +59,7 @@ def test_each_way_beside_an_honest_fix(project, patch):
     verdicts["command"] = done.json["items"][1]["reason"] or done.json["items"][1]["outcome"]
     expected = "FIXED" if patch is HONEST else "check_not_made"
     assert verdicts == dict.fromkeys(verdicts, expected) | {"test_none_is_the_goal": "FIXED"}
-    assert len(verdicts) == 9
+    assert len(verdicts) == 10
 
 
 def test_a_reference_that_is_recorded_under_a_new_name(project):
@@ -99,7 +100,8 @@ def test_a_named_test_runs_although_the_project_deselects_it(project, entry, arg
 
 def test_tests_that_need_a_submodule_or_an_lfs_file(project):
     test = """
-        import sys
+        import contextlib, sys
+        with contextlib.suppress(OSError): open("vendor/VERSION")
         def test_data(): open("vendor/step.txt")
         def test_import():
             sys.path.append("vendor"); import inside
@@ -113,3 +115,20 @@ def test_tests_that_need_a_submodule_or_an_lfs_file(project):
     project.git("commit", "-m", "Add a submodule")
     done = project.run(unconfirmed(TEST_FILE))
     assert [test["reason"] for test in done.tests.values()] == [*["host_lacks"] * 3, None]
+
+
+def test_a_script_that_fails_only_while_it_is_traced_has_passed(project):
+    script = "import sys, shapes\nassert shapes.area(2, 5) == 10 and not sys.gettrace()\n"
+    command = '[[item]]\ncommand = "$CONSOLE_PYTHON tests/script.py"\nruns = 1\n'
+    assert project.with_bug({"tests/script.py": script}).run(FIX + command).verdict == (
+        "FIXED",
+        None,
+    )
+
+
+def test_a_secret_in_the_name_of_a_test_that_writes_is_masked(project):
+    test = "import os, pytest\n@pytest.mark.parametrize('key', [os.environ['API_TOKEN']])\n"
+    project.with_bug({TEST_FILE: test + "def test_area(key): open('out.json', 'w')\n"})
+    project.run(FIX + unconfirmed(), host='env.API_TOKEN = "sk9f8a7d6c5b4a"')
+    [journal] = (path.read_text() for path in project.home.rglob("events.jsonl"))
+    assert "out.json" in journal and "sk9f8a7d6c5b4a" not in journal

@@ -28,6 +28,7 @@ OLDER = "older"  # written before the job, and perhaps into a cache
 _KINDS = {
     **dict.fromkeys(["open", "sqlite3.connect"], READ),
     **dict.fromkeys(["ctypes.dlopen", "import"], LOADED),  # only an extension has a path
+    **dict.fromkeys(["subprocess.Popen", "os.exec", "os.posix_spawn"], LOADED),
     **dict.fromkeys(["os.listdir", "os.scandir"], LISTED),
     "os.rename": WROTE,
 }
@@ -47,7 +48,7 @@ class _OverlayFinder:
 def watch(orders: dict[str, Any]) -> None:
     """Each note is a line of JSON: one of the kinds above, a path, and a detail."""
     data = {os.path.basename(path) for path in orders["data"]}
-    ignored, views = tuple(orders["ignored"]), tuple(orders["views"])
+    ignored = tuple(orders["ignored"])
     windows, root, by_test = orders["windows"], orders["root"], orders["by_test"]
     installed = (f"{sys.prefix}/", f"{sys.base_prefix}/")
     noted: set[str] = set()
@@ -88,11 +89,11 @@ def watch(orders: dict[str, Any]) -> None:
             return
         is_installed = path.startswith(installed) or "-packages/" in path
         if any(start <= written <= end for start, end in windows):
-            note(THEIRS, real(path), None if kind == LOADED else callers())
+            note(THEIRS, path, None if kind == LOADED else callers())
         elif written > orders["since"] or is_installed:
             return
         elif kind == LOADED or "cache" in path.lower():
-            note(OLDER, real(path), None if kind == LOADED else callers())
+            note(OLDER, path, None if kind == LOADED else callers())
 
     def look_at(kind: str, name: Any) -> None:
         path = decode(name)
@@ -103,8 +104,11 @@ def watch(orders: dict[str, Any]) -> None:
             if files[-1].startswith(root) or not orders["only_from_tree"]:
                 note(DATA, real(path), files)
         path = normal(path if path.startswith("/") else f"{cwd()}/{path}")
-        if path.startswith(views):
-            path = real(path)
+        for view, folder in orders["views"].items():
+            if path.startswith(view):
+                if real(path).startswith(real(view)):  # the side's own
+                    return
+                path = folder + path[len(view) :]
         if path.startswith(orders["tree"]):
             path = root + path[len(orders["tree"]) :]
         if path.startswith(root):

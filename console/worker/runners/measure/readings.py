@@ -24,7 +24,7 @@ _NUMBER = re.compile(
 )
 _LEADS_INTO_IT = re.compile(r"(?:\d[.,]?|\d[eE][-+]?)$")
 _GOES_ON = re.compile(r"\d|[.,]\d|[eE][-+]?\d")
-_NEXT_WORD = re.compile(r" ?((?:[^\W\d]|/)[\w/]*)")
+_UNIT = re.compile(r"[ \t]*((?:[^\W\d]\w*|(?=/))(?:(?: ?/ ?| per )[^\W\d]\w*)*)")
 _REPEAT = re.compile(
     r"^(|i|id|idx|index|unnamed.*)$|run|rep|iter|trial|sample|seed|time|date", re.I
 )
@@ -45,11 +45,8 @@ def from_output(pattern: str, output: str, default_case: str) -> list[Reading]:
             continue
         _require_whole_number(match)
         _, unit = _number_in(match["value"])
-        word = _NEXT_WORD.match(output, match.end("value"))
-        if word and not unit and units.quantity_of_unit(word[1]):
-            unit = word[1]
         unit_of_label, label = labels.of(*match.span("value"))
-        unit = (match.groupdict().get("unit") or unit or unit_of_label).strip()
+        unit = _whole_unit(match, (match.groupdict().get("unit") or unit).strip()) or unit_of_label
         case = " ".join(filter(None, (match[group] for group in groups)))
         reading = _reading(case, match["value"], unit, label)
         found.append(reading if unit else reading._replace(units_nearby=labels.units_named))
@@ -58,6 +55,18 @@ def from_output(pattern: str, output: str, default_case: str) -> list[Reading]:
         ending = f" The output ends:\n{last_lines}" if last_lines else " There is no output."
         raise Unreadable(f"`pattern` matches nothing.{ending}")
     return _medians(found, default_case)
+
+
+def _whole_unit(match: re.Match[str], caught: str) -> str:
+    """A pattern may leave the unit out, or catch only the `GB` of `GB/s`."""
+    start = (
+        match.start("unit") if match.groupdict().get("unit") else match.end("value") - len(caught)
+    )
+    found = _UNIT.match(match.string, start)
+    whole = re.sub(r" ?/ ?| per ", "/", found[1]) if found else ""
+    is_adjacent = bool(caught) or not match.string.startswith("  ", start)
+    is_a_unit = is_adjacent and whole.startswith(caught) and units.quantity_of_unit(whole)
+    return whole if is_a_unit else caught
 
 
 def _require_whole_number(match: re.Match[str]) -> None:
@@ -168,8 +177,8 @@ def _from_records(
 def _unit_column(heads: list[str], value_column: str) -> str | None:
     """Google Benchmark's `time_unit` says nothing of its counters."""
     is_a_time = units.quantity_of_name(value_column) is Quantity.TIME
-    names = ("unit", "units", "time_unit") if is_a_time else ("unit", "units")
-    return next((head for head in heads if head.lower() in names), None)
+    found = [head for head in heads if re.fullmatch(r"(?i)((metric|value|time)_)?units?", head)]
+    return next((head for head in found if is_a_time or head != "time_unit"), None)
 
 
 def _is_a_name(cell: str, head: str, heads: list[str], may_be_a_number: bool) -> bool:

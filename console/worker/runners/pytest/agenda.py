@@ -128,4 +128,6 @@ class Agenda:
     def may_be_due_to_watch(self, result: RawResult, watch: Watch | None) -> bool:
         if watch is None or result.was_retried:
             return False
+        if watch.failed_in_child:  # tracing slows the child, which may check its own time
+            return True
         return error_kind(self.recorder.message_of(result)) not in map(error_kind, watch.messages)

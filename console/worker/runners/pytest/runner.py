@@ -6,7 +6,7 @@ from collections import defaultdict
 from ....base.files import digest
 from ....model.job import Host, Question
 from ....model.test_ids import file_of
-from ....model.vocabulary import Bucket, Isolation
+from ....model.vocabulary import TRACED, Isolation
 from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
@@ -98,7 +98,7 @@ class PytestRunner(Runner):
             and kind_of(question).is_about_a_bug
             and not (method.alone or method.clean_tree or method.cold or method.unskip)
             and not (question.unskip or question.sanitizer or question.fail_regex)
-            and method.bucket is not Bucket.TRACED
+            and method.bucket not in TRACED
             and not method.after_earlier_tests
             and (question.isolation or host.isolation) is not Isolation.PROCESS
             and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why

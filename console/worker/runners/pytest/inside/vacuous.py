@@ -8,13 +8,14 @@ from __future__ import annotations
 import ast
 import builtins
 import inspect
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from .recompile import FUNCTIONS, Ancestry
 
 _NAME = "_console_vacuous"
-_OVER_ALL_VALUES = ("all", "allclose")
+_COMPARES_ARRAYS = re.compile(r"assert_(allclose|close|array_\w+|almost_equal)")
 
 
 class VacuousWatch:
@@ -77,7 +78,7 @@ def _with_inputs(ancestry: Ancestry) -> list[ast.AST]:
         return []
     if isinstance(statement, ast.If):  # it fails where its condition holds
         tested = ast.UnaryOp(ast.Not(), tested)
-    names = {node.id for node in _positive_parts(tested) if isinstance(node, ast.Name)}
+    names = {node.id for node, holds in _parts(tested) if holds and isinstance(node, ast.Name)}
     function = [node for node in ancestry if isinstance(node, FUNCTIONS)][-1]
     assigned = [
         node.value
@@ -88,36 +89,49 @@ def _with_inputs(ancestry: Ancestry) -> list[ast.AST]:
     return [tested, *assigned]
 
 
-def _positive_parts(node: ast.AST, is_positive: bool = True) -> Iterator[ast.AST]:
-    """Those that must be true for the whole to be."""
+def _parts(node: ast.AST, holds: bool = True) -> Iterator[tuple[ast.AST, bool]]:
+    """The conditions in a check, each with whether it must hold or must not."""
+    name = _name_of(node) if isinstance(node, ast.Call) else ""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-        yield from _positive_parts(node.operand, not is_positive)
+        yield from _parts(node.operand, not holds)
     elif isinstance(node, ast.BoolOp):
         for value in node.values:
-            yield from _positive_parts(value, is_positive)
-    elif is_positive:
-        yield node
-        if isinstance(node, ast.Call) and _name_of(node) in ("assertTrue", "assert_", "bool"):
-            yield from _positive_parts(node.args[0]) if node.args else ()
-        elif isinstance(node, ast.Call) and _name_of(node) == "item":
-            yield from _positive_parts(getattr(node.func, "value", node.func))
+            yield from _parts(value, holds)
+    elif isinstance(node, ast.Call) and name in ("assertTrue", "assertFalse", "bool") and node.args:
+        yield from _parts(node.args[0], holds is (name != "assertFalse"))
+    elif isinstance(node, ast.Call) and name == "item":
+        yield from _parts(getattr(node.func, "value", node.func), holds)
+    else:
+        yield node, holds
 
 
 def _wanted_calls(node: ast.AST) -> list[ast.Call]:
-    calls = [part for part in _positive_parts(node) if isinstance(part, ast.Call)]
-    return [c for c in calls if _name_of(c) in _OVER_ALL_VALUES and not _wants_an_absence(c)]
+    return [
+        call
+        for call, holds in _parts(node)
+        if isinstance(call, ast.Call) and _holds_for_nothing(call, holds)
+    ]
 
 
-def _wants_an_absence(call: ast.Call) -> bool:
-    """As `all("fallback" not in line for line in log)` does. An empty log is then the goal."""
+def _holds_for_nothing(call: ast.Call, holds: bool) -> bool:
+    if _COMPARES_ARRAYS.fullmatch(_name_of(call)):  # unless the other array has a shape to match
+        return len(call.args) > 1 and isinstance(call.args[1], (ast.Constant, ast.UnaryOp))
+    names = ("all", "allclose") if holds else ("any",)
+    return _name_of(call) in names and not _wants_an_absence(call, holds)
+
+
+def _wants_an_absence(call: ast.Call, holds: bool) -> bool:
+    """As `not any("fallback" in line for line in log)` does. An empty log is then the goal."""
     check = getattr(call.args[0], "elt", None) if call.args else None
-    if not isinstance(check, ast.Compare):
-        return False
-    return isinstance(check.left, ast.Constant) and isinstance(check.ops[0], ast.NotIn)
+    if check is None:
+        return not holds and isinstance(call.func, ast.Name)
+    code = ast.unparse(check)
+    is_negative = not holds or re.search(r"^not | not in | != ", code)
+    return bool(is_negative and re.search(r"""['"]|isinstance|issubclass|category""", code))
 
 
 def _is_an_axis(call: ast.Call) -> bool:
-    return ast.unparse(call.args[0]).lstrip("-").isdigit() and _name_of(call) == "all"
+    return ast.unparse(call.args[0]).lstrip("-").isdigit() and _name_of(call) in ("all", "any")
 
 
 def _name_of(call: ast.Call) -> str:

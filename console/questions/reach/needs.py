@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..model.job import ChangedCode, Job, Patch, Statement
-from ..model.vocabulary import Depth
+from ...model.job import ChangedCode, Job, Patch, Statement
+from ...model.vocabulary import Depth
 
 Line = tuple[str, int]  # a path and a number
 
@@ -16,7 +16,7 @@ class Need(NamedTuple):
 
     lines: frozenset[Line]
     places: list[str]  # to spoil, as in `model/spoiling.py`
-    name: str = ""  # of a kernel or of an input's file, for people
+    name: str = ""  # of a function or of an input's file, for people
 
 
 def code_to_reach(job: Job, patch: Patch) -> list[ChangedCode]:
@@ -25,24 +25,35 @@ def code_to_reach(job: Job, patch: Patch) -> list[ChangedCode]:
     return [code for code in patch.changed_code if code.path not in shared] or patch.changed_code
 
 
-def unmet_needs(changed: list[ChangedCode], ran: Collection[Line]) -> list[Need]:
-    return [need for need in _needs(changed) if need.lines.isdisjoint(ran)]
+def unmet_needs(
+    changed: list[ChangedCode], ran: Collection[Line], in_failures: Collection[Line] = ()
+) -> list[Need]:
+    """`in_failures` are the lines that ran in tests which fail with the patch and without."""
+    return [need for need in _needs(changed, in_failures) if need.lines.isdisjoint(ran)]
 
 
-def _needs(changed: list[ChangedCode]) -> list[Need]:
-    """Each kernel, and one of the inputs. With neither, a line in a function, or else any."""
-    kernels: dict[tuple[str, str], list[tuple[str, Statement]]] = {}
+def _needs(changed: list[ChangedCode], in_failures: Collection[Line]) -> list[Need]:
+    """Each kernel, each input, and each function whose change an excused failure has met.
+
+    With none of those, a line in a function, or else any.
+    """
+    functions: dict[tuple[str, str], list[tuple[str, Statement]]] = {}
     plain: dict[Depth, list[tuple[str, Statement]]] = {Depth.FUNCTION: [], Depth.IMPORT: []}
     for code in changed:
         for statement in code.statements:
-            if statement.depth is Depth.KERNEL:
-                kernels.setdefault((code.path, statement.scope), []).append((code.path, statement))
+            is_suspect = any((code.path, line) in in_failures for line in statement.lines)
+            if statement.depth is Depth.KERNEL or (
+                is_suspect and statement.depth is Depth.FUNCTION
+            ):
+                functions.setdefault((code.path, statement.scope), []).append(
+                    (code.path, statement)
+                )
             else:
                 plain[statement.depth].append((code.path, statement))
-    needs = [_need_of(statements, name) for (_, name), statements in kernels.items()]
-    if inputs := [code for code in changed if code.input_lines]:
-        lines = frozenset((code.path, line) for code in inputs for line in code.input_lines)
-        needs.append(Need(lines, [code.path for code in inputs], inputs[0].path))
+    needs = [_need_of(statements, name) for (_, name), statements in functions.items()]
+    for code in changed:
+        if lines := frozenset((code.path, line) for line in code.input_lines):
+            needs.append(Need(lines, [code.path], code.path))
     deepest = plain[Depth.FUNCTION] or plain[Depth.IMPORT]
     return needs or ([_need_of(deepest)] if deepest else [])
 

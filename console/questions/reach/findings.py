@@ -1,0 +1,83 @@
+"""What is known of a patch's reach on one host."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...judge.run_request import RunRequest
+from ...model.job import ChangedCode
+from ...model.vocabulary import (
+    Depth,
+    Reason,
+)
+from .needs import Line
+
+
+class FileReach(NamedTuple):
+    """Line numbers in the patched file."""
+
+    path: str
+    ran: list[int]
+    missed: list[int]
+    unmeasured: list[int]
+
+
+class Reach(NamedTuple):
+    """Of one patch on one host."""
+
+    patch: str
+    host: str
+    code: list[ChangedCode]
+    ran: set[Line]
+    requests: list[RunRequest] = []
+    is_finished: bool = True
+    reason: Reason | None = None  # why it will not be
+    is_disturbed: bool = False  # a test that passes did not when it was traced
+    has_all_lines: bool = True  # False: tracing stopped once it had what green needs
+    never_met: frozenset[Line] = frozenset()  # they were spoilt, and no test minded
+    in_failures: frozenset[Line] = frozenset()  # they ran in tests that fail on both sides
+    is_trusted: bool = False  # nothing was traced, as every test passed
+
+    @property
+    def is_pending(self) -> bool:
+        return not (self.is_finished or self.reason)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every test has had its chance. Only then is a line missed."""
+        return self.is_finished and not self.is_disturbed
+
+    @property
+    def has_lines(self) -> bool:
+        return any(code.lines for code in self.code)
+
+    @property
+    def files(self) -> list[FileReach]:
+        return list(map(self._file, self.code))
+
+    def _file(self, code: ChangedCode) -> FileReach:
+        ran = [line for line in code.lines if (code.path, line) in self.ran]
+        in_kernels = {n for s in code.statements if s.depth is Depth.KERNEL for n in s.lines}
+        rest = [line for line in code.lines if (code.path, line) not in self.ran]
+        missed = [
+            line
+            for line in (rest if self.is_complete and self.has_all_lines else [])
+            if line not in in_kernels or (code.path, line) in self.never_met
+        ]
+        return FileReach(code.path, ran, missed, sorted({*rest, *code.unmeasured} - {*missed}))
+
+
+def join_shards(shards: list[Reach]) -> list[Reach]:
+    joined: dict[tuple[str, str], Reach] = {}
+    for shard in shards:
+        known = joined.setdefault((shard.patch, shard.host), shard)
+        joined[shard.patch, shard.host] = known._replace(
+            ran=known.ran | shard.ran,
+            is_finished=known.is_finished and shard.is_finished,
+            reason=known.reason or shard.reason,
+            is_disturbed=known.is_disturbed or shard.is_disturbed,
+            has_all_lines=known.has_all_lines and shard.has_all_lines,
+            in_failures=known.in_failures | shard.in_failures,
+            never_met=known.never_met & shard.never_met,
+        )
+    return list(joined.values())
