@@ -15,6 +15,7 @@ from console.authoring.reports.scripts import Reproducer, of_script, of_tracked_
 from console.authoring.toml_writer import Draft
 from console.base.text import listed
 from console.errors import ConsoleError
+from console.model.error_texts import NO_GPU
 from console.model.file_kinds import is_test_module
 from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
@@ -178,6 +179,8 @@ def to_show_absence(item: Table) -> Table:
     """A test may need its neighbours, and a script may pass over the bug where it finds no GPU."""
     if "tests" in item:
         return item | {"try_in_order": True}
+    if re.search(NO_GPU, item["command"]):  # it says so, and exits with 0
+        item = {"fail_regex": NO_GPU} | item
     if found := re.search(r"torch\.(cuda|xpu)\.is_available", item["command"]):
         lack = (
             "No CUDA GPUs are available" if found[1] == "cuda" else "No XPU devices are available"

@@ -21,13 +21,14 @@ _PYTEST_LONG_SOURCE = re.compile(r"^[ >]   [^\n]*\n", re.MULTILINE)
 _SANITIZER = re.compile(r"SUMMARY: \w*Sanitizer: .*|ERROR SUMMARY: [1-9].*")
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|-?\b\w*\d[\w.]*""")
 _SOUNDS_LIKE_AN_ERROR = re.compile(r"error|exception|fault|fatal|assert", re.IGNORECASE)
-# With a dot in the module's name, its package is there.
-_LACK = re.compile(
-    r"No module named '\w+'|not compiled with \w+ enabled|not linked with support for \w+ devices"
+NO_GPU = (
+    r"(?i:\b(cuda|gpu|xpu|rocm)s? (is |are )?(not |un)available)"
+    r"|not compiled with \w+ enabled|not linked with support for \w+ devices"
     r"|(Found no NVIDIA|active) drivers?|No (CUDA|HIP) GPUs are available|No XPU devices"
     r"|no (CUDA|ROCm)-capable device|CUDA driver version is insufficient|invalid device ordinal"
     r"|lib(cuda|amdhip64|ze_loader)\.so[.\d]*(: cannot open| cannot found)"
 )
+_NO_PACKAGE = r"No module named '\w+'"  # with a dot in the name, its package is there
 _NOISE = [
     (re.compile(r"^timed out after [\d.]+ s"), "timed out"),
     (re.compile(r"0x[0-9a-fA-F]+"), "0x"),
@@ -94,7 +95,7 @@ def is_import_error(error: str) -> bool:
 
 
 def lacks_package_or_device(message: str) -> bool:
-    return bool(_LACK.search(message))
+    return bool(re.search(f"{_NO_PACKAGE}|{NO_GPU}", message))
 
 
 def _filled_lines(text: str) -> list[str]:

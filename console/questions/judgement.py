@@ -70,7 +70,8 @@ class Judgement(NamedTuple):
     def unmet_needs(self, patch: str) -> list[Need]:
         own = [reach for reach in self.reach if reach.patch == patch]
         ran = {line for reach in own for line in reach.ran}
-        return unmet_needs(own[0].code, ran, {line for reach in own for line in reach.in_failures})
+        in_failures = {line for reach in own for line in reach.in_failures}
+        return unmet_needs(own[0].code, ran, in_failures, all(reach.lacks_gpu for reach in own))
 
     @property
     def colour(self) -> Colour:

@@ -222,3 +222,19 @@ def test_a_spoilt_template_must_fail_a_test_twice(failures, colour):
 
     judgement, _ = simulate(traced_job(code=ChangedCode("page.j2", input_lines=[1])), draw)
     assert judgement.colour == colour
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "colour"),
+    [
+        ("skipped", "needs CUDA", "undecided"),
+        ("failed", "RuntimeError: 0 active drivers", "undecided"),
+        ("skipped", "too slow", "green"),
+    ],
+)
+def test_each_function_must_run_where_tests_lack_a_gpu(status, message, colour):
+    def draw(run):
+        return "passed" if run.test == TEST else {"status": status, "message": message}
+
+    job = traced_job(code=code_of("function", "function"), reach=None)
+    assert searched(job, [1], draw=draw)[0].colour == colour

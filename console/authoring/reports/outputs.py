@@ -41,7 +41,7 @@ class Block(NamedTuple):
 class Quoted(NamedTuple):
     bad: str = ""
     good: str = ""
-    is_sure: bool = False  # the report calls `bad` wrong in so many words
+    is_sure: bool = False  # the report calls `bad` wrong, or sets `good` against it
 
 
 def _says(words: str, text: str) -> bool:
@@ -78,7 +78,9 @@ def quoted_output(lines: list[str], blocks: list[Block], script: Block) -> Quote
     values = [value for value in bad if value and not _HOLDS_AN_ERROR.search(value)]
     values = [value for value in values if bad[value]] or values
     only = values[0] if len(values) == 1 else ""
-    return Quoted(only, good[0] if len(set(good)) == 1 else "", is_sure=bool(only and bad[only]))
+    right = good[0] if len(set(good)) == 1 else ""
+    is_set_against = bool(right) and not set(only.split("\n")) <= set(right.split("\n"))
+    return Quoted(only, right, is_sure=bool(only and (bad[only] or is_set_against)))
 
 
 def _as_printed(text: str) -> str:

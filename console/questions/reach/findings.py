@@ -36,6 +36,7 @@ class Reach(NamedTuple):
     has_all_lines: bool = True  # False: tracing stopped once it had what green needs
     never_met: frozenset[Line] = frozenset()  # they were spoilt, and no test minded
     in_failures: frozenset[Line] = frozenset()  # they ran in tests that fail on both sides
+    lacks_gpu: bool = False  # some tests could not run for want of one
     is_trusted: bool = False  # nothing was traced, as every test passed
 
     @property
@@ -78,6 +79,7 @@ def join_shards(shards: list[Reach]) -> list[Reach]:
             is_disturbed=known.is_disturbed or shard.is_disturbed,
             has_all_lines=known.has_all_lines and shard.has_all_lines,
             in_failures=known.in_failures | shard.in_failures,
+            lacks_gpu=known.lacks_gpu or shard.lacks_gpu,
             never_met=known.never_met & shard.never_met,
         )
     return list(joined.values())

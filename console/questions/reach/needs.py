@@ -26,9 +26,17 @@ def code_to_reach(job: Job, patch: Patch) -> list[ChangedCode]:
 
 
 def unmet_needs(
-    changed: list[ChangedCode], ran: Collection[Line], in_failures: Collection[Line] = ()
+    changed: list[ChangedCode],
+    ran: Collection[Line],
+    in_failures: Collection[Line] = (),
+    lacks_gpu: bool = False,
 ) -> list[Need]:
-    """`in_failures` are the lines that ran in tests which fail with the patch and without."""
+    """`in_failures` are the lines that ran in tests which fail with the patch and without.
+
+    Where tests could not run for want of a GPU, any changed line may be one of theirs.
+    """
+    if lacks_gpu:
+        in_failures = {(code.path, line) for code in changed for line in code.lines}
     return [need for need in _needs(changed, in_failures) if need.lines.isdisjoint(ran)]
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from ...judge.run_request import Method, RunRequest
 from ...judge.trial_evidence import ExtraSide, TrialEvidence
+from ...model.error_texts import NO_GPU
 from ...model.job import EditedTree, Patch
 from ...model.spoiling import is_a_line
 from ...model.test_ids import file_of
@@ -24,6 +26,7 @@ _TRACED = Method(bucket=Bucket.TRACED, remark="traced")
 _FAILURES = Method(bucket=Bucket.TRACED_FAILURES, remark="traced")
 _SPOILT = Method(bucket=Bucket.TRACED)
 MAX_TESTS_TRIED_AGAIN = 10
+_SPEAKS_OF_GPUS = re.compile(r"cuda|gpu|xpu|rocm|accelerator", re.IGNORECASE)
 
 
 class Search:
@@ -36,6 +39,7 @@ class Search:
         self._job, self._job_evidence = trials[0].job, trials[0].job_evidence
         self._decides = decides and self._job.has_experiment(Experiment.FULL_REACH)
         self._in_failures = frozenset(self._job_evidence.lines_in_failures.get(patch.commit, ()))
+        self._lacks_gpu = self._decides and any(map(_lacks_gpu, trials))
         unmeasured = self._job_evidence.unmeasured_files
         self._code = [
             code._replace(input_lines=[], unmeasured=code.input_lines)
@@ -52,7 +56,7 @@ class Search:
         reach = Reach(self._patch.name, self._job.host.name, self._code, self._ran)
         if all((code.path, line) in self._ran for code in self._code for line in code.lines):
             return reach
-        reach = reach._replace(in_failures=self._in_failures)
+        reach = reach._replace(in_failures=self._in_failures, lacks_gpu=self._lacks_gpu)
         halt = self._job_evidence.halt
         unfinished = reach._replace(is_finished=False, reason=halt.reason if halt else None)
         if must_wait or any(_passing_tests(evidence) is None for evidence in self._trials):
@@ -76,7 +80,7 @@ class Search:
 
     @property
     def _unmet(self) -> list[Need]:
-        return unmet_needs(self._code, self._ran, self._in_failures)
+        return unmet_needs(self._code, self._ran, self._in_failures, self._lacks_gpu)
 
     def _needs_to_spoil(self) -> list[Need]:
         """All lines at once, since each has its mark, and then one file at a time."""
@@ -122,6 +126,16 @@ class Search:
                 if evidence.is_waiting:
                     return evidence.requests
         return []
+
+
+def _lacks_gpu(evidence: TrialEvidence) -> bool:
+    """On a host that has one, a test may well be skipped for another kind."""
+    described = evidence.job_evidence.described
+    results = evidence.results(Side.PATCHED).all_results()
+    skips = {result.message for result in results if result.status is Status.SKIPPED}
+    errors = {result.message for result in results} - skips
+    is_skipped = not (described and described.devices) and any(map(_SPEAKS_OF_GPUS.search, skips))
+    return is_skipped or any(re.search(NO_GPU, error) for error in errors)
 
 
 def _failing_tests(evidence: TrialEvidence) -> list[str]:
