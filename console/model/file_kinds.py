@@ -111,6 +111,11 @@ def may_serve_benchmark(path: str, scripts: list[str], files: Collection[str]) -
     return bool(_HELPER.search(path)) or not (holds_code or all(map(_BENCHMARK.search, beside)))
 
 
+def is_beside_product(path: str) -> bool:
+    folders = r"scripts?|examples?|tutorials?|bench(marks?)?|performance|docs?"
+    return bool(re.match(rf"({folders})/|(setup|noxfile)\.py$", path))
+
+
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 

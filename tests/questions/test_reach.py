@@ -7,6 +7,7 @@ from console.model import events as ev
 from console.model.job import ChangedCode, Statement, tree_of
 from console.model.vocabulary import Bucket, Depth, Reason
 from console.questions.judgement import judge_job, judge_run
+from console.questions.reach.needs import unmet_needs
 from tests.support.simulation import TEST, job_for, launch, simulate
 
 CODE = ChangedCode("lib.py", [Statement([line], line, line, "f") for line in (4, 7)])
@@ -238,3 +239,9 @@ def test_each_function_must_run_where_tests_lack_a_gpu(status, message, colour):
 
     job = traced_job(code=code_of("function", "function"), reach=None)
     assert searched(job, [1], draw=draw)[0].colour == colour
+
+
+def test_a_script_beside_the_product_need_not_run():
+    script = code_of("function")._replace(path="scripts/generate.py")
+    assert unmet_needs([code_of("import"), script], {("lib.py", 1)}) == []
+    assert len(unmet_needs([script], set())) == 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ...model.file_kinds import is_beside_product
 from ...model.job import ChangedCode, Job, Patch, Statement
 from ...model.vocabulary import Depth
 
@@ -43,8 +44,12 @@ def unmet_needs(
 def _needs(changed: list[ChangedCode], in_failures: Collection[Line]) -> list[Need]:
     """Each kernel, each input, and each function whose change an excused failure has met.
 
-    With none of those, a line in a function, or else any.
+    With none of those, a line in a function, or else any. No test is meant to run an example or a
+    script, so those count only in a patch that has nothing else.
     """
+    changed = [
+        code for code in changed if code.lines and not is_beside_product(code.path)
+    ] or changed
     functions: dict[tuple[str, str], list[tuple[str, Statement]]] = {}
     plain: dict[Depth, list[tuple[str, Statement]]] = {Depth.FUNCTION: [], Depth.IMPORT: []}
     for code in changed:

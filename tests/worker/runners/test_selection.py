@@ -1,7 +1,10 @@
+from unittest import mock
+
 import pytest
 
 from console.worker.runners.pytest.selection import Selection, TreeFiles
 from console.worker.runners.pytest.session import Collection
+from console.worker.runners.pytest.stable_ids import StableIds
 from console.worker.workspace.git import HostGit
 
 FILE = "test/xpu/test_nn.py"
@@ -52,3 +55,10 @@ def test_what_an_entry_selects(project, entry, chosen):
     picked = Selection([entry], files, project.repo, None).pick(Collection(collected, {}))
     assert picked.tests == [collected[number] for number in chosen]
     assert bool(picked.unmatched) == (not chosen)
+
+
+def test_an_id_that_holds_the_time_of_day_keeps_its_first_name():
+    before, after = "t.py::test[16:20:01 2026]", "t.py::test[16:20:07 2026]"
+    selection = mock.Mock(needs_second_look=lambda found, doubtful: bool(doubtful))
+    found = StableIds([("base", [before])]).named(Collection([after], {}), selection, "patched")
+    assert found.tests == [before]

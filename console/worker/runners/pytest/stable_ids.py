@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ from .selection import Selection
 from .session import Collection
 
 Names = dict[str, str]  # a test's name in the journal, by its id in one process
+_TIME = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 
 
 class StableIds:
@@ -65,6 +67,8 @@ class StableIds:
                     names |= self._named_as_before(function, ids, known, may_rename=looks == 2)
                     continue
                 known[function] = dict(zip(ids, ids))
+                if _differ_by_the_clock(_paired(ids, first)):
+                    self._varying.add(function)
                 if function in self._varying:
                     known[function] |= _paired(ids, first)
                     names |= known[function]
@@ -93,6 +97,11 @@ def _by_function(tests: Iterable[str]) -> dict[str, list[str]]:
         if "[" in test:
             found.setdefault(function_of(test), []).append(test)
     return found
+
+
+def _differ_by_the_clock(pairs: Names) -> bool:
+    """Two processes on one tree may start within the same second, and so show the same time."""
+    return bool(pairs) and all(_TIME.sub("", a) == _TIME.sub("", b) for a, b in pairs.items())
 
 
 def _paired(ids: list[str], others: list[str]) -> Names:
