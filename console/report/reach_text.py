@@ -57,7 +57,7 @@ def _findings(reach: Reach) -> list[str]:
         total = counted(sum(len(code.lines) for code in reach.code), "changed line")
         ran = sum(len(file.ran) for file in files)
         at_least = "" if reach.has_all_lines else "at least "
-        findings.append(f"what passed executed {at_least}{ran} of {total}.")
+        findings.append(f"{at_least}{ran} of {total} ran in something that passed.")
     else:
         findings.append("no changed line is one that Python executes.")
     if reach.reason:
@@ -65,7 +65,7 @@ def _findings(reach: Reach) -> list[str]:
     if reach.is_disturbed:
         findings.append("A test failed only when it was traced, and may not have come as far.")
     if missed := [_place(file, file.missed) for file in files if file.missed]:
-        findings.append(f"Never executed: {listed(missed, MAX_FILES)}.")
+        findings.append(f"Did not: {listed(missed, MAX_FILES)}.")
     unmeasured = [_place(file, file.unmeasured) for file in files if file.unmeasured]
     if unmeasured and reach.has_all_lines:
         findings.append(f"Not measured: {listed(unmeasured, MAX_FILES)}.")

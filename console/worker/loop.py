@@ -15,8 +15,7 @@ from ..base.text import counted
 from ..judge.run_request import RunRequest
 from ..judge.tally import needs_run
 from ..model import events as ev
-from ..model.file_kinds import matcher_of_tests
-from ..model.vocabulary import TRACED, Bucket, Reason, Side
+from ..model.vocabulary import Reason, Side
 from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
 from .devices.more_gpus import Skips
@@ -27,18 +26,13 @@ from .job.context import JobContext
 from .job.disk_watch import DiskWatch
 from .job.outside_caches import OutsideCaches
 from .job.quiet import QuietHost
-from .runners.file_audit import FileAudit
-from .runners.file_watch import at_python_start, sitecustomize
 from .runners.import_audit import ImportAudit
-from .runners.line_audit import LineAudit
 from .runners.partition import Partition, deal_files
 from .runners.table import RUNNERS, runner_type_for
 from .runners.task import Task
 from .sanitizers.table import TOOLS
+from .task_maker import TaskMaker, Work
 from .workspace.workspace import Workspace
-
-MAX_WINDOWS = 50
-SLOWDOWN_BY_TRACING = 3
 
 
 class _Place(NamedTuple):
@@ -46,16 +40,6 @@ class _Place(NamedTuple):
 
     slot: Slot
     partition: Partition
-
-
-class _Work(NamedTuple):
-    """A request, or one partition of it, that waits for its slot."""
-
-    request: RunRequest
-    tree: PlacedTree
-    partition: Partition
-    hung: set[str]
-    skips: Skips
 
 
 class JobLoop:
@@ -75,8 +59,6 @@ class JobLoop:
         self._runners = {runner_type: runner_type(context) for runner_type in RUNNERS}
         self._file_owners = functools.cache(self._deal_files)
         self._visited_trees: list[str] = []
-        self._rounds: list[tuple[str, int, int]] = []  # each one's tree, start and end
-        self._last_user: tuple[str, object] = ("", None)  # a tree, and who ran tests in it
         self._took_a_device_down: set[str] = set()  # questions
         folders = [
             context.folder.scratch,
@@ -89,7 +71,7 @@ class JobLoop:
         self._caches = OutsideCaches(self._journal, context.folder.scratch, envs)
         self._lasting_skips: dict[str, set[tuple[str, str]]] = {}  # by question
         self._needs_more_gpus = False
-        self._began = time.time_ns()
+        self._tasks = TaskMaker(context, workspace, slots, self._disks, self._caches)
         self._quiet = QuietHost(self._job.host.machine.lock_dir, context.waiter)
 
     def run(self) -> None:
@@ -141,7 +123,7 @@ class JobLoop:
         try:
             self._run_round(requests, tree)
         finally:
-            self._rounds.append((first.tree, started, time.time_ns()))
+            self._tasks.rounds.append((first.tree, started, time.time_ns()))
         if self._progress() == progress:  # a loop without end would hold the device for ever
             raise SetupFailed(
                 f"The console made no progress on {first.question}. Please report this."
@@ -232,8 +214,8 @@ class JobLoop:
         entries = job.question(question_key).tests
         return deal_files(self._workspace.store.git, job.origin, entries, slots)
 
-    def _assign(self, requests: list[RunRequest], tree: PlacedTree) -> dict[Slot, list[_Work]]:
-        assigned: dict[Slot, list[_Work]] = {}
+    def _assign(self, requests: list[RunRequest], tree: PlacedTree) -> dict[Slot, list[Work]]:
+        assigned: dict[Slot, list[Work]] = {}
         for request in requests:
             with_base = tree._replace(base=self._workspace.worktree.local(request.base))
             for slot, partition in self._places(request.question):
@@ -241,84 +223,9 @@ class JobLoop:
                 may_wait = self._slots.may_offer_more(slot, question)
                 lasting = self._lasting_skips.setdefault(request.question, set())
                 skips = Skips(lasting, may_wait and not kind_of(question).is_timed)
-                work = _Work(request, with_base, partition, set(), skips)
+                work = Work(request, with_base, partition, set(), skips)
                 assigned.setdefault(slot, []).append(work)
         return assigned
-
-    def _task(
-        self, work: _Work, slot: Slot, imports: ImportAudit, wide: Slot | None = None
-    ) -> Task:
-        """Made just before it runs, since its environment needs folders that a test may remove.
-
-        `wide` has the GPUs that it gets in place of the slot's.
-        """
-        request, tree, partition, hung, skips = work
-        host, slots = self._job.host, self._slots.all
-        number = slots.index(slot)
-        question = self._job.question(request.question)
-        if wide:
-            slot, question = wide, question._replace(gpus=len(wide.devices))
-        if request.method.bucket is Bucket.UNSANITIZED:
-            question = question._replace(sanitizer=None)
-        commands, git = self._context.commands, self._workspace.worktree.git
-        caches = f"cold-{number}" if request.method.cold else ""
-        env = commands.environment(tree, question.env, caches)
-        views = self._caches.views(request.tree, env)
-        env |= {name: str(view.path) for name, view in views.items()}
-        if tree.overlay:
-            package = str(tree.overlay / host.environment.overlay)
-            env |= at_python_start(env, sitecustomize.OVERLAY_VARIABLE, package)
-        windows = [(start, end) for other, start, end in self._rounds if other != request.tree]
-        seconds = question.timeout or host.timeout
-        is_test = matcher_of_tests(host.test_files, self._job.own_tests)
-        lines = None
-        if request.method.bucket in TRACED:
-            scratch = self._context.folder.scratch
-            lines = LineAudit(self._job, request, tree, self._workspace.worktree, scratch)
-            env, seconds = lines.added_to(env), seconds * SLOWDOWN_BY_TRACING
-        slot_name = f"#{number + 1}" if len(slots) > 1 else ""
-        return Task(
-            request=request,
-            question=question,
-            tree=tree,
-            slot=slot,
-            slot_number=number,
-            partition=partition,
-            label=" ".join(filter(None, [request.label, request.method.remark, slot_name])),
-            cwd=tree.root / host.cwd if kind_of(question).runs_tests else tree.root,
-            env=slot.pinned(env, question),
-            seconds=seconds,
-            git=git,
-            imports=imports,
-            files=FileAudit(
-                self._job,
-                tree,
-                windows[-MAX_WINDOWS:],
-                self._context.folder.scratch,
-                is_test,
-                tracked=lambda: set(git.fields("ls-files", "-z")),
-                since=self._began,
-                views=views,
-            ),
-            lines=lines,
-            hung=hung,
-            skips=skips,
-            clean_tree=functools.partial(self._clean_tree, request),
-            claim_tree=functools.partial(self._claim_tree, request),
-            empty_caches=lambda: commands.empty_caches(caches, question.env) if caches else None,
-            disks=self._disks,
-            can_swap=request.method.needs_quiet and self._workspace.can_swap(request.tree),
-        )
-
-    def _clean_tree(self, request: RunRequest) -> None:
-        self._workspace.place(request.tree, request.base, request.label, afresh=True)
-        self._journal.phase(request.label)
-
-    def _claim_tree(self, request: RunRequest, user: object) -> None:
-        """What one question wrote must not reach another. Several slots use the tree at once."""
-        last, self._last_user = self._last_user, (request.tree, user)
-        if last[0] == request.tree and last[1] != user and len(self._slots.all) == 1:
-            self._clean_tree(request)
 
     def _run_round(self, requests: list[RunRequest], tree: PlacedTree) -> None:
         """Fulfils all the requests for one tree, with a thread for each slot."""
@@ -330,7 +237,7 @@ class JobLoop:
             self._check_before_first_use(slot, tree)
             self._run_together(assigned[slot], slot, imports)
             for work in assigned[slot]:
-                self._run_task(self._task(work, slot, imports))
+                self._run_task(self._tasks.task(work, slot, imports))
 
         def run_skipped(slot: Slot) -> None:
             for work in assigned[slot]:
@@ -367,14 +274,14 @@ class JobLoop:
         if any(isinstance(error, DiskWasFull) for error in errors.values()):
             self._journal.notice("A test ran again, since a full disk may have spoilt its result.")
             self._context.commands.forget_caches(tree)  # half a file there would fail every try
-            self._clean_tree(requests[0])
+            self._tasks.clean_tree(requests[0])
 
-    def _run_with_more_gpus(self, work: _Work, slot: Slot, imports: ImportAudit) -> None:
+    def _run_with_more_gpus(self, work: Work, slot: Slot, imports: ImportAudit) -> None:
         """GPUs that a test turns out to need are kept, so that every side gets them."""
         question, wide = self._job.question(work.request.question), self._slots.with_all_free(slot)
         has_more = len(wide.devices) > question.gpus
         again = work._replace(skips=work.skips.for_second_try(has_more))
-        self._run_task(self._task(again, slot, imports, wide))
+        self._run_task(self._tasks.task(again, slot, imports, wide))
         if has_more and work.skips.have_gained:
             self._needs_more_gpus = True
             self._journal.notice(
@@ -392,8 +299,8 @@ class JobLoop:
                 ev.QuestionBlocked(task.question.key, Reason.SETUP_FAILED, str(error))
             )
 
-    def _run_together(self, works: list[_Work], slot: Slot, imports: ImportAudit) -> None:
-        tasks = [self._task(work, slot, imports) for work in works] if len(works) > 1 else []
+    def _run_together(self, works: list[Work], slot: Slot, imports: ImportAudit) -> None:
+        tasks = [self._tasks.task(work, slot, imports) for work in works] if len(works) > 1 else []
         for runner_type, runner in self._runners.items():
             own = [task for task in tasks if runner_type_for(task.question) is runner_type]
             with contextlib.suppress(SlowPattern):  # it shows again when its question runs alone

@@ -207,4 +207,6 @@ def test_reproduce_compares_a_scripts_output_with_the_reports(project, inside, c
     write(project.with_bug({"shapes.py": code}, {"other.py": ""}).root, {"report.md": report})
     done = inside("reproduce", "../report.md", "--yes")
     assert done.verdict == verdict
-    assert ("area -3\nWith the bug, it is said to print:\narea 7" in done.markdown) == ("-" in code)
+    assert ("area -3\n--- With the bug, it is said to print:\narea 7" in done.markdown) == (
+        "-" in code
+    )

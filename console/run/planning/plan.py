@@ -187,13 +187,17 @@ def shards_of(job: Job) -> list[Job]:
     """Every shard takes a partition of each sweep, and the other questions are dealt out whole."""
     count = job.host.machine.shards
     whole = [question.key for question in job.questions if not kind_of(question).is_split]
+    items = {question.key for question in job.questions if kind_of(question).is_about_a_bug}
     shards = []
     for number in range(count):
         of_others = set(whole) - set(whole[number::count])
         questions = [question for question in job.questions if question.key not in of_others]
         trials = [trial for trial in job.trials if trial.question not in of_others]
+        host = job.host
+        if host.reach is None and items and items <= of_others:
+            host = host._replace(reach=False)  # the items' shards show that the change ran
         if trials:
-            shards.append(job._replace(shard=number, questions=questions, trials=trials))
+            shards.append(job._replace(host=host, shard=number, questions=questions, trials=trials))
     return shards
 
 

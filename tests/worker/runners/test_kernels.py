@@ -65,4 +65,4 @@ def test_a_kernel_counts_once_it_is_launched(project, code, test, host):
     done = project.run('[[patch]]\nbranch = "fix"\n[[sweep]]\n', host=host)
     [reach] = done.json["reach"]
     assert (done.code, reach["ran"], len(reach["missed"])) == (3, [5], 1)
-    assert "launch the changed `idle` of" in done.markdown
+    assert "run the change to `idle`." in done.markdown

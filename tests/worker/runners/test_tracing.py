@@ -39,7 +39,10 @@ def test_lines_in_threads_and_children_in_the_tree_an_overlay_and_an_installed_c
     wanted = {"patch": "fix", "file": "src/pkg/lib.py", "ran": [1, 2, 3, 4], "missed": [5]}
     assert done.json["reach"] == [wanted | {"host": host, "not_measured": []} for host in hosts]
     assert done.code == 0
-    assert "executed 4 of 5 changed lines. Never executed: `src/pkg/lib.py:5`" in done.markdown
+    assert (
+        "4 of 5 changed lines ran in something that passed. Did not: `src/pkg/lib.py:5`"
+        in done.markdown
+    )
     marked = [line.plain for line in patch_lines(RunState(find_run("last")), is_dark=True)]
     assert {"✓ +def plain(): return 2 - 1", "✗ +def unused(): return 2 - 1"} <= set(marked)
 
