@@ -20,6 +20,7 @@ _TOLERANCE = re.compile(
     re.IGNORECASE,
 )
 _COMPARES = re.compile(r"^_?assert|close($|_)|approx|(^|_)[ar]?tol(erance)?s?($|_)", re.IGNORECASE)
+_MAY_COMPARE = re.compile(r"check|compare|verify|match|same|equal", re.IGNORECASE)
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
 
 Members = dict[tuple[str, ...], ast.stmt]  # by classes and name
@@ -63,11 +64,21 @@ def _members(parent: ast.Module | ast.ClassDef, classes: tuple[str, ...] = ()) -
         target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
         if isinstance(node, ast.ClassDef):
             found |= _members(node, (*classes, node.name))
-        elif isinstance(node, _FUNCTIONS) and _COMPARES.search(node.name):
+        elif isinstance(node, _FUNCTIONS) and _is_a_comparer(node):
             found[*classes, node.name] = node
         elif isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(target, ast.Name):
             found[*classes, target.id] = node
     return found
+
+
+def _is_a_comparer(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """An operator may have an `eps` and assert something too, but it returns a result."""
+    if _COMPARES.search(function.name):
+        return True
+    code = ast.unparse(function)
+    only_asserts = re.search(r"assert", code, re.IGNORECASE) and not re.search(r"\breturn .", code)
+    has_a_bound = any(map(_TOLERANCE.search, re.findall(r"\w+", code)))
+    return has_a_bound and bool(only_asserts or _MAY_COMPARE.search(function.name))
 
 
 def _may_loosen(old: ast.stmt, new: ast.stmt) -> bool:
@@ -119,7 +130,7 @@ class _Readers:
                     is_a_standard |= isinstance(node, _FUNCTIONS) or _is_a_standard(name, around)
                     continue
                 reader = next((outer for outer in around if isinstance(outer, _FUNCTIONS)), None)
-                if not (reader and _COMPARES.search(reader.name) and depth < 2):
+                if not (reader and _is_a_comparer(reader) and depth < 2):
                     return False
                 if reader.name != name:
                     if not self.only_judge_by(reader.name, reader, depth + 1):

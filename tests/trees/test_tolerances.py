@@ -15,6 +15,8 @@ CASES = {
     "expected": ("WIDTH = 1\n", "assert f() == m.WIDTH", True),
     "attribute": ("class Config:\n    atol = 1\n", "assert f() < m.Config.atol", True),
     "default": (CLOSE, "m.assert_close(f(), 2)", True),
+    "any_name": (CLOSE.replace("assert_close", "expect"), "m.expect(f(), 2)", True),
+    "operator": ("def norm(x, eps=1):\n    assert x\n    return x + eps\n", "m.norm(2)", False),
     "through_a_helper": ("N = 1\n" + CLOSE.replace("=1", "=N"), "m.assert_close(f(), 2)", True),
     "under_test": ("WARP = 1\n", "assert m.WARP == 32", False),
     "under_test_by_a_parameter": ("WARP = 1\n", "assert m.WARP == expected", False),

@@ -174,7 +174,7 @@ def test_a_bare_number_keeps_the_units_that_the_output_names():
     ("text", "column", "expected"),
     [
         ("op;Triton (GB/s)\r\na;1.024,5\r\n", "Triton (GB/s)", ("a", 1024.5, "GB/s")),
-        ("op\ttime_ms\na, b\t1.5\n", "time_ms", ("a, b", 1.5, "ms")),
+        ("op\ttime_ms\ra, b\t1.5\r", "time_ms", ("a, b", 1.5, "ms")),
         ("op,real_time,time_unit\na,1.5,us\n", "real_time", ("a", 1.5, "us")),
         (
             "op,GlobalMem BW (bytes/sec)\na,9e11\n",

@@ -109,7 +109,9 @@ def from_table(
 
 
 def _cells(text: str, delimiter: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(text.strip("\r\n")), delimiter=delimiter, skipinitialspace=True)
+    rows = csv.reader(
+        io.StringIO(text.strip("\r\n"), newline=""), delimiter=delimiter, skipinitialspace=True
+    )
     return [[cell.strip() for cell in row] for row in rows]
 
 
