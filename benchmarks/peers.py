@@ -12,7 +12,9 @@ SWEEP = FIX + '[[sweep]]\ntests = "tests"\n'
 
 
 def trivial_tests(count: int) -> dict[str, str | None]:
-    body = "".join(f"def test_{number}():\n    assert {number} >= 0\n" for number in range(100))
+    """Each file imports the patched module, or a sweep of them would be traced, and undecided."""
+    body = "try: import shapes\nexcept ImportError: pass\n"  # xdist's remote worker cannot
+    body += "".join(f"def test_{number}():\n    assert {number} >= 0\n" for number in range(100))
     return {TEST_FILE: None} | {
         f"tests/test_{number:03}.py": body for number in range(count // 100)
     }
