@@ -100,6 +100,8 @@ class Inspection:
         if is_only_read or not isinstance(arguments[0], (str, bytes, os.PathLike)):
             return
         path = Real.abspath(os.fsdecode(arguments[0]))
+        if self._spec.file_watch and path == self._spec.file_watch["notes"]:  # the console's own
+            return
         is_by_tempfile = sys._getframe(2).f_code.co_filename.endswith("tempfile.py")
         if any(part in path for part in _HARMLESS) or (is_by_tempfile and os.path.isdir(path)):
             return
