@@ -29,13 +29,18 @@ def run_items(project, bodies, head="", host="", base=None, fix=None, more=""):
 
 
 def test_the_fork_comes_after_the_last_slow_import_before_a_thread(project):
-    """A variable that is set before that import counts. A check in a fork is watched."""
+    """A variable that is set before that import counts. A check in a fork is watched.
+
+    The console notes which data files are read, and that is no side effect of the import.
+    """
     framework = "import memo, os, time\ntime.sleep(0.15)\nmemo.count('imports')\n"
     write(project.root, {"site/framework.py": framework + "MODE = os.environ['MODE']\n"})
-    head = f"os.environ['MODE'] = 'set'\nimport framework\n{THREAD}"
+    head = f"os.environ['MODE'] = open('mode.txt').read()\nimport framework\n{THREAD}"
     sound = f"assert (framework.MODE, threading.active_count()) == ('set', 2)\n{FIXED}"
+    sound += "\nopen('other.txt').close()"
     bodies = {"a": sound, "empty": "for width in shapes.WIDTHS:\n    assert width > 2", "c": sound}
     base, fix = {"shapes.py": f"{BROKEN}WIDTHS = [2]\n"}, {"shapes.py": f"{MENDED}WIDTHS = []\n"}
+    base |= {"mode.txt": "set", "other.txt": ""}
     host = f'env.PYTHONPATH = "{project.root}/site"'
     done, verdicts = run_items(project, bodies, head, host, base, fix)
     assert verdicts == {"a": "FIXED", "empty": "check_not_made", "c": "FIXED"}

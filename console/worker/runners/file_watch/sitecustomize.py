@@ -82,12 +82,14 @@ def watch(orders: dict[str, Any]) -> None:
             note(kind, path[len(root) :], test.partition("::")[2].rpartition(" ")[0])
 
     def look_outside(kind: str, path: str) -> None:
+        is_installed = path.startswith(installed) or "-packages/" in path
+        if is_installed and not windows:  # nearly all that a large import opens
+            return
         found = stat_of(path)
         # During a build the console links installed files, which changes their ctime.
         written = found.st_mtime_ns if "-packages/" in path else found.st_ctime_ns
         if not (stat.S_ISREG(found.st_mode) and found.st_size):
             return
-        is_installed = path.startswith(installed) or "-packages/" in path
         if any(start <= written <= end for start, end in windows):
             note(THEIRS, path, None if kind == LOADED else callers())
         elif written > orders["since"] or is_installed:
