@@ -1,5 +1,7 @@
 """Items that share an import, in the real pytest. `test_shortcuts.py` has the rules."""
 
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -29,18 +31,13 @@ def run_items(project, bodies, head="", host="", base=None, fix=None, more=""):
 
 
 def test_the_fork_comes_after_the_last_slow_import_before_a_thread(project):
-    """A variable that is set before that import counts. A check in a fork is watched.
-
-    The console notes which data files are read, and that is no side effect of the import.
-    """
+    """A variable that is set before that import counts. A check in a fork is watched."""
     framework = "import memo, os, time\ntime.sleep(0.15)\nmemo.count('imports')\n"
     write(project.root, {"site/framework.py": framework + "MODE = os.environ['MODE']\n"})
-    head = f"os.environ['MODE'] = open('mode.txt').read()\nimport framework\n{THREAD}"
+    head = f"os.environ['MODE'] = 'set'\nimport framework\n{THREAD}"
     sound = f"assert (framework.MODE, threading.active_count()) == ('set', 2)\n{FIXED}"
-    sound += "\nopen('other.txt').close()"
     bodies = {"a": sound, "empty": "for width in shapes.WIDTHS:\n    assert width > 2", "c": sound}
     base, fix = {"shapes.py": f"{BROKEN}WIDTHS = [2]\n"}, {"shapes.py": f"{MENDED}WIDTHS = []\n"}
-    base |= {"mode.txt": "set", "other.txt": ""}
     host = f'env.PYTHONPATH = "{project.root}/site"'
     done, verdicts = run_items(project, bodies, head, host, base, fix)
     assert verdicts == {"a": "FIXED", "empty": "check_not_made", "c": "FIXED"}
@@ -163,3 +160,19 @@ def test_a_build_that_fails_between_items_is_reported(project):
     build = """build = 'touch made && mkdir "$MEMO/$(git rev-parse HEAD)"'"""
     done, verdicts = run_items(project, {"a": body, "b": body}, host=build, more="runs = 1")
     assert (done.code, verdicts["b"]) == (3, "build_failed")
+
+
+def test_the_consoles_notes_on_files_are_no_side_effect_of_an_import(tmp_path):
+    """If they were, no process would start early."""
+    script = """
+        import os, sys, types
+        from console.worker.runners.pytest.inside.inspection import Inspection
+        notes = os.path.abspath("notes")
+        spec = dict(file_watch={"notes": notes}, may_fork=False, is_early=False, torch_backends=[])
+        inspection = Inspection(types.SimpleNamespace(**spec))
+        open(sys.argv[1], "a").close()
+        print(inspection.report().affects_others)
+        """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    said = [subprocess.check_output([*command, name], cwd=tmp_path) for name in ("notes", "other")]
+    assert said == [b"False\n", b"True\n"]
