@@ -15,7 +15,13 @@ from .chance import next_runs, rules_out_chance
 from .hangs import with_limits
 from .job_evidence import JobEvidence, SideResults
 from .run_request import USUAL, Method, RunRequest, Step
-from .sanitized import failing_with_no_finding, on_tools_failure, unless_unchecked, why_off
+from .sanitized import (
+    failing_with_no_finding,
+    on_tools_failure,
+    on_unseen_kernels,
+    unless_unchecked,
+    why_off,
+)
 from .tally import Tally, needs_run, tally
 from .yardsticks import find_yardsticks, with_yardsticks
 
@@ -70,6 +76,11 @@ class TrialEvidence:
         if isinstance(side, ExtraSide):
             return side.tree
         return self.trial.sides.get(side, "")
+
+    def unseen_kernels(self) -> Obstacle | None:
+        """If the patch changes kernels that the question's sanitizer cannot check."""
+        detail = on_unseen_kernels(self.job_evidence, self.question, self.patch)
+        return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
 
     def label(self, side: AnySide) -> str:
         if isinstance(side, ExtraSide):

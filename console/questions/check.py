@@ -151,15 +151,19 @@ def _ran_no_test(side: Tally | None) -> Obstacle | None:
     return None
 
 
+def _passed_with_no_report(side: Tally) -> bool:
+    return side.passed and side.results[0].tests_run is None
+
+
 def _may_have_gone_silent(evidence: TrialEvidence, after: Tally) -> bool:
     """Only a command that speaks of tests is worth a run on the base."""
-    is_silent = after.passed and after.results[0].tests_run is None
+    is_silent = _passed_with_no_report(after)
     is_wanted = evidence.job.has_experiment(Experiment.SILENT_CHECK)
     return is_wanted and is_silent and bool(_SPEAKS_OF_TESTS.search(evidence.question.command))
 
 
 def _lost_its_report(before: Tally | None, after: Tally | None) -> Obstacle | None:
-    if not (before and after and after.passed and after.results[0].tests_run is None):
+    if not (before and after and _passed_with_no_report(after)):
         return None
     if before.results and before.results[0].tests_run:
         return Obstacle(Reason.NOTHING_RAN, "It reports its tests only without the patch.")

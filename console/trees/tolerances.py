@@ -6,11 +6,11 @@ A patch that edits one changes the standard of a test, and none of the code unde
 import ast
 import itertools
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from console.model.file_kinds import PathTest
+from console.trees.python_source import parsed
 from console.trees.repository import Repository
 
 MAX_NAMES = 20
@@ -51,11 +51,7 @@ def split_off_tolerances(
 
 
 def _parsed(source: bytes) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
+    return parsed(source) or ast.Module([], [])
 
 
 def _members(parent: ast.Module | ast.ClassDef, classes: tuple[str, ...] = ()) -> Members:

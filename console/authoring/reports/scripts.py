@@ -6,7 +6,6 @@ import doctest
 import re
 import shlex
 import textwrap
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from console.authoring.reports.outputs import (
 )
 from console.base.text import listed, shorten
 from console.run.planning.own_files import END_OF_SCRIPT
+from console.trees.python_source import parsed
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)[^`]*$")
 _PYTHON = ("", "py", "python", "python3", "pycon", "text")
@@ -54,7 +54,7 @@ def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproduc
     scripts, left_out = [], []
     blocks = list(_blocks(lines))
     for script in _scripts_among(blocks, lines):
-        if (tree := _parsed(script.source)) and not _imports_anything(tree):
+        if (tree := parsed(script.source)) and not _imports_anything(tree):
             continue
         if problem := _problem_of(script, tree):
             left_out.append(f"The script at line {script.block.line} is left out: {problem}.")
@@ -119,7 +119,7 @@ def _without_prompts(source: str) -> str:
 
 
 def _showing(code: str) -> str:
-    statements = tree.body if (tree := _parsed(code)) else []
+    statements = tree.body if (tree := parsed(code)) else []
     if (
         len(statements) == 1
         and isinstance(statements[0], ast.Expr)
@@ -127,14 +127,6 @@ def _showing(code: str) -> str:
     ):
         return f"print(repr({ast.unparse(statements[0])}))\n"
     return code
-
-
-def _parsed(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
 
 
 def _imports_anything(tree: ast.Module) -> bool:
@@ -200,7 +192,7 @@ def of_script(source: str, name: str, launch: Command | None = None) -> Reproduc
 
 
 def _with_traits(reproducer: Reproducer, source: str) -> Reproducer:
-    if (tree := _parsed(source)) is None or _holds_tests(source) or "unittest" in source:
+    if (tree := parsed(source)) is None or _holds_tests(source) or "unittest" in source:
         return reproducer
     return reproducer._replace(
         has_checks=checks_by_itself(tree), swallows_errors=any(map(swallows_errors, ast.walk(tree)))
@@ -254,7 +246,7 @@ def _of_command(command: Command, known: KnownTests, uses_gpus: bool) -> Reprodu
 def _runs_code_of_its_own(command: Command, known: KnownTests) -> bool:
     if command.words[1:2] == ["-c"]:
         code = command.value_of("-c")
-        return bool(_parsed(code)) and "import " in code and not re.search("version|__file__", code)
+        return bool(parsed(code)) and "import " in code and not re.search("version|__file__", code)
     module = command.value_of("-m").replace(".", "/")
     if command.words[1:2] != ["-m"] or "/" not in module or "collect_env" in module:
         return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...judge.job_evidence import tests_of
-from ...judge.sanitized import on_sanitizer, on_unseen_kernels
+from ...judge.sanitized import on_sanitizer
 from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
@@ -116,8 +116,7 @@ def _unseen_kernels(evidence: ItemEvidence, tests: list[JudgedTest]) -> Obstacle
     """A test that has turned to passing shows something by itself. A new one does not."""
     if evidence.is_waiting or _most_telling(tests).outcome is not Outcome.TEST_ADDED:
         return None
-    detail = on_unseen_kernels(evidence.job_evidence, evidence.question, evidence.patch)
-    return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
+    return evidence.unseen_kernels()
 
 
 def _circumstances(evidence: ItemEvidence, bug_shows: bool) -> Circumstances:

@@ -11,7 +11,6 @@ from typing import Any
 
 from ...judge.answer import TrialKey
 from ...judge.job_evidence import SideResults
-from ...judge.sanitized import on_unseen_kernels
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model import values
 from ...model.values import Key
@@ -146,8 +145,7 @@ def _lack_of_evidence(evidence: TrialEvidence) -> Obstacle | None:
         errors = Counter(result.message for result in failures if result.message).most_common(1)
         commonest = f" Most often: {errors[0][0]}" if errors else ""
         return Obstacle(Reason.NOTHING_RAN, f"No test passed with the patch.{commonest}")
-    detail = on_unseen_kernels(evidence.job_evidence, evidence.question, evidence.patch)
-    return Obstacle(Reason.SANITIZER_OFF, detail) if detail else None
+    return evidence.unseen_kernels()
 
 
 def _mistyped_entry(base: SideResults, patched: SideResults) -> Obstacle | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...base.text import plain
 
 _UNITTEST_TOTAL = re.compile(r"Ran (\d+) tests? in [\d.]+s")
-_UNITTEST_END = re.compile(r"(OK|FAILED|NO TESTS RAN) \((.*)\)")
+_UNITTEST_END = re.compile(r"(?:OK|FAILED|NO TESTS RAN) \((.*)\)")
 _UNITTEST_IDLE = re.compile(r"(?:skipped|expected failures)=(\d+)")
 _UNITTEST_FAILED = re.compile(r"(?<!expected )(?:failures|errors|unexpected successes)=(\d+)")
 _UNITTEST_MARKS = re.compile(r"[.sxFEu]+")
@@ -143,8 +143,8 @@ class _Programs:
         elif found := _UNITTEST_TOTAL.match(line):
             self._reports.append(Counts(ran=int(found[1])))
         elif self._reports and (found := _UNITTEST_END.fullmatch(line)):
-            total, skipped = self._reports[-1].ran, _sum_of(_UNITTEST_IDLE, found[2])
-            failed = _sum_of(_UNITTEST_FAILED, found[2])  # each subtest counts
+            total, skipped = self._reports[-1].ran, _sum_of(_UNITTEST_IDLE, found[1])
+            failed = _sum_of(_UNITTEST_FAILED, found[1])  # each subtest counts
             ran = max(total - skipped, min(total, self._seen_to_pass + bool(failed)))
             self._reports[-1] = Counts(ran, skipped, failed)
         if _UNITTEST_TOTAL.match(self._last_line):
