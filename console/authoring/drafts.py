@@ -8,20 +8,23 @@ from typing import NamedTuple
 
 from console.authoring import github
 from console.authoring.known_tests import KnownTests
-from console.authoring.related.changes import changed_tests
-from console.authoring.related.choosing import related_sweep
 from console.authoring.reports.errors import Error
 from console.authoring.reports.findings import read_report
 from console.authoring.reports.scripts import Reproducer
 from console.authoring.toml_writer import Draft, to_toml
 from console.base.files import write_whole
 from console.base.secret_values import secrets_in_command, secrets_in_urls
-from console.base.text import shorten
+from console.base.text import listed, shorten
 from console.errors import ConsoleError
-from console.model.file_kinds import matcher_of_tests
-from console.model.test_ids import parse_entry
+from console.model.file_kinds import is_test_module, matcher_of_tests
+from console.model.test_ids import file_of, name_in_file
+from console.model.vocabulary import Find
+from console.questions.item.kind import NAMES_BY_FIND
 from console.recipe.checker import Table
+from console.recipe.overrides import DEFAULT_BUDGET
 from console.recipe.project import project_around
+from console.run.planning.related.sources import Sources
+from console.run.planning.related.ties import TieFinder, changes_only_prose, edited_functions
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sites import PUBLIC_SITE, site_of_issue
@@ -65,6 +68,7 @@ def draft(report: str = "", change: Change = _NO_CHANGE, about: Table | None = N
     else:
         data["patch"] = [{"pr": change.pr} if change.pr else {"branch": change.branch}]
         add_tests_of_change(data, refs.git, fork, tip)
+        found.remarks.extend(_on_tests_of_change(refs.git, fork, tip))
     return found._replace(data=data)
 
 
@@ -187,27 +191,48 @@ def base_of(refs: Refs, branch: str, tip: str, given: str) -> str:
 
 
 def add_tests_of_change(data: Table, git: Repository, old: str, new: str, patch: str = "") -> None:
-    """An item of its own tests, and a sweep. With `patch`, they are for that one alone."""
-    item = _item_of_changed_tests(data["item"], git, old, new)
-    sweep = related_sweep(git, old, new, bool(project_around(git.root).data.get("sweep")))
-    for section, table in (("item", item), ("sweep", sweep)):
-        if table and patch:
+    """Items that find the patch's tests, and a sweep. With `patch`, they are for that one alone."""
+    changed, project = list(git.changes(old, new)), project_around(git.root).data
+    items: list[Table] = []
+    if any(map(matcher_of_tests(None), changed)) or "test_files" in str(project):
+        name = _name_for(edited_tests(git, old, new), data["item"])
+        items.append({"name": name, "find": Find.CHANGED.value})
+    sweeps: list[Table] = [{"name": "related tests", "related": True, "budget": DEFAULT_BUDGET}]
+    if not changes_only_prose(changed):
+        items.append({"name": NAMES_BY_FIND[Find.NEWLY_PASSING], "find": Find.NEWLY_PASSING.value})
+    elif project.get("sweep"):
+        sweeps = []
+    else:  # minutes of tests would tell no more about it
+        sweeps[0]["budget"] = "10s"
+    for section, tables in (("item", items), ("sweep", sweeps)):
+        for table in tables if patch else ():
             table |= {"name": f"{table['name']} ({patch})", "patches": [patch]}
-        data.setdefault(section, []).extend(filter(None, [table]))
+        data.setdefault(section, []).extend(tables)
 
 
-def _item_of_changed_tests(items: list[Table], git: Repository, old: str, new: str) -> Table | None:
-    def function_of(entry: str) -> tuple[str, ...]:
-        parsed = parse_entry(entry)
-        return parsed.path, *parsed.names[-1:]
+def edited_tests(git: Repository, old: str, new: str) -> list[str]:
+    """As far as the sources tell. Each is an entry with no class, since others may inherit it."""
+    functions = edited_functions(git, old, new, filter(is_test_module, git.changes(old, new)))
+    names = [(file_of(function), function.rpartition("::")[2]) for function in functions]
+    return list(dict.fromkeys(f"{path}::{name}" for path, name in names if name.startswith("test")))
 
-    known = {function_of(entry) for item in items for entry in item.get("tests", [])}
-    changed = [entry for entry in changed_tests(git, old, new) if function_of(entry) not in known]
-    # One item, as a change often edits tests that never failed beside the one that shows the bug.
-    name = "tests that the patch adds or changes"
-    if len(changed) == 1 and all(item["name"] != function_of(changed[0])[1] for item in items):
-        name = function_of(changed[0])[1]
-    return {"name": name, "tests": changed} if changed else None
+
+def _name_for(edited: list[str], items: list[Table]) -> str:
+    name = name_in_file(edited[0]) if len(edited) == 1 else ""
+    is_free = name and all(item["name"] != name for item in items)
+    return name if is_free else NAMES_BY_FIND[Find.CHANGED]
+
+
+def _on_tests_of_change(git: Repository, old: str, new: str) -> list[str]:
+    """A draft names no tests, since pytest tells them on the host. Its reader gets a preview."""
+    changed = list(git.changes(old, new))
+    ties = TieFinder(git, old, new, changed, Sources(git, new, changed)).all_ties()
+    direct = {tie.path: None for tie in ties if tie.is_direct and is_test_module(tie.path)}
+    found = {
+        "The patch adds or edits": edited_tests(git, old, new),
+        "These have a direct tie to the patch, and run whatever the budget:": list(direct),
+    }
+    return [f"{start} {listed(names, 20)}." for start, names in found.items() if names]
 
 
 def _add_tests_of_stack(data: Table, git: Repository, name: str, fork: str, tip: str) -> None:
@@ -217,5 +242,6 @@ def _add_tests_of_stack(data: Table, git: Repository, name: str, fork: str, tip:
         is_a_test_first = commit != tip and all(map(is_test, git.changes(parent, commit)))
         if not is_a_test_first:
             add_tests_of_change(data, git, git("rev-parse", parent), commit, part)
-        elif item := _item_of_changed_tests(data["item"], git, parent, commit):
-            data["item"].append(item | {"name": f"{item['name']} ({part})"})  # any part may fix it
+        elif tests := edited_tests(git, parent, commit):  # any part may fix them
+            title = f"{_name_for(tests, data['item'])} ({part})"
+            data["item"].append({"name": title, "tests": tests})

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from console.authoring import drafts
+from console.authoring.branch_or_test import names_a_branch
 from console.authoring.known_tests import KnownTests
 from console.authoring.reports.locating import locate
 from console.authoring.reports.mentions import mentions_in
@@ -22,7 +23,7 @@ from console.recipe.load import read_recipe
 from console.recipe.model import Options
 from console.run.planning.candidates import Candidates
 from console.run.planning.earlier_results import go_on_from_last_verify
-from console.run.planning.plan import Plan, make_plan
+from console.run.planning.plan import Plan, command_line, make_plan
 from console.saved_text import read_text
 from console.trees.refs import Refs
 from console.trees.repository import Repository
@@ -50,17 +51,24 @@ def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str]
         is_verify=is_verify, takes_edited_tests=not (is_verify or options.base)
     )
     recipe = read_recipe(data, Path.cwd(), options)
-    made = make_plan(recipe, shlex.join(["console", *words, *options.as_flags()]))
+    made = make_plan(recipe, command_line([*words, *options.as_flags()], recipe))
     made.manifest = made.manifest._replace(notices=[*remarks, *made.manifest.notices])
     if recipe.options.is_verify:
         go_on_from_last_verify(made)
     return made
 
 
-def for_verify(tests: list[str], options: Options) -> Draft:
+def for_verify(words: list[str], options: Options) -> Draft:
+    """`words` are tests, of which the first may be a branch."""
     git = open_repository(Path.cwd())
+    refs = Refs(git, options.fetch)
+    branch = words[0] if words and names_a_branch(words[0], refs) else ""
+    tests = words[1:] if branch else words
     items = [{"name": t, "tests": [_from_root(t, git.root)]} for t in dict.fromkeys(tests)]
-    work = find_work(git, options, "verify")
+    if branch in ("", "HEAD", refs.current_branch()):
+        work = find_work(git, options, "verify")
+    else:
+        work = _work_on(branch, refs, options)
     if work is None:
         return Draft(for_candidates(items, options))
     data = work.data | {"item": items}
@@ -71,7 +79,25 @@ def for_verify(tests: list[str], options: Options) -> Draft:
                 "If it holds none, `git add` it. Else have git ignore it, or name the tests to run."
             )
         drafts.add_tests_of_change(data, git, work.old, work.new)
+        if options.candidates:  # which tests an item finds depends on its patch
+            _share_with_rivals(data, work, git)
     return Draft(data, work.remarks)
+
+
+def _work_on(branch: str, refs: Refs, options: Options) -> Work:
+    tip = refs.branch(branch)
+    start = drafts.base_of(refs, branch, tip, options.base)
+    data = {"title": refs.git.subject(tip) or branch, "patch": [{"branch": branch}]}
+    return Work(data, refs.fork_point(branch, tip, [start]), tip, secrets=[])
+
+
+def _share_with_rivals(data: Table, work: Work, git: Repository) -> None:
+    """The work's own tests are tried on the rivals too, as far as their sources name them."""
+    (patch,) = data["patch"]
+    name = patch.get("name") or patch.get("branch") or "uncommitted"
+    data["item"] = [item | {"patches": [name]} for item in data["item"]]
+    if tests := drafts.edited_tests(git, work.old, work.new):
+        data["item"][0] = {"name": data["item"][0]["name"], "tests": tests}
 
 
 def find_work(

@@ -10,7 +10,7 @@ from console.cli import options
 from console.errors import ConsoleError
 
 
-@click.command()
+@click.command(cls=options.WithPytestArguments)
 @click.argument("recipe", type=click.Path(path_type=Path))
 @options.choices
 @options.json_flag

@@ -1,11 +1,13 @@
 """Turns the flags and arguments that several commands share into records."""
 
+import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from console.errors import ConsoleError
-from console.model.values import DURATION, WrongValue
+from console.model.values import BUDGET, DURATION, ValueType, WrongValue
 from console.recipe.model import Options
 from console.report.formats import Format
 from console.saved_text import as_utf8, read_bytes, read_up_to
@@ -38,16 +40,37 @@ def read_options(flags: dict[str, Any]) -> Options:
         runs=flags.get("runs") or 0,
         fetch=flags.get("fetch", False),
         candidates=candidates,
-        timeout=_read_timeout(flags.get("timeout")),
+        timeout=_read("--timeout", DURATION, flags.get("timeout")) or 0,
         sanitizer=flags.get("sanitizer") or "",
+        env=_read_variables(flags.get("env", ())),
+        python=_from_here(flags.get("python", "")),
+        args=flags.get("args", []),
+        ranks=flags.get("ranks") or 0,
+        budget=_read("--budget", BUDGET, flags.get("budget")),
+        no_sweep=flags.get("no_sweep", False),
     )
 
 
-def _read_timeout(text: str | None) -> float:
+def _read(flag: str, value_type: ValueType, value: object) -> Any:
     try:
-        return 0 if text is None else float(DURATION.read(text))
+        return None if value is None else value_type.read(value)
     except WrongValue as error:
-        raise ConsoleError(f"--timeout {error}.") from None
+        raise ConsoleError(f"{flag} {error}.") from None
+
+
+def _read_variables(assignments: Iterable[str]) -> dict[str, str]:
+    variables = {}
+    for assignment in assignments:
+        name, has_value, value = assignment.partition("=")
+        if not (has_value and name.isidentifier() and name.isascii()):
+            raise ConsoleError(f"--env takes NAME=VALUE, such as DEVICE=cuda, not {name!r}.")
+        variables[name] = value
+    return variables
+
+
+def _from_here(path: str) -> str:
+    """A path that this machine lacks is for a host. A link stays, as it may lead out of a venv."""
+    return os.path.abspath(path) if "/" in path and os.path.exists(path) else path
 
 
 def read_report(source: str | None) -> str:

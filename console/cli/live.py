@@ -25,6 +25,8 @@ ERASE_LINE = "\r\x1b[2K"
 DIM = "\x1b[2m"
 RESET = "\x1b[0m"
 BAR_WIDTH = 20
+MIN_ESTIMATE = 10  # seconds. A shorter wait needs no word
+MAX_DRIFT = 120
 _LABEL = re.compile(r"^([^\t\n]*)\t", re.MULTILINE)
 
 
@@ -57,6 +59,8 @@ class _Followed:
         self.recipe = recipe  # empty for a lone run
         self.state = state
         self.has_ended = False
+        self.pace = Pace()
+        self._estimate = 0.0  # when the run ends, by the last estimate that was told
         self._tail = Tail(state, from_start)
         errors: dict[str, str] = {}
         self._feeds = {job: ResultsFeed(job, errors, from_start) for job in state.jobs}
@@ -93,9 +97,25 @@ class _Followed:
             if notice not in self._told:
                 self._told.add(notice)
                 yield f"{prefix}Note: {notice}"
+        if not self.recipe:  # in a batch, it waits for the others
+            yield from self._new_estimate()
         if self.recipe and state.is_over:
             self.has_ended = True
             yield prefix + wording.in_one_line(state)
+
+    def _new_estimate(self) -> Iterator[str]:
+        """At the start if earlier runs allow it, and whenever the end has moved by minutes."""
+        seconds = self.pace.seconds_left(self.state)
+        if not seconds:
+            return
+        is_first, end = not self._estimate, time.monotonic() + seconds
+        if is_first and self.pace.has_stored_durations:
+            yield f"Estimate: about {clock(max(seconds, 1))}, going by earlier runs."
+        elif seconds > MIN_ESTIMATE and abs(end - self._estimate) > max(MAX_DRIFT, seconds / 2):
+            yield f"Estimate: about {clock(seconds)} more, going by the tests so far."
+        else:
+            return
+        self._estimate = end
 
     def _decided_items(self, job: JobState) -> Iterator[str]:
         """While other work goes on. The summary tells of the last ones."""
@@ -130,7 +150,6 @@ class LiveLog:
         """`states` are by their recipe. A lone run's is empty."""
         self._runs = [_Followed(recipe, state, from_start) for recipe, state in states.items()]
         self._quiet = quiet
-        self._pace = Pace()
         self._has_bar = _is_terminal(sys.stderr) and not quiet
         self._shows_all = verbose or not self._has_bar
         self._colour = wants_colour(sys.stderr)
@@ -177,7 +196,7 @@ class LiveLog:
             return
         if len(self._runs) == 1:
             done, total = going[0].state.progress
-            counts = f"{done}/{total} {self._pace.time_left(done, total)}"
+            counts = f"{done}/{total} {going[0].pace.time_left(going[0].state)}"
         else:
             done, total = len(self._runs) - len(going), len(self._runs)
             counts = f"{done}/{total} runs"

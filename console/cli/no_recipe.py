@@ -27,7 +27,7 @@ _sanitizer = click.option(
 )
 
 
-@click.command()
+@click.command(cls=options.WithPytestArguments)
 @click.argument("targets", nargs=-1, required=True, metavar="TEST|REPORT|URL...")
 @options.choices_without_patches
 @_unskip
@@ -43,7 +43,7 @@ def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
     return _without_a_patch(["reproduce", *targets], targets, {}, flags)
 
 
-@click.command()
+@click.command(cls=options.WithPytestArguments)
 @click.argument("targets", nargs=-1, required=True, metavar="TEST...")
 @click.option("--good", required=True, metavar="REV", help="A revision at which it passed.")
 @options.choices_without_patches
@@ -60,8 +60,8 @@ def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
     return _without_a_patch(words, targets, {"worked_at": good}, flags)
 
 
-@click.command()
-@click.argument("tests", nargs=-1)
+@click.command(cls=options.WithPytestArguments)
+@click.argument("tests", nargs=-1, metavar="[BRANCH] [TEST]...")
 @options.choices
 @_unskip
 @_sanitizer
@@ -69,10 +69,10 @@ def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
 @options.starting
 @click.option("--watch", is_flag=True, help="Start again whenever a saved file changes the patch.")
 def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Verify the current branch with your uncommitted work, with no recipe.
+    """Verify BRANCH, or the current one with your uncommitted work, with no recipe.
 
     With no test named, takes those that the patch adds or changes, and sweeps the related ones.
-    It also reports which changed lines of Python the tests execute.
+    It also reports which changed lines the tests execute.
     """
     from console.authoring.on_the_spot import for_verify
     from console.cli.flags import read_options, read_outputs
@@ -129,17 +129,15 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
     Runs COMMAND without and with it, in turns, and gives each number's ratio with an interval.
     With neither --pattern nor --results, the number is its wall time. One word in quotes is bash.
     """
-    import shlex
-
     from console.authoring.measuring import for_measure
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import start
     from console.recipe.load import read_recipe
-    from console.run.planning.plan import make_plan
+    from console.run.planning.plan import command_line, make_plan
 
     chosen, outputs = read_options(flags), read_outputs(flags)
     keys: dict[str, Any] = {}
-    words = ["console", "measure", *chosen.as_flags()]
+    words = ["measure", *chosen.as_flags()]
     for option in measure.params:
         if option.name in _MEASURE_KEYS and (value := flags[option.name]) not in (None, ()):
             values = value if option.multiple else [value]
@@ -147,7 +145,7 @@ def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
             words += [word for value in values for word in (option.opts[0], str(value))]
     data, chosen = for_measure(list(command), keys, chosen)
     recipe = read_recipe(data, Path.cwd(), chosen)
-    return start(make_plan(recipe, shlex.join([*words, "--", *command])), outputs)
+    return start(make_plan(recipe, command_line([*words, "--", *command], recipe)), outputs)
 
 
 def _without_a_patch(
@@ -178,5 +176,5 @@ def _plan(
 
     if flags["unskip"]:
         words = [*words, "--unskip"]
-        data["item"] = [item | {"unskip": "tests" in item} for item in data["item"]]
+        data["item"] = [item | {"unskip": "command" not in item} for item in data["item"]]
     return plan(words, data, read_options(flags), remarks)

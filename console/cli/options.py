@@ -10,6 +10,22 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
+class WithPytestArguments(click.Command):
+    """The words after `--` are pytest's, if they start with an option. They come as `args`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        own, for_pytest = args[:end], args[end + 1 :]
+        if not (for_pytest and for_pytest[0].startswith("-") and for_pytest[0] != "-"):
+            own, for_pytest = args, []
+        rest = super().parse_args(ctx, own)
+        ctx.params["args"] = for_pytest
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- PYTEST_OPTIONS]"]
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for option in reversed(options):
@@ -59,8 +75,18 @@ _where_and_how = _together(
     click.option(
         "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
     ),
+    click.option(
+        "--env", multiple=True, metavar="NAME=VALUE", help="A variable for the tests. Repeatable."
+    ),
+    click.option("--python", default="", metavar="PATH", help="The interpreter on the hosts."),
 )
-choices_without_patches = _together(_where_and_how, _item)
+_ranks = click.option(
+    "--ranks",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Run the tests under torchrun, with this many ranks.",
+)
+choices_without_patches = _together(_where_and_how, _item, _ranks)
 choices_of_measure = _together(_where_and_how, _try)
 choices = _together(
     choices_without_patches,
@@ -68,6 +94,13 @@ choices = _together(
         "--patch", "patches", multiple=True, metavar="NAME", help="Try only this patch. Repeatable."
     ),
     _try,
+    click.option(
+        "--budget",
+        metavar="TIME",
+        help="A sweep's time for each side, or none. Tests with a direct tie to the patch always "
+        "run. Default: 3m in verify.",
+    ),
+    click.option("--no-sweep", is_flag=True, help="Leave the sweeps out."),
 )
 outputs = _together(
     click.option("--json", type=FILE, help="Also write the JSON summary here."),

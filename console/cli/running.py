@@ -11,7 +11,7 @@ from console.cli import options
 from console.errors import ConsoleError
 
 
-@click.command()
+@click.command(cls=options.WithPytestArguments)
 @click.argument("recipe", type=click.Path(path_type=Path), metavar="RECIPE|FOLDER")
 @click.argument("more", nargs=-1, type=click.Path(path_type=Path), metavar="[RECIPE|FOLDER]...")
 @options.choices

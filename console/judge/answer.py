@@ -124,6 +124,11 @@ class Answer(ABC):
         return self.colour
 
     @property
+    def is_moot(self) -> bool:
+        """Whether it is left out of the run, as a guess that has led nowhere."""
+        return False
+
+    @property
     def proves_a_claim(self) -> bool:
         """Whether the patch has been shown to achieve something, beyond doing no harm."""
         return False

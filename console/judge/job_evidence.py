@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..model import events as ev
 from ..model.test_ids import covers
-from ..model.vocabulary import TRACED, Bucket, Status
+from ..model.vocabulary import LISTINGS, TRACED, Bucket, Status
 from .tally import MISSING, NOT_RUN, Tally, tally
 
 
@@ -38,6 +38,15 @@ class SideResults:
         return any(
             len(self.collections) >= collection.slots for collection in self.collections.values()
         )
+
+    @property
+    def not_run(self) -> set[str]:
+        """The tests that the budget has left out."""
+        return {test for collection in self.collections.values() for test in collection.not_run}
+
+    @property
+    def not_imported(self) -> set[str]:
+        return {path for found in self.collections.values() for path in found.not_imported}
 
     def all_results(self) -> list[ev.Result]:
         """Every run of every test."""
@@ -104,8 +113,11 @@ class JobEvidence:
         self.caches = ev.CachesSet()
         self.halt: ev.JobHalted | None = None
         self.is_finished = False
+        self.seconds_at_work = 0.0  # up to its last phase, less the waits for other runs
+        self._last_phase: ev.Phase | None = None
         self.results: list[ev.Result] = []  # all, as they came
-        self._traced_sides: dict[SideKey, SideResults] = {}  # apart, so that they decide nothing
+        # Traced runs and listings are kept apart, so that they decide nothing.
+        self._apart: dict[SideKey, SideResults] = {}
         self._side_of_process: dict[int, SideResults] = {}
         self._test_counts: dict[str, int] = {}  # by question
         self._work_left = ev.WorkLeft(results=0)
@@ -119,6 +131,10 @@ class JobEvidence:
     def results_seen(self) -> int:
         return len(self.results)
 
+    @property
+    def collections_seen(self) -> int:
+        return sum(len(side.collections) for side in (*self.sides.values(), *self._apart.values()))
+
     def has_decided(self, question: str) -> bool:
         """Whether the worker has seen its last process end, and asks no more about it."""
         still_open = self._work_left.open_questions
@@ -128,7 +144,7 @@ class JobEvidence:
         return self._sides_in(bucket).get(SideKey(question, tree, bucket), _NO_RESULTS)
 
     def _sides_in(self, bucket: Bucket) -> dict[SideKey, SideResults]:
-        return self._traced_sides if bucket in TRACED else self.sides
+        return self._apart if bucket in TRACED or bucket in LISTINGS else self.sides
 
     def results_expected(self) -> int:
         """An estimate, for progress bars."""
@@ -191,14 +207,15 @@ class JobEvidence:
 
     def _apply_collection(self, event: ev.Collected) -> None:
         side = self._side_of_process[event.process]
-        if earlier := side.collections.get(event.slot):  # it had fewer GPUs
+        if earlier := side.collections.get(event.slot):  # it had fewer GPUs, or more time
             gone = set(earlier.tests).difference(event.tests, side.results)
             side.tests = {test: None for test in side.tests if test not in gone}
             side.broken = [path for path in side.broken if path not in earlier.broken]
         side.collections[event.slot] = event
         side.tests.update(dict.fromkeys(event.tests))
         side.broken += event.broken
-        self._test_counts[self.launches[event.process].question] = len(side.tests)
+        if (launch := self.launches[event.process]).bucket not in LISTINGS:
+            self._test_counts[launch.question] = len(side.tests)
 
     def _apply_to_job(self, event: ev.Event) -> None:
         if isinstance(event, ev.HostDescribed):
@@ -210,6 +227,8 @@ class JobEvidence:
                 ] = None
         elif isinstance(event, ev.Phase):
             self.phases.append(event.text)
+            self._end_phase(event.at)
+            self._last_phase = event
             self.running = {}
         elif isinstance(event, ev.Notice):
             if event.text not in self.notices:
@@ -235,4 +254,9 @@ class JobEvidence:
             self.halt = event
         elif isinstance(event, ev.JobFinished):
             self.is_finished = True
+            self._end_phase(event.at)
             self.running = {}
+
+    def _end_phase(self, at: float) -> None:
+        if (last := self._last_phase) and last.at and not last.is_waiting:
+            self.seconds_at_work += max(at - last.at, 0)

@@ -155,6 +155,14 @@ class TrialEvidence:
             self._ask(side, runs, method, [])
         return False
 
+    def require_listing(self, side: Side, bucket: Bucket) -> SideResults | None:
+        """What pytest collects there, with no test run. None until that is known."""
+        if (found := self.results(side, bucket)).is_collected:
+            return found
+        if not self._has_failed(side):
+            self._ask(side, 0, Method(bucket=bucket, remark="collecting"), [])
+        return None
+
     def require_step(self, side: AnySide, step: Step, to_come: int) -> None:
         """Requires one process of a measure. The side expects `to_come`, with this one."""
         done = len(self.results(side).all_results())

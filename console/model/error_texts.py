@@ -30,6 +30,7 @@ NO_GPU = (
 )
 _NO_PACKAGE = r"No module named '\w+'"  # with a dot in the name, its package is there
 _NOISE = [
+    (re.compile(r" \(on ranks? [\d, ]+\)$"), ""),
     (re.compile(r"^timed out after [\d.]+ s"), "timed out"),
     (re.compile(r"0x[0-9a-fA-F]+"), "0x"),
     (re.compile(r"(/private)?(/var)?/(tmp|folders|dev/shm)/[^\s'\"]*|\S*/pytest-of-\S*"), "TMP"),
@@ -94,6 +95,10 @@ def is_import_error(error: str) -> bool:
     return error.lstrip().startswith(_IMPORT_ERRORS)
 
 
+def lacks_package(message: str) -> bool:
+    return bool(re.search(_NO_PACKAGE, message))
+
+
 def lacks_package_or_device(message: str) -> bool:
     return bool(re.search(f"{_NO_PACKAGE}|{NO_GPU}", message))
 
@@ -125,6 +130,13 @@ def last_error_line(output: str) -> str:
         if _SOUNDS_LIKE_AN_ERROR.search(line):
             return line
     return lines[-1]
+
+
+def on_ranks(ranks: list[int]) -> str:
+    """The end of a message."""
+    if not ranks:
+        return ""
+    return f" (on {'rank' if len(ranks) == 1 else 'ranks'} {', '.join(map(str, ranks))})"
 
 
 def error_kind(message: str) -> str:

@@ -138,12 +138,16 @@ class ProcessLaunched(NamedTuple):
 
 @stored(
     "Collected",
-    "process tests broken named unmatched blocked without_file",
+    "process tests broken named unmatched blocked without_file not_run not_imported definitions "
+    "cases",
     slot="share",
     slots="shares",
 )
 class Collected(NamedTuple):
-    """The tests that a question selects on a tree; for a split sweep, those of one slot."""
+    """The tests that a question selects on a tree; for a split sweep, those of one slot.
+
+    It comes again when that changes, as when the budget is spent.
+    """
 
     process: int
     tests: list[str]
@@ -155,6 +159,12 @@ class Collected(NamedTuple):
     blocked: dict[str, str] = {}  # such an entry, with the broken file that it points into
     # Those of `unmatched` that lead to no file at all. Always give it along with `unmatched`.
     without_file: Optional[list[str]] = None
+    # What the budget has left out. Neither is in `tests`.
+    not_run: list[str] = []
+    not_imported: list[str] = []  # files
+    # Only in a listing, with one for each of `tests`.
+    definitions: list[str] = []  # where its function is written, as PATH::CLASS::FUNCTION
+    cases: list[str] = []  # a hash of its parameters and their marks
 
 
 @stored("Began", "process test at log_from")

@@ -7,7 +7,8 @@ from ..base.codec import stored, to_data
 from .events import Result
 from .file_kinds import is_compiled, is_data
 from .settings import ItemSettings
-from .vocabulary import Depth, Experiment, Isolation, Reason, Sanitizer, Side
+from .ties import Tie
+from .vocabulary import Depth, Experiment, Find, Isolation, Reason, Sanitizer, Side
 
 Settings = TypeVar("Settings", bound=NamedTuple)
 
@@ -107,7 +108,8 @@ class FlakyRule(NamedTuple):
     "Unit",
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
     "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
-    "unskip worked_at sanitizer sanitizer_args fail_regex bad_output good_output",
+    "unskip worked_at sanitizer sanitizer_args fail_regex bad_output good_output "
+    "find ties edited_functions budget launcher ranks",
     flaky_rules="rules",
     other_keys_in="settings",
 )
@@ -125,12 +127,19 @@ class Question(NamedTuple):
     # What to run.
     tests: list[str] = []
     successors: list[str] = []  # entries for where a patch moves those tests; none need exist
+    find: Optional[Find] = None  # in place of `tests`; a judge then fills those in
+    # From the planner, for a sweep that has an order and for `find`.
+    ties: list[Tie] = []
+    edited_functions: list[str] = []  # as PATH::CLASS::FUNCTION, where each is written
+    budget: float = 0  # in seconds, for each side. 0: there is none
     command: str = ""
     scripts: list[str] = []  # files that the command runs; without them, the test is missing
     args: list[str] = []
     env: dict[str, str] = {}
     timeout: float = 0
     isolation: Optional[Isolation] = None
+    launcher: list[str] = []
+    ranks: int = 0
     gpus: int = 1
     runs: int = 1
     max_runs: int = 1
@@ -167,7 +176,12 @@ class Question(NamedTuple):
     def what_runs(self) -> dict[str, Any]:
         """Its keys, less those that only say how often it runs, and how it is judged or shown."""
         idle = ("runs", "max_runs", "notes", "issue", "why", "margin", "claim", "confirm")
-        return {key: value for key, value in to_data(self).items() if key not in idle}
+        data = to_data(self._replace(ties=[tie._replace(why="") for tie in self.ties]))
+        return {key: value for key, value in data.items() if key not in idle}
+
+    @property
+    def has_ranks(self) -> bool:
+        return bool(self.launcher or self.ranks)
 
     def asks_to_confirm(self, host: Host) -> bool:
         """Its own `confirm`, or else the host's."""
@@ -182,6 +196,13 @@ class Question(NamedTuple):
     @property
     def is_judged_by_output(self) -> bool:
         return self.bad_output is not None or self.good_output is not None
+
+
+def launcher_words(question: Question) -> list[str]:
+    """Empty if it has no ranks."""
+    if question.ranks:
+        return ["torchrun", "--no-python", "--nproc-per-node", str(question.ranks)]
+    return question.launcher
 
 
 def question_key(kind: str, name: str) -> str:

@@ -18,7 +18,10 @@ _KEPT = {
     "Host": "name cwd test_files artifacts",
     "Machine": "ssh ssh_config transport workdir checkout lock_dir",
     "Environment": "python pythonpath build_outputs overlay",
-    "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at",
+    "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at "
+    "edited_functions",
+    "Tie": "path keywords",
+    "Collected": "not_imported definitions cases",
     "Patch": "name source on base commit files deleted statement_ends changed_code "
     "changed_kernels moved_tests change",
     "Trial": "question patch sides benchmark",
@@ -46,12 +49,12 @@ _KEPT = {
     "submodule_settings",
     "Manifest": "id base source recipe_path anchor job_folders repeats questions numbering "
     "left_out batch rerun_of issue_site",
-    "Options": "hosts patches base candidates",
+    "Options": "hosts patches base candidates python",
 }
 _KEPT_FIELDS = {record: frozenset(fields.split()) for record, fields in _KEPT.items()}
 _TEST_FIELDS = {
     *("test", "tests", "successors", "edited_tests", "unstable"),
-    *("broken", "named", "without_file", "blocked", "culprit", "victim", "fails_after"),
+    *("broken", "named", "without_file", "blocked", "not_run", "culprit", "victim", "fails_after"),
 }
 
 

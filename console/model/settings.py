@@ -14,6 +14,7 @@ class ItemSettings(NamedTuple):
 
 
 class SweepSettings(NamedTuple):
+    related: bool = False
     unstable: list[str] = []
     why: list[str] = []
 

@@ -184,12 +184,17 @@ def select(
 
 def matching(name: str, tests: list[str]) -> list[str]:
     """To look results up: by id, by any spelling that a recipe takes, or by a part of the id."""
+    return selected_by(name, tests) or [test for test in tests if name in test]
+
+
+def selected_by(name: str, tests: list[str]) -> list[str]:
+    """As far as the ids alone can tell what an entry selects."""
     if by_id := [test for test in tests if covers(name, test)]:
         return by_id
     entry = parse_entry(name)
     in_file = [t for t in tests if not entry.path or f"/{file_of(t)}".endswith(f"/{entry.path}")]
     match = select(entry, list(map(parse_id, in_file)), {}, names_defined_in=lambda _: set())
-    return match.tests or [test for test in tests if name in test]
+    return match.tests
 
 
 def without_device(class_name: str) -> str:

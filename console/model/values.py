@@ -174,4 +174,5 @@ DURATION = ValueType(
     ),
     {"type": ["number", "string"]},
 )
+BUDGET = ValueType(lambda value: 0 if value == "none" else DURATION.read(value), DURATION.schema)
 SIZE = ValueType(lambda value: int(_read_size(value)), {"type": ["number", "string"]})

@@ -60,9 +60,19 @@ class Bucket(StrEnum):
     TRACED_FAILURES = "traced_failures"  # the same, for the tests that a sweep excuses
     UNSANITIZED = "unsanitized"  # a failure with no finding, once more without the tool
     TIMED = "timed"  # a sweep's slow test, once more with warm caches
+    LISTED = "listed"  # a collection with no run, to find the patch's tests
+    RELISTED = "relisted"  # the same once more, to see which cases differ in each process
 
 
 TRACED = (Bucket.TRACED, Bucket.TRACED_FAILURES)
+LISTINGS = (Bucket.LISTED, Bucket.RELISTED)
+
+
+class Find(StrEnum):
+    """Which tests an item finds by itself."""
+
+    CHANGED = "changed"  # those that the patch adds or edits
+    NEWLY_PASSING = "newly_passing"  # those that turn to passing in a sweep
 
 
 class Experiment(StrEnum):

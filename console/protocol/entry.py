@@ -32,11 +32,14 @@ class Program(StrEnum):
     SHELL = f"{PACKAGE_ON_HOST}.worker.shell"
     KEEPER = f"{PACKAGE_ON_HOST}.worker.workspace.keeper"
     PYTEST = f"{PACKAGE_ON_HOST}.worker.runners.pytest.inside.main"
+    RANK = f"{PACKAGE_ON_HOST}.worker.runners.pytest.inside.rank"
 
 
 def python_arguments(library: str, program: Program, *arguments: str) -> list[str]:
     # A recipe is UTF-8 in any locale. Tests keep the mode that the user's shell would give them.
     mode = [] if program is Program.PYTEST else ["-X", "utf8"]
+    if program is Program.RANK:  # it has the tests' environment, and must run none of their code
+        mode += ["-I", "-S"]
     return [*mode, "-c", _STARTER, library, program.value, *arguments]
 
 

@@ -13,6 +13,7 @@ from ..judge.trial_evidence import TrialEvidence
 from ..model.job import Job, Trial
 from ..model.vocabulary import Colour
 from .item.answer import ItemAnswer
+from .item.finding import with_found_tests
 from .item.hunks import HunkAnswer, join_hosts, judge_hunk
 from .reach.findings import Reach, join_shards
 from .reach.judge import judge_reach
@@ -109,6 +110,8 @@ def stands(trial: Trial, job_evidence: JobEvidence) -> bool:
 
 
 def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
+    job = with_found_tests(job, job_evidence)
+
     def judge(trial: Trial) -> Answer:
         evidence = TrialEvidence(job, trial, job_evidence)
         answer: Answer = kind_of(evidence.question).judge(evidence)
@@ -122,6 +125,7 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
     answers = [judge(trial) for trial in trials if not trial.is_deferred]
     if not any(_keeps_deferred_trials_waiting(job, answer) for answer in answers):
         answers += [judge(trial) for trial in trials if trial.is_deferred]
+    answers = [answer for answer in answers if not answer.is_moot]
     answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
     hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
     return Judgement(answers, hunks, judge_reach(job, job_evidence, answers), trials != job.trials)

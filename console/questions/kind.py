@@ -27,6 +27,14 @@ COMMON_KEYS: Keys = {
 PYTEST_KEYS: Keys = {
     "args": Key(values.ARGUMENTS, "Added to the host's."),
     "isolation": Key(values.choice(*Isolation), "In place of the host's."),
+    "launcher": Key(
+        values.ARGUMENTS,
+        "A command that starts the program after it once for each rank, such as `mpirun -n 2`.",
+    ),
+    "ranks": Key(
+        values.number(1, 1024),
+        "In place of `launcher`: so many ranks under `torchrun`, each with a GPU if there are any.",
+    ),
 }
 SANITIZER_KEYS: Keys = {
     "sanitizer": Key(
@@ -74,6 +82,15 @@ def check_sanitizer_keys(table: RecipeTable) -> None:
         for word in arguments:
             if word.startswith("-") or "=" not in word:
                 table.complain(f"{tool} takes options as NAME=VALUE, not {word!r}.")
+
+
+def check_rank_keys(table: RecipeTable) -> None:
+    if "ranks" in table.values and "launcher" in table.values:
+        table.complain("give launcher or ranks, not both.")
+    if table.values.get("launcher") == []:
+        table.complain("launcher is empty. Give a command such as `mpirun -n 2`.")
+    if "ranks" in table.values:
+        table.values.setdefault("gpus", table.values["ranks"])
 
 
 def fill_in_runs(table: RecipeTable, default: int, default_max: Callable[[int], int]) -> None:

@@ -33,7 +33,7 @@ def unbuilt_sources(evidence: TrialEvidence) -> list[str]:
         if not (unbuilt and trial.patch == patch.name and kind in _KINDS):
             continue
         other = TrialEvidence(job, trial, evidence.job_evidence)
-        if other.obstacle:
+        if other.obstacle or (other.question.find and not other.question.tests):
             continue
         has_run = other.require_all(Side.PATCHED)
         affected = _affected(other, sources, _telling_tests(other)) if has_run else []

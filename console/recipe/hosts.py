@@ -10,6 +10,8 @@ from console.base.secrets import Secrets
 from console.model.job import Host
 from console.recipe import keys
 from console.recipe.checker import Checker, Table, parse_file
+from console.recipe.model import AS_WRITTEN, Options
+from console.recipe.overrides import override_host
 from console.recipe.project import Project, ProjectFile, project_around, without_unapproved_edit
 from console.recipe.secrets import masking_errors
 from console.schedulers.table import QUEUES, queue_of
@@ -28,14 +30,19 @@ class HostSettings:
     """The later source wins key by key, and `env` is merged. Any name is a host."""
 
     def __init__(
-        self, checker: Checker, recipe: Table, anchor: Path, project: Project, reach: bool = False
+        self,
+        checker: Checker,
+        recipe: Table,
+        anchor: Path,
+        project: Project,
+        options: Options = AS_WRITTEN,
     ) -> None:
-        """`reach` asks for all lines, where no file says otherwise."""
+        self._options = options
         self._checker = checker
         self._anchor = anchor
         self._project = project
         self._for_all = [
-            _Source({"reach": reach or None}),
+            _Source({"reach": options.is_verify or None}),
             _Source(_run_table(project.checker, project.file.data), "[run]"),
             _Source(_run_table(checker, recipe)),
         ]
@@ -56,6 +63,7 @@ class HostSettings:
             _Source(self._in_recipe.get(name, {})),
         )
         settings = {"name": name, "ssh": name} | settings
+        override_host(settings, self._options)
         if settings.get("build") and "overlay" in inherited and "build" not in inherited:
             del settings["overlay"], inherited["overlay"]  # one stands in place of the other
         if settings.get("overlay"):

@@ -9,18 +9,20 @@ from console.base.secrets import Secrets
 from console.errors import ConsoleError, suggest
 from console.model.job import Question
 from console.model.masking import masked_test
+from console.model.vocabulary import Find
 from console.questions.kind import QuestionKind
+from console.questions.sweep import Sweep
 from console.questions.table import KINDS, kind_of
 from console.recipe import keys
 from console.recipe.checker import Checker, ListedTable, Table, listed_tables, parse_file
 from console.recipe.hosts import HostSettings
-from console.recipe.model import Options, PatchSpec, Recipe
+from console.recipe.model import AS_WRITTEN, Options, PatchSpec, Recipe
+from console.recipe.overrides import override_question
 from console.recipe.patches import names_a_patch, read_patches
 from console.recipe.project import Project, ProjectFile, project_of
 from console.recipe.secrets import masking_errors, secrets_in
 from console.trees.settings import PROJECT_FILE
 
-_AS_WRITTEN = Options()
 _ADVICE_BY_SUFFIX = {
     ".zip": "Repeat a bundle with `console rerun {}`.",
     ".log": "Draft one with `console init {}`.",
@@ -28,7 +30,7 @@ _ADVICE_BY_SUFFIX = {
 _NO_HOSTS = "hosts is empty. Name a host, or leave the key out."
 
 
-def load_recipe(path: Path, options: Options = _AS_WRITTEN) -> Recipe:
+def load_recipe(path: Path, options: Options = AS_WRITTEN) -> Recipe:
     if advice := _ADVICE_BY_SUFFIX.get(path.suffix):
         raise ConsoleError(f"{path} is not a recipe. {advice.format(path)}")
     if path.name == PROJECT_FILE:
@@ -52,7 +54,7 @@ def read_recipe(
     for file in top.get("base_patches", []):
         checker.require_file("base_patches", anchor / os.path.expanduser(file))
 
-    settings = HostSettings(checker, data, anchor, project, options.is_verify)
+    settings = HostSettings(checker, data, anchor, project, options)
     listed_hosts = (project.top | top).get("hosts", ["local"])
     if not listed_hosts:
         (checker if "hosts" in top else project.checker).complain("", _NO_HOSTS)
@@ -70,8 +72,7 @@ def read_recipe(
         tables = listed_tables(checker, anchor, kind.name, data.get(kind.name, []))
         for table in project.added_to(tables, kind.name) if patches else tables:
             table.runs_option = options.runs
-            if options.sanitizer and "sanitizer" in kind.keys:
-                table.values["sanitizer"] = options.sanitizer
+            override_question(table.values, kind.keys, options)
             _check_names(table, patches, known_hosts)
             question = _read_question(kind, table, questions)
             questions[question.key] = question._replace(timeout=options.timeout or question.timeout)
@@ -104,12 +105,19 @@ def read_recipe(
         base_patches=top.get("base_patches", []),
         hosts=hosts,
         patches=patches,
-        questions=[q for _, q in named if not options.items or q.name in options.items],
+        questions=[question for _, question in named if _is_chosen(question, options)],
         numbering=[question.key for _, question in named],
         secrets=secrets,
         project=project.file,
         inherited=project.taken,
     )
+
+
+def _is_chosen(question: Question, options: Options) -> bool:
+    needs_a_sweep = question.kind == Sweep.name or question.find is Find.NEWLY_PASSING
+    if options.no_sweep and needs_a_sweep:
+        return False
+    return not options.items or question.name in options.items
 
 
 def _check_names(table: ListedTable, patches: list[PatchSpec], host_names: list[str]) -> None:

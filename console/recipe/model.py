@@ -13,7 +13,8 @@ from console.recipe.project import ProjectFile
 
 @stored(
     "Options",
-    "hosts items patches base runs fetch candidates timeout sanitizer takes_edited_tests",
+    "hosts items patches base runs fetch candidates timeout sanitizer takes_edited_tests "
+    "env python args ranks budget no_sweep",
     is_verify="reach",
 )
 class Options(NamedTuple):
@@ -31,8 +32,15 @@ class Options(NamedTuple):
     is_verify: bool = False
     sanitizer: str = ""  # for every item and sweep
     takes_edited_tests: bool = False  # the base gets the work tree's test files
+    env: dict[str, str] = {}
+    python: str = ""
+    args: list[str] = []  # for pytest
+    ranks: int = 0
+    budget: float | None = None  # in seconds, for every sweep; 0 for none
+    no_sweep: bool = False
 
     def as_flags(self) -> list[str]:
+        """They must come last, since pytest's arguments end them."""
         words = []
         repeatable = {"--host": self.hosts, "--item": self.items, "--patch": self.patches}
         for flag, names in repeatable.items():
@@ -50,7 +58,20 @@ class Options(NamedTuple):
             words += ["--sanitizer", self.sanitizer]
         if self.fetch:
             words.append("--fetch")
-        return words
+        for name, value in self.env.items():
+            words += ["--env", f"{name}={value}"]
+        if self.python:
+            words += ["--python", self.python]
+        if self.ranks:
+            words += ["--ranks", str(self.ranks)]
+        if self.budget is not None:
+            words += ["--budget", f"{self.budget:g}s" if self.budget else "none"]
+        if self.no_sweep:
+            words.append("--no-sweep")
+        return [*words, "--", *self.args] if self.args else words
+
+
+AS_WRITTEN = Options()
 
 
 @dataclass(frozen=True)

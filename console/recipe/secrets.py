@@ -15,7 +15,7 @@ from console.schedulers.table import QUEUES
 
 _COMMANDS = {
     *("activate", "build", "teardown", "health", "record", "wrap", "skip_list"),
-    *("command", "args", "sanitizer_args"),
+    *("command", "args", "sanitizer_args", "launcher"),
 }
 
 

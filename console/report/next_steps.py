@@ -1,6 +1,7 @@
 """What to do about each result that is not green. Names and commands stand in backticks."""
 
 from console.judge.answer import Answer
+from console.model.error_texts import lacks_package
 from console.model.vocabulary import Colour, Flag, MeasureOutcome, Outcome, Reason, SweepClass
 from console.questions.check import CheckAnswer
 from console.questions.item.answer import ItemAnswer
@@ -11,6 +12,9 @@ from console.run.store.state import RunState
 _MEND = "Mend the patch, then `console rerun {run}`. `console shell {run}` opens its tree."
 _READ_LOG = "Read `console logs {run}`, mend what it shows, then `console rerun {run}`."
 _IF_THE_TEST_WAS_WRONG = "If the test itself was wrong, say so with `fix_in_test = true`."
+_IF_IT_IS_ABOUT_SPEED = (
+    "If the patch is about speed or memory, show that with `console measure -- python bench.py`."
+)
 BY_REASON = {
     Reason.STILL_FAILING: _MEND,
     Reason.BROKEN_BY_PATCH: _MEND,
@@ -34,7 +38,8 @@ BY_REASON = {
     Reason.SKIPPED: "Choose a host on which it runs. If it is disabled, set `unskip = true`.",
     Reason.NOT_COLLECTED: "Correct the name in `tests`, or choose a `base` that has the test.",
     Reason.COLLECTION_ERROR: (
-        "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
+        "Read the error, and check the versions above against those that the project supports. "
+        "If the code must be built first, set `build` or `overlay`."
     ),
     Reason.NOTHING_RAN: "Check `tests` and `args`, and whether this host skips or fails them all.",
     Reason.SANITIZER_OFF: "Follow the message below, so that a sanitizer sees the change.",
@@ -116,12 +121,20 @@ def _own_step(answer: Answer) -> str:
         return "If the trigger alone causes the error under After, name it in `expect_after`."
     if answer.reason is Reason.OTHER_ERROR and answer.question.bad_output is not None:
         return "The report is of a wrong value, and the script ends in an error. Mend that first."
+    if answer.reason is Reason.COLLECTION_ERROR and _lacks_a_package(answer):
+        return (
+            "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
+        )
     if answer.reason:
         return BY_REASON[answer.reason]
     if isinstance(answer, ItemAnswer):
         if Flag.UNEXPECTED_SUCCESS in answer.flags:
             return _BY_CLASS[SweepClass.UNEXPECTED_SUCCESS]
-        return _BY_OUTCOME.get(answer.outcome, "")
+        passes_anyway = Flag.PASSES_WITHOUT_FIX in answer.flags or (
+            answer.outcome is Outcome.NOT_REPRODUCED and answer.question.find
+        )
+        step = _BY_OUTCOME.get(answer.outcome, "")
+        return f"{step} {_IF_IT_IS_ABOUT_SPEED}".strip() if passes_anyway else step
     if isinstance(answer, SweepAnswer):
         counting = [change for change in answer.changes if change.colour is not Colour.GREEN]
         classes = {change.sweep_class for change in counting if not change.lacks}
@@ -134,3 +147,8 @@ def _own_step(answer: Answer) -> str:
     if isinstance(answer, CheckAnswer) and answer.colour is Colour.UNDECIDED:
         return "Make it pass on the base first, or narrow it to the files that the patch changes."
     return ""
+
+
+def _lacks_a_package(answer: Answer) -> bool:
+    sides = [side for row in answer.rows() for side in (row.before, row.after) if side]
+    return any(lacks_package(side.message or "") for side in sides)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from console.base.text import counted, listed
 from console.judge.answer import Json
-from console.model.job import Job, Patch, Question, Trial
+from console.model.job import Job, Patch, Question, Trial, launcher_words
 from console.model.vocabulary import Colour, Side
 from console.questions.table import kind_of
 from console.run.planning.extra_steps import extra_steps
@@ -83,6 +83,10 @@ def _trial_line(trial: Trial, question: Question) -> PlanLine:
     runs = f"{counted(question.runs, 'run')} each"
     if kind_of(question).is_timed and question.max_runs > question.runs:
         runs += f", up to {question.max_runs} while a case is unclear"
+    if question.has_ranks:
+        runs += f", under {shlex.join(launcher_words(question))}"
+    if question.budget:
+        runs += f", with a budget of {question.budget:g} s a side"
     if question.sanitizer:
         runs += f", under {question.sanitizer} with a process for each test"
     return PlanLine(text=f"{start}{', '.join(sides)}; {runs}")
@@ -163,8 +167,12 @@ def commands_of(plan: Plan) -> list[str]:
                 f"{n}={shlex.quote(value)}"
                 for n, value in (host.environment.env | question.env).items()
             ]
+            if question.has_ranks:
+                words.append(shlex.join(launcher_words(question)))
             pytest = shlex.join(["pytest", *host.args, *question.args])
-            tests = ", ".join(question.tests) or "all tests"
+            tests = ", ".join(question.tests) or (
+                "the tests that it finds" if question.find else "all tests"
+            )
             words.append(question.command or f"{pytest} on {tests}")
             if question.sanitizer:
                 words.append(f"under {shlex.join([question.sanitizer, *question.sanitizer_args])}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from console.base.text import listed
 from console.run.store.state import RunState
 
 
@@ -41,4 +42,7 @@ def describe_platform(state: RunState, host: str) -> str:
     facts += [f"{name} {version}" for name, version in frameworks_of(state, host).items()]
     if overlay := state.jobs_on(host)[0].job.host.environment.overlay:
         facts.append(f"on a copy of the installed {overlay}")
-    return ", ".join([*facts, f"Python {described.python}"])
+    facts.append(f"Python {described.python}")
+    if switches := [f"`{name}={value}`" for name, value in described.variables.items()]:
+        facts.append(f"with {listed(switches, 8)}")
+    return ", ".join(facts)

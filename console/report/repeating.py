@@ -7,11 +7,14 @@ import shlex
 from console.authoring.toml_writer import recipe_text
 from console.judge.answer import Answer, Layout
 from console.model import values
-from console.model.job import Host, Question
+from console.model.job import Host, Question, launcher_words
+from console.model.settings import SweepSettings
 from console.model.test_ids import covers, file_of, function_of, parse_entry, pytests_id
 from console.model.vocabulary import Sanitizer
+from console.questions.sweep.answer import SweepAnswer
 from console.recipe import keys
 from console.recipe.checker import Table
+from console.recipe.overrides import override_question
 from console.run.store.runs import Manifest
 from console.run.store.state import RunState
 
@@ -43,6 +46,8 @@ def _command(state: RunState, answer: Answer) -> str:
     variables = _variables(state, answer, host)
     assignments = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
     start = assignments + tool_prefix(question)
+    if question.has_ranks:
+        start = f"{assignments}{shlex.join(launcher_words(question))} {tool_prefix(question)}"
     if question.command:
         command = question.command.strip().replace('"$CONSOLE_PYTHON"', "python")
         command = command.replace('"$CONSOLE_TREE"', '"$(git rev-parse --show-toplevel)"')
@@ -51,7 +56,7 @@ def _command(state: RunState, answer: Answer) -> str:
             return line
     else:
         targets = _targets(answer)
-        if question.tests and not targets:
+        if (question.tests or question.find or _is_chosen(answer)) and not targets:
             return ""
         if host.cwd != ".":
             targets = [_from_folder(target, host.cwd) for target in targets]
@@ -71,15 +76,15 @@ def _from_folder(test: str, folder: str) -> str:
 
 
 def _variables(state: RunState, answer: Answer, host: Host) -> dict[str, str]:
-    """Of a host's own, only the framework's switches. The rest is no business of a reader's."""
-    of_host = dict(host.environment.env)
+    """Of a host's own, only the switches. The rest is no business of a reader's."""
+    variables = dict(values.VARIABLES.read(_run_table(state.manifest).get("env", {})))
+    of_host = {n: v for n, v in host.environment.env.items() if n.startswith(_FRAMEWORK_VARIABLES)}
     if described := state.jobs_on(host.name)[0].evidence.described:
         of_questions = {name for answer in state.judgement.answers for name in answer.question.env}
-        of_host |= {n: v for n, v in described.variables.items() if n not in of_questions}
-    variables = dict(values.VARIABLES.read(_run_table(state.manifest).get("env", {})))
-    for name, value in of_host.items():
-        if name.startswith(_FRAMEWORK_VARIABLES) and "/" not in value:
-            variables[name] = value
+        for name, value in described.variables.items():
+            if not (name in of_questions and name.startswith("PYTORCH_TEST")):  # that may be theirs
+                of_host[name] = value
+    variables |= {name: value for name, value in of_host.items() if "/" not in value}
     roots = [root for root in host.environment.pythonpath or [] if root[:1] not in "/~"]
     if host.environment.pythonpath is None and not host.environment.overlay:
         changed = [path for patch in state.manifest.patches for path in patch.code_files]
@@ -94,6 +99,8 @@ def _targets(answer: Answer) -> list[str]:
     entries = answer.question.tests
     tests = [row.test for row in answer.rows()] if answer.layout is Layout.TESTS else []
     tests = tests or list(answer.all_tests())
+    if _is_chosen(answer):
+        return list(dict.fromkeys(map(file_of, tests)))
     are_paths = all(parse_entry(entry).path == entry for entry in entries)
     if are_paths and (answer.layout is not Layout.TESTS or not 0 < len(tests) <= MAX_NAMES):
         return entries
@@ -108,6 +115,14 @@ def _targets(answer: Answer) -> list[str]:
     return list(dict.fromkeys(map(file_of, tests)))
 
 
+def _is_chosen(answer: Answer) -> bool:
+    """Whether a sweep has run only some of the files that its entries lead to."""
+    if not isinstance(answer, SweepAnswer):
+        return False
+    is_related = answer.question.settings_as(SweepSettings).related
+    return bool(is_related or answer.not_run or answer.not_imported)
+
+
 def _selects(entry: str, test: str) -> bool:
     """As plain pytest would read it."""
     return covers(entry, test) or entry == function_of(test)
@@ -115,8 +130,12 @@ def _selects(entry: str, test: str) -> bool:
 
 def _run_table(manifest: Manifest) -> Table:
     of_project, own = (data.get("run", {}) for data in (manifest.project_settings, manifest.recipe))
-    env = of_project.get("env", {}) | own.get("env", {})
-    return dict(of_project | own | ({"env": env} if env else {}))
+    table = dict(of_project | own)
+    if env := of_project.get("env", {}) | own.get("env", {}) | manifest.options.env:
+        table["env"] = env
+    if manifest.options.args:
+        table["args"] = [*values.ARGUMENTS.read(table.get("args", [])), *manifest.options.args]
+    return table
 
 
 def portable_recipe(manifest: Manifest) -> str:
@@ -136,4 +155,6 @@ def portable_recipe(manifest: Manifest) -> str:
             {key: value for key, value in table.items() if key not in ("hosts", "notes", "why")}
             for table in data.get(section, [])
         ]
+        for table in data[section] if section != "patch" else ():
+            override_question(table, keys.LISTS[section], manifest.options)
     return recipe_text(data)

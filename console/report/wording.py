@@ -5,7 +5,7 @@ from console.judge.answer import Layout
 from console.judge.wording import MARKS
 from console.model.events import Device
 from console.model.job import FileChange, split_question_key
-from console.model.vocabulary import Colour, SweepClass
+from console.model.vocabulary import Colour, Find, SweepClass
 from console.questions.sweep import Sweep
 from console.questions.sweep.answer import SweepAnswer
 from console.questions.table import KINDS
@@ -47,6 +47,10 @@ def overview(state: RunState) -> str:
     for name, kind in KINDS.items():
         if answers := state.judgement.of_kind(name):
             sentences.append(kind.summarise(answers))
+    if state.manifest.options.no_sweep:
+        sentences.append(
+            "No sweep ran (`--no-sweep`), so nothing shows that other tests still pass"
+        )
     if state.judgement.unreached:
         is_known = all(reach.is_complete for reach in state.judgement.reach)
         has_run = any(reach.ran for reach in state.judgement.reach)
@@ -75,6 +79,8 @@ def _how_to_show_a_fix(state: RunState) -> str:
     sweeps = [answer for answer in state.judgement.answers if isinstance(answer, SweepAnswer)]
     for change in (change for sweep in sweeps for change in sweep.changes):
         if change.sweep_class is SweepClass.NEWLY_PASSING:
+            if any(q.find is Find.NEWLY_PASSING for job in state.jobs for q in job.job.questions):
+                return f"`{change.test}` turned to passing, but further runs did not prove a fix."
             return f"To prove one, name `{change.test}` to `console verify`, or in an item."
     return "A fix needs an item: a test that fails without the patch."
 

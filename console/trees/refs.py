@@ -21,7 +21,7 @@ class Refs:
 
     def __init__(self, repository: Repository, fetch: bool = False) -> None:
         self.git = repository
-        self._should_fetch = fetch
+        self.fetches = fetch
         self.not_on_remote: dict[str, str] = {}  # by each branch that could not be fetched
 
     @functools.cached_property
@@ -69,14 +69,14 @@ class Refs:
         return ""
 
     def branch(self, name: str) -> str:
-        if self._should_fetch and (commit := self._fetch_branch(name)):
+        if self.fetches and (commit := self._fetch_branch(name)):
             return commit
         if name in self.branches:
             return self.branches[name].commit
         return self.resolve(name, "branch")
 
     def _end_of_range(self, revision: str) -> str:
-        is_fetched = self._should_fetch and revision in self.branches
+        is_fetched = self.fetches and revision in self.branches
         return self.branch(revision) if is_fetched else self.resolve(revision, "commits")
 
     def _fetch_branch(self, name: str) -> str | None:

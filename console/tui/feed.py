@@ -133,7 +133,7 @@ class Feed(threading.Thread):
             jobs=[_view_of(job, state) for job in state.jobs],
             done=done,
             total=total,
-            time_left=self._pace.time_left(done, total),
+            time_left=self._pace.time_left(state),
             notices=([BUNDLE_HINT] if state.run.is_bundle else [])
             + state.halt_details()
             + state.notices(),

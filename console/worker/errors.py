@@ -54,3 +54,7 @@ class DeviceLost(Exception):
         super().__init__(detail)
         self.detail = detail
         self.question = question  # the one that was running
+
+
+class LaunchFailed(Exception):
+    """A launcher did not start its ranks. Its text says why."""

@@ -20,13 +20,22 @@ from ..questions.judgement import Judgement, judge_job
 from ..questions.table import kind_of
 from .devices.more_gpus import Skips
 from .devices.slots import Slot, Slots
-from .errors import DeviceLost, DiskWasFull, Halt, SetupFailed, SlowPattern, UnusableTree
+from .errors import (
+    DeviceLost,
+    DiskWasFull,
+    Halt,
+    LaunchFailed,
+    SetupFailed,
+    SlowPattern,
+    UnusableTree,
+)
 from .job.commands import PlacedTree
 from .job.context import JobContext
 from .job.disk_watch import DiskWatch
 from .job.outside_caches import OutsideCaches
 from .job.quiet import QuietHost
 from .runners.import_audit import ImportAudit
+from .runners.launcher import missing_launcher
 from .runners.partition import Partition, deal_files
 from .runners.table import RUNNERS, runner_type_for
 from .runners.task import Task
@@ -75,7 +84,7 @@ class JobLoop:
         self._quiet = QuietHost(self._job.host.machine.lock_dir, context.waiter)
 
     def run(self) -> None:
-        self._block_questions_without_their_sanitizer()
+        self._block_questions_without_their_tools()
         with contextlib.closing(self._caches):
             self._serve_requests()
         self._caches.tell_of_caches()
@@ -85,10 +94,13 @@ class JobLoop:
         else:
             self._quiet.release()
 
-    def _block_questions_without_their_sanitizer(self) -> None:
+    def _block_questions_without_their_tools(self) -> None:
         for question in self._job.questions:
-            tool = question.sanitizer and TOOLS[question.sanitizer]
-            if tool and (lack := tool.lack({**os.environ, **question.env})):
+            tool, env = question.sanitizer and TOOLS[question.sanitizer], os.environ | question.env
+            lack = tool.lack(env) if tool else ""
+            if lack := lack or missing_launcher(
+                question, self._job, env, self._workspace.store.git
+            ):
                 self._journal.emit(ev.QuestionBlocked(question.key, Reason.SETUP_FAILED, lack))
 
     def _serve_requests(self) -> None:
@@ -152,9 +164,8 @@ class JobLoop:
 
     def _progress(self) -> object:
         evidence = self._journal.evidence
-        collections = sum(len(side.collections) for side in evidence.sides.values())
         setbacks = len(evidence.blocked), len(self._disks.second_tries), list(self._slots.all)
-        return evidence.results_seen, collections, setbacks
+        return evidence.results_seen, evidence.collections_seen, setbacks
 
     def _choose(self, requests: list[RunRequest]) -> RunRequest:
         """The request whose tree comes next."""
@@ -294,7 +305,7 @@ class JobLoop:
     def _run_task(self, task: Task) -> None:
         try:
             self._runners[runner_type_for(task.question)].run(task)
-        except SlowPattern as error:
+        except (SlowPattern, LaunchFailed) as error:
             self._journal.emit(
                 ev.QuestionBlocked(task.question.key, Reason.SETUP_FAILED, str(error))
             )

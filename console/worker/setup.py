@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..base.codec import to_data
 from ..base.files import digest
+from ..base.git import Git
 from ..model import events as ev
 from ..model import journal_format
 from ..model.job import Host
@@ -26,6 +27,7 @@ from .job.context import JobContext
 from .job.interpreter import HOSTS_PYTHON
 from .runners.measure.results_file import put_back
 from .runners.table import check_host
+from .switches import switches_in
 from .workspace import installed
 from .workspace.workspace import Workspace
 
@@ -71,7 +73,7 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
             workspace.reuse_kernels(digest(software, _steady_env()))
 
         earlier = journal.evidence.described
-        described = _describe(context, tree, slots.devices, record, software)
+        described = _describe(context, tree, slots.devices, record, software, workspace.store.git)
         journal.emit(described)
         if earlier is None:
             _reuse_earlier_results(context, described)
@@ -128,11 +130,13 @@ def _describe(
     devices: list[ev.Device],
     record: dict[str, str],
     software: str,
+    git: Git,
 ) -> ev.HostDescribed:
-    variables = dict(os.environ)
-    for question in context.job.questions:
-        variables.update(question.env)
-    shown = sorted(name for name in variables if name.startswith("PYTORCH_TEST"))
+    job = context.job
+    commit = next((patch.commit for patch in reversed(job.patches) if patch.commit), job.origin)
+    variables = switches_in(os.environ, git, commit)
+    for question in job.questions:
+        variables |= {n: value for n, value in question.env.items() if n.startswith("PYTORCH_TEST")}
     hostname = socket.gethostname()
     # A queue chooses among nodes that are meant to be alike.
     machine = "" if context.job.host.machine.scheduler_options else (hostname, os.uname().release)
@@ -146,7 +150,7 @@ def _describe(
         tree=str(tree.root),
         devices=devices,
         record=record,
-        variables={name: variables[name] for name in shown},
+        variables=variables,
         fingerprint=digest(software, machine, _steady_env(), context.job.host.timeout),
         software=software,
     )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ..judge.run_request import RunRequest
 from ..model.file_kinds import matcher_of_tests
-from ..model.vocabulary import TRACED, Bucket
+from ..model.vocabulary import LISTINGS, TRACED, Bucket
+from ..questions.item.finding import with_found_tests
 from ..questions.table import kind_of
 from .devices.more_gpus import Skips
 from .devices.slots import Slot, Slots
@@ -68,6 +69,10 @@ class TaskMaker:
         host, slots = self._job.host, self._slots.all
         number = slots.index(slot)
         question = self._job.question(request.question)
+        if question.find and request.method.bucket not in LISTINGS:
+            question = with_found_tests(self._job, self._context.journal.evidence).question(
+                question.key
+            )
         if wide:
             slot, question = wide, question._replace(gpus=len(wide.devices))
         if request.method.bucket is Bucket.UNSANITIZED:

@@ -11,7 +11,7 @@ from ...model.error_texts import error_shape
 from ...model.events import DeviceWedged, Result
 from ...model.settings import ItemSettings
 from ...model.test_ids import file_of
-from ...model.vocabulary import Colour, Flag, Outcome, Reason, Reproduction, Side
+from ...model.vocabulary import Colour, Find, Flag, Outcome, Reason, Reproduction, Side
 from . import wording
 from .history import Past
 from .regression import Regression
@@ -84,6 +84,13 @@ class ItemAnswer(Answer):
         if any(test.counts and test.verdict == self.verdict for test in self.tests):
             return None
         return self.colour
+
+    @property
+    def is_moot(self) -> bool:
+        """The test was only flaky, or was edited. The sweep has judged it."""
+        if self.question.find is not Find.NEWLY_PASSING or self.requests:
+            return False
+        return self.outcome is not Outcome.FIXED
 
     @property
     def proves_a_claim(self) -> bool:

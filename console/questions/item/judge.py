@@ -11,6 +11,7 @@ from ...model.settings import ItemSettings
 from ...model.vocabulary import (
     Bucket,
     Experiment,
+    Find,
     Flag,
     Outcome,
     Reason,
@@ -23,6 +24,7 @@ from . import confirmation
 from .answer import ItemAnswer
 from .checks_made import missed_checks
 from .evidence import ItemEvidence
+from .finding import find_changed
 from .flags import flags_of
 from .further_runs import requests_of_item, require_further_runs
 from .history import Past, look_back
@@ -50,6 +52,8 @@ _PRECEDENCE: list[Outcome | Reason | Flag] = [
 
 def judge_item(given: TrialEvidence) -> ItemAnswer:
     evidence = ItemEvidence(given.job, given.planned_trial, given.job_evidence)
+    if evidence.question.find and not evidence.question.tests:
+        return _without_tests(evidence)
     first_sides = [side for side in _FIRST_SIDES if evidence.has_side(side)]
     has_first_runs = confirmation.require_first_runs(evidence, first_sides)
     if has_first_runs:
@@ -70,6 +74,8 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         if circumstances.tries_old_forms:
             moved = Verdict(Outcome.REMOVED)
             tests = [t.with_verdict(moved) if has_moved(t, tests) else t for t in tests]
+        if evidence.question.find is Find.NEWLY_PASSING:
+            tests = [test._replace(counts=test.outcome is Outcome.FIXED) for test in tests]
         if not evidence.is_waiting:
             past = look_back(evidence, tests)
             tests = [past.revise(test) for test in tests]
@@ -109,6 +115,24 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         on_sanitizer=on_sanitizer(
             evidence.question.sanitizer, [evidence.results(first_sides[-1])] if first_sides else []
         ),
+    )
+
+
+def _without_tests(evidence: ItemEvidence) -> ItemAnswer:
+    """It waits for pytest to list them, or something keeps pytest from that."""
+    find_changed(evidence)
+    obstacle = evidence.final_obstacle()
+    outcome = Outcome.PENDING
+    if obstacle:
+        outcome = Outcome.NOT_FIXED if obstacle.patch_at_fault else Outcome.UNVERIFIED
+    return ItemAnswer(
+        question=evidence.question,
+        patch=evidence.trial.patch,
+        host=evidence.job.host.name,
+        requests=evidence.requests,
+        outcome=outcome,
+        reason=obstacle.reason if obstacle else None,
+        detail=obstacle.detail if obstacle else "",
     )
 
 

@@ -6,12 +6,14 @@ from ...judge import wording
 from ...judge.trial_evidence import TrialEvidence
 from ...model import values
 from ...model.values import MAX_RUNS, Key
+from ...model.vocabulary import Find
 from ..kind import (
     COMMON_KEYS,
     PYTEST_KEYS,
     SANITIZER_KEYS,
     QuestionKind,
     RecipeTable,
+    check_rank_keys,
     check_sanitizer_keys,
     fill_in_runs,
 )
@@ -20,8 +22,15 @@ from .excuses import excuse_other_backends, excuse_rivals
 from .judge import judge_item
 
 DEFAULT_RUNS = 3
+NAMES_BY_FIND = {
+    Find.CHANGED: "tests that the patch adds or changes",
+    Find.NEWLY_PASSING: "tests that the patch turns to passing",
+}
 _EXCLUSIVE_KEYS = [
     ("tests", "command"),
+    ("tests", "find"),
+    ("command", "find"),
+    ("trigger", "find"),
     ("expect", "expect_regex"),
     ("fixed_by", "reported_at"),
     ("worked_at", "reported_at"),
@@ -39,6 +48,11 @@ class Item(QuestionKind[ItemAnswer]):
         "tests": Key(values.WORDS, "The tests, in any of the spellings above."),
         "command": Key(
             values.WORD, "In place of `tests`: a script, judged as one test by its exit code."
+        ),
+        "find": Key(
+            values.choice(*Find),
+            "In place of `tests`: `changed` for those that the patch adds or edits, or "
+            "`newly_passing` for those that turn to passing in its sweeps.",
         ),
         "patches": Key(
             values.WORDS, "Each must fix it; `[]` for none. Default: all are tried, and one must."
@@ -91,9 +105,12 @@ class Item(QuestionKind[ItemAnswer]):
         if "trigger" in table.values:
             table.require_file(table.values["trigger"])
         check_sanitizer_keys(table)
+        check_rank_keys(table)
         fill_in_runs(table, DEFAULT_RUNS, default_max=lambda runs: 10 * runs)
         if tests := table.values.get("tests"):
             return str(tests[0])
+        if find := table.values.get("find"):
+            return NAMES_BY_FIND[find]
         return str(table.values.get("command", ""))
 
     def judge(self, evidence: TrialEvidence) -> ItemAnswer:
@@ -109,7 +126,7 @@ class Item(QuestionKind[ItemAnswer]):
 
 def _check_combinations(table: RecipeTable) -> None:
     written = table.written
-    if not (written.get("tests") or "command" in written):
+    if not (written.get("tests") or written.keys() & {"command", "find"}):
         table.complain("give tests or command.")
     for key, other in _EXCLUSIVE_KEYS:
         if key in written and other in written:

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ...base.text import counted
+from ...base.text import counted, listed
 from ...judge import wording
 from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
 from ...judge.job_evidence import SideResults
 from ...judge.sanitized import on_sanitizer
 from ...judge.tally import MISSING, Tally
-from ...model.test_ids import file_of
+from ...model.file_kinds import is_test_module
+from ...model.test_ids import covers, file_of
+from ...model.ties import ALL_FILES, Tie, Ties
 from ...model.vocabulary import Colour, Status, SweepClass
 from .classify import Change
 
@@ -66,6 +68,7 @@ class SweepAnswer(Answer):
     unbuilt: list[str] = field(default_factory=list)  # sources that this shard does not compile
     yardsticks: list[str] = field(default_factory=list)
     changed_expectations: list[str] = field(default_factory=list)  # tests
+    changed_files: list[str] = field(default_factory=list)
     # For the app, which also shows the tests that did not change.
     base_shards: list[SideResults] = field(default_factory=list)
     patched_shards: list[SideResults] = field(default_factory=list)
@@ -104,14 +107,55 @@ class SweepAnswer(Answer):
             totals += f" After: {counts_in_words(self.after)}."
         return totals
 
+    @property
+    def ran(self) -> int:
+        """A test that skips itself has had its turn too."""
+        return sum((self.after if self.patch else self.before).values())
+
+    @property
+    def not_run(self) -> set[str]:
+        return {test for side in self.base_shards + self.patched_shards for test in side.not_run}
+
+    @property
+    def not_imported(self) -> set[str]:
+        sides = self.base_shards + self.patched_shards
+        return {path for side in sides for path in side.not_imported}
+
+    @property
+    def why(self) -> list[str]:
+        ties = Ties(self.question.ties)
+        nearest: dict[str, Tie] = {}  # by file
+        for tie in filter(None, map(ties.of, self.all_tests() if self.question.ties else ())):
+            nearest.setdefault(tie.path, tie)
+        return super().why + [_sentence(tie) for tie in nearest.values() if tie.why]
+
     def rows(self) -> list[Row]:
         return [_row(change) for change in self.changes]
 
     def remarks(self) -> list[str]:
         shards = self.patched_shards if self.patch else self.base_shards
         remarks = on_sanitizer(self.question.sanitizer, shards)
+        if self.not_run or self.not_imported:
+            remarks.append(
+                f"The budget of {self.question.budget:g} s a side ran out. All tests with a direct "
+                "tie to the patch ran, and then the nearest others. To run more, raise `budget`."
+            )
+        remarks += self._on_uncollected()
         remarks += wording.on_yardsticks(self.yardsticks)
         return remarks + wording.on_changed_expectations(self.changed_expectations)
+
+    def _on_uncollected(self) -> list[str]:
+        if self.requests or self.question.tests or not self.question.ties or not self.ran:
+            return []
+        collected = set(map(file_of, self.all_tests()))
+        paths = [path for path in self.changed_files if is_test_module(path)]
+        lacking = [f"`{path}`" for path in paths if not any(covers(c, path) for c in collected)]
+        if not lacking:
+            return []
+        return [
+            f"The patch changes {listed(lacking, 5)}, where pytest collects no test with the "
+            "project's settings. To run one there, name it."
+        ]
 
     def test_edits(self) -> TestEdits | None:
         files = {file_of(change.test) for change in self.changes if change.old_form}
@@ -153,7 +197,18 @@ class SweepAnswer(Answer):
             for row in self.rows()
         ]
         after = self.after if self.patch else None
-        return {"before": self.before, "after": after, "changes": changes, "why": self.why}
+        return {
+            "before": self.before,
+            "after": after,
+            "changes": changes,
+            "why": self.why,
+            "not_run": len(self.not_run) + len(self.not_imported),
+            "not_imported": len(self.not_imported),
+        }
+
+
+def _sentence(tie: Tie) -> str:
+    return tie.why if tie.path == ALL_FILES else f"`{tie.path}` {tie.why}."
 
 
 def _row(change: Change) -> Row:
@@ -213,3 +268,15 @@ def headline_of(sweeps: list[SweepAnswer]) -> str:
     if words:
         phrases.append(wording.count_each(words))
     return ", ".join(phrases)
+
+
+def extent_of(sweeps: list[SweepAnswer]) -> str:
+    """Such as `509 tests ran and 4754 did not`. Only for sweeps that have a budget."""
+    is_over = all(sweep.colour is not Colour.PENDING and not sweep.reason for sweep in sweeps)
+    if not (is_over and any(sweep.question.budget for sweep in sweeps)):
+        return ""
+    ran = counted(sum(sweep.ran for sweep in sweeps), "test")
+    tests = sum(len(sweep.not_run) for sweep in sweeps)
+    if files := sum(len(sweep.not_imported) for sweep in sweeps):
+        return f"{ran} ran, and {tests} more and {counted(files, 'whole file')} did not"
+    return f"{ran} ran, and {tests} did not" if tests else f"{ran} ran, and none was left out"

@@ -80,7 +80,13 @@ class Classifier:
         unchanged -= self._edited(
             unchanged - _passing(self._evidence.results(self._old_forms.side))
         )
-        tests = [test for test in tests_of([self._base, self._patched]) if test not in unchanged]
+        passed_over = unchanged | self._base.not_run | self._patched.not_run
+        not_imported = self._base.not_imported | self._patched.not_imported
+        tests = [
+            test
+            for test in tests_of([self._base, self._patched])
+            if test not in passed_over and file_of(test) not in not_imported
+        ]
         if not self._evidence.has_side(Side.PATCHED):
             found = filter(None, map(self._classify_without_patch, tests))
             return list(map(_in_doubt_if_lacking, found))

@@ -21,10 +21,11 @@ from ..kind import (
     SANITIZER_KEYS,
     QuestionKind,
     RecipeTable,
+    check_rank_keys,
     check_sanitizer_keys,
 )
 from ..unbuilt import not_built, unbuilt_sources
-from .answer import SweepAnswer, headline_of
+from .answer import SweepAnswer, extent_of, headline_of
 from .classify import Classifier
 from .old_forms import SweptOldForms
 
@@ -38,6 +39,12 @@ class Sweep(QuestionKind[SweepAnswer]):
     keys = {
         "name": Key(values.WORD, "Default: its tests and arguments."),
         "tests": Key(values.WORDS, "Default: what pytest collects by itself."),
+        "related": Key(values.FLAG, "Keep to those of them that are related to the patch."),
+        "budget": Key(
+            values.BUDGET,
+            "The time for each side. The nearest tests run first, and those with a direct tie to "
+            'the patch always run. Default: `"none"`, and `"3m"` in `verify`.',
+        ),
         "patches": Key(values.WORDS, "Default: all."),
         "unstable": Key(
             values.WORDS, "Globs on test ids that are reported, and never held against a patch."
@@ -56,11 +63,13 @@ class Sweep(QuestionKind[SweepAnswer]):
 
     def read(self, table: RecipeTable) -> str:
         check_sanitizer_keys(table)
+        check_rank_keys(table)
         if file := table.values.pop("flaky_rules", None):
             # The values become the Question by their stored names, and this is that field's.
             table.values["rules"] = _read_flaky_rules(table, file)
         words = [*table.values.get("tests", []), shlex.join(table.values.get("args", []))]
-        return " ".join(words).strip() or "all tests"
+        everything = "related tests" if table.values.get("related") else "all tests"
+        return " ".join(words).strip() or everything
 
     def judge(self, evidence: TrialEvidence) -> SweepAnswer:
         base, patched = evidence.results(Side.BASE), evidence.results(Side.PATCHED)
@@ -93,6 +102,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             unbuilt=unbuilt,
             yardsticks=evidence.yardsticks,
             changed_expectations=old_forms.changed_expectations,
+            changed_files=[file.path for file in evidence.patch.files] if evidence.patch else [],
             base_shards=[base],
             patched_shards=[patched],
         )
@@ -105,7 +115,7 @@ class Sweep(QuestionKind[SweepAnswer]):
 
     def summarise(self, answers: list[SweepAnswer]) -> str:
         title = "Sweep" if len(answers) == 1 else "Sweeps"
-        return f"{title}: {headline_of(answers)}"
+        return "; ".join(filter(None, [f"{title}: {headline_of(answers)}", extent_of(answers)]))
 
 
 def _read_flaky_rules(table: RecipeTable, file: str) -> list[dict[str, Any]]:

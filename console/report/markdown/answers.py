@@ -27,6 +27,7 @@ from console.run.store.state import RunState
 MAX_OUTPUT_LENGTH = 3000
 MAX_SIDE_NOTES = 10
 MAX_BYSTANDERS = 3
+MAX_REASONS = 60  # for the nearest files. The JSON has all
 
 
 class _Traced(NamedTuple):
@@ -121,7 +122,8 @@ class AnswerWriter:
         yield note_on_the_rest
         if answer.why and self._limits.traces and self._is_new("why", answer.question.key):
             yield folded(
-                "Why these tests", "\n".join(f"- {prose(reason)}" for reason in answer.why)
+                "Why these tests",
+                "\n".join(f"- {prose(reason)}" for reason in answer.why[:MAX_REASONS]),
             )
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
 

@@ -1,6 +1,24 @@
-"""How long a run still needs, from how fast its results have come."""
+"""How long a run still needs, from the durations of earlier runs and from its own so far."""
 
+import contextlib
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from console.errors import ConsoleError
+from console.judge.job_evidence import JobEvidence
+from console.model.job import Job, Question
+from console.model.test_ids import file_of, selected_by
+from console.model.ties import Ties
+from console.model.vocabulary import Find, Side
+from console.questions.table import kind_of
+from console.run.store.index.listing import list_runs
+from console.run.store.runs import StoredRun
+from console.run.store.state import RunState
+
+MAX_EARLIER_RUNS = 3
+REFRESH_SECONDS = 2
+FURTHER_PROCESSES = 2  # of a trial: to confirm, to try old forms, to trace
 
 
 def clock(seconds: float) -> str:
@@ -11,19 +29,130 @@ def clock(seconds: float) -> str:
     return f"{minutes}:{seconds:02}"
 
 
+class Durations(NamedTuple):
+    """What things have taken on one host, in seconds."""
+
+    tests: Mapping[str, float] = {}
+    start: float = 0  # of one process, with its imports
+    build: float = 0
+
+    def with_those_of(self, evidence: JobEvidence) -> "Durations":
+        tests = {result.test: result.ms / 1000 for result in evidence.results}
+        builds = [build.seconds for build in evidence.builds if not build.cached]
+        own = {number for number, launch in evidence.launches.items() if not launch.is_reused}
+        in_tests = sum(result.ms for result in evidence.results if result.process in own) / 1000
+        rest = evidence.seconds_at_work - in_tests - sum(builds)
+        return Durations(
+            tests={**self.tests, **tests},
+            start=rest / len(own) if evidence.is_finished and own and rest > 0 else self.start,
+            build=builds[-1] if builds else self.build,
+        )
+
+
+def seconds_left(job: Job, evidence: JobEvidence, known: Durations) -> float | None:
+    """None while no test has a duration to go by. Rechecks cannot be foreseen."""
+    if not known.tests:
+        return None
+    usual = sum(known.tests.values()) / len(known.tests)
+    built = {build.tree for build in evidence.builds}
+    total, seen = 0.0, set()
+    for trial in job.trials:
+        question = job.question(trial.question)
+        if evidence.has_decided(question.key) or question.find is Find.NEWLY_PASSING:
+            continue
+        is_split = kind_of(question).is_split
+        sides = [Side.BASE, Side.PATCHED] + ([] if is_split else [Side.CONTROL])
+        trees = [trial.sides[side] for side in sides if side in trial.sides]
+        collected = [evidence.side(question.key, tree).tests for tree in trees]
+        tests = list(
+            min(filter(None, collected), key=len, default=None) or _foreseen(question, known)
+        )
+        total += known.start * FURTHER_PROCESSES
+        for tree in (tree for tree in trees if (question.key, tree) not in seen):
+            seen.add((question.key, tree))
+            results = evidence.side(question.key, tree).results
+            lacking = {
+                test: known.tests.get(test, usual) * runs
+                for test in tests
+                if (runs := question.runs - len(results.get(test, ()))) > 0
+            }
+            spent = sum(result.ms for runs in results.values() for result in runs) / 1000
+            slots = max(len(evidence.side(question.key, tree).collections), 1)
+            total += _within_budget(question, lacking, spent, slots)
+            total += known.start * question.runs if lacking else 0
+            if lacking and job.host.environment.build and tree not in built:
+                built.add(tree)
+                total += 0 if tree == trial.sides.get(Side.CONTROL) else known.build
+    return total
+
+
+def _foreseen(question: Question, known: Durations) -> list[str]:
+    """The tests of earlier runs that it is likely to select."""
+    if question.command:
+        return [question.name]
+    tests, entries = list(known.tests), question.tests or question.edited_functions
+    if entries or question.find:
+        by_file = [test for test in tests if any(file_of(test) in entry for entry in entries)]
+        found = [selected_by(entry, by_file or tests) or [entry] for entry in entries]
+        return [test for selected in found for test in selected]
+    return Ties(question.ties).nearest_first(tests) if question.ties else tests
+
+
+def _within_budget(
+    question: Question, lacking: dict[str, float], spent: float, slots: int
+) -> float:
+    seconds = sum(lacking.values()) / slots
+    if not question.budget:
+        return seconds
+    ties = Ties(question.ties)
+    direct = sum(lacking[test] for test in filter(ties.is_direct, lacking)) / slots
+    return max(direct, min(seconds, question.budget - spent / slots))
+
+
+def stored_durations(state: RunState) -> dict[str, Durations]:
+    """By host, from the repository's last runs there."""
+    known = {host: Durations() for host in state.host_names}
+    runs = [
+        run
+        for run in list_runs(seconds=0.2).runs
+        if run.root == state.manifest.source.root and run.id != state.run.id
+        if run.has_verdict and not known.keys().isdisjoint(run.hosts)
+    ]
+    for run in reversed(runs[:MAX_EARLIER_RUNS]):
+        with contextlib.suppress(ConsoleError):  # it is damaged, or has just been removed
+            for job in RunState(StoredRun(run.path)).main_jobs:
+                if (host := job.job.host.name) in known:
+                    known[host] = known[host].with_those_of(job.evidence)
+    return known
+
+
 class Pace:
-    """It counts from the first result that it sees, so that set-up does not slow the estimate."""
+    """For one run. It works the estimate out anew every few seconds."""
 
     def __init__(self) -> None:
-        self._started = 0.0
-        self._done_at_start = 0
+        self._stored: dict[str, Durations] | None = None
+        self._left: float | None = None
+        self._as_of = float("-inf")
 
-    def time_left(self, done: int, total: int) -> str:
-        """Empty until there is a rate to go by. Builds still to come are not known."""
-        if not self._done_at_start:
-            self._started = time.monotonic()
-            self._done_at_start = done
-        if not self._done_at_start < done < total:
-            return ""
-        seconds_each = (time.monotonic() - self._started) / (done - self._done_at_start)
-        return f"about {clock(seconds_each * (total - done))} left"
+    @property
+    def has_stored_durations(self) -> bool:
+        return any(known.tests for known in (self._stored or {}).values())
+
+    def seconds_left(self, state: RunState) -> float | None:
+        if state.is_over:
+            return None
+        if self._stored is None:
+            self._stored = stored_durations(state)
+        if time.monotonic() > self._as_of + REFRESH_SECONDS:
+            each = []
+            for job in state.main_jobs:
+                known = self._stored[job.job.host.name].with_those_of(job.evidence)
+                if not job.contact.is_over:
+                    each.append(seconds_left(job.job, job.evidence, known))
+            self._left = max(filter(None, each), default=None)
+            self._as_of = time.monotonic()
+        return self._left
+
+    def time_left(self, state: RunState) -> str:
+        seconds = self.seconds_left(state)
+        return f"about {clock(seconds)} left" if seconds and seconds >= 1 else ""

@@ -13,7 +13,7 @@ from console.model import journal_format
 from console.model.job import EarlierRun, Job, Reuse
 from console.model.masking import masked
 from console.model.test_ids import file_of
-from console.model.vocabulary import PASSES, Reason, Side, Status
+from console.model.vocabulary import PASSES, Find, Reason, Side, Status
 from console.questions.item.evidence import BEFORE_SIDES
 from console.questions.table import kind_of
 from console.run.planning.plan import Plan
@@ -129,6 +129,12 @@ def _reusable(old: JobState, job: Job, same: set[str]) -> dict[tuple[str, str], 
         is_repeated = any(
             t.sides.get(Side.PATCHED, t.sides[Side.BASE]) in old_trees for t in trials
         )
+        if question.find and not all(
+            trial.sides.get(Side.CONTROL) in old_trees for trial in trials
+        ):
+            continue  # it may find other tests now
+        if question.find is Find.NEWLY_PASSING:
+            continue
         patched = {trial.sides.get(Side.PATCHED) for trial in trials}  # in a stack, also a base
         befores = {t.sides.get(side) for t in trials if t.patch for side in BEFORE_SIDES}
         for tree in filter(None, befores - patched):

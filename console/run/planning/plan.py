@@ -12,7 +12,7 @@ from console.base.secrets import Secrets
 from console.errors import ConsoleError
 from console.model.file_kinds import code_key
 from console.model.job import Host, Job, Trial
-from console.model.vocabulary import Side
+from console.model.vocabulary import Find, Side
 from console.questions.table import kind_of
 from console.recipe.checker import Table
 from console.recipe.load import read_recipe
@@ -82,7 +82,7 @@ def is_measured(job: Job, trial: Trial) -> bool:
 def confirms(job: Job, trial: Trial) -> bool:
     """Whether the trial's before side comes last too."""
     question = job.question(trial.question)
-    is_wanted = question.asks_to_confirm(job.host)
+    is_wanted = question.asks_to_confirm(job.host) and question.find is not Find.NEWLY_PASSING
     return bool(is_wanted and Side.PATCHED in trial.sides and kind_of(question).is_about_a_bug)
 
 
@@ -110,7 +110,9 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         jobs += shards_of(planner.job(run_id, host))
     if not jobs:
         raise ConsoleError(
-            "Nothing is left to run. Check --host, --item and --patch against the recipe."
+            "With --no-sweep nothing is left to run. Name a test, or leave the flag out."
+            if recipe.options.no_sweep
+            else "Nothing is left to run. Check --host, --item and --patch against the recipe."
         )
     triggers = triggers_of(recipe, candidates.git)
     manifest = Manifest(
@@ -187,7 +189,8 @@ def shards_of(job: Job) -> list[Job]:
     """Every shard takes a partition of each sweep, and the other questions are dealt out whole."""
     count = job.host.machine.shards
     whole = [question.key for question in job.questions if not kind_of(question).is_split]
-    items = {question.key for question in job.questions if kind_of(question).is_about_a_bug}
+    # One that finds its tests may find none.
+    items = {q.key for q in job.questions if kind_of(q).is_about_a_bug and not q.find}
     shards = []
     for number in range(count):
         of_others = set(whole) - set(whole[number::count])
@@ -240,4 +243,9 @@ def _run_command(recipe: Recipe) -> str:
     path = os.path.relpath(recipe.path or "recipe.toml")
     if path.startswith("../../"):
         path = str(recipe.path)
-    return shlex.join(["console", "run", path, *recipe.options.as_flags()])
+    return command_line(["run", path, *recipe.options.as_flags()], recipe)
+
+
+def command_line(words: list[str], recipe: Recipe) -> str:
+    """Masked before it is quoted, since quoting can change a secret's spelling."""
+    return shlex.join(["console", *map(recipe.secrets.mask_exactly, words)])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from console.base.git import ABSENT
 from console.base.text import listed
+from console.errors import ConsoleError
 from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
 from console.model.job import ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
@@ -17,6 +18,7 @@ from console.run.planning.candidates import Candidates
 from console.run.planning.device_code import changed_kernels
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by, plugins_of_conftests, scripts_of_measure
+from console.run.planning.related.planning import TiePlanner
 from console.run.planning.silencers import silences_sanitizer
 from console.run.planning.successors import successors_of
 from console.trees.changed_code import changed_code
@@ -40,6 +42,7 @@ class Planner:
         self._changed_code = functools.cache(self._find_changed_code)
         self._find_history = functools.cache(find_history)
         self._nearest_tags = functools.cache(functools.partial(nearest_tags, self._git))
+        self._ties = TiePlanner(self._git)
         self._known_edits: dict[tuple[object, ...], EditedTests] = {}
         self._matchers: dict[str, PathTest] = {}  # by host
         self._known_sides: dict[tuple[object, ...], Sides] = {}
@@ -105,7 +108,7 @@ class Planner:
                 ]
                 moves = [move for edit in edits for move in edit.moves()]
                 question = question._replace(successors=successors_of(question, moves))
-            questions.append(question)
+            questions.append(self._ties.with_ties(question, tried))
             trials += own_trials
             own_tests.update(own_files)
         return Job(
@@ -178,6 +181,13 @@ class Planner:
         wanted = list(patches) if question.patches is None else question.patches
         tried = [patches[name] for name in self._candidates.expand(wanted) if name in self._chosen]
         if wanted and not tried:  # --patch has left them all out
+            return []
+        if question.find and len(tried) != 1:
+            raise ConsoleError(
+                f"The item {question.name!r} has `find`, so it needs exactly one patch, and has "
+                f"{len(tried)}. Name one in its `patches`."
+            )
+        if question.find and host.reproduce_only:
             return []
         if host.reproduce_only or not tried:
             trials = [self._trial_of_base(question, host, tried)]

@@ -36,12 +36,15 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
 
     known = set(earlier.manifest.questions + earlier.manifest.left_out)
     unsettled |= set(plan.manifest.questions) - known
+    answered = {answer.key for answer in answers}
     standings = _standings(earlier, plan, unsettled)
     outdated = {
         _key(job, trial)
         for job in plan.jobs
         for trial in job.trials
         if (_key(job, trial), job.shard) not in standings
+        # An item that found no tests has nothing to stand. It looks again, which changes nothing.
+        if not job.question(trial.question).find or _key(job, trial) in answered
     }
     if outdated:
         compilers = _trials_that_decide_together(plan, _needs_a_compiler)

@@ -25,11 +25,15 @@ def recipe_of(run: StoredRun) -> Recipe:
         raise ConsoleError(
             "This run came from a bundle. Give that bundle to `console rerun` again."
         )
+    options = manifest.options
+    if masks_in([options.env, options.args]):  # they were typed, so only the shell can have them
+        typed = with_values_for([options.env, options.args], Secrets())
+        options = options._replace(env=typed.unmask(options.env), args=typed.unmask(options.args))
     if manifest.recipe_path:
-        return load_recipe(Path(manifest.recipe_path), manifest.options)
+        return load_recipe(Path(manifest.recipe_path), options)
     # A command made it up, so only the hosts' and the project's settings can have brought secrets.
     secrets = _of_saved_hosts(run)
-    return read_recipe(secrets.unmask(manifest.recipe), Path(manifest.anchor), manifest.options)
+    return read_recipe(secrets.unmask(manifest.recipe), Path(manifest.anchor), options)
 
 
 def _of_saved_hosts(run: StoredRun) -> Secrets:
@@ -58,7 +62,9 @@ def secrets_of(run: StoredRun) -> Secrets:
 
 def secrets_for(jobs: list[Job], known: Secrets) -> Secrets:
     """Adds from the environment what the jobs need besides, since a mask must never be run."""
-    commands = [(q.command, q.args, q.env, q.tests) for job in jobs for q in job.questions]
+    commands = [
+        (q.command, q.args, q.env, q.tests, q.launcher) for job in jobs for q in job.questions
+    ]
     return with_values_for([commands, [job.host for job in jobs]], known)
 
 

@@ -12,6 +12,7 @@ from console.questions.item import Item
 from console.run.store.index.listing import list_runs
 from console.run.store.jobs import reporting_damage
 from console.run.store.runs import StoredRun
+from console.run.store.state import RunState
 
 
 @stored("Review", "item number verdict notes")
@@ -54,8 +55,8 @@ def record_review(run: StoredRun, item: str, verdict: ReviewVerdict, notes: str)
 
 def _find_item(run: StoredRun, item: str) -> str:
     names = item_names(run)
-    asked = set(run.manifest.questions).difference(run.brief.left_out if run.brief else ())
-    ran = [name for name in names if question_key(Item.name, name) in asked]
+    answered = {answer.question.name for answer in RunState(run).judgement.items}
+    ran = [name for name in names if name in answered]
     if not item and len(ran) == 1:
         return ran[0]
     if item not in names and item in map(str, range(1, len(names) + 1)):

@@ -90,13 +90,19 @@ class Manifest(NamedTuple):
         named = self.recipe.get("hosts") or self.project_settings.get("hosts") or []
         named = [named] if isinstance(named, str) else named
         flags = {
-            "--item": set(self.numbering) - {*self.questions, *self.left_out},
+            "--item": options.items and set(self.numbering) - {*self.questions, *self.left_out},
+            "--no-sweep": options.no_sweep,
             "--patch": options.patches,
             "--try": options.candidates,
             "--host": options.hosts and set(named) - set(options.hosts),
             "--base": options.base,
             "--runs": options.runs,
             "--timeout": options.timeout,
+            "--env": options.env,
+            "--python": options.python,
+            "--": options.args,
+            "--ranks": options.ranks,
+            "--budget": options.budget is not None,
         }
         return [flag for flag, value in flags.items() if value]
 

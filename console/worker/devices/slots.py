@@ -247,7 +247,8 @@ class Slots:
     def _block_questions_that_need_more_than(self, available: int) -> None:
         offered = counted(available, "GPU")
         for question in self._job.questions:
-            if question.gpus > max(available, 1):
+            runs_on_cpu = not available and question.gpus == question.ranks
+            if question.gpus > max(available, 1) and not runs_on_cpu:
                 detail = f"It needs {question.gpus} GPUs, and the host offers {offered}."
                 self._journal.emit(QuestionBlocked(question.key, Reason.NO_DEVICE, detail))
 

@@ -18,8 +18,15 @@ class OutputWriter:
     """What it logs holds no secret, even one that came in pieces, and no escape but colours."""
 
     def __init__(
-        self, journal: Journal, label: str, listener: Listener | None = None, tap: Tap | None = None
+        self,
+        journal: Journal,
+        label: str,
+        listener: Listener | None = None,
+        tap: Tap | None = None,
+        prefix: str = "",
     ) -> None:
+        """`prefix` starts each line, but only in the log."""
+        self._prefix = prefix
         self._tap = tap
         self._listener = listener
         self._journal = journal
@@ -59,7 +66,9 @@ class OutputWriter:
     def _write(self, text: str) -> None:
         text = self._journal.secrets.mask(only_colours(text))
         self._tail = (self._tail + text[-TAIL_LENGTH:] + "\n")[-TAIL_LENGTH:]
-        self._journal.write_lines(self._label, text)
+        self._journal.write_lines(
+            self._label, self._prefix + text.replace("\n", f"\n{self._prefix}")
+        )
         if self._listener:
             self._listener(text)
 

@@ -163,6 +163,7 @@ class Recorder:
             message = f"{message} ({hint})"
         if raw.was_retried:
             message += " (it passed on a later try)"
+        message += error_texts.on_ranks(raw.ranks)
         return result._replace(
             message=message,
             trace=cut_middle(self._journal.secrets.mask(trace), MAX_TRACE_LENGTH),

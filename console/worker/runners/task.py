@@ -72,6 +72,7 @@ class RawResult(NamedTuple):
     watch_problem: str = ""  # why its checks could not be watched
     ending: Ending | None = None  # only of a whole process, whose `error` then says how it ended
     skipped_tests: int = 0  # as a command reports them
+    ranks: list[int] = []  # on which it failed
     is_left_out: bool = False  # by the console, as for the `skip_list`
     shows_bad_output: bool = False
     # The event `Result` explains the rest.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....judge.run_request import Watch
@@ -10,10 +11,11 @@ from ....judge.tally import needs_run
 from ....model.error_texts import error_kind
 from ....model.masking import masked_test
 from ....model.test_ids import covers
-from ....model.vocabulary import PASSES, Status
+from ....model.vocabulary import LISTINGS, PASSES, Status
 from ...job.context import JobContext
 from ..recorder import Recorder
 from ..task import RawResult, Task
+from .budget import Budget
 from .selection import Selection
 from .session import Collection
 from .skip_list import SkipList
@@ -42,6 +44,7 @@ class Agenda:
         self._journal = context.journal
         self._selection = selection
         self._skips = skips
+        self.budget = Budget(task, context.journal)
         self._selects_again = task.skips.has_more_gpus  # a whole file may have skipped itself
         self.limits = {self._journal.secrets.unmask(t): limit for t, limit in self._method.limits}
 
@@ -57,9 +60,16 @@ class Agenda:
         partition = self.task.partition
         mask = functools.partial(masked_test, secrets=self._journal.secrets)
         tests = [test for test in picked.tests if partition.holds(test)]
+        if self._method.bucket in LISTINGS:
+            described = [found.descriptions.get(test, ("", "")) for test in tests]
+            definitions, cases = [d for d, _ in described], [case for _, case in described]
+            picked = picked._replace(definitions=definitions, cases=cases)
+        elif self.task.question.ties:
+            tests = self.budget.ties.nearest_first(tests)
         collected = picked._replace(
             process=self.recorder.process,
             tests=tests,
+            not_imported=list(filter(partition.holds, found.not_imported)),
             slot=partition.slot,
             slots=partition.slots,
             broken=[test for test in tests if test in found.broken],
@@ -69,6 +79,23 @@ class Agenda:
             without_file=picked.without_file if picked.unmatched else None,
         )
         self._journal.emit(collected)
+
+    def within_budget(self, queue: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Those that must run, and those that may. It records that the others are left out."""
+        if not (self.task.question.budget and self.task.request.tests is None and queue):
+            return list(queue), []
+        needed, optional = self.budget.split(queue)
+        if len(needed) + len(optional) < len(queue):
+            secrets = self._journal.secrets
+            cut = {masked_test(test, secrets) for test in set(queue).difference(needed, optional)}
+            found = self.recorder.side.collections[self.task.partition.slot]
+            kept = found._replace(
+                tests=[test for test in found.tests if test not in cut],
+                broken=[path for path in found.broken if path not in cut],
+                not_run=[*found.not_run, *(test for test in found.tests if test in cut)],
+            )
+            self._journal.emit(kept)
+        return needed, optional
 
     def due(self, runs: int, watched: bool) -> Due:
         """What brings each test to `runs` results. Nothing, past the runs that are asked for."""

@@ -59,6 +59,7 @@ class Execution:
         self._lessons = pool.lessons
         self._run = Due([], [], {})
         self._queue: deque[str] = deque()  # what is left of this run
+        self._optional: set[str] = set()  # the end of the queue, which the budget may leave out
         self._due: set[str] = set()  # the rest of the queue runs only to set the scene
         self._outcome: Results = {}  # of this run, with END
         self._was_forked = False
@@ -77,7 +78,7 @@ class Execution:
         """Brings each test to `number` results."""
         self._fill_queue(number, way)
         self._outcome, self._was_forked = {}, False
-        while self._queue or self.agenda.must_select:
+        while self._keep_to_budget() or self.agenda.must_select:
             starts_afresh = self._is_alone or len(self._queue) == len(self._run.in_order)
             self._prepare_tree(cleans=self._method.clean_tree and starts_afresh)
             self._use_session(number, way, self._processes_to_follow(runs_to_follow))
@@ -94,6 +95,12 @@ class Execution:
         self._run = self.agenda.due(number, way.watched)
         self._due = set(self._run.tests)
         self._queue = deque(self._run.tests if self._is_alone else self._run.in_order)
+
+    def _keep_to_budget(self) -> bool:
+        """Returns whether any test is left."""
+        needed, optional = self.agenda.within_budget(self._queue)
+        self._queue, self._optional = deque([*needed, *optional]), set(optional)
+        return bool(self._queue)
 
     @property
     def forks_each_test(self) -> bool:
@@ -133,10 +140,12 @@ class Execution:
             if selects:
                 self.agenda.select(found)
                 self._fill_queue(number, way)
+                self._keep_to_budget()
             if session and session.is_fork and not (self._is_cross_checked or self.forks_each_test):
                 return  # a single test gains nothing from a fork
             tests = self._next_tests(found, only_first=is_for_one)
             if session is None:
+                self.recorder.record_modules(found.modules)
                 return
             # What a sanitizer finds while one file is imported must not fail another's test.
             if self._is_alone and selects and len({*map(file_of, found.tests), *found.broken}) > 1:
@@ -175,7 +184,9 @@ class Execution:
         exit = self._exit(way, is_last=len(tests) == len(self._queue))
         self._was_forked |= way.fork
         watches, limits = self._watches(tests, way), self.agenda.limits
-        for result in session.run(tests, self.recorder.began, watches, limits, exit):
+        optional = len(self._optional.intersection(tests))
+        budget = (optional, self.agenda.budget.seconds_left) if optional else (0, 0)
+        for result in session.run(tests, self.recorder.began, watches, limits, exit, budget):
             self._queue.remove(result.test)
             results.append(result)
             if self.device.is_alarming(result):
@@ -291,6 +302,17 @@ class Execution:
         if results and self.device.is_alarming(results[-1]):
             self.device.check_health(results[-1])
         return {result.test: result for result in results} | session.end
+
+    def list_tests(self) -> None:
+        """Records what pytest collects, under the ids of that one process."""
+        self._prepare_tree(cleans=False)
+        self._pool.begin_run(self.agenda.paths)
+        with self._pool.take(lambda found: found, fork=False, to_follow=0) as (session, found):
+            if found.broken:
+                self.recorder.require_space_left()
+            self.recorder.launch()
+            self.agenda.select(found)
+            self.recorder.record_modules(session.modules if session else found.modules)
 
     def collect(self) -> Collection:
         """In one more session, which runs nothing."""

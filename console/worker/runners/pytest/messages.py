@@ -34,6 +34,15 @@ class Exit(StrEnum):
     QUICK = "quick"
 
 
+class Imports(NamedTuple):
+    """Which of the files that pytest finds it may import, and in which order."""
+
+    files: list[str]  # ALL_FILES stands for those that are not named
+    optional: list[str] = []  # come after those, while there is time
+    seconds: float = 0
+    left_out: list[str] = []  # they count as not imported, as on another side
+
+
 class Spec(NamedTuple):
     """All that a process is told as it starts."""
 
@@ -53,12 +62,15 @@ class Spec(NamedTuple):
     env_of_children: dict[str, str]
     stacks_after: float  # seconds in one test
     offers_deselected: bool  # the tests that the project leaves out by default
+    imports: Imports | None = None  # None: all that it finds
+    describes_tests: bool = False  # for a listing
     stop_point: str = AFTER_COLLECTION
     inspects: bool = False  # whether to find out what it holds and has written by then
     may_fork: bool = False
     is_early: bool = False  # another process may be running tests
     capture_files: list[tuple[int, int]] = []  # a descriptor to write to, and one to read from
     stacks_file: int = -1
+    is_a_rank: bool = False  # it waits for `Next` after each test
 
 
 class Go(NamedTuple):
@@ -73,6 +85,14 @@ class Order(NamedTuple):
     tests: list[str]
     watches: list[Watch]
     exit: Exit
+    optional: int = 0  # so many of the last tests begin only within `seconds`
+    seconds: float = 0
+
+
+class Next(NamedTuple):
+    """To a rank: all ranks have ended the last test."""
+
+    stops: bool = False  # the rest is left out
 
 
 class NoPytest(NamedTuple):
@@ -95,6 +115,7 @@ class Broken(NamedTuple):
     error: str
     trace: str
     stack: list[Frame]
+    modules: list[LoadedFile] = []  # no other message may follow
 
 
 class Collected(NamedTuple):
@@ -105,6 +126,8 @@ class Collected(NamedTuple):
     generated_from: dict[str, str]  # a test's function, where its name differs from the id
     modules: list[LoadedFile]
     deselected: dict[str, bool] = {}  # those of `tests`, each with whether that was announced
+    not_imported: list[str] = []  # files
+    descriptions: dict[str, tuple[str, str]] = {}  # by test: its definition, and its case's hash
 
 
 class Stopped(NamedTuple):

@@ -12,9 +12,11 @@ from pathlib import Path
 from ....model.vocabulary import Status
 from ...job.context import JobContext
 from ...workspace.listing import scan, state_at
+from ..loaded_file import LoadedFile
 from ..task import RawResult, Task
 from .messages import AFTER_COLLECTION, Stopped
 from .process import PytestProcess
+from .ranks import Ranks
 from .referee import Results
 from .session import EXIT_SECONDS, Collection, Session
 from .spec import spec_for
@@ -101,6 +103,7 @@ class Pool:
         self, named: Callable[[Collection], Collection | None], fork: bool, to_follow: int
     ) -> Iterator[tuple[Session | None, Collection]]:
         """`to_follow` more processes are expected. The session is None if none could collect."""
+        modules: list[LoadedFile] = []
         while self._paths is None or self._collectable_paths():
             had_company = self.lessons.may_start_early and bool(to_follow or self._waiting)
             with self._session(fork, to_follow) as session:
@@ -112,6 +115,7 @@ class Pool:
                     continue
                 if death := found.death:
                     self.close()
+                    modules += found.modules
                     if death.test and death.test not in self._fatal_files:
                         self._fatal_files[death.test] = death  # try again without that file
                         continue
@@ -123,7 +127,7 @@ class Pool:
                     yield session, found._replace(broken=found.broken | self._fatal_files)
                     return
                 self.end_parent()  # another interpreter must show which ids vary
-        yield None, Collection(tests=[], broken=dict(self._fatal_files))
+        yield None, Collection(tests=[], broken=dict(self._fatal_files), modules=modules)
 
     @contextlib.contextmanager
     def _session(self, fork: bool, to_follow: int) -> Iterator[Session]:
@@ -170,7 +174,8 @@ class Pool:
         may_fork = self._forks and point is not None
         spec = spec._replace(stop_point=point or AFTER_COLLECTION, may_fork=may_fork)
         spec = spec._replace(inspects=may_fork or bool(to_follow), is_early=is_early)
-        return Session(PytestProcess(self._context, task, spec), task, self._context.journal)
+        start = Ranks if task.question.has_ranks else PytestProcess
+        return Session(start(self._context, task, spec), task, self._context.journal)
 
     def _start_early(self, to_follow: int) -> None:
         if self.lessons.may_start_early and CORES > 1:

@@ -4,9 +4,9 @@ import contextlib
 from collections import defaultdict
 
 from ....base.files import digest
-from ....model.job import Host, Question
+from ....model.job import Host, Question, launcher_words
 from ....model.test_ids import file_of
-from ....model.vocabulary import TRACED, Isolation
+from ....model.vocabulary import LISTINGS, TRACED, Isolation
 from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
@@ -67,9 +67,13 @@ class PytestRunner(Runner):
             return
         forks = (task.question.isolation or host.isolation) is Isolation.FORK
         lessons = self._lessons[self._command_of(task)]
+        if task.question.has_ranks:  # they set up their group as they start
+            lessons.stop_point, lessons.may_start_early = None, False
         with contextlib.closing(Pool(self.context, task, lessons, forks)) as pool:
             execution = self._execution(task, pool, skip_list)
-            if task.request.method.after_earlier_tests:
+            if task.request.method.bucket in LISTINGS:
+                execution.list_tests()
+            elif task.request.method.after_earlier_tests:
                 run_after_earlier_tests(execution)
             else:
                 execution.run()
@@ -98,7 +102,8 @@ class PytestRunner(Runner):
             and kind_of(question).is_about_a_bug
             and not (method.alone or method.clean_tree or method.cold or method.unskip)
             and not (question.unskip or question.sanitizer or question.fail_regex)
-            and method.bucket not in TRACED
+            and not question.has_ranks
+            and method.bucket not in (*TRACED, *LISTINGS)
             and not method.after_earlier_tests
             and (question.isolation or host.isolation) is not Isolation.PROCESS
             and not self.context.journal.evidence.worker_deaths  # a neighbour may have been why
@@ -108,7 +113,15 @@ class PytestRunner(Runner):
         """Equal for tasks whose processes do the same up to the end of their collection."""
         question = task.question
         paths = self._selection(task).paths  # their order is that of the imports
-        return digest(paths, question.args, question.env, question.gpus, task.seconds)
+        return digest(
+            paths,
+            question.args,
+            question.env,
+            question.gpus,
+            task.seconds,
+            launcher_words(question),
+            question.ties,
+        )
 
     def _execution(self, task: Task, pool: Pool, skips: SkipList) -> Execution:
         key, sides = task.question.key, self.context.journal.evidence.sides.copy()

@@ -24,6 +24,7 @@ from . import messages
 from .messages import Exit, Frame
 from .places import Places, stacks_in
 from .process import PytestProcess
+from .ranks import Ranks
 from .referee import END, Results
 
 EXIT_SECONDS = 20.0
@@ -41,6 +42,9 @@ class Collection(NamedTuple):
     unstable: frozenset[str] = frozenset()  # tests whose ids differ in each process
     names: dict[str, str] = {}  # by id, where a test goes by another
     deselected: dict[str, bool] = {}  # as in the message
+    not_imported: list[str] = []  # files
+    descriptions: dict[str, tuple[str, str]] = {}  # as in the message
+    modules: list[LoadedFile] = []  # only of a process that has ended
     death: RawResult | None = None  # the process ended first; `test` is the file it was importing
 
 
@@ -51,7 +55,7 @@ class Session:
     The state is what has been heard so far. A fork gets a copy of it, as it does of the process.
     """
 
-    def __init__(self, process: PytestProcess, task: Task, journal: Journal) -> None:
+    def __init__(self, process: PytestProcess | Ranks, task: Task, journal: Journal) -> None:
         self.process = process
         self.files = task.files
         self.is_fork = False
@@ -97,6 +101,8 @@ class Session:
             if isinstance(message, messages.NoPytest):
                 why = f"The host's Python cannot import pytest ({message.error})."
                 raise SetupFailed(f"{why} Install pytest there.")
+            if isinstance(message, messages.Broken):
+                self.modules += message.modules
             if isinstance(message, messages.Importing):
                 self._keep_match(self._importing)
                 self._importing = message.path
@@ -108,9 +114,14 @@ class Session:
             elif isinstance(message, messages.Collected):
                 self.modules += message.modules
                 self.collection_seconds = time.monotonic() - self._began
-                tests, unshuffled, generated_from, _, deselected = message
                 self.collection = Collection(
-                    tests, self._broken, generated_from, unshuffled, deselected=deselected
+                    message.tests,
+                    self._broken,
+                    message.generated_from,
+                    message.unshuffled,
+                    deselected=message.deselected,
+                    not_imported=message.not_imported,
+                    descriptions=message.descriptions,
                 )
             elif isinstance(message, messages.Stopped):
                 self.stop = message
@@ -123,7 +134,7 @@ class Session:
             death = fatal._replace(trace=death.trace)
         if self.process.sanitizer:
             death = self.process.sanitizer.conclude(death)
-        self.collection = Collection([], self._broken, death=death)
+        self.collection = Collection([], self._broken, modules=self.modules, death=death)
 
     def _import_error(self, message: messages.Broken) -> RawResult:
         result = RawResult(message.path, Status(message.status), message.error, message.trace)
@@ -153,15 +164,19 @@ class Session:
         watches: list[Watch],
         limits: Mapping[str, float],
         exit: Exit,
+        budget: tuple[int, float] = (0, 0),
     ) -> Iterator[RawResult]:
         """Gives results as they come, and then waits for the exit, which sets `end`.
 
         `began` hears of a test only if it outlasts one read. `limits` are seconds, by test.
+        `budget` is how many of the last tests are optional, and the seconds left for them.
         """
         process, names = self.process, self.collection.names if self.collection else {}
         ids = {name: test for test, name in names.items()}
         watches = [watch._replace(test=ids.get(watch.test, watch.test)) for watch in watches]
-        process.send(messages.Order([ids.get(test, test) for test in tests], watches, exit))
+        process.send(
+            messages.Order([ids.get(test, test) for test in tests], watches, exit, *budget)
+        )
         result, has_failure = None, False
         for _ in tests:
             if not isinstance(message := process.receive(self._start_seconds), messages.Began):
@@ -213,6 +228,8 @@ class Session:
             process.wait(EXIT_SECONDS)  # as after `pytest.exit`
             ms = int((time.monotonic() - started) * 1000)
             result, is_last = self._death(test, seconds)._replace(ms=ms), True
+        if isinstance(process, Ranks):
+            result = process.with_ranks(result)
         process.output.end_line()
         if result.status in FAILURES:
             said = f"{process.output.tail}\n{result.error}"

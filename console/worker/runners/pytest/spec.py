@@ -7,11 +7,13 @@ from pathlib import Path
 
 from ....model.job import Host
 from ....model.test_ids import file_of
+from ....model.vocabulary import LISTINGS
 from ....questions.table import kind_of
 from ...devices.table import VENDORS
 from ...job.context import JobContext
 from ..device_watch import DeviceWatch
 from ..task import Task
+from .budget import Budget
 from .messages import Spec
 
 # Captured output is in the log already, so pytest need not show it again.
@@ -52,6 +54,8 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
         file_watch=task.files.orders(),
         env_of_children=task.files.for_children(task.env),
         stacks_after=host.stacks_after,
+        imports=Budget(task, context.journal).imports(),
+        describes_tests=request.method.bucket in LISTINGS,
         offers_deselected=kind_of(task.question).is_about_a_bug
         and not any(map(_SELECTS.match, [*host.args, *task.question.args])),
     )

@@ -21,7 +21,10 @@ class Stacks:
     state is when the silence began, and how much of the file is older.
     """
 
-    def __init__(self, scratch: Path, journal: Journal, label: str, silent_seconds: float) -> None:
+    def __init__(
+        self, scratch: Path, journal: Journal, label: str, silent_seconds: float, prefix: str
+    ) -> None:
+        self._prefix = prefix
         self.file = MemoryFile(scratch)
         self._journal = journal
         self._label = one_line(plain(label))
@@ -42,7 +45,7 @@ class Stacks:
         if time.monotonic() - self._silent_since < self._due_after:
             return
         dump = self.take_dumps().decode(errors="replace").rstrip("\0").rpartition("\0")[2]
-        lines = [f"The test {test} has been silent for {self._due_after:g} s."]
+        lines = [f"{self._prefix}The test {test} has been silent for {self._due_after:g} s."]
         threads = _threads_in(dump)
         for number, frames in enumerate(threads, 1):
             lines += [f"Thread {number} of {len(threads)}, innermost call first:", *frames]

@@ -20,6 +20,8 @@ from ...loaded_file import LoadedFile
 from .. import messages
 from . import probes, reports
 from .checks import CheckWatch
+from .descriptions import describe
+from .imports import ChosenImports
 from .options import set_options
 from .retries import RetryWatch
 from .stop_point import StopPoint
@@ -52,6 +54,12 @@ class Plugin:
         self._warnings: list[str] = []
         self._has_told_binaries = False
         self._checks: CheckWatch | None = None
+        self._optional: set[pytest.Item] = set()
+        self._deadline = 0.0  # for those to begin
+        self._imports = None
+        if spec.imports:
+            self._imports = ChosenImports(messages.Imports(*spec.imports), self._from_root)
+            self.helpers.append(self._imports)
         self._unskipper = None
         if spec.unskipped_files or spec.lifts_marks:
             from .unskip import Unskipper  # it imports unittest, which pytest itself puts off
@@ -70,7 +78,12 @@ class Plugin:
     def pytest_load_initial_conftests(self) -> Wrapper:
         outcome = yield
         if outcome.excinfo:
-            self._wire.send(_broken("", outcome.excinfo[1].__cause__ or outcome.excinfo[1]))
+            self._tell_of(_broken("", outcome.excinfo[1].__cause__ or outcome.excinfo[1]))
+
+    def _tell_of(self, broken: messages.Broken) -> None:
+        """A framework's version matters most when an import has failed."""
+        versions = self._modules.frameworks(failed_in=[file for file, _, _ in broken.stack])
+        self._wire.send(broken._replace(modules=versions))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
@@ -91,11 +104,11 @@ class Plugin:
             _keep_watching_lines()
         outcome = yield
         if outcome.excinfo:
-            self._wire.send(_broken("", outcome.excinfo[1]))
+            self._tell_of(_broken("", outcome.excinfo[1]))
             return
         report = outcome.get_result()
         if report.skipped or report.failed:
-            self._wire.send(_broken_in_report(self._id_of(collector), report))
+            self._tell_of(_broken_in_report(self._id_of(collector), report))
         if is_file:
             self._wire.send(messages.Importing(path=""))
 
@@ -118,12 +131,20 @@ class Plugin:
         if unshuffled == list(by_id):
             unshuffled = []
         origins, modules = _generated_from(by_id), self._modules.news()
-        self._wire.send(messages.Collected(list(by_id), unshuffled, origins, modules, deselected))
+        collected = messages.Collected(list(by_id), unshuffled, origins, modules, deselected)
+        if self._imports:
+            collected = collected._replace(not_imported=self._imports.not_imported)
+        if self._spec.describes_tests:
+            described = {test: describe(item, self._from_root) for test, item in by_id.items()}
+            collected = collected._replace(descriptions=described)
+        self._wire.send(collected)
         self._stop_point.stop()
         order: messages.Order = self._wire.receive(messages.Order)
         self.exit = messages.Exit(order.exit)
         self._ids = {by_id[test]: test for test in order.tests}
         items[:] = self._ids
+        self._optional = set(items[len(items) - order.optional :])
+        self._deadline = Real.now_ns() + order.seconds * 1e9
         if self._unskipper:
             self._unskipper.lift(items, config)
         if self._spec.name_subtests:
@@ -183,6 +204,15 @@ class Plugin:
         self._wire.send(messages.Ended(status, ms, details, modules, logged, is_last))
         if is_last:
             Real.exit(1)
+        if self._spec.is_a_rank and self._wire.receive(messages.Next).stops:
+            _end_after(item)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        """Once the budget is spent, the session ends as if this test had been its last."""
+        if nextitem in self._optional and Real.now_ns() > self._deadline:
+            _end_after(item)
+            item.session._setupstate.teardown_exact(None)
 
     def pytest_warning_recorded(self, warning_message: Any, when: str) -> None:
         if self._spec.fail_regex and when == "runtest":
@@ -229,6 +259,11 @@ class Plugin:
         if _is_passed_subtest(report) and self._reports and _is_passed_subtest(self._reports[-1]):
             return
         self._reports.append(report)
+
+
+def _end_after(item: pytest.Item) -> None:
+    items = item.session.items
+    del items[items.index(item) + 1 :]
 
 
 def _logged(pattern: str, item: pytest.Item, warnings: list[str]) -> str:

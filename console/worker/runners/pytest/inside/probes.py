@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from ...file_watch import console_frameworks
@@ -37,12 +38,20 @@ class ModuleWatch:
         self._unseen_frameworks = list(console_frameworks.NAMES)
         self._packages = {name.partition(".")[0] for name in names}
 
-    def news(self) -> list[LoadedFile]:
+    def frameworks(self, failed_in: Sequence[str] = ()) -> list[LoadedFile]:
+        """`failed_in` are the files of a traceback. A framework that failed there is not loaded."""
         found = []
-        for name in [name for name in self._unseen_frameworks if name in sys.modules]:
-            if version := console_frameworks.version_of(name):
+        for name in list(self._unseen_frameworks):
+            version = console_frameworks.version_of(name) if name in sys.modules else ""
+            if not version and any(f"/{name}/" in file for file in failed_in):
+                version = _installed_version(name)
+            if version:
                 self._unseen_frameworks.remove(name)
                 found.append(LoadedFile(name=name, path="", sha256="", version=version))
+        return found
+
+    def news(self) -> list[LoadedFile]:
+        found = self.frameworks()
         for name in self._unseen & sys.modules.keys():
             if path := _file_of(name):
                 self._unseen.discard(name)
@@ -70,6 +79,15 @@ class ModuleWatch:
                 if path.startswith(tuple(homes)) and ".so" in name:
                     names.setdefault(path, name)
         return [LoadedFile(name=name, path=path, sha256="") for path, name in names.items()]
+
+
+def _installed_version(name: str) -> str:
+    from importlib import metadata  # slow to import
+
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return ""
 
 
 def _file_of(name: str) -> str:

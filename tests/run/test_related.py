@@ -3,8 +3,8 @@
 import re
 
 import pytest
-
 from console.authoring.related import choosing
+
 from console.trees.sources import open_repository
 
 ANY = "def test_it(): pass\n"

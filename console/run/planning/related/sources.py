@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from console.model.file_kinds import is_test_module, matcher_of_tests
+from console.model.file_kinds import is_compiled, is_test_module, matcher_of_tests
 from console.run.planning.own_files import plugins_setting
 from console.trees.repository import Repository
 
@@ -36,7 +36,9 @@ class Sources:
         self.tests = list(filter(is_test_module, self.texts))
         self._outer_folders = [folder / "test" for folder in git.root.parents[:2]]
         self._by_name: dict[str, set[str]] = defaultdict(set)
-        for path in {*self.texts, *changed}:
+        self.imports_of = functools.cache(lambda path: set(self._find_imports(path)))
+        modules = [path for path in changed if path.endswith(".py") or is_compiled(path)]
+        for path in {*self.texts, *modules}:
             for name in self._names_of(path):
                 self._by_name[name].add(path)
 
@@ -55,7 +57,7 @@ class Sources:
         depths = {file: len(posixpath.commonpath([file, importer])) for file in files}
         return {file for file in files if depths[file] == max(depths.values())}
 
-    def _imports_of(self, path: str) -> Iterator[str]:
+    def _find_imports(self, path: str) -> Iterator[str]:
         """With the packages around each module, which are imported first."""
         names: set[str] = set()
         for module, members, plain, dynamic in _IMPORT.findall(self.texts[path]):
@@ -77,7 +79,7 @@ class Sources:
     def _importers(self) -> dict[str, set[str]]:
         importers = defaultdict(set)
         for path in self.texts:
-            for imported in self._imports_of(path):
+            for imported in self.imports_of(path):
                 importers[imported].add(path)
         for test in self.tests:
             for folder in PurePosixPath(test).parents:

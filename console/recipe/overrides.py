@@ -1,0 +1,32 @@
+"""What the command line changes about a recipe's hosts and questions."""
+
+from collections.abc import Collection
+
+from console.model.values import BUDGET
+from console.recipe.checker import Table
+from console.recipe.model import Options
+
+DEFAULT_BUDGET = "3m"  # in `verify`, and in a draft
+
+
+def override_host(settings: Table, options: Options) -> None:
+    settings["env"] |= options.env
+    if options.args:
+        settings["args"] = [*settings.get("args", []), *options.args]
+    if options.python:
+        settings["python"] = options.python
+
+
+def override_question(values: Table, keys: Collection[str], options: Options) -> None:
+    """`keys` are those that its kind takes."""
+    if "env" in values:
+        values["env"] = {name: options.env.get(name, text) for name, text in values["env"].items()}
+    if options.sanitizer and "sanitizer" in keys:
+        values["sanitizer"] = options.sanitizer
+    if options.ranks and "ranks" in keys:
+        values.pop("launcher", None)
+        values["ranks"] = options.ranks
+    if options.budget is not None and "budget" in keys:
+        values["budget"] = options.budget
+    elif options.is_verify and "budget" in keys:
+        values.setdefault("budget", BUDGET.read(DEFAULT_BUDGET))

@@ -1,0 +1,53 @@
+"""The inherited variables that may change what the tests do, and that a reviewer may be shown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from ..base.git import Git
+from ..base.secret_values import is_secret_name
+
+_OF_FRAMEWORKS = re.compile(
+    r"(PYTORCH|TORCH|TORCHDYNAMO|TORCHINDUCTOR|TRITON|NUMBA|JAX|XLA)_"
+    r"|(CUDA_LAUNCH_BLOCKING|HIP_LAUNCH_BLOCKING|AMD_SERIALIZE_KERNEL|CUBLAS_WORKSPACE_CONFIG"
+    r"|NVIDIA_TF32_OVERRIDE|HSA_OVERRIDE_GFX_VERSION|ATEN_CPU_CAPABILITY|PYTEST_ADDOPTS"
+    r"|PYTHONOPTIMIZE|PYTHONHASHSEED|PYTHONWARNINGS)$"
+)
+# Projects read these too, but they tell of the login or of the console.
+_OF_THE_LOGIN = re.compile(
+    r"(_|USER|LOGNAME|HOSTNAME|HOST|TERM|SHLVL|LANG|LANGUAGE|COLUMNS|LINES|TZ|DISPLAY)$"
+    r"|(CONSOLE|LC|SSH|XDG|SLURM)_|.*_VISIBLE_DEVICES$"
+)
+_WORD = re.compile(r"[\w.,:+-]{1,30}")
+_FLAG = re.compile(r"\d{1,4}|true|false|yes|no|on|off", re.IGNORECASE)
+
+
+def switches_in(env: Mapping[str, str], git: Git, commit: str) -> dict[str, str]:
+    """Those of the frameworks, and those that the project's Python names in quotes.
+
+    The summary is published. So one of the latter needs a value that is a flag, or a word that
+    the project has in quotes too.
+    """
+    env = {name: env[name] for name in sorted(env) if not is_secret_name(name)}
+    shown = {n: v for n, v in env.items() if _OF_FRAMEWORKS.match(n) and "/" not in v}
+    shown |= {name: value for name, value in env.items() if name.startswith("PYTORCH_TEST")}
+    others = {
+        name: value
+        for name, value in env.items()
+        if name not in shown and _WORD.fullmatch(value) and not _OF_THE_LOGIN.match(name)
+    }
+    words = [value for value in others.values() if not _FLAG.fullmatch(value)]
+    quoted = _quoted([*others, *words], git, commit)
+    for name, value in others.items():
+        if name in quoted and (value in quoted or value not in words):
+            shown[name] = value
+    return shown
+
+
+def _quoted(words: Iterable[str], git: Git, commit: str) -> set[str]:
+    choices = "|".join(re.sub(r"\W", r"[\g<0>]", word) for word in words if _WORD.fullmatch(word))
+    if not choices:
+        return set()
+    found = git.attempt("grep", "-ohIE", f"[\"']({choices})[\"']", commit, "--", "*.py") or ""
+    return {line[1:-1] for line in found.splitlines()}
