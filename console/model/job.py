@@ -214,7 +214,20 @@ class Statement(NamedTuple):
     is_whole: bool = True  # False for a part that Python may pass over, such as a lambda
 
 
-@stored("ChangedCode", "path statements unmeasured input_lines")
+@stored("ChangedFunction", "name lines depth first last starts may_run_unseen")
+class ChangedFunction(NamedTuple):
+    """Of C, C++ or CUDA. Only the host's compiler knows which of its lines have code."""
+
+    name: str  # empty for the lines outside functions
+    lines: list[int]  # those that the patch changes, less comments and lone braces
+    depth: Depth = Depth.FUNCTION
+    first: int = 0
+    last: int = 0
+    starts: list[int] = []  # of the statements that are changed, or that follow a deletion
+    may_run_unseen: bool = False  # also on a GPU, or in the compiler
+
+
+@stored("ChangedCode", "path statements unmeasured input_lines functions is_counted")
 class ChangedCode(NamedTuple):
     """For `reach`: what a patch adds or changes in one file."""
 
@@ -222,6 +235,8 @@ class ChangedCode(NamedTuple):
     statements: list[Statement] = []
     unmeasured: list[int] = []  # lines that nothing can follow
     input_lines: list[int] = []  # of a template or a compiled source, which counts as a whole
+    functions: Optional[list[ChangedFunction]] = None  # of a source that gcov could follow
+    is_counted: bool = False  # gcov does follow it, so the judge has put statements in their place
 
     @property
     def lines(self) -> list[int]:

@@ -12,16 +12,18 @@ from console.base.git import ABSENT, PathChange
 from console.model.file_kinds import is_compiled, is_prose, is_template
 from console.model.job import ChangedCode, Statement
 from console.model.vocabulary import Depth
+from console.trees.c_source import changed_functions
 from console.trees.repository import Repository
 from console.trees.statement_parts import in_parts, outline
 
 MAX_READERS = 20
-_HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 # A compiler reads the source of these, and Python never runs it. JAX does run what it compiles.
 _COMPILER = re.compile(
     r"(?!jax\.)(.*\.)?(\w*jit|prim_func|(gu)?vectorize)"
     r"|.*jit\.script\w*|torch\.compile|(ti|wp|cute|helion|ct)\.(kernel|func)"
 )
+_C_FAMILY = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|hxx|cu|cuh|inc|inl)", re.IGNORECASE)
 _SPHINX_SETTINGS = re.compile(r"docs?/(.*/)?conf\.py")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
@@ -58,10 +60,13 @@ def changed_code(
             continue
         old = b"" if change.old_mode == ABSENT else git.blob(change.old_blob)
         new = git.blob(change.new_blob)
-        added = _added_lines(git, change, new)
+        added, deletions = _changed_lines(git, change, new)
         # With no build, `questions/unbuilt.py` sees to compiled sources.
         if (is_template(path) or (has_build and is_compiled(path))) and not is_prose(path):
-            files.append((ChangedCode(path, input_lines=sorted(added) or [1]), []))
+            code = ChangedCode(path, input_lines=sorted(added) or [1])
+            if _C_FAMILY.fullmatch(path):
+                code = code._replace(functions=changed_functions(old, new, added, deletions))
+            files.append((code, []))
         else:
             files.append(in_file(path, old, new, added))
     if not any(code.lines or code.unmeasured for code, _ in files):
@@ -69,14 +74,20 @@ def changed_code(
     return [code for code, _ in files if code.lines or code.unmeasured]
 
 
-def _added_lines(git: Repository, change: PathChange, new: bytes) -> set[int]:
+def _changed_lines(
+    git: Repository, change: PathChange, new: bytes
+) -> tuple[set[int], dict[int, range]]:
+    """The new lines. And the old ones of each hunk, by the new line that it follows."""
     if change.old_mode == ABSENT:
-        return set(range(1, len(new.splitlines()) + 1))
+        return set(range(1, len(new.splitlines()) + 1)), {}
     plain = ["-U0", "--inter-hunk-context=0", "--text", "--no-ext-diff", "--no-textconv"]
     lines: set[int] = set()
-    for start, count in _HUNK.findall(git.raw("diff", *plain, change.old_blob, change.new_blob)):
-        lines.update(range(int(start), int(start) + int(count or 1)))
-    return lines
+    deletions = {}
+    for hunk in _HUNK.findall(git.raw("diff", *plain, change.old_blob, change.new_blob)):
+        old_start, old_count, start, count = (int(number or 1) for number in hunk)
+        lines.update(range(start, start + count))
+        deletions[start - bool(count)] = range(old_start, old_start + old_count)
+    return lines, deletions
 
 
 def in_file(
