@@ -31,6 +31,7 @@ class SideResults:
         self.wedges: dict[str, ev.DeviceWedged] = {}  # by culprit
         self.deaths: dict[int, ev.DiedAtExit] = {}  # by process
         self.opened: list[ev.FilesOpened] = []
+        self.line_counts: dict[int, ev.LineCounts] = {}  # by process
 
     @property
     def is_collected(self) -> bool:
@@ -170,6 +171,8 @@ class JobEvidence:
             ran = by_tree.setdefault(launch.tree, set())
             ran.update((path, line) for path, lines in event.lines.items() for line in lines)
             self.unmeasured_files.update(event.unmeasured)
+            if event.counts is not None:
+                self._side_of_process[event.process].line_counts[event.process] = event.counts
         elif isinstance(event, ev.ResultsDiscarded):
             self.sides = {k: side for k, side in self.sides.items() if k.question != event.question}
             self.fresh_starts[event.question] += 1

@@ -295,11 +295,21 @@ class FilesOpened(NamedTuple):
     caches: list[str] = []  # files outside the tree that an earlier run may have made
 
 
-@stored("LinesRan", "process lines unmeasured")
+@stored("LineCounts", "with_code ran is_partial")
+class LineCounts(NamedTuple):
+    """What gcov says of the changed functions, by path, once a process has ended."""
+
+    with_code: dict[str, list[int]] = {}  # a source that is absent counts as a whole
+    ran: dict[str, list[int]] = {}  # in that process and its children
+    is_partial: bool = False  # some counters were lost
+
+
+@stored("LinesRan", "process lines unmeasured counts")
 class LinesRan(NamedTuple):
     process: int
     lines: dict[str, list[int]]  # by path: the changed lines that have run on its tree so far
     unmeasured: list[str] = []  # sources of which nothing can tell whether they were loaded
+    counts: Optional[LineCounts] = None
 
 
 @stored("Loaded", "process modules")

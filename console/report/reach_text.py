@@ -33,7 +33,8 @@ def on_unreached(state: RunState, patch: str) -> str:
     needs = state.judgement.unmet_needs(patch)
     functions = [f"`{need.name}`" for need in needs if need.name and need.places != [need.name]]
     files = [f"`{need.name}`" for need in needs if need.places == [need.name]]
-    what = "execute a changed line" + (" in a function" if any(r.ran for r in own) else "")
+    has_run = any(reach.has_run_a_line for reach in own)
+    what = "execute a changed line" + (" in a function" if has_run else "")
     if functions:
         what = f"run the change to {listed(functions, 5)}"
     elif files:
@@ -49,15 +50,17 @@ def _findings(reach: Reach) -> list[str]:
         return ["not measured yet."]
     if reach.is_trusted:
         return ["not measured, as all tests pass and import the change. Set `reach = true`."]
-    if reach.reason and not reach.ran:
+    if reach.reason and not reach.has_run_a_line:
         return [f"not measured. {REASONS[reach.reason]}"]
     files = reach.files
     findings = []
     if reach.has_lines:
         total = counted(sum(len(code.lines) for code in reach.code), "changed line")
         ran = sum(len(file.ran) for file in files)
-        at_least = "" if reach.has_all_lines else "at least "
+        at_least = "" if reach.has_all_lines and not reach.lacks_counters else "at least "
         findings.append(f"{at_least}{ran} of {total} ran in something that passed.")
+    elif any(code.is_counted for code in reach.code):
+        findings.append("no changed line has code that gcov counts.")
     else:
         findings.append("no changed line is one that Python executes.")
     if reach.reason:

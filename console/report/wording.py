@@ -49,7 +49,7 @@ def overview(state: RunState) -> str:
             sentences.append(kind.summarise(answers))
     if state.judgement.unreached:
         is_known = all(reach.is_complete for reach in state.judgement.reach)
-        has_run = any(reach.ran for reach in state.judgement.reach)
+        has_run = any(reach.has_run_a_line for reach in state.judgement.reach)
         unreached = "Part of the change never ran" if has_run else "No changed line ran"
         sentences.append(unreached if is_known else "Reach is unknown")
     return ". ".join(sentences or ["Nothing had to run again"]) + "."

@@ -38,6 +38,7 @@ class Reach(NamedTuple):
     in_failures: frozenset[Line] = frozenset()  # they ran in tests that fail on both sides
     lacks_gpu: bool = False  # some tests could not run for want of one
     is_trusted: bool = False  # nothing was traced, as every test passed
+    lacks_counters: bool = False  # of gcov, so more compiled lines may have run
 
     @property
     def is_pending(self) -> bool:
@@ -53,6 +54,11 @@ class Reach(NamedTuple):
         return any(code.lines for code in self.code)
 
     @property
+    def has_run_a_line(self) -> bool:
+        """`ran` also holds what only stands in for a changed line."""
+        return any(file.ran for file in self.files)
+
+    @property
     def files(self) -> list[FileReach]:
         return list(map(self._file, self.code))
 
@@ -60,12 +66,18 @@ class Reach(NamedTuple):
         ran = [line for line in code.lines if (code.path, line) in self.ran]
         in_kernels = {n for s in code.statements if s.depth is Depth.KERNEL for n in s.lines}
         rest = [line for line in code.lines if (code.path, line) not in self.ran]
+        has_all_lines = self.has_all_lines and not (code.is_counted and self.lacks_counters)
         missed = [
             line
-            for line in (rest if self.is_complete and self.has_all_lines else [])
+            for line in (rest if self.is_complete and has_all_lines else [])
             if line not in in_kernels or (code.path, line) in self.never_met
         ]
         return FileReach(code.path, ran, missed, sorted({*rest, *code.unmeasured} - {*missed}))
+
+
+def _joined_code(one: ChangedCode, other: ChangedCode) -> ChangedCode:
+    """gcov may have shown more lines to one shard, or none."""
+    return max(one, other, key=lambda code: (code.is_counted, code.is_counted and len(code.lines)))
 
 
 def join_shards(shards: list[Reach]) -> list[Reach]:
@@ -73,7 +85,9 @@ def join_shards(shards: list[Reach]) -> list[Reach]:
     for shard in shards:
         known = joined.setdefault((shard.patch, shard.host), shard)
         joined[shard.patch, shard.host] = known._replace(
+            code=list(map(_joined_code, known.code, shard.code)),
             ran=known.ran | shard.ran,
+            lacks_counters=known.lacks_counters or shard.lacks_counters,
             is_finished=known.is_finished and shard.is_finished,
             reason=known.reason or shard.reason,
             is_disturbed=known.is_disturbed or shard.is_disturbed,

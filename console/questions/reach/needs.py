@@ -10,6 +10,7 @@ from ...model.job import ChangedCode, Job, Patch, Statement
 from ...model.vocabulary import Depth
 
 Line = tuple[str, int]  # a path and a number
+LOADED = 0  # in place of a number: something that was built from the file was loaded
 
 
 class Need(NamedTuple):
@@ -37,24 +38,24 @@ def unmet_needs(
     Where tests could not run for want of a GPU, any changed line may be one of theirs.
     """
     if lacks_gpu:
-        in_failures = {(code.path, line) for code in changed for line in code.lines}
+        in_failures = {n for c in changed for one in c.statements for n in _lines_of(c.path, one)}
     return [need for need in _needs(changed, in_failures) if need.lines.isdisjoint(ran)]
 
 
 def _needs(changed: list[ChangedCode], in_failures: Collection[Line]) -> list[Need]:
     """Each kernel, each input, and each function whose change an excused failure has met.
 
-    With none of those, a line in a function, or else any. No test is meant to run an example or a
-    script, so those count only in a patch that has nothing else.
+    With none of those, a line in a function, or else any. Where gcov has lines, no input stands in
+    for that. No test is meant to run an example or a script, so those count only in a patch that
+    has nothing else.
     """
-    changed = [
-        code for code in changed if code.lines and not is_beside_product(code.path)
-    ] or changed
+    in_product = [code for code in changed if not is_beside_product(code.path)]
+    changed = in_product if any(code.lines or code.is_counted for code in in_product) else changed
     functions: dict[tuple[str, str], list[tuple[str, Statement]]] = {}
     plain: dict[Depth, list[tuple[str, Statement]]] = {Depth.FUNCTION: [], Depth.IMPORT: []}
     for code in changed:
         for statement in code.statements:
-            is_suspect = any((code.path, line) in in_failures for line in statement.lines)
+            is_suspect = not _lines_of(code.path, statement).isdisjoint(in_failures)
             if statement.depth is Depth.KERNEL or (
                 is_suspect and statement.depth is Depth.FUNCTION
             ):
@@ -64,16 +65,26 @@ def _needs(changed: list[ChangedCode], in_failures: Collection[Line]) -> list[Ne
             else:
                 plain[statement.depth].append((code.path, statement))
     needs = [_need_of(statements, name) for (_, name), statements in functions.items()]
-    for code in changed:
-        if lines := frozenset((code.path, line) for line in code.input_lines):
-            needs.append(Need(lines, [code.path], code.path))
+    inputs = [
+        Need(frozenset((c.path, line) for line in (LOADED, *c.input_lines)), [c.path], c.path)
+        for c in changed
+        if c.input_lines or c.is_counted
+    ]
+    has_counted_lines = any(code.is_counted and code.statements for code in changed)
     deepest = plain[Depth.FUNCTION] or plain[Depth.IMPORT]
-    return needs or ([_need_of(deepest)] if deepest else [])
+    if deepest and not needs and (has_counted_lines or not inputs):
+        needs = [_need_of(deepest)]
+    return needs + inputs
+
+
+def _lines_of(path: str, statement: Statement) -> set[Line]:
+    """One with no changed line stands in for a change that has no code of its own."""
+    return {(path, line) for line in statement.lines or [statement.first]}
 
 
 def _need_of(statements: list[tuple[str, Statement]], name: str = "") -> Need:
     """Spoiling a line at the top of a file would only break its import."""
-    lines = frozenset((path, line) for path, statement in statements for line in statement.lines)
+    lines = frozenset(line for path, statement in statements for line in _lines_of(path, statement))
     in_functions = [
         f"{path}:{statement.first}"
         for path, statement in statements

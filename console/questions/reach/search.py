@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ...judge.run_request import Method, RunRequest
 from ...judge.trial_evidence import ExtraSide, TrialEvidence
 from ...model.error_texts import NO_GPU
-from ...model.job import EditedTree, Patch
+from ...model.job import ChangedCode, EditedTree, Patch
 from ...model.spoiling import is_a_line
 from ...model.test_ids import file_of
 from ...model.vocabulary import (
@@ -19,8 +19,9 @@ from ...model.vocabulary import (
     Status,
 )
 from ..table import kind_of
+from .counted import counted_in, line_by_line
 from .findings import Reach
-from .needs import Line, Need, code_to_reach, unmet_needs
+from .needs import LOADED, Line, Need, code_to_reach, unmet_needs
 
 _TRACED = Method(bucket=Bucket.TRACED, remark="traced")
 _FAILURES = Method(bucket=Bucket.TRACED_FAILURES, remark="traced")
@@ -38,25 +39,42 @@ class Search:
         self._trials = trials
         self._job, self._job_evidence = trials[0].job, trials[0].job_evidence
         self._decides = decides and self._job.has_experiment(Experiment.FULL_REACH)
-        self._in_failures = frozenset(self._job_evidence.lines_in_failures.get(patch.commit, ()))
         self._lacks_gpu = self._decides and any(map(_lacks_gpu, trials))
-        unmeasured = self._job_evidence.unmeasured_files
-        self._code = [
-            code._replace(input_lines=[], unmeasured=code.input_lines)
-            if code.path in unmeasured
-            else code
-            for code in code_to_reach(self._job, patch)
-        ]
+        traced, failures = (
+            [trial.results(_traced_side(trial), bucket) for trial in trials]
+            for bucket in (Bucket.TRACED, Bucket.TRACED_FAILURES)
+        )
+        self._counted = counted = counted_in(traced, failures)
+        in_failures = self._job_evidence.lines_in_failures.get(patch.commit, ())
+        self._in_failures = frozenset(
+            counted.in_failures.union(n for n in in_failures if n[0] not in counted.with_code)
+        )
         self._ran = set(self._job_evidence.lines_that_ran.get(patch.commit, ()))
-        traced = [trial.results(_traced_side(trial), Bucket.TRACED) for trial in trials]
         read = {path for side in traced for o in side.opened for path in (*o.by_code, *o.by_tests)}
-        self._ran.update((c.path, n) for c in self._code if c.path in read for n in c.input_lines)
+        self._code = [self._as_followed(code, read) for code in code_to_reach(self._job, patch)]
+
+    def _as_followed(self, code: ChangedCode, read: set[str]) -> ChangedCode:
+        """As far as the host can follow it. What has run of it is noted in those terms."""
+        whole = {(code.path, line) for line in code.input_lines}
+        if code.path in read:
+            self._ran |= whole
+        if code.path in self._counted.with_code:
+            ran = {line for line in self._counted.ran if line[0] == code.path}
+            if ran or whole <= self._ran:
+                ran.add((code.path, LOADED))
+            self._ran = (self._ran - whole) | ran
+            return line_by_line(code, self._counted)
+        if code.path in self._job_evidence.unmeasured_files:
+            return code._replace(input_lines=[], unmeasured=code.input_lines)
+        return code
 
     def reach(self, must_wait: bool) -> Reach:
         reach = Reach(self._patch.name, self._job.host.name, self._code, self._ran)
-        if all((code.path, line) in self._ran for code in self._code for line in code.lines):
+        lines = {(code.path, line) for code in self._code for line in code.lines}
+        if lines <= self._ran and not self._unmet:
             return reach
         reach = reach._replace(in_failures=self._in_failures, lacks_gpu=self._lacks_gpu)
+        reach = reach._replace(lacks_counters=self._counted.is_partial)
         halt = self._job_evidence.halt
         unfinished = reach._replace(is_finished=False, reason=halt.reason if halt else None)
         if must_wait or any(_passing_tests(evidence) is None for evidence in self._trials):
