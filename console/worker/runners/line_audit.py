@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...base.files import file_sha256, write_json
 from ...judge.run_request import RunRequest
+from ...model.events import LinesRan
 from ...model.file_kinds import is_source
 from ...model.job import EditedTree, Job, tree_of
 from ...model.spoiling import mark_of
@@ -17,6 +18,7 @@ from ..job.commands import PlacedTree
 from ..job.memory_file import MemoryFile
 from ..workspace.worktree import Worktree
 from .file_watch import at_python_start, console_line_watch
+from .line_counters import LineCounters
 from .loaded_binaries import LoadedBinaries
 
 
@@ -40,7 +42,11 @@ class LineAudit:
         inputs = [c.path for c in self._all_code if c.input_lines and is_source(c.path)]
         has_build = job.host.environment.build and not self._spoilt
         self._binaries = LoadedBinaries(inputs if has_build else [], tree, worktree, scratch)
-        self.unmeasured = self._binaries.unmeasured
+        compiled = self._all_code if has_build else []
+        self.counters = LineCounters(
+            compiled, job.host.environment, self._binaries, worktree, scratch
+        )
+        self._is_pytest = not job.question(request.question).command
         self._tree = tree
         self._notes = MemoryFile(scratch)
         self._orders = scratch / f"lines-{os.urandom(4).hex()}.json"
@@ -52,7 +58,7 @@ class LineAudit:
         """The environment in which every Python process is watched."""
         if self._spoilt:
             return env
-        env = env | self._binaries.variables
+        env = env | self._binaries.variables | self.counters.variables(self._is_pytest)
         lines: dict[str, list[int]] = {}
         for code in self._code:
             own = {
@@ -74,6 +80,8 @@ class LineAudit:
         self._met.update(place for place in self._spoilt if mark_of(place) in text)
 
     def are_enough(self, ran: dict[str, list[int]]) -> bool:
+        if self.counters.are_expected:  # a process that is ended early writes none
+            return False
         seen = {(path, line) for path, lines in ran.items() for line in lines}
         if self._spoilt:  # the places that it has met may hide the others
             return bool(seen)
@@ -81,14 +89,26 @@ class LineAudit:
             return not any(map(seen.isdisjoint, self._enough))
         return all((code.path, n) in seen for code in self._all_code for n in code.lines)
 
-    def lines_that_ran(self) -> dict[str, list[int]]:
+    def report(self, process: int, env: dict[str, str], has_ended: bool) -> LinesRan:
+        if not self.counters.are_sought:
+            return LinesRan(process, self._lines_that_ran(), self._binaries.unmeasured)
+        if not has_ended:  # until gcov has spoken, no source may pass for a whole one
+            return LinesRan(process, self._lines_that_ran(with_binaries=False))
+        counts = self.counters.take(env)
+        ran, unmeasured = self._lines_that_ran(), self._binaries.unmeasured
+        for code in self._all_code:
+            if code.path in unmeasured and code.path in counts.with_code:
+                ran[code.path] = code.input_lines  # taken as loaded, so that its lines decide
+        return LinesRan(process, ran, [path for path in unmeasured if path not in ran], counts)
+
+    def _lines_that_ran(self, with_binaries: bool = True) -> dict[str, list[int]]:
         """By path in the tree."""
         self._size_told, self._met_told = self._notes.size, len(self._met)
         noted: dict[str, set[tuple[int, str]]] = {}
         for text in self._notes.lines():
             file, line, scope, _ = json.loads(text)
             noted.setdefault(file, set()).add((line, scope))
-        whole = self._binaries.loaded_sources()
+        whole = self._binaries.loaded_sources() if with_binaries else []
         ran = {code.path: code.input_lines for code in self._all_code if code.path in whole}
         for code in self._code:
             seen = set()

@@ -13,7 +13,8 @@ from ..sanitizers import elf
 from ..workspace.binaries import MAX_SOURCES, built_binaries, holds
 from ..workspace.worktree import Worktree
 
-_LOADED = re.compile(r"\t(?:calling init|initialize program): (.+)")
+_LOADED = re.compile(r"(\d+):\t(?:calling init|initialize program): (.+)")
+_FINISHED = re.compile(r"(\d+):\tcalling fini: ")
 
 
 class LoadedBinaries:
@@ -26,14 +27,15 @@ class LoadedBinaries:
     def __init__(
         self, sources: list[str], tree: PlacedTree, worktree: Worktree, scratch: Path
     ) -> None:
-        self._built = _built(tree, worktree) if sources else []
-        programs = [path for path in self._built if ".so" not in path.name]
-        can_tell = self._built and _has_glibc() and not any(map(elf.is_static, programs))
+        self.built = _built(tree, worktree) if sources else []
+        programs = [path for path in self.built if ".so" not in path.name]
+        can_tell = self.built and has_glibc() and not any(map(elf.is_static, programs))
         self.unmeasured = [] if can_tell else sources
         self._sources = sources if can_tell else []
         self._folder = Path(tempfile.mkdtemp(dir=scratch)) if can_tell else None
         self._holders = functools.cache(self._find_holders)
         self._loaded: set[str] = set()  # names
+        self._open: dict[str, set[str]] = {}  # the same by process, until that calls `exit`
         self._sizes: dict[Path, int] = {}  # of the loader's files, as far as they are read
 
     @property
@@ -47,8 +49,21 @@ class LoadedBinaries:
         for file in self._folder.iterdir() if self._folder else ():
             if (size := file.stat().st_size) != self._sizes.get(file):
                 self._sizes[file] = size
-                self._loaded.update(map(_name_of, _LOADED.findall(os.fsdecode(file.read_bytes()))))
+                self._read(os.fsdecode(file.read_bytes()))
         return len(self._loaded) > known
+
+    def _read(self, text: str) -> None:
+        for process, path in _LOADED.findall(text):
+            self._loaded.add(_name_of(path))
+            self._open.setdefault(process, set()).add(_name_of(path))
+        for process in _FINISHED.findall(text):
+            self._open.pop(process, None)
+
+    def unfinished(self, binaries: list[Path]) -> list[str]:
+        """The ids of the processes that have loaded one of these, and not run its destructors."""
+        self.has_news()
+        names = {_name_of(str(binary)) for binary in binaries}
+        return [process for process, loaded in self._open.items() if loaded & names]
 
     def loaded_sources(self) -> list[str]:
         self.has_news()
@@ -56,8 +71,8 @@ class LoadedBinaries:
 
     def _find_holders(self, source: str) -> set[str]:
         is_sought = source in self._sources[:MAX_SOURCES]
-        holders = [binary for binary in self._built if is_sought and holds(binary, source)]
-        return {_name_of(str(binary)) for binary in holders or self._built}
+        holders = [binary for binary in self.built if is_sought and holds(binary, source)]
+        return {_name_of(str(binary)) for binary in holders or self.built}
 
 
 def _built(tree: PlacedTree, worktree: Worktree) -> list[Path]:
@@ -71,5 +86,5 @@ def _name_of(path: str) -> str:
     return os.path.basename(path).partition(".so")[0]
 
 
-def _has_glibc() -> bool:
+def has_glibc() -> bool:
     return "CS_GNU_LIBC_VERSION" in os.confstr_names

@@ -58,6 +58,8 @@ class Recorder:
 
     def launch(self) -> None:
         task = self._task
+        if task.lines and self._has_new_failure:  # the referee may have run that test again since
+            task.lines.counters.forget()
         self.process = self._journal.launch(
             task.request, task.label, slot=task.slot_number, device=task.slot.name
         )
@@ -238,15 +240,18 @@ class Recorder:
             f"On {task.request.label}, pytest {how} after the last test of {task.question.name}."
         )
 
-    def _record_lines(self) -> None:
+    def _record_lines(self, has_ended: bool = False) -> None:
         lines = self._task.lines
-        if lines and self.process and lines.has_news:
-            ran = lines.lines_that_ran()
-            self._journal.emit(ev.LinesRan(self.process, ran, lines.unmeasured))
-            self.has_seen_enough_lines = lines.are_enough(ran)
+        if lines and self.process and (lines.has_news or (has_ended and lines.counters.are_sought)):
+            report = lines.report(self.process, self._task.env, has_ended)
+            self._journal.emit(report)
+            self.has_seen_enough_lines = lines.are_enough(report.lines)
+            for notice in lines.counters.notices if has_ended else ():
+                self._journal.notice(notice)
 
     def record_reads(self, files: FileAudit) -> None:
-        self._record_lines()
+        """Once the process has ended."""
+        self._record_lines(has_ended=True)
         opened = files.opened(self.process, self._task.env)
         secrets = self._journal.secrets
         written = {

@@ -215,7 +215,11 @@ class Builder:
             )
 
     def _outputs(self) -> list[str]:
-        return list(filter(glob_matcher(self._host.environment.build_outputs), self._products()))
+        """With the notes of `--coverage`, which fit only the binaries of their own build."""
+        products = self._products()
+        outputs = list(filter(glob_matcher(self._host.environment.build_outputs), products))
+        notes = [path for path in products if path.endswith(".gcno") and outputs]
+        return list(dict.fromkeys(outputs + notes))
 
     def _restore(self, cached: CachedBuild) -> bool:
         files = cached.usable_files()

@@ -147,6 +147,8 @@ def _start_with_python() -> None:
     here = os.path.dirname(__file__)
     if orders := os.environ.get("CONSOLE_LINE_WATCH"):
         __import__("console_line_watch").watch(orders)
+    if folder := os.environ.get("CONSOLE_COUNTERS"):
+        __import__("console_counters").watch(folder)
     if orders := os.environ.get(MODULES_VARIABLE):
         atexit.register(_note_modules, json.loads(orders), __import__("console_frameworks"))
     if package := os.environ.get(OVERLAY_VARIABLE):
