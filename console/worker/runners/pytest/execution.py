@@ -196,8 +196,8 @@ class Execution:
 
     def _exit(self, way: Way, is_last: bool) -> Exit:
         """A fork's pass is followed through the teardown once a tree, unless one goes wrong."""
-        if self.task.lines:  # a traced run counts for nothing
-            return Exit.QUICK
+        if self.task.lines:  # a traced run counts for nothing, but gcov writes at the very end
+            return Exit.FULL if self.task.lines.counters.are_expected else Exit.QUICK
         has_bad_end = self.task.question.key in self._lessons.ending_badly
         if has_bad_end or self.task.question.fail_regex or not way.fork:
             return Exit.FULL
