@@ -1,6 +1,7 @@
 """The names in a Python file that a change affects, and the tests that it edits."""
 
 import ast
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -73,10 +74,10 @@ class Outline:
         wanted = set(words)
         return {names for names in self.nodes if not wanted.isdisjoint(self.words(names))}
 
-    def with_users(self, start: set[Names], only_of_private: bool = False) -> set[Names]:
-        """Those, and all that use one of them in this file, through any others."""
+    def with_users(self, start: set[Names], only_of_private: bool = False, most: float = math.inf) -> set[Names]:
+        """Those, and what uses one of them in this file, through others, until there are `most`."""
         found, last = set(start), start
-        while last:
+        while last and len(found) < most:
             words = [_word_for(names) for names in last]
             words = [word for word in words if word.startswith("_") or not only_of_private]
             last = self.users_of(words) - found

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from console.base.text import listed
-from console.model.file_kinds import is_compiled, is_shared_config, is_test_module
+from console.model.file_kinds import is_beside_product, is_compiled, is_shared_config, is_test_module
 from console.model.ties import ALL_FILES, Tie
 from console.run.planning.related.names import NAMELESS, Edit, Outline
 from console.run.planning.related.operators import (
@@ -22,6 +22,7 @@ from console.run.planning.related.sources import Sources
 from console.trees.repository import Repository
 
 MAX_FILES = 200  # that are looked for by name, or read for their callers
+MAX_USERS = 8  # in a changed file. In a core module, all leads to all in a few steps
 MAX_GENERATED = 12
 MAX_OPERATORS = 20  # that are looked for in those
 LARGE = 100_000  # characters. In such a file, only the tests that meet the change have a direct tie
@@ -163,7 +164,7 @@ class TieFinder:
         found: dict[str, str] = {}
         for path, edit in self._edits.items():
             changed = edit.changed(has_exports=path.endswith("__init__.py"))
-            affected = edit.new.with_users(changed, only_of_private)
+            affected = edit.new.with_users(changed, only_of_private, len(changed) + MAX_USERS)
             found |= dict.fromkeys(sorted(edit.new.spellings(affected)), path)
         return found
 
@@ -183,7 +184,7 @@ class TieFinder:
         """What uses a changed name in the project's other files."""
         texts, found = self._sources.texts, set[str]()
         paths = [path for path in self._routes if path in texts and path not in self._texts]
-        users = [path for path in paths if _used(self._nearest, texts[path])]
+        users = [p for p in paths if not is_beside_product(p) and _used(self._nearest, texts[p])]
         for path in users[: MAX_FILES // 10]:  # a name with more tells little
             outline = Outline(texts[path])
             callers = outline.users_of(name.lstrip(".") for name in self._nearest)
