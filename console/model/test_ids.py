@@ -12,9 +12,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-_UNITTEST = re.compile(r"(\S+) \(([\w.]+)\)")
+_UNITTEST = re.compile(r"(\S+) \(([\w.=+-]+)\)")
 _CASES_LINE = re.compile(r"[\w-]*,([\w./-]+),(.+)", re.DOTALL)
-_DOTTED = re.compile(r"([\w.-]+(?:::[\w.-]+)*)(\[.*)?", re.DOTALL)
+_DOTTED = re.compile(r"([\w.=+-]+(?:::[\w.=+-]+)*)(\[.*)?", re.DOTALL)
+DOT = r"(?:(?<!\d)\.|\.(?!\d))"  # between two names, and not in a number as in `test_lr=0.5`
 _XDIST_GROUP = re.compile(r"(?<=[\w\]])@[^/\[\]:@]+$")
 _REPEAT = re.compile(r"#\d+$")
 DEVICES = "CPU|CUDA|XPU|MPS|HPU|NPU|XLA|MTIA|HIP|LAZY|META|OPENREG|PRIVATEUSE1"  # as a pattern
@@ -116,9 +117,10 @@ def parse_entry(text: str) -> Entry:
         return _from_dotted(text, f"{owner}.{found[1]}")
     head, _, rest = stripped.partition("::")
     script, is_script_line, dotted = head.partition(".py ")
-    if is_script_line:  # test_x.py TestA.test_b
+    if is_script_line and "[" not in script:  # test_x.py TestA.test_b
         head = script + ".py"
-        rest = dotted.strip().replace(".", "::")
+        start, bracket, parameters = dotted.strip().partition("[")
+        rest = re.sub(DOT, "::", start) + bracket + parameters
     if _is_path(head) or not _DOTTED.fullmatch(stripped):
         names, parameters = _split_names(rest)
         return Entry(text, path=head.replace("\\", "/"), names=names, parameters=parameters)
@@ -133,7 +135,7 @@ def _is_path(text: str) -> bool:
 
 def _from_dotted(text: str, dotted: str) -> Entry:
     head, bracket, parameters = dotted.partition("[")
-    *module, function = re.split(r"\.|::", head)
+    *module, function = re.split(f"{DOT}|::", head)
     names = [function]
     while module and module[-1].lstrip("_")[:1].isupper():  # a class
         names.insert(0, module.pop())

@@ -152,8 +152,98 @@ def test_names_are_found_in_the_repository(known, text, wanted):
 
 
 @pytest.mark.parametrize(
+    ("text", "entry"),
+    [
+        ("FAILED {}[dtype=half-n=3]", "{}[dtype=half-n=3]"),
+        ("{}[N=3] pytest calls it broken", "{}[N=3]"),
+        ("FAILED {}[N=3 python a]", "{}[N=3 python a]"),
+        ("pytest {}\\[a\\=1\\]", "{}[a=1]"),
+        ('pytest {}"[a=1]" -x', "{}[a=1]"),
+        ("test\\_join\\[a=1\\] fails", "{}[a=1]"),
+        ("{}[a=1]=FAILED", "{}[a=1]"),
+        ("{}=FAILED", "{}"),
+        ("FAILED {}[tag=<b>]", "{}[tag=<b>]"),
+        ("test_join[n=3] fails and test_join[n=4] passes", "{}[n=3]"),
+        ("test_join[n=2] passes, test_join[n=3] fails, test_join[n=4] is slow", "{}[n=3]"),
+        ("FAILED {}_n=3_dtype=half", "{}_n=3_dtype=half"),
+        ("pytest {}_n=3", "{}_n=3"),
+        ("- test_join_n=3 fails", "{}_n=3"),
+        ("test_join fails with test_pad_mode=3\ntest_size=0.2\n  test_pad_n=1,", "{}"),
+        ("test_dir={} fails", "{}"),
+        ("test_join fails\nFAILED {}_wide", "{}_wide"),
+        ("- Test.test_tiles.py::test_join", "{}"),
+        ("- test_suite.test_tiles.py.test_join", "{}"),
+    ],
+)
+def test_a_name_with_values_is_read_whole_and_sets_no_variable(known, text, entry):
+    (found,) = drafted(text.format(JOIN), known)
+    assert found == {"name": found["name"], "tests": [entry.format(JOIN)]}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "test_join[raises=OSError: no such thing-n=3]",
+        "TestTiles::test_split_lr=0.5_shape=(2, 3.5)",
+        "TestTiles::test_split_a-b_+x_1e-05",
+        "TestTiles::test_split_cuda_lib.types.half",
+        "TestTiles_n=3::test_split",
+        "TestTiles_0_(1, 2)::test_split",
+        "TestTiles_{a={b=1}, c=2}::test_split[x]",
+    ],
+)
+@pytest.mark.parametrize(
+    "log",
+    [
+        "FAILED {id} - {error}",
+        "FAILED {id}@group - {error}",
+        "___ {head} ___\nE   {error}\nFAILED {id}",
+    ],
+)
+def test_a_generated_name_keeps_its_error(known, name, log):
+    entry = f"{TILES}::{name}"
+    text = log.format(id=entry, head=name.replace("::", "."), error="ValueError: its own problem")
+    found = drafted(f"{text}\nFAILED {PAD} - KeyError: another problem", known)
+    assert [(item["tests"], item["expect"]) for item in found] == [
+        ([entry], "its own problem"),
+        ([PAD], "another problem"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        *("2026-01-02 03:04:05 ", "[2026-01-02 03:04:05,678] ", "2026-01-02T03:04:05+01:00 "),
+        *("2026-01-02T03:04:05.6Z 01O ", "_bk;t=1767323045000 ", "[default1]:", "[1,0]<stdout>:"),
+    ],
+)
+def test_what_a_log_puts_before_each_line(known, prefix):
+    lines = [f"{PAD} starting", "PASSED", f"{JOIN} starting", "FAILED"]
+    assert entries("\n".join(prefix + line for line in lines), known) == [JOIN]
+
+
+@pytest.mark.parametrize("escape", ["", "ESC", "<ESC>", "#x1B"])
+@pytest.mark.parametrize("reset", ["0", "", "39"])
+def test_colours_without_their_escape(known, escape, reset):
+    text = f"{escape}[31mFAILED{escape}[{reset}m {TILES}::{escape}[1mtest_join{escape}[{reset}m"
+    assert entries(text, known) == [JOIN]
+
+
+@pytest.mark.parametrize("text", ["{} fails, {} too.", "{} failed and so did `{}`"])
+def test_a_verdict_is_handed_on(known, text):
+    assert entries(text.format("test_join", "test_pad"), known) == [JOIN, PAD]
+
+
+def test_a_traceback_is_not_given_to_a_namesake_that_passed(known):
+    text = "a/test_twin.py::test_same PASSED\nb/test_twin.py::test_same FAILED\n___ test_same ___"
+    assert entries(text, known) == ["test/b/test_twin.py::test_same"]
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "test_join fails, test_pad is slow",
+        "Already fixed:\n- test_pad\nOpen:\n- test_join",
         "test_join fails, but test_pad passes.",
         "test_pad passes and test_join fails",
         "Passing: test_pad. Failing: test_join",

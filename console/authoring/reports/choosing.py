@@ -58,7 +58,16 @@ def gather(claims: list[Claim], paths: set[str], known: KnownTests) -> list[Test
 
     def vagueness(claim: Claim) -> tuple[bool, ...]:
         mention, files = find(claim.mention)
-        return not files, not mention.classes, not mention.is_whole, not mention.path
+        is_unharmed = claim.said > Said.FAILS  # a traceback belongs to the namesake that failed
+        return not files, not mention.classes, not mention.is_whole, not mention.path, is_unharmed
+
+    claims = [
+        claim
+        for claim in claims
+        if not claim.mention.may_be_assignment
+        or claim.said is Said.FAILED
+        or find(claim.mention).files
+    ]
 
     namesakes: dict[tuple[str, str], list[Test]] = defaultdict(list)
     test_of = {}
@@ -168,6 +177,8 @@ def _template_names(test: Test, known: KnownTests) -> Iterable[str]:
     if name[-1:].isdigit() and not known.files_that_define(name):  # absl numbers its cases so
         yield from filter(known.files_that_define, [name.rstrip(string.digits)])
     while "_" in (name := name.rpartition("_")[0]):
-        are_two = known.files_that_define(name) and known.files_that_define(mention.function)
-        if GENERATED.search(mention.function, len(name)) and not are_two:
+        if known.files_that_define(name):
+            if not known.files_that_define(mention.function):
+                yield name
+        elif GENERATED.search(mention.function, len(name)):
             yield name

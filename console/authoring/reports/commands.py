@@ -7,7 +7,8 @@ from typing import NamedTuple
 from console.base.secret_values import is_secret_name, secrets_in_urls
 
 _COMMAND = re.compile(
-    r"""((?:\b[A-Z_][A-Z0-9_]*=(?:"[^"]*"|'[^']*'|[^\s"']*)\s+){0,30})"""  # its variables
+    r"test\w*\[[^]]{0,1000}\]|"  # what a test's parameters hold is neither command nor variable
+    r"""((?:(?<![\w.=-])[A-Z_][A-Z0-9_]*=(?:"[^"]*"|'[^']*'|[^\s"']*)\s+){0,30})"""  # its variables
     r"(?:(?<![\w./-])[\w./-]*/bin/|(?<![\w./-]))"
     r"((?:python[\d.]*|pytest|py\.test|torchrun|mpirun|mpiexec|deepspeed|accelerate launch"
     r"|(?<!`)(?:ba)?sh)\s.*)"
@@ -49,7 +50,7 @@ class Command(NamedTuple):
 
 
 def command_in(line: str) -> Command | None:
-    if not (found := _COMMAND.search(line)):
+    if not (found := next((found for found in _COMMAND.finditer(line) if found[2]), None)):
         return None
     text = found[2].partition("`")[0]
     text = re.sub(r"\\(?=\w+[\\.])", "/", text)  # a path from Windows

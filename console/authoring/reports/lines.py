@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from console.authoring.reports.claims import Said
 from console.authoring.reports.commands import command_in
-from console.authoring.reports.errors import error_in
+from console.authoring.reports.errors import FoundError, error_in
 from console.authoring.reports.mentions import Mention, mentions_in
 
 _FRAME = re.compile(r'File "[^"]*", line \d+,? in |\.py:\d+: in ')
@@ -23,7 +23,7 @@ class Line:
     def __init__(self, number: int, whole: str) -> None:
         self.number = number
         self.whole = whole
-        self.found = error_in(whole)
+        self.found = _error_beside_names(whole)
         before_error = whole[: self.found.start] if self.found else whole
         self.text = _LEFT_OUT_BY_OPTION.sub(_blank, before_error)
         self.is_frame = bool(_FRAME.search(self.text))
@@ -65,8 +65,22 @@ class Line:
 
     def _is_in_code(self, test: Mention) -> bool:
         is_called = re.match(r"\((?![\w./]*(?:\.py|Test\w*)\))", self.text[test.end :])
-        is_assigned = re.match(r" ?=[^=]", self.text[test.end :])
-        return bool(_SOURCE.match(self.text) or (is_called and self.text[0] == " ") or is_assigned)
+        if _SOURCE.match(self.text) or (is_called and self.text[0] == " "):
+            return True
+        if test.may_be_assignment:  # a test's name would lead its line
+            return bool(re.search(r"^\s+\0|[a-z]", self.words[: test.start + 1]))
+        is_id = test.parameters or "::" in self.text[test.start : test.end]
+        return not is_id and bool(re.match(r" ?=[^=]", self.text[test.end :]))
+
+
+def _error_beside_names(text: str) -> FoundError | None:
+    """A test's parameters may spell one too."""
+    found = error_in(text)
+    if found and "[" in text[: found.start]:
+        for name in mentions_in(text):
+            if name.start < found.start < name.end:
+                return error_in("_" * name.end + text[name.end :])
+    return found
 
 
 def _blank(found: re.Match[str]) -> str:

@@ -10,7 +10,9 @@ from console.authoring.reports.mentions import Mention
 from console.model.test_ids import DEVICES
 
 # What PyTorch and `parameterized` add to a function's name.
-GENERATED = re.compile(rf"_({DEVICES}|true|false|\d+|b?float\d*|u?int\d+|bool)(_|$)", re.IGNORECASE)
+GENERATED = re.compile(
+    rf"_({DEVICES}|true|false|\d+|b?float\d*|u?int\d+|bool)(_|$)|=", re.IGNORECASE
+)
 
 
 class Located(NamedTuple):

@@ -3,15 +3,27 @@
 import re
 from dataclasses import dataclass, replace
 
-_NAME = r"(?:\w|\.(?=\w)|-(?=\d)|\{[^{}]{0,200}\})+"
-_TOKEN = re.compile(rf"(?<![\w./\\-])[\w./\\-]+(?:::(?:\(\)::)?{_NAME})*")
+from console.model.test_ids import DOT
+
+# A generated name holds values, as in `TestA_{n=4, m=2}` and `test_x_shape=(2, 3)_lr=1e-05`.
+_GROUP = (
+    r"\{(?:[^{}]|\{[^{}]{0,200}\}){0,200}\}|(?<=[_=])\([^()]{0,200}\)"
+    r"|(?<==)\[[^][]{0,200}\]|\[[^][]{0,200}\](?=::)"
+)
+_NAME = rf"(?:\w++|[.+-](?=\w)|=(?=[\w({{\[+-])(?!test|PASS|FAIL|SKIP)|{_GROUP})+"
+_TOKEN = re.compile(
+    rf"(?<![\w./\\-])(?:(?:[\w-]+\.)*(?:test_|Test)(?>{_NAME})(?![/\\])|[\w./\\-]+)"
+    rf"(?:::(?:\(\)::)?{_NAME})*"
+)
+_DOT = re.compile(rf"{DOT}(?![^({{]{{0,200}}[)}}])")  # outside a group
 _FUNCTION = re.compile(r"test(?:_\w|[A-Z\d])")
 _TEST_CLASS = re.compile(r"_*(?:Test[A-Z_\d]\w*|[A-Z]\w*Test\w*)")
-_ENDS_PARAMETERS = re.compile(r"\](?=$|[\s`'\",)|~*])")
+_ENDS_PARAMETERS = re.compile(r"\](?=$|[\s`'\",)|~*@=<])")
 _NOT_IMPORTED = re.compile(
     r"(?<![\w.])[\w.]+(?= \(unittest\.loader\._FailedTest\b)|(?<=to import test module: )[\w.]+"
 )
-_DOTTED_FILE = re.compile(r"(?!test_)(?:[a-z_][\w-]*\.)+(?:test_\w+|[a-z]\w*_test)\.py")
+_DOTTED_FILE = re.compile(r"(?:[A-Za-z_][\w-]*\.)+(?:test\w*|[a-z]\w*_tests?)\.py")
+_AFTER_FILE = re.compile(r"(?<=\.py)\.(?=[tT]est)")
 _WITH_TESTS = (".py", ".txt", ".rst", ".md")
 
 
@@ -35,6 +47,11 @@ class Mention:
     @property
     def class_name(self) -> str:
         return self.classes[-1] if self.classes else ""
+
+    @property
+    def may_be_assignment(self) -> bool:
+        """As `test_size=3` is, although a generated test can have such a name."""
+        return "=" in self.function and not (self.classes or self.is_whole)
 
     def entry(self, path: str = "") -> str:
         """For a recipe's `tests`: in that file, or else as the report has it."""
@@ -65,7 +82,7 @@ def mentions_in(line: str) -> list[Mention]:
 
 def mention_of(pieces: list[str]) -> Mention | None:
     """From the parts of an id, which pytest would join with `::`."""
-    head, names = pieces[0].replace("\\", "/"), pieces[1:]
+    head, *names = *_AFTER_FILE.split(pieces[0].replace("\\", "/"), maxsplit=1), *pieces[1:]
     if _DOTTED_FILE.fullmatch(head):
         head = head.removesuffix(".py").replace(".", "/") + ".py"
     if head.endswith(".py") or (names and head.endswith(_WITH_TESTS)):
@@ -73,7 +90,7 @@ def mention_of(pieces: list[str]) -> Mention | None:
     if "/" in head:
         is_a_test = names and _FUNCTION.match(names[-1])
         return _split(Mention(path=f"{head}.py", is_whole=True), names) if is_a_test else None
-    parts = [part for part in head.split(".") if part != "__main__"] + names
+    parts = [part for part in _parts_of(head) if part != "__main__"] + names
     classes: list[str] = []
     function = parts.pop() if parts and _FUNCTION.match(parts[-1]) else ""
     while parts and _is_class(parts[-1]):
@@ -87,13 +104,22 @@ def mention_of(pieces: list[str]) -> Mention | None:
     )
 
 
+def _parts_of(dotted: str) -> list[str]:
+    """After its class, a function's name may hold dots of its own."""
+    parts = _DOT.split(dotted)
+    for number in range(1, len(parts) - 1):
+        if _TEST_CLASS.match(parts[number - 1]) and _FUNCTION.match(parts[number]):
+            return [*parts[:number], ".".join(parts[number:])]
+    return parts
+
+
 def _is_class(name: str) -> bool:
     return name.lstrip("_")[:1].isupper()
 
 
 def _split(mention: Mention, names: list[str]) -> Mention:
-    if names and _is_class(names[-1]) and _FUNCTION.match(names[-1].rpartition(".")[2]):
-        names = [*names[:-1], *names[-1].split(".")]  # FILE::Class.test
+    if names and _is_class(names[-1]) and _FUNCTION.match((parts := _parts_of(names[-1]))[-1]):
+        names = [*names[:-1], *parts]  # FILE::Class.test
     if not names or _is_class(names[-1]):
         return replace(mention, classes=tuple(names))
     return replace(mention, classes=tuple(names[:-1]), function=names[-1])

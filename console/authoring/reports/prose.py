@@ -18,11 +18,14 @@ _FAIL = (
 _VERDICTS = re.compile(
     r"(?P<FAILED>\b(?:SUB)?(?:FAILED|FAIL|ERROR|DISABLED|CRASHED|TIMEOUT)\b|XPASS\(strict)"
     r"|(?P<PASSED>\b(?:PASSED|SKIPPED|XFAIL|XPASS)\b|\.\.\. (?:skipped|expected failure)|[✓✔✅]"
-    rf"|(?i:{_NOT}{_FAIL}\b|\bunaffected\b|\b{_PASS}\b(?! (?:before|until)\b)))"
+    rf"|(?i:{_NOT}{_FAIL}\b|\b(?:unaffected|(?:now|already) fixed|fixed now)\b"
+    rf"|\b{_PASS}\b(?! (?:before|until)\b)))"
     rf"|(?P<FAILS>[✗✘❌]|(?i:(?:{_NOT}|used to |should |expected to |stopped ){_PASS}\w*"
     rf"|\b{_PASS} (?:before|until)\b|\b{_FAIL}\b))"
 )
 _CLAUSE_END = re.compile(r"(?<!\.)[.;!?]\s|\s(?:but|while|whereas|although|unlike)\s")
+_VERDICT_GOES_ON = re.compile(r"\w+(?:,| and) ")
+_LIKEWISE = re.compile(r"\0\W* (?:too|as well)\W*$|\b(?:so|as) (?:do|does|did) \W*\0")
 _BULLET = re.compile(r"(?:\W|\d+[.)]|\[[ xX]\])*(?:\w+,+)?")
 
 
@@ -51,18 +54,25 @@ def _words_in(text: str) -> list[tuple[int, Said]]:
 def _verdicts_in(line: Line) -> list[Said | None]:
     words = _words_in(line.words)
     ends = [found.end() for found in _CLAUSE_END.finditer(line.words)]
+    if words and words[0][0] > line.tests[0].start:  # as in "A fails, B is slow"
+        ends += [end.end() for at, _ in words if (end := _VERDICT_GOES_ON.match(line.words, at))]
     # A clause that names no test speaks of the one before it.
     starts = {max((end for end in ends if end <= test.start), default=0) for test in line.tests}
     verdicts: list[Said | None] = []
     for start, end in itertools.pairwise([*sorted(starts), len(line.text) + 1]):
         tests = [test for test in line.tests if start <= test.start < end]
-        verdicts += _in_clause(tests, [word for word in words if start <= word[0] < end])
+        own = [word for word in words if start <= word[0] < end]
+        if verdicts and not own and _LIKEWISE.search(line.words[start:end]):
+            verdicts += verdicts[-1:] * len(tests)
+        else:
+            verdicts += _in_clause(tests, own)
     return verdicts
 
 
 def _in_clause(tests: list[Mention], words: list[tuple[int, Said]]) -> list[Said | None]:
     """Verdicts either all follow their tests or all lead them. Tests in a row share one."""
-    if len({test.function for test in tests}) == 1:
+    cases = {test.parameters for test in tests if test.parameters}
+    if len({test.function for test in tests}) == 1 and len(cases) < 2:  # one test, in any spelling
         return [min((said for _, said in words), default=None)] * len(tests)
     they_follow = bool(words) and words[-1][0] > tests[-1].start
     places = [(test.start, None) for test in tests]

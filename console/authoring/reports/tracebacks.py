@@ -68,7 +68,7 @@ class Tracebacks:
         lead = line.text
         if claims:  # only what stands between the name and the error counts
             end = claims[-1].mention.end
-            lead = re.sub(r"\([\w./]+\)|FAILED", "", line.text[end:])
+            lead = re.sub(r"\([\w./=]+\)|FAILED|^@\S+", "", line.text[end:])
             if opens_backticks(line.text[:end]):
                 lead = f"`{lead}"
         error = found.error_after(lead)

@@ -7,8 +7,8 @@ from console.authoring.reports.claims import Said
 from console.authoring.reports.lines import Line
 
 SECTION = re.compile(r"\s*(?:ERROR|FAIL)(?: \[[\d.]+s\])?: ")  # it heads one test's traceback
-_NAME = re.compile(r"\s*\w+ \([\w.]+\)")
-_NAME_ALONE = re.compile(r"\w+ (?:\(.*\) )?\([\w.]+\)")  # a case's values may come between
+_NAME = re.compile(r"\s*[\w.=+-]+ \([\w.=+-]+\)")
+_NAME_ALONE = re.compile(r"[\w.=+-]+ (?:\(.*\) )?\([\w.=+-]+\)")  # values may come between
 _NAME_IN_WORDS = re.compile(r"\s*\0+ \(\0+\) \.\.\. ")
 _VERDICT = re.compile(r"(?:^\s*| \.\.\. )(ok|FAIL|ERROR|skipped|expected failure)(?: ['(].*)?$")
 
