@@ -1,6 +1,7 @@
 """Reads the files that people save, whatever their editor did to them."""
 
 import json
+import re
 from pathlib import Path
 from typing import IO
 
@@ -29,8 +30,9 @@ def read_up_to(file: IO[bytes], name: str, limit: int) -> bytes:
 def as_utf8(data: bytes) -> bytes:
     """Drops a BOM and undoes UTF-16 and UTF-32. All other bytes stay, as a patch needs them to."""
     encoding = json.detect_encoding(data)
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    return data.decode(encoding, errors).lstrip("\ufeff").encode(errors="surrogateescape")
+    if not encoding.startswith("utf-8"):
+        data = data.decode(encoding, "replace").encode()
+    return re.sub(rb"\A(?:\xef\xbb\xbf)+", b"", data, count=1)
 
 
 def read_text(path: Path, what: str, limit: int) -> str:

@@ -12,6 +12,7 @@ from console.authoring.related.changes import changed_tests
 from console.authoring.related.choosing import related_sweep
 from console.authoring.reports.errors import Error
 from console.authoring.reports.findings import read_report
+from console.authoring.reports.launches import Launch
 from console.authoring.reports.scripts import Reproducer
 from console.authoring.toml_writer import Draft, to_toml
 from console.base.files import write_whole
@@ -84,8 +85,12 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
     for test in findings.tests:
         entry, keywords = test.located.entry, test.keywords
         name = test.name if namesakes[test.name] == 1 else f"{entry} {keywords}".strip()
-        item: Table = {"name": name, "tests": [entry], "args": keywords and ["-k", keywords]}
-        items.append((item | {"env": test.env}, test.error))
+        args = ["-k", keywords] if keywords else []
+        item: Table = {"name": name, "tests": [entry], "args": args, "env": test.env}
+        if test.launch:
+            args += test.launch.needed_arguments
+            item |= _keys_of_launch(test.launch, findings.uses_gpus)
+        items.append((item, test.error))
     for reproducer in findings.reproducers:
         error = findings.error_of_reproducers
         if error and error.type in reproducer.quoted.good:  # the bug is that it is not raised
@@ -113,6 +118,14 @@ def from_report(report: str, known: KnownTests, may_be_empty: bool = False) -> D
         filled = {key: value for key, value in item.items() if value or key.endswith("_output")}
         tables.setdefault(item["name"], filled)
     return Draft({"item": list(tables.values())}, remarks, cut_errors)
+
+
+def _keys_of_launch(launch: Launch, uses_gpus: bool) -> Table:
+    """A launcher gets executed, so it holds none of the report's own text."""
+    if launch.program == "torchrun":
+        return {"ranks": launch.ranks}
+    keys: Table = {"launcher": f"{launch.program} -n {launch.ranks}"}
+    return keys | ({"gpus": launch.ranks} if uses_gpus and launch.ranks > 1 else {})
 
 
 def _keys_on_output(reproducer: Reproducer, error: Error | None, is_of_a_crash: bool) -> Table:

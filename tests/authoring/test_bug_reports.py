@@ -243,6 +243,7 @@ def test_a_traceback_is_not_given_to_a_namesake_that_passed(known):
     "text",
     [
         "test_join fails, test_pad is slow",
+        f"{PAD} hello\nPASSED      [ 50%]\n{JOIN} hello\nFAILED      [100%]",
         "Already fixed:\n- test_pad\nOpen:\n- test_join",
         "test_join fails, but test_pad passes.",
         "test_pad passes and test_join fails",
@@ -396,12 +397,112 @@ def test_a_script_becomes_a_command_with_its_launcher(known):
             "$ python3 ../x/examples/train.py \\\n --n '$(id)' > log",
             "examples/train.py --n '$(id)'",
         ),
-        ("torchrun -m pytest ci/test/test_tiles.py::test_join", f"pytest {TILES}::test_join"),
+        ("torchrun --nproc-per-node 2 ci/test/test_tiles.py -k test_join", f"{TILES} -k test_join"),
+        (f"torchrun --nproc-per-node gpu -m pytest ci/{JOIN}", f"gpu -m pytest {JOIN}"),
+        (f"torchrun --nnodes=2 -m pytest {JOIN}", f"pytest {JOIN}"),
+        (f"mpirun pytest -n 2 {JOIN}", f"-n 2 {JOIN}"),
+        (f"mpirun -n '2;id' pytest {JOIN}", f"'2;id' pytest {JOIN}"),
     ],
 )
 def test_a_command_runs_the_repositorys_own_file(known, line, ending):
     (found,) = drafted(line, known)
     assert found["command"].endswith(ending)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "torchrun --nproc-per-node 2 -m pytest",
+        "$ /env/bin/torchrun --standalone --nproc_per_node=2 --master_port 29511 -m pytest -n 4",
+        "MASTER_PORT=29511 torchrun --nnodes 1 --nproc 2 --module pytest -x",
+        "python -m torch.distributed.run --nproc_per_node 2 -m pytest",
+        "python3 -u -m torch.distributed.launch --use_env --nproc_per_node=2 -m pytest",
+        "torchrun --nproc-per-node=2 --no-python pytest",
+        "torchrun --nproc-per-node=2 --no-python python -m pytest",
+        "torchrun --nproc-per-node=2 $(which pytest)",
+        "torchrun --nproc-per-node=2 `which pytest`",
+        'torchrun --nproc-per-node=2 "$(command -v pytest)"',
+        "torchrun --nproc-per-node=2 /opt/env/bin/pytest",
+        "torchrun \\\n  --nproc-per-node 2 \\\n  -m pytest \\\n",
+        "pip install pytest && torchrun --nproc-per-node 2 -m pytest",
+        "Start pytest with `torchrun --nproc-per-node 2 -m pytest",
+    ],
+)
+def test_pytest_under_torchrun_is_an_item_with_ranks(known, start):
+    assert drafted(f"{start} ci/{JOIN}", known) == [
+        {"name": "test_join", "tests": [JOIN], "ranks": 2}
+    ]
+
+
+RANKS = "torchrun --nproc-per-node {} -m pytest"
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        (
+            f"A=1 {RANKS.format(4)} {TILES} -k 'join or pad'",
+            {"tests": [TILES], "args": ["-k", "join or pad"], "env": {"A": "1"}, "ranks": 4},
+        ),
+        (f"{RANKS.format(2)} {TILES}", {"tests": [TILES], "ranks": 2}),
+        (f"torchrun -m pytest {JOIN}", {"ranks": 1}),
+        (f"mpirun -np 2 pytest {JOIN}", {"launcher": "mpirun -n 2"}),
+        (
+            f"On CUDA:\nmpiexec --host a,b -x A=1 -n 4 python -m pytest -n 3 --with-mpi {JOIN}",
+            {"launcher": "mpiexec -n 4", "gpus": 4, "env": {"A": "1"}, "args": ["--with-mpi"]},
+        ),
+        (
+            f"A=1 {RANKS.format(2)} {TILES}\n[rank1]: FAILED {JOIN} - {ONE}",
+            {"env": {"A": "1"}, "ranks": 2, "expect": "the first problem"},
+        ),
+        (f"{RANKS.format(2)} ../ours/test/\nFAILED {JOIN}", {"ranks": 2}),
+        (f"{RANKS.format(2)} -x\nFAILED {JOIN}", {"ranks": 2}),
+        (f"{RANKS.format(2)} test/a\nFAILED {JOIN}", {}),
+        (f"{RANKS.format(2)} test/a/test_twin.py\nFAILED {JOIN}", {}),
+        (f"`{RANKS.format(4)} {JOIN}` passes\n`{RANKS.format(2)} {JOIN}` fails", {"ranks": 2}),
+        (f"{RANKS.format(4)} {TILES}\n{RANKS.format(2)} {JOIN}", {"ranks": 2}),
+    ],
+)
+def test_which_tests_get_a_commands_ranks(known, text, keys):
+    (found,) = drafted(text, known)
+    assert found == {"name": found["name"], "tests": [JOIN]} | keys
+
+
+LOGS = {
+    "verbose": "{id} {status}      [ 5%]",
+    "absl": "[ RUN      ] TestTiles.{name}\n[  {mark}  ] TestTiles.{name}",
+    "xdist": "{id}\n[gw1] [ 5%] {status} {id}",
+    "with output": "{id} starting\nan error is logged\n{status}",
+    "twice": "{id} {status}\n0.1s call {id}\n{status} {id}",
+    "unittest": "{name} (test.test_tiles.TestTiles.{name}) ... {word}",
+    "docstring": "{name} (test.test_tiles.TestTiles.{name})\nIt fails if wrong. ... {word}",
+    "junit": '<testcase classname="test.test_tiles.TestTiles" name="{name}">{failure}</testcase>',
+}
+
+
+@pytest.mark.parametrize("shape", LOGS)
+def test_the_middle_of_a_long_log_counts_as_its_ends_do(known, shape):
+    def lines(number):
+        name, fails = f"test_split_{number}", number == 500
+        status, word, failure = ("FAILED", "FAIL", "<failure/>") if fails else ("PASSED", "ok", "")
+        values = {"name": name, "status": status, "word": word, "failure": failure}
+        return LOGS[shape].format(
+            id=f"{SPLIT}_{number}", mark="FAILED" if fails else "OK", **values
+        )
+
+    log = "\n".join(map(lines, range(1000)))
+    if shape == "junit":
+        log = f'<?xml version="1.0"?><testsuite>{log}</testsuite><?xml version="1.0"?><testsuite/>'
+    draft = from_report(f"- test_split_400\n- test_split_600 fails at times\n\n{log}", known)
+    assert [item["tests"] for item in draft.data["item"]] == [[f"{SPLIT}_600"], [f"{SPLIT}_500"]]
+    (remark,) = draft.remarks
+    assert "passing or skipped: `test_split_400`" in remark and remark.endswith(" and 990 more.")
+
+
+def test_a_test_that_hangs_in_a_long_log_takes_no_later_verdict(known):
+    passes = [f"{PAD}[{number}] PASSED" for number in range(1000)]
+    passes[500] = f"{JOIN} starting\n{PAD}[late] starting\nPASSED"
+    assert entries("\n".join(passes), known) == [JOIN]
 
 
 @pytest.mark.parametrize(

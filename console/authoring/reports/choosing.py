@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from console.authoring.known_tests import KnownTests
 from console.authoring.reports.claims import Claim, Said
 from console.authoring.reports.errors import Error
+from console.authoring.reports.launches import Launch
 from console.authoring.reports.locating import GENERATED, Located, locate
 from console.model.test_ids import without_device
 
@@ -24,6 +25,7 @@ class Test:
     keywords: str
     claims: list[Claim] = field(default_factory=list)
     error: Error | None = None
+    launch: Launch | None = None
     is_template: bool = False  # it stood aside for its cases
 
     @property
@@ -63,7 +65,7 @@ def gather(claims: list[Claim], paths: set[str], known: KnownTests) -> list[Test
 
     claims = [
         claim
-        for claim in claims
+        for claim in sorted(claims, key=lambda claim: claim.line)
         if not claim.mention.may_be_assignment
         or claim.said is Said.FAILED
         or find(claim.mention).files

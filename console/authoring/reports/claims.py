@@ -29,5 +29,5 @@ class Claim:
     errors: list[Error] = field(default_factory=list)  # those that are surely its own
     env: dict[str, str] = field(default_factory=dict)
     keywords: str = ""  # a -k that is more than a test's name
-    is_launched: bool = False  # by torchrun or the like
+    is_launched: bool = False  # by a command that only a reproducer can stand for
     is_exact: bool = False  # pytest heads a traceback with every class that the test is in

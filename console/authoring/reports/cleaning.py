@@ -1,6 +1,7 @@
 """A report's lines, less what a CI system, a terminal or Markdown has put around them."""
 
 import re
+from collections.abc import Iterator
 
 from console.base.text import plain
 
@@ -27,11 +28,16 @@ _TYPOGRAPHY = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
 
 
 def clean_lines(text: str) -> list[str]:
-    return [_clean(line[:MAX_LINE_LENGTH]) for line in text.splitlines()]
+    lines = text.splitlines()
+    for number, line in enumerate(lines):  # in place, as a long log is large
+        lines[number] = _clean(line[:MAX_LINE_LENGTH])
+    return lines
 
 
 def _clean(line: str) -> str:
-    line = plain(line).translate(_TYPOGRAPHY)
+    line = plain(line)
+    if not line.isascii():
+        line = line.translate(_TYPOGRAPHY)
     if _RESET.search(line):
         line = _COLOUR.sub("", line)
     prefix = _PREFIX.match(line)
@@ -52,12 +58,10 @@ def _unprotected(found: re.Match[str]) -> str:
     return found[1] + (found[4] or re.sub(r"\\(\W)", r"\1", found[2]))
 
 
-def with_continuations_joined(lines: list[str]) -> list[str]:
+def with_continuations_joined(lines: list[str]) -> Iterator[str]:
     """A command over several lines stands at its last. The count of lines stays."""
-    joined: list[str] = []
     start = ""
     for line in lines:
         goes_on = line.endswith(" \\") and len(start) < MAX_LINE_LENGTH
-        joined.append("" if goes_on else start + line)
+        yield "" if goes_on else start + line
         start = start + line[:-1] if goes_on else ""
-    return joined

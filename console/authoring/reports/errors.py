@@ -14,6 +14,7 @@ _BARE_ASSERT = re.compile(r"(?:^E +| - )(assert) ")
 _ANY_TYPE = re.compile(
     r"(?:E +(?:[a-z_][\w.]*\.)?|[a-z_][\w.]*\.|\| (?=\w*Group:))([A-Z]\w*[a-z]\w*): +(\S.*)"
 )
+_MAY_HOLD_ONE = re.compile(r": |Error|Exception|assert ")  # quicker than those above
 _SOURCE = re.compile(r"\s*(?:> {2,}|(?:raise|except|with|assert|self\.assert\w*)\b)")
 _LEADS_AN_ERROR = re.compile(r"(?:\W|\d|E |(?i:error(?: message| log)?|message|log))*")
 # From here on it is no longer the error's own text, or is made of values.
@@ -64,7 +65,7 @@ class FoundError(NamedTuple):
 
 
 def error_in(line: str) -> FoundError | None:
-    if _SOURCE.match(line) or _OF_A_FILE.search(line):
+    if not _MAY_HOLD_ONE.search(line) or _SOURCE.match(line) or _OF_A_FILE.search(line):
         return None
     stripped = line.strip()
     if alone := _ALONE.match(stripped):

@@ -11,8 +11,9 @@ from console.authoring.reports.claims import Said
 from console.authoring.reports.cleaning import clean_lines
 from console.authoring.reports.errors import Error, agreed_error
 from console.authoring.reports.junit import read_junit
+from console.authoring.reports.launches import Launch
 from console.authoring.reports.reader import read_text
-from console.authoring.reports.scripts import Reproducer, find_reproducers
+from console.authoring.reports.scripts import Reproducer, find_reproducers, speaks_of_gpus
 from console.base.text import listed
 
 MAX_NAMES = 8
@@ -24,6 +25,7 @@ _CRASH = re.compile(
 _WRONG_VALUE = re.compile(
     r"\b(wrong|incorrect|mismatch|inconsistent|silently|nan\b)", re.IGNORECASE
 )
+_SETTLED = (Said.STRUCK_OUT, Said.TICKED, Said.FAILED, Said.PASSED)  # a further pass adds nothing
 _WHY_LEFT_OUT = {
     Said.STRUCK_OUT: "struck out",
     Said.TICKED: "ticked off",
@@ -38,18 +40,23 @@ class Findings(NamedTuple):
     reproducers: list[Reproducer]
     error_of_reproducers: Error | None
     is_of_a_crash: bool  # or of a hang, or of several errors. No one text tells it then
+    uses_gpus: bool
     remarks: list[str]  # what is left out and why, and what is in doubt
 
 
 def read_report(text: str, known: KnownTests) -> Findings:
-    of_junit, text, remarks = read_junit(text)
+    of_junit, text, remarks, unread_passes = read_junit(text)
     lines = clean_lines(text)
-    of_text, paths, loose_errors = read_text(lines)
-    claims = sorted(of_junit + of_text, key=lambda claim: claim.line)
+    of_text, paths, loose_errors, launches, passes = read_text(lines)
+    claims = of_junit + of_text
     paths |= {claim.mention.path for claim in of_junit}
-    named = without_cut_name(gather(claims, paths, known), lines, known)
+    named = gather(claims, paths, known)
+    if late := passes.take_back({test.name for test in named if test.said not in _SETTLED}):
+        named = gather(claims + late, paths, known)
+    named = without_cut_name(named, lines, known)
 
-    found, left_out = find_reproducers(lines, known)
+    uses_gpus = any(map(speaks_of_gpus, lines))
+    found, left_out = find_reproducers(lines, known, uses_gpus)
     others = named
     if any(reproducer.runs_tests for reproducer in found):
         others = [test for test in named if not any(claim.is_launched for claim in test.claims)]
@@ -58,11 +65,12 @@ def read_report(text: str, known: KnownTests) -> Findings:
     errors = [error for test in named for claim in test.claims for error in claim.errors]
     for test in tests:
         test.error = agreed_error([error for claim in test.claims for error in claim.errors])
+        test.launch = _launch_of(test, launches)
     if loose_errors and not errors:
         _share_out(loose_errors, tests, named)
     _inherit_variables(tests, named)
 
-    remarks += _on_tests(tests, others, known) + left_out
+    remarks += _on_tests(tests, others, known, unread_passes + passes.count()) + left_out
     if rest := [f"`{reproducer.name}`" for reproducer in found if reproducer not in reproducers]:
         names = listed(rest, MAX_NAMES)
         remarks.append(f"Left out, since it is not called the reproducer: {names}.")
@@ -71,7 +79,7 @@ def read_report(text: str, known: KnownTests) -> Findings:
     is_of_a_crash = bool(errors and not error) or bool(
         reproducers and _CRASH.search(text) and not _WRONG_VALUE.search(text)
     )
-    return Findings(tests, reproducers, error, is_of_a_crash, remarks)
+    return Findings(tests, reproducers, error, is_of_a_crash, uses_gpus, remarks)
 
 
 def _choose_reproducers(found: list[Reproducer], tests: list[Test]) -> list[Reproducer]:
@@ -125,7 +133,19 @@ def _inherit_variables(tests: list[Test], named: list[Test]) -> None:
             test.claims[0].env = envs[0]
 
 
-def _on_tests(chosen: list[Test], named: list[Test], known: KnownTests) -> list[str]:
+def _launch_of(test: Test, launches: list[Launch]) -> Launch | None:
+    """Of those that run its file: one that names it, and then the one with the most ranks."""
+    files = {*test.located.files, *(claim.mention.path for claim in test.claims)} - {""}
+    return max(
+        (launch for launch in launches if any(map(launch.runs, files or [""]))),
+        key=lambda launch: (any(test.name in word for word in launch.arguments), launch.ranks),
+        default=None,
+    )
+
+
+def _on_tests(
+    chosen: list[Test], named: list[Test], known: KnownTests, unread_passes: int
+) -> list[str]:
     remarks = []
     taken = {*chosen, *(test for test in named if test.is_template)}
     files = {path for test in named if test.is_narrow for path in test.located.files}
@@ -144,8 +164,12 @@ def _on_tests(chosen: list[Test], named: list[Test], known: KnownTests) -> list[
             by_reason["not in this repository"].append(test)
         elif test.said in _WHY_LEFT_OUT and (test.located.files or test.said is not Said.NAMED):
             by_reason[_WHY_LEFT_OUT[test.said]].append(test)
-    return remarks + [f"Left out, as {why}: {_names(tests)}." for why, tests in by_reason.items()]
+    for why, tests in by_reason.items():
+        unread = unread_passes if why == _WHY_LEFT_OUT[Said.PASSED] else 0
+        remarks.append(f"Left out, as {why}: {_names(tests, unread)}.")
+    return remarks
 
 
-def _names(tests: list[Test]) -> str:
-    return listed([f"`{test.name}`" for test in tests], MAX_NAMES)
+def _names(tests: list[Test], unread: int = 0) -> str:
+    names = [f"`{test.name}`" for test in tests]
+    return listed(names + [""] * unread, min(len(names), MAX_NAMES))

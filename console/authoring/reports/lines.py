@@ -29,7 +29,7 @@ class Line:
         self.is_frame = bool(_FRAME.search(self.text))
         self.names = mentions_in(self.text)
         self.words = _words_around(self.names, self.text)
-        self.command = command_in(self.text) if self.names else None
+        self.command = command_in(self.text) if self.names or "pytest" in self.text else None
         self.keywords = self.command.keywords if self.command else ""
         tests, self.other_files = self._subjects()
         self.tests = [test for test in tests if self.mark_on(test) or not self._is_in_code(test)]

@@ -82,7 +82,7 @@ def mentions_in(line: str) -> list[Mention]:
 
 def mention_of(pieces: list[str]) -> Mention | None:
     """From the parts of an id, which pytest would join with `::`."""
-    head, *names = *_AFTER_FILE.split(pieces[0].replace("\\", "/"), maxsplit=1), *pieces[1:]
+    head, *names = _AFTER_FILE.split(pieces[0].replace("\\", "/"), maxsplit=1) + pieces[1:]
     if _DOTTED_FILE.fullmatch(head):
         head = head.removesuffix(".py").replace(".", "/") + ".py"
     if head.endswith(".py") or (names and head.endswith(_WITH_TESTS)):

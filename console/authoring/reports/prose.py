@@ -55,7 +55,7 @@ def _verdicts_in(line: Line) -> list[Said | None]:
     words = _words_in(line.words)
     ends = [found.end() for found in _CLAUSE_END.finditer(line.words)]
     if words and words[0][0] > line.tests[0].start:  # as in "A fails, B is slow"
-        ends += [end.end() for at, _ in words if (end := _VERDICT_GOES_ON.match(line.words, at))]
+        ends += [on.end() for at, _ in words if (on := _VERDICT_GOES_ON.match(line.words, at))]
     # A clause that names no test speaks of the one before it.
     starts = {max((end for end in ends if end <= test.start), default=0) for test in line.tests}
     verdicts: list[Said | None] = []

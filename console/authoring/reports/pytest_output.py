@@ -13,7 +13,7 @@ NO_RESULTS = re.compile(
 _PROGRESS = re.compile(r" [.sxXFE]*[.FE][.sxXFE]*( +\[ *\d+%\]?)?")  # after a file's name
 _STATUS = r"(PASSED|FAILED|SKIPPED|XFAIL|XPASS)"
 _RESULT = re.compile(rf"\0+ {_STATUS}(?: +\[[^]]*\])*|(?:\[[^]]*\] )*{_STATUS} \0+(?: -)?")
-_VERDICT = re.compile(rf"\b{_STATUS}(?: ?[(\[].*[)\]])?$")
+_VERDICT = re.compile(rf"\b{_STATUS}(?: *[(\[].*[)\]])?$")
 
 
 def said_by(line: Line, banner: str) -> Said | None:

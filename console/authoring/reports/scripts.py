@@ -26,7 +26,7 @@ from console.trees.python_source import parsed
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)[^`]*$")
 _PYTHON = ("", "py", "python", "python3", "pycon", "text")
 _SAYS_REPRODUCER = re.compile(r"repro|minimal|minified|to trigger", re.IGNORECASE)
-_USES_GPUS = re.compile(r"cuda|xpu|[nxr]ccl|gpu|rocm", re.IGNORECASE)
+_WORDS_OF_GPUS = ("cuda", "xpu", "nccl", "xccl", "rccl", "gpu", "rocm")
 _NO_REPRODUCER = re.compile(r"(^|/)(setup|collect_env\w*|\w*(install|build)\w*|\w*vars)\.(py|sh)$")
 _SCRIPT = '"$folder/repro.py"'
 
@@ -49,7 +49,9 @@ class _Script(NamedTuple):
     is_labelled: bool
 
 
-def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproducer], list[str]]:
+def find_reproducers(
+    lines: list[str], known: KnownTests, uses_gpus: bool
+) -> tuple[list[Reproducer], list[str]]:
     """Those that can run, and a sentence on each that cannot."""
     scripts, left_out = [], []
     blocks = list(_blocks(lines))
@@ -62,7 +64,6 @@ def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproduc
             scripts.append(script)
     own: dict[str, Reproducer] = {}
     of_strange_files = []
-    uses_gpus = any(map(_USES_GPUS.search, lines))
     for command in filter(None, map(command_in, with_continuations_joined(lines))):
         if reproducer := _of_command(command, known, uses_gpus):
             own.setdefault(reproducer.command, reproducer)
@@ -81,6 +82,10 @@ def find_reproducers(lines: list[str], known: KnownTests) -> tuple[list[Reproduc
         quoted = quoted_output(lines, blocks, script.block)
         found.append(reproducer._replace(is_labelled=script.is_labelled, quoted=quoted))
     return found + list(own.values()), left_out
+
+
+def speaks_of_gpus(text: str) -> bool:
+    return any(map(text.lower().__contains__, _WORDS_OF_GPUS))
 
 
 def _blocks(lines: list[str]) -> Iterator[Block]:
@@ -177,7 +182,7 @@ def of_script(source: str, name: str, launch: Command | None = None) -> Reproduc
     gpus = 1
     if launch:
         run = _as_bash(launch.words, {_file_of(launch): _SCRIPT})
-        gpus = launch.processes if _USES_GPUS.search(source) else 1
+        gpus = launch.processes if speaks_of_gpus(source) else 1
     lines = [
         f"# {name}",
         """folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT""",
@@ -227,7 +232,7 @@ def _of_command(command: Command, known: KnownTests, uses_gpus: bool) -> Reprodu
     """If it runs something that the repository has."""
     words = command.words
     runs_tests = _is_a_test_run(command, known)
-    if runs_tests and not command.has_launcher:
+    if runs_tests and not command.needs_its_launcher:
         return None
     replacements = {}
     files, is_sure = known.files_like(_file_of(command))

@@ -55,14 +55,18 @@ class Tracebacks:
         elif ended.error:
             self.loose_errors.append((ended.line, ended.error))
 
+    def note_other_test(self) -> None:
+        if self._open.error or not self._open.is_headed:
+            self.end()
+
     def _note_test(self, claim: Claim) -> None:
         if claim.said is Said.IN_TRACEBACK:
             self._open.owner = self._open.owner or claim
         elif self._follows_footer and not self._open.is_headed:
             self._open.owner = claim
             self.end()
-        elif self._open.error or not self._open.is_headed:
-            self.end()
+        else:
+            self.note_other_test()
 
     def _note_error(self, line: Line, found: FoundError, claims: list[Claim]) -> None:
         lead = line.text

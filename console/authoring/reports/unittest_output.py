@@ -2,12 +2,13 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 
 from console.authoring.reports.claims import Said
 from console.authoring.reports.lines import Line
 
 SECTION = re.compile(r"\s*(?:ERROR|FAIL)(?: \[[\d.]+s\])?: ")  # it heads one test's traceback
-_NAME = re.compile(r"\s*[\w.=+-]+ \([\w.=+-]+\)")
+NAME = re.compile(r"\s*[\w.=+-]+ \([\w.=+-]+\)")
 _NAME_ALONE = re.compile(r"[\w.=+-]+ (?:\(.*\) )?\([\w.=+-]+\)")  # values may come between
 _NAME_IN_WORDS = re.compile(r"\s*\0+ \(\0+\) \.\.\. ")
 _VERDICT = re.compile(r"(?:^\s*| \.\.\. )(ok|FAIL|ERROR|skipped|expected failure)(?: ['(].*)?$")
@@ -26,10 +27,10 @@ def verdict_at_end(text: str) -> Said | None:
     return Said.FAILED if found[1] in ("FAIL", "ERROR") else Said.PASSED
 
 
-def without_docstrings(lines: list[str]) -> list[str]:
+def without_docstrings(lines: Iterable[str]) -> list[str]:
     """unittest puts one between a test's name and its verdict, and its words say nothing."""
     kept = []
-    for above, line in itertools.pairwise(["", *lines]):
-        is_docstring = _NAME_ALONE.fullmatch(above) and not (_NAME.match(line) or "::" in line)
+    for above, line in itertools.pairwise(itertools.chain([""], lines)):
+        is_docstring = _NAME_ALONE.fullmatch(above) and not (NAME.match(line) or "::" in line)
         kept.append(line[line.index(" ... ") :] if is_docstring and " ... " in line else line)
     return kept
