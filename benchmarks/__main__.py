@@ -7,7 +7,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, history, items, limits, peers, verify
+from benchmarks import app, history, items, limits, logs, peers, verify
 from benchmarks.rig import Rig
 from tests.support import sshd
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
     **items.BENCHMARKS,
     **verify.BENCHMARKS,
     **limits.BENCHMARKS,
+    **logs.BENCHMARKS,
     **app.BENCHMARKS,
     **history.BENCHMARKS,
 }
