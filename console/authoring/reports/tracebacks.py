@@ -55,20 +55,24 @@ class Tracebacks:
         elif ended.error:
             self.loose_errors.append((ended.line, ended.error))
 
+    def note_other_test(self) -> None:
+        if self._open.error or not self._open.is_headed:
+            self.end()
+
     def _note_test(self, claim: Claim) -> None:
         if claim.said is Said.IN_TRACEBACK:
             self._open.owner = self._open.owner or claim
         elif self._follows_footer and not self._open.is_headed:
             self._open.owner = claim
             self.end()
-        elif self._open.error or not self._open.is_headed:
-            self.end()
+        else:
+            self.note_other_test()
 
     def _note_error(self, line: Line, found: FoundError, claims: list[Claim]) -> None:
         lead = line.text
         if claims:  # only what stands between the name and the error counts
             end = claims[-1].mention.end
-            lead = re.sub(r"\([\w./]+\)|FAILED", "", line.text[end:])
+            lead = re.sub(r"\([\w./=]+\)|FAILED|^@\S+", "", line.text[end:])
             if opens_backticks(line.text[:end]):
                 lead = f"`{lead}"
         error = found.error_after(lead)
