@@ -208,7 +208,7 @@ def add_tests_of_change(data: Table, git: Repository, old: str, new: str, patch:
     changed, project = list(git.changes(old, new)), project_around(git.root).data
     items: list[Table] = []
     if any(map(matcher_of_tests(None), changed)) or "test_files" in str(project):
-        name = _name_for(edited_tests(git, old, new), data["item"])
+        name = _name_for(_edited_tests(git, old, new), data["item"])
         items.append({"name": name, "find": Find.CHANGED.value})
     sweeps: list[Table] = [{"name": "related tests", "related": True, "budget": DEFAULT_BUDGET}]
     if not changes_only_prose(changed):
@@ -223,7 +223,7 @@ def add_tests_of_change(data: Table, git: Repository, old: str, new: str, patch:
         data.setdefault(section, []).extend(tables)
 
 
-def edited_tests(git: Repository, old: str, new: str) -> list[str]:
+def _edited_tests(git: Repository, old: str, new: str) -> list[str]:
     """As far as the sources tell. Each is an entry with no class, since others may inherit it."""
     functions = edited_functions(git, old, new, filter(is_test_module, git.changes(old, new)))
     names = [(file_of(function), function.rpartition("::")[2]) for function in functions]
@@ -242,7 +242,7 @@ def _on_tests_of_change(git: Repository, old: str, new: str) -> list[str]:
     ties = TieFinder(git, old, new, changed, Sources(git, new, changed)).all_ties()
     direct = {tie.path: None for tie in ties if tie.is_direct and is_test_module(tie.path)}
     found = {
-        "The patch adds or edits": edited_tests(git, old, new),
+        "The patch adds or edits": _edited_tests(git, old, new),
         "These have a direct tie to the patch, and run whatever the budget:": list(direct),
     }
     return [f"{start} {listed(names, 20)}." for start, names in found.items() if names]
@@ -255,6 +255,6 @@ def _add_tests_of_stack(data: Table, git: Repository, name: str, fork: str, tip:
         is_a_test_first = commit != tip and all(map(is_test, git.changes(parent, commit)))
         if not is_a_test_first:
             add_tests_of_change(data, git, git("rev-parse", parent), commit, part)
-        elif tests := edited_tests(git, parent, commit):  # any part may fix them
+        elif tests := _edited_tests(git, parent, commit):  # any part may fix them
             title = f"{_name_for(tests, data['item'])} ({part})"
             data["item"].append({"name": title, "tests": tests})

@@ -79,8 +79,6 @@ def for_verify(words: list[str], options: Options) -> Draft:
                 "If it holds none, `git add` it. Else have git ignore it, or name the tests to run."
             )
         drafts.add_tests_of_change(data, git, work.old, work.new)
-        if options.candidates:  # which tests an item finds depends on its patch
-            _share_with_rivals(data, work, git)
     return Draft(data, work.remarks)
 
 
@@ -89,15 +87,6 @@ def _work_on(branch: str, refs: Refs, options: Options) -> Work:
     start = drafts.base_of(refs, branch, tip, options.base)
     data = {"title": refs.git.subject(tip) or branch, "patch": [{"branch": branch}]}
     return Work(data, refs.fork_point(branch, tip, [start]), tip, secrets=[])
-
-
-def _share_with_rivals(data: Table, work: Work, git: Repository) -> None:
-    """The work's own tests are tried on the rivals too, as far as their sources name them."""
-    (patch,) = data["patch"]
-    name = patch.get("name") or patch.get("branch") or "uncommitted"
-    data["item"] = [item | {"patches": [name]} for item in data["item"]]
-    if tests := drafts.edited_tests(git, work.old, work.new):
-        data["item"][0] = {"name": data["item"][0]["name"], "tests": tests}
 
 
 def find_work(

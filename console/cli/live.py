@@ -18,7 +18,7 @@ from console.cli.results_feed import ResultsFeed
 from console.judge.wording import MARKS
 from console.report import wording
 from console.report.views.log import Tail, split_lines
-from console.report.views.pace import Pace, clock
+from console.report.views.pace import Pace, clock, first_estimate
 from console.run.store.state import JobState, RunState
 
 ERASE_LINE = "\r\x1b[2K"
@@ -60,7 +60,8 @@ class _Followed:
         self.state = state
         self.has_ended = False
         self.pace = Pace()
-        self._estimate = 0.0  # when the run ends, by the last estimate that was told
+        self._is_at_start = not any(job.evidence.results for job in state.jobs)
+        self._end = float("-inf")  # of the run, by the last estimate that was told
         self._tail = Tail(state, from_start)
         errors: dict[str, str] = {}
         self._feeds = {job: ResultsFeed(job, errors, from_start) for job in state.jobs}
@@ -104,18 +105,18 @@ class _Followed:
             yield prefix + wording.in_one_line(state)
 
     def _new_estimate(self) -> Iterator[str]:
-        """At the start if earlier runs allow it, and whenever the end has moved by minutes."""
-        seconds = self.pace.seconds_left(self.state)
-        if not seconds:
-            return
-        is_first, end = not self._estimate, time.monotonic() + seconds
-        if is_first and self.pace.has_stored_durations:
-            yield f"Estimate: about {clock(max(seconds, 1))}, going by earlier runs."
-        elif seconds > MIN_ESTIMATE and abs(end - self._estimate) > max(MAX_DRIFT, seconds / 2):
-            yield f"Estimate: about {clock(seconds)} more, going by the tests so far."
-        else:
-            return
-        self._estimate = end
+        """At the start, and whenever the end has moved by minutes."""
+        state = self.state
+        if self._is_at_start and not state.is_over:
+            jobs = [job.job for job in state.main_jobs]
+            yield from filter(None, [first_estimate(jobs, self.pace.stored(state))])
+        seconds = self.pace.seconds_left(state) or 0
+        end = time.monotonic() + seconds
+        if seconds > MIN_ESTIMATE and abs(end - self._end) > max(MAX_DRIFT, seconds / 2):
+            if not self._is_at_start:
+                yield f"Estimate: about {clock(seconds)} more, going by the tests so far."
+            self._end = end
+        self._is_at_start = False
 
     def _decided_items(self, job: JobState) -> Iterator[str]:
         """While other work goes on. The summary tells of the last ones."""

@@ -8,6 +8,7 @@ from console.judge.answer import Json
 from console.model.job import Job, Patch, Question, Trial, launcher_words
 from console.model.vocabulary import Colour, Side
 from console.questions.table import kind_of
+from console.report.views.pace import first_estimate, stored_durations
 from console.run.planning.extra_steps import extra_steps
 from console.run.planning.plan import Plan
 from console.trees.settings import PROJECT_FILE
@@ -46,6 +47,9 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
             lines.append(_trial_line(trial, job.question(trial.question)))
             lines += [PlanLine(text=f"    {step.text}") for step in extra_steps(job, trial)]
         lines += _warnings(job)
+    durations = stored_durations(manifest, (job.host.name for job in plan.jobs))
+    if estimate := first_estimate(plan.jobs, durations):
+        lines.append(PlanLine(text=estimate))
     lines += [PlanLine(text=f"note: {notice}") for notice in manifest.notices]
     mask = plan.secrets.mask
     return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 
@@ -49,5 +50,6 @@ def _quoted(words: Iterable[str], git: Git, commit: str) -> set[str]:
     choices = "|".join(re.sub(r"\W", r"[\g<0>]", word) for word in words if _WORD.fullmatch(word))
     if not choices:
         return set()
-    found = git.attempt("grep", "-ohIE", f"[\"']({choices})[\"']", commit, "--", "*.py") or ""
-    return {line[1:-1] for line in found.splitlines()}
+    search = ["grep", "-ohIE", f"[\"']({choices})[\"']", commit, "--", "*.py"]
+    found = git.execute(*search, env={"GIT_LITERAL_PATHSPECS": "0"}).output
+    return {line[1:-1] for line in os.fsdecode(found).splitlines()}

@@ -69,7 +69,7 @@ class TaskMaker:
         host, slots = self._job.host, self._slots.all
         number = slots.index(slot)
         question = self._job.question(request.question)
-        if question.find and request.method.bucket not in LISTINGS:
+        if question.find and not question.tests and request.method.bucket not in LISTINGS:
             question = with_found_tests(self._job, self._context.journal.evidence).question(
                 question.key
             )

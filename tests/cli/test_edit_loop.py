@@ -51,13 +51,16 @@ def test_the_patch_comes_first_the_sweep_last_and_a_second_run_reuses_the_base(w
     done = verify(work, "--runs", "2")
     assert (done.code, done.verdict) == (0, ("FIXED", None))
     patched, before = "item-patched", "item-before"
-    assert order(work)[:6] == [patched, patched, before, before, patched, "sweep-patched"]
+    in_sweep = [patched, "sweep-patched"]  # the changed file is the nearest
+    assert order(work)[:7] == [patched, patched, before, before, patched, *in_sweep]
+    assert "Estimate: up to 6:00" in done.stderr
     assert done.stderr.index("] ✓ FIXED: ") < done.stderr.index("test_old")
 
     write(work.repo, {"shapes.py": MENDED.replace("w * h", "h * w")})
     done = verify(work, "--runs", "2")
     assert (done.code, done.test["before"]["failures"]) == (0, 2)
-    assert order(work) == [patched, patched, before, "sweep-patched", patched]
+    assert order(work) == [patched, patched, before, *in_sweep]
+    assert "going by earlier runs" in done.stderr
     assert "The base's results are reused" in done.markdown
     assert done.stderr.index("PASSED") < done.stderr.index("FAILED")
 

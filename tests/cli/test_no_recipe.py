@@ -77,9 +77,12 @@ def test_verify_a_patch_with_no_test_until_a_test_reaches_it(project, inside):
 
 
 @pretended
-def test_verify_names_the_test_that_could_prove_a_fix(project, inside):
+def test_verify_proves_an_old_test_that_turns_to_passing(project, inside):
     write(project.with_bug().repo, {"shapes.py": MENDED})
-    assert f"To prove one, name `{AREA}` to `console verify`" in inside("verify").markdown
+    done = inside("verify")
+    assert (done.code, done.verdict, done.test["id"]) == (0, ("FIXED", None), AREA)
+    said = project.console("review", "last", "--verdict", "weak-accepted").stdout
+    assert "item=1" in said
 
 
 @pretended
@@ -108,7 +111,9 @@ def test_init_drafts_a_stack_and_says_that_the_report_gave_nothing(project):
     plan = make_plan(load_recipe(project.repo / "r.toml"))
     assert [(trial.question, trial.patch) for trial in plan.jobs[0].trials] == [
         *(("item:test_area (work.1)", f"work.{number}") for number in (1, 2, 3)),
+        ("item:tests that the patch turns to passing (work.2)", "work.2"),
         ("item:test_x (work.3)", "work.3"),
+        ("item:tests that the patch turns to passing (work.3)", "work.3"),
         ("sweep:related tests (work.2)", "work.2"),
         ("sweep:related tests (work.3)", "work.3"),
     ]

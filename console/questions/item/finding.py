@@ -16,23 +16,30 @@ MAX_NEWLY_PASSING = 10  # a few prove the fix as well as hundreds
 
 
 def with_found_tests(job: Job, job_evidence: JobEvidence) -> Job:
-    """Fills in `tests` where they are known. An item that has found none loses its trial.
+    """Fills in `tests` where they are known. An item that has found none loses its trials.
 
     One that is left with no tests still needs its listings, which `find_changed` asks for.
     """
     for find in Find:  # in this order, since an item leaves out the tests that another has
-        for trial in job.trials:
-            if (question := job.question(trial.question)).find is not find or question.tests:
+        for question in job.questions:
+            if question.find is not find or question.tests:
                 continue
-            evidence = TrialEvidence(job, trial, job_evidence)
+            evidence = of_first_patch(job, question, job_evidence)
             tests = find_changed(evidence) if find is Find.CHANGED else _newly_passing(evidence)
             if tests:
                 filled = question._replace(tests=tests, ties=[], edited_functions=[])
-                questions = [filled if other is question else other for other in job.questions]
-                job = job._replace(questions=questions)
+                job = job._replace(
+                    questions=[filled if q is question else q for q in job.questions]
+                )
             elif tests is not None:
-                job = job._replace(trials=[other for other in job.trials if other is not trial])
+                job = job._replace(trials=[t for t in job.trials if t.question != question.key])
     return job
+
+
+def of_first_patch(job: Job, question: Question, job_evidence: JobEvidence) -> TrialEvidence:
+    """Its rivals are tried on the same tests."""
+    trial = next(trial for trial in job.trials if trial.question == question.key)
+    return TrialEvidence(job, trial, job_evidence)
 
 
 def find_changed(evidence: TrialEvidence) -> list[str] | None:

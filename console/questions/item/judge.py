@@ -24,7 +24,7 @@ from . import confirmation
 from .answer import ItemAnswer
 from .checks_made import missed_checks
 from .evidence import ItemEvidence
-from .finding import find_changed
+from .finding import find_changed, of_first_patch
 from .flags import flags_of
 from .further_runs import requests_of_item, require_further_runs
 from .history import Past, look_back
@@ -74,9 +74,9 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
         if circumstances.tries_old_forms:
             moved = Verdict(Outcome.REMOVED)
             tests = [t.with_verdict(moved) if has_moved(t, tests) else t for t in tests]
-        if evidence.question.find is Find.NEWLY_PASSING:
-            tests = [test._replace(counts=test.outcome is Outcome.FIXED) for test in tests]
         if not evidence.is_waiting:
+            if evidence.question.find is Find.NEWLY_PASSING:  # nobody has claimed the others
+                tests = [test._replace(counts=test.outcome is Outcome.FIXED) for test in tests]
             past = look_back(evidence, tests)
             tests = [past.revise(test) for test in tests]
             regression = find_regression(evidence, tests)
@@ -120,8 +120,10 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
 
 def _without_tests(evidence: ItemEvidence) -> ItemAnswer:
     """It waits for pytest to list them, or something keeps pytest from that."""
-    find_changed(evidence)
-    obstacle = evidence.final_obstacle()
+    first = of_first_patch(evidence.job, evidence.question, evidence.job_evidence)
+    find_changed(first)
+    evidence.wait_for(first)
+    obstacle = first.final_obstacle()
     outcome = Outcome.PENDING
     if obstacle:
         outcome = Outcome.NOT_FIXED if obstacle.patch_at_fault else Outcome.UNVERIFIED

@@ -51,7 +51,7 @@ class Item(QuestionKind[ItemAnswer]):
         ),
         "find": Key(
             values.choice(*Find),
-            "In place of `tests`: `changed` for those that the patch adds or edits, or "
+            "In place of `tests`: `changed` for those that its first patch adds or edits, or "
             "`newly_passing` for those that turn to passing in its sweeps.",
         ),
         "patches": Key(

@@ -81,6 +81,8 @@ class Classifier:
             unchanged - _passing(self._evidence.results(self._old_forms.side))
         )
         passed_over = unchanged | self._base.not_run | self._patched.not_run
+        # Its file imports again with the patch, and there was no time for its tests.
+        passed_over.update(set(self._base.broken).intersection(map(file_of, self._patched.not_run)))
         not_imported = self._base.not_imported | self._patched.not_imported
         tests = [
             test

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from console.errors import ConsoleError
@@ -13,7 +13,7 @@ from console.model.ties import Ties
 from console.model.vocabulary import Find, Side
 from console.questions.table import kind_of
 from console.run.store.index.listing import list_runs
-from console.run.store.runs import StoredRun
+from console.run.store.runs import Manifest, StoredRun
 from console.run.store.state import RunState
 
 MAX_EARLIER_RUNS = 3
@@ -35,6 +35,7 @@ class Durations(NamedTuple):
     tests: Mapping[str, float] = {}
     start: float = 0  # of one process, with its imports
     build: float = 0
+    has_a_whole_run: bool = False
 
     def with_those_of(self, evidence: JobEvidence) -> "Durations":
         tests = {result.test: result.ms / 1000 for result in evidence.results}
@@ -46,11 +47,12 @@ class Durations(NamedTuple):
             tests={**self.tests, **tests},
             start=rest / len(own) if evidence.is_finished and own and rest > 0 else self.start,
             build=builds[-1] if builds else self.build,
+            has_a_whole_run=self.has_a_whole_run or evidence.is_finished,
         )
 
 
 def seconds_left(job: Job, evidence: JobEvidence, known: Durations) -> float | None:
-    """None while no test has a duration to go by. Rechecks cannot be foreseen."""
+    """None while there is too little to go by. Rechecks cannot be foreseen."""
     if not known.tests:
         return None
     usual = sum(known.tests.values()) / len(known.tests)
@@ -64,6 +66,8 @@ def seconds_left(job: Job, evidence: JobEvidence, known: Durations) -> float | N
         sides = [Side.BASE, Side.PATCHED] + ([] if is_split else [Side.CONTROL])
         trees = [trial.sides[side] for side in sides if side in trial.sides]
         collected = [evidence.side(question.key, tree).tests for tree in trees]
+        if is_split and not (any(collected) or known.has_a_whole_run):
+            return None
         tests = list(
             min(filter(None, collected), key=len, default=None) or _foreseen(question, known)
         )
@@ -109,13 +113,13 @@ def _within_budget(
     return max(direct, min(seconds, question.budget - spent / slots))
 
 
-def stored_durations(state: RunState) -> dict[str, Durations]:
+def stored_durations(manifest: Manifest, hosts: Iterable[str]) -> dict[str, Durations]:
     """By host, from the repository's last runs there."""
-    known = {host: Durations() for host in state.host_names}
+    known = {host: Durations() for host in hosts}
     runs = [
         run
         for run in list_runs(seconds=0.2).runs
-        if run.root == state.manifest.source.root and run.id != state.run.id
+        if run.root == manifest.source.root and run.id != manifest.id
         if run.has_verdict and not known.keys().isdisjoint(run.hosts)
     ]
     for run in reversed(runs[:MAX_EARLIER_RUNS]):
@@ -126,6 +130,19 @@ def stored_durations(state: RunState) -> dict[str, Durations]:
     return known
 
 
+def first_estimate(jobs: list[Job], stored: dict[str, Durations]) -> str:
+    """A sentence for before the start. Empty if nothing can be said."""
+    each = [seconds_left(job, JobEvidence(), stored[job.host.name]) for job in jobs]
+    if seconds := max(filter(None, each), default=0):
+        return f"Estimate: about {clock(max(seconds, 1))}, going by earlier runs."
+    if budgets := max(sum(question.budget for question in job.questions) for job in jobs):
+        return (
+            f"Estimate: up to {clock(2 * budgets)} for the sweep's two sides, unless the tests "
+            "with a direct tie take longer. There is no earlier run to go by."
+        )
+    return ""
+
+
 class Pace:
     """For one run. It works the estimate out anew every few seconds."""
 
@@ -134,19 +151,18 @@ class Pace:
         self._left: float | None = None
         self._as_of = float("-inf")
 
-    @property
-    def has_stored_durations(self) -> bool:
-        return any(known.tests for known in (self._stored or {}).values())
+    def stored(self, state: RunState) -> dict[str, Durations]:
+        if self._stored is None:
+            self._stored = stored_durations(state.manifest, state.host_names)
+        return self._stored
 
     def seconds_left(self, state: RunState) -> float | None:
         if state.is_over:
             return None
-        if self._stored is None:
-            self._stored = stored_durations(state)
         if time.monotonic() > self._as_of + REFRESH_SECONDS:
             each = []
             for job in state.main_jobs:
-                known = self._stored[job.job.host.name].with_those_of(job.evidence)
+                known = self.stored(state)[job.job.host.name].with_those_of(job.evidence)
                 if not job.contact.is_over:
                     each.append(seconds_left(job.job, job.evidence, known))
             self._left = max(filter(None, each), default=None)

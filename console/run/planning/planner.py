@@ -182,10 +182,10 @@ class Planner:
         tried = [patches[name] for name in self._candidates.expand(wanted) if name in self._chosen]
         if wanted and not tried:  # --patch has left them all out
             return []
-        if question.find and len(tried) != 1:
+        if question.find and not tried:
             raise ConsoleError(
-                f"The item {question.name!r} has `find`, so it needs exactly one patch, and has "
-                f"{len(tried)}. Name one in its `patches`."
+                f"The item {question.name!r} has `find`, which needs a patch. "
+                "Add a [[patch]], or give `tests`."
             )
         if question.find and host.reproduce_only:
             return []

@@ -74,7 +74,9 @@ class Outline:
         wanted = set(words)
         return {names for names in self.nodes if not wanted.isdisjoint(self.words(names))}
 
-    def with_users(self, start: set[Names], only_of_private: bool = False, most: float = math.inf) -> set[Names]:
+    def with_users(
+        self, start: set[Names], only_of_private: bool = False, most: float = math.inf
+    ) -> set[Names]:
         """Those, and what uses one of them in this file, through others, until there are `most`."""
         found, last = set(start), start
         while last and len(found) < most:

@@ -21,8 +21,8 @@ class TiePlanner:
 
     def with_ties(self, question: Question, tried: list[Patch]) -> Question:
         patches = [patch for patch in tried if patch.commit]
-        if question.find is Find.CHANGED and patches:
-            return self._with_edits(question, patches[0])
+        if question.find is Find.CHANGED:
+            return self._with_edits(question, tried[0])
         is_related = question.settings_as(SweepSettings).related
         if not (is_related or question.budget):
             return question

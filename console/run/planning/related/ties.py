@@ -6,7 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from console.base.text import listed
-from console.model.file_kinds import is_beside_product, is_compiled, is_shared_config, is_test_module
+from console.model.file_kinds import (
+    is_beside_product,
+    is_compiled,
+    is_shared_config,
+    is_test_module,
+)
 from console.model.ties import ALL_FILES, Tie
 from console.run.planning.related.names import NAMELESS, Edit, Outline
 from console.run.planning.related.operators import (

@@ -12,6 +12,9 @@ How one test gets from a request to a result:
    begins, also if the process crashes or hangs in it.
 6. `execution.py` gives each result to the recorder, which writes the journal.
 
+`budget.py` says which files a sweep imports, and where it ends. Under a launcher, `ranks.py` takes
+the place of the one process.
+
 All else makes that cheap, or checks a shortcut:
 
 - A process stops before it holds a device or a thread (`inside/stop_point.py`). There it can wait

@@ -4,7 +4,8 @@
     process        Importing… Collected Stopped  [Forked]          Began Ended… [ForkEnded]
 
 A process that stops after an import sends Collected only after Go. A fork uses the same channel
-while its parent waits, and after ForkEnded the parent takes another Go.
+while its parent waits, and after ForkEnded the parent takes another Go. A rank waits for Next after
+each Ended.
 """
 
 from __future__ import annotations

@@ -1,0 +1,84 @@
+"""A sweep's order and its budget, in real pytest."""
+
+import pytest
+
+from console.worker.runners.pytest import budget
+from tests.support.marks import inline
+from tests.support.project import FIX
+
+pytestmark = inline
+
+SPENT = "budget = 0.000001"
+NOTE = """
+    import memo, pkg
+    side = pkg.SIDE
+    def note(name):
+        with open(memo.HOME / side, "a") as file: file.write(name + " ")
+    """
+SIZE = "SIDE = '{}'\ndef width(n): return n + {}\n"
+FAR = """
+    import notes, pkg, time
+    def test_1(): notes.note('far1'); time.sleep({0})
+    def test_2(): notes.note('far2')
+    """
+NEAR = "import notes, pkg\ndef test_it(): notes.note('near'); assert pkg.width(1) == 2\n"
+
+
+def swept(project, keys, more=None, step=1, far_seconds=0):
+    base = {
+        "tests/test_shapes.py": None,
+        "notes.py": NOTE,
+        "pkg/__init__.py": "from .size import *",
+        "pkg/size.py": SIZE.format("base", 1),
+        "tests/test_a_far.py": FAR.format(far_seconds),
+        "tests/test_z_near.py": NEAR,
+    }
+    project.with_bug(base | (more or {}), {"pkg/size.py": SIZE.format("fix", f"0 + {step}")})
+    done = project.run(f"{FIX}[[sweep]]\n{keys}\n", host="reach = false")
+    ran = [(project.memo / side).read_text().split() for side in ("base", "fix")]
+    return done, done.json["sweeps"][0], ran
+
+
+def test_direct_ties_run_whatever_the_budget_and_the_rest_are_counted(project):
+    done, sweep, ran = swept(project, SPENT, step=2)
+    assert (done.code, done.classes, sweep["not_run"]) == (1, {"test_it": "NEW_FAILURE"}, 2)
+    assert set(ran[0] + ran[1]) == {"near"}
+    assert "1 test ran, and 2 did not" in done.markdown.splitlines()[2]
+
+
+def test_the_second_side_ends_where_the_first_did_and_both_end_in_order(project):
+    teardown = """
+        import notes, pytest
+        @pytest.fixture(scope="session", autouse=True)
+        def last():
+            yield
+            notes.note("teardown")
+        """
+    slow_on_base = "3 * (notes.side == 'base')"
+    done, sweep, ran = swept(project, "budget = 2", {"conftest.py": teardown}, 1, slow_on_base)
+    assert (done.code, sweep["not_run"], sweep["changes"]) == (0, 1, [])
+    assert ran == [["near", "far1", "teardown"]] * 2
+    assert "python -m pytest tests/test_z_near.py tests/test_a_far.py" in done.markdown
+
+
+def test_with_no_budget_a_recipe_keeps_the_order_of_pytest(project):
+    _, sweep, ran = swept(project, "")
+    assert (ran[0], sweep["not_run"]) == (["far1", "far2", "near"], 0)
+
+
+def test_importing_is_bounded_too(project, monkeypatch):
+    monkeypatch.setattr(budget, "MIN_IMPORT_SECONDS", 0)
+    counted = {"tests/test_a_far.py": "import memo, pkg\nmemo.count('imports')\n"}
+    done, sweep, _ = swept(project, SPENT, counted)
+    assert (done.code, project.count("imports")) == (0, 0)
+    assert (sweep["not_run"], sweep["not_imported"]) == (1, 1)
+    assert "1 whole file did not" in done.markdown
+
+
+@pytest.mark.parametrize(("broken_on", "code"), [("base", 0), ("fix", 1)])
+def test_a_far_file_that_imports_on_one_side_only(project, broken_on, code):
+    slow = {"tests/test_z_near.py": NEAR + "def test_slow(): __import__('time').sleep(1.1)\n"}
+    text = f"import notes\nassert notes.side != {broken_on!r}\ndef test_1(): pass\n"
+    far = {"tests/test_a_far.py": text}
+    done, sweep, _ = swept(project, "budget = 1", slow | far)
+    assert (done.code, sweep["not_run"]) == (code, 1)
