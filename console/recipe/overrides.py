@@ -1,5 +1,6 @@
 """What the command line changes about a recipe's hosts and questions."""
 
+import re
 from collections.abc import Collection
 
 from console.model.values import BUDGET
@@ -7,6 +8,7 @@ from console.recipe.checker import Table
 from console.recipe.model import Options
 
 DEFAULT_BUDGET = "3m"  # in `verify`, and in a draft
+_LAUNCHERS = r"\b(torchrun|torch\.distributed\.(run|launch)|mpirun|mpiexec)\b"
 
 
 def override_host(settings: Table, options: Options) -> None:
@@ -23,7 +25,8 @@ def override_question(values: Table, keys: Collection[str], options: Options) ->
         values["env"] = {name: options.env.get(name, text) for name, text in values["env"].items()}
     if options.sanitizer and "sanitizer" in keys:
         values["sanitizer"] = options.sanitizer
-    if options.ranks and "ranks" in keys:
+    starts_its_own_ranks = re.search(_LAUNCHERS, values.get("command", ""))
+    if options.ranks and "ranks" in keys and not starts_its_own_ranks:
         values.pop("launcher", None)
         values["ranks"] = options.ranks
     if options.budget is not None and "budget" in keys:

@@ -23,6 +23,7 @@ from .child_checks import ChildChecks, failed_in_child
 from .command_reports import ReportReader
 from .device_watch import DeviceWatch
 from .fail_regex import failed_by_output
+from .launcher import launcher_command
 from .module_notes import noted_modules, noting_modules
 from .pytest.referee import Results, due_to_shortcut
 from .quoted_output import judged_by_output
@@ -138,6 +139,7 @@ class CommandRun:
         is_noted = notes_modules or kind_of(question).is_about_a_bug  # for its frameworks
         if is_noted:
             env = noting_modules(env, list(task.imports.watched) if notes_modules else [], notes)
+        launcher = launcher_command(question, env, task.tree.python.executable)
         done = context.commands.run(
             self._command,
             label=task.label,
@@ -146,7 +148,7 @@ class CommandRun:
             seconds=min(task.seconds, dict(task.request.method.limits).get(test, task.seconds)),
             listener=self._reports.feed,
             tap=hear,
-            prefix=sanitizer.prefix if sanitizer else (),
+            prefix=[*launcher, *(sanitizer.prefix if sanitizer else ())],
             stdout=Path(stdout.path) if stdout else None,
         )
         result = self._result(test, done)._replace(

@@ -118,6 +118,11 @@ def test_a_launcher_that_starts_nothing_is_no_result(project):
     assert done.item["detail"].endswith("after it had started 0 ranks.\nno slots")
 
 
+def test_a_command_is_started_for_each_rank(project, launcher):
+    project.with_bug().run(f"[[item]]\ncommand = 'touch $MEMO/$RANK'\nruns = 1\n{launcher}")
+    assert sorted(path.name for path in project.memo.iterdir()) == ["0", "1"]
+
+
 def test_open_mpi(project):
     need("mpirun")
     test = "import os\ndef test_area(): assert os.environ['OMPI_COMM_WORLD_RANK'] != '2'\n"
