@@ -109,7 +109,7 @@ class FlakyRule(NamedTuple):
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
     "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
     "unskip worked_at sanitizer sanitizer_args fail_regex bad_output good_output "
-    "find ties edited_functions budget launcher ranks",
+    "find ties edited_functions failed_earlier budget launcher ranks",
     flaky_rules="rules",
     other_keys_in="settings",
 )
@@ -131,6 +131,7 @@ class Question(NamedTuple):
     # From the planner, for a sweep that has an order and for `find`.
     ties: list[Tie] = []
     edited_functions: list[str] = []  # as PATH::CLASS::FUNCTION, where each is written
+    failed_earlier: list[str] = []  # of a sweep, in the run before. No budget leaves them out
     budget: float = 0  # in seconds, for each side. 0: there is none
     command: str = ""
     scripts: list[str] = []  # files that the command runs; without them, the test is missing
@@ -176,7 +177,8 @@ class Question(NamedTuple):
     def what_runs(self) -> dict[str, Any]:
         """Its keys, less those that only say how often it runs, and how it is judged or shown."""
         idle = ("runs", "max_runs", "notes", "issue", "why", "margin", "claim", "confirm")
-        data = to_data(self._replace(ties=[tie._replace(why="") for tie in self.ties]))
+        ties = [tie._replace(why="") for tie in self.ties]
+        data = to_data(self._replace(ties=ties, failed_earlier=[]))
         return {key: value for key, value in data.items() if key not in idle}
 
     @property

@@ -54,7 +54,17 @@ _KEPT = {
 _KEPT_FIELDS = {record: frozenset(fields.split()) for record, fields in _KEPT.items()}
 _TEST_FIELDS = {
     *("test", "tests", "successors", "edited_tests", "unstable"),
-    *("broken", "named", "without_file", "blocked", "not_run", "culprit", "victim", "fails_after"),
+    *(
+        "broken",
+        "named",
+        "without_file",
+        "blocked",
+        "not_run",
+        "failed_earlier",
+        "culprit",
+        "victim",
+        "fails_after",
+    ),
 }
 
 

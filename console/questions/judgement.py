@@ -82,7 +82,7 @@ class Judgement(NamedTuple):
             colours = {_earned_colour(answer) for answer in self.answers} - {Colour.RED}
         if any(reach.is_pending for reach in self.reach):
             colours.add(Colour.PENDING)
-        if self.unreached:
+        if self.unreached or not (self.answers or self.has_standing):
             colours.add(Colour.UNDECIDED)
         for colour in (Colour.PENDING, Colour.RED, Colour.UNDECIDED):
             if colour in colours:

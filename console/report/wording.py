@@ -47,6 +47,8 @@ def overview(state: RunState) -> str:
     for name, kind in KINDS.items():
         if answers := state.judgement.of_kind(name):
             sentences.append(kind.summarise(answers))
+    if not (sentences or state.judgement.has_standing):
+        sentences.append("No test ran, since the patch adds or changes none")
     if state.manifest.options.no_sweep:
         sentences.append(
             "No sweep ran (`--no-sweep`), so nothing shows that other tests still pass"

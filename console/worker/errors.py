@@ -57,4 +57,4 @@ class DeviceLost(Exception):
 
 
 class LaunchFailed(Exception):
-    """A launcher did not start its ranks. Its text says why."""
+    """A launcher gave no ranks that can run the tests together. Its text says why."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from ..base.git import Git
-from ..base.secret_values import is_secret_name
+from ..base.secret_values import is_secret_name, secrets_in_command
 
 _OF_FRAMEWORKS = re.compile(
     r"(PYTORCH|TORCH|TORCHDYNAMO|TORCHINDUCTOR|TRITON|NUMBA|JAX|XLA)_"
@@ -31,25 +31,30 @@ def switches_in(env: Mapping[str, str], git: Git, commit: str) -> dict[str, str]
     the project has in quotes too.
     """
     env = {name: env[name] for name in sorted(env) if not is_secret_name(name)}
-    shown = {n: v for n, v in env.items() if _OF_FRAMEWORKS.match(n) and "/" not in v}
+    shown = {n: v for n, v in env.items() if _OF_FRAMEWORKS.match(n) and _is_public(n, v)}
     shown |= {name: value for name, value in env.items() if name.startswith("PYTORCH_TEST")}
     others = {
         name: value
         for name, value in env.items()
         if name not in shown and _WORD.fullmatch(value) and not _OF_THE_LOGIN.match(name)
     }
-    words = [value for value in others.values() if not _FLAG.fullmatch(value)]
-    quoted = _quoted([*others, *words], git, commit)
-    for name, value in others.items():
-        if name in quoted and (value in quoted or value not in words):
-            shown[name] = value
-    return shown
+    read = {name: others[name] for name in sorted(_quoted(others, git, commit))}
+    words = {value for value in read.values() if not _FLAG.fullmatch(value)}
+    private = words - _quoted(words, git, commit)
+    return shown | {name: value for name, value in read.items() if value not in private}
+
+
+def _is_public(name: str, value: str) -> bool:
+    """A project's own options for pytest may take any value."""
+    has_values = name == "PYTEST_ADDOPTS" and "=" in value
+    return not ("/" in value or has_values or secrets_in_command(value))
 
 
 def _quoted(words: Iterable[str], git: Git, commit: str) -> set[str]:
     choices = "|".join(re.sub(r"\W", r"[\g<0>]", word) for word in words if _WORD.fullmatch(word))
     if not choices:
         return set()
-    search = ["grep", "-ohIE", f"[\"']({choices})[\"']", commit, "--", "*.py"]
-    found = git.execute(*search, env={"GIT_LITERAL_PATHSPECS": "0"}).output
+    search = ["grep", "-ohIE", "-f", "-", commit, "--", "*.py"]  # `ps` would show an argument
+    pattern = f"[\"']({choices})[\"']\n".encode()
+    found = git.execute(*search, stdin=pattern, env={"GIT_LITERAL_PATHSPECS": "0"}).output
     return {line[1:-1] for line in os.fsdecode(found).splitlines()}

@@ -24,6 +24,7 @@ NEEDY = {
 def test_another_branch_with_all_that_its_tests_need(project):
     project.with_bug(NEEDY).save_host("local", 'python = "/absent"\nreach = false\nconfirm = false')
     project.env |= {"RUN_SLOW": "1", "DB_NAME": "private", "TRITON_INTERPRET": "1", "UNREAD": "1"}
+    project.env["PYTEST_ADDOPTS"] = "-o cache_dir=private"
     flags = ["--env", "MODE=a=b", "--env", f"HF_TOKEN={TOKEN}", "--python", HOST_PYTHON]
     words = ["verify", "fix", "test_area", "--runs", "1", *flags, "--", "--device", "cuda"]
     done = project.console(*words, cwd=project.repo)

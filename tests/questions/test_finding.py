@@ -1,5 +1,8 @@
 """Which tests an item with `find` takes: the rules on the judge, the listings in real pytest."""
 
+from array import array
+from types import SimpleNamespace
+
 import pytest
 
 from console.judge.job_evidence import JobEvidence
@@ -7,8 +10,9 @@ from console.model import events as ev
 from console.model.vocabulary import Bucket, Colour, Outcome, Reason
 from console.questions.item.finding import with_found_tests
 from console.questions.judgement import judge_job
+from console.worker.runners.pytest.inside.descriptions import describe
 from tests.support.marks import inline
-from tests.support.project import MENDED, write
+from tests.support.project import CHECK, MENDED, TEST_FILE, write
 from tests.support.simulation import TEST, job_for, launch, simulate
 
 
@@ -50,6 +54,43 @@ def test_a_case_is_known_by_its_values(old, new, entries):
 def test_a_random_parameter_is_no_new_case():
     new, again = {"a[2]": "y", "a[new]": "n"}, {"a[3]": "z", "a[new]": "n"}
     assert found_by({"a[1]": "x"}, new, again) == ["a[new]"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(lambda n: n + 1, lambda n: n + 2), (array("i", [1]), array("i", [2])), ({"n": 1}, {"n": 2})],
+)
+def test_an_edited_value_makes_another_case(old, new):
+    def case(value):
+        callspec = SimpleNamespace(params={"value": value}, marks=[])
+        return describe(SimpleNamespace(function=case, callspec=callspec), str)[1]
+
+    assert case(old) == case(old) != case(new)
+
+
+def test_of_a_file_that_does_not_import_only_edited_tests_stay():
+    job, evidence = job_for(tests=True, find="changed"), JobEvidence()
+    item = job.questions[0]._replace(tests=[], edited_functions=["t.py::make", "t.py::A::test_a"])
+    for tree in ("original", "patched"):
+        process = launch(evidence, item.key, tree, Bucket.LISTED)
+        evidence.apply(ev.Collected(process, ["t.py"], broken=["t.py"]))
+    (found,) = with_found_tests(job._replace(questions=[item]), evidence).questions
+    assert found.tests == ["t.py::test_a"]
+
+
+@inline
+@pytest.mark.parametrize(
+    ("work", "said"),
+    [
+        ({TEST_FILE: CHECK + "def test_big(): assert 0\n"}, "not_collected"),
+        ({"tests/util.py": "N = 1"}, "No test ran"),
+    ],
+)
+def test_finding_nothing_to_run_is_no_green(project, work, said):
+    project.with_bug().save_host("local")
+    write(project.repo, work)
+    done = project.console("verify", "--no-sweep", "--", "-k", "not big", cwd=project.repo)
+    assert done.returncode == 3 and said in done.stdout
 
 
 @pytest.mark.parametrize("unknown", ["broken", "not_imported"])

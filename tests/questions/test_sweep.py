@@ -164,3 +164,14 @@ def test_no_kind_is_green_in_a_job_that_halted_first(kind):
     halt = ev.JobHalted(Reason.DEVICE_LOST, "gone")
     answer = answer_of(job_for(kind=kind), lambda run: "passed", events=[halt])
     assert (answer.reason, answer.detail, answer.colour) == ("device_lost", "gone", "undecided")
+
+
+def test_a_failure_counts_although_another_slot_had_no_time_to_import_its_file():
+    def collect(tree):
+        return {"tests": [STEADY, TEST], "not_imported": ["t.py"]}
+
+    def draw(run):
+        return "failed" if (run.tree, run.test) == ("patched", TEST) else "passed"
+
+    answer = answer_of(job_for(kind="sweep", budget=1), draw, collect=collect)
+    assert classes(answer) == [("NEW_FAILURE", "red")]

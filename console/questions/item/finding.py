@@ -61,15 +61,21 @@ def find_changed(evidence: TrialEvidence) -> list[str] | None:
     edited = evidence.question.edited_functions
     gained = _gained(new, old) if old else []
     known_functions = set(map(function_of, old.tests if old else ()))
-    if in_tables := {test for test in gained if function_of(test) in known_functions}:
+    if old and not known_functions.isdisjoint(map(function_of, gained)):
         again = evidence.require_listing(Side.PATCHED, Bucket.RELISTED)
         if again is None:
             return None
-        varying = in_tables.intersection(_gained(new, again))  # as with a random parameter
-        gained = [test for test in gained if test not in varying]
+        # Where a parameter is random, only a new id that stays shows a new case.
+        varying = known_functions.intersection(map(function_of, _gained(new, again)))
+        gained = [
+            test
+            for test in gained
+            if function_of(test) not in varying or (test in again.tests and test not in old.tests)
+        ]
     found = _without_those_of_other_items(evidence, {*gained, *_edited(new, edited)})
     # A test whose file does not import must not vanish from the summary.
     blocked = [name for name in edited if any(covers(path, name) for path in new.broken)]
+    blocked = [name for name in blocked if name.rpartition("::")[2].startswith("test")]
     return _as_entries(found, new.tests) + list(dict.fromkeys(map(_without_class, blocked)))
 
 
@@ -84,7 +90,7 @@ def _cases(listing: SideResults) -> dict[str, tuple[str, str]]:
 
 
 def _gained(new: SideResults, old: SideResults) -> list[str]:
-    """Where values cannot be told apart, as two functions, a further one brings all of them."""
+    """Where values cannot be told apart, as two objects, a further one brings all of them."""
     cases, unknown = _cases(new), [*old.broken, *old.not_imported]
     more = Counter(cases.values()) - Counter(_cases(old).values())
     gained = [test for test, case in cases.items() if case in more]

@@ -80,15 +80,8 @@ class Classifier:
         unchanged -= self._edited(
             unchanged - _passing(self._evidence.results(self._old_forms.side))
         )
-        passed_over = unchanged | self._base.not_run | self._patched.not_run
-        # Its file imports again with the patch, and there was no time for its tests.
-        passed_over.update(set(self._base.broken).intersection(map(file_of, self._patched.not_run)))
-        not_imported = self._base.not_imported | self._patched.not_imported
-        tests = [
-            test
-            for test in tests_of([self._base, self._patched])
-            if test not in passed_over and file_of(test) not in not_imported
-        ]
+        tests = [test for test in tests_of([self._base, self._patched]) if test not in unchanged]
+        tests = _within_budget(tests, self._base, self._patched)
         if not self._evidence.has_side(Side.PATCHED):
             found = filter(None, map(self._classify_without_patch, tests))
             return list(map(_in_doubt_if_lacking, found))
@@ -273,6 +266,17 @@ class Classifier:
         if patch is None or patch.edited_tests == []:
             return set()
         return set(filter(self._old_forms.may_be_edited, tests - self._wrong_tests))
+
+
+def _within_budget(tests: list[str], base: SideResults, patched: SideResults) -> list[str]:
+    """Without those that one side lacks only for want of time."""
+    # A file may import again with the patch, and its tests then be left out.
+    left_out = set(base.broken).intersection(map(file_of, patched.not_run)) - patched.tests.keys()
+    for side in (base, patched):
+        not_imported = side.not_imported  # by some slot, which another may have
+        left_out |= side.not_run
+        left_out.update(t for t in tests if file_of(t) in not_imported and t not in side.tests)
+    return [test for test in tests if test not in left_out or test in patched.results]
 
 
 def _in_doubt_if_lacking(change: Change) -> Change:

@@ -10,10 +10,10 @@ from console.judge.job_evidence import JobEvidence, SideResults
 from console.judge.tally import is_failure
 from console.model import events as ev
 from console.model import journal_format
-from console.model.job import EarlierRun, Job, Reuse
+from console.model.job import EarlierRun, Job, Question, Reuse
 from console.model.masking import masked
 from console.model.test_ids import file_of
-from console.model.vocabulary import PASSES, Find, Reason, Side, Status
+from console.model.vocabulary import PASSES, Colour, Find, Reason, Side, Status
 from console.questions.item.evidence import BEFORE_SIDES
 from console.questions.table import kind_of
 from console.run.planning.plan import Plan
@@ -83,7 +83,23 @@ def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
     kept = [run for run in kept if run in current or run in others[-MAX_OTHER_TREES:]]
     reuse = _as_reuse(old, list(reused.values()))
     # With the same seed, a failure that needs one order of the tests can show again.
-    return job._replace(earlier=kept, reuse=reuse, seed=old.job.seed)
+    job = job._replace(earlier=kept, reuse=reuse, seed=old.job.seed)
+    return job._replace(questions=[_with_failures_of(old, question) for question in job.questions])
+
+
+def _with_failures_of(old: JobState, question: Question) -> Question:
+    """On a busier host a budget ends sooner, and a red sweep must not turn green by that."""
+    if not question.budget:
+        return question
+    tests = [
+        row.test
+        for answer in old.judgement.answers
+        if answer.question.kind == question.kind
+        for row in answer.rows()
+        if row.colour is not Colour.GREEN
+    ]
+    tests += [test for asked in old.job.questions for test in asked.failed_earlier]
+    return question._replace(failed_earlier=list(dict.fromkeys(tests)))
 
 
 def _taken_over(run: EarlierRun, question: str, is_edited: bool, has_more_time: bool) -> EarlierRun:

@@ -66,7 +66,9 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
         with_earlier_results(_with_standings(job, standings, unsettled), earlier, plan.secrets)
         for job in plan.jobs
     ]
-    notices = _on_deferred({key.question for key in outdated} - unsettled)
+    unanswered = {q.key for job in plan.jobs for q in job.questions if q.find}
+    unanswered -= {key.question for key in answered}
+    notices = _on_deferred({key.question for key in outdated} - unsettled - unanswered)
     plan.manifest = plan.manifest._replace(
         notices=[*notices, *plan.manifest.notices], rerun_of=earlier.run.id
     )

@@ -4,7 +4,7 @@ import pytest
 
 from console.worker.runners.pytest import budget
 from tests.support.marks import inline
-from tests.support.project import FIX
+from tests.support.project import FIX, MEMO
 
 pytestmark = inline
 
@@ -80,5 +80,18 @@ def test_a_far_file_that_imports_on_one_side_only(project, broken_on, code):
     slow = {"tests/test_z_near.py": NEAR + "def test_slow(): __import__('time').sleep(1.1)\n"}
     text = f"import notes\nassert notes.side != {broken_on!r}\ndef test_1(): pass\n"
     far = {"tests/test_a_far.py": text}
-    done, sweep, _ = swept(project, "budget = 1", slow | far)
+    done, sweep, _ = swept(project, 'budget = 1\nisolation = "fork"', slow | far)
     assert (done.code, sweep["not_run"]) == (code, 1)
+
+
+def test_a_rerun_on_a_slower_host_still_meets_the_failure(project):
+    more = {
+        "tests/test_a_far.py": "import notes\ndef test_1(): assert notes.side == 'base'\n",
+        "tests/test_absent.py": "import notes, pytest\npytest.importorskip('absent')\n",
+        "tests/test_z_near.py": NEAR + "def test_slow(): notes.memo.time_passes()\n",
+        "memo.py": MEMO
+        + "def time_passes(): __import__('time').sleep(2.1 * (HOME / 'busy').exists())",
+    }
+    done, _, _ = swept(project, "budget = 2", more)
+    (project.memo / "busy").touch()
+    assert done.classes == project.summarised("rerun", "last").classes == {"test_1": "NEW_FAILURE"}

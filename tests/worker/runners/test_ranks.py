@@ -5,8 +5,6 @@ import os
 import pytest
 
 from console.worker.runners.pytest import ranks
-from console.worker.runners.pytest.messages import Collected
-from console.worker.runners.pytest.rank_results import joint_collection
 from tests.support.marks import inline
 from tests.support.needs import need
 from tests.support.project import FIX, TEST_FILE, is_alive, item, rivals, unconfirmed, write
@@ -87,12 +85,11 @@ def test_a_sweep_keeps_its_ranks_to_one_budget(project, launcher):
     assert (done.code, done.json["sweeps"][0]["not_run"], project.count("late")) == (0, 1, 0)
 
 
-def test_a_test_that_one_rank_lacks_is_not_passed_over():
-    first = Collected(["a.py::one", "b.py::one"], [], {}, [])
-    joint, (unlike,), _ = joint_collection(
-        {0: first, 1: first._replace(tests=[*first.tests, "a.py::two"])}, []
-    )
-    assert (joint.tests, unlike.path, unlike.status) == (["b.py::one"], "a.py", "uncollectable")
+def test_a_file_that_one_rank_skips_is_not_passed_over(project, launcher):
+    skips = "if RANK: pytest.skip(allow_module_level=True)\ndef test_area(): assert 0\n"
+    project.with_bug({TEST_FILE: HEAD + skips, "tests/test_other.py": "def test_it(): pass"})
+    done = project.run(f"[[sweep]]\n{launcher}")
+    assert done.code == 3 and "ranks collect different tests" in done.json["sweeps"][0]["detail"]
 
 
 @pytest.mark.parametrize(

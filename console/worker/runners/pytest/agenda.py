@@ -61,6 +61,7 @@ class Agenda:
         mask = functools.partial(masked_test, secrets=self._journal.secrets)
         tests = [test for test in picked.tests if partition.holds(test)]
         if self._method.bucket in LISTINGS:
+            tests = [test for test in tests if found.deselected.get(test, True)]  # or it is no test
             described = [found.descriptions.get(test, ("", "")) for test in tests]
             definitions, cases = [d for d, _ in described], [case for _, case in described]
             picked = picked._replace(definitions=definitions, cases=cases)
@@ -69,7 +70,7 @@ class Agenda:
         collected = picked._replace(
             process=self.recorder.process,
             tests=tests,
-            not_imported=list(filter(partition.holds, found.not_imported)),
+            not_imported=found.not_imported,
             slot=partition.slot,
             slots=partition.slots,
             broken=[test for test in tests if test in found.broken],
@@ -91,7 +92,6 @@ class Agenda:
             found = self.recorder.side.collections[self.task.partition.slot]
             kept = found._replace(
                 tests=[test for test in found.tests if test not in cut],
-                broken=[path for path in found.broken if path not in cut],
                 not_run=[*found.not_run, *(test for test in found.tests if test in cut)],
             )
             self._journal.emit(kept)

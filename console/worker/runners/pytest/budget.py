@@ -22,7 +22,8 @@ MIN_IMPORT_SECONDS = 15
 class Budget:
     """For one task. The side that runs first decides where the sweep ends, and the others follow.
 
-    1. A test with a direct tie runs, and so does one that has run on any side.
+    1. A test with a direct tie runs, and so does one that has run on any side, or was not
+       green in the run before.
     2. Any other that a side has left out is left out.
     3. The rest run in their order while there is time. On a later side these are the few that
        the first one lacked.
@@ -56,6 +57,7 @@ class Budget:
         if not question.ties:
             return None
         direct = {tie.path for tie in question.ties if tie.is_direct}
+        direct.update(map(file_of, question.failed_earlier))
         if request.method.bucket in LISTINGS:
             others = [path for path in self.ties.files if path not in direct]
             return Imports(self._in_order(direct), others, MIN_IMPORT_SECONDS)
@@ -82,11 +84,14 @@ class Budget:
         """Those that must run, and those that may. The others are left out."""
         left_out = {test for found in self._collections for test in found.not_run}
         sides, has_time = self._sides.values(), self.seconds_left > 0
+        # A file that gave no tests takes no more time.
+        kept = {path for found in self._collections for path in found.broken}
+        kept.update(self._task.question.failed_earlier)
         needed, optional = [], []
         for test in tests:
             name = masked_test(test, self._journal.secrets)
             has_run = any(name in side.results for side in sides)
-            if has_run or self.ties.is_direct(test):
+            if has_run or name in kept or self.ties.is_direct(test):
                 needed.append(test)
             elif name not in left_out and has_time:
                 optional.append(test)

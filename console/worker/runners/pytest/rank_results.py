@@ -7,10 +7,11 @@ from collections.abc import Collection
 
 from ....judge.run_request import Watch
 from ....model.events import Sanitized
-from ....model.test_ids import covers, file_of, function_of
+from ....model.test_ids import covers, function_of
 from ....model.vocabulary import FAILURES, PASSES, Status
+from ...errors import LaunchFailed
 from ..task import RawResult
-from .messages import Broken, Collected, Ended
+from .messages import Collected, Ended
 
 _RANK_NAME = re.compile(r"rank \d+")
 
@@ -20,33 +21,35 @@ def rank_name(rank: int) -> str:
 
 
 def joint_collection(
-    by_rank: dict[int, Collected], broken: Collection[str]
-) -> tuple[Collected, list[Broken], dict[int, dict[str, str]]]:
-    """The first rank's, the files in which another's differs, and each rank's own ids.
+    by_rank: dict[int, Collected], unimportable: Collection[str]
+) -> tuple[Collected, dict[int, dict[str, str]]]:
+    """The first rank's, and each rank's own ids.
 
     A parameter may hold the rank. So the cases of a function that differ are paired in order.
     """
+
+    def kept(tests: list[str]) -> list[str]:
+        return [test for test in tests if not any(covers(path, test) for path in unimportable)]
+
     first, *_ = by_rank.values()
-    unlike: dict[str, Broken] = {}
     own_ids: dict[int, dict[str, str]] = {}
     for rank, collected in by_rank.items():
-        only_first = _by_function(first.tests, but=collected.tests)
-        only_own = _by_function(collected.tests, but=first.tests)
+        only_first = _by_function(kept(first.tests), but=collected.tests)
+        only_own = _by_function(kept(collected.tests), but=first.tests)
         for function in {**only_first, **only_own}:
             wanted, own = only_first.get(function, []), only_own.get(function, [])
-            if len(wanted) == len(own):
-                own_ids.setdefault(rank, {}).update(zip(wanted, own))
-            elif not any(covers(path, function) for path in broken):
-                error = f"The ranks collect different tests: rank {rank} differs in {function}"
-                path = file_of(function)
-                unlike[path] = Broken(path, Status.UNCOLLECTABLE, error, error, [])
-    left_out = [*broken, *unlike]
+            if len(wanted) != len(own):
+                raise LaunchFailed(
+                    f"The ranks collect different tests: rank {rank} differs in {function}. "
+                    "Skip it with a mark such as `skipif`, or leave its file out with `--ignore`."
+                )
+            own_ids.setdefault(rank, {}).update(zip(wanted, own))
     joint = first._replace(
-        tests=[t for t in first.tests if not any(covers(path, t) for path in left_out)],
-        unshuffled=[t for t in first.unshuffled if not any(covers(path, t) for path in left_out)],
+        tests=kept(first.tests),
+        unshuffled=kept(first.unshuffled),
         modules=[module for collected in by_rank.values() for module in collected.modules],
     )
-    return joint, list(unlike.values()), own_ids
+    return joint, own_ids
 
 
 def _by_function(tests: list[str], but: list[str]) -> dict[str, list[str]]:

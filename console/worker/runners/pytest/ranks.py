@@ -142,8 +142,9 @@ class Ranks:
         heard = {rank.rank: self._heard.pop(rank) for rank in self._ranks if rank in self._heard}
         first = next(iter(heard.values()))
         if isinstance(first, messages.Collected):
-            collected, unlike, self._own_ids = joint_collection(heard, self._broken)
-            self._ready += [*unlike, collected]
+            failed_imports = [p for p, status in self._broken.items() if status != Status.SKIPPED]
+            collected, self._own_ids = joint_collection(heard, failed_imports)
+            self._ready.append(collected)
         elif isinstance(first, messages.Ended):
             self._blame(failed)
             self._ready.append(self._go_on(joint_end(heard, len(self._ranks))))

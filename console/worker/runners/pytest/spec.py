@@ -1,6 +1,7 @@
 """What a task's process of pytest is told as it starts: its arguments, and what to watch."""
 
 import contextlib
+import math
 import os
 import re
 from pathlib import Path
@@ -37,6 +38,9 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
     host, request = context.job.host, task.request
     unskipped = list(request.tests or []) if request.method.unskip else []
     unskipped_files = set(map(file_of, context.journal.secrets.unmask(unskipped)))
+    imports = Budget(task, context.journal).imports()
+    if imports and task.question.has_ranks:  # by their own clocks, they would import other files
+        imports = imports._replace(seconds=math.inf)
     return Spec(
         args=_arguments(host, task, paths, ignored),
         root=os.path.realpath(task.tree.root),
@@ -54,7 +58,7 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
         file_watch=task.files.orders(),
         env_of_children=task.files.for_children(task.env),
         stacks_after=host.stacks_after,
-        imports=Budget(task, context.journal).imports(),
+        imports=imports,
         describes_tests=request.method.bucket in LISTINGS,
         offers_deselected=kind_of(task.question).is_about_a_bug
         and not any(map(_SELECTS.match, [*host.args, *task.question.args])),

@@ -29,15 +29,17 @@ def describe(item: Any, from_root: Callable[[Any], str]) -> tuple[str, str]:
 
 
 def _text_of(value: Any, depth: int = 0) -> str:
-    """The same in each process, as far as can be. An array's numbers are often random."""
+    """The same in each process, unless it is random."""
     try:
         if isinstance(value, dict):
             value = list(value.items())
         if isinstance(value, (list, tuple, set, frozenset)) and depth < MAX_DEPTH:
             parts = [_text_of(member, depth + 1) for member in value]
             return str(parts if isinstance(value, (list, tuple)) else sorted(parts))
-        if hasattr(type(value), "shape") and value.shape:
-            return f"{type(value).__name__} {value.shape} {getattr(value, 'dtype', '')}"
+        if inspect.isfunction(value) and value.__name__ == "<lambda>":
+            value = value.__code__
+        if inspect.iscode(value):
+            return _text_of([value.co_code, value.co_names, value.co_consts], depth + 1)
         return _ADDRESS.sub("", repr(value))
     except Exception:
         return type(value).__name__

@@ -14,7 +14,7 @@ import pytest
 
 from .....base.text import plain
 from .....judge.run_request import Watch
-from .....model.test_ids import repeated_id
+from .....model.test_ids import function_of, repeated_id
 from .....model.vocabulary import FAILURES, PASSES, Status
 from ...loaded_file import LoadedFile
 from .. import messages
@@ -49,6 +49,7 @@ class Plugin:
         self._left_out = set(spec.left_out)
         self._ids: dict[pytest.Item, str] = {}
         self._deselected: set[int] = set()
+        self._offers_deselected = spec.offers_deselected or spec.describes_tests
         self._reports: list[Any] = []  # of the test that is running
         self._stopped_at: list[str] = []  # the subtest that ended it, if pytest has none
         self._warnings: list[str] = []
@@ -120,7 +121,10 @@ class Plugin:
         if outcome.excinfo:
             return
         kept = set(map(id, items))
-        left_out = [i for i in all_items if id(i) not in kept and self._spec.offers_deselected]
+        left_out = [i for i in all_items if id(i) not in kept and self._offers_deselected]
+        if not self._spec.offers_deselected:  # a listing shows only the functions that are lost
+            functions = {function_of(item.nodeid) for item in items} if left_out else set()
+            left_out = [item for item in left_out if function_of(item.nodeid) not in functions]
         by_id = self._by_id([*items, *left_out])
         deselected = {
             test: id(item) in self._deselected
@@ -155,7 +159,7 @@ class Plugin:
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         """A mark such as `uncollect_if` drops cases that make no sense."""
-        for item in items if self._spec.offers_deselected else ():
+        for item in items if self._offers_deselected else ():
             if not any(mark.name.startswith("uncollect") for mark in item.iter_markers()):
                 self._deselected.add(id(item))
 
