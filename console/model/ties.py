@@ -56,6 +56,6 @@ class Ties:
         return tie is not None and tie.is_direct
 
     def nearest_first(self, tests: Iterable[str]) -> list[str]:
-        """Without those that have no tie."""
+        """Without those that have no tie. The direct ones all run, so they keep their order."""
         places = {test: place for test in tests if (place := self._place_of(test)) is not None}
-        return sorted(places, key=places.__getitem__)
+        return sorted(places, key=lambda t: -1 if self._ties[places[t]].is_direct else places[t])

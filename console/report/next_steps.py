@@ -121,7 +121,10 @@ def _own_step(answer: Answer) -> str:
         return "If the trigger alone causes the error under After, name it in `expect_after`."
     if answer.reason is Reason.OTHER_ERROR and answer.question.bad_output is not None:
         return "The report is of a wrong value, and the script ends in an error. Mend that first."
-    if answer.reason is Reason.COLLECTION_ERROR and _lacks_a_package(answer):
+    errors = _errors_of(answer) if answer.reason is Reason.COLLECTION_ERROR else ""
+    if "unrecognized arguments" in errors:
+        return "pytest does not know an option. Install the plugin that has it, or correct `args`."
+    if lacks_package(errors):
         return (
             "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
         )
@@ -149,6 +152,6 @@ def _own_step(answer: Answer) -> str:
     return ""
 
 
-def _lacks_a_package(answer: Answer) -> bool:
+def _errors_of(answer: Answer) -> str:
     sides = [side for row in answer.rows() for side in (row.before, row.after) if side]
-    return any(lacks_package(side.message or "") for side in sides)
+    return "\n".join(side.message or "" for side in sides)

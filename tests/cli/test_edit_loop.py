@@ -51,7 +51,7 @@ def test_the_patch_comes_first_the_sweep_last_and_a_second_run_reuses_the_base(w
     done = verify(work, "--runs", "2")
     assert (done.code, done.verdict) == (0, ("FIXED", None))
     patched, before = "item-patched", "item-before"
-    in_sweep = [patched, "sweep-patched"]  # the changed file is the nearest
+    in_sweep = [patched, "sweep-patched"]  # only the changed file has a direct tie
     assert order(work)[:7] == [patched, patched, before, before, patched, *in_sweep]
     assert "Estimate: up to 6:00" in done.stderr
     assert done.stderr.index("] ✓ FIXED: ") < done.stderr.index("test_old")

@@ -90,6 +90,11 @@ class Rechecks:
         elif _always_fails(self._pooled(Side.PATCHED, test, [Bucket.ALONE])):
             return buckets
         in_order = _IN_ORDER._replace(sequence=self._replay(test))
+        if evidence.question.budget:  # a replay can take all of it, so one that passes will do
+            is_in = evidence.require(Side.PATCHED, test, 1, in_order)
+            has_failed_again = self._pooled(Side.PATCHED, test, [*buckets, Bucket.IN_ORDER]).failed
+            if not (is_in and has_failed_again):
+                return [*buckets, Bucket.IN_ORDER]
         evidence.require(Side.PATCHED, test, RECHECKS, in_order)
         evidence.require(Side.BASE, test, RECHECKS, in_order)
         return [*buckets, Bucket.IN_ORDER]

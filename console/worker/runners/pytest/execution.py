@@ -141,6 +141,10 @@ class Execution:
                 self.agenda.select(found)
                 self._fill_queue(number, way)
                 self._keep_to_budget()
+            if self._method.sequence and self.task.question.ties and not self._is_alone:
+                # What fails only in the sweep's own order would not fail in the project's CI.
+                places = {test: place for place, test in enumerate(found.tests)}
+                self._queue = deque(sorted(self._queue, key=lambda test: places.get(test, -1)))
             if session and session.is_fork and not (self._is_cross_checked or self.forks_each_test):
                 return  # a single test gains nothing from a fork
             tests = self._next_tests(found, only_first=is_for_one)

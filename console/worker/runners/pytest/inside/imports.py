@@ -14,7 +14,7 @@ from .wire import Real
 
 
 class ChosenImports:
-    """Holds each file back while pytest walks the folders, and then collects them in order.
+    """Holds each file back while pytest walks the folders, and then imports the nearest first.
 
     Naming the files on the command line would overrule `testpaths` and its like. The state is the
     files that are held back, and those for which there was no time.
@@ -59,8 +59,9 @@ class ChosenImports:
                 yield from collect(node)
             if node is self._last_of_walk:
                 del session.genitems
-                for file in self._chosen():
-                    yield from collect(file)
+                items = {file: list(collect(file)) for file in self._chosen()}
+                for files in self._held.values():  # in pytest's own order again
+                    yield from (item for file in files for item in items.get(file, ()))
 
         session.genitems = genitems  # type: ignore[method-assign]
 
