@@ -101,6 +101,7 @@ def test_a_rerun_on_a_slower_host_still_meets_the_failure(project):
 def test_a_failure_after_other_tests_counts_only_in_the_order_of_pytest(project, victim, found):
     more = {
         "tests/test_z_near.py": NEAR + "def test_litters(): notes.litter = notes.side == 'fix'\n",
-        f"tests/test_{victim}.py": "import notes\ndef test_clean(): assert not vars(notes).get('litter')",
+        f"tests/test_{victim}.py": "import notes\ndef test_clean(): assert not notes.litter",
+        "notes.py": NOTE + "litter = False",
     }
     assert swept(project, "budget = 60", more)[0].classes == {"test_clean": found}
