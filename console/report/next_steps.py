@@ -124,7 +124,7 @@ def _own_step(answer: Answer) -> str:
     errors = _errors_of(answer) if answer.reason is Reason.COLLECTION_ERROR else ""
     if "unrecognized arguments" in errors:
         return "pytest does not know an option. Install the plugin that has it, or correct `args`."
-    if lacks_package(errors):
+    if lacks_package(errors) or "PackageNotFoundError" in errors:
         return (
             "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
         )

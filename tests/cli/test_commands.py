@@ -7,7 +7,6 @@ import subprocess
 import xml.etree.ElementTree as xml
 
 import pytest
-import tomli
 
 from tests.support.marks import inline, pretended
 from tests.support.needs import need
@@ -50,10 +49,15 @@ def test_init_with_a_branch_and_verify_with_no_test(project):
         ).returncode
         == 0
     )
-    draft = tomli.loads((project.root / "r.toml").read_text())
-    assert [entry["tests"] for entry in draft["item"]] == [[AREA], [f"{TEST_FILE}::test_more"]]
-    assert draft["sweep"][0]["tests"] == [TEST_FILE, "tests/test_user.py"]
-    assert project.summarised("run", "r.toml", "--runs", "1").code == 0
+    draft = (project.root / "r.toml").read_text()
+    assert f"edits {TEST_FILE}::test_more" in draft and "tests/test_user.py" in draft
+    done = project.summarised("run", "r.toml", "--runs", "1")
+    tests = [[test["id"] for test in entry["tests"]] for entry in done.json["items"]]
+    assert (done.code, tests) == (0, [[AREA], [f"{TEST_FILE}::test_more"]])
+    assert [why.split("`")[1] for why in done.json["sweeps"][0]["why"]] == [
+        TEST_FILE,
+        "tests/test_user.py",
+    ]
     assert "is there already" in project.console("init", "-o", "r.toml").stderr
     project.git("checkout", "-q", "fix")
     write(project.repo, {"summary.md": "left over"})
