@@ -70,7 +70,10 @@ def _findings(reach: Reach) -> list[str]:
     if missed := [_place(file, file.missed) for file in files if file.missed]:
         findings.append(f"Did not: {listed(missed, MAX_FILES)}.")
     unmeasured = [_place(file, file.unmeasured) for file in files if file.unmeasured]
-    if unmeasured and reach.has_all_lines:
+    if unmeasured and reach.is_of_nearest_tests:
+        places = listed(unmeasured, MAX_FILES)
+        findings.append(f"Not seen in the nearest tests, which alone were traced: {places}.")
+    elif unmeasured and reach.has_all_lines:
         findings.append(f"Not measured: {listed(unmeasured, MAX_FILES)}.")
     return findings
 

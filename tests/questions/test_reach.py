@@ -5,6 +5,7 @@ import pytest
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
 from console.model.job import ChangedCode, Statement, tree_of
+from console.model.ties import Tie
 from console.model.vocabulary import Bucket, Depth, Reason
 from console.questions.judgement import judge_job, judge_run
 from console.questions.reach.needs import unmet_needs
@@ -42,6 +43,19 @@ def test_a_green_sweep_needs_a_line_that_ran(lines, colour):
     judgement = with_lines(job, simulate(job, passes)[1], lines)
     assert judgement.colour == colour
     assert judgement.reach[0].files == [("lib.py", lines, sorted({4, 7} - set(lines)), [])]
+
+
+@pytest.mark.parametrize(("lines", "traced"), [([4], 1), ([], 2)])
+def test_under_a_budget_far_tests_are_traced_only_for_the_verdict(lines, traced):
+    job, evidence = traced_job(), JobEvidence()
+    sweep = job.questions[0]._replace(budget=180, ties=[Tie("t.py", is_direct=True), Tie(".")])
+    job = job._replace(questions=[sweep])
+    with_lines(job, evidence, lines)
+    slow = {"status": "passed", "ms": 40_000}
+    judgement, _ = simulate(job, lambda run: slow, lambda tree: [TEST, "far.py::t"], (), evidence)
+    assert len(evidence.side(sweep.key, "patched", Bucket.TRACED).results) == traced
+    (file,) = judgement.reach[0].files
+    assert (file.missed, file.unmeasured) == (([], [7]) if lines else ([4, 7], []))
 
 
 def test_a_fixed_item_and_compiled_code_need_none():

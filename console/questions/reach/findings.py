@@ -34,6 +34,7 @@ class Reach(NamedTuple):
     reason: Reason | None = None  # why it will not be
     is_disturbed: bool = False  # a test that passes did not when it was traced
     has_all_lines: bool = True  # False: tracing stopped once it had what green needs
+    is_of_nearest_tests: bool = False  # the others were not traced, to keep to a budget
     never_met: frozenset[Line] = frozenset()  # they were spoilt, and no test minded
     in_failures: frozenset[Line] = frozenset()  # they ran in tests that fail on both sides
     lacks_gpu: bool = False  # some tests could not run for want of one
@@ -92,6 +93,7 @@ def join_shards(shards: list[Reach]) -> list[Reach]:
             reason=known.reason or shard.reason,
             is_disturbed=known.is_disturbed or shard.is_disturbed,
             has_all_lines=known.has_all_lines and shard.has_all_lines,
+            is_of_nearest_tests=known.is_of_nearest_tests or shard.is_of_nearest_tests,
             in_failures=known.in_failures | shard.in_failures,
             lacks_gpu=known.lacks_gpu or shard.lacks_gpu,
             never_met=known.never_met & shard.never_met,

@@ -11,6 +11,7 @@ from ...model.error_texts import NO_GPU
 from ...model.job import ChangedCode, EditedTree, Patch
 from ...model.spoiling import is_a_line
 from ...model.test_ids import file_of
+from ...model.ties import Ties
 from ...model.vocabulary import (
     PASSES,
     Bucket,
@@ -27,6 +28,8 @@ _TRACED = Method(bucket=Bucket.TRACED, remark="traced")
 _FAILURES = Method(bucket=Bucket.TRACED_FAILURES, remark="traced")
 _SPOILT = Method(bucket=Bucket.TRACED)
 MAX_TESTS_TRIED_AGAIN = 10
+SHARE_FOR_TRACING = 1 / 6  # of a sweep's budget, by the times that its tests took untraced
+MIN_TRACING_SECONDS = 30
 _SPEAKS_OF_GPUS = re.compile(r"cuda|gpu|xpu|rocm|accelerator", re.IGNORECASE)
 
 
@@ -83,7 +86,14 @@ class Search:
             return unfinished._replace(requests=requests)
         if not (self._job.host.reach or self._unmet):
             return reach._replace(has_all_lines=False)
-        enough = () if self._job.host.reach else tuple(need.lines for need in self._unmet)
+        is_cut = any(_nearest_tests(trial) != _passing_tests(trial) for trial in self._trials)
+        if self._job.host.reach and is_cut:
+            if requests := self._require(_nearest_tests, _TRACED):
+                return unfinished._replace(requests=requests)
+            if not (self._decides and self._unmet):
+                return reach._replace(has_all_lines=False, is_of_nearest_tests=True)
+        wants_all = self._job.host.reach and not is_cut
+        enough = () if wants_all else tuple(need.lines for need in self._unmet)
         if requests := self._require(_passing_tests, _TRACED._replace(enough_lines=enough)):
             return unfinished._replace(requests=requests)
         reach = reach._replace(is_disturbed=any(map(_is_disturbed, self._trials)))
@@ -184,6 +194,21 @@ def _passing_tests(evidence: TrialEvidence) -> list[str] | None:
         for test in side.tests
         if side.tally(test).passed_its_checks and test not in side.wedges
     ]
+
+
+def _nearest_tests(evidence: TrialEvidence) -> list[str] | None:
+    """Those that pass, and are worth tracing only in order to report more lines."""
+    tests, question = _passing_tests(evidence), evidence.question
+    if not (tests and question.budget):
+        return tests
+    ties, results = Ties(question.ties), evidence.results(Side.PATCHED).results
+    ms_left = max(question.budget * SHARE_FOR_TRACING, MIN_TRACING_SECONDS) * 1000
+    nearest = []
+    for test in tests:
+        if ms_left > 0 or ties.is_direct(test):
+            nearest.append(test)
+            ms_left -= results[test][0].ms
+    return nearest
 
 
 def _is_disturbed(evidence: TrialEvidence) -> bool:
