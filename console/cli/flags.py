@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from console.errors import ConsoleError
-from console.model.values import BUDGET, DURATION, ValueType, WrongValue
+from console.model.values import ARGUMENTS, BUDGET, DURATION, ValueType, WrongValue
 from console.recipe.model import Options
 from console.report.formats import Format
 from console.saved_text import as_utf8, read_bytes, read_up_to
@@ -26,6 +26,8 @@ class Outputs(NamedTuple):
 
 
 def read_options(flags: dict[str, Any]) -> Options:
+    if flags.get("ranks") and flags.get("launcher"):
+        raise ConsoleError("Give --ranks or --launcher, not both.")
     candidates = []
     for name in flags.get("candidates", ()):
         if Path(name).is_file():
@@ -46,6 +48,7 @@ def read_options(flags: dict[str, Any]) -> Options:
         python=_from_here(flags.get("python", "")),
         args=flags.get("args", []),
         ranks=flags.get("ranks") or 0,
+        launcher=_read("--launcher", ARGUMENTS, flags.get("launcher")) or [],
         budget=_read("--budget", BUDGET, flags.get("budget")),
         no_sweep=flags.get("no_sweep", False),
     )

@@ -18,7 +18,11 @@ class WithPytestArguments(click.Command):
         own, for_pytest = args[:end], args[end + 1 :]
         if not (for_pytest and for_pytest[0].startswith("-") and for_pytest[0] != "-"):
             own, for_pytest = args, []
-        rest = super().parse_args(ctx, own)
+        try:
+            rest = super().parse_args(ctx, own)
+        except click.NoSuchOption as error:
+            advice = "Options for pytest go after `--`."
+            raise click.UsageError(f"{error.format_message()} {advice}", ctx) from None
         ctx.params["args"] = for_pytest
         return rest
 
@@ -80,11 +84,14 @@ _where_and_how = _together(
     ),
     click.option("--python", default="", metavar="PATH", help="The interpreter on the hosts."),
 )
-_ranks = click.option(
-    "--ranks",
-    type=click.IntRange(1, 1024),
-    metavar="N",
-    help="Run the tests under torchrun, with this many ranks.",
+_ranks = _together(
+    click.option(
+        "--ranks",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Run the tests under torchrun, with this many ranks.",
+    ),
+    click.option("--launcher", metavar="COMMAND", help="Or under this, such as 'mpirun -n 2'."),
 )
 choices_without_patches = _together(_where_and_how, _item, _ranks)
 choices_of_measure = _together(_where_and_how, _try)

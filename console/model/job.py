@@ -1,6 +1,7 @@
 """A job: all that one host needs to know in order to finish without its controller."""
 
 import json
+import re
 from typing import Any, Literal, NamedTuple, Optional, TypeVar, Union
 
 from ..base.codec import stored, to_data
@@ -205,6 +206,14 @@ def launcher_words(question: Question) -> list[str]:
     if question.ranks:
         return ["torchrun", "--no-python", "--nproc-per-node", str(question.ranks)]
     return question.launcher
+
+
+def ranks_named_in(launcher: list[str]) -> int:
+    """0 if its options do not say."""
+    found = re.search(
+        r" (?:-n|-np|--ntasks|--nproc[-_]per[-_]node)[ =](\d{1,4})\b", " ".join(launcher)
+    )
+    return int(found[1]) if found else 0
 
 
 def question_key(kind: str, name: str) -> str:

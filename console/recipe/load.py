@@ -81,7 +81,9 @@ def read_recipe(
             "",
             "there is nothing to run. Add an [[item]], a [[sweep]], a [[measure]] or a [[check]].",
         )
-    secrets = secrets_in([data, project.file.data, *map(to_data, hosts)])
+    secrets = secrets_in(
+        [data, project.file.data, {"launcher": options.launcher}, *map(to_data, hosts)]
+    )
     named = [
         (question.name, _with_masked_name(question, secrets)) for question in questions.values()
     ]

@@ -1,6 +1,7 @@
 """A recipe that has passed its checks."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from console.recipe.project import ProjectFile
 @stored(
     "Options",
     "hosts items patches base runs fetch candidates timeout sanitizer takes_edited_tests "
-    "env python args ranks budget no_sweep",
+    "env python args ranks launcher budget no_sweep",
     is_verify="reach",
 )
 class Options(NamedTuple):
@@ -36,6 +37,7 @@ class Options(NamedTuple):
     python: str = ""
     args: list[str] = []  # for pytest
     ranks: int = 0
+    launcher: list[str] = []
     budget: float | None = None  # in seconds, for every sweep; 0 for none
     no_sweep: bool = False
 
@@ -64,6 +66,8 @@ class Options(NamedTuple):
             words += ["--python", self.python]
         if self.ranks:
             words += ["--ranks", str(self.ranks)]
+        if self.launcher:
+            words += ["--launcher", shlex.join(self.launcher)]
         if self.budget is not None:
             words += ["--budget", f"{self.budget:g}s" if self.budget else "none"]
         if self.no_sweep:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from console.model.job import ranks_named_in
 from console.model.values import BUDGET
 from console.recipe.checker import Table
 from console.recipe.model import Options
@@ -26,9 +27,11 @@ def override_question(values: Table, keys: Collection[str], options: Options) ->
     if options.sanitizer and "sanitizer" in keys:
         values["sanitizer"] = options.sanitizer
     starts_its_own_ranks = re.search(_LAUNCHERS, values.get("command", ""))
-    if options.ranks and "ranks" in keys and not starts_its_own_ranks:
-        values.pop("launcher", None)
-        values["ranks"] = options.ranks
+    if (options.ranks or options.launcher) and "ranks" in keys and not starts_its_own_ranks:
+        values.pop("launcher" if options.ranks else "ranks", None)
+        values |= {"ranks": options.ranks} if options.ranks else {"launcher": options.launcher}
+        if count := ranks_named_in(options.launcher):  # no flag gives `gpus`
+            values.setdefault("gpus", count)
     if options.budget is not None and "budget" in keys:
         values["budget"] = options.budget
     elif options.is_verify and "budget" in keys:

@@ -175,7 +175,7 @@ def commands_of(plan: Plan) -> list[str]:
                 words.append(shlex.join(launcher_words(question)))
             pytest = shlex.join(["pytest", *host.args, *question.args])
             tests = ", ".join(question.tests) or (
-                "the tests that it finds" if question.find else "all tests"
+                "the tests that it finds" if question.find or question.ties else "all tests"
             )
             words.append(question.command or f"{pytest} on {tests}")
             if question.sanitizer:

@@ -29,7 +29,8 @@ def on_reach(state: RunState) -> list[str]:
 def on_unreached(state: RunState, patch: str) -> str:
     own = [reach for reach in state.judgement.reach if reach.patch == patch]
     if not all(reach.is_complete for reach in own):
-        return f"It is unknown whether any test executes a changed line of `{patch}`. Run it again."
+        advice = "" if any(reach.reason for reach in own) else " Run it again."
+        return f"It is unknown whether any test executes a changed line of `{patch}`.{advice}"
     needs = state.judgement.unmet_needs(patch)
     functions = [f"`{need.name}`" for need in needs if need.name and need.places != [need.name]]
     files = [f"`{need.name}`" for need in needs if need.places == [need.name]]

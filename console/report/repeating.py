@@ -34,6 +34,11 @@ def plain_commands(state: RunState) -> list[str]:
     return list(dict.fromkeys(filter(None, (_command(state, answer) for answer in in_order))))
 
 
+def arguments_for_all(manifest: Manifest) -> list[str]:
+    """pytest's, from `[run]` and the command line."""
+    return list(values.ARGUMENTS.read(_run_table(manifest).get("args", [])))
+
+
 def tool_prefix(question: Question) -> str:
     """The other sanitizers are compiled in."""
     if question.sanitizer in (Sanitizer.VALGRIND, Sanitizer.COMPUTE_SANITIZER):
@@ -63,7 +68,7 @@ def _command(state: RunState, answer: Answer) -> str:
         # `python -m` puts the folder on the path, where an unbuilt package hides the installed.
         tests_installed = host.environment.pythonpath == [] or bool(host.environment.overlay)
         pytest = ["pytest"] if tests_installed else ["python", "-m", "pytest"]
-        for_all_hosts = values.ARGUMENTS.read(_run_table(state.manifest).get("args", []))
+        for_all_hosts = arguments_for_all(state.manifest)
         line = start + shlex.join([*pytest, *for_all_hosts, *question.args, *targets])
     if host.cwd == ".":
         return line

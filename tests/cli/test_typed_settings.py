@@ -30,6 +30,7 @@ def test_another_branch_with_all_that_its_tests_need(project):
     done = project.console(*words, cwd=project.repo)
     assert done.returncode == 0 and "**1 FIXED.**" in done.stdout
     assert "with `TRITON_INTERPRET=1`, `RUN_SLOW=1`." in done.stdout
+    assert "- pytest ran with `--device cuda`." in done.stdout
     (line,) = [line for line in done.stdout.splitlines() if "python -m pytest" in line]
     assert (
         line.startswith("MODE=a=b ") and f"RUN_SLOW=1 python -m pytest --device cuda {AREA}" in line
@@ -47,6 +48,7 @@ def test_another_branch_with_all_that_its_tests_need(project):
         (["me/fix"], "no branch or test 'me/fix'"),
         (["fix", "--budget", "soon"], "--budget must be seconds above 0"),
         (["fix", "--env", "MODE"], "--env takes NAME=VALUE"),
+        (["fix", "-k", "area"], "Options for pytest go after `--`"),
         (["fix", "--no-sweep"], "With --no-sweep nothing is left"),
     ],
 )

@@ -279,4 +279,6 @@ def extent_of(sweeps: list[SweepAnswer]) -> str:
     tests = sum(len(sweep.not_run) for sweep in sweeps)
     if files := sum(len(sweep.not_imported) for sweep in sweeps):
         return f"{ran} ran, and {tests} more and {counted(files, 'whole file')} did not"
-    return f"{ran} ran, and {tests} did not" if tests else f"{ran} ran, and none was left out"
+    return (
+        f"{ran} ran, and {tests} did not" if tests else f"{ran} ran, and the budget left none out"
+    )

@@ -83,7 +83,9 @@ class Sweep(QuestionKind[SweepAnswer]):
             is_one_of_several = evidence.job.host.machine.shards > 1  # another may compile them
             if not evidence.is_waiting and (is_one_of_several or not unbuilt):
                 changes = Classifier(evidence, old_forms).changes()
-            obstacle = _nothing_ran({*before, *after}) or _mistyped_entry(base, patched)
+            obstacle = _nothing_ran(
+                {*before, *after}, patched if evidence.patch else base
+            ) or _mistyped_entry(base, patched)
             is_green = all(change.colour is Colour.GREEN for change in changes)
             if evidence.patch and is_green and not evidence.is_waiting:
                 obstacle = obstacle or _lack_of_evidence(evidence)
@@ -141,20 +143,23 @@ def _count_statuses(side: SideResults) -> Counter[Status]:
     return Counter([results[0].status for results in side.results.values()])
 
 
-def _nothing_ran(statuses: set[Status]) -> Obstacle | None:
+def _nothing_ran(statuses: set[Status], side: SideResults) -> Obstacle | None:
     if statuses <= _DID_NOT_RUN:
         detail = "No test ran on any side. Check the sweep's `tests` and `args`."
-        return Obstacle(Reason.NOTHING_RAN, detail)
+        return Obstacle(Reason.NOTHING_RAN, detail + _commonest_error(side))
     return None
+
+
+def _commonest_error(side: SideResults) -> str:
+    errors = Counter(result.message for result in side.all_results() if result.message)
+    return f" Most often: {errors.most_common(1)[0][0]}" if errors else ""
 
 
 def _lack_of_evidence(evidence: TrialEvidence) -> Obstacle | None:
     patched = evidence.results(Side.PATCHED)
     if not any(patched.tally(test).passed_its_checks for test in patched.results):
-        failures = patched.all_results()
-        errors = Counter(result.message for result in failures if result.message).most_common(1)
-        commonest = f" Most often: {errors[0][0]}" if errors else ""
-        return Obstacle(Reason.NOTHING_RAN, f"No test passed with the patch.{commonest}")
+        detail = f"No test passed with the patch.{_commonest_error(patched)}"
+        return Obstacle(Reason.NOTHING_RAN, detail)
     return evidence.unseen_kernels()
 
 

@@ -1,5 +1,6 @@
 """The summary: what counts comes first, and the rest is folded. It fits a GitHub comment."""
 
+import shlex
 from collections.abc import Iterator
 
 from console.base.text import counted, short_hashes, shorten
@@ -11,6 +12,7 @@ from console.report.markdown.escape import block, code, folded, name, prose
 from console.report.markdown.limits import STEPS, Limits
 from console.report.markdown.overview import Overview
 from console.report.platform import describe_platform
+from console.report.repeating import arguments_for_all
 from console.run.store.state import RunState
 
 MAX_LENGTH = 59_900  # leaves room for the mark that `--post` adds
@@ -66,6 +68,8 @@ def _what_was_run(state: RunState) -> str:
     if manifest.base_patches:
         base += f", with {', '.join(map(code, manifest.base_patches[:20]))} applied to every side"
     lines.append(f"{base}.")
+    if arguments := arguments_for_all(manifest):
+        lines.append(f"- pytest ran with {code(shlex.join(arguments), 300)}.")
     if manifest.issue:
         lines.append(f"- Issue: {issue_link(state, manifest.issue)}.")
     return "\n".join(lines)

@@ -26,9 +26,11 @@ def recipe_of(run: StoredRun) -> Recipe:
             "This run came from a bundle. Give that bundle to `console rerun` again."
         )
     options = manifest.options
-    if masks_in([options.env, options.args]):  # they were typed, so only the shell can have them
-        typed = with_values_for([options.env, options.args], Secrets())
-        options = options._replace(env=typed.unmask(options.env), args=typed.unmask(options.args))
+    # These were typed, so only the shell can have their secrets.
+    unmask = with_values_for([options.env, options.args, options.launcher], Secrets()).unmask
+    options = options._replace(
+        env=unmask(options.env), args=unmask(options.args), launcher=unmask(options.launcher)
+    )
     if manifest.recipe_path:
         return load_recipe(Path(manifest.recipe_path), options)
     # A command made it up, so only the hosts' and the project's settings can have brought secrets.

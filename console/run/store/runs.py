@@ -102,6 +102,7 @@ class Manifest(NamedTuple):
             "--python": options.python,
             "--": options.args,
             "--ranks": options.ranks,
+            "--launcher": options.launcher,
             "--budget": options.budget is not None,
         }
         return [flag for flag, value in flags.items() if value]

@@ -8,7 +8,7 @@ import threading
 from ...base.locks import Lock, shared_folder
 from ...base.text import counted
 from ...model.events import Device, DeviceState, QuestionBlocked
-from ...model.job import Job, Question
+from ...model.job import Job, Question, launcher_words, ranks_named_in
 from ...model.vocabulary import Reason
 from ...schedulers.table import queue_of
 from ..job.commands import Commands, PlacedTree
@@ -247,7 +247,9 @@ class Slots:
     def _block_questions_that_need_more_than(self, available: int) -> None:
         offered = counted(available, "GPU")
         for question in self._job.questions:
-            runs_on_cpu = not available and question.gpus == question.ranks
+            runs_on_cpu = not available and question.gpus == ranks_named_in(
+                launcher_words(question)
+            )
             if question.gpus > max(available, 1) and not runs_on_cpu:
                 detail = f"It needs {question.gpus} GPUs, and the host offers {offered}."
                 self._journal.emit(QuestionBlocked(question.key, Reason.NO_DEVICE, detail))

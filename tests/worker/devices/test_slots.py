@@ -72,6 +72,14 @@ def test_a_sweep_is_spread_and_each_test_keeps_its_device(project):
     assert (len(seen(project)), len(pairs), len({device for _, device in pairs})) == (16, 8, 2)
 
 
+def test_each_rank_gets_a_device(project):
+    launcher = """bash -c 'shift 2; exec "$@"' launch -n 2"""
+    project.with_bug({TEST_FILE: TELLER}).run(
+        called(), "--launcher", launcher, host=nvidia(project)
+    )
+    assert seen(project)[0][1] == {"CUDA_VISIBLE_DEVICES": "0,1"}
+
+
 def test_asking_for_several_devices(project):
     body = FIX + called(more="gpus = 2") + f'[[item]]\ntests = "{AREA}"\ngpus = 3\n'
     done = project.with_bug({TEST_FILE: TELLER}).run(

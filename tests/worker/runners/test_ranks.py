@@ -123,8 +123,8 @@ def test_a_command_is_started_for_each_rank(project, launcher):
 def test_open_mpi(project):
     need("mpirun")
     test = "import os\ndef test_area(): assert os.environ['OMPI_COMM_WORLD_RANK'] != '2'\n"
-    keys = 'launcher = "mpirun --allow-run-as-root --oversubscribe -n 3"'
-    done = project.with_bug({TEST_FILE: test}).run(item(more=keys))
+    launcher = "mpirun --allow-run-as-root --oversubscribe -n 3"
+    done = project.with_bug({TEST_FILE: test}).run(item(), "--launcher", launcher)
     assert done.test["before"]["message"].endswith("(on rank 2)")
 
 
