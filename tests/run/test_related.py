@@ -115,6 +115,15 @@ def test_who_uses_a_caller_comes_before_who_only_imports_the_package(ties_of):
     assert ([tie.path for tie in found], direct(found)) == (["test_z.py", "test_a.py"], {})
 
 
+def test_a_fixture_or_a_helper_that_calls_the_change_is_a_direct_tie(ties_of):
+    more = {
+        "tests/gpu/conftest.py": "import kiln.tiles\n@fixture\ndef halves(): kiln.tiles.split(2)",
+        "tests/gpu/test_user.py": "def test_it(halves): pass",
+    }
+    found = direct(ties_of(PYTHON | more, NEGATED))
+    assert "test_user.py" in found and "test_fixture.py" not in found
+
+
 def test_no_direct_tie_is_dropped_for_their_number(ties_of):
     many = {f"tests/test_{n}.py": "from kiln.tiles import split\n" for n in range(300)}
     assert len(direct(ties_of(PYTHON | many, NEGATED))) == 302

@@ -107,8 +107,8 @@ def _edited(listing: SideResults, functions: list[str]) -> list[str]:
         if definition in written
     ]
     for function in functions:
-        in_file = [test for test in listing.tests if file_of(test) == file_of(function)]
-        tests += selected_by(function, in_file)
+        path, name = file_of(function), function.rpartition("::")[2]
+        tests += selected_by(function, [t for t in listing.tests if name in t and covers(path, t)])
     return [test for test in tests if test not in listing.broken]
 
 

@@ -86,7 +86,8 @@ class Search:
             return unfinished._replace(requests=requests)
         if not (self._job.host.reach or self._unmet):
             return reach._replace(has_all_lines=False)
-        is_cut = any(_nearest_tests(trial) != _passing_tests(trial) for trial in self._trials)
+        with_budget = [trial for trial in self._trials if trial.question.budget]
+        is_cut = any(_nearest_tests(trial) != _passing_tests(trial) for trial in with_budget)
         if self._job.host.reach and is_cut:
             if requests := self._require(_nearest_tests, _TRACED):
                 return unfinished._replace(requests=requests)

@@ -11,6 +11,7 @@ from console.model.file_kinds import (
     is_compiled,
     is_shared_config,
     is_test_module,
+    matcher_of_tests,
 )
 from console.model.ties import ALL_FILES, Tie
 from console.run.planning.related.names import NAMELESS, Edit, Outline
@@ -26,7 +27,8 @@ from console.run.planning.related.skip_lists import relisted_tests
 from console.run.planning.related.sources import Sources
 from console.trees.repository import Repository
 
-MAX_FILES = 200  # that are looked for by name, or read for their callers
+MAX_FILES = 200  # that are looked for by name
+MAX_CALLING_FILES = 20  # a name that more files use tells little
 MAX_USERS = 8  # in a changed file. In a core module, all leads to all in a few steps
 MAX_GENERATED = 12
 MAX_OPERATORS = 20  # that are looked for in those
@@ -185,15 +187,18 @@ class TieFinder:
         return self._spellings(only_of_private=False)
 
     @functools.cached_property
-    def _callers(self) -> set[str]:
-        """What uses a changed name in the project's other files."""
-        texts, found = self._sources.texts, set[str]()
+    def _callers(self) -> dict[str, bool]:
+        """What uses a changed name in other files, each with whether it is a helper of tests."""
+        texts, is_for_tests = self._sources.texts, matcher_of_tests(None)
+        found: dict[str, bool] = {}
         paths = [path for path in self._routes if path in texts and path not in self._texts]
         users = [p for p in paths if not is_beside_product(p) and _used(self._nearest, texts[p])]
-        for path in users[: MAX_FILES // 10]:  # a name with more tells little
+        users.sort(key=is_for_tests)
+        for path in users[-MAX_CALLING_FILES:]:
             outline = Outline(texts[path])
             callers = outline.users_of(name.lstrip(".") for name in self._nearest)
-            found |= outline.spellings(outline.with_users(callers, only_of_private=True))
+            names = outline.spellings(outline.with_users(callers, only_of_private=True))
+            found |= dict.fromkeys(sorted(names), is_for_tests(path))
         return found
 
     def _named_after_files(self) -> Iterator[Tie]:
@@ -232,7 +237,8 @@ class TieFinder:
         """A file that imports the changed one also meets the change through the rest of that."""
         imported = self._sources.imports_of(path)
         within = [name for name, file in self._affected.items() if file in imported]
-        return _used([*self._nearest, *within], text)
+        helpers = [name for name, is_a_helper in self._callers.items() if is_a_helper]
+        return _used([*self._nearest, *within, *helpers], text)
 
     def _meets_all_of(self, path: str, route: list[str]) -> bool:
         """Whether it uses a changed file directly, in which no name tells what is affected."""
