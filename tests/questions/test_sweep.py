@@ -175,3 +175,19 @@ def test_a_failure_counts_although_another_slot_had_no_time_to_import_its_file()
 
     answer = answer_of(job_for(kind="sweep", budget=1), draw, collect=collect)
     assert classes(answer) == [("NEW_FAILURE", "red")]
+
+
+@pytest.mark.parametrize(("first_is_flaky", "rechecked"), [(False, 1), (True, 3)])
+def test_under_a_budget_a_regression_stands_for_those_with_its_error(first_is_flaky, rechecked):
+    tests = [f"t.py::test[{number}]" for number in range(3)]
+
+    def draw(run):
+        is_gone = first_is_flaky and run.test == tests[0] and run.bucket is not Bucket.MAIN
+        if run.tree == "base" or is_gone:
+            return "passed"
+        return {"status": "failed", "message": f"TypeError: case {tests.index(run.test)}"}
+
+    judgement, evidence = simulate(job_for(kind="sweep", budget=60), draw, lambda tree: tests)
+    found = [change.sweep_class for change in judgement.answers[0].changes]
+    assert found == ["FLAKY" if first_is_flaky else "NEW_FAILURE", "NEW_FAILURE", "NEW_FAILURE"]
+    assert len(evidence.side("sweep:bug", "patched", Bucket.ALONE).results) == rechecked

@@ -218,6 +218,8 @@ class Classifier:
             return None
         if found.is_regression:
             note = "fails only after the tests before it" if found.needs_neighbours else ""
+            if found.has_stand_in:
+                note = "not rechecked, as a test with the same error was"
             if note and test in self._last_before_a_death:
                 note = "any test of its process may be the cause"
             return Change(test, SweepClass.NEW_FAILURE, found.before, found.after, Colour.RED, note)

@@ -9,6 +9,7 @@ from ...judge.job_evidence import SideResults
 from ...judge.run_request import Method
 from ...judge.tally import Tally, tally
 from ...judge.trial_evidence import TrialEvidence
+from ...model.error_texts import error_shape
 from ...model.events import Result
 from ...model.vocabulary import Bucket, Side, Status
 
@@ -33,6 +34,7 @@ class Finding(NamedTuple):
     after: Tally
     is_regression: bool  # never on the base, and in all rechecks with the patch in at least one way
     needs_neighbours: bool
+    has_stand_in: bool = False  # a test with the same error was rechecked in its place
 
 
 class Rechecks:
@@ -43,11 +45,31 @@ class Rechecks:
         self._of_deaths = of_deaths
         self._evidence = evidence
         self._suspects = suspects
-        self._tried_alone = set(list(suspects)[:MAX_RECHECKED_ALONE])
+        self._stand_ins = self._find_stand_ins() if evidence.question.budget else {}
+        own_first = sorted(suspects, key=self._stand_ins.__contains__)
+        self._tried_alone = set(own_first[:MAX_RECHECKED_ALONE])
         self._replays: dict[int, tuple[str, ...]] = {}  # by process
+
+    def _find_stand_ins(self) -> dict[str, str]:
+        """For each test, an earlier one with the same error. Each recheck costs an import."""
+        patched = self._evidence.results(Side.PATCHED)
+        firsts: dict[str, str] = {}
+        stand_ins = {}
+        for test in (test for test, lens in self._suspects.items() if lens is as_it_is):
+            first = firsts.setdefault(error_shape(patched.tally(test).message or ""), test)
+            if first != test:
+                stand_ins[test] = first
+        return stand_ins
 
     def of(self, test: str) -> Finding | None:
         """None while it waits for runs."""
+        if stand_in := self._stand_ins.get(test):
+            found = self.of(stand_in)
+            if found is None:
+                return None
+            if found.is_regression:  # the sweep is red, whatever this one would show
+                sides = [self._pooled(s, test, [Bucket.MAIN]) for s in (Side.BASE, Side.PATCHED)]
+                return Finding(sides[0], sides[1], True, False, has_stand_in=True)
         asked_before = self._evidence.times_asked
         buckets = self._require(test)
         if self._evidence.times_asked > asked_before:
