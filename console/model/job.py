@@ -12,6 +12,7 @@ from .ties import Tie
 from .vocabulary import Depth, Experiment, Find, Isolation, Reason, Sanitizer, Side
 
 Settings = TypeVar("Settings", bound=NamedTuple)
+MIN_LIMIT_WITHOUT_DIRECT_TIE = 30.0
 
 
 @stored(
@@ -181,6 +182,11 @@ class Question(NamedTuple):
         ties = [tie._replace(why="") for tie in self.ties]
         data = to_data(self._replace(ties=ties, failed_earlier=[]))
         return {key: value for key, value in data.items() if key not in idle}
+
+    @property
+    def limit_without_direct_tie(self) -> float:
+        """In seconds, for one test of a sweep that has a budget. Or one could take all of it."""
+        return max(self.budget / 3, MIN_LIMIT_WITHOUT_DIRECT_TIE)
 
     @property
     def has_ranks(self) -> bool:

@@ -68,6 +68,7 @@ class SweepAnswer(Answer):
     unbuilt: list[str] = field(default_factory=list)  # sources that this shard does not compile
     yardsticks: list[str] = field(default_factory=list)
     changed_expectations: list[str] = field(default_factory=list)  # tests
+    too_slow: list[str] = field(default_factory=list)  # tests that the budget has stopped
     changed_files: list[str] = field(default_factory=list)
     # For the app, which also shows the tests that did not change.
     base_shards: list[SideResults] = field(default_factory=list)
@@ -114,7 +115,8 @@ class SweepAnswer(Answer):
 
     @property
     def not_run(self) -> set[str]:
-        return {test for side in self.base_shards + self.patched_shards for test in side.not_run}
+        sides = self.base_shards + self.patched_shards
+        return {test for side in sides for test in side.not_run}.union(self.too_slow)
 
     @property
     def not_imported(self) -> set[str]:
@@ -140,6 +142,10 @@ class SweepAnswer(Answer):
                 f"The budget of {self.question.budget:g} s a side ran out. All tests with a direct "
                 "tie to the patch ran, and then the nearest others. To run more, raise `budget`."
             )
+        if self.too_slow:
+            names = listed([f"`{test}`" for test in self.too_slow], 3)
+            seconds = self.question.limit_without_direct_tie
+            remarks.append(f"Stopped after {seconds:g} s, and counted as not run: {names}.")
         remarks += self._on_uncollected()
         remarks += wording.on_yardsticks(self.yardsticks)
         return remarks + wording.on_changed_expectations(self.changed_expectations)

@@ -18,6 +18,7 @@ from ...model.settings import ItemSettings, SweepSettings
 from ...model.test_ids import file_of, function_of, name_in_file, without_group
 from ...model.vocabulary import PASSES, Bucket, Colour, Experiment, Side, Status, SweepClass
 from ..item import Item
+from .budget import too_slow, within_budget
 from .deaths import last_before_deaths, with_its_death, with_only_its_death
 from .novelty import Novelty, find_novelty
 from .old_forms import SweptOldForms
@@ -80,8 +81,9 @@ class Classifier:
         unchanged -= self._edited(
             unchanged - _passing(self._evidence.results(self._old_forms.side))
         )
-        tests = [test for test in tests_of([self._base, self._patched]) if test not in unchanged]
-        tests = _within_budget(tests, self._base, self._patched)
+        passed_over = unchanged | too_slow(self._evidence)
+        tests = [test for test in tests_of([self._base, self._patched]) if test not in passed_over]
+        tests = within_budget(tests, self._base, self._patched)
         if not self._evidence.has_side(Side.PATCHED):
             found = filter(None, map(self._classify_without_patch, tests))
             return list(map(_in_doubt_if_lacking, found))
@@ -268,17 +270,6 @@ class Classifier:
         if patch is None or patch.edited_tests == []:
             return set()
         return set(filter(self._old_forms.may_be_edited, tests - self._wrong_tests))
-
-
-def _within_budget(tests: list[str], base: SideResults, patched: SideResults) -> list[str]:
-    """Without those that one side lacks only for want of time."""
-    # A file may import again with the patch, and its tests then be left out.
-    left_out = set(base.broken).intersection(map(file_of, patched.not_run)) - patched.tests.keys()
-    for side in (base, patched):
-        not_imported = side.not_imported  # by some slot, which another may have
-        left_out |= side.not_run
-        left_out.update(t for t in tests if file_of(t) in not_imported and t not in side.tests)
-    return [test for test in tests if test not in left_out or test in patched.results]
 
 
 def _in_doubt_if_lacking(change: Change) -> Change:

@@ -26,6 +26,7 @@ from ..kind import (
 )
 from ..unbuilt import not_built, unbuilt_sources
 from .answer import SweepAnswer, extent_of, headline_of
+from .budget import too_slow
 from .classify import Classifier
 from .old_forms import SweptOldForms
 
@@ -73,7 +74,8 @@ class Sweep(QuestionKind[SweepAnswer]):
 
     def judge(self, evidence: TrialEvidence) -> SweepAnswer:
         base, patched = evidence.results(Side.BASE), evidence.results(Side.PATCHED)
-        before, after = _count_statuses(base), _count_statuses(patched)
+        stopped = too_slow(evidence)
+        before, after = _count_statuses(base, but=stopped), _count_statuses(patched, but=stopped)
         old_forms = SweptOldForms(evidence)
         changes = []
         unbuilt = []
@@ -105,6 +107,7 @@ class Sweep(QuestionKind[SweepAnswer]):
             yardsticks=evidence.yardsticks,
             changed_expectations=old_forms.changed_expectations,
             changed_files=[file.path for file in evidence.patch.files] if evidence.patch else [],
+            too_slow=sorted(stopped),
             base_shards=[base],
             patched_shards=[patched],
         )
@@ -139,8 +142,8 @@ def _read_flaky_rules(table: RecipeTable, file: str) -> list[dict[str, Any]]:
     return rules
 
 
-def _count_statuses(side: SideResults) -> Counter[Status]:
-    return Counter([results[0].status for results in side.results.values()])
+def _count_statuses(side: SideResults, but: set[str]) -> Counter[Status]:
+    return Counter([runs[0].status for test, runs in side.results.items() if test not in but])
 
 
 def _nothing_ran(statuses: set[Status], side: SideResults) -> Obstacle | None:
@@ -192,6 +195,7 @@ def _merge_shards(shards: list[SweepAnswer]) -> SweepAnswer:
         after=sum((shard.after for shard in shards), Counter()),
         changes=[change for shard in shards for change in shard.changes],
         changed_expectations=[test for shard in shards for test in shard.changed_expectations],
+        too_slow=[test for shard in shards for test in shard.too_slow],
         requests=[request for shard in shards for request in shard.requests],
         base_shards=[side for shard in shards for side in shard.base_shards],
         patched_shards=[side for shard in shards for side in shard.patched_shards],

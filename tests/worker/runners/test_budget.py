@@ -2,6 +2,8 @@
 
 import pytest
 
+from console.judge import hangs
+from console.model import job
 from console.worker.runners.pytest import budget
 from tests.support.marks import inline
 from tests.support.project import FIX, MEMO
@@ -105,3 +107,14 @@ def test_a_failure_after_other_tests_counts_only_in_the_order_of_pytest(project,
         "notes.py": NOTE + "litter = False",
     }
     assert swept(project, "budget = 60", more)[0].classes == {"test_clean": found}
+
+
+@pytest.mark.parametrize(("hangs_on", "not_run", "code"), [("base fix", 1, 0), ("fix", 0, 1)])
+def test_one_far_test_does_not_take_the_whole_timeout(
+    project, monkeypatch, hangs_on, not_run, code
+):
+    monkeypatch.setattr(job.Question, "limit_without_direct_tie", 1)
+    monkeypatch.setattr(hangs, "SPARE_SECONDS", 0.5)
+    seconds = f"600 * (notes.side in {hangs_on!r})"
+    done, sweep, _ = swept(project, "budget = 60", far_seconds=seconds)
+    assert (done.code, sweep["not_run"], len(done.classes)) == (code, not_run, code)

@@ -81,9 +81,19 @@ class Agenda:
         )
         self._journal.emit(collected)
 
+    @property
+    def _has_budget(self) -> bool:
+        """It is for a side's first run, and not for rechecks."""
+        return bool(self.task.question.budget) and self.task.request.tests is None
+
+    def limits_of(self, tests: list[str]) -> dict[str, float]:
+        """In seconds, for those that may not get the whole `timeout`."""
+        far = [t for t in tests if self._has_budget and not self.budget.ties.is_direct(t)]
+        return dict.fromkeys(far, self.task.question.limit_without_direct_tie) | self.limits
+
     def within_budget(self, queue: Sequence[str]) -> tuple[list[str], list[str]]:
         """Those that must run, and those that may. It records that the others are left out."""
-        if not (self.task.question.budget and self.task.request.tests is None and queue):
+        if not (self._has_budget and queue):
             return list(queue), []
         needed, optional = self.budget.split(queue)
         if len(needed) + len(optional) < len(queue):

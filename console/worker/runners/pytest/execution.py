@@ -187,7 +187,7 @@ class Execution:
         doubtful: Results = {}
         exit = self._exit(way, is_last=len(tests) == len(self._queue))
         self._was_forked |= way.fork
-        watches, limits = self._watches(tests, way), self.agenda.limits
+        watches, limits = self._watches(tests, way), self.agenda.limits_of(tests)
         optional = len(self._optional.intersection(tests))
         budget = (optional, self.agenda.budget.seconds_left) if optional else (0, 0)
         for result in session.run(tests, self.recorder.began, watches, limits, exit, budget):
