@@ -116,6 +116,15 @@ def test_a_test_that_turns_to_passing_is_proven_after_the_sweep():
     )
 
 
+def test_the_cases_of_one_function_do_not_crowd_out_the_next():
+    tests = [*(f"t.py::many[{number}]" for number in range(12)), "t.py::next"]
+    job = with_a_sweep()
+    judgement, _ = simulate(
+        job, lambda run: "failed" if run.tree == "base" else "passed", lambda tree: tests
+    )
+    assert judgement.items[0].question.tests == [tests[0], "t.py::next", *tests[1:9]]
+
+
 def test_one_that_was_only_flaky_leaves_no_item_and_no_doubt():
     statuses = iter(["failed"])
     judgement, evidence = simulate(with_a_sweep(), lambda run: next(statuses, "passed"))

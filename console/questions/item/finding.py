@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -149,7 +150,12 @@ def _newly_passing(evidence: TrialEvidence) -> list[str]:
             if has_failed and results[0].status in PASSES:
                 tests[test] = None
     own = _without_those_of_other_items(evidence, set(tests))
-    return [pytests_id(test) for test in tests if test in own][:MAX_NEWLY_PASSING]
+    by_function: dict[str, list[str]] = {}
+    for test in filter(own.__contains__, tests):
+        by_function.setdefault(function_of(test), []).append(pytests_id(test))
+    # One of each in turn, since all cases of the first may pass only by an edit to the test.
+    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*by_function.values()))
+    return list(filter(None, in_turns))[:MAX_NEWLY_PASSING]
 
 
 def _settings(question: Question) -> object:
