@@ -83,6 +83,14 @@ _where_and_how = _together(
         "--env", multiple=True, metavar="NAME=VALUE", help="A variable for the tests. Repeatable."
     ),
     click.option("--python", default="", metavar="PATH", help="The interpreter on the hosts."),
+    click.option(
+        "--with",
+        "packages",
+        multiple=True,
+        metavar="SPEC",
+        help="A package for the tests, such as 'numpy<2'. The host's Python stays as it is. "
+        "Repeatable.",
+    ),
 )
 _ranks = _together(
     click.option(

@@ -47,7 +47,8 @@ class Machine(NamedTuple):
 
 @stored(
     "Environment",
-    "activate python pythonpath env build build_timeout build_outputs overlay teardown record",
+    "activate python pythonpath env build build_timeout build_outputs overlay teardown record "
+    "packages",
 )
 class Environment(NamedTuple):
     """The Python in which tests run, and how a side's code gets into it."""
@@ -62,6 +63,7 @@ class Environment(NamedTuple):
     overlay: str = ""
     teardown: str = ""
     record: dict[str, str] = {}
+    packages: list[str] = []
 
 
 @stored(

@@ -83,6 +83,12 @@ def _arguments(value: Any) -> list[str]:
         raise WrongValue(f"cannot be split as a shell would: {error}") from None
 
 
+def _lines(value: Any) -> list[str]:
+    texts = map(_text, value if isinstance(value, list) else [value])
+    lines = [line.strip() for text in texts for line in text.replace("\\\n", "").splitlines()]
+    return list(dict.fromkeys(line for line in lines if line and not line.startswith("#")))
+
+
 def _table(value: Any) -> dict[str, str]:
     _require(isinstance(value, dict), 'a table such as { name = "value" }', value)
     return {name: _label(part) if _is_int(part) else _text(part) for name, part in value.items()}
@@ -163,6 +169,7 @@ WORDS = ValueType(_list_of(_word), _STRINGS)
 NAMES = ValueType(_list_of(_name), _STRINGS)
 LABELS = ValueType(_list_of(_label), {"type": ["string", "integer", "array"], "items": _LABEL})
 ARGUMENTS = ValueType(_arguments, _STRINGS)
+LINES = ValueType(_lines, _STRINGS)  # a list of them, or one text; less comments
 TABLE = ValueType(_table, {"type": "object", "additionalProperties": _LABEL})
 VARIABLES = ValueType(_variables, TABLE.schema)
 REGEX = ValueType(_regex, _STRING)

@@ -8,6 +8,7 @@ from console import home
 from console.base.codec import from_data
 from console.base.secrets import Secrets
 from console.model.job import Host
+from console.model.requirements import with_more_lines
 from console.recipe import keys
 from console.recipe.checker import Checker, Table, parse_file
 from console.recipe.model import AS_WRITTEN, Options
@@ -27,7 +28,7 @@ class _Source(NamedTuple):
 
 
 class HostSettings:
-    """The later source wins key by key, and `env` is merged. Any name is a host."""
+    """The later source wins key by key, but `env` and `packages` add up. Any name is a host."""
 
     def __init__(
         self,
@@ -96,14 +97,18 @@ def _merged(*sources: _Source) -> tuple[Table, dict[str, str]]:
     """The settings, and for each that comes from the project's file, its heading there."""
     settings: Table = {}
     env: dict[str, str] = {}
+    packages: list[str] = []
     headings: dict[str, str] = {}
     for values, in_project in sources:
         settings |= values
         env |= values.get("env", {})
+        if "packages" in values:  # `[]` drops those of the weaker sources
+            packages = values["packages"] and with_more_lines(packages, values["packages"])
         given = [key for key in values if key != "env"]
         given += [f"env.{variable}" for variable in values.get("env", {})]
         headings |= dict.fromkeys(given, in_project)
-    return settings | {"env": env}, {key: heading for key, heading in headings.items() if heading}
+    settings |= {"env": env, "packages": packages}
+    return settings, {key: heading for key, heading in headings.items() if heading}
 
 
 def _run_table(checker: Checker, data: Table) -> Table:

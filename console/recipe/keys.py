@@ -37,6 +37,10 @@ RUN: Keys = {
     "python": Key(
         values.WORD, "The interpreter, 3.9 or later, with pytest 7 or later. Default: `python3`."
     ),
+    "packages": Key(
+        values.LINES,
+        "Lines of a requirements file, [installed](packages.md) in a layer over that Python.",
+    ),
     "cwd": Key(values.WORD, "Where pytest starts, relative to the tree."),
     "pythonpath": Key(
         values.WORDS, "Relative to the tree. Default: `.` and `src`. `[]` tests what is installed."

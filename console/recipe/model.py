@@ -15,7 +15,7 @@ from console.recipe.project import ProjectFile
 @stored(
     "Options",
     "hosts items patches base runs fetch candidates timeout sanitizer takes_edited_tests "
-    "env python args ranks launcher budget no_sweep",
+    "env python args ranks launcher budget no_sweep packages",
     is_verify="reach",
 )
 class Options(NamedTuple):
@@ -40,6 +40,7 @@ class Options(NamedTuple):
     launcher: list[str] = []
     budget: float | None = None  # in seconds, for every sweep; 0 for none
     no_sweep: bool = False
+    packages: list[str] = []  # more lines for every host
 
     def as_flags(self) -> list[str]:
         """They must come last, since pytest's arguments end them."""
@@ -64,6 +65,8 @@ class Options(NamedTuple):
             words += ["--env", f"{name}={value}"]
         if self.python:
             words += ["--python", self.python]
+        for line in self.packages:
+            words += ["--with", line]
         if self.ranks:
             words += ["--ranks", str(self.ranks)]
         if self.launcher:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from console.model.job import ranks_named_in
+from console.model.requirements import with_more_lines
 from console.model.values import BUDGET
 from console.recipe.checker import Table
 from console.recipe.model import Options
@@ -14,6 +15,7 @@ _LAUNCHERS = r"\b(torchrun|torch\.distributed\.(run|launch)|mpirun|mpiexec)\b"
 
 def override_host(settings: Table, options: Options) -> None:
     settings["env"] |= options.env
+    settings["packages"] = with_more_lines(settings["packages"], options.packages)
     if options.args:
         settings["args"] = [*settings.get("args", []), *options.args]
     if options.python:
