@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from console.errors import ConsoleError
-from console.model.values import ARGUMENTS, BUDGET, DURATION, LINES, ValueType, WrongValue
+from console.model.values import ARGUMENTS, BUDGET, DURATION, REQUIREMENTS, ValueType, WrongValue
 from console.recipe.model import Options
 from console.report.formats import Format
 from console.saved_text import as_utf8, read_bytes, read_up_to
@@ -46,7 +46,7 @@ def read_options(flags: dict[str, Any]) -> Options:
         sanitizer=flags.get("sanitizer") or "",
         env=_read_variables(flags.get("env", ())),
         python=_from_here(flags.get("python", "")),
-        packages=_read("--with", LINES, list(flags.get("packages", ()))),
+        packages=_read("--with", REQUIREMENTS, list(flags.get("packages", ()))),
         args=flags.get("args", []),
         ranks=flags.get("ranks") or 0,
         launcher=_read("--launcher", ARGUMENTS, flags.get("launcher")) or [],

@@ -45,19 +45,34 @@ def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
 
 @click.command(cls=options.WithPytestArguments)
 @click.argument("targets", nargs=-1, required=True, metavar="TEST...")
-@click.option("--good", required=True, metavar="REV", help="A revision at which it passed.")
+@click.option(
+    "--good", required=True, metavar="REV|VERSION", help="A revision or release where it passed."
+)
+@click.option("--package", default="", metavar="NAME", help="Search this package's releases.")
+@click.option(
+    "--bad", default="", metavar="VERSION", help="A release where it fails. Default: the newest."
+)
 @options.choices_without_patches
 @_unskip
 @_sanitizer
 @options.outputs
 @options.starting
-def bisect(targets: tuple[str, ...], good: str, **flags: Any) -> ExitCode:
-    """Find the commit that broke a test, between --good and HEAD or --base.
+def bisect(targets: tuple[str, ...], good: str, package: str, bad: str, **flags: Any) -> ExitCode:
+    """Find the commit, or the release of a package, that broke a test.
 
-    Takes all that `reproduce` takes. Your work tree stays as it is.
+    Commits are searched from --good to HEAD or --base. Takes all that `reproduce` takes.
+    Your work tree and the host's Python stay as they are.
     """
-    words = ["bisect", *targets, "--good", good]
-    return _without_a_patch(words, targets, {"worked_at": good}, flags)
+    words, keys = ["bisect", *targets, "--good", good], {"worked_at": good}
+    if package:
+        words += ["--package", package]
+        keys = {"worked_at": f"{package}=={good}"}
+    if bad and not package:
+        raise ConsoleError("--bad needs --package. For a commit at which it fails, give --base.")
+    if bad:
+        words += ["--bad", bad]
+        keys["broken_at"] = f"{package}=={bad}"
+    return _without_a_patch(words, targets, keys, flags)
 
 
 @click.command(cls=options.WithPytestArguments)

@@ -77,7 +77,9 @@ _where_and_how = _together(
         help="The limit for each test or command, such as 90s or 10m, in place of the recipe's.",
     ),
     click.option(
-        "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
+        "--fetch",
+        is_flag=True,
+        help="Take branches from their remote, as after a force-push, and the newest `packages`.",
     ),
     click.option(
         "--env", multiple=True, metavar="NAME=VALUE", help="A variable for the tests. Repeatable."

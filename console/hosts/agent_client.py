@@ -12,7 +12,7 @@ from console.hosts.session import AgentSession
 from console.model.job import Host, Job
 from console.protocol import calls
 from console.protocol.entry import Program
-from console.protocol.frames import Frame, FrameKind
+from console.protocol.frames import CHUNK_SIZE, Frame, FrameKind
 from console.schedulers.table import queue_of
 
 Listener = Callable[[Frame], object]
@@ -36,10 +36,16 @@ class AgentClient:
         return from_data(calls.JobStatus, self._call(call))
 
     def ship(self, job: Job, parents: dict[str, list[str]], pack: Iterable[bytes]) -> None:
-        self._send(
-            calls.Ship(project=job.project, object_format=job.object_format, parents=parents)
-        )
-        for chunk in pack:
+        call = calls.Ship(project=job.project, object_format=job.object_format, parents=parents)
+        self._upload(call, pack)
+
+    def ship_wheels(self, packed: bytes) -> None:
+        starts = range(0, len(packed), CHUNK_SIZE)
+        self._upload(calls.ShipWheels(), (packed[n : n + CHUNK_SIZE] for n in starts))
+
+    def _upload(self, call: calls.Call, chunks: Iterable[bytes]) -> None:
+        self._send(call)
+        for chunk in chunks:
             self._session.send(Frame(FrameKind.UPLOAD, payload=chunk))
         self._session.send(Frame(FrameKind.UPLOAD))
         self._await_reply()

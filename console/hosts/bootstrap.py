@@ -150,7 +150,7 @@ def _activation(host: Host, tells_variables: bool = False) -> str:
         lines += _run_activate(host, tells_variables)
     lines.append(f"console_python={_quote_path(host.environment.python or 'python3')}")
     chooses_python = host.environment.python or host.environment.activate or host.machine.wrap
-    if host.machine.is_local and not chooses_python:
+    if host.machine.is_local and not (chooses_python or host.environment.packages):
         has_pytest = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
         take_own = f"console_python={shlex.quote(sys.executable)}"
         lines.append(

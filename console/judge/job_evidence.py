@@ -108,6 +108,8 @@ class JobEvidence:
         self.phases: list[str] = []
         self.notices: list[str] = []
         self.builds: list[ev.TreeBuilt] = []
+        self.packages: dict[str, ev.PackagesFound] = {}  # by tree
+        self.releases: list[str] = []
         self.failed_trees: dict[str, ev.TreeFailed] = {}
         self.blocked: dict[str, ev.QuestionBlocked] = {}
         self.artifacts: dict[str, int] = {}  # each one's size
@@ -241,6 +243,10 @@ class JobEvidence:
             self._seen_before_work_left = self.results_seen
         elif isinstance(event, ev.TreeBuilt):
             self.builds.append(event)
+        elif isinstance(event, ev.PackagesFound):
+            self.packages[event.tree] = event
+        elif isinstance(event, ev.ReleasesListed):
+            self.releases = event.releases
         elif isinstance(event, ev.TreeFailed):
             self.failed_trees[event.tree] = event
         elif isinstance(event, ev.QuestionBlocked):

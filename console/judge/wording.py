@@ -34,6 +34,7 @@ REASONS = {
         "That failure went away without the patch too, as when a neighbour frees the GPU."
     ),
     Reason.NOT_BUILT: "The patch changes compiled sources, and the recipe has no `build`.",
+    Reason.NOT_INSTALLED: "The patch asks for other packages, and the tests did not get them.",
     Reason.SKIPPED: "It is skipped on this host.",
     Reason.NOT_COLLECTED: "pytest collects no such test.",
     Reason.COLLECTION_ERROR: "Its file cannot be imported.",

@@ -107,6 +107,25 @@ class TreeBuilt(NamedTuple):
     cached: bool = False
 
 
+@stored("Packages", "tree label versions in_layers unmet is_resolved")
+class PackagesFound(NamedTuple):
+    """The packages that one tree's tests get, as far as the recipe or a patch bears on them."""
+
+    tree: str  # empty for the base's, which hold wherever no other event tells otherwise
+    label: str
+    versions: dict[str, str]
+    in_layers: list[str] = []  # the others are the host's own
+    unmet: list[str] = []  # those of the patch's pins that they do not satisfy
+    is_resolved: bool = False  # it asks for something else than the base, and has got that
+
+
+@stored("Releases", "releases")
+class ReleasesListed(NamedTuple):
+    """For a bisection: from the good release to the bad one, each as NAME==VERSION."""
+
+    releases: list[str]
+
+
 @stored("TreeFailed", "tree reason detail")
 class TreeFailed(NamedTuple):
     """A tree could not be put in place or built."""
@@ -401,6 +420,8 @@ Event = Union[
     Notice,
     WorkLeft,
     TreeBuilt,
+    PackagesFound,
+    ReleasesListed,
     TreeFailed,
     ProcessLaunched,
     Collected,

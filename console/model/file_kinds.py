@@ -39,6 +39,10 @@ _BENCHMARK = re.compile(r"(^|[/_-])(micro|py)?bench(es|marks?|marking)?([/_.-]|$
 _HELPER = re.compile(r"(^|/)(tim(ers?|ing)(_utils?)?|shapes|sizes|workloads?|cases|inputs)\.\w+$")
 _PROSE = re.compile(r"\.(md|rst)$|(^|/)(docs?/|\.git|(README|CHANGE|NEWS|LICENSE|AUTHORS)[^/]*$)")
 _BUILD_SCRIPT = re.compile(r"(^|/)((GNUm|M|m)akefile|meson\.build|BUILD(\.bazel)?)$|\.mk$")
+_REQUIREMENTS = re.compile(
+    r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/[^/]*)\.(txt|in|lock)$"
+    r"|(^|/)((uv|poetry|pdm|pixi|Pipfile)\.lock|Pipfile|pylock\.toml|environment[^/]*\.ya?ml)$"
+)
 _SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _COMPILED = re.compile(
     r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|cu|cuh|hip|sycl|cl|m|mm|metal|pyx|pxd|pxi|rs|go|f|f90|s|inc|inl"
@@ -65,6 +69,11 @@ def is_source(path: str) -> bool:
 
 def is_data(path: str) -> bool:
     return not (path.endswith(".py") or is_compiled(path) or is_shared_config(path))
+
+
+def is_requirements_file(path: str) -> bool:
+    """Or a lock file, or conda's."""
+    return bool(_REQUIREMENTS.search(path))
 
 
 def is_test_module(path: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Optional, TypeVar, Union
 from ..base.codec import stored, to_data
 from .events import Result
 from .file_kinds import is_compiled, is_data
+from .requirements import split_release
 from .settings import ItemSettings
 from .ties import Tie
 from .vocabulary import Depth, Experiment, Find, Isolation, Reason, Sanitizer, Side
@@ -112,7 +113,7 @@ class FlakyRule(NamedTuple):
     "Unit",
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
     "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
-    "unskip worked_at sanitizer sanitizer_args fail_regex bad_output good_output "
+    "unskip worked_at broken_at sanitizer sanitizer_args fail_regex bad_output good_output "
     "find ties edited_functions failed_earlier budget launcher ranks",
     flaky_rules="rules",
     other_keys_in="settings",
@@ -163,7 +164,8 @@ class Question(NamedTuple):
     trigger: str = ""
     reported_at: str = ""
     fixed_by: str = ""
-    worked_at: str = ""
+    worked_at: str = ""  # a revision, or a release as NAME==VERSION
+    broken_at: str = ""
     bisect: Optional[bool] = None
     settings: dict[str, Any] = {}
 
@@ -189,6 +191,10 @@ class Question(NamedTuple):
     def limit_without_direct_tie(self) -> float:
         """In seconds, for one test of a sweep that has a budget. Or one could take all of it."""
         return max(self.budget / 3, MIN_LIMIT_WITHOUT_DIRECT_TIE)
+
+    @property
+    def bisected_package(self) -> str:
+        return split_release(self.worked_at)[0]
 
     @property
     def has_ranks(self) -> bool:
@@ -284,10 +290,18 @@ class ChangedCode(NamedTuple):
         return sorted(in_statements.union(self.input_lines))
 
 
+@stored("Pins", "lines files")
+class Pins(NamedTuple):
+    """What a patch changes in the project's list of the packages that it needs."""
+
+    lines: list[str] = []  # the requirements that are new, such as `numpy>=2`
+    files: list[str] = []  # also those from which it only takes one away
+
+
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code changed_kernels moved_tests subject change",
+    "changed_code changed_kernels moved_tests subject change pins",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -311,6 +325,7 @@ class Patch(NamedTuple):
     changed_kernels: list[str] = []  # with a sanitizer: files whose CUDA device code it changes
     subject: str = ""  # of its commit, if it is a single one
     change: str = ""  # the `change_id` of its source, which is the same on any base
+    pins: Pins = Pins()
 
     @property
     def has_lines_to_reach(self) -> bool:
@@ -383,13 +398,26 @@ class EditedTree(NamedTuple):
         return json.dumps(self)
 
 
-Tree = Union[str, OldTree, EditedTree]  # the first is a commit
+class ReleaseTree(NamedTuple):
+    """A tree whose tests get one release of a package, whatever `packages` says of it."""
+
+    release: str  # NAME==VERSION
+    tree: str  # its key
+
+    @property
+    def key(self) -> str:
+        return f"{self.release} {self.tree}"
+
+
+Tree = Union[str, OldTree, EditedTree, ReleaseTree]  # the first is a commit
 
 
 def tree_of(key: str) -> Tree:
     """Jobs and journals hold a tree's key. No other code looks into one."""
     if key.startswith("["):
         return EditedTree(*json.loads(key))
+    if " " in key:
+        return ReleaseTree(*key.split(" ", 1))
     return OldTree(*key.split(":")) if ":" in key else key
 
 
@@ -487,7 +515,8 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "earlier unshipped experiments seed tags ticket behind starts_with_patch",
+    "earlier unshipped experiments seed tags ticket behind starts_with_patch "
+    "looks_for_releases",
     questions="units",
     fixed_items="targets",
 )
@@ -515,9 +544,19 @@ class Job(NamedTuple):
     ticket: str = ""  # in a batch: the lowest ticket gets the next turn on the host
     behind: str = ""  # the run whose job is just ahead of it there
     starts_with_patch: bool = False  # the patched side runs first, for someone who is waiting
+    looks_for_releases: bool = False  # with --fetch: `packages` is resolved anew
 
     def has_experiment(self, experiment: Experiment) -> bool:
         return experiment in self.experiments
+
+    @property
+    def bisected(self) -> Optional[Question]:
+        """An item that looks for a package's bad release. All such items name the same."""
+        return next((question for question in self.questions if question.bisected_package), None)
+
+    @property
+    def has_packages(self) -> bool:
+        return bool(self.questions and (self.host.environment.packages or self.bisected))
 
     @property
     def is_explanation(self) -> bool:

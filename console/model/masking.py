@@ -19,7 +19,7 @@ _KEPT = {
     "Machine": "ssh ssh_config transport workdir checkout lock_dir",
     "Environment": "python pythonpath build_outputs overlay",
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at "
-    "edited_functions",
+    "broken_at edited_functions",
     "Tie": "path keywords",
     "Collected": "not_imported definitions cases",
     "Patch": "name source on base commit files deleted statement_ends changed_code "
@@ -35,6 +35,9 @@ _KEPT = {
     "HostDescribed": "executable workdir tree devices fingerprint software",
     "TreeBuilt": "tree",
     "TreeFailed": "tree",
+    "PackagesFound": "tree versions in_layers",
+    "ReleasesListed": "releases",
+    "Pins": "files",
     "ProcessLaunched": "question tree",
     "Result": "failed_at failed_in_child raised_in",
     "Sample": "patch devices",

@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .requirements import Requirements, WrongLine
+
 MAX_RUNS = 100_000
 
 
@@ -83,10 +85,15 @@ def _arguments(value: Any) -> list[str]:
         raise WrongValue(f"cannot be split as a shell would: {error}") from None
 
 
-def _lines(value: Any) -> list[str]:
+def _requirements(value: Any) -> list[str]:
     texts = map(_text, value if isinstance(value, list) else [value])
     lines = [line.strip() for text in texts for line in text.replace("\\\n", "").splitlines()]
-    return list(dict.fromkeys(line for line in lines if line and not line.startswith("#")))
+    lines = list(dict.fromkeys(line for line in lines if line and not line.startswith("#")))
+    try:
+        Requirements(lines, read=lambda path: b"")
+    except WrongLine as error:
+        raise WrongValue(f"has a wrong line. {str(error).rstrip('.')}") from None
+    return lines
 
 
 def _table(value: Any) -> dict[str, str]:
@@ -169,7 +176,7 @@ WORDS = ValueType(_list_of(_word), _STRINGS)
 NAMES = ValueType(_list_of(_name), _STRINGS)
 LABELS = ValueType(_list_of(_label), {"type": ["string", "integer", "array"], "items": _LABEL})
 ARGUMENTS = ValueType(_arguments, _STRINGS)
-LINES = ValueType(_lines, _STRINGS)  # a list of them, or one text; less comments
+REQUIREMENTS = ValueType(_requirements, _STRINGS)  # a list of lines, or one text
 TABLE = ValueType(_table, {"type": "object", "additionalProperties": _LABEL})
 VARIABLES = ValueType(_variables, TABLE.schema)
 REGEX = ValueType(_regex, _STRING)

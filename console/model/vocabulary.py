@@ -161,6 +161,7 @@ class Reason(StrEnum):
     TOO_FEW_RUNS = "too_few_runs"
     ENVIRONMENT = "environment"
     NOT_BUILT = "not_built"
+    NOT_INSTALLED = "not_installed"
     SKIPPED = "skipped"
     NOT_COLLECTED = "not_collected"
     COLLECTION_ERROR = "collection_error"

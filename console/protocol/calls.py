@@ -27,6 +27,7 @@ class JobStatus(NamedTuple):
     output_size: int
     lacking_commits: list[str]
     recent_commits: list[str]  # the host has these, so a pack can build on them
+    has_wheels: bool
 
 
 class Ship(NamedTuple):
@@ -35,6 +36,10 @@ class Ship(NamedTuple):
     project: str
     object_format: str
     parents: dict[str, list[str]]  # of each commit in the pack
+
+
+class ShipWheels(NamedTuple):
+    """The zip of `hosts/wheels.py` follows, in UPLOAD frames."""
 
 
 class Start(NamedTuple):
@@ -129,7 +134,7 @@ class Cleaned(NamedTuple):
     sizes: dict[str, int]  # by path
 
 
-Call = Union[GetStatus, Ship, Submit, Cancel, Follow, Fetch, OfferScript, Probe, Clean]
+Call = Union[GetStatus, Ship, ShipWheels, Submit, Cancel, Follow, Fetch, OfferScript, Probe, Clean]
 _CALLS = {call.__name__: call for call in typing.get_args(Call)}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from .entry import LIBRARY
 
 ROOT_NAME = "console-v1"  # the work folder may hold the user's files too; this one is ours alone
+PIP_FOLDER = "pip"  # among the wheels; it holds the package of that name
 
 
 class JobFolder:
@@ -33,6 +34,7 @@ class WorkFolder:
 
     def __init__(self) -> None:
         self.root = Path(LIBRARY).parents[1]  # the code lies in lib/HASH
+        self.wheels = Path(f"{LIBRARY}-wheels")  # from the controller, for `packages`
         self.jobs = self.root / "jobs"
         self.stores = self.root / "stores"
         # Several hosts may share a home, and their builds must stay apart.

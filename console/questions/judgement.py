@@ -10,8 +10,8 @@ from ..judge.answer import Answer
 from ..judge.job_evidence import JobEvidence
 from ..judge.run_request import RunRequest
 from ..judge.trial_evidence import TrialEvidence
-from ..model.job import Job, Trial
-from ..model.vocabulary import Colour
+from ..model.job import Job, Question, Trial
+from ..model.vocabulary import Colour, Reason
 from .item.answer import ItemAnswer
 from .item.finding import with_found_tests
 from .item.hunks import HunkAnswer, join_hosts, judge_hunk
@@ -19,6 +19,7 @@ from .reach.findings import Reach, join_shards
 from .reach.judge import judge_reach
 from .reach.needs import Need, unmet_needs
 from .table import KINDS, kind_of
+from .uninstalled import why_not_tried
 
 
 class Judgement(NamedTuple):
@@ -115,6 +116,9 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
     def judge(trial: Trial) -> Answer:
         evidence = TrialEvidence(job, trial, job_evidence)
         answer: Answer = kind_of(evidence.question).judge(evidence)
+        if _runs_code(evidence.question) and (detail := why_not_tried(evidence, answer)):
+            untried = trial._replace(problem=Reason.NOT_INSTALLED, detail=detail)
+            answer = kind_of(evidence.question).judge(TrialEvidence(job, untried, job_evidence))
         # The answer that excused it may lie on another host, and stand.
         was = trial.standing
         if was and (was.headline, was.reason) == (answer.headline, answer.reason):
@@ -129,6 +133,11 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
     answers.sort(key=lambda answer: list(KINDS).index(answer.question.kind))
     hunks = [judge_hunk(job, job_evidence, ablation) for ablation in job.ablations]
     return Judgement(answers, hunks, judge_reach(job, job_evidence, answers), trials != job.trials)
+
+
+def _runs_code(question: Question) -> bool:
+    """A check may be a linter, on which no package bears."""
+    return kind_of(question).runs_tests or kind_of(question).is_timed
 
 
 def _keeps_deferred_trials_waiting(job: Job, answer: Answer) -> bool:

@@ -38,7 +38,7 @@ RUN: Keys = {
         values.WORD, "The interpreter, 3.9 or later, with pytest 7 or later. Default: `python3`."
     ),
     "packages": Key(
-        values.LINES,
+        values.REQUIREMENTS,
         "Lines of a requirements file, [installed](packages.md) in a layer over that Python.",
     ),
     "cwd": Key(values.WORD, "Where pytest starts, relative to the tree."),

@@ -81,6 +81,9 @@ def read_recipe(
             "",
             "there is nothing to run. Add an [[item]], a [[sweep]], a [[measure]] or a [[check]].",
         )
+    bisected = {(q.worked_at, q.broken_at) for q in questions.values() if q.bisected_package}
+    if len(bisected) > 1:
+        checker.complain("", "its items bisect different releases. Give each a recipe of its own.")
     secrets = secrets_in(
         [data, project.file.data, {"launcher": options.launcher}, *map(to_data, hosts)]
     )

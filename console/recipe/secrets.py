@@ -37,6 +37,8 @@ def secrets_in(tables: list[Any]) -> Secrets:
             for key, member in value.items():
                 if key == "env" and isinstance(member, dict):
                     secrets.learn((name, str(text)) for name, text in member.items())
+                elif key == "packages":  # no line is prose, and none is a command
+                    secrets.add(secrets_in_urls(str(member)))
                 else:
                     search(member, is_command or key in _COMMANDS or key in QUEUES)
 

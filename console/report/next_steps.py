@@ -35,6 +35,10 @@ BY_REASON = {
     Reason.TOO_FEW_RUNS: "Raise `runs` or `max_runs`, or force the failure with a `trigger`.",
     Reason.ENVIRONMENT: "Wait until the host is quiet, then `console rerun {run}`.",
     Reason.NOT_BUILT: "Give the recipe a `build`.",
+    Reason.NOT_INSTALLED: (
+        "Let each side install them, as with `--with '-r requirements.txt'` or `--with '-e .'`. "
+        "`console setup` writes that down."
+    ),
     Reason.SKIPPED: "Choose a host on which it runs. If it is disabled, set `unskip = true`.",
     Reason.NOT_COLLECTED: "Correct the name in `tests`, or choose a `base` that has the test.",
     Reason.COLLECTION_ERROR: (
@@ -126,7 +130,8 @@ def _own_step(answer: Answer) -> str:
         return "pytest does not know an option. Install the plugin that has it, or correct `args`."
     if lacks_package(errors) or "PackageNotFoundError" in errors:
         return (
-            "Install what the import lacks on the host, or set `build`, `overlay` or `pythonpath`."
+            "Add what the import lacks to `packages`, as `console setup` does. "
+            "Or set `build`, `overlay` or `pythonpath`."
         )
     if answer.reason:
         return BY_REASON[answer.reason]

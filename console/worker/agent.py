@@ -79,6 +79,8 @@ class Agent:
             return calls.Cleaned(clean(self._work_folder, call.jobs, call.dry_run))
         if isinstance(call, calls.Ship):
             self._receive_trees(call)
+        elif isinstance(call, calls.ShipWheels):
+            unpack_wheels(b"".join(self._upload()), self._work_folder.wheels)
         elif isinstance(call, calls.Submit):
             self._submit(call)
         elif isinstance(call, calls.Cancel):
@@ -117,6 +119,7 @@ class Agent:
             output_size=size_of(folder.output),
             lacking_commits=sorted(set(call.commits).difference(commits)),
             recent_commits=commits[-RECENT_COMMITS:],
+            has_wheels=self._work_folder.wheels.is_dir(),
         )
 
     def _upload(self) -> Iterator[bytes]:
@@ -203,6 +206,19 @@ class Agent:
         os.mkfifo(pipe, 0o600)
         threading.Thread(target=pipe.write_text, args=(call.script,), daemon=True).start()
         return calls.Offered(pipe=str(pipe))
+
+
+def unpack_wheels(packed: bytes, folder: Path) -> None:
+    import io
+    import zipfile
+
+    with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
+        zipfile.ZipFile(io.BytesIO(packed)).extractall(f"{draft}/wheels")
+        try:
+            os.rename(f"{draft}/wheels", folder)
+        except OSError:
+            if not folder.is_dir():  # another agent may have been quicker
+                raise
 
 
 def _cancel(folder: JobFolder) -> None:

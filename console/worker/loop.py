@@ -99,7 +99,7 @@ class JobLoop:
             tool, env = question.sanitizer and TOOLS[question.sanitizer], os.environ | question.env
             lack = tool.lack(env) if tool else ""
             if lack := lack or missing_launcher(
-                question, self._job, env, self._workspace.store.git
+                question, self._job, env, self._workspace.store.git, self._workspace.python
             ):
                 self._journal.emit(ev.QuestionBlocked(question.key, Reason.SETUP_FAILED, lack))
 

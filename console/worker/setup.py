@@ -67,7 +67,13 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
         )
         cards = sorted({(device.model, device.driver) for device in slots.devices})
         software = digest(
-            toolchain, packages, installed.code(), editable, cards, _settings(job.host)
+            toolchain,
+            packages,
+            installed.code(),
+            editable,
+            cards,
+            _settings(job.host),
+            *workspace.packages_key,
         )
         if reuses_kernels:
             workspace.reuse_kernels(digest(software, _steady_env()))

@@ -210,6 +210,10 @@ class ItemAnswer(Answer):
         remarks += wording.on_chance(self.tests)
         if self.outcome is Outcome.NOT_REPRODUCED:
             remarks.append(wording.on_clean_runs(self.tests))
+            if self.question.bisected_package and not self.question.broken_at:
+                remarks.append(
+                    "That is with the newest release. If an older one fails, give `--bad`."
+                )
         remarks += wording.on_the_past(self.past)
         if not self.requests:
             remarks += wording.on_regression(self.regression, self.question)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...judge import wording
 from ...judge.trial_evidence import TrialEvidence
 from ...model import values
+from ...model.requirements import split_release
 from ...model.values import MAX_RUNS, Key
 from ...model.vocabulary import Find
 from ..kind import (
@@ -89,7 +90,12 @@ class Item(QuestionKind[ItemAnswer]):
         ),
         "fixed_by": Key(values.NAME, "In place of those two: a commit, tried against its parent."),
         "worked_at": Key(
-            values.NAME, "A revision at which the tests passed. Finds the commit that broke them."
+            values.NAME,
+            "A revision at which the tests passed, or a release such as `numpy==1.26.4`. "
+            "Finds the commit or the release that broke them.",
+        ),
+        "broken_at": Key(
+            values.NAME, "With such a release: a later one at which they fail. Default: the newest."
         ),
         "notes": Key(values.TEXT, "Markdown, shown as the author's words."),
         **SANITIZER_KEYS,
@@ -137,6 +143,12 @@ def _check_combinations(table: RecipeTable) -> None:
         table.complain("expect_after needs trigger.")
     if table.values.get("bisect") and not written.keys() & {"reported_at", "fixed_by", "worked_at"}:
         table.complain("bisect needs reported_at or worked_at.")
+    worked_at, broken_at = (table.values.get(key, "") for key in ("worked_at", "broken_at"))
+    package = split_release(worked_at)[0]
+    if "==" in worked_at and not package:
+        table.complain(f"{worked_at!r} is no release. Write one as in numpy==1.26.4.")
+    elif broken_at and not (package and split_release(broken_at)[0] == package):
+        table.complain("broken_at needs worked_at, and both must be NAME==VERSION of one package.")
     for key in ("bad_output", "good_output"):
         if key in written and "command" not in written:
             table.complain(f"{key} needs command. A test has its own checks.")

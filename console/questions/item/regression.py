@@ -1,4 +1,4 @@
-"""Which commit broke a test that once worked."""
+"""Which commit, or which release of a package, broke a test that once worked."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...judge.run_request import Method
 from ...judge.tally import Tally
 from ...judge.trial_evidence import AnySide, ExtraSide, TrialEvidence
 from ...model.error_texts import error_shape
-from ...model.job import History
+from ...model.job import History, ReleaseTree
 from ...model.vocabulary import Bucket, Side
 from .bisection import Bug, Commit, commits_at, narrow, side_at
 from .verdict import JudgedTest
@@ -26,6 +26,7 @@ class Regression(NamedTuple):
     suspects: list[Commit] = []  # one of them broke it
     has_old_tests: bool = False  # each commit ran its own, since today's never passed
     did_not_repeat: bool = False  # the suspect and the commit before it, when tried again
+    not_installed: list[str] = []  # releases that were stepped over
 
     @property
     def broken_by(self) -> str | None:
@@ -34,9 +35,13 @@ class Regression(NamedTuple):
 
 def find_regression(evidence: TrialEvidence, tests: list[JudgedTest]) -> Regression:
     history = evidence.trial.history
-    if history is None or not evidence.question.worked_at:
+    if not evidence.question.worked_at:
         return Regression()
     today = {t.id: t.sides.before_side for t in tests if t.counts and _shows(evidence, t)}
+    if evidence.question.bisected_package:
+        return _among_releases(evidence, today)
+    if history is None:
+        return Regression()
     found = _Search(evidence, history, today, functools.partial(side_at, evidence)).result()
     if evidence.is_waiting or not today or any(then.passed for then in found.at_worked.values()):
         return found
@@ -48,6 +53,21 @@ def find_regression(evidence: TrialEvidence, tests: list[JudgedTest]) -> Regress
     if any(then.passed for then in as_they_were.at_worked.values()):
         return as_they_were._replace(has_old_tests=True)
     return found
+
+
+def _among_releases(evidence: TrialEvidence, today: dict[str, Side]) -> Regression:
+    """The base has the last of them."""
+    releases = evidence.job_evidence.releases
+    if not (releases and today):
+        return Regression()
+    before = evidence.tree(Side.CONTROL if Side.CONTROL in today.values() else Side.BASE)
+
+    def side_with(release: str) -> ExtraSide:
+        return ExtraSide(ReleaseTree(release, before).key, f"with {release}")
+
+    history = History(releases, [""] * len(releases), bisect=evidence.question.bisect is not False)
+    failed = [one for one in releases if side_with(one).tree in evidence.job_evidence.failed_trees]
+    return _Search(evidence, history, today, side_with).result()._replace(not_installed=failed)
 
 
 def _shows(evidence: TrialEvidence, test: JudgedTest) -> bool:

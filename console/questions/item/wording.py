@@ -9,6 +9,7 @@ from ...judge import chance
 from ...judge.wording import REASONS, brief, count_each
 from ...model.events import DeviceWedged
 from ...model.job import Question
+from ...model.requirements import split_release
 from ...model.vocabulary import Flag, Outcome, Reason, Status
 from .bisection import Commit
 from .history import Past
@@ -192,15 +193,20 @@ def on_regression(regression: Regression, question: Question) -> list[str]:
     remarks = [f"At `{question.worked_at}`, `{t}` is {brief(then)}." for t, then in at_worked[:20]]
     if regression.has_old_tests:
         remarks.append("Today's tests do not pass there, so each commit ran with its own.")
+    if failed := [f"`{release}`" for release in regression.not_installed]:
+        remarks.append(f"Stepped over, since the install or the build fails: {listed(failed, 20)}.")
+    what, choice = ("release", "release") if question.bisected_package else ("commit", "revision")
     if regression.suspects:
         remarks.append(on_suspects("Broken", regression.suspects))
     elif regression.did_not_repeat:
         remarks.append(
-            "No commit is named: a result changed when it was tried again, as in an outage. "
+            f"No {what} is named: a result changed when it was tried again, as in an outage. "
             "Run it once more."
         )
     elif at_worked and not any(then.passed for _, then in at_worked):
-        remarks.append("No commit is named. Choose a revision at which it passes.")
+        remarks.append(f"No {what} is named. Choose a {choice} at which it passes.")
+    elif at_worked and question.bisect is not False and question.bisected_package:
+        remarks.append("No release is named: chance could explain that pass. Raise `max_runs`.")
     elif at_worked and question.bisect is not False:
         remarks.append(
             "No commit is named. Either chance could explain that pass (raise `max_runs`), "
@@ -211,6 +217,13 @@ def on_regression(regression: Regression, question: Question) -> list[str]:
 
 def on_suspects(what: str, suspects: list[Commit]) -> str:
     first, last = suspects[0], suspects[-1]
+    if split_release(first.id)[0]:
+        if len(suspects) == 1:
+            return f"{what} by `{first.id}`."
+        return (
+            f"{what} by one of {len(suspects)} releases, from `{first.id}` to `{last.id}`. "
+            "All but the last do not install, do not collect or fail otherwise."
+        )
     if len(suspects) == 1:
         return f"{what} by {first.id[:12]}: {first.subject}"
     return (

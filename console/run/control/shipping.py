@@ -1,4 +1,4 @@
-"""Sends a host the trees that it lacks."""
+"""Sends a host the trees and the wheels that it lacks."""
 
 from collections.abc import Callable, Iterator
 
@@ -17,6 +17,10 @@ def ship(
     progress: Callable[[int], None] = lambda _: None,
 ) -> None:
     """`progress` is told the bytes so far."""
+    if job.has_packages and not status.has_wheels:
+        from console.hosts.wheels import packed_wheels  # slow to import, and seldom needed
+
+        agent.ship_wheels(packed_wheels())
     if not status.lacking_commits:
         return
     git = Repository(source)

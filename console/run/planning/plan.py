@@ -19,6 +19,7 @@ from console.recipe.load import read_recipe
 from console.recipe.model import Recipe
 from console.recipe.secrets import masking_errors
 from console.run.planning.candidates import Candidates
+from console.run.planning.installs import with_implied_build
 from console.run.planning.notices import notices_of
 from console.run.planning.planner import Planner
 from console.run.store import runs
@@ -103,6 +104,7 @@ def resolve(recipe: Recipe) -> tuple[Recipe, Candidates]:
 
 def _make_plan(recipe: Recipe, command: str) -> Plan:
     recipe, candidates = resolve(recipe)
+    recipe.hosts = [with_implied_build(h, candidates.git, candidates.base) for h in recipe.hosts]
     planner = Planner(recipe, candidates)
     run_id = runs.new_id()
     jobs = []

@@ -22,6 +22,7 @@ from console.run.planning.related.planning import TiePlanner
 from console.run.planning.silencers import silences_sanitizer
 from console.run.planning.successors import successors_of
 from console.trees.changed_code import changed_code
+from console.trees.dependencies import changed_pins
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
 from console.trees.tags import nearest_tags
@@ -60,6 +61,7 @@ class Planner:
                     self._known_edits[key] = split.edited_tests(is_test)
                 edits = self._known_edits[key]
                 patch = patch._replace(
+                    pins=changed_pins(self._git, split.changes, patch.code_files),
                     edited_tests=edits.edited,
                     statement_ends=edits.statement_ends,
                     moved_tests={
@@ -126,6 +128,7 @@ class Planner:
             seed=zlib.crc32(run_id.encode()),
             tags=self._tags(trials),
             starts_with_patch=self._recipe.options.is_verify,
+            looks_for_releases=self._recipe.options.fetch,
         )
 
     @functools.cached_property
@@ -276,7 +279,7 @@ class Planner:
 
     def _history(self, question: Question, host: Host, trial: Trial) -> History | None:
         revision = question.reported_at or question.fixed_by or question.worked_at
-        if host.reproduce_only or not revision:
+        if host.reproduce_only or not revision or question.bisected_package:
             return None
         if trial.patch and self._candidates.by_name[trial.patch].patch.on:
             return None  # the patch below may be the fix, which the base's history cannot show

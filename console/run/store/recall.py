@@ -27,10 +27,8 @@ def recipe_of(run: StoredRun) -> Recipe:
         )
     options = manifest.options
     # These were typed, so only the shell can have their secrets.
-    unmask = with_values_for([options.env, options.args, options.launcher], Secrets()).unmask
-    options = options._replace(
-        env=unmask(options.env), args=unmask(options.args), launcher=unmask(options.launcher)
-    )
+    typed = {key: getattr(options, key) for key in ("env", "args", "launcher", "packages")}
+    options = options._replace(**with_values_for(typed, Secrets()).unmask(typed))
     if manifest.recipe_path:
         return load_recipe(Path(manifest.recipe_path), options)
     # A command made it up, so only the hosts' and the project's settings can have brought secrets.

@@ -100,6 +100,7 @@ class Manifest(NamedTuple):
             "--timeout": options.timeout,
             "--env": options.env,
             "--python": options.python,
+            "--with": options.packages,
             "--": options.args,
             "--ranks": options.ranks,
             "--launcher": options.launcher,

@@ -82,7 +82,7 @@ class Commands:
         self, tree: PlacedTree, extra: dict[str, str], caches: str = ""
     ) -> dict[str, str]:
         """`caches` names a set of compiler caches to use in place of the side's own."""
-        env = {**os.environ, **extra}
+        env = tree.python.activated({**os.environ, **extra})
         paths = [tree.overlay, *self.import_roots(tree), env.get("PYTHONPATH")]
         if bad := [path for path in paths[:-1] if os.pathsep in str(path)]:
             raise SetupFailed(
@@ -96,10 +96,6 @@ class Commands:
         env["CONSOLE_TREE"] = str(tree.root)
         env["CONSOLE_COMMIT"] = tree.commit
         env["CONSOLE_BASE"] = tree.base
-        env["CONSOLE_PYTHON"] = tree.python.executable
-        if layer := tree.python.layer:
-            env["VIRTUAL_ENV"] = str(layer)
-            env["PATH"] = f"{layer / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}"
         env["PYTHONUNBUFFERED"] = "1"
         return env
 

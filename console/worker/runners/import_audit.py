@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import re
-import sys
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ...base.files import file_sha256
@@ -101,7 +99,7 @@ class ImportAudit:
             for init in folder.glob("*/__init__.py"):
                 package = init.parent.name
                 is_involved = f"{package}/__init__.py" in trace or f"'{package}." in error
-                if is_involved and PathFinder.find_spec(package, sys.path):
+                if is_involved and self._tree.python.find(package):
                     place = os.path.relpath(init.parent, self._tree.root)
                     return (
                         f"The tree's ./{place} shadows the installed one. Set `pythonpath = []` "

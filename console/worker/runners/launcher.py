@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import posixpath
 import shutil
@@ -12,6 +11,7 @@ from collections.abc import Mapping
 from ...base.git import Git
 from ...model.job import Job, Question, launcher_words
 from ...model.vocabulary import Side
+from ..job.interpreter import Interpreter
 
 
 def launcher_command(question: Question, env: Mapping[str, str], python: str) -> list[str]:
@@ -25,7 +25,9 @@ def launcher_command(question: Question, env: Mapping[str, str], python: str) ->
     return [*program, "--master-port", str(port), *words[1:]]
 
 
-def missing_launcher(question: Question, job: Job, env: Mapping[str, str], git: Git) -> str:
+def missing_launcher(
+    question: Question, job: Job, env: dict[str, str], git: Git, python: Interpreter
+) -> str:
     """Why the host cannot start the ranks, as far as is known before any build."""
     if not question.has_ranks:
         return ""
@@ -36,12 +38,12 @@ def missing_launcher(question: Question, job: Job, env: Mapping[str, str], git: 
         may_be_made = job.host.environment.build or job.host.machine.checkout
         is_there = may_be_made or all(path in git.files(tree) for tree in trees)
         return "" if is_there else f"The launcher {program} is not in the base's tree."
-    if _is_on_path(program, env):
+    if _is_on_path(program, python.activated(env)):
         return ""
     if not question.ranks:
         return f"The host has no launcher {program}. Install it, or put it on PATH with `activate`."
     is_built_here = "torch/distributed/run.py" in git.files(job.origin)
-    if is_built_here or importlib.util.find_spec("torch"):
+    if is_built_here or python.find("torch"):
         return ""
     return "`ranks` needs torchrun, and the host has no torch. Install it, or give `launcher`."
 

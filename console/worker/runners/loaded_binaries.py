@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ..job.commands import PlacedTree
+from ..job.interpreter import site_packages
 from ..sanitizers import elf
 from ..workspace.binaries import MAX_SOURCES, built_binaries, holds
 from ..workspace.worktree import Worktree
@@ -76,7 +77,8 @@ class LoadedBinaries:
 
 
 def _built(tree: PlacedTree, worktree: Worktree) -> list[Path]:
-    installed = [folder.rglob("*.so*") for folder in tree.python.layer_folders]
+    folders = site_packages(tree.python.layer) if tree.python.layer else []
+    installed = [folder.rglob("*.so*") for folder in folders]
     in_tree = [tree.root / path for path in built_binaries(worktree)]
     return [*in_tree, *(path for paths in installed for path in paths)]
 

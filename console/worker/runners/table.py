@@ -20,5 +20,7 @@ def runner_type_for(question: Question) -> type[Runner]:
 
 
 def check_host(job: Job) -> None:
+    if job.has_packages:  # they bring pytest along
+        return
     for runner in dict.fromkeys(map(runner_type_for, job.questions)):
         runner.check_host(job.host)

@@ -17,6 +17,7 @@ from ...model.vocabulary import Reason
 from ..errors import UnusableTree, raise_if_disk_was_full
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
+from ..packages.pip import Call, lacks_build_tools, require_success
 from .binaries import Binaries
 from .build_cache import CachedBuild
 from .host_python import HostPython
@@ -90,19 +91,20 @@ class Builder:
         command: str,
         env: dict[str, str],
         cached: CachedBuild | None = None,
+        install: Call | None = None,
     ) -> None:
-        """Raises UnusableTree if the build fails."""
+        """`install` runs before the command. Raises UnusableTree if either fails."""
         started = time.monotonic()
         self._worktree.built_commit = ""
         changed_sources = self._prepare(tree.commit)
         was_cached = cached is not None and self._restore(cached)
         if not was_cached:
             installed_before = cached.installed_code() if cached else ""
-            run = functools.partial(self._run, tree, label, command, env)
+            run = functools.partial(self._run, tree, label, command, env, install)
             with self._backdated(self._dated_ahead()):
                 written = run()
             # A build can exit 0 with a broken compiler, or with a rule that forgets a source.
-            if changed_sources and command.strip() != "true":
+            if changed_sources and command.strip() not in ("true", ""):
                 self._renew_binaries(changed_sources, written, run, label)
             self._worktree.save()
             if cached:
@@ -124,21 +126,24 @@ class Builder:
         self.last_attempt = commit
         return sources
 
-    def _run(self, tree: PlacedTree, label: str, command: str, env: dict[str, str]) -> list[str]:
+    def _run(
+        self, tree: PlacedTree, label: str, command: str, env: dict[str, str], install: Call | None
+    ) -> list[str]:
         """Returns the files that the build wrote."""
         self._journal.phase(f"build {label}")
         started_ns = time.time_ns()
         has_ended_by_itself = False
         try:
             with contextlib.ExitStack() as stack:
-                stack.enter_context(self._host_python.watching_a_build())
+                if command:
+                    stack.enter_context(self._host_python.watching_a_build())
                 if self._layer:
                     stack.enter_context(self._layer.being_changed())
                 done = self._commands.run(
-                    command,
+                    f"{install.command} || exit\n{command}" if install else command,
                     label=f"build {label}",
                     cwd=tree.root,
-                    env=self._commands.environment(tree, env),
+                    env=self._commands.environment(tree, env | (install.env if install else {})),
                     seconds=self._host.environment.build_timeout,
                 )
                 raise_if_disk_was_full(done.output, tree.root)
@@ -148,6 +153,8 @@ class Builder:
             if not has_ended_by_itself:
                 self._remove_half_written(written, started_ns)
             self._worktree.save()
+        if not done.ok and install and (not command or lacks_build_tools(done.output)):
+            require_success(done)  # no compiler has found fault with the patch
         if not done.ok:
             detail = f"The build of {label} {done.summary(lines=20)}"
             raise UnusableTree(Reason.BUILD_FAILED, detail)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import os
 import re
 import shutil
@@ -11,17 +10,19 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable, Collection
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ...base.files import digest
 from ...model.file_kinds import is_compiled
 from ...model.job import Host
+from ...model.requirements import normal_name
 from ...protocol.layout import ROOT_NAME
 from ..devices.table import VENDORS
 from ..job.interpreter import HOSTS_PYTHON, Interpreter
 from .listing import BYTECODE
 
+MIN_PYTEST = 7
+_METADATA_FOLDER = re.compile(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info")
 _COMPILERS = ["cc", "c++"]
 _BUILD_PREFIXES = ["USE", "BUILD", "CMAKE", "TORCH", "PYTORCH"]
 for _vendor in VENDORS.values():
@@ -46,8 +47,7 @@ _POINTER = re.compile(r'^(/.+)$|"file://([^"]+)"', re.MULTILINE)
 
 def pytest_version(python: Interpreter) -> str | None:
     """None if there is no pytest. Importing it to ask would cost a fifth of a second."""
-    in_layer = PathFinder.find_spec("_pytest", list(map(str, python.layer_folders)))
-    spec = in_layer or importlib.util.find_spec("_pytest")
+    spec = python.find("_pytest")
     if spec is None or spec.origin is None:
         return None
     with contextlib.suppress(OSError):
@@ -55,6 +55,21 @@ def pytest_version(python: Interpreter) -> str | None:
         if found := re.search(r"version = ['\"](.+?)['\"]", text):
             return found[1]
     return "unknown"
+
+
+def is_too_old(pytest: str) -> bool:
+    major = pytest.partition(".")[0]
+    return major.isdigit() and int(major) < MIN_PYTEST
+
+
+def versions(folders: list[Path]) -> dict[str, str]:
+    """Of the packages in these folders, by name. The first one wins."""
+    found = {}
+    for folder in reversed(folders):
+        for entry in os.listdir(folder):
+            if named := _METADATA_FOLDER.fullmatch(entry):
+                found[normal_name(named[1])] = named[2]
+    return found
 
 
 def toolchain(host: Host, record: dict[str, str]) -> str:
@@ -122,6 +137,16 @@ def writes_to_code(python: Interpreter) -> str:
             for folder in python.install_folders
         ]
     )
+
+
+def state_of_path(path: Path) -> str:
+    """A hash that changes with a file, or with the code and the archives in a folder."""
+    found = {}
+    with contextlib.suppress(OSError):
+        for entry in path.iterdir() if path.is_dir() else [path]:
+            if entry.is_file():
+                found[entry.name] = _size_and_time(entry.stat())
+    return digest(found, _code_in(path, _size_and_time))
 
 
 def _size_and_time(found: os.stat_result) -> object:

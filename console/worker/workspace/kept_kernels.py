@@ -60,10 +60,10 @@ class KeptKernels:
         remove(self._in_use)
         self._in_use.mkdir()
 
-    def folder_for(self, tree: str, commit: str) -> Path:
+    def folder_for(self, tree: str, commit: str, *packages: str) -> Path:
         if tree not in self._folders:
             content = self._worktree.git("rev-parse", f"{commit}^{{tree}}")
-            folder = self._in_use / f"kernels-{digest(self._key, content)}"
+            folder = self._in_use / f"kernels-{digest(self._key, content, *packages)}"
             if folder in self._folders.values():  # two sides with the same files
                 folder = folder.with_name(f"{folder.name}-{len(self._folders)}")
             self._folders[tree] = folder

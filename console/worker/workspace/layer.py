@@ -1,4 +1,4 @@
-"""A virtual environment over the host's Python, into which builds install."""
+"""Virtual environments over the host's Python, which see all of its packages."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...base.files import digest, read_json, remove, write_json
-from ..job.interpreter import Interpreter
+from ..job.interpreter import HOSTS_PYTHON, Interpreter, site_packages
+from . import installed
 
 # Python runs it as it starts, after the layer's own `.pth` files.
 _INHERITING = """\
@@ -31,7 +32,7 @@ _INTERPRETER = re.compile(rb"""#!(?:/bin/sh\n'{3}exec' )?\s*["']?(/[^\n"']*)/pyt
 
 
 class Layer:
-    """It sees all of the host's packages, and what is installed in it comes first.
+    """The one in which a tree's builds and tests run. What is installed in it comes first.
 
     It is kept beside its tree, so a build installs its dependencies once.
     """
@@ -41,23 +42,24 @@ class Layer:
         if re.search(r"[\s:*?\[]", str(parent)):  # recipes write $CONSOLE_PYTHON with no quotes
             parent = Path(f"/tmp/patch-console-link-{digest(os.getuid(), str(parent))}")
         self.folder = parent / folder.name
-        self._scripts = self.folder / "bin"
+        self.python = Interpreter(self.folder)
         self._about = folder / "about.json"  # absent while a build may be half way
+        self._made_for = ""
 
-    @property
-    def python(self) -> Interpreter:
-        return Interpreter(layer=self.folder)
-
-    def prepare(self, made_for: str) -> None:
-        """`made_for` covers the host's toolchain and packages."""
+    def prepare(self, made_for: str, below: tuple[Path, ...] = (), pip: Path | None = None) -> None:
+        """`made_for` covers the host's toolchain and packages, and those `below`."""
         if self.folder.parent != self._real_parent:
             self.close()
             self.folder.parent.symlink_to(self._real_parent)  # fails on another user's link
-        if read_json(self._about) != made_for:
-            remove(self.folder)
-            self._create()
-            self._add_scripts()
-            write_json(self._about, made_for)
+        self.python, self._made_for = Interpreter(self.folder, below), made_for
+        if read_json(self._about) != self._state():
+            create_layer(self.python, pip)
+            _add_scripts(self.python)
+            write_json(self._about, self._state())
+
+    def _state(self) -> str:
+        """What a test or a person in a shell has installed must not outlast its job."""
+        return digest(self._made_for, installed.versions(site_packages(self.folder)))
 
     def close(self) -> None:
         if self.folder.parent != self._real_parent:
@@ -67,46 +69,62 @@ class Layer:
     @contextlib.contextmanager
     def being_changed(self) -> Iterator[None]:
         """If the block raises, the next job makes the layer anew."""
-        unsure = self._about.with_suffix(".unsure")
-        with contextlib.suppress(FileNotFoundError):
-            self._about.rename(unsure)
+        remove(self._about)
         yield
-        with contextlib.suppress(FileNotFoundError):
-            unsure.rename(self._about)
+        write_json(self._about, self._state())
 
-    def _create(self) -> None:
-        import venv
 
-        # A virtual environment is always made from the base interpreter, and inherits only from it.
-        is_virtual = sys.prefix != sys.base_prefix
-        sees_base = not is_virtual or sys.base_prefix in site.PREFIXES
-        venv.EnvBuilder(system_site_packages=sees_base, symlinks=True).create(self.folder)
-        folders = site.getsitepackages([sys.prefix]) if is_virtual else []
-        source = _INHERITING.format(folders=list(filter(os.path.isdir, folders)))
-        [packages] = self.python.layer_folders
-        (packages / "_console_layer.py").write_text(source, encoding="utf-8")
-        (packages / "~console-layer.pth").write_text("import _console_layer\n")
+def create_layer(python: Interpreter, pip: Path | None = None) -> None:
+    """An empty one, in place of any that is there. The folder `pip` serves if the host has none."""
+    import venv
 
-    def _add_scripts(self) -> None:
-        """The host's own name its interpreter, so `pip` would install there."""
-        calls = dict.fromkeys(("pip", "pip3", f"pip3.{sys.version_info[1]}"), "-m pip")
-        folders = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
-        for folder in dict.fromkeys([*folders, f"{site.getuserbase()}/bin"]):
-            for script in Path(folder).glob("*"):
-                if _is_of_hosts_python(script):
-                    calls.setdefault(script.name, shlex.quote(str(script)))
-        python = shlex.quote(str(self._scripts / "python"))
-        for name, call in calls.items():
-            if not os.path.lexists(self._scripts / name):
-                (self._scripts / name).write_text(f'#!/bin/sh\nexec {python} {call} "$@"\n')
-                (self._scripts / name).chmod(0o755)
+    assert python.layer
+    remove(python.layer)
+    # A virtual environment is always made from the base interpreter, and inherits only from it.
+    is_virtual = sys.prefix != sys.base_prefix
+    sees_base = not is_virtual or sys.base_prefix in site.PREFIXES
+    venv.EnvBuilder(system_site_packages=sees_base, symlinks=True).create(python.layer)
+    own, *below = python.layer_folders
+    folders = [*map(str, below), *(site.getsitepackages([sys.prefix]) if is_virtual else [])]
+    if pip and not HOSTS_PYTHON.find("pip"):
+        folders.append(str(pip))
+    source = _INHERITING.format(folders=list(filter(os.path.isdir, folders)))
+    (own / "_console_layer.py").write_text(source, encoding="utf-8")
+    (own / "~console-layer.pth").write_text("import _console_layer\n")
+    if (settings := Path(sys.prefix, "pip.conf")).is_file():  # pip looks beside its Python
+        (python.layer / settings.name).symlink_to(settings)
+
+
+def _add_scripts(python: Interpreter) -> None:
+    """Those below and the host's name their own interpreter, so `pip` would install there."""
+    own = shlex.quote(python.executable)
+    calls = dict.fromkeys(("pip", "pip3", f"pip3.{sys.version_info[1]}"), f"{own} -m pip")
+    for script in (path for layer in python.below for path in layer.glob("bin/*")):
+        if script.is_file() and os.access(script, os.X_OK):
+            start = f"{own} " if _folder_of_interpreter(script) else ""
+            calls.setdefault(script.name, start + shlex.quote(str(script)))
+    folders = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
+    for folder in dict.fromkeys([*folders, f"{site.getuserbase()}/bin"]):
+        for script in Path(folder).glob("*"):
+            if _is_of_hosts_python(script):
+                calls.setdefault(script.name, f"{own} {shlex.quote(str(script))}")
+    for name, call in calls.items():
+        if not os.path.lexists(script := Path(python.executable).with_name(name)):
+            script.write_text(f'#!/bin/sh\nexec {call} "$@"\n')
+            script.chmod(0o755)
+
+
+def _folder_of_interpreter(script: Path) -> bytes:
+    """Empty for a program that is no Python."""
+    with script.open("rb") as file:
+        found = _INTERPRETER.match(file.read(1000))
+    return found[1] if found else b""
 
 
 def _is_of_hosts_python(script: Path) -> bool:
     try:
-        with script.open("rb") as file:
-            found = _INTERPRETER.match(file.read(1000))
-        if not (found and os.path.samefile(found[1], os.path.dirname(sys.executable))):
+        folder = _folder_of_interpreter(script)
+        if not (folder and os.path.samefile(folder, os.path.dirname(sys.executable))):
             return False
         return script.samefile(shutil.which(script.name) or "")
     except OSError:

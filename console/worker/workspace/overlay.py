@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from ...model.job import Job
 from ...model.test_ids import covers
 from ...model.vocabulary import Reason
 from ..errors import SetupFailed, UnusableTree
+from ..job.interpreter import Interpreter
 from .git import GitFailed, HostGit
 from .package_copy import PackageCopy
 
@@ -21,7 +21,7 @@ def apply_overlay(
 ) -> None:
     """To a copy that has no changes."""
     package, folder = job.host.environment.overlay, copy.files
-    home = _home_in_tree(job, git, find_installed(package).name)
+    home = _home_in_tree(job, git, copy.original.name)
     paths = []
     for path in git.changes(job.origin, commit):
         if is_compiled(path):
@@ -42,9 +42,9 @@ def apply_overlay(
         raise UnusableTree(Reason.PATCH_CONFLICT, detail) from None
 
 
-def find_installed(package: str) -> Path:
+def find_installed(package: str, python: Interpreter) -> Path:
     """Its folder, or its one file."""
-    spec = importlib.util.find_spec(package)
+    spec = python.find(package)
     if spec is None or spec.origin is None:
         raise SetupFailed(
             f"overlay: the host's Python has no package {package}. Install it, or check `activate`."

@@ -28,12 +28,12 @@ class PackageCopy:
 
     def __init__(self, original: Path, folder: Path) -> None:
         self.files = folder / "overlay"  # goes on PYTHONPATH
-        self._original = original
+        self.original = original
         self._about = folder / "about.json"
 
     def reset(self) -> bool:
         """Undoes what patches and tests did to it. Returns whether it was copied anew."""
-        original = digest(self._libraries(), _times_in(self._original))
+        original = digest(self._libraries(), _times_in(self.original))
         about: _About | None = read_json(self._about)
         if about and about["original"] == original:
             with contextlib.suppress(OSError):
@@ -42,7 +42,7 @@ class PackageCopy:
         remove(self._about)
         remove(self.files)
         self.files.mkdir(parents=True)
-        for name in [self._original.name, *self._libraries()]:
+        for name in [self.original.name, *self._libraries()]:
             self._copy(name)
         write_json(self._about, _About(original=original, listing=scan(self.files)))
         return True
@@ -58,7 +58,7 @@ class PackageCopy:
 
     def _libraries(self) -> list[str]:
         """The package's own libraries look for these beside it."""
-        names = sorted(os.listdir(self._original.parent))
+        names = sorted(os.listdir(self.original.parent))
         return [name for name in names if name in _LIBRARY_PACKAGES or name.endswith(".libs")]
 
     def _mend(self, listing: Listing) -> None:
@@ -75,8 +75,8 @@ class PackageCopy:
                 self._copy(path)
 
     def _copy(self, path: str) -> None:
-        source, target = self._original.parent / path, self.files / path
-        if path.partition("/")[0] != self._original.name:
+        source, target = self.original.parent / path, self.files / path
+        if path.partition("/")[0] != self.original.name:
             target.symlink_to(source)
         elif source.is_dir():
             shutil.copytree(source, target, copy_function=_copy_or_link)

@@ -12,14 +12,17 @@ from ...base.files import digest, is_disk_full
 from ...base.locks import Lock, lock_beside, shared_folder
 from ...base.secrets import masks_in
 from ...model.file_kinds import code_key, matcher_of_tests
-from ...model.job import EditedTree, OldTree, tree_of
-from ...model.vocabulary import Reason
+from ...model.job import EditedTree, OldTree, ReleaseTree, tree_of
+from ...model.vocabulary import Reason, Side
 from .. import upkeep
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
-from ..job.interpreter import HOSTS_PYTHON
+from ..job.interpreter import HOSTS_PYTHON, Interpreter
 from ..job.processes import kill_all, marked
+from ..packages.found import refuse_if_replaced, tell_of_packages
+from ..packages.projects import Projects
+from ..packages.supply import Supply, TreePackages
 from .build import Builder
 from .build_cache import CachedBuild
 from .cached_tree import CachedTree
@@ -56,24 +59,34 @@ class Workspace:
         self._kernels: KeptKernels | None = None
         self._host_python = HostPython(context)
         self._layer: Layer | None = None
+        self._supply = Supply(context, self.store) if self._job.has_packages else None
+        self._packages: TreePackages | None = None  # those that the layer lies over
         self._locks: list[Lock] = []
-        self._cache_salt = ""
-        self._failed_builds: dict[str, UnusableTree] = {}  # by code key
+        self._toolchain = self._hosts_software = ""
+        self._failed_builds: dict[str, UnusableTree] = {}  # by build key
         self._commit_of = functools.cache(self._make_commit)
         self._code_key = functools.cache(self._find_code_key)
+        self._package_copy = functools.cache(self._take_package_copy)
 
     @property
     def worktree(self) -> Worktree:
         assert self._worktree is not None
         return self._worktree
 
+    @property
+    def python(self) -> Interpreter:
+        return self._layer.python if self._layer else HOSTS_PYTHON
+
+    @property
+    def packages_key(self) -> list[str]:
+        """Of those in place. Empty if there are none, so that it changes no hash."""
+        return [self._packages.key] if self._packages else []
+
     @functools.cached_property
     def _builder(self) -> Builder:
         return Builder(self.worktree, self._context, self._host_python, self._layer)
 
-    @functools.cached_property
-    def _package_copy(self) -> PackageCopy:
-        original = find_installed(self._host.environment.overlay)
+    def _take_package_copy(self, original: Path) -> PackageCopy:
         name = f"overlay-{digest(str(original))}"
         return PackageCopy(original, self._lock_free_folder(self._context.work_folder.builds, name))
 
@@ -84,29 +97,53 @@ class Workspace:
         self._journal.phase("prepare the tree")
         if self._host.machine.checkout:
             self._borrow_checkout()
+            if self._supply:
+                name = f"checkout-{digest(str(self.worktree.root))}"
+                folder = self._lock_free_folder(self._context.work_folder.trees, name)
+                self._layer = Layer(folder / "layer")
         else:
             cached = CachedTree(self._lock_tree_folder(), self.store, self._job.object_format)
             self._worktree = cached
             cached.open(self._job.origin)
-            if self._host.environment.build:
+            if self._host.environment.build or self._supply:
                 self._layer = Layer(cached.root.with_name("layer"))
         commit = self.worktree.commit
         self._builder.last_attempt = commit
         self._placed = PlacedTree(self.worktree.root, commit=commit, base=commit)
+        if self._supply:
+            bases = (trial.sides[Side.BASE] for trial in self._job.trials if trial.sides)
+            self._packages = self._supply.open(self._commit_of(next(bases, self._job.origin)))
+            tell_of_packages(self._context, "", Side.BASE, self._packages.python, self._packages)
+            self._placed = self._placed._replace(python=self._packages.python)
         return self._placed
 
     def use_toolchain(self, toolchain: str, packages: list[str]) -> None:
-        """Wipes a cached tree whose build products came from another toolchain."""
-        if not self._host.environment.build:
+        self._toolchain, self._hosts_software = toolchain, digest(toolchain, packages)
+        self._use(self._packages, is_first=True)
+        if self._placed:
+            self._placed = self._placed._replace(python=self.python)
+
+    def _use(self, packages: TreePackages | None, is_first: bool = False) -> None:
+        """Wipes a cached tree whose build products came from another toolchain or other layers."""
+        before, self._packages = self.packages_key, packages
+        if self.packages_key == before and not is_first:
             return
-        self._cache_salt = digest(toolchain, packages)
-        if isinstance(self.worktree, CachedTree):
-            if self.worktree.toolchain not in ("", toolchain):
-                self.worktree.start_over(self.worktree.commit)
-            self.worktree.toolchain = toolchain
-        if self._layer and self._placed:
-            self._layer.prepare(made_for=self._cache_salt)
-            self._placed = self._placed._replace(python=self._layer.python)
+        worktree = self.worktree
+        if isinstance(worktree, CachedTree):
+            made_with = " ".join([self._toolchain, *self.packages_key])
+            if self._host.environment.build or (packages and packages.side.projects):
+                if worktree.toolchain not in ("", made_with):
+                    worktree.start_over(worktree.commit)
+                worktree.toolchain = made_with
+        elif packages:
+            worktree.built_commit = ""
+        if self._layer:
+            below = packages.layers if packages else ()
+            pip = self._supply.pip.folder if self._supply else None
+            self._layer.prepare(self._build_key(), below, pip)
+
+    def _build_key(self, *more: str) -> str:
+        return digest(self._hosts_software, *self.packages_key, *more)
 
     def reuse_kernels(self, setting: str) -> None:
         """Without this, a side's compiler caches start empty and go with the job."""
@@ -150,25 +187,31 @@ class Workspace:
         worktree = self.worktree
         commit = worktree.local(self._commit_of(tree))
         placed = PlacedTree(worktree.root, commit=commit, base=worktree.local(base))
-        if self._layer:
-            placed = placed._replace(python=self._layer.python)
         if self._placed and self._placed.commit == commit and self._is_ready and not afresh:
             return self._placed._replace(base=placed.base)
-        if self._host.environment.build and self._code_key(commit) in self._failed_builds:
-            raise self._failed_builds[self._code_key(commit)]
+        packages = None
+        if self._supply:
+            packages = self._supply.for_commit(self._commit_of(tree), _release(tree))
 
         self._leave_side()
+        self._use(packages)
+        if self._failed_builds and (failure := self._failed_builds.get(self._key_of_build(commit))):
+            raise failure
+        placed = placed._replace(python=self.python)
         if self._kernels:
-            placed = placed._replace(caches=self._kernels.folder_for(tree, commit))
+            caches = self._kernels.folder_for(tree, commit, *self.packages_key)
+            placed = placed._replace(caches=caches)
         self._placed, self._placed_key = placed, tree
         worktree.begin_change()
         worktree.undo_test_writes()
         self._set_tags(tree)
-        if self.is_built(tree):
+        projects = self._projects_to_install()
+        if self.is_built(tree) and not projects:
             worktree.switch(commit)
             worktree.save()
         else:
-            self._switch_and_build(placed, label)
+            self._switch_and_build(placed, label, projects)
+        tell_of_packages(self._context, tree, label, self.python, packages)
         if self._kernels:
             self._kernels.restore_times(tree)
         if self._host.environment.overlay:
@@ -178,9 +221,15 @@ class Workspace:
         self._is_ready = True
         return self._placed
 
+    def _projects_to_install(self) -> Projects | None:
+        if not (self._packages and self._layer):
+            return None
+        projects = Projects(self._packages.side, self.worktree, self._layer, self._host.test_files)
+        return None if projects.are_installed else projects
+
     def _overlay(self, tree: str, label: str) -> Path:
         self._journal.phase(f"overlay {self._host.environment.overlay} for {label}")
-        copy = self._package_copy
+        copy = self._package_copy(find_installed(self._host.environment.overlay, self.python))
         if copy.reset():
             upkeep.ask_for_trim(self._context.work_folder)
         apply_overlay(self._job, self.store.git, self._commit_of(tree), copy, self._journal.notice)
@@ -207,6 +256,8 @@ class Workspace:
                 self._host_python.restore()
             if self._layer:
                 self._layer.close()
+            if self._supply:
+                self._supply.close()
             if self._kernels:
                 self._kernels.close()
             for lock in reversed(self._locks):  # whoever comes next must find the tree free
@@ -232,12 +283,13 @@ class Workspace:
         """Runs that build alike take the same folder, so that their builds are incremental."""
         host, trees = self._host, self._context.work_folder.trees
         flavour = "plain"
-        if host.environment.build:
+        if host.environment.build or self._supply:
             flavour = digest(
                 host.environment.build,
                 host.environment.activate,
                 host.environment.env,
                 HOSTS_PYTHON.executable,
+                *host.environment.packages,
             )[:8]
         return self._lock_free_folder(trees, f"{self._job.project}-{flavour}")
 
@@ -258,6 +310,11 @@ class Workspace:
         tree = tree_of(key)
         if isinstance(tree, EditedTree):
             return self.store.commit_edited_tree(tree._replace(commit=self._commit_of(tree.commit)))
+        if isinstance(
+            tree, ReleaseTree
+        ):  # a commit of its own keeps all else apart that goes by one
+            commit = self._commit_of(tree.tree)
+            return self.store.git("commit-tree", f"{commit}^{{tree}}", "-p", commit, "-m", key)
         if isinstance(tree, OldTree):
             is_test = matcher_of_tests(self._host.test_files, self._job.own_tests)
             return self.store.commit_old_tree(tree, self._job.origin, is_test)
@@ -276,18 +333,20 @@ class Workspace:
     def _find_code_key(self, local_commit: str) -> str:
         return code_key(self.worktree.git, local_commit, self._host.test_files)
 
+    def _key_of_build(self, local_commit: str) -> str:
+        return self._build_key(self._code_key(local_commit), str(self.worktree.root))
+
     def _has_build_for(self, local_commit: str) -> bool:
         built = self.worktree.built_commit
         return bool(built) and self._code_key(built) == self._code_key(local_commit)
 
     def _cached_build(self, local_commit: str) -> CachedBuild | None:
-        if not (self._host.environment.build_outputs and self._layer):  # a checkout has none
+        if not (self._host.environment.build_outputs and self._layer and self.worktree.is_ours):
             return None
-        name = digest(self._cache_salt, self._code_key(local_commit), str(self.worktree.root))
+        name = self._key_of_build(local_commit)
         return CachedBuild(self._context.work_folder.builds / name, self._layer)
 
-    def _switch_and_build(self, tree: PlacedTree, label: str) -> None:
-        code = self._code_key(tree.commit)
+    def _switch_and_build(self, tree: PlacedTree, label: str, projects: Projects | None) -> None:
         if cached := self._cached_build(tree.commit):
             cached.folder.parent.mkdir(exist_ok=True)
             in_use = lock_beside(cached.folder)  # keeps `clean` off it
@@ -297,9 +356,15 @@ class Workspace:
         self._builder.wait_for_a_new_second()
         self.worktree.switch(tree.commit, for_build=True)
         try:
-            self._builder.build(tree, label, self._host.environment.build, env={}, cached=cached)
+            install = projects.begin(self._supply.pip) if projects and self._supply else None
+            self._builder.build(tree, label, self._host.environment.build, {}, cached, install)
+            if self._packages:
+                refuse_if_replaced(self.python, self._packages)
+            if projects:
+                projects.end()
         except UnusableTree as failure:
-            self._failed_builds[code] = failure
+            self.worktree.built_commit = ""
+            self._failed_builds[self._key_of_build(tree.commit)] = failure
             raise
 
     def _borrow_checkout(self) -> None:
@@ -341,7 +406,10 @@ class Workspace:
         checkout.end_guard()
         loan = self._with_secrets(checkout.loan)
         own = PlacedTree(checkout.root, commit=loan.head, base=loan.head)
-        needs_build = bool(loan.build) and not self._has_build_for(loan.head)
+        # What was built over `packages` may not work with the host's own.
+        needs_build = bool(loan.build) and (
+            bool(self._packages) or not self._has_build_for(loan.head)
+        )
         if needs_build:
             self._builder.wait_for_a_new_second()
         checkout.return_to_own_commit()
@@ -391,3 +459,8 @@ class Workspace:
             )
         if not done.ok:
             self._journal.notice(f"`teardown` {done.summary(lines=3)}")
+
+
+def _release(key: str) -> str:
+    tree = tree_of(key)
+    return tree.release if isinstance(tree, ReleaseTree) else ""

@@ -11,7 +11,7 @@ from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
 from ...job.interpreter import HOSTS_PYTHON
-from ...workspace.installed import pytest_version
+from ...workspace.installed import MIN_PYTEST, is_too_old, pytest_version
 from ..task import Runner, Task
 from .agenda import Agenda
 from .earlier_tests import run_after_earlier_tests
@@ -21,8 +21,6 @@ from .selection import Selection, TreeFiles
 from .shared_import import SharedImport, SharedTree
 from .skip_list import SkipList, SkipLists
 from .stable_ids import StableIds
-
-MIN_PYTEST = 7
 
 
 class PytestRunner(Runner):
@@ -52,10 +50,10 @@ class PytestRunner(Runner):
         if version is None:
             raise SetupFailed(
                 f"{python} has no pytest. "
-                "Install it there, or point `python` or `activate` at an environment that has it."
+                f"`console setup {host.name}` brings it along, and so does `--with pytest`. "
+                "Or point `python` or `activate` at an environment that has it."
             )
-        major = version.partition(".")[0]
-        if major.isdigit() and int(major) < MIN_PYTEST:
+        if is_too_old(version):
             raise SetupFailed(
                 f"{python} has pytest {version}. Upgrade it to {MIN_PYTEST} or later."
             )

@@ -1,0 +1,257 @@
+"""Which layers each side gets. A layer is made once, never changed, and shared by all jobs."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from ...base.codec import from_data, to_data
+from ...base.files import digest, read_json, remove_whole, write_json
+from ...base.locks import Lock, lock_beside
+from ...model.requirements import package_of
+from .. import upkeep
+from ..errors import UnusableTree
+from ..job.context import JobContext
+from ..job.interpreter import HOSTS_PYTHON, Interpreter
+from ..workspace import installed
+from ..workspace.layer import create_layer
+from .pip import Package, Pip, Resolution
+from .side import SideRequirements
+
+_PYTEST = f"pytest>={installed.MIN_PYTEST}"
+_WHOLE = "whole"  # an empty file in a layer whose install has ended
+
+
+class Stack(NamedTuple):
+    """Layers of packages, as an answer to some lines."""
+
+    layers: list[str]  # their folders' names, the topmost first
+    chosen: dict[str, list[str]]  # by name: the version and content of what the lines brought
+    asked: dict[str, str]  # by name: a hash of the requirements that name it
+    run: str  # that worked it out
+
+
+NO_STACK = Stack([], {}, {}, "")
+
+
+class _Question(NamedTuple):
+    """For the resolver."""
+
+    wanted: list[str]
+    options: list[str]
+    flags: list[str] = []
+    constraints: list[str] = []
+
+
+class Stacks:
+    """An answer holds until the lines, their files or the host's packages change.
+
+    `copy_of` lends a folder with a side's files. What fails raises UnusableTree.
+    """
+
+    def __init__(
+        self, context: JobContext, copy_of: Callable[[str], AbstractContextManager[Path]]
+    ) -> None:
+        self.pip = Pip(context)
+        self._context = context
+        self._copy_of = copy_of
+        self._builds = context.work_folder.builds
+        self._locks: dict[str, Lock] = {}  # by layer; they keep `clean` off it
+        self._known: dict[str, Stack | UnusableTree] = {}
+        self._host = digest(
+            HOSTS_PYTHON.executable,
+            sys.version,
+            list(map(str, HOSTS_PYTHON.install_folders)),
+            installed.versions(HOSTS_PYTHON.install_folders),
+        )
+        self._builds.mkdir(parents=True, exist_ok=True)
+
+    def folders(self, stack: Stack) -> tuple[Path, ...]:
+        return tuple(self._builds / name for name in stack.layers)
+
+    def close(self) -> None:
+        for lock in self._locks.values():
+            lock.release()
+
+    def of_side(self, side: SideRequirements, base: Stack | None = None) -> Stack:
+        """What the `base` has, it has too, unless it asks for something else."""
+
+        def make() -> Stack:
+            bottom, lacking = self._with_pytest()
+            lines = side.lines
+            question = _Question(
+                [*lines.wanted, *lacking], lines.options, lines.flags, lines.constraints
+            )
+            with self._folder_for(side) as cwd:
+                found = self._resolve(bottom, cwd, question)
+                if base is None:
+                    return self._install(bottom, cwd, question, found)
+                found = self._like_base(base, bottom, cwd, question, found)
+                has_all_of_base = base.chosen.keys() <= found.packages.keys()
+                return self._install(base if has_all_of_base else bottom, cwd, question, found)
+
+        return self._cached([side.key, base and [base.layers, base.asked]], make)
+
+    def with_release(self, below: Stack, side: SideRequirements, release: str) -> Stack:
+        """It goes on top, so no pin of the project's can keep it out."""
+
+        def make() -> Stack:
+            question = _Question([release], _where_to_look(side))
+            with self._folder_for(side) as cwd:
+                found = self._resolve(below, cwd, question)
+                stack = self._install(below, cwd, question, found)
+            return stack._replace(asked=below.asked | stack.asked)
+
+        return self._cached([side.key, below.layers, release], make)
+
+    def releases(self, side: SideRequirements, name: str) -> list[str]:
+        with self._folder_for(side) as cwd:
+            return self.pip.releases(self._over(NO_STACK), cwd, name, _where_to_look(side))
+
+    def _with_pytest(self) -> tuple[Stack, list[str]]:
+        """A layer with the controller's, if the host has none. Or else the line to ask for."""
+        version = installed.pytest_version(HOSTS_PYTHON)
+        if version and not installed.is_too_old(version):
+            return NO_STACK, []
+
+        def make() -> Stack:
+            question, cwd = _Question([_PYTEST], ["--no-index"]), self._context.folder.scratch
+            return self._install(NO_STACK, cwd, question, self._resolve(NO_STACK, cwd, question))
+
+        try:
+            wheels = sorted(os.listdir(self.pip.wheels))
+            return self._cached(wheels, make)._replace(chosen={}), []
+        except UnusableTree:  # it needs a newer Python
+            return NO_STACK, [_PYTEST]
+
+    def _cached(self, inputs: object, make: Callable[[], Stack]) -> Stack:
+        settings = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
+        key = digest(self._host, settings, inputs)
+        if key not in self._known:
+            try:
+                self._known[key] = self._stored_or_made(self._builds / "resolved" / key, make)
+            except UnusableTree as failure:
+                self._known[key] = failure
+        if isinstance(known := self._known[key], UnusableTree):
+            raise known
+        return known
+
+    def _stored_or_made(self, file: Path, make: Callable[[], Stack]) -> Stack:
+        job = self._context.job
+        if stored := read_json(file):
+            stack = from_data(Stack, stored)
+            is_current = stack.run == job.run or not job.looks_for_releases
+            if is_current and all(map(self._hold, stack.layers)):
+                return stack
+        self._context.journal.phase("install packages")
+        stack = make()
+        with contextlib.suppress(FileNotFoundError):  # `clean` has just taken the folder
+            file.parent.mkdir(exist_ok=True)
+            write_json(file, to_data(stack))
+        return stack
+
+    def _hold(self, layer: str) -> bool:
+        """Until the job ends. Returns whether it is there."""
+        folder = self._builds / layer
+        if layer not in self._locks:
+            self._locks[layer] = lock_beside(folder)
+            self._locks[layer].take_within(float("inf"), shared=True)
+        if is_whole := (folder / _WHOLE).exists():
+            os.utime(folder)  # the least recently used go first
+        return is_whole
+
+    @contextlib.contextmanager
+    def _folder_for(self, side: SideRequirements) -> Iterator[Path]:
+        """A build backend writes into the folder that it is asked about."""
+        if side.needs_tree:
+            with self._copy_of(side.commit) as folder:
+                yield folder
+        else:
+            yield self._context.folder.scratch
+
+    def _over(self, stack: Stack) -> Interpreter:
+        python = Interpreter(self._context.folder.scratch / "resolver", self.folders(stack))
+        create_layer(python)
+        return python
+
+    def _resolve(self, below: Stack, cwd: Path, question: _Question) -> Resolution:
+        if not (question.wanted or "--group" in question.flags):
+            return Resolution({}, [])
+        lines = [*question.options, *question.wanted]
+        return self.pip.resolve(self._over(below), cwd, lines, question.flags, question.constraints)
+
+    def _like_base(
+        self, base: Stack, bottom: Stack, cwd: Path, question: _Question, free: Resolution
+    ) -> Resolution:
+        """A release that has come out since the base was resolved is no part of the patch."""
+        asked = _asked(question, free)
+        held = {
+            name: f"{name}=={version}"
+            for name, (version, _) in base.chosen.items()
+            if asked.get(name) == base.asked.get(name)
+        }
+        changed = [
+            f"{one.name}=={one.version}"  # or a pin that is only loosened might stay where it was
+            for one in free.packages.values()
+            if asked.get(one.name) != base.asked.get(one.name)
+        ]
+        while any(held.get(p.name, p.line) != p.line for p in free.packages.values()):
+            constraints = [*question.constraints, *changed, *held.values()]
+            try:
+                return self._resolve(bottom, cwd, question._replace(constraints=constraints))
+            except UnusableTree as failure:  # what the patch asks for needs others to move too
+                in_the_way = re.findall(r"\(constraint\) ([\w.-]+)==", failure.detail)
+                if held.keys().isdisjoint(in_the_way):
+                    break
+                held = {name: line for name, line in held.items() if name not in in_the_way}
+        return free
+
+    def _install(self, below: Stack, cwd: Path, question: _Question, found: Resolution) -> Stack:
+        chosen = {name: [one.version, one.content] for name, one in found.packages.items()}
+        lacking = [
+            one for name, one in found.packages.items() if below.chosen.get(name) != chosen[name]
+        ]
+        layers = below.layers
+        if lacking:
+            layers = [self._layer_with(lacking, below, cwd, question), *layers]
+        return Stack(layers, chosen, _asked(question, found), self._context.job.run)
+
+    def _layer_with(
+        self, packages: list[Package], below: Stack, cwd: Path, question: _Question
+    ) -> str:
+        content = sorted((one.name, one.version, one.content) for one in packages)
+        name = f"packages-{digest(self._host, below.layers, content)}"
+        folder = self._builds / name
+        making = Lock(folder.with_suffix(".making"))
+        self._context.waiter.take(making, "the same packages")
+        try:
+            if not self._hold(name):
+                python = Interpreter(folder, self.folders(below))
+                create_layer(python)
+                self.pip.install(python, cwd, packages, question.options, question.flags)
+                (folder / _WHOLE).touch()
+                upkeep.ask_for_trim(self._context.work_folder)
+        except BaseException:
+            remove_whole(folder)
+            raise
+        finally:
+            making.release()
+        return name
+
+
+def _where_to_look(side: SideRequirements) -> list[str]:
+    return [option for option in side.lines.options if option != "--require-hashes"]
+
+
+def _asked(question: _Question, found: Resolution) -> dict[str, str]:
+    lines: dict[str, list[str]] = {}
+    for line in (*question.wanted, *question.constraints, *found.needs_of_projects):
+        if name := package_of(line):
+            lines.setdefault(name, []).append(line.replace(" ", ""))
+    return {name: digest(sorted(own)) for name, own in lines.items()}
