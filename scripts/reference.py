@@ -16,6 +16,7 @@ SECTIONS = {
         keys.PATCH,
     ),
     **{f"[[{name}]]": (kind.about, kind.keys) for name, kind in KINDS.items()},
+    "[[variant]]": ("Every host runs each. See [Variants](variants.md).", keys.VARIANT),
     "[host.NAME]": (
         "These tables can also live in `hosts.toml` or the project's settings; the recipe wins.",
         keys.HOST,

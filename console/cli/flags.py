@@ -36,6 +36,7 @@ def read_options(flags: dict[str, Any]) -> Options:
             candidates.append({"branch": name})
     return Options(
         hosts=list(flags.get("hosts", ())),
+        variants=list(flags.get("variants", ())),
         items=list(flags.get("items", ())),
         patches=list(flags.get("patches", ())),
         base=flags.get("base", ""),

@@ -63,10 +63,14 @@ _try = click.option(
     metavar="BRANCH|FILE",
     help="Add a candidate patch. Repeatable.",
 )
+variant = click.option(
+    "--variant", "variants", multiple=True, metavar="NAME", help="Only this variant. Repeatable."
+)
 _where_and_how = _together(
     click.option(
         "--host", "hosts", multiple=True, metavar="NAME", help="Run on this host. Repeatable."
     ),
+    variant,
     click.option("--base", default="", metavar="REV", help="The revision to start from."),
     click.option(
         "--runs", type=click.IntRange(1, 100_000), metavar="N", help="Runs for each side."

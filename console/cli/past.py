@@ -30,6 +30,7 @@ _STATUSES = ["green", "red", "undecided", "cancelled", "running", "detached", "d
 )
 @click.option("--patch", "patches", multiple=True, metavar="NAME", help="Only with this patch.")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="Only on this host.")
+@options.variant
 @click.option(
     "--status", "statuses", multiple=True, type=click.Choice(_STATUSES, case_sensitive=False)
 )
@@ -63,6 +64,7 @@ def _filtered(
     recipes: tuple[str, ...],
     patches: tuple[str, ...],
     hosts: tuple[str, ...],
+    variants: tuple[str, ...],
     statuses: tuple[str, ...],
 ) -> list["Listed"]:
     import os
@@ -90,6 +92,7 @@ def _filtered(
         if (not recipes or is_of_recipe(run))
         and (not patches or has_patch(run))
         and (not hosts or any(host in run.hosts for host in hosts))
+        and (not variants or any(variant in run.variants for variant in variants))
         and (not statuses or run.status in statuses)
     ]
 
@@ -109,6 +112,7 @@ def _run_json(run: "Listed") -> dict[str, Any]:
         "base": run.base,
         "patches": list(run.patches),
         "hosts": run.hosts,
+        "variants": run.variants,
     }
 
 
@@ -123,8 +127,9 @@ def _print_json(entries: Iterable[dict[str, Any]]) -> None:
 @click.command()
 @click.argument("test")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="Only on this host.")
+@options.variant
 @options.json_flag
-def history(test: str, hosts: tuple[str, ...], as_json: bool) -> None:
+def history(test: str, hosts: tuple[str, ...], variants: tuple[str, ...], as_json: bool) -> None:
     """List a test's results over all stored runs, newest first.
 
     TEST is in any spelling that a recipe takes, or a part of an id.
@@ -147,9 +152,11 @@ def history(test: str, hosts: tuple[str, ...], as_json: bool) -> None:
         count = counted(len(left_out), "run")
         say(f"Left out {count}, unfinished or damaged: {listed(left_out, 3)}.", err=True)
     results = [result for result in found.results if not hosts or result.host in hosts]
+    results = [result for result in results if not variants or result.variant in variants]
     if not results:
         advice = f"Did you mean {found.near[0]}?" if found.near else "`console runs` lists them."
         where = f" on {listed(hosts)}" if hosts else ""
+        where += f" with the variant {listed(variants)}" if variants else ""
         say(f"No stored run has a result of {test!r}{where}. {advice}", err=True)
     if as_json:
         _print_json(map(_result_json, results))
@@ -163,6 +170,7 @@ def _result_json(result: "PastResult") -> dict[str, Any]:
         "run": run.id,
         "test": result.test,
         "host": result.host,
+        "variant": result.variant or None,
         "side": result.side,
         "status": result.status,
         "commit": result.tree,

@@ -117,6 +117,13 @@ def cancel(run: str) -> ExitCode:
     help="For a bundle: repeat it on this host. Default: local.",
 )
 @click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="NAME",
+    help="For a bundle: repeat only this variant. Repeatable.",
+)
+@click.option(
     "--fetch", is_flag=True, help="Take branches from their remote, as after a force-push."
 )
 @options.outputs
@@ -137,7 +144,7 @@ def rerun(run: str, **flags: Any) -> ExitCode:
     stored = find_run_or_batch(run)
     chosen, outputs = read_options(flags), read_outputs(flags)
     if not isinstance(stored, Batch) and stored.is_bundle:
-        repeat = plan_repeat(stored, run, chosen.hosts)
+        repeat = plan_repeat(stored, run, chosen.hosts, chosen.variants)
         say("\n".join(commands_of(repeat)), err=True)
         if not outputs.yes and not agrees("Run these commands?"):
             raise ConsoleError("Nothing ran. If you trust the bundle, give --yes.")
@@ -145,6 +152,10 @@ def rerun(run: str, **flags: Any) -> ExitCode:
     if chosen.hosts:
         raise ConsoleError(
             "--host is for bundles. To change hosts, use `console run RECIPE --host NAME`."
+        )
+    if chosen.variants:
+        raise ConsoleError(
+            "--variant is for bundles. To choose one, use `console run RECIPE --variant NAME`."
         )
     if isinstance(stored, Batch):
         return start_batch(plan_batch_again(BatchState(stored), chosen.fetch), outputs)

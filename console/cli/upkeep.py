@@ -32,7 +32,7 @@ def hosts(
 
     if recipe:
         loaded = load_recipe(recipe, Options(hosts=list(names)))
-        project, chosen = loaded.project, loaded.hosts
+        project, chosen = loaded.project, loaded.plain_hosts
     else:
         project = project_around(Path.cwd())
         chosen = saved_hosts(list(names), project)
@@ -53,11 +53,12 @@ def hosts(
 @options.run_argument
 @click.option("--side", default="", help="base, control, patched or original. Default: patched.")
 @click.option("--host", default="", metavar="NAME")
+@click.option("--variant", default="", metavar="NAME")
 @click.option(
     "--item", default="", metavar="NAME", help="Take this item's environment and trigger."
 )
 @click.option("--patch", default="", metavar="NAME")
-def shell(run: str, side: str, host: str, item: str, patch: str) -> int:
+def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -> int:
     """Open a shell on the host, in a side's tree and environment."""
     import signal
 
@@ -68,7 +69,9 @@ def shell(run: str, side: str, host: str, item: str, patch: str) -> int:
 
     state = RunState(find_run(run))
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
-    return open_shell(state, TerminalPrompter(), host=host, item=item, patch=patch, side=side)
+    return open_shell(
+        state, TerminalPrompter(), host=host, variant=variant, item=item, patch=patch, side=side
+    )
 
 
 @click.command()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from ..model.events import Result
-from ..model.job import Question
+from ..model.job import Lane, Question
 from ..model.settings import SweepSettings
 from ..model.vocabulary import Colour, Reason, Side
 from . import chance
@@ -66,12 +66,12 @@ class TestEdits(NamedTuple):
 class TrialKey(NamedTuple):
     question: str
     patch: str | None
-    host: str
+    lane: Lane
 
 
 @dataclass(frozen=True, eq=False)
 class Answer(ABC):
-    """The result of one trial on one host. Each kind of question has a subclass.
+    """The result of one trial in one lane. Each kind of question has a subclass.
 
     It must not be green while it has requests or a reason; if it is, the run is still not green.
     Reports need nothing but this interface.
@@ -86,10 +86,15 @@ class Answer(ABC):
     reason: Reason | None = None
     detail: str = ""  # more about the reason, for people
     excuse: str = ""  # why it does not count towards the exit code
+    variant: str = ""  # `judge_job` fills it in
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.host, self.variant)
 
     @property
     def key(self) -> TrialKey:
-        return TrialKey(self.question.key, self.patch, self.host)
+        return TrialKey(self.question.key, self.patch, self.lane)
 
     @property
     def counts(self) -> bool:

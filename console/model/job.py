@@ -5,6 +5,7 @@ import re
 from typing import Any, Literal, NamedTuple, Optional, TypeVar, Union
 
 from ..base.codec import stored, to_data
+from ..base.text import one_line, plain
 from .events import Result
 from .file_kinds import is_compiled, is_data
 from .settings import ItemSettings
@@ -66,10 +67,31 @@ class Environment(NamedTuple):
     packages: list[str] = []
 
 
+@stored("Variant", "name packages python env args")
+class Variant(NamedTuple):
+    """A `[[variant]]` table. With no name, it stands for there being none."""
+
+    name: str = ""
+    packages: list[str] = []
+    python: str = ""
+    env: dict[str, str] = {}
+    args: list[str] = []
+
+
+class Lane(NamedTuple):
+    """A host with one variant, by their names. The results of two lanes are never mixed."""
+
+    host: str
+    variant: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.host} ({one_line(plain(self.variant))})" if self.variant else self.host
+
+
 @stored(
     "Host",
     "name reproduce_only cwd args timeout isolation start_early test_files artifacts confirm "
-    "share_imports stacks_after reach skip_list",
+    "share_imports stacks_after reach skip_list variant",
     parts="environment machine",
 )
 class Host(NamedTuple):
@@ -92,6 +114,15 @@ class Host(NamedTuple):
     stacks_after: float = 60
     reach: Optional[bool] = False  # None: only as far as a green result needs it
     skip_list: str = ""
+    variant: Variant = Variant()  # the settings above include it
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.name, self.variant.name)
+
+    @property
+    def builds_in_checkout(self) -> bool:
+        return bool(self.machine.checkout and self.environment.build)
 
     def with_machine(self, **changes: Any) -> "Host":
         return self._replace(machine=self.machine._replace(**changes))
@@ -492,7 +523,7 @@ class Reuse(NamedTuple):
     fixed_items="targets",
 )
 class Job(NamedTuple):
-    """One host's work in a run. It has trials or, for `explain`, ablations. It never changes."""
+    """One lane's work in a run. It has trials or, for `explain`, ablations. It never changes."""
 
     run: str
     project: str

@@ -16,6 +16,7 @@ T = TypeVar("T")
 # A question's name is masked once, as the recipe is read.
 _KEPT = {
     "Host": "name cwd test_files artifacts",
+    "Variant": "name python",
     "Machine": "ssh ssh_config transport workdir checkout lock_dir",
     "Environment": "python pythonpath build_outputs overlay",
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at "
@@ -48,8 +49,8 @@ _KEPT = {
     "Loan": "head branch process_mark visited submodules users_files new_submodules "
     "submodule_settings",
     "Manifest": "id base source recipe_path anchor job_folders repeats questions numbering "
-    "left_out batch rerun_of issue_site",
-    "Options": "hosts patches base candidates python",
+    "left_out batch rerun_of issue_site variants",
+    "Options": "hosts patches base candidates python variants",
 }
 _KEPT_FIELDS = {record: frozenset(fields.split()) for record, fields in _KEPT.items()}
 _TEST_FIELDS = {

@@ -115,6 +115,8 @@ def judge_job(job: Job, job_evidence: JobEvidence) -> Judgement:
     def judge(trial: Trial) -> Answer:
         evidence = TrialEvidence(job, trial, job_evidence)
         answer: Answer = kind_of(evidence.question).judge(evidence)
+        if variant := job.host.variant.name:
+            answer = replace(answer, variant=variant)
         # The answer that excused it may lie on another host, and stand.
         was = trial.standing
         if was and (was.headline, was.reason) == (answer.headline, answer.reason):
@@ -153,7 +155,7 @@ def judge_run(
                 answer = replace(answer, excuse="this host only reproduces")
             by_kind[answer.question.kind].append(answer)
         for hunk in job.hunks:
-            latest_hunks[hunk.patch, hunk.host, hunk.path, hunk.header] = hunk
+            latest_hunks[hunk.patch, hunk.lane, hunk.path, hunk.header] = hunk
     answers: list[Answer] = []
     for name, kind in KINDS.items():
         combined = kind.combine(by_kind[name])

@@ -143,7 +143,14 @@ PATCH: Keys = {
     ),
     "on": Key(values.WORD, "Apply it on top of that patch, and judge it against that patch."),
 }
-LISTS = {"patch": PATCH} | {name: kind.keys for name, kind in KINDS.items()}
+VARIANT: Keys = {
+    "name": Key(values.LABEL, "Heads its column in the summary. Required."),
+    "packages": Key(values.LINES, "Added to the host's. A line replaces one for the same package."),
+    "python": Key(values.WORD, "In place of the host's."),
+    "env": Key(values.VARIABLES, "Added to the host's."),
+    "args": Key(values.ARGUMENTS, "Added to the host's."),
+}
+LISTS = {"patch": PATCH} | {name: kind.keys for name, kind in KINDS.items()} | {"variant": VARIANT}
 
 
 def json_schema() -> dict[str, Any]:

@@ -21,6 +21,7 @@ from console.recipe.overrides import override_question
 from console.recipe.patches import names_a_patch, read_patches
 from console.recipe.project import Project, ProjectFile, project_of
 from console.recipe.secrets import masking_errors, secrets_in
+from console.recipe.variants import Variants
 from console.trees.settings import PROJECT_FILE
 
 _ADVICE_BY_SUFFIX = {
@@ -62,6 +63,8 @@ def read_recipe(
         project.take("hosts")
     known_hosts = [*listed_hosts, *project.top.get("hosts", []), *settings.names, *options.hosts]
     hosts = [settings.host(name) for name in dict.fromkeys(options.hosts or listed_hosts)]
+    variants = Variants(checker, data, anchor, project, options)
+    with_variants = [each for host in hosts for each in variants.of(host)]
 
     patch_tables = listed_tables(checker, anchor, "patch", data.get("patch", []))
     patch_tables += listed_tables(checker, anchor, "patch", options.candidates)
@@ -105,7 +108,9 @@ def read_recipe(
         folder=top.get("folder", ""),
         base=options.base or top.get("base", ""),
         base_patches=top.get("base_patches", []),
-        hosts=hosts,
+        hosts=with_variants,
+        plain_hosts=hosts,
+        variants=variants.all,
         patches=patches,
         questions=[question for _, question in named if _is_chosen(question, options)],
         numbering=[question.key for _, question in named],

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from console.base.codec import stored
 from console.base.secrets import Secrets
-from console.model.job import Host, Question
+from console.model.job import Host, Question, Variant
 from console.recipe.project import ProjectFile
 
 
 @stored(
     "Options",
     "hosts items patches base runs fetch candidates timeout sanitizer takes_edited_tests "
-    "env python args ranks launcher budget no_sweep packages",
+    "env python args ranks launcher budget no_sweep packages variants",
     is_verify="reach",
 )
 class Options(NamedTuple):
@@ -41,11 +41,13 @@ class Options(NamedTuple):
     budget: float | None = None  # in seconds, for every sweep; 0 for none
     no_sweep: bool = False
     packages: list[str] = []  # more lines for every host
+    variants: list[str] = []
 
     def as_flags(self) -> list[str]:
         """They must come last, since pytest's arguments end them."""
         words = []
         repeatable = {"--host": self.hosts, "--item": self.items, "--patch": self.patches}
+        repeatable["--variant"] = self.variants
         for flag, names in repeatable.items():
             for name in names:
                 words += [flag, name]
@@ -110,7 +112,9 @@ class Recipe:
     folder: str
     base: str
     base_patches: list[str]
-    hosts: list[Host]
+    hosts: list[Host]  # each once for each chosen variant
+    plain_hosts: list[Host]  # each once, with no variant
+    variants: list[Variant]  # as written, also those that the options leave out
     patches: list[PatchSpec]
     questions: list[Question]
     numbering: list[str]  # the keys of all questions, also of those that the options leave out

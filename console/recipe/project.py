@@ -102,12 +102,13 @@ class Project:
         self.root = file.path.parent
         self.taken: list[str] = []
         self.checker = Checker(str(file.path), recipes_checker.mistakes)
-        of_recipes = (keys.TOP.keys() | keys.LISTS.keys()) - {*_TOP, *_LISTS}
+        of_recipes = (keys.TOP.keys() | keys.LISTS.keys()) - {*_TOP, *_LISTS, "variant"}
         for key in sorted(of_recipes & file.data.keys()):
             self.checker.complain("", f"{key} belongs in a recipe. Move it there.")
-        sections = ["run", "host", *_LISTS, *(of_recipes & file.data.keys())]
+        sections = ["run", "host", "variant", *_LISTS, *(of_recipes & file.data.keys())]
         self.top = self.checker.table("", file.data, _TOP, sections)
         self._tables = {name: self._read_tables(name) for name in _LISTS}
+        self.variants = self._read_tables("variant")
 
     def _read_tables(self, section: str) -> list[ListedTable]:
         tables = listed_tables(self.checker, self.root, section, self.file.data.get(section, []))

@@ -8,7 +8,7 @@ from console.base.text import counted, listed, shorten
 from console.errors import ConsoleError
 from console.judge.answer import Answer, Json
 from console.judge.wording import MARKS
-from console.model.job import split_question_key
+from console.model.job import Lane, split_question_key
 from console.model.vocabulary import Colour
 from console.questions.table import KINDS
 from console.report import wording
@@ -118,17 +118,17 @@ def _notices(batch: BatchState) -> list[str]:
 
 
 def _platforms(batch: BatchState) -> Iterator[str]:
-    """Each host once, as the run that loaded the most describes it, unless they differ."""
-    found: dict[str, dict[str, None]] = {}
+    """Each lane once, as the run that loaded the most describes it, unless they differ."""
+    found: dict[Lane, dict[str, None]] = {}
     for state in batch.runs.values():
-        for host in state.host_names:
-            if any(job.evidence.described for job in state.jobs_on(host)):
-                found.setdefault(host, {})[describe_platform(state, host)] = None
-    for host, texts in found.items():
+        for lane in state.lanes:
+            if any(job.evidence.described for job in state.jobs_on(lane)):
+                found.setdefault(lane, {})[describe_platform(state, lane)] = None
+    for lane, texts in found.items():
         facts = {text: set(text.split(", ")) for text in texts}
         for text in texts:
             if not any(facts[text] < other for other in facts.values()):
-                yield f"- On **{name(host)}**: {prose(shorten(text, 600))}."
+                yield f"- On **{name(str(lane))}**: {prose(shorten(text, 600))}."
 
 
 def _rows(member: MemberState) -> Iterator[_Row]:
@@ -137,16 +137,16 @@ def _rows(member: MemberState) -> Iterator[_Row]:
         yield _Row(Colour.UNDECIDED, [recipe, "–", "? could not run", "–", "–", "–"])
         return
     answers = state.judgement.answers
-    alike: dict[tuple[object, ...], list[Answer]] = {}  # but for their host
+    alike: dict[tuple[object, ...], list[Answer]] = {}  # but for their lane
     for answer in [answer for answer in answers if answer.counts] or answers:
         key = (answer.question.key, answer.patch, _outcome(answer))
         alike.setdefault(key, []).append(answer)
     rows: dict[tuple[object, ...], list[Answer]] = {}  # the same, and but for their patch
     for (question, _, outcome), group in alike.items():
-        rows.setdefault((question, outcome, *(member.host for member in group)), []).extend(group)
+        rows.setdefault((question, outcome, *(member.lane for member in group)), []).extend(group)
     for group in rows.values():
         first = group[0]
-        hosts = ", ".join(dict.fromkeys(name(answer.host) for answer in group))
+        hosts = ", ".join(dict.fromkeys(name(str(answer.lane)) for answer in group))
         patches = list(dict.fromkeys(patch_cell(answer.patch) for answer in group))
         is_all = first.colour is Colour.GREEN and len(patches) == len(state.manifest.patches) > 1
         patch = f"each of {len(patches)}" if is_all else ", ".join(patches)

@@ -1,6 +1,7 @@
 """What differs between two runs: in their results, and in what they ran on."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from console.base.files import digest
@@ -8,7 +9,7 @@ from console.base.text import listed, short_hashes
 from console.errors import ConsoleError
 from console.judge.answer import Answer, Layout, Row, TrialKey
 from console.model.error_texts import error_kind
-from console.model.job import Patch
+from console.model.job import Lane, Patch
 from console.model.vocabulary import Colour, Status
 from console.questions.sweep.answer import SweepAnswer, counts_in_words
 from console.report.platform import frameworks_of, gpus_of
@@ -19,7 +20,7 @@ from console.run.store.state import RunState
 from console.trees.change_ids import change_id
 
 MAX_EARLIER_RUNS = 10
-_Facts = dict[tuple[str, str, str | None], str]  # by kind, name and host
+_Facts = dict[tuple[str, str, Lane | None], str]  # by kind, name and lane
 
 
 class Change(NamedTuple):
@@ -30,7 +31,7 @@ class Change(NamedTuple):
     was: str | None
     now: str | None
     is_result: bool
-    host: str | None = None
+    lane: Lane | None = None
     patch: str | None = None
     within: str | None = None  # a test's question
     detail: str | None = None
@@ -40,22 +41,30 @@ class Change(NamedTuple):
 def runs_before(state: RunState, listing: list[Listed]) -> list[RunState]:
     """The recipe's last run with a verdict, and then those that have what that one left out."""
     manifest, recipe = state.manifest, recipe_key(state.manifest)
-    lacking = set(manifest.questions).difference(state.left_out)
+    lacking = _asked(set(manifest.questions).difference(state.left_out), manifest.chosen_variants)
+    chosen = set(manifest.chosen_variants)
     found: list[RunState] = []
     for run in listing:
         if run.recipe != recipe or run.order >= manifest.order or not run.has_verdict:
             continue
         # Runs with no recipe's file belong together only if they ask the same.
-        if lacking.isdisjoint(run.questions) and (found or not manifest.recipe_path):
-            continue
+        if not lacking & _asked(run.questions, run.variants):
+            if found or not manifest.recipe_path:
+                continue
+            if chosen and chosen <= {*run.all_variants} - {*run.variants}:
+                continue  # it left out all of this run's variants
         try:
             found.append(RunState(StoredRun(run.path)))
         except ConsoleError:
             continue
-        lacking = lacking.intersection(run.all_questions).difference(run.questions)
+        lacking &= _asked(run.all_questions, run.all_variants) - _asked(run.questions, run.variants)
         if not lacking or len(found) == MAX_EARLIER_RUNS:
             break
     return found
+
+
+def _asked(questions: Iterable[str], variants: list[str]) -> set[tuple[str, str]]:
+    return set(itertools.product(questions, variants or [""]))
 
 
 def changes_between(earlier: list[RunState], now: RunState) -> list[Change]:
@@ -79,15 +88,18 @@ def changes_between(earlier: list[RunState], now: RunState) -> list[Change]:
 def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]:
     states = [*earlier, now]
     has_one_host = all(len(state.host_names) == 1 for state in states)
+    has_one_variant = all(len(state.variants) == 1 for state in states)
     has_one_patch = all(len(state.manifest.patches) <= 1 for state in states)
 
     def by_trial(answers: list[Answer]) -> dict[TrialKey, Answer]:
-        """A run's only host, or only patch, stands for the other run's under any name."""
+        """A run's only host, variant or patch stands for the other run's under any name."""
         return {
             TrialKey(
                 answer.question.key,
                 patch=None if has_one_patch else answer.patch,
-                host="" if has_one_host else answer.host,
+                lane=Lane(
+                    "" if has_one_host else answer.host, "" if has_one_variant else answer.variant
+                ),
             ): answer
             for answer in answers
         }
@@ -105,13 +117,15 @@ def _changed_results(earlier: list[RunState], now: RunState) -> Iterator[Change]
             or now.judgement.has_standing
             or now.left_out
         )
+        if answer.variant in now.manifest.variants_left_out:
+            continue
         if key not in new and not (was_left_out and key.question in asked):
             yield _change_of(answer, was=answer.headline, now=None)
 
 
 def _change_of(answer: Answer, was: str | None, now: str | None) -> Change:
     question = answer.question
-    return Change(question.kind, question.name, was, now, True, answer.host, answer.patch)
+    return Change(question.kind, question.name, was, now, True, answer.lane, answer.patch)
 
 
 def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
@@ -145,7 +159,7 @@ def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
                 was=was and (was.verdict or old.headline),
                 now=now and (now.verdict or new.headline),
                 is_result=True,
-                host=new.host,
+                lane=new.lane,
                 patch=new.patch,
                 within=new.question.name,
                 detail=now and (_error_of(now) or now.reason),
@@ -187,25 +201,34 @@ def _changed_circumstances(was: RunState, now: RunState, explains: bool) -> Iter
         yield Change("recipe", "recipe", hashes[0], hashes[1], False, detail=f"in {listed(keys)}")
     if was.host_names != now.host_names:
         yield Change("host", "hosts", listed(was.host_names), listed(now.host_names), False)
-    pairs = [(name, name) for name in now.host_names if name in was.host_names]
-    if len(was.host_names) == len(now.host_names) == 1:
-        pairs = [(was.host_names[0], now.host_names[0])]
-    for old_host, host in pairs:
+    if old.chosen_variants != new.chosen_variants:
+        names = [listed(manifest.chosen_variants) or None for manifest in (old, new)]
+        yield Change("recipe", "variants", names[0], names[1], False)
+    for old_lane, lane in _paired_lanes(was, now):
         # The fingerprint also covers the card's number, which a batch deals out anew each time.
-        in_full = explains and _cards_of(was, old_host) == _cards_of(now, host)
-        sides = _of_host(was, old_host, in_full), _of_host(now, host, in_full)
+        in_full = explains and _cards_of(was, old_lane) == _cards_of(now, lane)
+        sides = _of_host(was, old_lane, in_full), _of_host(now, lane, in_full)
         if all(sides):
             # A release that did not note frameworks must not read as one that had none.
-            loaded = frameworks_of(was, old_host), frameworks_of(now, host)
+            loaded = frameworks_of(was, old_lane), frameworks_of(now, lane)
             for into, own, frameworks in zip(facts, sides, loaded, strict=True):
                 known = own | frameworks if all(loaded) else own
-                into |= {("host", name, host): value for name, value in known.items()}
+                into |= {("host", name, lane): value for name, value in known.items()}
     sources = {_name_of(patch): patch.source for patch in new.patches}
     for key in facts[1] | facts[0]:
-        kind, name, on_host = key
+        kind, name, in_lane = key
         if facts[0].get(key) != facts[1].get(key):
-            change = Change(kind, name, facts[0].get(key), facts[1].get(key), False, host=on_host)
+            change = Change(kind, name, facts[0].get(key), facts[1].get(key), False, lane=in_lane)
             yield change._replace(detail=sources.get(name))
+
+
+def _paired_lanes(was: RunState, now: RunState) -> Iterator[tuple[Lane, Lane]]:
+    has_one_host = len(was.host_names) == len(now.host_names) == 1
+    has_one_variant = len(was.variants) == len(now.variants) == 1
+    for new, old in itertools.product(now.lanes, was.lanes):
+        is_same_host = has_one_host or old.host == new.host
+        if is_same_host and (has_one_variant or old.variant == new.variant):
+            yield old, new
 
 
 def _name_of(patch: Patch) -> str:
@@ -223,22 +246,22 @@ def _of_patches(state: RunState, as_applied: bool) -> _Facts:
         facts["patch", "base patches", None] = change_id(path.read_bytes())[:8]
     for file, content in manifest.triggers.items():
         facts["patch", f"trigger {file}", None] = content[:8]
-    options = manifest.options._replace(hosts=[], base="", fetch=False)
+    options = manifest.options._replace(hosts=[], variants=[], base="", fetch=False)
     if flags := options.as_flags():
         facts["recipe", "flags", None] = " ".join(flags)
     return facts
 
 
-def _cards_of(state: RunState, host: str) -> object:
-    described = state.jobs_on(host)[0].evidence.described
+def _cards_of(state: RunState, lane: Lane) -> object:
+    described = state.jobs_on(lane)[0].evidence.described
     return described and [device.number for device in described.devices]
 
 
-def _of_host(state: RunState, host: str, in_full: bool) -> dict[str, str]:
-    described = state.jobs_on(host)[0].evidence.described
+def _of_host(state: RunState, lane: Lane, in_full: bool) -> dict[str, str]:
+    described = state.jobs_on(lane)[0].evidence.described
     if described is None:
         return {}
-    facts = {"GPU": gpus_of(state, host), "Python": described.python, "pytest": described.pytest}
+    facts = {"GPU": gpus_of(state, lane), "Python": described.python, "pytest": described.pytest}
     if in_full:
         facts["packages, variables or settings"] = described.fingerprint[:8]
     return facts | {"system": described.system} | described.record | described.variables

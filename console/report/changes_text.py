@@ -30,7 +30,8 @@ def comparison_json(comparison: Comparison) -> list[Json]:
             "now": change.now,
             "kind": change.kind,
             "is_result": change.is_result,
-            "host": change.host,
+            "host": change.lane and change.lane.host,
+            "variant": (change.lane and change.lane.variant) or None,
             "patch": change.patch,
             "within": change.within,
             "detail": change.detail,
@@ -69,7 +70,7 @@ def subject_of(change: Change) -> str:
 
 def place_of(change: Change) -> str:
     patch = f" with {short_hashes(change.patch)}" if change.patch else ""
-    return "" if change.kind == "test" else patch + (f" on {change.host}" if change.host else "")
+    return "" if change.kind == "test" else patch + (f" on {change.lane}" if change.lane else "")
 
 
 def _cells(change: Change) -> list[str]:
@@ -79,6 +80,6 @@ def _cells(change: Change) -> list[str]:
     subject = f"{name(subject_of(change))} {name(place_of(change).strip())}".strip()
     if change.kind == "test":
         subject = (
-            f"↳ {code(change.item)} in {name(change.within or '')} on {name(change.host or '')}"
+            f"↳ {code(change.item)} in {name(change.within or '')} on {name(str(change.lane))}"
         )
     return [subject, was, now, name(change.detail or "")]

@@ -25,7 +25,7 @@ def history_lines(results: list[PastResult]) -> list[str]:
         error = shorten(one_line(result.error or ""), MAX_ERROR)
         kind, name = split_question_key(result.question)
         asker = shorten(one_line(name if kind == "item" and name != result.test else kind), 24)
-        cells = (run.id, when(run.created), run.base[:10], result.host, asker, side_of(result))
+        cells = (run.id, when(run.created), run.base[:10], str(result.lane), asker, side_of(result))
         by_test.setdefault(result.test, []).append((*cells, result.brief, error))
     lines = []
     for test, rows in sorted(by_test.items()):

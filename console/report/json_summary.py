@@ -4,7 +4,7 @@ import json
 
 from console.judge.answer import Answer, Json
 from console.model.events import Device
-from console.model.job import Patch
+from console.model.job import Lane, Patch
 from console.questions.item.hunks import HunkAnswer
 from console.questions.reach.findings import FileReach, Reach
 from console.questions.table import KINDS
@@ -39,7 +39,8 @@ def summary_json(state: RunState) -> Json:
         "base": manifest.base,
         "base_patches": manifest.base_patches,
         "patches": [_patch(patch) for patch in manifest.patches],
-        "hosts": [_host(state, name) for name in state.host_names],
+        "hosts": [_host(state, lane) for lane in state.lanes],
+        "variants_left_out": manifest.variants_left_out,
         **answers,
         "hunks": [_hunk(hunk) for hunk in judgement.hunks],
         "reach": [_reach(reach, file) for reach in judgement.reach for file in reach.files],
@@ -58,11 +59,15 @@ def _recorded(brief: Brief | None) -> Json | None:
     return {"status": brief.status, "exit_code": brief.exit_code, "outcomes": brief.outcomes}
 
 
+def _lane(lane: Lane) -> Json:
+    return {"host": lane.host, "variant": lane.variant or None}
+
+
 def _answer(state: RunState, answer: Answer) -> Json:
     return {
         answer.question.kind: answer.question.name,
         "patch": answer.patch,
-        "host": answer.host,
+        **_lane(answer.lane),
         "reason": answer.reason,
         "detail": answer.detail or None,
         "next": next_step(state, answer) or None,
@@ -83,7 +88,7 @@ def _patch(patch: Patch) -> Json:
 def _hunk(hunk: HunkAnswer) -> Json:
     return {
         "patch": hunk.patch,
-        "host": hunk.host,
+        **_lane(hunk.lane),
         "file": hunk.path,
         "hunk": hunk.header,
         "verdict": hunk.verdict,
@@ -94,7 +99,7 @@ def _hunk(hunk: HunkAnswer) -> Json:
 def _reach(reach: Reach, file: FileReach) -> Json:
     return {
         "patch": reach.patch,
-        "host": reach.host,
+        **_lane(reach.lane),
         "file": file.path,
         "ran": file.ran,
         "missed": file.missed,
@@ -121,13 +126,13 @@ def device_json(device: Device) -> Json:
     }
 
 
-def _host(state: RunState, name: str) -> Json:
-    """A host has a job for each shard."""
+def _host(state: RunState, lane: Lane) -> Json:
+    """A lane has a job for each shard."""
     descriptions = []
     builds = 0
     loaded = []
     artifacts = []
-    for job in state.jobs_on(name):
+    for job in state.jobs_on(lane):
         if job.evidence.described:
             descriptions.append(job.evidence.described)
         builds += sum(not build.cached for build in job.evidence.builds)
@@ -139,11 +144,12 @@ def _host(state: RunState, name: str) -> Json:
     first = descriptions[0] if descriptions else None
     devices = dict.fromkeys(device for described in descriptions for device in described.devices)
     return {
-        "name": name,
+        "name": lane.host,
+        "variant": lane.variant or None,
         "python": first and first.python,
         "pytest": first and (first.pytest or None),
         "devices": [device_json(device) for device in devices],
-        "frameworks": frameworks_of(state, name),
+        "frameworks": frameworks_of(state, lane),
         "record": first.record if first else {},
         "variables": first.variables if first else {},
         "builds": builds,

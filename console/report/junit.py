@@ -41,7 +41,7 @@ def render_batch_junit(batch: BatchState) -> str:
 
 def _add_run(root: xml.Element, state: RunState, recipe: str = "") -> None:
     for answer in state.judgement.answers:
-        name = " / ".join(filter(None, [recipe, answer.question.name, answer.patch, answer.host]))
+        name = " / ".join(filter(None, [recipe, answer.question.name, answer.patch, *answer.lane]))
         suite = xml.SubElement(root, "testsuite", name=_legal(name))
         for case in _cases(answer):
             _add_case(suite, case, counts=answer.counts)

@@ -8,6 +8,7 @@ from console.judge.answer import Json
 from console.model.job import Job, Patch, Question, Trial, launcher_words
 from console.model.vocabulary import Colour, Side
 from console.questions.table import kind_of
+from console.report.repeating import settings_of
 from console.report.views.pace import first_estimate, stored_durations
 from console.run.planning.extra_steps import extra_steps
 from console.run.planning.plan import Plan
@@ -42,14 +43,18 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
     for job in plan.jobs:
         shard = f", shard {job.shard + 1}" if job.host.machine.shards > 1 else ""
         builds = counted(plan.count_builds(job), "build")
-        lines.append(PlanLine(heading="host", text=f" {job.host.name}{shard}: {builds}"))
+        lines.append(PlanLine(heading="host", text=f" {job.host.lane}{shard}: {builds}"))
+        if settings := settings_of(job.host.variant):
+            lines.append(PlanLine(text=f"  with {', '.join(settings)}"))
         for trial in job.trials:
             lines.append(_trial_line(trial, job.question(trial.question)))
             lines += [PlanLine(text=f"    {step.text}") for step in extra_steps(job, trial)]
         lines += _warnings(job)
-    durations = stored_durations(manifest, (job.host.name for job in plan.jobs))
+    durations = stored_durations(manifest, (job.host.lane for job in plan.jobs))
     if estimate := first_estimate(plan.jobs, durations):
         lines.append(PlanLine(text=estimate))
+    if left_out := manifest.variants_left_out:
+        lines.append(PlanLine(text=f"note: --variant leaves out {listed(left_out)}."))
     lines += [PlanLine(text=f"note: {notice}") for notice in manifest.notices]
     mask = plan.secrets.mask
     return [
@@ -133,6 +138,7 @@ def plan_json(plan: Plan) -> Json:
         warnings = [line.verdict for line in _warnings(job)]
         return {
             "name": job.host.name,
+            "variant": job.host.variant.name or None,
             "builds": plan.count_builds(job),
             "trials": trials,
             "warnings": warnings,
@@ -154,7 +160,7 @@ def commands_of(plan: Plan) -> list[str]:
     lines = []
     for job in plan.jobs:
         host = job.host
-        lines.append(f"On {host.name}, with the code in the bundle:")
+        lines.append(f"On {host.lane}, with the code in the bundle:")
         settings = {
             "activate": host.environment.activate,
             "python": host.environment.python,

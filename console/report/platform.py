@@ -3,12 +3,13 @@
 from collections import Counter
 
 from console.base.text import listed
+from console.model.job import Lane
 from console.run.store.state import RunState
 
 
-def gpus_of(state: RunState, host: str) -> str:
+def gpus_of(state: RunState, lane: Lane) -> str:
     """Each model once, with its number and its driver."""
-    described = [job.evidence.described for job in state.jobs_on(host)]
+    described = [job.evidence.described for job in state.jobs_on(lane)]
     devices = {device for facts in described if facts for device in facts.devices}
     kinds = Counter(
         f"{device.model} (driver {device.driver})" if device.driver else device.model
@@ -17,13 +18,13 @@ def gpus_of(state: RunState, host: str) -> str:
     if kinds:
         return ", ".join(kind if n == 1 else f"{n}× {kind}" for kind, n in kinds.items())
     # With this setting the console looks for none, and the tests may still find one.
-    return "no GPU leased" if state.jobs_on(host)[0].job.host.machine.devices == [] else "no GPU"
+    return "no GPU leased" if state.jobs_on(lane)[0].job.host.machine.devices == [] else "no GPU"
 
 
-def frameworks_of(state: RunState, host: str) -> dict[str, str]:
+def frameworks_of(state: RunState, lane: Lane) -> dict[str, str]:
     """Each one's version. Where the sides load different ones, it says which side has which."""
     sides: dict[str, dict[str, dict[str, None]]] = {}  # by name, then by version
-    for job in state.jobs_on(host):
+    for job in state.jobs_on(lane):
         for (name, version), labels in job.evidence.frameworks.items():
             sides.setdefault(name, {}).setdefault(version, {}).update(labels)
     found = {}
@@ -34,13 +35,13 @@ def frameworks_of(state: RunState, host: str) -> dict[str, str]:
     return found
 
 
-def describe_platform(state: RunState, host: str) -> str:
-    described = next(filter(None, (job.evidence.described for job in state.jobs_on(host))), None)
+def describe_platform(state: RunState, lane: Lane) -> str:
+    described = next(filter(None, (job.evidence.described for job in state.jobs_on(lane))), None)
     if described is None:
         return "nothing ran"
-    facts = [gpus_of(state, host)]
-    facts += [f"{name} {version}" for name, version in frameworks_of(state, host).items()]
-    if overlay := state.jobs_on(host)[0].job.host.environment.overlay:
+    facts = [gpus_of(state, lane)]
+    facts += [f"{name} {version}" for name, version in frameworks_of(state, lane).items()]
+    if overlay := state.jobs_on(lane)[0].job.host.environment.overlay:
         facts.append(f"on a copy of the installed {overlay}")
     facts.append(f"Python {described.python}")
     if switches := [f"`{name}={value}`" for name, value in described.variables.items()]:

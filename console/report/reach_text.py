@@ -16,7 +16,7 @@ def on_reach(state: RunState) -> list[str]:
     sentences = []
     for reach in state.judgement.reach:
         whose = f" of `{reach.patch}`" if len(state.manifest.patches) > 1 else ""
-        where = f" on {reach.host}" if len(state.host_names) > 1 else ""
+        where = f" on {reach.lane}" if state.names_lanes else ""
         sentences.append(f"Reach{whose}{where}: {' '.join(_findings(reach))}")
     traced = [job.job for job in state.main_jobs if job.job.host.reach]
     for patch in traced[0].patches if traced else ():

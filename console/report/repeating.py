@@ -5,9 +5,11 @@ import re
 import shlex
 
 from console.authoring.toml_writer import recipe_text
+from console.base.codec import from_data, to_data
+from console.base.text import one_line, plain
 from console.judge.answer import Answer, Layout
 from console.model import values
-from console.model.job import Host, Question, launcher_words
+from console.model.job import Host, Question, Variant, launcher_words
 from console.model.settings import SweepSettings
 from console.model.test_ids import covers, file_of, function_of, parse_entry, pytests_id
 from console.model.vocabulary import Sanitizer
@@ -15,6 +17,7 @@ from console.questions.sweep.answer import SweepAnswer
 from console.recipe import keys
 from console.recipe.checker import Table
 from console.recipe.overrides import override_question
+from console.recipe.variants import in_effect
 from console.run.store.runs import Manifest
 from console.run.store.state import RunState
 
@@ -24,14 +27,34 @@ _FRAMEWORK_VARIABLES = ("PYTORCH_", "TORCH", "TRITON_")
 
 
 def plain_commands(state: RunState) -> list[str]:
-    """One for each question, to run in the root of a checkout."""
-    answers: dict[str, Answer] = {}
+    """One for each question and variant, to run in the root of a checkout."""
+    answers: dict[tuple[str, str], Answer] = {}
     for answer in sorted(
         state.judgement.answers, key=lambda found: not (found.counts and found.rows())
     ):
-        answers.setdefault(answer.question.key, answer)
-    in_order = [answers[key] for key in state.manifest.questions if key in answers]
-    return list(dict.fromkeys(filter(None, (_command(state, answer) for answer in in_order))))
+        answers.setdefault((answer.variant, answer.question.key), answer)
+    commands = []
+    for variant in state.variants:
+        asked = [(variant.name, key) for key in state.manifest.questions]
+        own = [_command(state, answers[key]) for key in asked if key in answers]
+        comment = _comment_on(variant)
+        commands += [comment + command for command in dict.fromkeys(filter(None, own))]
+    return commands
+
+
+def _comment_on(variant: Variant) -> str:
+    """What the command itself cannot say."""
+    if not variant.name:
+        return ""
+    needs = ", ".join(settings_of(variant._replace(env={}, args=[])))
+    return one_line(plain(f"# {variant.name}" + (needs and f", with {needs}"))) + "\n"
+
+
+def settings_of(variant: Variant) -> list[str]:
+    """For a reader. Where its Python lies is no business of theirs."""
+    python = "its own Python" if "/" in variant.python else variant.python
+    variables = [f"{name}={value}" for name, value in variant.env.items()]
+    return list(filter(None, [python, *variant.packages, *variables, shlex.join(variant.args)]))
 
 
 def arguments_for_all(manifest: Manifest) -> list[str]:
@@ -47,7 +70,7 @@ def tool_prefix(question: Question) -> str:
 
 
 def _command(state: RunState, answer: Answer) -> str:
-    host, question = state.jobs_on(answer.host)[0].job.host, answer.question
+    host, question = state.jobs_on(answer.lane)[0].job.host, answer.question
     variables = _variables(state, answer, host)
     assignments = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
     start = assignments + tool_prefix(question)
@@ -68,8 +91,10 @@ def _command(state: RunState, answer: Answer) -> str:
         # `python -m` puts the folder on the path, where an unbuilt package hides the installed.
         tests_installed = host.environment.pythonpath == [] or bool(host.environment.overlay)
         pytest = ["pytest"] if tests_installed else ["python", "-m", "pytest"]
-        for_all_hosts = arguments_for_all(state.manifest)
-        line = start + shlex.join([*pytest, *for_all_hosts, *question.args, *targets])
+        arguments = arguments_for_all(state.manifest)
+        before_flags = len(arguments) - len(state.manifest.options.args)
+        arguments[before_flags:before_flags] = host.variant.args
+        line = start + shlex.join([*pytest, *arguments, *question.args, *targets])
     if host.cwd == ".":
         return line
     return f"(cd {shlex.quote(host.cwd)} && {line}" + ("\n)" if "\n" in line else ")")
@@ -84,12 +109,13 @@ def _variables(state: RunState, answer: Answer, host: Host) -> dict[str, str]:
     """Of a host's own, only the switches. The rest is no business of a reader's."""
     variables = dict(values.VARIABLES.read(_run_table(state.manifest).get("env", {})))
     of_host = {n: v for n, v in host.environment.env.items() if n.startswith(_FRAMEWORK_VARIABLES)}
-    if described := state.jobs_on(host.name)[0].evidence.described:
+    if described := state.jobs_on(host.lane)[0].evidence.described:
         of_questions = {name for answer in state.judgement.answers for name in answer.question.env}
         for name, value in described.variables.items():
             if not (name in of_questions and name.startswith("PYTORCH_TEST")):  # that may be theirs
                 of_host[name] = value
     variables |= {name: value for name, value in of_host.items() if "/" not in value}
+    variables |= host.variant.env
     roots = [root for root in host.environment.pythonpath or [] if root[:1] not in "/~"]
     if host.environment.pythonpath is None and not host.environment.overlay:
         changed = [path for patch in state.manifest.patches for path in patch.code_files]
@@ -143,6 +169,18 @@ def _run_table(manifest: Manifest) -> Table:
     return table
 
 
+def _portable_variants(manifest: Manifest) -> list[Table]:
+    """Without its Python, one could be like another. So a path is replaced, and not left out."""
+    tables = []
+    for table in manifest.recipe.get("variant", manifest.project_settings.get("variant", [])):
+        read = {key: keys.VARIANT[key].type.read(value) for key, value in table.items()}
+        variant = in_effect(from_data(Variant, read), manifest.options)
+        if "/" in variant.python:
+            variant = variant._replace(python=f"/path/to/python/of/{variant.name}")
+        tables.append(to_data(variant))
+    return tables
+
+
 def portable_recipe(manifest: Manifest) -> str:
     """Without the author's machines and notes. Its base is the commit that this run had."""
     data = dict(manifest.recipe)
@@ -155,11 +193,12 @@ def portable_recipe(manifest: Manifest) -> str:
     run = _run_table(manifest)
     data["run"] = {key: run[key] for key in run if key not in keys.OF_MACHINE}
     data["patch"] = [*data.get("patch", []), *manifest.options.candidates]
+    data["variant"] = _portable_variants(manifest)
     for section in keys.LISTS:
         data[section] = [
             {key: value for key, value in table.items() if key not in ("hosts", "notes", "why")}
             for table in data.get(section, [])
         ]
-        for table in data[section] if section != "patch" else ():
+        for table in data[section] if section not in ("patch", "variant") else ():
             override_question(table, keys.LISTS[section], manifest.options)
     return recipe_text(data)

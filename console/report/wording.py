@@ -1,6 +1,6 @@
 """The words for a whole run, which every view shares. Each answer brings its own."""
 
-from console.base.text import counted
+from console.base.text import counted, listed, one_line, plain
 from console.judge.answer import Layout
 from console.judge.wording import MARKS
 from console.model.events import Device
@@ -53,6 +53,8 @@ def overview(state: RunState) -> str:
         sentences.append(
             "No sweep ran (`--no-sweep`), so nothing shows that other tests still pass"
         )
+    if left_out := state.manifest.variants_left_out:
+        sentences.append(f"Not tried (`--variant`): {one_line(plain(listed(left_out)))}")
     if state.judgement.unreached:
         is_known = all(reach.is_complete for reach in state.judgement.reach)
         has_run = any(reach.has_run_a_line for reach in state.judgement.reach)

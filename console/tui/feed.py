@@ -12,6 +12,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from console.judge.answer import TrialKey
+from console.model.job import Lane
 from console.model.vocabulary import Colour
 from console.report import wording
 from console.report.next_steps import next_step
@@ -28,7 +29,7 @@ T = TypeVar("T")
 
 
 class JobView(NamedTuple):
-    host: str
+    lane: Lane
     name: str  # with its shard
     is_explanation: bool
     phase: str
@@ -149,7 +150,7 @@ class Feed(threading.Thread):
 def _view_of(job: JobState, state: RunState) -> JobView:
     devices = job.evidence.described.devices if job.evidence.described else []
     return JobView(
-        host=job.job.host.name,
+        lane=job.job.host.lane,
         name=job.name,
         is_explanation=job.job.is_explanation,
         phase=job.phase_with_progress,

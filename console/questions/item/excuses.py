@@ -12,16 +12,16 @@ _ABSENT = (Reason.SKIPPED, Reason.NOT_COLLECTED)
 
 
 def excuse_other_backends(items: list[ItemAnswer]) -> list[ItemAnswer]:
-    """A bug that a patch fixes on one host need not show on the others."""
+    """A bug that a patch fixes on one host, or in one variant, need not show in the others."""
     fixed_on = {}
     for item in items:
         if item.outcome is Outcome.FIXED:
-            fixed_on[item.question.name, item.patch] = item.host
+            fixed_on[item.question.name, item.patch] = item.lane
     weighed = []
     for item in items:
-        host = fixed_on.get((item.question.name, item.patch))
-        if host is not None and _bug_is_absent(item):
-            item = replace(item, excuse=f"fixed on {host}")
+        lane = fixed_on.get((item.question.name, item.patch))
+        if lane is not None and _bug_is_absent(item):
+            item = replace(item, excuse=f"fixed on {lane}")
         weighed.append(item)
     return weighed
 
@@ -36,7 +36,7 @@ def _bug_is_absent(item: ItemAnswer) -> bool:
 
 
 def excuse_rivals(items: list[ItemAnswer]) -> list[ItemAnswer]:
-    """A patch wins an item only if it holds on every host, so two half fixes are not one."""
+    """A patch wins an item only if it holds in every lane, so two half fixes are not one."""
     fell_short = set()
     for item in items:
         if item.counts and item.colour is not Colour.GREEN:

@@ -8,7 +8,7 @@ from ...judge.job_evidence import JobEvidence
 from ...judge.run_request import RunRequest
 from ...judge.tally import Tally
 from ...judge.trial_evidence import ExtraSide, TrialEvidence
-from ...model.job import Ablation, Job, Trial
+from ...model.job import Ablation, Job, Lane, Trial
 from ...model.vocabulary import HunkVerdict, Side, Status
 from .further_runs import requests_with_neighbours
 
@@ -32,7 +32,7 @@ _PRECEDENCE = [
 
 class HunkAnswer(NamedTuple):
     patch: str
-    host: str
+    lane: Lane
     path: str
     header: str
     verdict: HunkVerdict
@@ -83,7 +83,7 @@ def judge_hunk(job: Job, job_evidence: JobEvidence, ablation: Ablation) -> HunkA
         verdict = HunkVerdict.NOT_SEPARABLE
     return HunkAnswer(
         patch=ablation.patch,
-        host=job.host.name,
+        lane=job.host.lane,
         path=ablation.path,
         header=ablation.header,
         verdict=verdict,

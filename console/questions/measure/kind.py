@@ -104,10 +104,10 @@ class Measure(QuestionKind[MeasureAnswer]):
 
     def combine(self, answers: list[MeasureAnswer]) -> list[MeasureAnswer]:
         """A part of a stack, or a rival, need not be the one that is better. It must do no harm."""
-        winners = {(a.question.key, a.host): a.patch for a in answers if a.proves_a_claim}
+        winners = {(a.question.key, a.lane): a.patch for a in answers if a.proves_a_claim}
         combined = []
         for answer in answers:
-            winner = winners.get((answer.question.key, answer.host))
+            winner = winners.get((answer.question.key, answer.lane))
             if winner and answer.is_rival and answer.misses_its_claim:
                 answer = replace(answer, excuse=f"{winner} meets the claim")
             combined.append(answer)

@@ -1,11 +1,11 @@
-"""What is known of a patch's reach on one host."""
+"""What is known of a patch's reach in one lane."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from ...judge.run_request import RunRequest
-from ...model.job import ChangedCode
+from ...model.job import ChangedCode, Lane
 from ...model.vocabulary import (
     Depth,
     Reason,
@@ -23,10 +23,10 @@ class FileReach(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """Of one patch on one host."""
+    """Of one patch in one lane."""
 
     patch: str
-    host: str
+    lane: Lane
     code: list[ChangedCode]
     ran: set[Line]
     requests: list[RunRequest] = []
@@ -82,10 +82,10 @@ def _joined_code(one: ChangedCode, other: ChangedCode) -> ChangedCode:
 
 
 def join_shards(shards: list[Reach]) -> list[Reach]:
-    joined: dict[tuple[str, str], Reach] = {}
+    joined: dict[tuple[str, Lane], Reach] = {}
     for shard in shards:
-        known = joined.setdefault((shard.patch, shard.host), shard)
-        joined[shard.patch, shard.host] = known._replace(
+        known = joined.setdefault((shard.patch, shard.lane), shard)
+        joined[shard.patch, shard.lane] = known._replace(
             code=list(map(_joined_code, known.code, shard.code)),
             ran=known.ran | shard.ran,
             lacks_counters=known.lacks_counters or shard.lacks_counters,

@@ -46,7 +46,7 @@ def judge_reach(job: Job, job_evidence: JobEvidence, answers: Sequence[Answer]) 
             if must_wait or (is_busy and has_items):
                 continue
             if _is_taken_on_trust(patch, trials):
-                reach = Reach(patch.name, job.host.name, patch.changed_code, set())
+                reach = Reach(patch.name, job.host.lane, patch.changed_code, set())
                 found.append(reach._replace(has_all_lines=False, is_trusted=True))
                 continue
         reach = Search(patch, trials, decides=decides and not is_busy).reach(must_wait)

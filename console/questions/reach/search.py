@@ -72,7 +72,7 @@ class Search:
         return code
 
     def reach(self, must_wait: bool) -> Reach:
-        reach = Reach(self._patch.name, self._job.host.name, self._code, self._ran)
+        reach = Reach(self._patch.name, self._job.host.lane, self._code, self._ran)
         lines = {(code.path, line) for code in self._code for line in code.lines}
         if lines <= self._ran and not self._unmet:
             return reach

@@ -13,7 +13,7 @@ from console.model.vocabulary import Colour, Status
 from console.questions.table import KINDS, kind_of
 from console.report import diffs
 from console.report.markdown.cells import (
-    HostColumn,
+    LaneColumns,
     authors_notes,
     patch_cell,
     question_cell,
@@ -55,7 +55,7 @@ class AnswerWriter:
     def __init__(self, state: RunState, limits: Limits) -> None:
         self._state = state
         self._limits = limits
-        self._hosts = HostColumn(state)
+        self._lanes = LaneColumns(state)
         self._reviews = reviews_by_question(state.run)
         self._written: set[object] = set()
 
@@ -155,7 +155,7 @@ class AnswerWriter:
             lines.append(
                 [
                     name(answer.question.name),
-                    *self._hosts.cell(answer.host),
+                    *self._lanes.cells(answer.lane),
                     patch_cell(answer.patch),
                     f"{MARKS[answer.colour]} {prose(answer.headline)}",
                     side_cell(row.before),
@@ -164,7 +164,7 @@ class AnswerWriter:
             )
             traced.append(_Traced.last_side_of(answer.question.name, row))
         yield f"### {kind.plural.capitalize()}"
-        heads = [kind.name.capitalize(), *self._hosts.head, "Patch", "Result", "Before", "After"]
+        heads = [kind.name.capitalize(), *self._lanes.head, "Patch", "Result", "Before", "After"]
         yield table(heads, lines)
         if self._limits.rows:
             for answer in answers:
@@ -182,8 +182,8 @@ class AnswerWriter:
         title = question_cell(answer.question)
         if answer.patch:
             title += f" with {patch_cell(answer.patch)}"
-        if self._hosts.is_shown:
-            title += f" on {name(answer.host)}"
+        if self._state.names_lanes:
+            title += f" on {name(str(answer.lane))}"
         return f"### {title}: {result}"
 
     def _detail(self, answer: Answer) -> Iterator[str]:

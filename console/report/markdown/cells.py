@@ -5,7 +5,7 @@ from console.base.text import short_hashes, shorten
 from console.judge.answer import Answer
 from console.judge.tally import Tally
 from console.judge.wording import MARKS, brief
-from console.model.job import Question
+from console.model.job import Lane, Question
 from console.questions.table import kind_of
 from console.report.markdown.escape import code, name, prose, quoted
 from console.run.store.state import RunState
@@ -13,15 +13,16 @@ from console.run.store.state import RunState
 MAX_KINDS_OF_ERROR = 4
 
 
-class HostColumn:
-    """A table has this column only if the run has several hosts."""
+class LaneColumns:
+    """A table names the host only if the run has several, and the variant if it has any."""
 
     def __init__(self, state: RunState) -> None:
-        self.is_shown = len(state.host_names) > 1
-        self.head = ["Host"] if self.is_shown else []
+        self._has_hosts = len(state.host_names) > 1
+        self._has_variants = bool(state.manifest.variants)
+        self.head = ["Host"] * self._has_hosts + ["Variant"] * self._has_variants
 
-    def cell(self, host: str) -> list[str]:
-        return [name(host)] if self.is_shown else []
+    def cells(self, lane: Lane) -> list[str]:
+        return [name(lane.host)] * self._has_hosts + [name(lane.variant)] * self._has_variants
 
 
 def side_cell(side: Tally | None) -> str:

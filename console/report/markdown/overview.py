@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from console.base.text import listed, short_hashes
 from console.judge.answer import Answer
 from console.judge.wording import brief
+from console.model.job import Lane
 from console.model.vocabulary import Colour, Outcome, Reproduction
 from console.questions.item.answer import ItemAnswer
 from console.report.markdown.cells import (
-    HostColumn,
+    LaneColumns,
     issue_link,
     outcome_cell,
     patch_cell,
@@ -27,10 +28,10 @@ class Overview:
     def __init__(self, state: RunState, limits: Limits) -> None:
         self._state = state
         self._limits = limits
-        self._hosts = HostColumn(state)
+        self._lanes = LaneColumns(state)
 
     def outcomes(self, answers: list[Answer]) -> Iterator[str]:
-        state, hosts = self._state, self._hosts
+        state, lanes = self._state, self._lanes
         items = [answer for answer in answers if isinstance(answer, ItemAnswer)]
         numbers = {item_name: number for number, item_name in enumerate(item_names(state.run), 1)}
         by_urgency = sorted(items, key=lambda item: item.colour is Colour.GREEN)
@@ -47,14 +48,14 @@ class Overview:
                 [
                     str(numbers[item.question.name]),
                     title,
-                    *hosts.cell(item.host),
+                    *lanes.cells(item.lane),
                     outcome_cell(item),
                     patch_cell(item.patch),
                     _reason_cell(item, in_full),
                 ]
             )
         if rows:
-            yield table(["#", "Sub-item", *hosts.head, "Outcome", "Patch", "Reason"], rows)
+            yield table(["#", "Sub-item", *lanes.head, "Outcome", "Patch", "Reason"], rows)
         if len(shown) < len(items):
             yield f"_And {len(items) - len(shown)} more results._"
 
@@ -87,8 +88,9 @@ class Overview:
 
     def comparisons(self) -> Iterator[str]:
         if self._limits.rows:
-            yield from _patches_compared(self._state.judgement.items, self._hosts)
-            yield from _hosts_compared(self._state.judgement.items)
+            yield from _patches_compared(self._state.judgement.items, self._lanes)
+            if not self._state.manifest.variants:  # their table has the hosts too
+                yield from _hosts_compared(self._state.judgement.items)
 
     def reproduction(self, if_it_leads: bool) -> Iterator[str]:
         """The table leads where some host tries no patch, since that is all that it was asked."""
@@ -96,9 +98,9 @@ class Overview:
         leads = not any(item.patch for item in items) or any(
             job.job.host.reproduce_only for job in self._state.main_jobs
         )
-        has_several = self._hosts.is_shown or len({item.question.name for item in items}) > 1
+        has_several = self._state.names_lanes or len({item.question.name for item in items}) > 1
         if items and self._limits.rows and leads == if_it_leads and (leads or has_several):
-            yield from _where_the_bug_shows(items, self._hosts)
+            yield from _where_the_bug_shows(items, self._lanes)
 
 
 def _reason_cell(item: ItemAnswer, in_full: bool) -> str:
@@ -118,16 +120,16 @@ def _grid_rows(grid: Grid, columns: list[str]) -> Iterator[list[str]]:
         yield [*first_cells, *(cells.get(column, "–") for column in columns)]
 
 
-def _patches_compared(items: list[ItemAnswer], hosts: HostColumn) -> Iterator[str]:
+def _patches_compared(items: list[ItemAnswer], lanes: LaneColumns) -> Iterator[str]:
     grid: Grid = {}
     for item in items:
         if item.patch:
-            first_cells = (name(item.question.name), *hosts.cell(item.host))
+            first_cells = (name(item.question.name), *lanes.cells(item.lane))
             grid.setdefault(first_cells, {})[item.patch] = outcome_cell(item)
     if any(len(cells) > 1 for cells in grid.values()):
         patches = list(dict.fromkeys(item.patch for item in items if item.patch))
         yield "### Patches compared"
-        yield table(["Sub-item", *hosts.head, *map(patch_cell, patches)], _grid_rows(grid, patches))
+        yield table(["Sub-item", *lanes.head, *map(patch_cell, patches)], _grid_rows(grid, patches))
 
 
 def _hosts_compared(items: list[ItemAnswer]) -> Iterator[str]:
@@ -143,18 +145,18 @@ def _hosts_compared(items: list[ItemAnswer]) -> Iterator[str]:
     yield table(["Sub-item", "Patch", *map(name, hosts)], _grid_rows(grid, hosts))
 
 
-def _where_the_bug_shows(items: list[ItemAnswer], hosts: HostColumn) -> Iterator[str]:
-    """One row for each item and host: from a trial that shows the bug, if any does."""
-    chosen: dict[tuple[str, str], ItemAnswer] = {}
+def _where_the_bug_shows(items: list[ItemAnswer], lanes: LaneColumns) -> Iterator[str]:
+    """One row for each item and lane: from a trial that shows the bug, if any does."""
+    chosen: dict[tuple[str, Lane], ItemAnswer] = {}
     for item in sorted(items, key=lambda item: item.reproduction is not Reproduction.REPRODUCED):
-        chosen.setdefault((item.question.name, item.host), item)
+        chosen.setdefault((item.question.name, item.lane), item)
     rows = []
     for item in items:
-        if chosen[item.question.name, item.host] is item:
+        if chosen[item.question.name, item.lane] is item:
             title = name(item.question.name)
-            rows.append([title, *hosts.cell(item.host), item.reproduction, _observed(item)])
+            rows.append([title, *lanes.cells(item.lane), item.reproduction, _observed(item)])
     yield "### Where the bug shows"
-    yield table(["Sub-item", *hosts.head, "Verdict", "Observed"], rows)
+    yield table(["Sub-item", *lanes.head, "Verdict", "Observed"], rows)
 
 
 def _observed(item: ItemAnswer) -> str:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from console.base.text import counted, short_hashes, shorten
+from console.base.text import counted, listed, short_hashes, shorten
 from console.report import wording
 from console.report.markdown.answers import AnswerWriter
 from console.report.markdown.cells import authors_notes, issue_link
@@ -11,8 +11,9 @@ from console.report.markdown.context import context_blocks
 from console.report.markdown.escape import block, code, folded, name, prose
 from console.report.markdown.limits import STEPS, Limits
 from console.report.markdown.overview import Overview
+from console.report.markdown.variants import by_variant
 from console.report.platform import describe_platform
-from console.report.repeating import arguments_for_all
+from console.report.repeating import arguments_for_all, settings_of
 from console.run.store.state import RunState
 
 MAX_LENGTH = 59_900  # leaves room for the mark that `--post` adds
@@ -43,7 +44,11 @@ def _blocks(state: RunState, limits: Limits) -> Iterator[str]:
             f"_Left out to fit a comment: {limits.left_out}. "
             f"`console export {manifest.id} --format html` has it all._"
         )
-    yield from overview.outcomes(counting)
+    if manifest.variants:
+        yield from by_variant(state, limits)
+        yield folded("What each outcome means", *overview.outcomes(counting))
+    else:
+        yield from overview.outcomes(counting)
     yield overview.parts_that_fix()
     yield from overview.next_steps(counting)
     yield from _notices(state.notices()[: limits.notices], in_full=bool(limits.traces))
@@ -61,9 +66,12 @@ def _blocks(state: RunState, limits: Limits) -> Iterator[str]:
 def _what_was_run(state: RunState) -> str:
     manifest = state.manifest
     lines = [
-        f"- On **{name(host)}**: {prose(shorten(describe_platform(state, host), 600))}."
-        for host in state.host_names[:MAX_HOSTS]
+        f"- On **{name(str(lane))}**: {prose(shorten(describe_platform(state, lane), 600))}."
+        for lane in state.lanes[:MAX_HOSTS]
     ]
+    for variant in state.variants[:MAX_HOSTS] if manifest.variants else ():
+        settings = listed([code(setting, 100) for setting in settings_of(variant)], 8)
+        lines.append(f"- Variant **{name(variant.name)}**: {settings or 'as the host is'}.")
     base = f"- Base {code(manifest.base[:12])} (“{prose(manifest.base_subject[:200])}”)"
     if manifest.base_patches:
         base += f", with {', '.join(map(code, manifest.base_patches[:20]))} applied to every side"

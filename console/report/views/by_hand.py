@@ -12,13 +12,15 @@ from console.run.store.state import RunState
 def shell_arguments(run_id: str, answer: Answer) -> list[str]:
     """For the command `console`."""
     words = ["shell", run_id, "--host", answer.host, "--item", answer.question.name]
+    if answer.variant:
+        words += ["--variant", answer.variant]
     if answer.patch:
         words += ["--patch", answer.patch, "--side", Side.PATCHED]
     return words
 
 
 def commands_for(state: RunState, answer: Answer, test: str) -> list[str]:
-    host = state.jobs_on(answer.host)[0].job.host
+    host = state.jobs_on(answer.lane)[0].job.host
     question = answer.question
     shell = ["console", *shell_arguments(state.run.id, answer)]
     tool = tool_prefix(question)  # the shell has the variables of the other sanitizers

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from console.errors import ConsoleError
 from console.judge.job_evidence import JobEvidence
-from console.model.job import Job, Question
+from console.model.job import Job, Lane, Question
 from console.model.test_ids import file_of, selected_by
 from console.model.ties import Ties
 from console.model.vocabulary import Find, Side
@@ -15,6 +15,7 @@ from console.questions.table import kind_of
 from console.run.store.index.listing import list_runs
 from console.run.store.runs import Manifest, StoredRun
 from console.run.store.state import RunState
+from console.schedulers.table import queue_of
 
 MAX_EARLIER_RUNS = 3
 REFRESH_SECONDS = 2
@@ -113,29 +114,38 @@ def _within_budget(
     return max(direct, min(seconds, question.budget - spent / slots))
 
 
-def stored_durations(manifest: Manifest, hosts: Iterable[str]) -> dict[str, Durations]:
-    """By host, from the repository's last runs there."""
-    known = {host: Durations() for host in hosts}
+def stored_durations(manifest: Manifest, lanes: Iterable[Lane]) -> dict[Lane, Durations]:
+    """From the repository's last runs in each."""
+    known = {lane: Durations() for lane in lanes}
     runs = [
         run
         for run in list_runs(seconds=0.2).runs
         if run.root == manifest.source.root and run.id != manifest.id
-        if run.has_verdict and not known.keys().isdisjoint(run.hosts)
+        if run.has_verdict and not known.keys().isdisjoint(run.lanes)
     ]
     for run in reversed(runs[:MAX_EARLIER_RUNS]):
         with contextlib.suppress(ConsoleError):  # it is damaged, or has just been removed
             for job in RunState(StoredRun(run.path)).main_jobs:
-                if (host := job.job.host.name) in known:
-                    known[host] = known[host].with_those_of(job.evidence)
+                if (lane := job.job.host.lane) in known:
+                    known[lane] = known[lane].with_those_of(job.evidence)
     return known
 
 
-def first_estimate(jobs: list[Job], stored: dict[str, Durations]) -> str:
+def _until_all_end(each: list[tuple[Job, float | None]]) -> float:
+    """A host's variants take turns, unless a queue runs them."""
+    lines: dict[object, float] = {}
+    for job, seconds in each:
+        line = (job.host.lane, job.shard) if queue_of(job.host) else job.host.name
+        lines[line] = lines.get(line, 0) + (seconds or 0)
+    return max(lines.values(), default=0)
+
+
+def first_estimate(jobs: list[Job], stored: dict[Lane, Durations]) -> str:
     """A sentence for before the start. Empty if nothing can be said."""
-    each = [seconds_left(job, JobEvidence(), stored[job.host.name]) for job in jobs]
-    if seconds := max(filter(None, each), default=0):
+    each = [(job, seconds_left(job, JobEvidence(), stored[job.host.lane])) for job in jobs]
+    if seconds := _until_all_end(each):
         return f"Estimate: about {clock(max(seconds, 1))}, going by earlier runs."
-    if budgets := max(sum(question.budget for question in job.questions) for job in jobs):
+    if budgets := _until_all_end([(job, sum(q.budget for q in job.questions)) for job in jobs]):
         return (
             f"Estimate: up to {clock(2 * budgets)} for the sweep's two sides, unless the tests "
             "with a direct tie take longer. There is no earlier run to go by."
@@ -147,13 +157,13 @@ class Pace:
     """For one run. It works the estimate out anew every few seconds."""
 
     def __init__(self) -> None:
-        self._stored: dict[str, Durations] | None = None
+        self._stored: dict[Lane, Durations] | None = None
         self._left: float | None = None
         self._as_of = float("-inf")
 
-    def stored(self, state: RunState) -> dict[str, Durations]:
+    def stored(self, state: RunState) -> dict[Lane, Durations]:
         if self._stored is None:
-            self._stored = stored_durations(state.manifest, state.host_names)
+            self._stored = stored_durations(state.manifest, state.lanes)
         return self._stored
 
     def seconds_left(self, state: RunState) -> float | None:
@@ -162,10 +172,10 @@ class Pace:
         if time.monotonic() > self._as_of + REFRESH_SECONDS:
             each = []
             for job in state.main_jobs:
-                known = self.stored(state)[job.job.host.name].with_those_of(job.evidence)
+                known = self.stored(state)[job.job.host.lane].with_those_of(job.evidence)
                 if not job.contact.is_over:
-                    each.append(seconds_left(job.job, job.evidence, known))
-            self._left = max(filter(None, each), default=None)
+                    each.append((job.job, seconds_left(job.job, job.evidence, known)))
+            self._left = _until_all_end(each) or None
             self._as_of = time.monotonic()
         return self._left
 

@@ -23,7 +23,7 @@ def output_of(state: RunState, answer: Answer, test: str) -> list[SideOutput]:
     """The end of one run on each side: its last failure, or else its last run."""
     trees = [
         trial.sides[side]
-        for job in state.jobs_on(answer.host)
+        for job in state.jobs_on(answer.lane)
         for trial in job.job.trials
         if (trial.question, trial.patch) == (answer.question.key, answer.patch)
         for side in Side
@@ -32,7 +32,7 @@ def output_of(state: RunState, answer: Answer, test: str) -> list[SideOutput]:
     chosen: dict[str, Excerpt] = {}  # by side
     for excerpt in excerpts(state, [test]):
         launch = excerpt.job.evidence.launches[excerpt.result.process]
-        is_own = (launch.question, excerpt.job.job.host.name) == (answer.question.key, answer.host)
+        is_own = (launch.question, excerpt.job.job.host.lane) == (answer.question.key, answer.lane)
         if is_own and launch.tree in trees:
             known = chosen.get(launch.tree)
             if not known or is_failure(excerpt.result) or not is_failure(known.result):

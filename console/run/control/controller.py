@@ -29,12 +29,13 @@ class Controller:
         follow: bool = True,
         cancel: bool = False,
     ) -> None:
-        """Runs that start together share their connections. One that is followed already stays so.
+        """Variants, and runs that start together, share connections. A followed run stays so.
 
         `secrets` are by run, as far as they are at hand. Without `follow`, each driver ends once
         its host has the job.
         """
-        routes = Routes() if len(runs) > 1 else None
+        has_variants = any(run.manifest.variants for run in runs)
+        routes = Routes() if len(runs) > 1 or has_variants else None
         if routes:
             self._routes.append(routes)
         followed = {run.id for run in self.running}

@@ -1,4 +1,4 @@
-"""How the jobs of several runs share the way to one host."""
+"""How the jobs of several runs, or of several variants, share the way to one host."""
 
 import threading
 

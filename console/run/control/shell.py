@@ -32,16 +32,23 @@ class _Choice(NamedTuple):
 
     @property
     def key(self) -> TrialKey:
-        return TrialKey(self.trial.question, self.trial.patch, self.job.host.name)
+        return TrialKey(self.trial.question, self.trial.patch, self.job.host.lane)
 
 
 def open_shell(
-    state: RunState, prompter: Prompter, *, host: str, item: str, patch: str, side: str
+    state: RunState,
+    prompter: Prompter,
+    *,
+    host: str,
+    variant: str,
+    item: str,
+    patch: str,
+    side: str,
 ) -> int:
     """An empty name leaves the choice open. Returns the shell's exit code."""
     state.run.refuse_if_bundle("open a shell")
     side = _OTHER_NAMES_OF_SIDES.get(side, side)
-    whole_job, trial = _choose(state, host=host, item=item, patch=patch, side=side)
+    whole_job, trial = _choose(state, host=host, variant=variant, item=item, patch=patch, side=side)
     default_side = Side.PATCHED if Side.PATCHED in trial.sides else Side.BASE
     chosen_side = Side(side or default_side)
     masked_job = whole_job._replace(
@@ -63,10 +70,12 @@ def open_shell(
             interactive = bootstrap.interactive_script(job.host, script)
             return _run_on_terminal(job.host, agent.offer_shell(name, masked_job, interactive))
     except HostError as error:
-        raise ConsoleError(masked_error(f"{job.host.name}: {error}", secrets)) from None
+        raise ConsoleError(masked_error(f"{job.host.lane}: {error}", secrets)) from None
 
 
-def _choose(state: RunState, *, host: str, item: str, patch: str, side: str) -> _Choice:
+def _choose(
+    state: RunState, *, host: str, variant: str, item: str, patch: str, side: str
+) -> _Choice:
     """With several to choose from, the first that is not green."""
     choices = []
     for main in state.main_jobs:
@@ -82,13 +91,15 @@ def _choose(state: RunState, *, host: str, item: str, patch: str, side: str) -> 
         return [choice for choice in choices if wanted in names_of(choice)]
 
     choices = narrow("--host", host, lambda c: [c.job.host.name])
+    choices = narrow("--variant", variant, lambda c: [c.job.host.variant.name])
     choices = narrow("--item", item, lambda c: [c.job.question(c.trial.question).name])
     choices = narrow("--patch", patch, lambda c: [c.trial.patch or ""])
     choices = narrow("--side", side, lambda c: list(c.trial.sides))
     if not choices:
         raise ConsoleError(f"No patch of run {state.run.id} applied, so it has no side to open.")
     green = {answer.key for answer in state.judgement.answers if answer.colour is Colour.GREEN}
-    return min(choices, key=lambda choice: choice.key in green)
+    excused = {answer.key for answer in state.judgement.answers if answer.variant and answer.excuse}
+    return min(choices, key=lambda choice: (choice.key in excused, choice.key in green))
 
 
 def _run_on_terminal(host: Host, script_path: str) -> int:

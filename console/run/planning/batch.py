@@ -51,12 +51,17 @@ def plan_batch(targets: list[Path], options: Options) -> BatchPlan:
     paths, others = recipes_to_run(targets)
     notices = [f"{path} is not a recipe, and was left out." for path in others]
     chosen = {path: own for path in paths if (own := _options_for(path, options))}
-    if options.items or options.patches:
+    if options.items or options.patches or options.variants:
         _refuse_unknown_names(paths, options)
-        flags = " ".join(Options(items=options.items, patches=options.patches).as_flags())
+        named = Options(items=options.items, patches=options.patches, variants=options.variants)
+        flags = " ".join(named.as_flags())
         notices.append(f"Only {flags} ran, in {len(chosen)} of {counted(len(paths), 'recipe')}.")
     if not chosen:
-        raise ConsoleError("No recipe has both that --item and that --patch. Give one of them.")
+        raise ConsoleError(
+            "No recipe has that --variant together with that --item or --patch. Give one of them."
+            if options.variants
+            else "No recipe has both that --item and that --patch. Give one of them."
+        )
     batch = Batch(BATCH_PREFIX + new_id(), created=0, members=[], options=options, notices=notices)
     planned = BatchPlan(batch, [])
     for path, own_options in chosen.items():
@@ -87,7 +92,9 @@ def plan_batch_again(earlier: BatchState, fetch: bool) -> BatchPlan:
             member = unplanned._replace(error=str(error))
         planned.batch.members.append(member)
     if not planned.batch.members:
-        raise ConsoleError("None of its recipes has that --item or --patch. Use `console run`.")
+        raise ConsoleError(
+            "None of its recipes has that --item, --patch or --variant. Use `console run`."
+        )
     return planned
 
 
@@ -116,21 +123,25 @@ def _name_of(path: Path) -> str:
 
 def _whole_recipe(path: Path, options: Options) -> Recipe | None:
     try:
-        return load_recipe(path, options._replace(items=[], patches=[]))
+        return load_recipe(path, options._replace(items=[], patches=[], variants=[]))
     except ConsoleError:  # it is reported with the batch's results
         return None
 
 
 def _options_for(path: Path, options: Options) -> Options | None:
-    """Of `--item` and `--patch`, the names that this recipe has. None if they leave it out."""
-    if not (options.items or options.patches) or not (recipe := _whole_recipe(path, options)):
+    """Of `--item`, `--patch` and `--variant`, the names that it has. None if they leave it out."""
+    has_names = options.items or options.patches or options.variants
+    if not has_names or not (recipe := _whole_recipe(path, options)):
         return options
     names = [question.name for question in recipe.questions]
     items = [name for name in options.items if name in names]
     patches = [name for name in options.patches if names_a_patch(name, recipe.patches)]
     if (options.items and not items) or (options.patches and not patches):
         return None
-    return options._replace(items=items, patches=patches)
+    variants = [variant.name for variant in recipe.variants if variant.name in options.variants]
+    if options.variants and not variants:
+        return None
+    return options._replace(items=items, patches=patches, variants=variants)
 
 
 def _refuse_unknown_names(paths: list[Path], options: Options) -> None:
@@ -140,6 +151,10 @@ def _refuse_unknown_names(paths: list[Path], options: Options) -> None:
     for name in options.items:
         if name not in questions:
             raise ConsoleError(f"--item: no recipe has {name!r}. {suggest(name, questions)}")
+    variants = dict.fromkeys(variant.name for recipe in recipes for variant in recipe.variants)
+    for name in options.variants:
+        if name not in variants:
+            raise ConsoleError(f"--variant: no recipe has {name!r}. {suggest(name, variants)}")
     for name in options.patches:
         if not names_a_patch(name, patches):
             advice = suggest(name, dict.fromkeys(patch.name for patch in patches))

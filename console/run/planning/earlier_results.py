@@ -27,7 +27,7 @@ _DOUBTFUL = (Reason.ENVIRONMENT, Reason.DEVICE_LOST, Reason.WRONG_IMPORT, Reason
 
 
 def go_on_from_last_verify(plan: Plan) -> None:
-    """On each host, from the last `verify` of the same base that got as far as that host."""
+    """In each lane, from the last `verify` of the same base that got as far as that lane."""
     manifest = plan.manifest
     alike = [
         run
@@ -40,9 +40,9 @@ def go_on_from_last_verify(plan: Plan) -> None:
         for run in alike:
             with contextlib.suppress(ConsoleError):  # it is damaged, or has just been removed
                 stored = StoredRun(run.path)
-                if job.host.name in run.hosts and stored.manifest.options.is_verify:
+                if job.host.lane in run.lanes and stored.manifest.options.is_verify:
                     earlier = RunState(stored)
-                    if any(old.evidence.launches for old in earlier.jobs_on(job.host.name)):
+                    if any(old.evidence.launches for old in earlier.jobs_on(job.host.lane)):
                         return with_earlier_results(job, earlier, plan.secrets)
         return job
 
@@ -50,7 +50,7 @@ def go_on_from_last_verify(plan: Plan) -> None:
 
 
 def with_earlier_results(job: Job, earlier: RunState, secrets: Secrets) -> Job:
-    by_shard = {state.job.shard: state for state in reversed(earlier.jobs_on(job.host.name))}
+    by_shard = {state.job.shard: state for state in reversed(earlier.jobs_on(job.host.lane))}
     old = by_shard.get(job.shard)
     if old is None:
         return job

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from console.base.text import counted
 from console.errors import ConsoleError
-from console.model.job import Ablation, FixedItem, Job, Patch, split_question_key
+from console.model.job import Ablation, FixedItem, Job, Lane, Patch, split_question_key
 from console.model.vocabulary import Experiment, Outcome, Side
 from console.questions.item import Item
 from console.questions.item.answer import ItemAnswer
@@ -45,16 +45,24 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
     state.refuse_unless_over()
     _refuse_partial_rerun(state)
     git = Repository(state.manifest.source)
-    jobs: dict[str, Job] = {}  # by host
+    jobs: dict[Lane, Job] = {}
+    fixed = {(i.question.key, i.patch) for i in state.judgement.items if i.outcome is Outcome.FIXED}
+
+    def needs_patch_as_it_is(item: ItemAnswer) -> bool:
+        """A hunk may be there only to keep a variant working that never had the bug."""
+        still_passes = bool(item.variant and item.outcome is Outcome.NOT_REPRODUCED)
+        is_fixed_elsewhere = (item.question.key, item.patch) in fixed
+        return item.outcome is Outcome.FIXED or (still_passes and is_fixed_elsewhere)
+
     for main in state.main_jobs:
         for item in main.judgement.items:
             patch = main.job.patch(item.patch)
-            if not (patch and patch.changes_code and item.outcome is Outcome.FIXED):
+            if not (patch and patch.changes_code and needs_patch_as_it_is(item)):
                 continue
             if patch_names and patch.name not in patch_names:
                 continue
-            if item.host not in jobs:
-                jobs[item.host] = main.job._replace(
+            if item.lane not in jobs:
+                jobs[item.lane] = main.job._replace(
                     trials=[],
                     questions=[],
                     fixed_items=[],
@@ -63,7 +71,7 @@ def plan_explanation(state: RunState, patch_names: list[str]) -> Explanation:
                     shard=0,
                     experiments=list(Experiment),
                 )
-            job = jobs[item.host]
+            job = jobs[item.lane]
             job.fixed_items.append(_fixed_item(main.job, item, patch))
             if item.question not in job.questions:
                 job.questions.append(item.question)
@@ -92,7 +100,10 @@ def _fixed_item(job: Job, item: ItemAnswer, patch: Patch) -> FixedItem:
         tree=trial.sides[Side.PATCHED],
         tests=[test.id for test in item.tests if test.sides.patched and test.sides.patched.passed],
         # A rare failure needs as many chances to come back as it had to go away.
-        runs=max(test.sides.before.runs for test in item.tests if test.outcome is Outcome.FIXED),
+        runs=max(
+            (test.sides.before.runs for test in item.tests if test.outcome is Outcome.FIXED),
+            default=item.question.runs,
+        ),
     )
 
 

@@ -7,11 +7,12 @@ from console.base.text import listed
 from console.model.test_ids import parse_entry
 from console.recipe.model import Recipe
 from console.run.planning.candidates import Candidates
+from console.run.planning.variants import on_variants
 from console.trees.settings import PROJECT_FILE
 
 
 def notices_of(recipe: Recipe, candidates: Candidates) -> list[str]:
-    notices = list(candidates.notices)
+    notices = [*candidates.notices, *on_variants(recipe)]
     if commit := recipe.project.commit:
         notices.append(
             f"The work tree's `{PROJECT_FILE}` comes from a branch or a patch, so it was not used. "

@@ -1,4 +1,4 @@
-"""From a recipe to one job for each host."""
+"""From a recipe to one job for each host and variant."""
 
 import functools
 import hashlib
@@ -21,6 +21,7 @@ from console.recipe.secrets import masking_errors
 from console.run.planning.candidates import Candidates
 from console.run.planning.notices import notices_of
 from console.run.planning.planner import Planner
+from console.run.planning.variants import with_variant_in_questions
 from console.run.store import runs
 from console.run.store.runs import Manifest, PatchFile, StoredRun
 from console.trees.packs import fetch_absent
@@ -107,7 +108,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
     run_id = runs.new_id()
     jobs = []
     for host in recipe.hosts:
-        jobs += shards_of(planner.job(run_id, host))
+        jobs += shards_of(with_variant_in_questions(planner.job(run_id, host)))
     if not jobs:
         raise ConsoleError(
             "With --no-sweep nothing is left to run. Name a test, or leave the flag out."
@@ -138,6 +139,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         numbering=recipe.numbering,
         project_settings=settings_in_use(recipe),
         triggers=hashes_of(triggers),
+        variants=[variant.name for variant in recipe.variants],
     )
     files = _patch_files(candidates)
     files |= {PatchFile(name, is_trigger=True): text for name, text in triggers.items()}

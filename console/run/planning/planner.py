@@ -8,7 +8,7 @@ from console.base.git import ABSENT
 from console.base.text import listed
 from console.errors import ConsoleError
 from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
-from console.model.job import ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
+from console.model.job import ChangedCode, History, Host, Job, Lane, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Experiment, Reason, Side
 from console.questions.kind import PlannedChange
@@ -44,7 +44,7 @@ class Planner:
         self._nearest_tags = functools.cache(functools.partial(nearest_tags, self._git))
         self._ties = TiePlanner(self._git)
         self._known_edits: dict[tuple[object, ...], EditedTests] = {}
-        self._matchers: dict[str, PathTest] = {}  # by host
+        self._matchers: dict[Lane, PathTest] = {}
         self._known_sides: dict[tuple[object, ...], Sides] = {}
 
     def patches(self, host: Host) -> list[Patch]:
@@ -170,12 +170,12 @@ class Planner:
         return plugins_of_conftests(self._git, self._candidates.base)
 
     def _test_matcher(self, host: Host) -> PathTest:
-        if host.name not in self._matchers:
+        if host.lane not in self._matchers:
             own = set(self._plugins)
             for question in self._recipe.questions:
                 own.update(files_run_by(question, host, self._has_doctests))
-            self._matchers[host.name] = matcher_of_tests(host.test_files, own)
-        return self._matchers[host.name]
+            self._matchers[host.lane] = matcher_of_tests(host.test_files, own)
+        return self._matchers[host.lane]
 
     def _trials(self, question: Question, host: Host, patches: dict[str, Patch]) -> list[Trial]:
         wanted = list(patches) if question.patches is None else question.patches

@@ -55,7 +55,7 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
         )
         outdated |= compilers | traced
         unsettled |= {key.question for key in compilers}
-    # An item runs again as a whole, since its answer on one host can excuse that on another.
+    # An item runs again as a whole, since its answer in one lane can excuse that in another.
     wholly = {key.question for key in outdated if _has_rivals(key.question)}
     standings = {
         (key, shard): standing
@@ -76,7 +76,7 @@ def plan_rerun(earlier: RunState, fetch: bool = False) -> Plan | None:
 
 
 def _key(job: Job, trial: Trial) -> TrialKey:
-    return TrialKey(trial.question, trial.patch, job.host.name)
+    return TrialKey(trial.question, trial.patch, job.host.lane)
 
 
 def _has_rivals(question: str) -> bool:
@@ -139,12 +139,12 @@ def _trials_that_decide_together(plan: Plan, which: Callable[[Patch, Host], bool
 
 
 def _with_standings(job: Job, standings: Standings, unsettled: set[str]) -> Job:
-    has_other_hosts = any(key.host != job.host.name for key, _ in standings)
+    has_other_lanes = any(key.lane != job.host.lane for key, _ in standings)
     trials = []
     for trial in job.trials:
         standing = standings.get((_key(job, trial), job.shard))
         is_deferred = bool(standing) or trial.question not in unsettled
-        if standing and has_other_hosts:  # the patch that won on those must hold here too
+        if standing and has_other_lanes:  # the patch that won on those must hold here too
             trial = trial._replace(is_rival=False)
         trials.append(trial._replace(standing=standing, is_deferred=is_deferred))
     return job._replace(trials=trials)

@@ -36,7 +36,7 @@ BATCH_PREFIX = "batch-"
     "Manifest",
     "format id created title base base_subject source command recipe recipe_path anchor options "
     "patches base_patches issue notes notices numbering left_out is_partial repeats "
-    "project_settings batch triggers issue_site rerun_of sequence",
+    "project_settings batch triggers issue_site rerun_of sequence variants",
     questions="units",
     job_folders="parts",
 )
@@ -72,6 +72,16 @@ class Manifest(NamedTuple):
     triggers: dict[str, str] = {}  # a hash of each one's patch, by its file as the recipe names it
     rerun_of: str = ""
     sequence: float = 0  # from `next_order`
+    variants: list[str] = []  # all of the recipe's, also those that `--variant` left out
+
+    @property
+    def chosen_variants(self) -> list[str]:
+        chosen = self.options.variants
+        return [name for name in self.variants if name in chosen or not chosen]
+
+    @property
+    def variants_left_out(self) -> list[str]:
+        return [name for name in self.variants if name not in self.chosen_variants]
 
     @property
     def order(self) -> float:
@@ -95,6 +105,7 @@ class Manifest(NamedTuple):
             "--patch": options.patches,
             "--try": options.candidates,
             "--host": options.hosts and set(named) - set(options.hosts),
+            "--variant": self.variants_left_out,
             "--base": options.base,
             "--runs": options.runs,
             "--timeout": options.timeout,
@@ -288,7 +299,8 @@ def new_id() -> str:
 
 
 def _folder_name(number: int, job: Job) -> str:
-    return f"{number:03}-{re.sub(r'[^A-Za-z0-9]+', '-', job.host.name)[:40]}"
+    name = "-".join(filter(None, job.host.lane))
+    return f"{number:03}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}"
 
 
 def _write_job(run: Path, name: str, masked_job: Job) -> None:

@@ -15,7 +15,7 @@ from console.judge.earlier_runs import earlier_runs, on_same_trees
 from console.judge.job_evidence import JobEvidence
 from console.model import events as ev
 from console.model import journal_format
-from console.model.job import Trial, split_question_key
+from console.model.job import Lane, Trial, Variant, split_question_key
 from console.model.vocabulary import Colour, Reason
 from console.questions.judgement import Judgement, judge_job, judge_run, stands
 from console.run.store.jobs import Damaged, StoredJob
@@ -49,8 +49,8 @@ class JobState:
     def name(self) -> str:
         job = self.job
         if job.host.machine.shards > 1 and not job.is_explanation:
-            return f"{job.host.name}/{job.shard + 1}"
-        return job.host.name
+            return f"{job.host.lane}/{job.shard + 1}"
+        return str(job.host.lane)
 
     @property
     def halt(self) -> ev.JobHalted | None:
@@ -168,8 +168,22 @@ class RunState:
     def host_names(self) -> list[str]:
         return list(dict.fromkeys(state.job.host.name for state in self.main_jobs))
 
-    def jobs_on(self, host: str) -> list[JobState]:
-        return [state for state in self.main_jobs if state.job.host.name == host]
+    @property
+    def lanes(self) -> list[Lane]:
+        return list(dict.fromkeys(state.job.host.lane for state in self.main_jobs))
+
+    @property
+    def variants(self) -> list[Variant]:
+        """As far as they were in effect. A run with none has the one with no name."""
+        return list({s.job.host.variant.name: s.job.host.variant for s in self.main_jobs}.values())
+
+    @property
+    def names_lanes(self) -> bool:
+        """Whether a result must say where it is from."""
+        return len(self.lanes) > 1 or bool(self.manifest.variants)
+
+    def jobs_on(self, lane: Lane) -> list[JobState]:
+        return [state for state in self.main_jobs if state.job.host.lane == lane]
 
     @property
     def is_over(self) -> bool:
@@ -224,9 +238,9 @@ class RunState:
 
     def notices(self) -> list[str]:
         notices = [*self._on_rerun(), *self.manifest.notices]
-        has_several_hosts = len(self.host_names) > 1
+        names_lanes = self.names_lanes
         for state in self.jobs:
-            prefix = f"{state.job.host.name}: " if has_several_hosts else ""
+            prefix = f"{state.job.host.lane}: " if names_lanes else ""
             notices += [prefix + text for text in state.evidence.notices]
             if state.has_untold_failure:
                 notices.append(f"{prefix}The job did not end in order. {state.contact.detail}")
@@ -242,19 +256,19 @@ class RunState:
         names: dict[str, list[str]] = {}  # of what stands, by the run that it stands from
         left_out = self.left_out
         for state in self.main_jobs:
-            host = state.job.host.name
+            lane = state.job.host.lane
             for trial in state.job.trials:
                 if trial.standing and state.stands(trial):
                     name = split_question_key(trial.question)[1]
                     if trial.question not in left_out:
-                        name += f" with {trial.patch} on {host}"
+                        name += f" with {trial.patch} on {lane}"
                     names.setdefault(trial.standing.run, []).append(name)
                 elif trial.standing and state.evidence.described:
-                    yield f"{host} has changed, so what was green there must run again."
+                    yield f"{lane} has changed, so what was green there must run again."
             asked = {answer.question.key for answer in state.judgement.answers}
             earlier = earlier_runs(state.job, state.evidence)
             if state.evidence.described and earlier != on_same_trees(state.job):
-                yield f"The software on {host} has changed, so its earlier runs do not count."
+                yield f"The software on {lane} has changed, so its earlier runs do not count."
             if runs := list(dict.fromkeys(run.run for run in earlier if run.question in asked)):
                 way_out = "" if self.manifest.options.is_verify else " `console run` starts afresh."
                 yield (

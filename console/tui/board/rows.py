@@ -7,7 +7,7 @@ from rich.text import Text
 
 from console.authoring.local_patches import Fit, Kind, LocalPatch
 from console.base.text import listed, short_hashes
-from console.model.job import split_question_key
+from console.model.job import Lane, split_question_key
 from console.model.vocabulary import Colour, MeasureOutcome, Outcome
 from console.report.history_text import when
 from console.report.views.board import RecipeEntry, age, short_names
@@ -42,6 +42,13 @@ _PROOF_WORDS = {Colour.RED: "fails", Colour.UNDECIDED: "undecided"}
 
 def _dim(content: str) -> Text:
     return look.line(content, "dim")
+
+
+def _where(lanes: list[Lane]) -> str:
+    """Such as `a, b (old, new)`."""
+    hosts = dict.fromkeys(lane.host for lane in lanes)
+    variants = dict.fromkeys(lane.variant for lane in lanes)
+    return str(Lane(", ".join(hosts), ", ".join(variants)))
 
 
 def _age(run: Listed) -> Text:
@@ -104,7 +111,7 @@ def recipe_rows(facts: Facts) -> list[PaneRow]:
             cells[1] = look.badge(Colour.RED, "has mistakes")
         elif run is None:
             cells[1] = look.badge(None, "not run" if facts.has_all_runs else "…")
-            cells[4] = _dim(", ".join(host.name for host in found.recipe.hosts))
+            cells[4] = _dim(_where([host.lane for host in found.recipe.hosts]))
             cells[6] = _dim(found.recipe.data.get("title", ""))
         else:
             was = (
@@ -112,7 +119,7 @@ def recipe_rows(facts: Facts) -> list[PaneRow]:
                 if entry.before and entry.has_changed
                 else Text()
             )
-            hosts = look.line(", ".join(run.hosts))
+            hosts = look.line(_where(run.lanes))
             cells[1:] = (
                 outcome_of(run, facts),
                 was,
@@ -155,7 +162,8 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
             )
     details = [f"patch: {short_hashes(patch.name)}" for patch in recipe.patches]
     details += [f"{question.kind}: {question.name}" for question in recipe.questions[:100]]
-    details.append(f"hosts: {', '.join(host.name for host in recipe.hosts)}")
+    details.append(f"hosts: {', '.join(host.name for host in recipe.plain_hosts)}")
+    details += [f"variant: {variant.name}" for variant in recipe.variants]
     return Text("\n").join([*lines, *map(look.line, details)])
 
 
@@ -163,7 +171,7 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
 
 
 def run_row(run: Listed, facts: Facts) -> PaneRow:
-    hosts = look.line(", ".join(run.hosts))
+    hosts = look.line(_where(run.lanes))
     return PaneRow(
         run.id, [look.line(run.heading), outcome_of(run, facts), hosts, _age(run), _dim(run.id)]
     )
@@ -179,7 +187,7 @@ def words_of(run: Listed) -> str:
         run.recipe_path or "",
         run.outcomes_in_words,
     ]
-    return " ".join([*names, *run.hosts, *run.patches]).lower()
+    return " ".join([*names, *run.hosts, *run.variants, *run.patches]).lower()
 
 
 def about_run(run: Listed, facts: Facts) -> Text:
@@ -189,6 +197,7 @@ def about_run(run: Listed, facts: Facts) -> Text:
         Text.assemble(f"run {run.id}: ", outcome_of(run, facts), f" at {when(run.created)}"),
     ]
     details = [f"base {run.base[:12]}", *(f"patch: {short_hashes(name)}" for name in run.patches)]
+    details += [f"variant: {name}" for name in run.variants]
     details += [": ".join(split_question_key(key)) for key in run.questions[:100]]
     return Text("\n").join([*lines, *map(look.line, details)])
 
@@ -226,7 +235,7 @@ def _proof_cell(patch: LocalPatch, facts: Facts) -> Text:
         return _dim("  …")
     hosts: dict[tuple[Colour, str], list[str]] = {}
     for proof in sorted(facts.proofs.get(patch.change, []), key=lambda p: p.colour is Colour.GREEN):
-        hosts.setdefault((proof.colour, _word_for(proof)), []).append(proof.host)
+        hosts.setdefault((proof.colour, _word_for(proof)), []).append(str(proof.lane))
     if hosts:
         return Text("  ").join(
             look.badge(colour, f"{word} on {', '.join(names)}")
@@ -267,7 +276,7 @@ def about_patch(patch: LocalPatch, facts: Facts) -> Text:
     for proof in facts.proofs.get(patch.change, []):
         run = proof.run
         lines.append(
-            look.badge(proof.colour, f"{_word_for(proof)} on {proof.host}")
+            look.badge(proof.colour, f"{_word_for(proof)} on {proof.lane}")
             + look.line(f"  {when(run.created)}, base {run.base[:10]}, run {run.id}")
         )
     lines += [_dim(f"{file.path} {changed_lines([file])}") for file in patch.files[:30]]

@@ -162,7 +162,7 @@ class HomeScreen(HomeActions):
                 self.action_pane(Topic.RUNS)
         # Probing runs a host's `activate`, so one that only a recipe names waits to be asked for.
         for found in facts.recipes or []:
-            for host in found.recipe.hosts if found.recipe else []:
+            for host in found.recipe.plain_hosts if found.recipe else []:
                 if host.name not in self._hosts:
                     self._hosts[host.name] = WatchedHost(host)
         self._draw()

@@ -1,4 +1,4 @@
-"""Launch: choose hosts, patches, items and runs, see the plan, and start."""
+"""Launch: choose hosts, variants, patches, items and runs, see the plan, and start."""
 
 import os
 from pathlib import Path
@@ -48,6 +48,8 @@ class LaunchScreen(Page):
         self._asked = 0  # only the latest plan is shown
         self._is_starting = False
         self._hosts = Checklist("Hosts", "hosts")
+        self._variants = Checklist("Variants", "variants")
+        self._variants.display = False
         self._patches = Checklist("Patches", "patches")
         self._items = Checklist("Items", "items")
 
@@ -58,7 +60,7 @@ class LaunchScreen(Page):
         )
         with Horizontal():
             with Vertical(id="choices"):
-                yield from (self._hosts, self._patches, self._items)
+                yield from (self._hosts, self._variants, self._patches, self._items)
             with PlanView(id="plan"):
                 yield Static(id="plan-text")
         yield Footer(compact=True, show_command_palette=False)
@@ -71,13 +73,16 @@ class LaunchScreen(Page):
     def _load(self) -> None:
         try:
             recipe = self._recipe = load_recipe(self.path, Options(candidates=self._candidates))
-            own = [host.name for host in recipe.hosts]
+            own = [host.name for host in recipe.plain_hosts]
             others = [*recipe.data.get("host", {}), *(host.name for host in saved_hosts([]))]
         except ConsoleError as error:
             self._recipe = None
             self._show(look.text(f"{error}\n\ne edits the recipe.", "red"))
             return
         self._hosts.offer(own + others + self._hosts.chosen, ticked_if_new=own)
+        variants = [variant.name for variant in recipe.variants]
+        self._variants.offer(variants, ticked_if_new=variants)
+        self._variants.display = bool(variants)
         patches = [patch.name for patch in recipe.patches]
         self._patches.offer(patches, ticked_if_new=patches)
         questions = [question.name for question in recipe.questions]
@@ -90,7 +95,8 @@ class LaunchScreen(Page):
     def _options(self) -> Options:
         assert self._recipe is not None
         return Options(
-            hosts=_choice(self._hosts, usual=[host.name for host in self._recipe.hosts]),
+            hosts=_choice(self._hosts, usual=[host.name for host in self._recipe.plain_hosts]),
+            variants=_choice(self._variants, usual=self._variants.names),
             patches=_choice(self._patches, usual=self._patches.names),
             items=_choice(self._items, usual=self._items.names),
             runs=self._runs,

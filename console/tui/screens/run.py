@@ -126,9 +126,10 @@ class RunScreen(RunActions):
     def _take_overview(self, overview: Overview) -> None:
         was_over = self.overview.is_over if self.overview else None
         self.overview = overview
-        self.results.names_hosts = len({job.name for job in overview.jobs}) > 1
+        variants = {job.lane.variant for job in overview.jobs}
+        self.results.names_hosts = len({job.name for job in overview.jobs}) > len(variants)
         self.results.running = {
-            (job.host, test.began.test) for job in overview.jobs for test in job.running
+            (job.lane, test.began.test) for job in overview.jobs for test in job.running
         }
         had_no_tests = len(self.results.table) == len(self.results.table.folds)
         self.results.set_table(overview.table)

@@ -12,6 +12,7 @@ from console.judge.answer import Row
 from console.judge.estimate import Estimate
 from console.judge.tally import ErrorCount, Tally
 from console.judge.wording import brief
+from console.model.job import Lane
 from console.model.vocabulary import Side
 from console.report.history_text import side_of, when
 from console.report.views.side_output import SideOutput
@@ -108,15 +109,15 @@ def _output(sides: list[SideOutput]) -> Text:
 
 
 def _history(results: list[PastResult], this_run: str) -> Text | Table:
-    """A row for each run and host."""
-    runs: dict[tuple[str, str], list[PastResult]] = {}
+    """A row for each run and lane."""
+    runs: dict[tuple[str, Lane], list[PastResult]] = {}
     for result in results:
-        if (result.run.id, result.host) in runs or len(runs) < MAX_PAST_RUNS:
-            runs.setdefault((result.run.id, result.host), []).append(result)
+        if (result.run.id, result.lane) in runs or len(runs) < MAX_PAST_RUNS:
+            runs.setdefault((result.run.id, result.lane), []).append(result)
     if not runs:
         return Text("No stored run has ended with a result of it.", "dim")
     table = Table.grid(padding=(0, 2))
-    for (run_id, host), own in runs.items():
+    for (run_id, lane), own in runs.items():
         sides: dict[tuple[str, str], PastResult] = {}  # an item and a sweep may both have run it
         for past in own:
             side = side_of(past) if past.side == Side.PATCHED else past.side
@@ -124,7 +125,7 @@ def _history(results: list[PastResult], this_run: str) -> Text | Table:
         cells = [look.line(f"{side} ") + _past_result(past) for (side, _), past in sides.items()]
         run = own[0].run
         date = Text("this run", "bold") if run_id == this_run else Text(when(run.created), "dim")
-        table.add_row(date, Text(run.base[:7], "dim"), look.line(host), Text(", ").join(cells))
+        table.add_row(date, Text(run.base[:7], "dim"), look.line(str(lane)), Text(", ").join(cells))
     return table
 
 
@@ -136,7 +137,7 @@ def _past_result(result: PastResult) -> Text:
 def _why(line: TableLine, next_step: str) -> Text:
     answer, row = line
     where = " · ".join(
-        filter(None, [answer.question.name, short_hashes(answer.patch or ""), answer.host])
+        filter(None, [answer.question.name, short_hashes(answer.patch or ""), str(answer.lane)])
     )
     sentence = look.prose(line.sentence)
     if row and (verdict := f"{row.verdict} {row.reason or ''}".strip()):

@@ -6,6 +6,8 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widgets import OptionList, SelectionList
 
+from console.tui import look
+
 _KEYS: list[BindingType] = [
     Binding("j", "cursor_down", "Down", show=False),
     Binding("k", "cursor_up", "Up", show=False),
@@ -50,7 +52,7 @@ class Checklist(SelectionList[str]):
         ticked = set(chosen)
         with self.prevent(self.SelectedChanged):
             self.clear_options()
-            self.add_options([(Text(name), name, name in ticked) for name in self.names])
+            self.add_options([(look.line(name), name, name in ticked) for name in self.names])
         self.highlighted = 0 if self.names else None
         self.spell_out()
 
@@ -61,7 +63,8 @@ class Checklist(SelectionList[str]):
     def spell_out(self) -> None:
         """The box of a SelectionList differs only in colour."""
         for position, name in enumerate(self.names):
-            label = Text(name) if name in self.selected else Text(f"{name} (left out)", "dim")
+            is_ticked = name in self.selected
+            label = look.line(name) if is_ticked else look.line(f"{name} (left out)", "dim")
             self.replace_option_prompt_at_index(position, label)
         self.border_title = f"{self._title} {len(self.selected)}/{len(self.names)}"
 

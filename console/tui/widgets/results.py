@@ -12,6 +12,7 @@ from console.base.text import short_hashes
 from console.judge.answer import Answer, Layout, Row, TrialKey
 from console.judge.estimate import Estimate
 from console.judge.tally import Tally
+from console.model.job import Lane
 from console.model.vocabulary import Colour, Status
 from console.questions.table import kind_of
 from console.report.views.table import Table, TableLine
@@ -69,7 +70,7 @@ class Results(Lines):
         super().__init__(id)
         self.table = Table()
         self.cursor = 0
-        self.running: set[tuple[str, str]] = set()  # hosts and tests
+        self.running: set[tuple[Lane, str]] = set()  # with their tests
         self.names_hosts = False
         self._chosen_folds: dict[TrialKey, bool] = {}
         self._folds: dict[TrialKey, bool] = {}
@@ -196,8 +197,10 @@ class Results(Lines):
         where = f" · {short_hashes(answer.patch)}" if answer.patch else ""
         if self.names_hosts:
             where += f" · {answer.host}"
-        name = f"{'▸' if self._folds.get(answer.key) else '▾'} {name}"
-        title = look.line(name, "bold") + look.line(where, "not bold")
+        # The variant comes first, since a long name is cut at its end.
+        variant = look.line(f"{answer.variant}: " if answer.variant else "", "bold cyan")
+        fold = Text("▸ " if self._folds.get(answer.key) else "▾ ", "bold")
+        title = Text.assemble(fold, variant, look.line(name, "bold"), look.line(where, "not bold"))
         room = self.room - 3 - max(verdict.cell_len, self._widths.outcome)
         return Text.assemble(look.fit(title, room), " ", verdict)
 
@@ -208,7 +211,7 @@ class Results(Lines):
         word = row.verdict
         if widths.outcome == OUTCOME_WITH_REASON:
             word = f"{row.verdict} {row.reason or ''}"
-        if (answer.host, row.test) in self.running:
+        if (answer.lane, row.test) in self.running:
             verdict = look.badge(Colour.PENDING, "running")
         elif word and not (row.verdict and row.mark is Colour.PENDING):
             verdict = look.badge(row.mark, word)

@@ -1,4 +1,4 @@
-"""Makes the jobs of a batch take turns on a host, with or without their controller."""
+"""Makes a batch's jobs, or a run's variants, take turns on a host. It needs no controller."""
 
 from __future__ import annotations
 
@@ -23,13 +23,19 @@ SECONDS_FOR_EACH_AHEAD = 0.05  # those far back look seldom, or a long line woul
 
 @contextlib.contextmanager
 def in_turn(context: JobContext) -> Iterator[None]:
-    """Waits until no earlier ticket waits, and a place is free. A lone run does not wait."""
+    """Waits until no earlier ticket waits, and a place is free. A lone run does not wait.
+
+    Its variants do, for each other: they run the same tests, which may use one port or file.
+    """
     job, waiter = context.job, context.waiter
-    if not job.ticket or queue_of(job.host):  # a cluster has its own queue
+    if not (job.ticket or job.host.variant.name) or queue_of(
+        job.host
+    ):  # a cluster has its own queue
         yield
         return
     folder = shared_folder(job.host.machine.lock_dir)
-    name = f"batch-{digest(machine_id(), os.getuid(), job.host.name)}"
+    whose = machine_id(), os.getuid(), job.host.name
+    name = f"batch-{digest(*whose)}" if job.ticket else f"variants-{digest(*whose, job.project)}"
     line = Lock(folder / f"{name}.lock")
     places: list[Lock] = []
     next_look = 0.0

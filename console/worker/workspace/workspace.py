@@ -238,6 +238,7 @@ class Workspace:
                 host.environment.activate,
                 host.environment.env,
                 HOSTS_PYTHON.executable,
+                *host.variant.packages,
             )[:8]
         return self._lock_free_folder(trees, f"{self._job.project}-{flavour}")
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import NamedTuple
 
-from console.model.job import split_question_key
+from console.model.job import Lane, split_question_key
 from console.model.test_ids import matching, nearest, parse_entry
 from console.model.vocabulary import Side
 from console.run.store.index.database import storable, with_index
@@ -21,6 +21,7 @@ class PastResult(NamedTuple):
     run: Listed
     test: str
     host: str
+    variant: str
     question: str  # its key
     patch: str | None
     side: str
@@ -30,6 +31,10 @@ class PastResult(NamedTuple):
     runs: int
     failures: int
     error: str | None
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.host, self.variant)
 
     @property
     def question_name(self) -> str:
@@ -80,13 +85,13 @@ def _tests_named(db: sqlite3.Connection, name: str) -> list[str]:
 
 def _results(db: sqlite3.Connection, tests: list[str], runs: dict[str, Listed]) -> list[PastResult]:
     rows = db.execute(
-        "SELECT run, name, host, question, patch, side, tree, outcome, status, runs, failures,"
-        " error FROM tests JOIN results ON results.test = tests.id JOIN sides USING (result_set)"
-        " WHERE name IN (SELECT value FROM json_each(?))",
+        "SELECT run, name, host, variant, question, patch, side, tree, outcome, status, runs,"
+        " failures, error FROM tests JOIN results ON results.test = tests.id"
+        " JOIN sides USING (result_set) WHERE name IN (SELECT value FROM json_each(?))",
         (json.dumps(tests),),
     )
     results = [PastResult(runs[run], *rest) for run, *rest in rows if run in runs]
     results.sort(
-        key=lambda r: (-r.run.order, r.run.id, r.test, r.host, r.question, _SIDE_ORDER[r.side])
+        key=lambda r: (-r.run.order, r.run.id, r.test, r.lane, r.question, _SIDE_ORDER[r.side])
     )
     return results

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from console import home
 from console.errors import ConsoleError
+from console.model.job import Lane
 from console.model.vocabulary import Colour
 from console.run.store.index.database import with_index
 from console.run.store.runs import RUN_ID, Manifest, StoredRun, Unfinished
@@ -31,6 +32,8 @@ class Listed(NamedTuple):
     batch: str
     base: str
     hosts: list[str]
+    variants: list[str]  # those that it ran
+    all_variants: list[str]
     patches: dict[str, str]  # each one's `change_id`
     questions: list[str]  # those that it ran
     all_questions: list[str]
@@ -46,6 +49,10 @@ class Listed(NamedTuple):
     def colour(self) -> Colour | None:
         """None if it has no verdict that can be trusted."""
         return Colour(self.status) if self.status in Colour.__members__.values() else None
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return [Lane(host, variant) for host in self.hosts for variant in self.variants or [""]]
 
     @property
     def has_verdict(self) -> bool:
@@ -177,6 +184,8 @@ def listed(run: StoredRun) -> Listed:
         batch=manifest.batch,
         base=manifest.base,
         hosts=hosts,
+        variants=manifest.chosen_variants,
+        all_variants=manifest.variants,
         patches={patch.name: run.change_of(patch) for patch in manifest.patches},
         questions=[key for key in manifest.questions if not (brief and key in brief.left_out)],
         all_questions=manifest.all_questions,

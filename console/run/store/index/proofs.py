@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+from console.model.job import Lane
 from console.model.vocabulary import Colour
 from console.run.store.index.database import storable, with_index
 from console.run.store.index.listing import Listed, list_in
 from console.run.store.index.results import judge_lacking
 
-MAX_RUNS = 10  # for each change and recipe, on each set of hosts
+MAX_RUNS = 10  # for each change and recipe, on each set of lanes
 
 
 class Proof(NamedTuple):
-    """What the latest runs on one host say of a change."""
+    """What the latest runs in one lane say of a change."""
 
-    host: str
+    lane: Lane
     colour: Colour
     is_proven: bool  # green, and it achieved something. Else green means only that it does no harm
     run: Listed  # the newest that has a say
@@ -47,7 +48,7 @@ def proofs_of(
         counts: Counter[tuple[str, ...]] = Counter()
         for run in list_in(db, thorough=False).runs:
             for patch, change in run.patches.items():
-                key = (change, run.recipe, *run.hosts)
+                key = (change, run.recipe, *map(str, run.lanes))
                 if change in tried and run.colour and counts[key] < MAX_RUNS and is_of_project(run):
                     counts[key] += 1
                     tried[change].append((run, patch))
@@ -59,44 +60,49 @@ def proofs_of(
 
 def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, str]]) -> list[Proof]:
     """Each question has its latest verdict, so a green run of some hides no red one of others."""
-    latest: dict[str, dict[tuple[str, str], _Verdict]] = {}  # by host, then recipe and question
+    latest: dict[Lane, dict[tuple[str, str], _Verdict]] = {}  # by lane, then recipe and question
     still_asked: dict[str, set[str | None]] = {}  # by recipe
     never_run: dict[str, set[str]] = {}
-    newest_software: dict[tuple[str, str], str] = {}  # by recipe and host
+    untried_variants: dict[str, set[str]] = {}
+    newest_software: dict[tuple[str, Lane], str] = {}  # by recipe and lane
     for run, patch in tried:
         asked = still_asked.setdefault(run.recipe, set(map(storable, run.all_questions)))
         never_run.setdefault(run.recipe, set(run.all_questions)).difference_update(run.questions)
-        for host, question, colour, *facts in db.execute(
-            "SELECT host, question, colour, proves, counts, software, conditions, is_lasting, "
-            "earlier_runs FROM verdicts WHERE run = ? AND patch = ?",
+        untried = untried_variants.setdefault(run.recipe, set(run.all_variants))
+        untried.difference_update(run.variants if run.has_verdict else ())
+        for host, variant, question, colour, *facts in db.execute(
+            "SELECT host, variant, question, colour, proves, counts, software, conditions, "
+            "is_lasting, earlier_runs FROM verdicts WHERE run = ? AND patch = ?",
             (run.id, storable(patch)),
         ):
-            on_host = latest.setdefault(host, {})
-            later = on_host.get((run.recipe, question))
+            lane = Lane(host, variant)
+            in_lane = latest.setdefault(lane, {})
+            later = in_lane.get((run.recipe, question))
             verdict = _Verdict(run, colour and Colour(colour), *facts)
             if verdict.software:
-                now = newest_software.setdefault((run.recipe, host), verdict.software)
+                now = newest_software.setdefault((run.recipe, lane), verdict.software)
                 if verdict.colour is Colour.GREEN and verdict.software != now:
                     verdict = verdict._replace(colour=Colour.UNDECIDED)  # the host has changed
             has_a_say = later is None or later.colour is None or verdict.outlasts(later)
             if (question in asked or not run.recipe_path) and has_a_say:
-                on_host[run.recipe, question] = verdict
+                in_lane[run.recipe, question] = verdict
     proofs = []
-    for host, by_question in sorted(latest.items()):
+    for lane, by_question in sorted(latest.items()):
         begun = {recipe for (recipe, _), verdict in by_question.items() if verdict.colour}
         verdicts = [verdict for (recipe, _), verdict in by_question.items() if recipe in begun]
         if verdicts:
-            proofs.append(_proof(host, verdicts, is_whole=not any(map(never_run.get, begun))))
+            is_whole = not any(never_run[recipe] or untried_variants[recipe] for recipe in begun)
+            proofs.append(_proof(lane, verdicts, is_whole))
     return proofs
 
 
-def _proof(host: str, verdicts: list[_Verdict], is_whole: bool) -> Proof:
+def _proof(lane: Lane, verdicts: list[_Verdict], is_whole: bool) -> Proof:
     proves = any(verdict.proves for verdict in verdicts)
     # A rival's failure is excused in its run. It still shows that this change fixed nothing.
     weighed = [verdict for verdict in verdicts if verdict.counts or not proves]
     if red := [verdict for verdict in weighed if verdict.colour is Colour.RED]:
-        return Proof(host, Colour.RED, is_proven=False, run=red[0].run)
+        return Proof(lane, Colour.RED, is_proven=False, run=red[0].run)
     in_doubt = [verdict for verdict in weighed if verdict.colour is not Colour.GREEN]
     if in_doubt or not is_whole:
-        return Proof(host, Colour.UNDECIDED, is_proven=False, run=(in_doubt or verdicts)[0].run)
-    return Proof(host, Colour.GREEN, is_proven=proves, run=verdicts[0].run)
+        return Proof(lane, Colour.UNDECIDED, is_proven=False, run=(in_doubt or verdicts)[0].run)
+    return Proof(lane, Colour.GREEN, is_proven=proves, run=verdicts[0].run)

@@ -27,6 +27,7 @@ _Result = tuple[str | None, str, int, int, str | None]  # test, status, runs, fa
 
 class _Side(NamedTuple):
     host: str
+    variant: str
     question: str
     patch: str | None
     side: str
@@ -91,7 +92,7 @@ def _judged(state: RunState) -> _Judged:
                 colour = None
             elif colour is Colour.GREEN and answer.patch in unreached:
                 colour = Colour.UNDECIDED
-            names = map(storable, (answer.patch, answer.host, answer.question.key))
+            names = map(storable, (answer.patch, *answer.lane, answer.question.key))
             verdicts.append(
                 (*names, colour, answer.proves_a_claim, answer.counts, *_history_of(state, answer))
             )
@@ -111,7 +112,7 @@ def _history_of(state: RunState, answer: Answer) -> tuple[str, str, bool, str]:
     asked = answer.question.key, answer.patch
     job, trial = next(
         (job, trial)
-        for job in state.jobs_on(answer.host)
+        for job in state.jobs_on(answer.lane)
         for trial in job.job.trials
         if (trial.question, trial.patch) == asked
     )
@@ -146,9 +147,11 @@ def _sides_of(job: JobState) -> Iterator[tuple[_Side, dict[str, Tally]]]:
             outcome: str | None = answer.headline
             if side is Side.BASE and evidence.patch:
                 patch, outcome = evidence.patch.on, None
-            names = storable(job.job.host.name) or "", storable(trial.question) or ""
+            host, variant, question = (storable(n) or "" for n in (*answer.lane, trial.question))
             yield (
-                _Side(*names, storable(patch), side.value, trial.sides[side], outcome),
+                _Side(
+                    host, variant, question, storable(patch), side.value, trial.sides[side], outcome
+                ),
                 {
                     t: tally
                     for t, tally in tallies.items()
@@ -175,10 +178,10 @@ def _write(db: sqlite3.Connection, runs: list[_Judged]) -> None:
                 continue  # another console was quicker
             verdicts = [(run.run, *verdict) for verdict in run.verdicts]
             db.executemany(
-                "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdicts
+                "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdicts
             )
             sides = [(run.run, _set_of(db, results), *side) for side, results in run.sides]
-            db.executemany("INSERT INTO sides VALUES (?, ?, ?, ?, ?, ?, ?, ?)", sides)
+            db.executemany("INSERT INTO sides VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", sides)
 
 
 def _set_of(db: sqlite3.Connection, results: list[_Result]) -> int | None:
