@@ -30,9 +30,10 @@ _SKIPPED = {
 }
 _OWN_DATA = ("runs", "objects", "bundles")  # of CONSOLE_HOME, which may lie in the folder
 _OTHER_FILES = {"pyproject.toml", "Cargo.toml", "hosts.toml", PROJECT_FILE}
+_TELLING = [name for name in keys.LISTS if name != "variant"]  # other tools have variants too
 # Also with one bracket or in the plural, so that the mistake is shown. A blank draft counts too.
 _SECTION = re.compile(
-    rf"^\s*\[\[?({'|'.join(keys.LISTS)})(e?s)?\]|# \[\[item\]\]".encode(), re.MULTILINE
+    rf"^\s*\[\[?({'|'.join(_TELLING)})(e?s)?\]|# \[\[item\]\]".encode(), re.MULTILINE
 )
 
 
@@ -117,7 +118,7 @@ def _may_be_recipe(path: Path) -> bool:
         data = parse_file(path)
     except ConsoleError:
         return True
-    known = [*keys.TOP, *keys.LISTS, "tests"]
+    known = [*keys.TOP, *_TELLING, "tests"]
     return not data or any(difflib.get_close_matches(k.lower(), known, cutoff=0.75) for k in data)
 
 

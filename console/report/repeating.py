@@ -52,7 +52,7 @@ def _comment_on(variant: Variant) -> str:
 
 def settings_of(variant: Variant) -> list[str]:
     """For a reader. Where its Python lies is no business of theirs."""
-    python = "its own Python" if "/" in variant.python else variant.python
+    python = "…/" + posixpath.basename(variant.python) if "/" in variant.python else variant.python
     variables = [f"{name}={value}" for name, value in variant.env.items()]
     return list(filter(None, [python, *variant.packages, *variables, shlex.join(variant.args)]))
 
@@ -173,7 +173,11 @@ def _portable_variants(manifest: Manifest) -> list[Table]:
     """Without its Python, one could be like another. So a path is replaced, and not left out."""
     tables = []
     for table in manifest.recipe.get("variant", manifest.project_settings.get("variant", [])):
-        read = {key: keys.VARIANT[key].type.read(value) for key, value in table.items()}
+        read = {
+            key: keys.VARIANT[key].type.read(value)
+            for key, value in table.items()
+            if key in keys.VARIANT
+        }
         variant = in_effect(from_data(Variant, read), manifest.options)
         if "/" in variant.python:
             variant = variant._replace(python=f"/path/to/python/of/{variant.name}")

@@ -360,3 +360,19 @@ def test_edited_settings_are_shown_before_they_run(project, use):
         await user.sees("✓ Verified")
 
     use(steps, recipe=project.recipe(FIX + called()))
+
+
+def test_variants_are_chosen_at_launch_and_named_in_the_table(project, use):
+    names = ["old", "[b]new[/]", "spare"]
+    variants = "".join(f'[[variant]]\nname = "{n}"\nenv.N = "{n}"\n' for n in names)
+    recipe = project.with_bug().recipe(FIX + called() + variants)
+
+    async def steps(user):
+        await user.sees("Variants 3/3", "host box ([b]new[/])")
+        await user.press("tab", "G", "space")
+        await user.sees("spare (left out)", "--variant leaves out spare")
+        await user.press("s")
+        await user.sees("Verified", "old: bug · fix", "[b]new[/]: bug · fix")
+        assert "spare: bug" not in user.screen
+
+    use(steps, recipe=recipe)
