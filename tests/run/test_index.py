@@ -112,7 +112,7 @@ def test_runs_are_filtered(project):
 
 def proof(state):
     change = state.manifest.patches[0].change
-    return [(one.host, one.colour, one.is_proven) for one in proofs_of([change])[change]]
+    return [(one.lane.host, one.colour, one.is_proven) for one in proofs_of([change])[change]]
 
 
 def test_a_proof_goes_by_the_latest_run_of_each_item(project):

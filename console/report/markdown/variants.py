@@ -56,7 +56,8 @@ def _cell(answer: Answer) -> str:
     marks = [answer.reason] if answer.reason and answer.reason not in answer.headline else []
     if not isinstance(answer, ItemAnswer):
         return " ".join([outcome_cell(answer), *map(code, marks)])
-    words = " ".join([outcome_cell(answer), *map(code, [*marks, *answer.flags])])
+    flags = answer.flags if answer.counts else []  # `passes_without_fix` is what is hoped for there
+    words = " ".join([outcome_cell(answer), *map(code, [*marks, *flags])])
     return f"{words}: {course}" if (course := _course(answer)) else words
 
 
