@@ -112,7 +112,10 @@ def test_a_line_counts_from_any_shard_or_host():
         return with_lines(job, simulate(job, passes)[1], lines)
 
     run = judge_run([judged([4]), judged([7]), judged([], name="cpu")], ["sweep:bug"], set())
-    assert [(one.host, one.files[0].ran) for one in run.reach] == [("box", [4, 7]), ("cpu", [])]
+    assert [(one.lane.host, one.files[0].ran) for one in run.reach] == [
+        ("box", [4, 7]),
+        ("cpu", []),
+    ]
     assert run.colour == "green"
 
 
