@@ -9,7 +9,7 @@ import click
 
 from console import VERSION
 from console.base.exit_codes import ExitCode
-from console.cli import authoring, no_recipe, past, results, running, upkeep
+from console.cli import authoring, no_recipe, past, results, running, setup, upkeep
 from console.cli.streams import guard_streams, output_failure
 from console.errors import ConsoleError
 
@@ -30,7 +30,7 @@ def console(context: click.Context) -> None:
         context.invoke(running.tui)
 
 
-for module in (no_recipe, running, results, past, authoring, upkeep):
+for module in (setup, no_recipe, running, results, past, authoring, upkeep):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             console.add_command(command)

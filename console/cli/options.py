@@ -123,14 +123,15 @@ choices = _together(
     ),
     click.option("--no-sweep", is_flag=True, help="Leave the sweeps out."),
 )
+verbose = click.option(
+    "--verbose", "-v", is_flag=True, help="On a terminal, show all output, as in a pipe."
+)
 outputs = _together(
     click.option("--json", type=FILE, help="Also write the JSON summary here."),
     click.option("--markdown", type=FILE, help="Also write the Markdown summary here."),
     click.option("--junit", type=FILE, help="Also write JUnit XML here."),
     click.option("--quiet", "-q", is_flag=True, help="No live output."),
-    click.option(
-        "--verbose", "-v", is_flag=True, help="On a terminal, show all output, as in a pipe."
-    ),
+    verbose,
 )
 yes = click.option(
     "--yes",

@@ -57,6 +57,11 @@ def with_more_lines(lines: list[str], more: list[str]) -> list[str]:
     return list(dict.fromkeys(kept + more))
 
 
+def added_to(inherited: list[str], packages: list[str]) -> list[str]:
+    """For one table's `packages` over a weaker one's. `[]` drops those."""
+    return packages and with_more_lines(inherited, packages)
+
+
 def split_release(text: str) -> tuple[str, str]:
     """The name and the version of `NAME==VERSION`. Any other text has neither."""
     found = _RELEASE.fullmatch(text)

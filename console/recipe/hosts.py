@@ -8,7 +8,7 @@ from console import home
 from console.base.codec import from_data
 from console.base.secrets import Secrets
 from console.model.job import Host
-from console.model.requirements import with_more_lines
+from console.model.requirements import added_to
 from console.recipe import keys
 from console.recipe.checker import Checker, Table, parse_file
 from console.recipe.model import AS_WRITTEN, Options
@@ -102,8 +102,8 @@ def _merged(*sources: _Source) -> tuple[Table, dict[str, str]]:
     for values, in_project in sources:
         settings |= values
         env |= values.get("env", {})
-        if "packages" in values:  # `[]` drops those of the weaker sources
-            packages = values["packages"] and with_more_lines(packages, values["packages"])
+        if "packages" in values:
+            packages = added_to(packages, values["packages"])
         given = [key for key in values if key != "env"]
         given += [f"env.{variable}" for variable in values.get("env", {})]
         headings |= dict.fromkeys(given, in_project)

@@ -145,7 +145,9 @@ PATCH: Keys = {
 }
 VARIANT: Keys = {
     "name": Key(values.LABEL, "Heads its column in the summary. Required."),
-    "packages": Key(values.LINES, "Added to the host's. A line replaces one for the same package."),
+    "packages": Key(
+        values.REQUIREMENTS, "Added to the host's. A line replaces one for the same package."
+    ),
     "python": Key(values.WORD, "In place of the host's."),
     "env": Key(values.VARIABLES, "Added to the host's."),
     "args": Key(values.ARGUMENTS, "Added to the host's."),

@@ -12,6 +12,7 @@ from console.model.error_texts import error_kind
 from console.model.job import Lane, Patch
 from console.model.vocabulary import Colour, Status
 from console.questions.sweep.answer import SweepAnswer, counts_in_words
+from console.report.packages import versions_on_base
 from console.report.platform import frameworks_of, gpus_of
 from console.report.wording import describe_size
 from console.run.store.index.listing import Listed, recipe_key
@@ -264,4 +265,5 @@ def _of_host(state: RunState, lane: Lane, in_full: bool) -> dict[str, str]:
     facts = {"GPU": gpus_of(state, lane), "Python": described.python, "pytest": described.pytest}
     if in_full:
         facts["packages, variables or settings"] = described.fingerprint[:8]
+    facts |= versions_on_base(state, lane)
     return facts | {"system": described.system} | described.record | described.variables

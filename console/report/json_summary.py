@@ -10,6 +10,7 @@ from console.questions.reach.findings import FileReach, Reach
 from console.questions.table import KINDS
 from console.report.loaded_modules import loaded_modules
 from console.report.next_steps import next_step
+from console.report.packages import differences, versions_on_base
 from console.report.platform import frameworks_of
 from console.run.store.review import Review, reviews_of
 from console.run.store.runs import Brief
@@ -150,6 +151,12 @@ def _host(state: RunState, lane: Lane) -> Json:
         "pytest": first and (first.pytest or None),
         "devices": [device_json(device) for device in devices],
         "frameworks": frameworks_of(state, lane),
+        "packages": versions_on_base(state, lane),
+        "package_changes": [
+            {"side": side, "package": name, "base": old, "version": new}
+            for side, changed in differences(state, lane).items()
+            for name, (old, new) in changed.items()
+        ],
         "record": first.record if first else {},
         "variables": first.variables if first else {},
         "builds": builds,

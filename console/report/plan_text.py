@@ -46,6 +46,8 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
         lines.append(PlanLine(heading="host", text=f" {job.host.lane}{shard}: {builds}"))
         if settings := settings_of(job.host.variant):
             lines.append(PlanLine(text=f"  with {', '.join(settings)}"))
+        if job.host.environment.packages != job.host.variant.packages:
+            lines.append(PlanLine(text=f"  installs {listed(job.host.environment.packages)}"))
         for trial in job.trials:
             lines.append(_trial_line(trial, job.question(trial.question)))
             lines += [PlanLine(text=f"    {step.text}") for step in extra_steps(job, trial)]
@@ -164,6 +166,7 @@ def commands_of(plan: Plan) -> list[str]:
         settings = {
             "activate": host.environment.activate,
             "python": host.environment.python,
+            "packages": ", ".join(host.environment.packages),
             "build": host.environment.build,
             "health": host.machine.health,
             "skip_list": host.skip_list,
@@ -177,6 +180,8 @@ def commands_of(plan: Plan) -> list[str]:
                 f"{n}={shlex.quote(value)}"
                 for n, value in (host.environment.env | question.env).items()
             ]
+            if question.bisected_package:
+                words.append(f"(with each release from {question.worked_at} on)")
             if question.has_ranks:
                 words.append(shlex.join(launcher_words(question)))
             pytest = shlex.join(["pytest", *host.args, *question.args])

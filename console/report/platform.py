@@ -4,7 +4,10 @@ from collections import Counter
 
 from console.base.text import listed
 from console.model.job import Lane
+from console.report.packages import describe_differences, versions_to_show
 from console.run.store.state import RunState
+
+MAX_PACKAGES = 6
 
 
 def gpus_of(state: RunState, lane: Lane) -> str:
@@ -40,7 +43,16 @@ def describe_platform(state: RunState, lane: Lane) -> str:
     if described is None:
         return "nothing ran"
     facts = [gpus_of(state, lane)]
-    facts += [f"{name} {version}" for name, version in frameworks_of(state, lane).items()]
+    frameworks = frameworks_of(state, lane)
+    facts += [f"{name} {version}" for name, version in frameworks.items()]
+    differing = [
+        one for one in describe_differences(state, lane) if one.split()[0] not in frameworks
+    ]
+    told = {*frameworks, *(one.split()[0] for one in differing)}
+    others = [
+        f"{n} {version}" for n, version in versions_to_show(state, lane).items() if n not in told
+    ]
+    facts += [listed(names, MAX_PACKAGES) for names in (differing, others) if names]
     if overlay := state.jobs_on(lane)[0].job.host.environment.overlay:
         facts.append(f"on a copy of the installed {overlay}")
     facts.append(f"Python {described.python}")

@@ -10,6 +10,7 @@ from console.base.text import one_line, plain
 from console.judge.answer import Answer, Layout
 from console.model import values
 from console.model.job import Host, Question, Variant, launcher_words
+from console.model.requirements import added_to
 from console.model.settings import SweepSettings
 from console.model.test_ids import covers, file_of, function_of, parse_entry, pytests_id
 from console.model.vocabulary import Sanitizer
@@ -164,6 +165,15 @@ def _run_table(manifest: Manifest) -> Table:
     table = dict(of_project | own)
     if env := of_project.get("env", {}) | own.get("env", {}) | manifest.options.env:
         table["env"] = env
+    packages: list[str] = []
+    for more in (
+        of_project.get("packages"),
+        own.get("packages"),
+        manifest.options.packages or None,
+    ):
+        if more is not None:
+            packages = added_to(packages, values.REQUIREMENTS.read(more))
+            table["packages"] = packages
     if manifest.options.args:
         table["args"] = [*values.ARGUMENTS.read(table.get("args", [])), *manifest.options.args]
     return table

@@ -20,6 +20,7 @@ MAX_COMMAND = 4000  # characters
 MAX_MODULES = 100
 MAX_TESTS_OF_HUNK = 5
 MAX_ARTIFACTS = 10
+MAX_PINS = 3000  # characters
 
 
 def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
@@ -66,6 +67,7 @@ def _plain_commands(state: RunState, limits: Limits) -> Iterator[str]:
         ),
         "the trigger": any(question.trigger for question in questions),
         "the skips lifted": any(question.unskip for question in questions),
+        "the packages under Details": any(job.job.has_packages for job in state.main_jobs),
         "a build of each side": any(job.job.host.environment.build for job in state.main_jobs),
         "the patch's files in the installed package": any(
             job.job.host.environment.overlay and job.job.patches for job in state.main_jobs
@@ -156,6 +158,15 @@ def _host(job: JobState, limits: Limits) -> Iterator[str]:
     yield f"- **{name(job.name)}**: {prose(_facts(job, described))}."
     for key, value in list(described.record.items())[: limits.rows]:
         yield f"  - {name(key)}: {code(value)}"
+    base = job.evidence.packages.get("")
+    for found in job.evidence.packages.values() if base and limits.traces else ():
+        pins = [
+            f"{package}=={version}"
+            for package, version in found.versions.items()
+            if found is base or (base and base.versions.get(package) != version)
+        ]
+        if pins:
+            yield f"  - Packages of {name(found.label)}: {code(' '.join(pins), MAX_PINS)}"
     if described.variables:
         assignments = [f"{key}={value}" for key, value in described.variables.items()]
         yield f"  - {', '.join(map(code, assignments))}"

@@ -35,6 +35,7 @@ class Probe(NamedTuple):
     checks: list[DeviceCheck] | None = None  # None if none were asked for
     working: list[str] = []  # jobs, by user and run
     waiting: list[str] = []
+    gets_pytest: bool = False  # with its `packages`, if it has none
 
     @property
     def is_ready(self) -> bool:
@@ -45,7 +46,7 @@ class Probe(NamedTuple):
         has_wrong_card = any(check.is_right is False for check in self.checks or [])
         if has_wrong_card or (self.needs_inventory and has_broken_gpu and not has_usable_gpu):
             return False
-        return not self.error and self.pytest is not None
+        return not self.error and (self.pytest is not None or self.gets_pytest)
 
 
 def probe(
@@ -59,8 +60,8 @@ def probe(
         with connect(host, prompter, shared) as agent:
             facts = agent.probe(checks_devices)
             notes = [facts.inventory_problem]
-            if not facts.pytest:
-                notes.append("no pytest: install it, or set `python`")
+            if not (facts.pytest or host.environment.packages):
+                notes.append(f"no pytest: `console setup {host.name}` brings it, or set `python`")
             if checks_devices and queue_of(host):
                 notes.append("this is the login host; the nodes' GPUs were not checked")
             if facts.checkout_is_borrowed:
@@ -86,6 +87,7 @@ def probe(
         checks=checks if checks_devices else None,
         working=facts.working,
         waiting=facts.waiting,
+        gets_pytest=bool(host.environment.packages),
     )
 
 

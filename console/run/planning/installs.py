@@ -25,8 +25,8 @@ def with_implied_build(host: Host, git: Repository, base: str) -> Host:
             if is_a_project and (not line.startswith("--editable") or compiles(git, base, folder)):
                 if host.machine.checkout:
                     raise ConsoleError(
-                        f"`packages` would build {folder} in the checkout of {host.name}, and leave "
-                        "the patch's binaries there. Install it with `build`, which also restores it."
+                        f"`packages` would build {line!r} in the checkout of {host.name}, and "
+                        "leave the patch's binaries there. Install it with `build` instead."
                     )
                 return host.with_environment(build=host.environment.build or ONLY_INSTALL)
     return host

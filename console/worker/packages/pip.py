@@ -21,7 +21,7 @@ from ..workspace import installed
 
 MAX_REASON_LINES = 25
 # Whatever the user's pip.conf says, nothing is installed outside the layer.
-_INTO_THE_LAYER = ["--no-user", "--target=", "--prefix=", "--root=/"]
+_INTO_THE_LAYER = '--no-user --target= --root=/ --prefix="${VIRTUAL_ENV:?}"'
 _QUIETLY = ["--no-input", "--disable-pip-version-check", "--progress-bar=off"]
 _LOGIN = re.compile(r"(\w+://)([^/\s]+@)([^/\s]+)")
 _REASON = re.compile(r"^\s*(ERROR|error):|^WARNING: Retrying \(Retry\(total=0", re.MULTILINE)
@@ -61,7 +61,7 @@ class Pip:
         """`pip install`, for whichever Python is then $CONSOLE_PYTHON."""
         env: dict[str, str] = {}
         words = [str(self.folder / "pip/__pip-runner__.py"), "install", *_QUIETLY, *flags]
-        words += [*_INTO_THE_LAYER, "--no-warn-script-location", "--no-warn-conflicts"]
+        words += ["--no-warn-script-location", "--no-warn-conflicts"]
         words += ["--find-links", self.wheels.as_uri()]
         for option, given in (("--requirement", lines), ("--constraint", constraints or [])):
             written = []
@@ -74,7 +74,7 @@ class Pip:
             file = self._scratch / f"{option[2:]}s.txt"
             file.write_text("".join(written), encoding="utf-8-sig")
             words += [option, str(file)]
-        return Call(f'"$CONSOLE_PYTHON" {shlex.join(words)}', env)
+        return Call(f'"$CONSOLE_PYTHON" {shlex.join(words)} {_INTO_THE_LAYER}', env)
 
     def _run(self, call: Call, python: Interpreter, cwd: Path) -> FinishedCommand:
         done = self._context.commands.run(
