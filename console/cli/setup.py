@@ -116,13 +116,14 @@ def _write(draft: "SettingsDraft", yes: bool) -> bool:
 
 
 def _describe(lane: "Lane", findings: "Findings", run: str) -> list[str]:
-    from console.base.text import counted
+    from console.base.text import counted, listed
 
     collects = f"pytest collects {counted(findings.tests, 'test')}"
     if findings.is_ready:
         return [f"{lane} is ready: {collects}.", "Next: `console reproduce` or `console verify`."]
     lines = [f"{lane} is not ready." + (f" {collects}, but not all." if findings.tests else "")]
-    lines += [f"- It lacks {lack.what}." for lack in findings.lacks]
+    if findings.lacks:
+        lines.append(f"- It lacks {listed([lack.what for lack in findings.lacks], 100)}.")
     lines += ["- " + problem.replace("\n", "\n  ") for problem in findings.problems]
     if findings.lacks:
         lines.append("Add the packages that have these to `packages`, in .patch-console.toml.")

@@ -16,13 +16,15 @@ class Imports:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._files = set(survey.files)
-        parts = {part for path in survey.files for part in path.split("/")}
-        self.own_names = {
-            part.partition(".")[0]
-            for part in parts
-            if "." not in part or part.endswith((".py", ".pyx"))
-        }
+        self.own_names = set(filter(None, map(self._first_name, survey.files)))
         self._named_in = functools.cache(self._read)
+
+    def _first_name(self, path: str) -> str:
+        """That of the module, or else of the outermost package around it."""
+        folder, name = posixpath.split(path)
+        while folder and f"{folder}/__init__.py" in self._files:
+            folder, name = posixpath.split(folder)
+        return name.partition(".")[0] if path.endswith((".py", ".pyx")) else ""
 
     def outside_modules(self, paths: Iterable[str]) -> set[str]:
         """Those that these files need, also through the project's own modules."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from console.authoring.settings.imports import Imports
 from console.authoring.settings.survey import Survey
-from console.base.text import counted, listed
+from console.base.text import counted, listed, plain
 from console.model.file_kinds import is_test_module
 from console.model.job import Host
-from console.model.vocabulary import Colour
+from console.model.requirements import METADATA_FILES
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
 from console.run.planning.plan import Plan, command_line, make_plan
@@ -18,13 +18,7 @@ from console.run.store.state import JobState, RunState
 
 MAX_ERRORS = 10
 _NO_MODULE = r"No module named '(\w+)[.']"
-_PRINT_ABSENT = (
-    "import importlib.util, sys; "
-    "print('Absent modules:', *(m for m in sys.argv[1:] if not importlib.util.find_spec(m)))"
-)
-# What `--setup-plan` prints for each test and fixture.
-_PLAN_LINES = r"^ *(SETUP|TEARDOWN) +[SPMCF] |^ {8}[^ ]+::|^[.sxXE]*$"
-# A test's own name for a package, or an option or a fixture that it brings.
+# Well-known packages, by a module, an option or a fixture that each brings.
 _PACKAGES = {
     "yaml": "pyyaml",
     "PIL": "pillow",
@@ -72,54 +66,63 @@ class Proof:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._imports = Imports(survey)
-        self._conftests = [path for path in survey.files if path.endswith("conftest.py")]
-        self._tests = [*self._conftests, *filter(is_test_module, survey.files)]
+        self._tests = [p for p in survey.files if is_test_module(p) or p.endswith("conftest.py")]
+        self._top_folders = {path.partition("/")[0] for path in self._tests}
 
     def plan(self, host: Host, root: Path, options: Options) -> Plan:
-        """`--setup-plan` collects, and also looks for each test's fixtures. It runs none."""
-        modules = sorted(self._imports.outside_modules(self._tests))
-        words = ["--setup-plan", "--continue-on-collection-errors", "--tb=short", "--color=no"]
-        command = [
-            f"cd {shlex.quote(host.cwd)} || exit; set -o pipefail",
-            f'"$CONSOLE_PYTHON" {shlex.join(["-c", _PRINT_ABSENT, *modules])}',
-            f'"$CONSOLE_PYTHON" -m pytest {shlex.join([*host.args, *words, "--verbosity=0"])} -rE'
-            f" 2>&1 | {{ grep -vE {shlex.quote(_PLAN_LINES)} || true; }}",
-        ]
-        check = {"name": "collect", "command": "\n".join(command)}
+        script = Path(__file__).with_name("collect.py").read_text(encoding="utf-8")
+        modules = " ".join(sorted(self._imports.outside_modules(self._tests)))
+        words = shlex.join(["-c", script, modules, *host.args, *self._folders(host), "--tb=short"])
+        check = {
+            "name": "collect",
+            "command": f'cd {shlex.quote(host.cwd)} && "$CONSOLE_PYTHON" {words}',
+        }
         recipe = read_recipe({"title": f"Set up {host.name}", "check": [check]}, root, options)
         return make_plan(recipe, command_line(["setup", host.name], recipe))
+
+    def _folders(self, host: Host) -> list[str]:
+        """With no `testpaths`, pytest would also take any script that is named like a test."""
+        configs = ("pytest.ini", "pytest.toml", *METADATA_FILES, "tox.ini")
+        if host.cwd != "." or any("testpaths" in self._survey.text(name) for name in configs):
+            return []
+        if any(word.partition("/")[0] in self._top_folders for word in host.args):
+            return []
+        return sorted(self._top_folders & {"test", "tests"})
 
     def findings(self, state: RunState, job: JobState) -> Findings:
         [answer] = [one for one in state.judgement.answers if one.lane == job.job.host.lane]
         log = job.folder.output.read_text(errors="replace") if job.folder.output.exists() else ""
         output = "\n".join(line.partition("\t")[2] for line in log.splitlines())
-        _, has_run, output = output.partition("Absent modules:")
-        if not has_run:
-            return Findings(problems=[answer.detail or answer.sentence])
-        count = re.search(r"collected (\d+) item|\[(\d+) items?\]", output)
-        tests = int(count[1] or count[2]) if count else 0
-        lacks = self._lacks(output, has_collected=bool(count))
-        problems = self._other_errors(output)
-        if count and not (tests or lacks or problems):
+        told: dict[str, list[str]] = {}
+        output = plain(output)
+        for what, words in re.findall(r"^setup found ([a-z ]+): ?(.*)", output, re.MULTILINE):
+            told.setdefault(what, []).append(words)
+        if not told:
+            return Findings(
+                problems=[answer.detail or "\n".join(output.splitlines()[-MAX_ERRORS:])]
+            )
+        errors = dict(error.split(": ", 1) for error in told.get("an error", []) if ": " in error)
+        if "tests" not in told:  # a conftest.py or an option has stopped pytest
+            errors["."] = "\n".join(
+                output.rpartition("setup found")[2].splitlines()[1:][-MAX_ERRORS:]
+            ).strip()
+        tests = int(told.get("tests", ["0"])[0])
+        lacks = self._lacks(errors, told)
+        problems = self._other_errors(errors)
+        if not (tests or lacks or problems):
             problems = ["pytest finds no tests. Set `cwd`, or name their folder in `args`."]
-        elif not (lacks or problems or re.search(r"^=+ .* in [\d.]+s", output, re.MULTILINE)):
-            is_green = answer.colour is Colour.GREEN
-            problems = [] if is_green else ["\n".join(output.splitlines()[-MAX_ERRORS:])]
         return Findings(tests, lacks, problems)
 
-    def _lacks(self, output: str, has_collected: bool) -> list[Lack]:
+    def _lacks(self, errors: dict[str, str], told: dict[str, list[str]]) -> list[Lack]:
         """pytest stops at a file's first bad import, and at a bad option before any file."""
-        absent = set(output.partition("\n")[0].split())
-        broken = re.findall(r"^ERROR (\S+\.py)(?: |$)", output, re.MULTILINE)
-        if not has_collected or re.search(r"^ERROR (?!\S+\.py)", output, re.MULTILINE):
-            broken = self._tests
-        paths = [
-            path for path in self._tests if f"/{path}".endswith(tuple(f"/{b}" for b in broken))
-        ]
-        modules = self._imports.outside_modules(paths) & absent
+        paths = self._tests
+        if all(place.endswith(".py") for place in errors):
+            paths = [path for path in paths if f"/{path}".endswith(tuple(f"/{e}" for e in errors))]
+        output = "\n".join(errors.values())
+        modules = self._imports.outside_modules(paths) & set(told["absent modules"][0].split())
         modules.update(set(re.findall(_NO_MODULE, output)) - self._imports.own_names)
         found = {f"the module {name}": _PACKAGES.get(name, name) for name in sorted(modules)}
-        for name in re.findall(r"fixture '(\w+)' not found", output):
+        for name in told.get("absent fixtures", [""])[0].split():
             found[f"the fixture {name}"] = _PACKAGES.get(name, f"pytest-{name}")
         for options in re.findall(r"unrecognized arguments: (.*)", output):
             for option in re.findall(r"(?<!\S)(--[a-z]+|-[a-z])", options):
@@ -132,15 +135,15 @@ class Proof:
         """A name that is only guessed could be a stranger's package."""
         return self._survey.line_for(name) or (name if name in _PACKAGES.values() else "")
 
-    def _other_errors(self, output: str) -> list[str]:
+    def _other_errors(self, errors: dict[str, str]) -> list[str]:
         """Each once, with the files that it keeps from being collected."""
         places: dict[str, list[str]] = {}
-        parts = re.split(r"^_+ ERROR (?:collecting|at setup of) (.*?) _+$", output, flags=re.M)
-        for place, text in zip(["conftest.py", *parts[1::2]], parts[::2], strict=True):
-            errors = re.findall(r"^E {3}\s*([\w.]+(?:Error|Exception|Warning)\b.*)", text, re.M)
-            lacking = re.search(_NO_MODULE, errors[-1]) if errors else None
-            if errors and not (lacking and lacking[1] not in self._imports.own_names):
-                places.setdefault(errors[-1], []).append(place)
-        told = [f"{error}, in {listed(paths, 3)}" for error, paths in places.items()]
+        for place, error in errors.items():
+            if not set(re.findall(_NO_MODULE, error)) - self._imports.own_names:
+                places.setdefault(error, []).append(place)
+        told = [
+            error if paths == ["."] else f"{listed(paths, 3)}: {error}"
+            for error, paths in places.items()
+        ]
         more = [f"and {counted(len(told) - MAX_ERRORS, 'more error')}"] * (len(told) > MAX_ERRORS)
         return told[:MAX_ERRORS] + more
