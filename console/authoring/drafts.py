@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -203,9 +204,15 @@ def base_of(refs: Refs, branch: str, tip: str, given: str) -> str:
     return refs.default_base(branch, tip)
 
 
-def add_tests_of_change(data: Table, git: Repository, old: str, new: str, patch: str = "") -> None:
-    """Items that find the patch's tests, and a sweep. With `patch`, they are for that one alone."""
-    changed, project = list(git.changes(old, new)), project_around(git.root).data
+def add_tests_of_change(
+    data: Table, git: Repository, old: str, new: str, patch: str = "", inside: Sequence[str] = ()
+) -> None:
+    """Items that find the patch's tests, and a sweep. With `patch`, they are for that one alone.
+
+    `inside` are the files that it edits in submodules.
+    """
+    changed = [path + "/" * change.is_submodule for path, change in git.changes(old, new).items()]
+    changed, project = [*changed, *inside], project_around(git.root).data
     items: list[Table] = []
     if any(map(matcher_of_tests(None), changed)) or "test_files" in str(project):
         name = _name_for(_edited_tests(git, old, new), data["item"])

@@ -28,7 +28,7 @@ from console.saved_text import read_text
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sources import open_repository
-from console.trees.work import is_work_tree, on_changed_submodules, start_of_work, work_in_progress
+from console.trees.work import is_work_tree, start_of_work, work_in_progress
 
 _REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
 _PLAIN_VALUE = re.compile(r"(?!-)[\w.,:+=-]*")
@@ -42,6 +42,7 @@ class Work(NamedTuple):
     new: str
     secrets: list[str]  # untracked files that were left out for that reason
     remarks: list[str] = []
+    inside: list[str] = []  # the files that are edited in submodules
 
 
 def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str] = ()) -> Plan:
@@ -78,7 +79,7 @@ def for_verify(words: list[str], options: Options) -> Draft:
                 f"{listed(withheld)} seems to hold a secret, so its tests cannot be sent along. "
                 "If it holds none, `git add` it. Else have git ignore it, or name the tests to run."
             )
-        drafts.add_tests_of_change(data, git, work.old, work.new)
+        drafts.add_tests_of_change(data, git, work.old, work.new, inside=work.inside)
     return Draft(data, work.remarks)
 
 
@@ -111,19 +112,18 @@ def find_work(
         except ConsoleError as error:
             if options.candidates:
                 return None
-            if work.submodules:
-                raise ConsoleError(on_changed_submodules(work.submodules)) from None
             lines = [f"There is no uncommitted work to {verb}. {error}"]
             raise ConsoleError("\n".join(lines + work.untracked.notices("the work"))) from None
         data = {"title": git.subject(head) or verb.capitalize(), "patch": [patch]}
         return Work(data, refs.fork_point(branch, head, [start]), head, secrets)
     if fork and fork != head:
         title = f"{git.subject(head) or branch}, and uncommitted work"
-        return Work({"title": title, "patch": [patch]}, fork, work.tree, secrets)
+        return Work({"title": title, "patch": [patch]}, fork, work.tree, secrets, [], work.inside)
     # A branch that is named has its later commits tried too, when the run is repeated.
     patch = patch | {"name": "uncommitted"} if fork else {"uncommitted": True}
     remarks = [] if fork else _on_untried_commits(refs, branch, head)
-    return Work({"title": "Uncommitted work", "patch": [patch]}, head, work.tree, secrets, remarks)
+    data = {"title": "Uncommitted work", "patch": [patch]}
+    return Work(data, head, work.tree, secrets, remarks, work.inside)
 
 
 def _on_untried_commits(refs: Refs, branch: str, head: str) -> list[str]:

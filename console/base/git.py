@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 ABSENT = "000000"  # the mode of a path that a tree lacks
 SUBMODULE = "160000"
+LFS_POINTER = b"version https://git-lfs"  # how one starts
 EVERY_CHANGE = ["--no-renames", "--ignore-submodules=none"]  # whatever .gitmodules says
 MIN_VERSION = (2, 25)
 # A user's own values of these would change a result, or write to their repository.

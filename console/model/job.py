@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple, Optional, TypeVar, Union
 
 from ..base.codec import stored, to_data
 from .events import Result
-from .file_kinds import is_compiled, is_data
+from .file_kinds import is_beside_product, is_compiled, is_data, matcher_of_tests
 from .settings import ItemSettings
 from .ties import Tie
 from .vocabulary import Depth, Experiment, Find, Isolation, Reason, Sanitizer, Side
 
 Settings = TypeVar("Settings", bound=NamedTuple)
 MIN_LIMIT_WITHOUT_DIRECT_TIE = 30.0
+_is_a_test = matcher_of_tests(None)
 
 
 @stored(
@@ -111,7 +112,7 @@ class FlakyRule(NamedTuple):
     "kind name hosts patches tests command scripts args env timeout isolation gpus runs max_runs "
     "expect expect_regex expect_after trigger reported_at fixed_by bisect successors "
     "unskip worked_at sanitizer sanitizer_args fail_regex bad_output good_output "
-    "find ties edited_functions failed_earlier budget launcher ranks",
+    "find ties foreign edited_functions failed_earlier budget launcher ranks",
     flaky_rules="rules",
     other_keys_in="settings",
 )
@@ -132,6 +133,7 @@ class Question(NamedTuple):
     find: Optional[Find] = None  # in place of `tests`; a judge then fills those in
     # From the planner, for a sweep that has an order and for `find`.
     ties: list[Tie] = []
+    foreign: list[str] = []  # submodules, in which no tests are sought
     edited_functions: list[str] = []  # as PATH::CLASS::FUNCTION, where each is written
     failed_earlier: list[str] = []  # of a sweep, in the run before. No budget leaves them out
     budget: float = 0  # in seconds, for each side. 0: there is none
@@ -265,7 +267,7 @@ class ChangedFunction(NamedTuple):
     may_run_unseen: bool = False  # also on a GPU, or in the compiler
 
 
-@stored("ChangedCode", "path statements unmeasured input_lines functions is_counted")
+@stored("ChangedCode", "path statements unmeasured input_lines functions is_counted submodule")
 class ChangedCode(NamedTuple):
     """For `reach`: what a patch adds or changes in one file."""
 
@@ -275,6 +277,7 @@ class ChangedCode(NamedTuple):
     input_lines: list[int] = []  # of a template or a compiled source, which counts as a whole
     functions: Optional[list[ChangedFunction]] = None  # of a source that gcov could follow
     is_counted: bool = False  # gcov does follow it, so the judge has put statements in their place
+    submodule: str = ""  # that holds it, if the patch moves that to another commit
 
     @property
     def lines(self) -> list[int]:
@@ -285,7 +288,7 @@ class ChangedCode(NamedTuple):
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code changed_kernels moved_tests subject change",
+    "changed_code changed_kernels moved_tests subject change bumped",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -309,6 +312,7 @@ class Patch(NamedTuple):
     changed_kernels: list[str] = []  # with a sanitizer: files whose CUDA device code it changes
     subject: str = ""  # of its commit, if it is a single one
     change: str = ""  # the `change_id` of its source, which is the same on any base
+    bumped: list[str] = []  # submodules that it adds, or moves to another commit
 
     @property
     def has_lines_to_reach(self) -> bool:
@@ -334,14 +338,24 @@ class Patch(NamedTuple):
     def compiled_sources(self) -> list[str]:
         """Those that it adds or edits, in code and in tests."""
         paths = [file.path for file in self.files if is_compiled(file.path)]
-        return [path for path in paths if path not in self.deleted]
+        deleted = set(self.deleted)
+        return [path for path in paths if path not in deleted and not self.is_aside(path)]
+
+    def bumped_around(self, path: str) -> str:
+        return next((folder for folder in self.bumped if path.startswith(f"{folder}/")), "")
+
+    def is_aside(self, path: str) -> bool:
+        """Whether it is a test or an example of a bumped submodule, which no project builds."""
+        folder = self.bumped_around(path)
+        own = path.removeprefix(f"{folder}/")
+        return bool(folder) and (is_beside_product(own) or _is_a_test(own))
 
     @property
     def data_files(self) -> list[str]:
         return list(filter(is_data, self.code_files))
 
 
-@stored("History", "commits subjects ends_at_base first_suspect bisect")
+@stored("History", "commits subjects ends_at_base first_suspect bisect filled")
 class History(NamedTuple):
     """Commits at which to try today's tests, oldest first.
 
@@ -353,6 +367,10 @@ class History(NamedTuple):
     ends_at_base: bool = True  # the last commit then needs no run of its own
     first_suspect: int = 1  # commits before this one cannot be the one
     bisect: bool = True
+    filled: dict[str, str] = {}  # by each commit that has submodules or LFS files
+
+    def on_host(self, commit: str) -> str:
+        return self.filled.get(commit, commit)
 
 
 class OldTree(NamedTuple):
@@ -485,7 +503,7 @@ class Reuse(NamedTuple):
 @stored(
     "Job",
     "run project host origin object_format patches trials ablations own_tests shard reuse "
-    "earlier unshipped experiments seed tags ticket behind starts_with_patch",
+    "earlier submodules unshipped experiments seed tags ticket behind starts_with_patch",
     questions="units",
     fixed_items="targets",
 )
@@ -495,7 +513,7 @@ class Job(NamedTuple):
     run: str
     project: str
     host: Host
-    origin: str  # the base, before base_patches
+    origin: str  # the base as the host gets it, before base_patches
     object_format: str = "sha1"
     questions: list[Question] = []
     patches: list[Patch] = []
@@ -506,7 +524,8 @@ class Job(NamedTuple):
     shard: int = 0
     reuse: Optional[Reuse] = None
     earlier: list[EarlierRun] = []
-    unshipped: list[str] = []  # submodules, which end in a slash, and LFS files
+    submodules: list[str] = []  # whose files a side has
+    unshipped: list[str] = []  # what a side lacks: submodules, which end in a slash, and LFS files
     experiments: list[str] = []  # those that it was planned with, each an Experiment
     seed: int = 0  # for plugins that shuffle the tests
     tags: dict[str, list[Tag]] = {}  # by commit: the origin, and the oldest of each history
@@ -538,5 +557,5 @@ class Job(NamedTuple):
         for trial in self.trials:
             found += trial.sides.values()
             if trial.history:
-                found += trial.history.commits
+                found += map(trial.history.on_host, trial.history.commits)
         return [key for key in dict.fromkeys(found) if key and isinstance(tree_of(key), str)]

@@ -19,18 +19,18 @@ _KEPT = {
     "Machine": "ssh ssh_config transport workdir checkout lock_dir",
     "Environment": "python pythonpath build_outputs overlay",
     "Question": "kind name hosts patches scripts trigger reported_at fixed_by worked_at "
-    "edited_functions",
+    "edited_functions foreign",
     "Tie": "path keywords",
     "Collected": "not_imported definitions cases",
     "Patch": "name source on base commit files deleted statement_ends changed_code "
-    "changed_kernels moved_tests change",
+    "changed_kernels moved_tests change bumped",
     "Trial": "question patch sides benchmark",
     "Standing": "run fingerprint headline",
     "EarlierRun": "run question tree software",
-    "History": "commits",
+    "History": "commits filled",
     "Ablation": "patch path trees",
     "FixedItem": "question patch tree",
-    "Job": "run project origin object_format own_tests unshipped tags "
+    "Job": "run project origin object_format own_tests submodules unshipped tags "
     "reuse experiments ticket behind",
     "HostDescribed": "executable workdir tree devices fingerprint software",
     "TreeBuilt": "tree",

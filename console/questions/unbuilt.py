@@ -40,7 +40,11 @@ def unbuilt_sources(evidence: TrialEvidence) -> list[str]:
         if affected and len(sources) == 1:
             unbuilt = []
         elif affected:
-            unbuilt = [source for source in unbuilt if not _affected(other, [source], affected)]
+            units: dict[str, list[str]] = {}  # no project uses all of a submodule
+            for source in unbuilt:
+                units.setdefault(patch.bumped_around(source) or source, []).append(source)
+            unmet = [unit for unit in units.values() if not _affected(other, unit, affected)]
+            unbuilt = [source for unit in unmet for source in unit]
         if other.is_waiting:
             evidence.wait_for(other)
             return []

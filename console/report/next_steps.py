@@ -44,7 +44,7 @@ BY_REASON = {
     Reason.NOTHING_RAN: "Check `tests` and `args`, and whether this host skips or fails them all.",
     Reason.SANITIZER_OFF: "Follow the message below, so that a sanitizer sees the change.",
     Reason.HOST_LACKS: (
-        "Give the host what the error names. Submodules and LFS files need a `checkout`. "
+        "Give the host what the error names, or your clone a submodule or an LFS file. "
         "If that error is the bug, name it in `expect`."
     ),
     Reason.OUTPUT_UNCLEAR: (

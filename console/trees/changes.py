@@ -29,6 +29,8 @@ class Applied(NamedTuple):
     series: bytes  # the same change, for `git am`
     subject: str = ""  # if it is a single commit
     change: str = ""
+    # Two filled trees that differ by edits inside submodules, which `tree` cannot hold.
+    inside: tuple[str, str] | None = None
 
 
 def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
@@ -36,7 +38,7 @@ def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
     tree, pieces = apply_series(git, as_read, onto, path.name)
     subject = _subject_of(pieces[0]) if len(pieces) == 1 and is_mail(pieces[0]) else ""
     suits = all(map(_suits_git_am, pieces))
-    series = b"".join(pieces) if suits else _as_one_mail(git, onto, tree, name)
+    series = b"".join(pieces) if suits else as_one_mail(git, onto, tree, name)
     return Applied(tree, series, subject, change=change_id(b"".join(as_read)))
 
 
@@ -63,7 +65,7 @@ def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) ->
     else:
         author = git("log", "-1", "--format=%an <%ae>", tip, "--")
         message = git("log", "--reverse", "--no-merges", "--format=%B", commits, "--")
-        series = _as_one_mail(git, onto, tree, message or name, author)
+        series = as_one_mail(git, onto, tree, message or name, author)
     return Applied(tree, series, subject, change=change_id(git.diff(fork, tip)))
 
 
@@ -73,9 +75,9 @@ def apply_work(git: Repository, fork: str, work_tree: str, onto: str, name: str)
     fork_tree, onto_tree, head_tree = git.trees_of(fork, onto, "HEAD")
     if fork_tree == onto_tree != head_tree:
         series = apply_commits(git, fork, "HEAD", onto, name).series
-        series += _as_one_mail(git, head_tree, tree, "Uncommitted work")
+        series += as_one_mail(git, head_tree, tree, "Uncommitted work")
     else:
-        series = _as_one_mail(git, onto, tree, name)
+        series = as_one_mail(git, onto, tree, name)
     return Applied(tree, series, change=change_id(git.diff(fork, work_tree)))
 
 
@@ -84,7 +86,7 @@ def without_settings(git: Repository, applied: Applied, onto: str, name: str) ->
     tree = with_settings_of(git, onto, applied.tree)
     if tree == applied.tree:
         return applied
-    return applied._replace(tree=tree, series=_as_one_mail(git, onto, tree, name))
+    return applied._replace(tree=tree, series=as_one_mail(git, onto, tree, name))
 
 
 def with_settings_of(git: Repository, commit: str, tree: str) -> str:
@@ -98,7 +100,9 @@ def with_settings_of(git: Repository, commit: str, tree: str) -> str:
         return git("write-tree", env=env)
 
 
-def _as_one_mail(git: Repository, old: str, new: str, message: str, author: str = "") -> bytes:
+def as_one_mail(git: Repository, old: str, new: str, message: str, author: str = "") -> bytes:
+    if not (diff := git.diff(old, new)):  # `git am` would stop at it
+        return b""
     if not author:
         with_date = git.attempt("var", "GIT_AUTHOR_IDENT") or "unknown <unknown>"
         author = with_date.partition(">")[0] + ">"
@@ -111,4 +115,4 @@ def _as_one_mail(git: Repository, old: str, new: str, message: str, author: str 
         "Content-Type: text/plain; charset=UTF-8\n\n"
         f"{body.strip()}\n---\n"
     )
-    return head.encode(errors="replace") + git.diff(old, new) + b"\n"
+    return head.encode(errors="replace") + diff + b"\n"

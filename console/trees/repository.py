@@ -2,9 +2,12 @@
 
 import contextlib
 import os
+import select
+import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
@@ -35,6 +38,13 @@ _GIT = git_command(
     "format.signOff=false",
     "format.notes=false",
 )
+_NO_QUESTIONS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS": "false",
+    "GCM_INTERACTIVE": "never",
+    "LC_ALL": "C",
+}
 
 
 class GitError(ConsoleError):
@@ -77,6 +87,17 @@ class Repository(Git):
         """Only for reading, since it has no store of ours."""
         return cls(Source(root=str(folder), project=""))
 
+    @property
+    def objects(self) -> Path:
+        """Where new ones go."""
+        return Path(self.source.objects or self.root / "objects")
+
+    def inside(self, work_tree: Path, objects: Path) -> Self:
+        """For a submodule, whose `objects` are only read too."""
+        inner = type(self)(self.source._replace(root=str(work_tree), objects=str(self.objects)))
+        inner._env |= borrowing([objects])
+        return inner
+
     def execute(
         self, *args: str, stdin: bytes | None = None, env: dict[str, str] | None = None
     ) -> GitReply:
@@ -112,6 +133,56 @@ class Repository(Git):
                 errors = process.stderr.read().decode(errors="replace").strip()
             if process.returncode:
                 raise GitError(args[0], errors)
+
+    def unattended(self, *args: str, env: dict[str, str], patience: float) -> str:
+        """With no terminal to ask on. Returns its errors. It is ended after that long a silence."""
+        said = b""
+        with subprocess.Popen(
+            [*_GIT, *args],
+            cwd=self.root,
+            env=os.environ | self._env | _NO_QUESTIONS | env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as process:
+            assert process.stderr
+            heard = time.monotonic()
+            try:
+                while time.monotonic() < heard + patience:
+                    has_ended = process.poll() is not None  # an SSH master may keep the pipe open
+                    is_ready = select.select([process.stderr], [], [], 0 if has_ended else 0.1)[0]
+                    if is_ready and (more := os.read(process.stderr.fileno(), STREAM_CHUNK_SIZE)):
+                        said, heard = said[-STREAM_CHUNK_SIZE:] + more, time.monotonic()
+                    elif has_ended:
+                        return said.decode(errors="replace")
+                return f"fatal: no answer for {patience:g} s"
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    @contextlib.contextmanager
+    def reader(self) -> Iterator[Callable[[str], tuple[str, bytes]]]:
+        """The function gives an object's id and content, all from one process."""
+        with subprocess.Popen(
+            [*_GIT, "cat-file", "--batch"],
+            cwd=self.root,
+            env=os.environ | self._env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as process:
+
+            def read(name: str) -> tuple[str, bytes]:
+                assert process.stdin and process.stdout
+                with contextlib.suppress(BrokenPipeError):
+                    os.write(process.stdin.fileno(), f"{name}\n".encode())
+                about = process.stdout.readline().split()
+                if len(about) != 3:
+                    raise GitError("cat-file", f"{self.root} lacks {name}. Fetch it.")
+                return about[0].decode(), process.stdout.read(int(about[2]) + 1)[:-1]
+
+            yield read
 
     @contextlib.contextmanager
     def index(self, start: str | None) -> Iterator[dict[str, str]]:
@@ -151,6 +222,12 @@ class Repository(Git):
 
     def subject(self, commit: str) -> str:
         return self("log", "-1", "--format=%s", commit, "--")
+
+
+def borrowing(folders: list[Path]) -> dict[str, str]:
+    """The environment in which git also reads these folders of objects."""
+    quoted = [str(folder).replace("\\", "\\\\").replace('"', '\\"') for folder in folders]
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(f'"{folder}"' for folder in quoted)}
 
 
 @contextlib.contextmanager

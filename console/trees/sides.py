@@ -78,9 +78,13 @@ class PatchSplit:
     def deleted(self) -> list[str]:
         return [path for path, change in self.changes.items() if change.new_mode == ABSENT]
 
-    def out_of_reach(self, lfs_files: list[str]) -> list[str]:
-        """Changed paths whose content a snapshot does not carry."""
-        return [p for p, change in self.changes.items() if change.is_submodule or p in lfs_files]
+    def out_of_reach(self, pointers: dict[str, set[str]]) -> list[str]:
+        """Changed paths whose content a side lacks. `pointers` has the blobs of LFS, by path."""
+        return [
+            path
+            for path, change in self.changes.items()
+            if change.is_submodule or {change.old_blob, change.new_blob} & pointers.get(path, set())
+        ]
 
     def _read_mixed(self, path: str, is_test: PathTest) -> _Mixed:
         change = self.changes[path]

@@ -25,6 +25,10 @@ class Untracked(NamedTuple):
     secrets: list[str]
     others: list[str]  # a folder, with a slash at its end, stands for all that it holds
 
+    def with_those_of(self, folder: str, inner: "Untracked") -> "Untracked":
+        pairs = zip(self, inner, strict=True)
+        return Untracked(*([*own, *(f"{folder}/{path}" for path in more)] for own, more in pairs))
+
     def notices(self, patch: str) -> list[str]:
         notices = []
         if self.taken:

@@ -3,8 +3,10 @@
 import contextlib
 import os
 import time
+from collections.abc import Iterator
 
 from console.errors import ConsoleError
+from console.trees.checked_out import CheckedOut, checked_out
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.settings import PROJECT_FILE
@@ -43,7 +45,16 @@ class WorkWatch:
         options = ["--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"]
         entries = self._git.execute("--no-optional-locks", "status", *options).output.split(b"\0")
         paths = [os.fsdecode(entry[3:]) for entry in entries if entry]
-        return {self._git.attempt("rev-parse", "HEAD"), *map(self._stamp, [PROJECT_FILE, *paths])}
+        look = {self._git.attempt("rev-parse", "HEAD"), *map(self._stamp, [PROJECT_FILE, *paths])}
+        with contextlib.suppress(ConsoleError):  # as while one is being removed
+            look.update(self._look_inside(checked_out(self._git)))
+        return look
+
+    def _look_inside(self, submodules: list[CheckedOut]) -> Iterator[object]:
+        for one in submodules:
+            yield one.git.root, one.head
+            yield from (self._stamp(str(one.git.root / path)) for path in one.changed)
+            yield from self._look_inside(one.inner)
 
     def _stamp(self, path: str) -> object:
         with contextlib.suppress(OSError):

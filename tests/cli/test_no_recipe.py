@@ -164,23 +164,6 @@ def test_a_repository_on_a_host_needs_no_user(project, sshd, monkeypatch):
     assert open_repository(project.root, f"gpu:{project.repo}")("rev-parse", "main") == project.base
 
 
-@pytest.mark.parametrize("ignore", ["none", "all"])
-def test_a_changed_submodule_is_named(project, inside, ignore):
-    library = project.root / "library"
-    write(library, {"value": "1"})
-    project.init(library)
-    for words in (["add", "-A"], ["commit", "-qm", "One"]):
-        project.git(*words, cwd=library)
-    project.with_bug().git("submodule", "add", "-q", library, "the lib")
-    project.git("config", "-f", ".gitmodules", "submodule.the lib.ignore", ignore)
-    project.commit({})
-    write(project.repo, {"the lib/value": "2"})
-    assert "The changes in the submodule the lib are not part" in inside("verify").stderr
-    write(project.repo, {"shapes.py": MENDED})
-    notices = planned(project, "[[patch]]\nuncommitted = true\n" + item()).manifest.notices
-    assert "submodule the lib are not part" in notices[0]
-
-
 def test_reproduce_takes_edited_tests_and_not_the_fix(project, inside):
     project.with_bug({TEST_FILE: "def test_area(): pass\n"})
     write(project.repo, {"shapes.py": MENDED, TEST_FILE: CHECK, "tests/test_new.py": CHECK})

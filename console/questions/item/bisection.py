@@ -24,10 +24,17 @@ class Commit(NamedTuple):
     subject: str
 
 
+def on_host(evidence: TrialEvidence, commit: str) -> str:
+    history = evidence.trial.history
+    return history.on_host(commit) if history else commit
+
+
 def side_at(evidence: TrialEvidence, commit: str) -> ExtraSide:
     """That commit's code with today's tests."""
     base = evidence.tree(Side.BASE)
-    tree = OldTree(code=commit, tests=evidence.tree(Side.PATCHED) or base, base=base)
+    tree = OldTree(
+        code=on_host(evidence, commit), tests=evidence.tree(Side.PATCHED) or base, base=base
+    )
     return ExtraSide(tree=tree.key, label=f"at {commit[:10]}")
 
 

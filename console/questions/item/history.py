@@ -75,6 +75,8 @@ def _bug_at(
     if not evidence.require(side, test, evidence.question.runs):
         return Bug.UNCLEAR
     then = evidence.tally(side, test)
+    if then.lacks:
+        return Bug.UNCLEAR
     if then.failed and (then.shows_expect or not evidence.question.expects_an_error):
         evidence.require_significance(test, side, today)
         now = evidence.tally(today, test)

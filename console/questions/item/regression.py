@@ -13,7 +13,7 @@ from ...judge.trial_evidence import AnySide, ExtraSide, TrialEvidence
 from ...model.error_texts import error_shape
 from ...model.job import History
 from ...model.vocabulary import Bucket, Side
-from .bisection import Bug, Commit, commits_at, narrow, side_at
+from .bisection import Bug, Commit, commits_at, narrow, on_host, side_at
 from .verdict import JudgedTest
 
 _AGAIN = Method(bucket=Bucket.AGAIN)
@@ -44,7 +44,9 @@ def find_regression(evidence: TrialEvidence, tests: list[JudgedTest]) -> Regress
         return found  # a plain old commit would lack the trigger or the base patches
     # A change to the test, or to a helper of it, may be what broke it.
     in_base: dict[str, Side] = {test: side for test, side in today.items() if side is Side.BASE}
-    as_they_were = _Search(evidence, history, in_base, _whole_commit).result()
+    as_they_were = _Search(
+        evidence, history, in_base, functools.partial(_whole_commit, evidence)
+    ).result()
     if any(then.passed for then in as_they_were.at_worked.values()):
         return as_they_were._replace(has_old_tests=True)
     return found
@@ -55,8 +57,8 @@ def _shows(evidence: TrialEvidence, test: JudgedTest) -> bool:
     return before.shows_expect if evidence.question.expects_an_error else before.failed
 
 
-def _whole_commit(commit: str) -> ExtraSide:
-    return ExtraSide(commit, f"at {commit[:10]}, with its tests")
+def _whole_commit(evidence: TrialEvidence, commit: str) -> ExtraSide:
+    return ExtraSide(on_host(evidence, commit), f"at {commit[:10]}, with its tests")
 
 
 class _Search:
@@ -100,7 +102,7 @@ class _Search:
             evidence.require_significance(test, today, side)
             if rules_out_chance(evidence.tally(today, test), then):
                 return Bug.IS_ABSENT
-        elif side != self._worked and self._is_the_bug(then, test):
+        elif side != self._worked and not then.lacks and self._is_the_bug(then, test):
             evidence.require_significance(test, side, self._worked)
             worked = evidence.tally(self._worked, test)
             if worked.passed and rules_out_chance(then, worked):

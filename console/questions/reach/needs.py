@@ -65,16 +65,22 @@ def _needs(changed: list[ChangedCode], in_failures: Collection[Line]) -> list[Ne
             else:
                 plain[statement.depth].append((code.path, statement))
     needs = [_need_of(statements, name) for (_, name), statements in functions.items()]
-    inputs = [
-        Need(frozenset((c.path, line) for line in (LOADED, *c.input_lines)), [c.path], c.path)
-        for c in changed
-        if c.input_lines or c.is_counted
-    ]
+    units: dict[str, list[ChangedCode]] = {}
+    for code in changed:
+        if code.input_lines or code.is_counted:
+            units.setdefault(code.submodule or code.path, []).append(code)
+    inputs = [_need_of_inputs(unit, name) for name, unit in units.items()]
     has_counted_lines = any(code.is_counted and code.statements for code in changed)
     deepest = plain[Depth.FUNCTION] or plain[Depth.IMPORT]
     if deepest and not needs and (has_counted_lines or not inputs):
         needs = [_need_of(deepest)]
     return needs + inputs
+
+
+def _need_of_inputs(files: list[ChangedCode], name: str) -> Need:
+    """A file, or all those of a bumped submodule, since no project uses all of one."""
+    lines = frozenset((code.path, line) for code in files for line in (LOADED, *code.input_lines))
+    return Need(lines, [code.path for code in files], name)
 
 
 def _lines_of(path: str, statement: Statement) -> set[Line]:

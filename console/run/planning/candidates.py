@@ -1,10 +1,11 @@
 """Resolves a recipe's repository, base and patches to commits."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from console.base.files import digest
+from console.base.git import SUBMODULE
 from console.base.text import listed
 from console.errors import ConsoleError, suggest
 from console.model.file_kinds import matcher_of_tests
@@ -14,18 +15,20 @@ from console.recipe.model import PatchSpec, Recipe
 from console.recipe.project import ProjectFile, project_at
 from console.run.planning.own_files import files_run_by, files_that_commands_need
 from console.trees import changes, sources
+from console.trees.chain import Chain
 from console.trees.change_ids import STACKED
+from console.trees.checked_out import checked_out_at
+from console.trees.filling.filler import Filler, Unfilled
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
 from console.trees.refs import Refs
 from console.trees.settings import PROJECT_FILE
 from console.trees.sides import PatchSplit
-from console.trees.unshipped import find_unshipped
-from console.trees.untracked import on_secrets
+from console.trees.untracked import Untracked, on_secrets
 from console.trees.work import (
     WorkInProgress,
     edited_paths,
     is_work_tree,
-    on_changed_submodules,
+    with_work_inside,
     work_in_progress,
 )
 
@@ -36,15 +39,21 @@ class Candidate:
     tip: str = ""  # its own last commit, or that of the patch below it
     split: PatchSplit | None = None  # None if it does not apply
     series: bytes = b""  # for `git am`
+    diff: bytes = b""
+    inside: list[str] = field(default_factory=list)  # what it edits in submodules, by no commit
 
 
 class Candidates:
     """Every patch of a recipe, applied. One that does not apply has a problem, and raises nothing.
 
-    `origin` is the recipe's base, and `base` is that with the base patches.
+    `origin` is the recipe's base. `start` is that as a host gets it, with the files of submodules
+    and of LFS, unless it is `for_checkout`. `base` is `start` with the base patches.
     """
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(
+        self, recipe: Recipe, fetches_submodules: bool = False, for_checkout: bool = False
+    ) -> None:
+        self.for_checkout = for_checkout or all(host.machine.checkout for host in recipe.hosts)
         self.notices: list[str] = []
         self.by_name: dict[str, Candidate] = {}
         self.base_problem: DoesNotApply | None = None
@@ -70,7 +79,14 @@ class Candidates:
             self.origin = self._find_base()
         elif recipe.base:
             raise ConsoleError("A plain folder is its own base. Leave `base` out.")
-        self.base = self.origin
+        root = recipe.locate(recipe.folder).resolve() if recipe.folder else self.git.root
+        self.filler = Unfilled()
+        if not self.for_checkout:
+            self.filler = Filler(self.git, root, fetches_submodules, recipe.options.fetch)
+        self._chain = Chain(self.git, self.filler)
+        if recipe.folder and not self.for_checkout:
+            self._take_nested_repositories(root)
+        self.base = self.start = self._chain.start_at(self.origin)
         self.base_series = b""
         self._apply_base_patches()
         if recipe.options.takes_edited_tests and is_work_tree(self.git):
@@ -79,7 +95,6 @@ class Candidates:
             self._resolve(name)
         for name, remote in self.refs.not_on_remote.items():
             self.notices.append(f"{remote} has no branch {name}, so your own copy was used.")
-        self.unshipped = find_unshipped(self.git, self.base)
 
     def expand(self, names: list[str]) -> list[str]:
         """The patches that these names stand for. A stack stands for all of its parts."""
@@ -149,20 +164,29 @@ class Candidates:
             return start
         return head
 
+    def _take_nested_repositories(self, folder: Path) -> None:
+        """Git makes submodules of them, and a folder is meant as it stands."""
+        if nested := checked_out_at(self.git, folder, self.git.submodules(self.origin)):
+            [tree] = self.git.trees_of(self.origin)
+            work = WorkInProgress(tree, tree, False, Untracked([], [], []), [])
+            work = with_work_inside(self.git, work, nested, files_that_commands_need(self._recipe))
+            self.notices += work.untracked.notices("the folder")
+            self.origin = self.git.commit(work.tree, None, self.git.subject(self.origin))
+
     def _apply_base_patches(self) -> None:
         for file in self._recipe.base_patches:
-            path = self._recipe.locate(file)
+            path, name = self._recipe.locate(file), Path(file).stem
+            message = "The base, with its base patches"
             try:
-                applied = changes.apply_file(self.git, path, self.base, Path(file).stem)
+                applied = self._chain.apply_file(path, self.base, name)
+                self.base = self._chain.commit(applied, self.base, self.start, name, message)
             except DoesNotApply as error:
                 if error.reason is Reason.PATCH_ALREADY_APPLIED:
                     self.notices.append(f"The base already has the base patch {file}.")
                     continue
                 self.base_problem = error
                 return
-            message = "The base, with its base patches"
-            self.base = self.git.commit(applied.tree, self.origin, message)
-            self.base_series += applied.series
+            self.base_series += self._chain.series(applied)
 
     def _take_edited_tests(self) -> None:
         """The user asks about the tests that they see, and about the code without their fix."""
@@ -170,13 +194,15 @@ class Candidates:
         host = self._recipe.hosts[0]
         own = [path for q in self._recipe.questions for path in files_run_by(q, host, False)]
         is_test = matcher_of_tests(host.test_files, own)
-        split = PatchSplit(self.git, self.base, work.tree)
-        edited = set(edited_paths(self.git))
+        tree = work.outer_tree if self.for_checkout else self.filler.tree(work.tree)
+        split = PatchSplit(self.git, self.base, tree)
+        edited = {*edited_paths(self.git), *work.inside}
+        edited -= {str(folder) for path in work.inside for folder in Path(path).parents}
         tests = [file.path for file in split.files(is_test) if file.is_test]
         if tests:
             tree = split.tests_alone(is_test, "the work tree")
-            self.base = self.git.commit(
-                f"{tree}^{{tree}}", self.origin, "The base, with the edited tests"
+            self.base = self._chain.with_tree(
+                f"{tree}^{{tree}}", self.base, self.start, "The base, with the edited tests"
             )
             self.notices.append(f"This ran with your uncommitted edits to {listed(tests, 5)}.")
         if code := sorted(edited.difference(tests)):
@@ -211,12 +237,13 @@ class Candidates:
     def _commit(self, candidate: Candidate, spec: PatchSpec) -> None:
         onto = candidate.patch.base
         whole = self._apply(candidate, spec)
-        applied = changes.without_settings(self.git, whole, onto, spec.name)
+        applied = changes.without_settings(self.git, whole, self._chain.plain(onto), spec.name)
         if applied != whole:
             versions = filter(None, [whole.tree, candidate.tip])
             self._settings_in_patches.update(map(self._settings_at, versions))
             self.notices.append(f"`{PROJECT_FILE}` is left out of {spec.name}.")
-        if applied.tree == self.git("rev-parse", f"{onto}^{{tree}}"):
+        commit = self._chain.commit(applied, onto, onto, spec.name, f"The patch {spec.name}")
+        if len(set(self.git.trees_of(onto, commit))) == 1:
             advice = "Choose a `base` from before it."
             if spec.uncommitted and not spec.branch:
                 advice = "There is no uncommitted work."
@@ -224,20 +251,25 @@ class Candidates:
                 advice = f"It changes only `{PROJECT_FILE}`, which is never part of a patch."
             detail = f"{spec.name} changes nothing in the base. {advice}"
             raise DoesNotApply(Reason.PATCH_ALREADY_APPLIED, detail)
-        if len(applied.series) > MAX_PATCH_SIZE:
+        series = self._chain.series(applied)
+        if len(series) > MAX_PATCH_SIZE:
             raise ConsoleError(
                 f"{spec.name} is over the limit of {MAX_PATCH_SIZE >> 20} MiB. "
                 "Have git ignore its large files."
             )
-        commit = self.git.commit(applied.tree, onto, f"The patch {spec.name}")
         change = applied.change
         if below := candidate.patch.on:
             change = STACKED + digest(self.by_name[below].patch.change, change)
+        candidate.inside = list(self.git.changes(*applied.inside)) if applied.inside else []
+        bumped = self._chain.bumped(applied, onto)
         candidate.patch = candidate.patch._replace(
-            commit=commit, subject=applied.subject, change=change
+            commit=commit,
+            subject=applied.subject,
+            change=change,
+            bumped=[p for p in bumped if not any(e.startswith(f"{p}/") for e in candidate.inside)],
         )
         candidate.split = PatchSplit(self.git, onto, commit, lambda: self._runs_doctests(commit))
-        candidate.series = applied.series
+        candidate.series, candidate.diff = series, self._chain.diff(applied, onto)
 
     def _runs_doctests(self, commit: str) -> bool:
         """Whether the recipe, the project's settings or its tests so much as speak of them."""
@@ -252,7 +284,7 @@ class Candidates:
     def _apply(self, candidate: Candidate, spec: PatchSpec) -> changes.Applied:
         onto = candidate.patch.base
         if spec.file:
-            return changes.apply_file(self.git, self._recipe.locate(spec.file), onto, spec.name)
+            return self._chain.apply_file(self._recipe.locate(spec.file), onto, spec.name)
         if spec.commits:
             fork, tip = self.refs.commit_range(spec.commits)
         elif spec.branch or spec.pr:
@@ -261,7 +293,7 @@ class Candidates:
             fork = self.refs.fork_point(spec.branch or spec.name, tip, bases)
         else:
             work = self._work(spec, since="HEAD")
-            return changes.apply_work(self.git, "HEAD", work.tree, onto, spec.name)
+            return self._chain.apply_work("HEAD", work, onto, spec.name)
         candidate.tip = tip
         source = f"{candidate.patch.source} ({fork[:10]}..{tip[:10]})"
         if remote := self.refs.not_on_remote.get(spec.branch):
@@ -272,21 +304,33 @@ class Candidates:
             if not work.is_empty:
                 source = f"{source} and uncommitted work" if fork != tip else "uncommitted work"
                 candidate.patch = candidate.patch._replace(source=source)
-                return changes.apply_work(self.git, fork, work.tree, onto, spec.name)
+                return self._chain.apply_work(fork, work, onto, spec.name)
         elif spec.branch:
             self._note_uncommitted_edits(spec.branch)
-        return changes.apply_commits(self.git, fork, tip, onto, spec.name)
+        return changes.apply_commits(self.git, fork, tip, self._chain.plain(onto), spec.name)
 
     def _work(self, spec: PatchSpec, since: str) -> WorkInProgress:
         commands = files_that_commands_need(self._recipe)
         work = work_in_progress(self.git, since, commands, self._recipe.path)
         self.notices += work.untracked.notices(spec.name)
-        if work.submodules:
-            said = on_changed_submodules(work.submodules)
-            if not self.git.changes(since, work.tree):
-                raise DoesNotApply(Reason.SETUP_FAILED, said)
-            self.notices.append(said)
-        return work
+        changed = self.git.changes("HEAD", work.outer_tree)
+        if moved := [
+            p for p, change in changed.items() if change.old_mode == change.new_mode == SUBMODULE
+        ]:
+            self.notices.append(
+                f"The submodule {listed(moved)} is at another commit than HEAD names, which is "
+                f"part of {spec.name}. If you did not mean that, run `git submodule update`."
+            )
+        if not (work.inside and self.for_checkout):
+            return work
+        said = (
+            f"The edits inside submodules do not reach a `checkout`: {listed(work.inside, 5)}. "
+            "To try them there, commit them in the submodule and push."
+        )
+        if not self.git.changes(since, work.outer_tree):
+            raise DoesNotApply(Reason.SETUP_FAILED, said)
+        self.notices.append(said)
+        return work._replace(tree=work.outer_tree)
 
     def _note_uncommitted_edits(self, branch: str) -> None:
         is_checked_out = self.refs.current_branch() == branch

@@ -18,14 +18,19 @@ def notices_of(recipe: Recipe, candidates: Candidates) -> list[str]:
             + (f"That of {commit[:12]} was. " if recipe.project.data else "")
             + "If it is yours, commit it to the default branch, or keep it untracked."
         )
-    if not all(host.machine.checkout for host in recipe.hosts):
-        for what, paths in (
-            ("Submodules are empty on the host", candidates.unshipped.submodules),
-            ("LFS files are only pointers on the host", candidates.unshipped.lfs_files),
-        ):
-            if paths:
-                advice = "If the tests need them, use `checkout`."
-                notices.append(f"{what}: {listed(paths, 10)}. {advice}")
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in sorted(candidates.filler.empty_submodules.items()):
+        by_reason.setdefault(reason, []).append(path)
+    for reason, paths in by_reason.items():
+        notices.append(
+            f"Submodules are empty on the host: {listed(paths, 10)}. {reason} "
+            "If the tests need one, bring its commit into your clone, as by `git submodule update`."
+        )
+    if paths := sorted(candidates.filler.pointers):
+        notices.append(
+            f"LFS files are only pointers on the host: {listed(paths, 10)}. "
+            "If the tests need them, run `git lfs fetch` in a clone, for each side's commit."
+        )
     if absent := _absent_test_files(recipe, candidates):
         notices.append(f"Neither the base nor a patch has {listed(absent, 10)}.")
     return notices

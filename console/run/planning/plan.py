@@ -92,22 +92,27 @@ def make_plan(recipe: Recipe, command: str = "") -> Plan:
         return _make_plan(recipe, command)
 
 
-def resolve(recipe: Recipe) -> tuple[Recipe, Candidates]:
+def resolve(recipe: Recipe, fetches_submodules: bool = False) -> tuple[Recipe, Candidates]:
     """Applies its patches. If one brought the project's settings, the base's take their place."""
-    candidates = Candidates(recipe)
+    candidates = Candidates(recipe, fetches_submodules)
     if of_base := candidates.project_of_base():
         recipe = read_recipe(recipe.data, recipe.anchor, recipe.options, recipe.path, of_base)
-        candidates = Candidates(recipe)
+        candidates = Candidates(recipe, fetches_submodules)
     return recipe, candidates
 
 
 def _make_plan(recipe: Recipe, command: str) -> Plan:
-    recipe, candidates = resolve(recipe)
-    planner = Planner(recipe, candidates)
+    recipe, candidates = resolve(recipe, fetches_submodules=True)
+    planner = of_checkouts = Planner(recipe, candidates)
+    notices = []
+    if candidates.filler.has_work and any(host.machine.checkout for host in recipe.hosts):
+        unfilled = Candidates(recipe, for_checkout=True)
+        of_checkouts = Planner(recipe, unfilled)
+        notices = [notice for notice in unfilled.notices if notice not in candidates.notices]
     run_id = runs.new_id()
     jobs = []
     for host in recipe.hosts:
-        jobs += shards_of(planner.job(run_id, host))
+        jobs += shards_of((of_checkouts if host.machine.checkout else planner).job(run_id, host))
     if not jobs:
         raise ConsoleError(
             "With --no-sweep nothing is left to run. Name a test, or leave the flag out."
@@ -134,7 +139,7 @@ def _make_plan(recipe: Recipe, command: str) -> Plan:
         issue=recipe.issue,
         issue_site=sure_site(recipe.issue, _remotes(recipe, candidates)),
         notes=recipe.notes,
-        notices=notices_of(recipe, candidates),
+        notices=notices_of(recipe, candidates) + notices,
         numbering=recipe.numbering,
         project_settings=settings_in_use(recipe),
         triggers=hashes_of(triggers),
@@ -207,12 +212,12 @@ def shards_of(job: Job) -> list[Job]:
 def _patch_files(candidates: Candidates) -> dict[PatchFile, bytes]:
     git = candidates.git
     files = {}
-    if candidates.base != candidates.origin:
-        files[PatchFile(None)] = git.diff(candidates.origin, candidates.base)
+    if candidates.base != candidates.start:
+        files[PatchFile(None)] = git.diff(candidates.start, candidates.base)
         files[PatchFile(None, is_series=True)] = candidates.base_series
     for name, candidate in candidates.by_name.items():
         if candidate.patch.commit:
-            files[PatchFile(name)] = git.diff(candidate.patch.base, candidate.patch.commit)
+            files[PatchFile(name)] = candidate.diff
             files[PatchFile(name, is_series=True)] = candidate.series
     return files
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from console.base.git import ABSENT
 from console.base.text import listed
 from console.errors import ConsoleError
-from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
+from console.model.file_kinds import PathTest, is_in_docs, is_test_module, matcher_of_tests
 from console.model.job import ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Experiment, Reason, Side
@@ -18,6 +18,7 @@ from console.run.planning.candidates import Candidates
 from console.run.planning.device_code import changed_kernels
 from console.run.planning.history import find_history
 from console.run.planning.own_files import files_run_by, plugins_of_conftests, scripts_of_measure
+from console.run.planning.related.foreign import foreign_submodules, in_testpaths
 from console.run.planning.related.planning import TiePlanner
 from console.run.planning.silencers import silences_sanitizer
 from console.run.planning.successors import successors_of
@@ -25,7 +26,6 @@ from console.trees.changed_code import changed_code
 from console.trees.edited_tests import EditedTests
 from console.trees.patch_file import DoesNotApply, apply_series, read_series
 from console.trees.tags import nearest_tags
-from console.trees.unshipped import find_unshipped
 
 Sides = dict[Side, str]
 
@@ -54,6 +54,8 @@ class Planner:
         for candidate in self._candidates.by_name.values():
             patch = candidate.patch
             if split := candidate.split:
+                # One that holds the project's own tests is no library.
+                patch = patch._replace(bumped=[p for p in patch.bumped if not is_test(f"{p}/_")])
                 patch = patch._replace(files=split.files(is_test), deleted=split.deleted)
                 key = (patch.name, *patch.files)
                 if key not in self._known_edits:
@@ -71,7 +73,9 @@ class Planner:
                     patch = patch._replace(changed_kernels=changed_kernels(self._git, patch))
                 if host.reach is not False:
                     paths = [path for path in patch.code_files if not _is_skip_list(path, host)]
+                    paths = [path for path in paths if not patch.is_aside(path)] or paths
                     changed = self._changed_code(patch.name, bool(host.environment.build), *paths)
+                    changed = [c._replace(submodule=patch.bumped_around(c.path)) for c in changed]
                     patch = patch._replace(changed_code=changed)
             patches.append(patch)
         return patches
@@ -108,42 +112,46 @@ class Planner:
                 ]
                 moves = [move for edit in edits for move in edit.moves()]
                 question = question._replace(successors=successors_of(question, moves))
-            questions.append(self._ties.with_ties(question, tried))
+            questions.append(self._ties.with_ties(question, tried, self._foreign(question, host)))
             trials += own_trials
             own_tests.update(own_files)
+        filler = self._candidates.filler
         return Job(
             run=run_id,
             project=self._git.source.project,
             host=host,
-            origin=self._candidates.origin,
+            origin=self._candidates.start,
             object_format=self._git.source.object_format,
             questions=questions,
             patches=[] if host.reproduce_only else list(patches.values()),
             trials=trials,
             own_tests=sorted(own_tests),
-            unshipped=[] if host.machine.checkout else self._unshipped,
+            submodules=sorted(filler.submodules),
+            unshipped=sorted([*(f"{path}/" for path in filler.empty_submodules), *filler.pointers]),
             experiments=list(Experiment),
             seed=zlib.crc32(run_id.encode()),
             tags=self._tags(trials),
             starts_with_patch=self._recipe.options.is_verify,
         )
 
+    def _foreign(self, question: Question, host: Host) -> list[str]:
+        """Whoever edits a submodule in place works on it, and so on its tests."""
+        if not (submodules := self._candidates.filler.submodules):
+            return []
+        named = [parse_entry(test).path for test in question.tests]
+        named += [host.cwd, *host.args, *question.args, *self._testpaths]
+        named += [path for one in self._candidates.by_name.values() for path in one.inside]
+        return foreign_submodules(submodules, named, self._test_matcher(host))
+
     @functools.cached_property
-    def _unshipped(self) -> list[str]:
-        """On any side."""
-        found = [self._candidates.unshipped]
-        for candidate in self._candidates.by_name.values():
-            may_add_one = found[0].lfs_files or (
-                candidate.split and ".gitattributes" in candidate.split.changes
-            )
-            if candidate.patch.commit and may_add_one:
-                found.append(find_unshipped(self._git, candidate.patch.commit))
-        paths = [f"{path}/" for path in found[0].submodules]
-        return paths + sorted({path for on_side in found for path in on_side.lfs_files})
+    def _testpaths(self) -> list[str]:
+        return in_testpaths(self._git, self._candidates.base)
 
     def _tags(self, trials: list[Trial]) -> dict[str, list[Tag]]:
-        oldest = [trial.history.commits[0] for trial in trials if trial.history]
-        tags = {commit: self._nearest_tags(commit) for commit in (self._candidates.origin, *oldest)}
+        commits = {self._candidates.start: self._candidates.origin}  # by what the host gets
+        for history in filter(None, (trial.history for trial in trials)):
+            commits[history.on_host(history.commits[0])] = history.commits[0]
+        tags = {on_host: self._nearest_tags(commit) for on_host, commit in commits.items()}
         return tags if any(tags.values()) else {}
 
     @functools.cached_property
@@ -216,11 +224,12 @@ class Planner:
         if split is None:
             return trial
         trial = trial._replace(sides=self._sides(patch, host))
-        out_of_reach = split.out_of_reach(self._candidates.unshipped.lfs_files)
+        out_of_reach = split.out_of_reach(self._candidates.filler.pointers)
+        out_of_reach = [path for path in out_of_reach if not is_in_docs(path)]
         if out_of_reach and not host.machine.checkout:
             detail = (
                 f"The patch changes {listed(out_of_reach)}, a submodule or LFS file "
-                "that does not reach the host. Use `checkout`."
+                "that could not be had for both sides. Bring both versions into your clone."
             )
             return trial._replace(problem=Reason.SETUP_FAILED, detail=detail)
         if question.sanitizer and (
@@ -281,7 +290,7 @@ class Planner:
         if trial.patch and self._candidates.by_name[trial.patch].patch.on:
             return None  # the patch below may be the fix, which the base's history cannot show
         by_default = bool(question.worked_at) or not host.environment.build
-        return self._find_history(
+        history = self._find_history(
             self._candidates.refs,
             base=self._candidates.origin,
             reported_at=question.reported_at,
@@ -289,6 +298,7 @@ class Planner:
             worked_at=question.worked_at,
             bisect=by_default if question.bisect is None else question.bisect,
         )
+        return history._replace(filled=self._candidates.filler.commits(history.commits))
 
 
 def _runs_on(question: Question, host: Host) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import json
@@ -12,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...base.git import LFS_POINTER
 from ...model.error_texts import is_import_error
 from ...model.events import FilesOpened
 from ...model.file_kinds import PathTest, is_data, is_prose
@@ -162,9 +164,17 @@ class FileAudit:
                 is_named = bool(re.search(rf"(?<![\w/.-])(\./)?{re.escape(path)}", error))
             else:  # native code may have opened it
                 is_tried, is_named = path in tried, os.path.basename(path) in said
-            if is_tried or is_named:
+            if (is_tried or is_named) and not self._has(path):
                 return path.rstrip("/")
         return ""
+
+    def _has(self, unshipped: str) -> bool:
+        """It may be only another side that lacks it."""
+        if unshipped.endswith("/"):
+            return any(path.startswith(unshipped) for path in self._tracked())
+        with contextlib.suppress(OSError), open(self._root / unshipped, "rb") as file:
+            return file.read(len(LFS_POINTER)) != LFS_POINTER
+        return False
 
     def _read_new_notes(self) -> None:
         new = self._notes.read(self._size_read) if self._notes else b""

@@ -11,9 +11,11 @@ from typing import TypedDict
 
 from ...base.files import read_json, remove, write_json
 from ...base.git import init_variables
+from ...model.job import Job
 from .git import GitFailed, HostGit
 from .listing import Listing
 from .snapshots import SnapshotStore
+from .stand_ins import StandIns
 from .worktree import Worktree
 
 
@@ -32,12 +34,13 @@ class CachedTree(Worktree):
 
     is_ours = True
 
-    def __init__(self, folder: Path, store: SnapshotStore, object_format: str) -> None:
+    def __init__(self, folder: Path, store: SnapshotStore, job: Job) -> None:
         super().__init__(folder / "tree", HostGit(folder / "tree"))
         self.toolchain = ""  # the one that its build products came from
         self._state_file = folder / "state.json"
         self._store = store
-        self._object_format = object_format
+        self._object_format = job.object_format
+        self._stand_ins = StandIns(self, store.path / "objects", job.object_format, job.submodules)
 
     def open(self, commit: str) -> None:
         """A tree from an earlier run stays at its commit. A new one starts at this one."""
@@ -69,6 +72,11 @@ class CachedTree(Worktree):
         self.take_stock()
         self.edited_by_build = []
         self.may_have_test_writes = False
+
+    def switch(self, commit: str, for_build: bool = False) -> None:
+        self._stand_ins.remove_those_not_in(commit)
+        super().switch(commit, for_build)
+        self._stand_ins.place()
 
     def _link_store(self) -> None:
         (self.root / ".git/objects/info/alternates").write_text(f"{self._store.path / 'objects'}\n")
@@ -105,7 +113,7 @@ class CachedTree(Worktree):
         self.discard(paths, are_new=True)
 
     def update_submodules(self, paths: list[str]) -> None:
-        for path in paths:  # their contents do not travel
+        for path in paths:  # their files could not be had
             (self.root / path).mkdir(parents=True, exist_ok=True)
 
     def begin_change(self) -> None:

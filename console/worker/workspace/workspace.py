@@ -85,7 +85,7 @@ class Workspace:
         if self._host.machine.checkout:
             self._borrow_checkout()
         else:
-            cached = CachedTree(self._lock_tree_folder(), self.store, self._job.object_format)
+            cached = CachedTree(self._lock_tree_folder(), self.store, self._job)
             self._worktree = cached
             cached.open(self._job.origin)
             if self._host.environment.build:

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 from console.model.file_kinds import is_compiled, is_test_module, matcher_of_tests
 from console.run.planning.own_files import plugins_setting
+from console.run.planning.related.foreign import is_foreign_test
 from console.trees.repository import Repository
 
 _IMPORT = re.compile(
@@ -30,9 +31,11 @@ _WRAPS = re.compile(r"(?m)^[ \t]*from +((?:\w+\.)*test_\w+) +import *(?:\([^)]*|
 
 
 class Sources:
-    def __init__(self, git: Repository, tree: str, changed: Iterable[str]) -> None:
+    def __init__(
+        self, git: Repository, tree: str, changed: Iterable[str], foreign: tuple[str, ...] = ()
+    ) -> None:
         """`changed` files can be imported too, although they may be compiled, or gone."""
-        self.texts = _read_python_files(git, tree)
+        self.texts = _read_python_files(git, tree, foreign)
         self.tests = list(filter(is_test_module, self.texts))
         self._outer_folders = [folder / "test" for folder in git.root.parents[:2]]
         self._by_name: dict[str, set[str]] = defaultdict(set)
@@ -122,9 +125,10 @@ class Sources:
         return wrapped
 
 
-def _read_python_files(git: Repository, tree: str) -> dict[str, str]:
+def _read_python_files(git: Repository, tree: str, foreign: tuple[str, ...]) -> dict[str, str]:
     entries = [entry.split("\t", 1) for entry in git.fields("ls-tree", "-r", "-z", tree)]
     blobs = {p: about.split()[2] for about, p in entries if p.endswith(".py") and "blob" in about}
+    blobs = {path: blob for path, blob in blobs.items() if not is_foreign_test(path, foreign)}
     stream = io.BytesIO(git.raw("cat-file", "--batch", stdin="\n".join(blobs.values()).encode()))
     texts = {}
     for path in blobs:

@@ -49,7 +49,7 @@ class Spec(NamedTuple):
 
     args: list[str]
     root: str  # of the tree; ids start here
-    left_out: list[str]  # files that other slots run
+    left_out: list[str]  # files that other slots run, and submodules with tests of their own
     watched_modules: list[str]
     report_binaries: bool
     alarming_texts: list[str]  # a failure with one of these is the process's last test

@@ -44,7 +44,7 @@ def spec_for(context: JobContext, task: Task, paths: list[str], ignored: list[st
     return Spec(
         args=_arguments(host, task, paths, ignored),
         root=os.path.realpath(task.tree.root),
-        left_out=task.partition.files_of_others,
+        left_out=[*task.partition.files_of_others, *(task.question.foreign if imports else ())],
         watched_modules=list(task.imports.watched),
         report_binaries=bool(context.job.patches),
         alarming_texts=DeviceWatch(task, host, context.commands).alarming_texts,
