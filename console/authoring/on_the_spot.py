@@ -18,6 +18,7 @@ from console.base.text import listed
 from console.errors import ConsoleError
 from console.model.error_texts import NO_GPU
 from console.model.file_kinds import is_test_module
+from console.model.test_ids import file_of
 from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
@@ -25,6 +26,7 @@ from console.run.planning.candidates import Candidates
 from console.run.planning.earlier_results import go_on_from_last_verify
 from console.run.planning.plan import Plan, command_line, make_plan
 from console.saved_text import read_text
+from console.trees.filling.filler import Filler
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sources import open_repository
@@ -167,6 +169,7 @@ def for_reproduce(
     commit = Refs(git).resolve(base or "HEAD", "base")
     work = [] if base or not is_work_tree(git) else [work_in_progress(git).tree]
     known = KnownTests(git, [commit, *work])
+    commit = Filler(git, git.root).tree(commit)  # a target may lie in a submodule
     data: Table = {}
     items: dict[str, Table] = {}
     remarks = []
@@ -242,7 +245,8 @@ def _item_for(target: str, git: Repository, commit: str, known: KnownTests) -> T
             )
     mentions = mentions_in(entry)
     is_one_name = len(mentions) == 1 and (mentions[0].start, mentions[0].end) == (0, len(entry))
-    if is_one_name and "/" in entry and (located := locate(mentions[0], known, set())).files:
+    may_be_pasted = is_one_name and "/" in entry and git.file_at(commit, file_of(entry)) is None
+    if may_be_pasted and (located := locate(mentions[0], known, set())).files:
         entry = located.entry  # as pasted from a log, its path may start anywhere
     return {"name": target, "tests": [entry]}
 

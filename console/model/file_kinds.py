@@ -116,10 +116,6 @@ def is_beside_product(path: str) -> bool:
     return bool(re.match(rf"({folders})/|(setup|noxfile)\.py$", path))
 
 
-def is_in_docs(path: str) -> bool:
-    return path.startswith(("doc/", "docs/"))
-
-
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 

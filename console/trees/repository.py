@@ -95,7 +95,7 @@ class Repository(Git):
     def inside(self, work_tree: Path, objects: Path) -> Self:
         """For a submodule, whose `objects` are only read too."""
         inner = type(self)(self.source._replace(root=str(work_tree), objects=str(self.objects)))
-        inner._env |= borrowing([objects])
+        inner._env |= borrowing([objects]) | {"GIT_DIR": ".git"}  # as git itself enters one
         return inner
 
     def execute(

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from console.base.git import ABSENT, EVERY_CHANGE, PathChange, nul_joined
+from console.base.git import ABSENT, EVERY_CHANGE, SUBMODULE, PathChange, nul_joined
 from console.model.file_kinds import PathTest, is_shared_config, split_config
 from console.model.job import FileChange
 from console.trees import doctests
@@ -79,12 +79,22 @@ class PatchSplit:
         return [path for path, change in self.changes.items() if change.new_mode == ABSENT]
 
     def out_of_reach(self, pointers: dict[str, set[str]]) -> list[str]:
-        """Changed paths whose content a side lacks. `pointers` has the blobs of LFS, by path."""
-        return [
-            path
-            for path, change in self.changes.items()
-            if change.is_submodule or {change.old_blob, change.new_blob} & pointers.get(path, set())
-        ]
+        """Changed paths whose content a side lacks. `pointers` has the blobs of LFS, by path.
+
+        Not those of the manual that both sides lack, such as its theme.
+        """
+        found = []
+        for path, change in self.changes.items():
+            versions = [(change.old_mode, change.old_blob), (change.new_mode, change.new_blob)]
+            lacks = [
+                mode == SUBMODULE or blob in pointers.get(path, ())
+                for mode, blob in versions
+                if mode != ABSENT
+            ]
+            is_idle = path.startswith(("doc/", "docs/")) and all(lacks)
+            if any(lacks) and (not is_idle or any(p.startswith(f"{path}/") for p in self.changes)):
+                found.append(path)
+        return found
 
     def _read_mixed(self, path: str, is_test: PathTest) -> _Mixed:
         change = self.changes[path]

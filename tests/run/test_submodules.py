@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.marks import inline, pretended
-from tests.support.project import BROKEN, FIX, MENDED, called, item, write
+from tests.support.project import AREA, BROKEN, FIX, MENDED, TEST_FILE, called, item, write
 from tests.support.submodules import bump, commit_in, link, with_library
 
 pytestmark = inline
@@ -31,6 +31,35 @@ def test_a_build_may_ask_git_for_them_and_a_bundle_needs_no_clone(project):
         shutil.rmtree(project.root / folder)
     project.save_host("local")
     assert project.summarised("rerun", "run.zip", "--yes").verdict == ("FIXED", None)
+
+
+def test_one_that_cannot_be_had_does_not_stop_a_builds_update(project):
+    with_library(project)
+    project.git("update-index", "--cacheinfo", f"160000,{'1' * 40},deep", cwd=project.repo / "lib")
+    project.git("commit", "-qm", "Lost", cwd=project.repo / "lib")
+    project.commit({})
+    project.branch("fix", {"shapes.py": MENDED})
+    done = project.run(FIX + called(), host='build = "git submodule update --init lib"')
+    assert done.verdict == ("FIXED", None) and "empty on the host: lib/deep" in done.markdown
+
+
+def test_a_bundle_with_their_files_leaves_a_checkout_as_it_was(project):
+    bump(with_library(project), {"maths.py": MENDED})
+    project.run(FIX + called())
+    project.console("export", "last", "-o", "run.zip")
+    project.git("clone", "-q", "--recursive", ".", built := project.root / "built")
+    before = project.git("submodule", "status", "--recursive", cwd=built)
+    project.save_host("local", f'checkout = "{built}"')
+    assert project.summarised("rerun", "run.zip", "--yes").verdict == ("FIXED", None)
+    assert project.git("submodule", "status", "--recursive", cwd=built) == before
+    assert not project.git("status", "--short", cwd=built)
+
+
+@pretended
+def test_reproduce_a_test_in_a_submodule_and_not_its_namesake(project):
+    with_library(project, files={TEST_FILE: "def test_area(): pass\n"}).save_host("local")
+    done = project.summarised("reproduce", f"lib/{TEST_FILE}", "--runs", "1", cwd=project.repo)
+    assert done.test["id"] == f"lib/{AREA}"
 
 
 def test_a_removed_submodule_leaves_no_folder(project):

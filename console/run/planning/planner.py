@@ -7,7 +7,7 @@ from pathlib import Path
 from console.base.git import ABSENT
 from console.base.text import listed
 from console.errors import ConsoleError
-from console.model.file_kinds import PathTest, is_in_docs, is_test_module, matcher_of_tests
+from console.model.file_kinds import PathTest, is_test_module, matcher_of_tests
 from console.model.job import ChangedCode, History, Host, Job, Patch, Question, Tag, Trial
 from console.model.test_ids import parse_entry
 from console.model.vocabulary import Experiment, Reason, Side
@@ -225,7 +225,6 @@ class Planner:
             return trial
         trial = trial._replace(sides=self._sides(patch, host))
         out_of_reach = split.out_of_reach(self._candidates.filler.pointers)
-        out_of_reach = [path for path in out_of_reach if not is_in_docs(path)]
         if out_of_reach and not host.machine.checkout:
             detail = (
                 f"The patch changes {listed(out_of_reach)}, a submodule or LFS file "

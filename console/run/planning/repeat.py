@@ -57,6 +57,7 @@ def plan_repeat(bundle: StoredRun, bundle_name: str, host_names: list[str]) -> P
 def _as_one_job(jobs: list[Job]) -> Job:
     """All that was tried on any host, with the first host's settings."""
     jobs = [job for job in jobs if not job.host.reproduce_only] or jobs
+    jobs.sort(key=lambda job: not job.submodules)  # the trees of a `checkout` lack them
     questions = {question.key: question for job in jobs for question in job.questions}
     trials = {(t.question, t.patch): t for job in reversed(jobs) for t in job.trials}
     return jobs[0]._replace(questions=list(questions.values()), trials=list(trials.values()))

@@ -1,13 +1,12 @@
 """Fetches a submodule's commit that the clone lacks. It asks nothing, and never waits for long."""
 
 import re
-import tempfile
 import time
-from pathlib import Path
 
-from console.base.files import digest
+from console.base.files import digest, remove
 from console.base.git import init_variables
-from console.base.secret_values import secrets_in_urls
+from console.base.locks import locked
+from console.base.secret_values import secrets_in_urls, without_credentials
 from console.base.text import shorten
 from console.trees.filling.store import Store
 from console.trees.filling.urls import Url
@@ -35,8 +34,9 @@ class Fetcher:
 
     def fetch(self, url: Url, commit: str) -> str:
         """Returns the commit's tree, which is then in the store."""
-        of_site, of_commit = (f"failed-{digest(key)}" for key in (url.site, [url, commit]))
-        for name in (of_site, of_commit):
+        keys = (url.site, url, [url, commit])
+        of_site, of_url, of_commit = (f"failed-{digest(key)}" for key in keys)
+        for name in (of_site, of_url, of_commit):
             when, said = self._store.recall(name) or (0, "")
             if self._counts_from <= when <= time.time():
                 raise NotFetched(f"{said} It is tried again after an hour, or with --fetch.")
@@ -44,26 +44,39 @@ class Fetcher:
         try:
             return self._fetch(url, commit)
         except NotFetched as error:
-            if time.monotonic() - started > COSTLY_SECONDS:
-                is_of_site = not url.is_local and _UNREACHABLE.search(str(error))
-                self._store.note(of_site if is_of_site else of_commit, [time.time(), str(error)])
+            said = str(error)
+            name = of_commit if commit[:12] in said else of_url
+            if _UNREACHABLE.search(said) and not url.is_local:
+                name = of_site
+            if time.monotonic() - started > COSTLY_SECONDS and not url.is_local:
+                self._store.note(name, [time.time(), said])
             raise
 
     def _fetch(self, url: Url, commit: str) -> str:
         if url.text.startswith("-") or re.search(r"[\0-\x1f]|%0[ad]", url.text, re.IGNORECASE):
             raise NotFetched("Its URL is not valid.")
         source = self._store.git.source
-        with tempfile.TemporaryDirectory(dir=self._store.folder) as folder:
-            git = Repository(source._replace(root=folder, objects=""))
+        # It is kept, so that only what differs comes for a further commit.
+        folder = self._store.folder / f"remote-{digest(without_credentials(url.text))}"
+        folder.mkdir(exist_ok=True)
+        git = Repository(source._replace(root=str(folder), objects=""))
+        git.set_privately("remote.origin.url", url.text)
+        env = {} if url.is_users else {"GIT_PROTOCOL_FROM_USER": "0"}
+        with locked(folder / "in-use"):
+            for leftover in [*folder.glob("*.lock"), *folder.glob("objects/pack/tmp_*")]:
+                remove(leftover)
             git("init", "-q", "--bare", "--template=", env=init_variables(source.object_format))
-            git.set_privately("remote.origin.url", url.text)
-            env = {} if url.is_users else {"GIT_PROTOCOL_FROM_USER": "0"}
-            for wanted in (["--depth=1", "origin", commit], ["origin", "+refs/*:refs/all/*"]):
+            one = ["--depth=1", "origin", f"{commit}:refs/commits/{commit}"]
+            for wanted in (
+                one,
+                ["origin", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"],
+            ):
                 said = git.unattended(*_FETCH, *wanted, env=env, patience=SILENT_SECONDS)
                 if not _NEEDS_ALL.search(said):
                     break
-            if tree := self._store.copy(commit, [Path(folder)]):
-                return tree
+            remove(folder / "FETCH_HEAD")  # it repeats the URL
+        if tree := self._store.copy(commit, [folder]):
+            return tree
         raise NotFetched(_in_brief(said, url, commit))
 
 

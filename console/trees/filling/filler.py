@@ -1,7 +1,10 @@
 """Makes of a tree one that has the files of its submodules, at any depth, and its LFS files."""
 
+import os
 import posixpath
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from console.base.git import SUBMODULE
 from console.trees.filling.clone import Clone
@@ -11,6 +14,11 @@ from console.trees.filling.objects import FOLDER, Entries, Entry, Objects
 from console.trees.filling.store import Store
 from console.trees.filling.urls import Place, Submodule
 from console.trees.repository import Repository
+
+
+class _Filled(NamedTuple):
+    tree: str
+    empty: list[str]  # the submodules that it still has
 
 
 class Unfilled:
@@ -37,22 +45,24 @@ class Filler(Unfilled):
     only the clone and the store serve.
     """
 
-    def __init__(self, git: Repository, root: Path, asks_remotes: bool, insists: bool) -> None:
+    def __init__(
+        self, git: Repository, root: Path, asks_remotes: bool = False, insists: bool = False
+    ) -> None:
         super().__init__()
         self._objects = Objects(git)
         self._store = Store(git)
         self._top = Place(git, Clone(git, root))
         self._lfs = LfsFiles(git, self._objects, self._store, self._top.clone)
         self._fetcher = Fetcher(self._store, insists) if asks_remotes else None
-        self._filled: dict[tuple[str, str], str | None] = {}  # by path, and commit or top tree
+        self._filled: dict[str, str] = {}  # by tree
+        self._submodules: dict[tuple[str, str], _Filled | None] = {}  # by path and commit
 
     def tree(self, revision: str) -> str:
         with self._objects.reading():
             tree = self._objects.tree_of(revision)
-            if ("", tree) not in self._filled:
-                self._filled["", tree] = self._fill(tree, self._objects.special(tree), self._top)
-        filled = self._filled["", tree]
-        return filled if filled and filled != tree else revision
+            if tree not in self._filled:
+                self._filled[tree] = self._fill(tree, self._objects.special(tree), self._top).tree
+        return revision if self._filled[tree] == tree else self._filled[tree]
 
     def commits(self, commits: list[str]) -> dict[str, str]:
         message = "With its submodules and LFS files"
@@ -60,23 +70,32 @@ class Filler(Unfilled):
             trees = {commit: self.tree(commit) for commit in commits}
         return {c: self._objects.commit(tree, c, message) for c, tree in trees.items() if tree != c}
 
-    def _fill(self, tree: str, special: Entries, place: Place) -> str:
+    def _fill(self, tree: str, special: Entries, place: Place) -> _Filled:
         new: Entries = {}
+        empty, empty_below = [], []
         modules = special[".gitmodules"].id if ".gitmodules" in special else ""
         for path, (mode, commit) in special.items():
             if mode == SUBMODULE:
                 submodule = Submodule(place, path, modules)
-                if (submodule.path, commit) not in self._filled:
-                    self._filled[submodule.path, commit] = self._fill_submodule(submodule, commit)
-                if filled := self._filled[submodule.path, commit]:
-                    new[path] = Entry(FOLDER, filled)
+                if (submodule.path, commit) not in self._submodules:
+                    self._submodules[submodule.path, commit] = self._fill_submodule(
+                        submodule, commit
+                    )
+                if filled := self._submodules[submodule.path, commit]:
+                    new[path] = Entry(FOLDER, filled.tree)
+                    empty_below += [f"{path}/{inner}" for inner in filled.empty]
+                else:
+                    empty.append(path)
+        if empty_below and modules:
+            text = self._objects.read(modules)[1] + b"".join(map(_as_idle, empty_below))
+            new[".gitmodules"] = special[".gitmodules"]._replace(id=self._objects.blob(text))
         files, pointers = self._lfs.of(tree, special, place.path)
         self.has_work = self.has_work or bool(new or files or pointers or self.empty_submodules)
         for path, pointer in pointers.items():
             self.pointers.setdefault(posixpath.join(place.path, path), set()).add(pointer.id)
-        return self._objects.replace(tree, new | files)
+        return _Filled(self._objects.replace(tree, new | files), empty + empty_below)
 
-    def _fill_submodule(self, submodule: Submodule, commit: str) -> str | None:
+    def _fill_submodule(self, submodule: Submodule, commit: str) -> _Filled | None:
         known = self._store.recall(f"commit-{commit}")
         if not known:
             try:
@@ -108,3 +127,9 @@ class Filler(Unfilled):
             except NotFetched as error:
                 failure = error
         raise failure
+
+
+def _as_idle(path: str) -> bytes:
+    """A build's `git submodule update` would stop at one that `.gitmodules` does not name."""
+    quoted = re.sub(r'(["\\])', r"\\\1", path).replace("\n", r"\n")
+    return os.fsencode(f'\n[submodule "{quoted}"]\npath = "{quoted}"\nurl = ./\nupdate = none\n')

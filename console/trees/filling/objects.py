@@ -93,6 +93,9 @@ class Objects:
         ]
         return self._write("tree", b"".join(lines))
 
+    def blob(self, content: bytes) -> str:
+        return self._write("blob", content)
+
     def commit(self, tree: str, parent: str, message: str) -> str:
         head = f"tree {tree}\nparent {parent}\nauthor {_WHO}\ncommitter {_WHO}"
         return self._write("commit", f"{head}\n\n{message}\n".encode())

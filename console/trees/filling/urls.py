@@ -12,6 +12,7 @@ from console.trees.repository import Repository
 
 # What a relative URL cannot leave, so a site's credentials never go to another.
 _SITE = re.compile(r"[\w+.-]+://[^/]*|[^/]+:|")
+_USUAL = re.compile(r"(https?|ssh|git)://|[\w.@-]+:(?![:/])")  # the others start a helper
 
 
 class Url(NamedTuple):
@@ -100,7 +101,8 @@ class Submodule(Place):
         if declared := self._declared.get(key):
             for base in parent.urls or [Url("", False)]:
                 url = Url(base.leading_to(declared), False)
-                urls.setdefault(url.text, url.is_local and parent.vouches_for(declared))
+                is_usual = url.is_local or bool(_USUAL.match(url.text))
+                urls.setdefault(url.text, is_usual and parent.vouches_for(declared))
         return [Url(*pair) for pair in urls.items()]
 
     def setting(self, key: str) -> str:
