@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from console.base.git import ABSENT, EVERY_CHANGE, SUBMODULE, PathChange, nul_joined
-from console.model.file_kinds import PathTest, is_shared_config, split_config
+from console.model.file_kinds import PathTest, is_shared_config, is_source, split_config
 from console.model.job import FileChange
 from console.trees import doctests
 from console.trees.edited_tests import EditedTests
@@ -78,23 +78,31 @@ class PatchSplit:
     def deleted(self) -> list[str]:
         return [path for path, change in self.changes.items() if change.new_mode == ABSENT]
 
-    def out_of_reach(self, pointers: dict[str, set[str]]) -> list[str]:
+    def out_of_reach(self, pointers: dict[str, set[str]], bumped: list[str]) -> list[str]:
         """Changed paths whose content a side lacks. `pointers` has the blobs of LFS, by path.
 
-        Not those of the manual that both sides lack, such as its theme.
+        What neither side has does not count in the manual, or in a `bumped` submodule whose code
+        changes too. Those are as a rule a theme, or a library's own test data.
         """
-        found = []
-        for path, change in self.changes.items():
-            versions = [(change.old_mode, change.old_blob), (change.new_mode, change.new_blob)]
-            lacks = [
+        lacks = {
+            path: [
                 mode == SUBMODULE or blob in pointers.get(path, ())
-                for mode, blob in versions
+                for mode, blob in ((c.old_mode, c.old_blob), (c.new_mode, c.new_blob))
                 if mode != ABSENT
             ]
-            is_idle = path.startswith(("doc/", "docs/")) and all(lacks)
-            if any(lacks) and (not is_idle or any(p.startswith(f"{path}/") for p in self.changes)):
-                found.append(path)
-        return found
+            for path, c in self.changes.items()
+        }
+        had = [path for path in lacks if not any(lacks[path])]
+
+        def is_idle(path: str) -> bool:
+            if not all(lacks[path]) or any(other.startswith(f"{path}/") for other in had):
+                return False
+            around = tuple(f"{folder}/" for folder in bumped if path.startswith(f"{folder}/"))
+            return path.startswith(("doc/", "docs/")) or any(
+                other.startswith(around) and is_source(other) for other in had
+            )
+
+        return [path for path in lacks if any(lacks[path]) and not is_idle(path)]
 
     def _read_mixed(self, path: str, is_test: PathTest) -> _Mixed:
         change = self.changes[path]

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from console.model.job import ChangedCode
+from console.questions.reach.needs import unmet_needs
 from tests.support.marks import inline, pretended
 from tests.support.project import AREA, BROKEN, FIX, MENDED, TEST_FILE, called, item, write
 from tests.support.submodules import bump, commit_in, link, with_library
@@ -47,7 +49,7 @@ def test_a_bundle_with_their_files_leaves_a_checkout_as_it_was(project):
     bump(with_library(project), {"maths.py": MENDED})
     project.run(FIX + called())
     project.console("export", "last", "-o", "run.zip")
-    project.git("clone", "-q", "--recursive", ".", built := project.root / "built")
+    shutil.copytree(project.repo, built := project.root / "built")
     before = project.git("submodule", "status", "--recursive", cwd=built)
     project.save_host("local", f'checkout = "{built}"')
     assert project.summarised("rerun", "run.zip", "--yes").verdict == ("FIXED", None)
@@ -88,6 +90,11 @@ def test_verify_judges_an_edit_that_lies_only_inside(project, verify):
     assert verify().code == 3
     write(project.repo, {"lib/test_idle.py": "import idle\ndef test_f(): assert idle.f() == 2\n"})
     assert verify().verdict == ("FIXED", None)
+
+
+def test_one_input_that_is_used_meets_reach_for_a_bump():
+    files = [ChangedCode(path, input_lines=[1], submodule="lib") for path in ("lib/a.h", "lib/b.h")]
+    assert unmet_needs(files, []) and not unmet_needs(files, [("lib/b.h", 1)])
 
 
 def test_one_compiled_file_speaks_for_a_bump(project):

@@ -167,6 +167,12 @@ def test_a_bump_that_cannot_be_had_is_not_tried_unless_it_is_of_the_docs(project
     assert "lib. Its remote failed: it has no commit 1111" in said(planned)
 
 
+@pytest.mark.parametrize(("files", "problem"), [({}, "setup_failed"), ({"new.py": ""}, None)])
+def test_a_bump_may_bring_what_cannot_be_had_beside_its_code(project, files, problem):
+    bump(with_library(project), LFS | {"data.npy": pointer("absent")} | files)
+    assert Planned(project).plan.jobs[0].trials[0].problem == problem
+
+
 @pytest.mark.parametrize("ignore", ["none", "all"])
 def test_uncommitted_work_inside(project, ignore):
     with_library(project).git("config", "submodule.lib.ignore", ignore)

@@ -224,7 +224,7 @@ class Planner:
         if split is None:
             return trial
         trial = trial._replace(sides=self._sides(patch, host))
-        out_of_reach = split.out_of_reach(self._candidates.filler.pointers)
+        out_of_reach = split.out_of_reach(self._candidates.filler.pointers, patch.bumped)
         if out_of_reach and not host.machine.checkout:
             detail = (
                 f"The patch changes {listed(out_of_reach)}, a submodule or LFS file "
