@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from console.base.git import ABSENT, PathChange
-from console.model.file_kinds import is_prose, is_requirements_file
-from console.model.job import Pins
+from console.model.file_kinds import is_beside_product, is_prose, is_requirements_file
+from console.model.job import Patch, Pins
 from console.model.requirements import METADATA_FILES, lines_of, package_of
+from console.model.test_ids import covers
 from console.trees.python_source import parsed
 from console.trees.repository import Repository
 
@@ -114,11 +115,17 @@ def _strings(node: ast.AST | None) -> list[str]:
 _READERS = {"pyproject.toml": _of_pyproject, "setup.cfg": _of_setup_cfg, "setup.py": _of_setup_py}
 
 
-def changed_pins(git: Repository, changes: dict[str, PathChange], code_files: list[str]) -> Pins:
+def changed_pins(git: Repository, changes: dict[str, PathChange], patch: Patch) -> Pins:
+    """Not those of the docs, the examples or another project's submodule."""
     pins = Pins([], [])
-    for path in code_files:
-        is_a_list = posixpath.basename(path) in METADATA_FILES or is_requirements_file(path)
-        if not is_a_list or is_prose(path):
+    for path in patch.code_files:
+        folder, name = posixpath.split(path)
+        is_of_others = is_beside_product(f"{folder}/") or any(covers(s, path) for s in patch.bumped)
+        if (
+            is_of_others
+            or is_prose(path)
+            or not (name in METADATA_FILES or is_requirements_file(path))
+        ):
             continue
         change = changes[path]
         old, new = (

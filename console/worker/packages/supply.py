@@ -107,8 +107,9 @@ class Supply:
         job, folder = self._job, self._context.folder.scratch / "copy"
         folder.mkdir()
         try:
-            copy = CachedTree(folder, self._store, job.object_format)
+            copy = CachedTree(folder, self._store, job)
             copy.start_over(commit)
+            copy.switch(commit)  # which makes its submodules look like ones
             set_tags(copy.git, copy.root / ".git", job.origin, job.tags.get(job.origin, []))
             yield copy.root
         finally:

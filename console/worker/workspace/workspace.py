@@ -102,7 +102,7 @@ class Workspace:
                 folder = self._lock_free_folder(self._context.work_folder.trees, name)
                 self._layer = Layer(folder / "layer")
         else:
-            cached = CachedTree(self._lock_tree_folder(), self.store, self._job.object_format)
+            cached = CachedTree(self._lock_tree_folder(), self.store, self._job)
             self._worktree = cached
             cached.open(self._job.origin)
             if self._host.environment.build or self._supply:
