@@ -35,7 +35,8 @@ OF_MACHINE = {"activate", "python", "teardown", "health"}  # of RUN, those that 
 RUN: Keys = {
     "activate": Key(values.TEXT, "Bash that runs before anything else on the host."),
     "python": Key(
-        values.WORD, "The interpreter, 3.9 or later, with pytest 7 or later. Default: `python3`."
+        values.WORD,
+        "The interpreter, 3.9 or later. Without `packages` it needs pytest 7. Default: `python3`.",
     ),
     "packages": Key(
         values.REQUIREMENTS,
@@ -119,7 +120,7 @@ HOST: Keys = {
         values.WORD,
         "Holds the leases of all the host's users. Default: `/tmp/patch-console-locks`.",
     ),
-    "keep": Key(values.SIZE, 'The cap on trees, builds, overlays and kernels. Default: `"50GB"`.'),
+    "keep": Key(values.SIZE, 'The cap on trees, layers, builds and kernels. Default: `"50GB"`.'),
     "reproduce_only": Key(values.FLAG, "Run only the before side here, as on a nightly wheel."),
     "wrap": Key(
         values.TEXT, "A command inside which everything runs, such as `docker exec -i rocm`."

@@ -28,7 +28,7 @@ _PYTEST = f"pytest>={installed.MIN_PYTEST}"
 _WHOLE = "whole"  # an empty file in a layer whose install has ended
 
 
-class Stack(NamedTuple):
+class PackageStack(NamedTuple):
     """Layers of packages, as an answer to some lines."""
 
     layers: list[str]  # their folders' names, the topmost first
@@ -37,7 +37,7 @@ class Stack(NamedTuple):
     run: str  # that worked it out
 
 
-NO_STACK = Stack([], {}, {}, "")
+NO_STACK = PackageStack([], {}, {}, "")
 
 
 class _Question(NamedTuple):
@@ -49,7 +49,7 @@ class _Question(NamedTuple):
     constraints: list[str] = []
 
 
-class Stacks:
+class PackageStacks:
     """An answer holds until the lines, their files or the host's packages change.
 
     `copy_of` lends a folder with a side's files. What fails raises UnusableTree.
@@ -63,7 +63,7 @@ class Stacks:
         self._copy_of = copy_of
         self._builds = context.work_folder.builds
         self._locks: dict[str, Lock] = {}  # by layer; they keep `clean` off it
-        self._known: dict[str, Stack | UnusableTree] = {}
+        self._known: dict[str, PackageStack | UnusableTree] = {}
         self._host = digest(
             HOSTS_PYTHON.executable,
             sys.version,
@@ -72,17 +72,17 @@ class Stacks:
         )
         self._builds.mkdir(parents=True, exist_ok=True)
 
-    def folders(self, stack: Stack) -> tuple[Path, ...]:
+    def folders(self, stack: PackageStack) -> tuple[Path, ...]:
         return tuple(self._builds / name for name in stack.layers)
 
     def close(self) -> None:
         for lock in self._locks.values():
             lock.release()
 
-    def of_side(self, side: SideRequirements, base: Stack | None = None) -> Stack:
+    def of_side(self, side: SideRequirements, base: PackageStack | None = None) -> PackageStack:
         """What the `base` has, it has too, unless it asks for something else."""
 
-        def make() -> Stack:
+        def make() -> PackageStack:
             bottom, lacking = self._with_pytest()
             lines = side.lines
             question = _Question(
@@ -98,10 +98,12 @@ class Stacks:
 
         return self._cached([side.key, base and [base.layers, base.asked]], make)
 
-    def with_release(self, below: Stack, side: SideRequirements, release: str) -> Stack:
+    def with_release(
+        self, below: PackageStack, side: SideRequirements, release: str
+    ) -> PackageStack:
         """It goes on top, so no pin of the project's can keep it out."""
 
-        def make() -> Stack:
+        def make() -> PackageStack:
             question = _Question([release], _where_to_look(side))
             with self._folder_for(side) as cwd:
                 found = self._resolve(below, cwd, question)
@@ -114,13 +116,13 @@ class Stacks:
         with self._folder_for(side) as cwd:
             return self.pip.releases(self._over(NO_STACK), cwd, name, _where_to_look(side))
 
-    def _with_pytest(self) -> tuple[Stack, list[str]]:
+    def _with_pytest(self) -> tuple[PackageStack, list[str]]:
         """A layer with the controller's, if the host has none. Or else the line to ask for."""
         version = installed.pytest_version(HOSTS_PYTHON)
         if version and not installed.is_too_old(version):
             return NO_STACK, []
 
-        def make() -> Stack:
+        def make() -> PackageStack:
             question, cwd = _Question([_PYTEST], ["--no-index"]), self._context.folder.scratch
             return self._install(NO_STACK, cwd, question, self._resolve(NO_STACK, cwd, question))
 
@@ -130,7 +132,7 @@ class Stacks:
         except UnusableTree:  # it needs a newer Python
             return NO_STACK, [_PYTEST]
 
-    def _cached(self, inputs: object, make: Callable[[], Stack]) -> Stack:
+    def _cached(self, inputs: object, make: Callable[[], PackageStack]) -> PackageStack:
         settings = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
         key = digest(self._host, settings, inputs)
         if key not in self._known:
@@ -142,10 +144,10 @@ class Stacks:
             raise known
         return known
 
-    def _stored_or_made(self, file: Path, make: Callable[[], Stack]) -> Stack:
+    def _stored_or_made(self, file: Path, make: Callable[[], PackageStack]) -> PackageStack:
         job = self._context.job
         if stored := read_json(file):
-            stack = from_data(Stack, stored)
+            stack = from_data(PackageStack, stored)
             is_current = stack.run == job.run or not job.looks_for_releases
             if is_current and all(map(self._hold, stack.layers)):
                 return stack
@@ -175,19 +177,24 @@ class Stacks:
         else:
             yield self._context.folder.scratch
 
-    def _over(self, stack: Stack) -> Interpreter:
+    def _over(self, stack: PackageStack) -> Interpreter:
         python = Interpreter(self._context.folder.scratch / "resolver", self.folders(stack))
         create_layer(python)
         return python
 
-    def _resolve(self, below: Stack, cwd: Path, question: _Question) -> Resolution:
+    def _resolve(self, below: PackageStack, cwd: Path, question: _Question) -> Resolution:
         if not (question.wanted or "--group" in question.flags):
             return Resolution({}, [])
         lines = [*question.options, *question.wanted]
         return self.pip.resolve(self._over(below), cwd, lines, question.flags, question.constraints)
 
     def _like_base(
-        self, base: Stack, bottom: Stack, cwd: Path, question: _Question, free: Resolution
+        self,
+        base: PackageStack,
+        bottom: PackageStack,
+        cwd: Path,
+        question: _Question,
+        free: Resolution,
     ) -> Resolution:
         """A release that has come out since the base was resolved is no part of the patch."""
         asked = _asked(question, free)
@@ -212,7 +219,9 @@ class Stacks:
                 held = {name: line for name, line in held.items() if name not in in_the_way}
         return free
 
-    def _install(self, below: Stack, cwd: Path, question: _Question, found: Resolution) -> Stack:
+    def _install(
+        self, below: PackageStack, cwd: Path, question: _Question, found: Resolution
+    ) -> PackageStack:
         chosen = {name: [one.version, one.content] for name, one in found.packages.items()}
         lacking = [
             one for name, one in found.packages.items() if below.chosen.get(name) != chosen[name]
@@ -220,10 +229,10 @@ class Stacks:
         layers = below.layers
         if lacking:
             layers = [self._layer_with(lacking, below, cwd, question), *layers]
-        return Stack(layers, chosen, _asked(question, found), self._context.job.run)
+        return PackageStack(layers, chosen, _asked(question, found), self._context.job.run)
 
     def _layer_with(
-        self, packages: list[Package], below: Stack, cwd: Path, question: _Question
+        self, packages: list[Package], below: PackageStack, cwd: Path, question: _Question
     ) -> str:
         content = sorted((one.name, one.version, one.content) for one in packages)
         name = f"packages-{digest(self._host, below.layers, content)}"

@@ -21,7 +21,7 @@ from ..workspace.cached_tree import CachedTree
 from ..workspace.snapshots import SnapshotStore
 from ..workspace.tags import set_tags
 from .side import SideRequirements
-from .stacks import Stack, Stacks
+from .stacks import PackageStack, PackageStacks
 
 
 class TreePackages(NamedTuple):
@@ -48,9 +48,9 @@ class Supply:
         self._context = context
         self._job = context.job
         self._store = store
-        self._stacks = Stacks(context, self._copy_of)
+        self._stacks = PackageStacks(context, self._copy_of)
         self._side = functools.cache(functools.partial(SideRequirements, self._job, store.git))
-        self._base: tuple[SideRequirements, Stack] | None = None
+        self._base: tuple[SideRequirements, PackageStack] | None = None
         self._bad_release = ""
         self.pip = self._stacks.pip
 

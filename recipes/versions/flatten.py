@@ -1,0 +1,5 @@
+import sizekit
+
+
+def flat_shape(shape):
+    return (sizekit.product(shape),)
