@@ -7,7 +7,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, history, items, limits, logs, peers, submodules, verify
+from benchmarks import app, environments, history, items, limits, logs, peers, verify
 from benchmarks.rig import Rig
 from tests.support import sshd
 
@@ -15,7 +15,7 @@ BENCHMARKS = {
     **peers.BENCHMARKS,
     **items.BENCHMARKS,
     **verify.BENCHMARKS,
-    **submodules.BENCHMARKS,
+    **environments.BENCHMARKS,
     **limits.BENCHMARKS,
     **logs.BENCHMARKS,
     **app.BENCHMARKS,

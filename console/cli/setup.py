@@ -88,14 +88,15 @@ def setup(name: str, yes: bool, quiet: bool, verbose: bool) -> ExitCode:
 
 
 def _look_at(host: "Host") -> bool | None:
-    """Whether it has a pytest. None if it cannot be used."""
+    """Whether its pytest will do. None if it cannot be used."""
     from console.cli.terminal import TerminalPrompter, say
+    from console.model.requirements import will_do
     from console.report.hosts_text import describe_probe
     from console.run.control.probe import probe
 
     found = probe(host.with_environment(packages=["pytest"]), TerminalPrompter())
     say(f"{host.name}: " + "\n  ".join(describe_probe(found)).removeprefix("ready: "), err=True)
-    return None if found.error else found.pytest is not None
+    return None if found.error else will_do(found.pytest)
 
 
 def _write(draft: "SettingsDraft", yes: bool) -> bool:

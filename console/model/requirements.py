@@ -32,6 +32,7 @@ _WITH_VALUE = (
 )
 _SWITCHES = ("--no-index", "--pre", "--prefer-binary", "--require-hashes")
 _FLAGS = ("--group", "--no-build-isolation", "--no-deps", "--upgrade")
+MIN_PYTEST = 7
 METADATA_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -60,6 +61,11 @@ def with_more_lines(lines: list[str], more: list[str]) -> list[str]:
 def added_to(inherited: list[str], packages: list[str]) -> list[str]:
     """For one table's `packages` over a weaker one's. `[]` drops those."""
     return packages and with_more_lines(inherited, packages)
+
+
+def will_do(pytest_version: str | None) -> bool:
+    major = (pytest_version or "0").partition(".")[0]
+    return not major.isdigit() or int(major) >= MIN_PYTEST
 
 
 def split_release(text: str) -> tuple[str, str]:

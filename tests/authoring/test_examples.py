@@ -21,6 +21,7 @@ EXAMPLES = {
     "07-green-by-skipping": (1, ["NOT_FIXED"], "`skipped_after`"),
     "08-faster-but-one": (1, [], "| `window=4,stride=256` |"),
     "09-silent-overrun": (0, ["FIXED"], "heap-buffer-overflow in blur"),
+    "10-two-versions": (0, ["NOT_REPRODUCED", "FIXED"], "no GPU, sizekit 2.0"),
 }
 
 

@@ -5,6 +5,7 @@ The plan, the trees, the worker and the reports are the real ones. A host that n
 to start goes the usual way.
 """
 
+import contextlib
 import functools
 import gc
 import json
@@ -27,6 +28,7 @@ from console.worker import main as worker
 from console.worker.runners.pytest import pool
 from console.worker.workspace import installed
 from console.worker.workspace.snapshots import SnapshotStore
+from tests.support.library import unpacked_wheels
 from tests.support.project import HOST_PYTHON, OTHER_PYTHON
 
 _DRIVE = Driver._drive_through_lost_links
@@ -60,6 +62,10 @@ def _work_in_a_fork(driver, process):
     folder = driver._folder
     folder.save_contact(Contact(is_submitted=True))
     driver._note_dispatched()
+    wheels = Path(f"{_library_on(driver._masked_job.host)}-wheels")
+    if driver._masked_job.has_packages:
+        with contextlib.suppress(FileExistsError):
+            wheels.symlink_to(unpacked_wheels())
     if (pid := os.fork()) == 0:
         try:
             _forget_other_threads()

@@ -12,7 +12,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from console.hosts.bootstrap import library
+from console.hosts.wheels import packed_wheels
 from console.protocol.layout import ROOT_NAME
+from console.worker.agent import unpack_wheels
 
 
 def _temporary_folder():
@@ -43,6 +45,14 @@ def _compiled_for(python):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     subprocess.run([python, "-m", "compileall", "-q", folder], check=True)
+    return folder
+
+
+@functools.cache
+def unpacked_wheels():
+    """Shared, so that pip is compiled once."""
+    folder = _temporary_folder() / "wheels"
+    unpack_wheels(packed_wheels(), folder)
     return folder
 
 

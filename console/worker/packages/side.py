@@ -72,9 +72,15 @@ class SideRequirements:
             return {}
         own = [_inside(folder, name) for folder in folders for name in METADATA_FILES]
         own = [path for path in own if path in self.blobs]
-        text = os.fsdecode(b"\n".join(self._git.blob(self.blobs[path]) for path in own))
-        named = {posixpath.basename(word) for word in re.findall(r"[\w./-]+", text)}
-        named |= {f"{module}.py" for module in re.findall(r"(?:import|from) (?:\w+\.)*(\w+)", text)}
+        named = set()
+        for path in own:
+            text = os.fsdecode(self._git.blob(self.blobs[path]))
+            words = set(map(posixpath.basename, re.findall(r"[\w./-]+", text)))
+            if path.endswith(".py"):
+                modules = re.findall(r"(?:import|from) (?:\w+\.)*(\w+)", text)
+                named |= words | {f"{module}.py" for module in modules}
+            else:  # the modules that it names are as a rule in a linter's settings
+                named |= {word for word in words if not word.endswith(".py")}
         named -= {"__init__.py", *METADATA_FILES}
 
         def is_read(path: str) -> bool:

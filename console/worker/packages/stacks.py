@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...base.codec import from_data, to_data
 from ...base.files import digest, read_json, remove_whole, write_json
 from ...base.locks import Lock, lock_beside
-from ...model.requirements import package_of
+from ...model.requirements import MIN_PYTEST, package_of, will_do
 from .. import upkeep
 from ..errors import UnusableTree
 from ..job.context import JobContext
@@ -24,7 +24,7 @@ from ..workspace.layer import create_layer
 from .pip import Package, Pip, Resolution
 from .side import SideRequirements
 
-_PYTEST = f"pytest>={installed.MIN_PYTEST}"
+_PYTEST = f"pytest>={MIN_PYTEST}"
 _WHOLE = "whole"  # an empty file in a layer whose install has ended
 
 
@@ -118,8 +118,7 @@ class PackageStacks:
 
     def _with_pytest(self) -> tuple[PackageStack, list[str]]:
         """A layer with the controller's, if the host has none. Or else the line to ask for."""
-        version = installed.pytest_version(HOSTS_PYTHON)
-        if version and not installed.is_too_old(version):
+        if will_do(installed.pytest_version(HOSTS_PYTHON)):
             return NO_STACK, []
 
         def make() -> PackageStack:

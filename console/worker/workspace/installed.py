@@ -21,7 +21,6 @@ from ..devices.table import VENDORS
 from ..job.interpreter import HOSTS_PYTHON, Interpreter
 from .listing import BYTECODE
 
-MIN_PYTEST = 7
 _METADATA_FOLDER = re.compile(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info")
 _COMPILERS = ["cc", "c++"]
 _BUILD_PREFIXES = ["USE", "BUILD", "CMAKE", "TORCH", "PYTORCH"]
@@ -55,11 +54,6 @@ def pytest_version(python: Interpreter) -> str | None:
         if found := re.search(r"version = ['\"](.+?)['\"]", text):
             return found[1]
     return "unknown"
-
-
-def is_too_old(pytest: str) -> bool:
-    major = pytest.partition(".")[0]
-    return major.isdigit() and int(major) < MIN_PYTEST
 
 
 def versions(folders: list[Path]) -> dict[str, str]:

@@ -5,13 +5,14 @@ from collections import defaultdict
 
 from ....base.files import digest
 from ....model.job import Host, Question, launcher_words
+from ....model.requirements import MIN_PYTEST, will_do
 from ....model.test_ids import file_of
 from ....model.vocabulary import LISTINGS, TRACED, Isolation
 from ....questions.table import kind_of
 from ...errors import SetupFailed
 from ...job.context import JobContext
 from ...job.interpreter import HOSTS_PYTHON
-from ...workspace.installed import MIN_PYTEST, is_too_old, pytest_version
+from ...workspace.installed import pytest_version
 from ..task import Runner, Task
 from .agenda import Agenda
 from .earlier_tests import run_after_earlier_tests
@@ -53,7 +54,7 @@ class PytestRunner(Runner):
                 f"`console setup {host.name}` brings it along, and so does `--with pytest`. "
                 "Or point `python` or `activate` at an environment that has it."
             )
-        if is_too_old(version):
+        if not will_do(version):
             raise SetupFailed(
                 f"{python} has pytest {version}. Upgrade it to {MIN_PYTEST} or later."
             )

@@ -1,4 +1,4 @@
-"""What unchanged submodules add to a run on a host that has them."""
+"""What unchanged submodules and packages add to a run on a host that has them."""
 
 import itertools
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from tests.support.project import MENDED, Project, item
 from tests.support.submodules import commit_in
 
 
-def _after_an_edit(rig: Rig, project: Project) -> Callable[[], None]:
+def _after_an_edit(rig: Rig, project: Project, host: str = "") -> Callable[[], None]:
     """The patch is new each time, so its trees are made and shipped."""
-    run, edits = rig.console(project, "[[patch]]\nuncommitted = true\n" + item()), itertools.count()
+    run = rig.console(project, "[[patch]]\nuncommitted = true\n" + item(), host)
+    edits = itertools.count()
 
     def edit_and_run() -> None:
         (project.repo / "shapes.py").write_text(f"{MENDED}EDIT = {next(edits)}\n")
@@ -35,4 +36,21 @@ def submodules(rig: Rig) -> None:
     report("more", times["with submodules"] - times["with none"], 1, " s")
 
 
-BENCHMARKS = {submodules.__name__: submodules}
+def packages(rig: Rig) -> None:
+    """a second run, with `-e .[test]` for NumPy, SciPy and pandas, and with no packages"""
+    pyproject = (
+        '[project]\nname = "shapes"\nversion = "1"\n'
+        'optional-dependencies.test = ["numpy", "scipy", "pandas"]\n'
+        '[tool.setuptools]\npy-modules = ["shapes"]\n'
+    )
+    projects = [rig.project().with_bug({"pyproject.toml": pyproject}) for _ in range(2)]
+    times = rig.race(
+        {
+            "with packages": _after_an_edit(rig, projects[0], 'packages = ["-e .[test]"]'),
+            "with none": _after_an_edit(rig, projects[1]),
+        }
+    )
+    report("more", times["with packages"] - times["with none"], 1, " s")
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (submodules, packages)}
