@@ -68,7 +68,7 @@ def secrets_in_urls(text: str, is_prose: bool = False) -> Found:
         user, _, password = user_info.partition(":")
         if re.search(r"\$[{(A-Z_]|\*\*\*", user_info):  # the shell fills it in, or it is masked
             continue
-        site = re.sub(r"\W", "_", site).upper()  # so that no site is ever given another's password
+        site = _name_of_site(site)
         if len(user) >= MIN_TOKEN_LENGTH and re.search(r"\d|[a-z][A-Z]|_", user):
             found.append((f"URL_TOKEN_{site}", user))
         if len(password) >= MIN_LENGTH and not is_prose:
@@ -79,6 +79,18 @@ def secrets_in_urls(text: str, is_prose: bool = False) -> Found:
         if _is_named_like(_SURELY, name) and "$" not in value and len(value) >= MIN_LENGTH:
             found.append((f"URL_{_words(name)}", value))
     return found
+
+
+def secrets_in_requirements(text: str) -> Found:
+    """An index takes a token of any length in place of the user."""
+    alone = re.findall(r"https?://([^/:@\s'\"$*]+@)([\w.-]*)", text)
+    logins = [(f"{URL_LOGIN}_{_name_of_site(site)}", login) for login, site in alone]
+    return secrets_in_urls(text) + [login for login in logins if login[1] != "git@"]
+
+
+def _name_of_site(site: str) -> str:
+    """So that no site is ever given another's password."""
+    return re.sub(r"\W", "_", site).upper()
 
 
 def secrets_in_command(command: str) -> Found:

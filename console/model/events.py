@@ -107,7 +107,7 @@ class TreeBuilt(NamedTuple):
     cached: bool = False
 
 
-@stored("Packages", "tree label versions in_layers unmet is_resolved")
+@stored("Packages", "tree label versions in_layers unmet content")
 class PackagesFound(NamedTuple):
     """The packages that one tree's tests get, as far as the recipe or a patch bears on them."""
 
@@ -116,7 +116,7 @@ class PackagesFound(NamedTuple):
     versions: dict[str, str]
     in_layers: list[str] = []  # the others are the host's own
     unmet: list[str] = []  # those of the patch's pins that they do not satisfy
-    is_resolved: bool = False  # it asks for something else than the base, and has got that
+    content: str = ""  # a hash of all that they can import, but for the project itself
 
 
 @stored("Releases", "releases")

@@ -40,7 +40,7 @@ _HELPER = re.compile(r"(^|/)(tim(ers?|ing)(_utils?)?|shapes|sizes|workloads?|cas
 _PROSE = re.compile(r"\.(md|rst)$|(^|/)(docs?/|\.git|(README|CHANGE|NEWS|LICENSE|AUTHORS)[^/]*$)")
 _BUILD_SCRIPT = re.compile(r"(^|/)((GNUm|M|m)akefile|meson\.build|BUILD(\.bazel)?)$|\.mk$")
 _REQUIREMENTS = re.compile(
-    r"(^|/)([^/]*(requirements|constraints)[^/]*|requirements/[^/]*)\.(txt|in|lock)$"
+    r"(^|/)([^/]*(requirements|constraints)[^/]*|(requirements|reqs)/[^/]*)\.(txt|in|lock)$"
     r"|(^|/)((uv|poetry|pdm|pixi|Pipfile)\.lock|Pipfile|pylock\.toml|environment[^/]*\.ya?ml)$"
 )
 _SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "tox.ini")

@@ -15,6 +15,8 @@ from .vocabulary import Depth, Experiment, Find, Isolation, Reason, Sanitizer, S
 
 Settings = TypeVar("Settings", bound=NamedTuple)
 MIN_LIMIT_WITHOUT_DIRECT_TIE = 30.0
+# The worker puts pip's command before any build. The judges need to know that there is one.
+ONLY_INSTALL = "# pip installs the project, as `packages` says"
 _is_a_test = matcher_of_tests(None)
 
 
@@ -67,6 +69,10 @@ class Environment(NamedTuple):
     teardown: str = ""
     record: dict[str, str] = {}
     packages: list[str] = []
+
+    @property
+    def has_own_build(self) -> bool:
+        return self.build not in ("", ONLY_INSTALL)
 
 
 @stored("Variant", "name packages python env args")

@@ -36,7 +36,7 @@ _KEPT = {
     "HostDescribed": "executable workdir tree devices fingerprint software",
     "TreeBuilt": "tree",
     "TreeFailed": "tree",
-    "PackagesFound": "tree versions in_layers",
+    "PackagesFound": "tree versions in_layers content",
     "ReleasesListed": "releases",
     "Pins": "files",
     "ProcessLaunched": "question tree",

@@ -19,12 +19,13 @@ def why_not_tried(evidence: TrialEvidence, answer: Answer) -> str:
         return ""
     unmet = found.unmet
     if all(path in patch.pins.files or is_prose(path) for path in patch.code_files):
-        was_installed = found.is_resolved or evidence.job.host.environment.build
-        if answer.colour is Colour.UNDECIDED or (was_installed and not unmet):
+        if answer.colour is Colour.UNDECIDED:
             return ""
-        if not unmet:
+        known = evidence.job_evidence.packages
+        before = known.get(evidence.tree(Side.BASE)) or known.get("") or found
+        if not unmet and before.content == found.content:
             return (
-                f"Nothing installs {listed(patch.pins.files)}, so both sides had the same packages."
+                f"It changes only {listed(patch.pins.files)}, and both sides had the same packages."
             )
     elif answer.colour is not Colour.RED:
         return ""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from console.base.codec import to_data
-from console.base.secret_values import secrets_in_command, secrets_in_urls
+from console.base.secret_values import secrets_in_command, secrets_in_requirements, secrets_in_urls
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
 from console.model.job import Host
@@ -38,7 +38,7 @@ def secrets_in(tables: list[Any]) -> Secrets:
                 if key == "env" and isinstance(member, dict):
                     secrets.learn((name, str(text)) for name, text in member.items())
                 elif key == "packages":  # no line is prose, and none is a command
-                    secrets.add(secrets_in_urls(str(member)))
+                    secrets.add(secrets_in_requirements(str(member)))
                 else:
                     search(member, is_command or key in _COMMANDS or key in QUEUES)
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from console.base.text import listed
 from console.model.job import Lane
+from console.model.requirements import split_release
 from console.report.packages import describe_differences, versions_to_show
 from console.run.store.state import RunState
 
@@ -29,7 +30,9 @@ def frameworks_of(state: RunState, lane: Lane) -> dict[str, str]:
     sides: dict[str, dict[str, dict[str, None]]] = {}  # by name, then by version
     for job in state.jobs_on(lane):
         for (name, version), labels in job.evidence.frameworks.items():
-            sides.setdefault(name, {}).setdefault(version, {}).update(labels)
+            own = {label: None for label in labels if not split_release(label.split()[-1])[0]}
+            if own:  # a bisection tells of its releases itself
+                sides.setdefault(name, {}).setdefault(version, {}).update(own)
     found = {}
     for name in sorted(sides, key=lambda name: (name != "torch", name == "numpy")):
         versions = sides[name]

@@ -66,6 +66,9 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
             tree.root, functools.cache(lambda: workspace.store.git.files(job.origin))
         )
         cards = sorted({(device.model, device.driver) for device in slots.devices})
+        layers = workspace.packages_key
+        if layers and job.looks_for_releases:  # any side may get newer ones, so no result holds
+            layers = [job.run]
         software = digest(
             toolchain,
             packages,
@@ -73,7 +76,7 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
             editable,
             cards,
             _settings(job.host),
-            *workspace.packages_key,
+            *layers,
         )
         if reuses_kernels:
             workspace.reuse_kernels(digest(software, _steady_env()))

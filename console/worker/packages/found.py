@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 
+from ...base.files import digest
 from ...base.text import listed
 from ...model import events as ev
 from ...model.requirements import normal_name, package_of
@@ -37,11 +38,14 @@ def tell_of_packages(
 ) -> None:
     """`tree` is empty for the base. Of another, only news is told."""
     job, journal = context.job, context.journal
-    names = {trial.patch for trial in job.trials if trial.sides.get(Side.PATCHED) == tree}
-    patches = [patch for patch in job.patches if patch.name in names and patch.pins.files]
-    if tree in journal.evidence.packages or not (packages or patches):
+    sides = {(t.patch, side) for t in job.trials for side, key in t.sides.items() if key == tree}
+    patches = [patch for patch in job.patches if patch.pins.files]
+    is_compared = any(
+        (p.name, side) in sides for p in patches for side in (Side.BASE, Side.PATCHED)
+    )
+    if tree in journal.evidence.packages or not (packages or is_compared):
         return
-    pins = [line for patch in patches for line in patch.pins.lines]
+    pins = [line for p in patches if (p.name, Side.PATCHED) in sides for line in p.pins.lines]
     of_base = journal.evidence.packages.get("")
     layers = packages.layers if packages else ()
     in_layers = installed.versions([folder for one in layers for folder in site_packages(one)])
@@ -49,11 +53,14 @@ def tell_of_packages(
     named.update(of_base.versions if of_base else ())
     seen = installed.versions(python.install_folders)
     versions = {name: seen[name] for name in sorted(named) if name in seen}
-    if of_base and versions == of_base.versions and not patches:
+    if of_base and versions == of_base.versions and not is_compared:
         return
-    unmet = _unmet(pins, python)
-    is_resolved = bool(packages and packages.is_resolved)
-    journal.emit(ev.PackagesFound(tree, label, versions, sorted(in_layers), unmet, is_resolved))
+    # No version tells which URL a package came from, but a layer has it for no other reason.
+    from_urls = installed.versions(python.layer_folders)
+    unmet = _unmet([p for p in pins if not ("@" in p and package_of(p) in from_urls)], python)
+    own = set(map(normal_name, installed.pointers(python))).difference(in_layers)
+    content = digest([layer.name for layer in layers], {n: seen[n] for n in seen.keys() - own})
+    journal.emit(ev.PackagesFound(tree, label, versions, sorted(in_layers), unmet, content))
     if unmet:
         asked = listed([f"`{line}`" for line in unmet], 5)
         journal.notice(f"The patch asks for {asked}, which the tests did not get.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.files import digest, read_json, remove
-from ...base.secret_values import secrets_in_urls
+from ...base.secret_values import secrets_in_requirements
 from ...model.requirements import normal_name, package_of
 from ...model.vocabulary import Reason
 from ...protocol.layout import PIP_FOLDER
@@ -34,6 +34,7 @@ class Package(NamedTuple):
     version: str
     line: str  # installs it, with the credentials that that takes
     content: str  # a hash that tells it from another with the same version
+    is_a_wheel: bool
 
 
 class Resolution(NamedTuple):
@@ -67,7 +68,7 @@ class Pip:
             written = []
             for line in map(os.path.expandvars, given):
                 if "://" in line:
-                    self._context.journal.secrets.add(secrets_in_urls(line))
+                    self._context.journal.secrets.add(secrets_in_requirements(line))
                     env[name := f"CONSOLE_LINE_{len(env)}"] = line
                     line = f"${{{name}}}"
                 written.append(f"{line}\n")
@@ -122,7 +123,11 @@ class Pip:
         """Exactly these. It never looks at the host's copies, and so never removes one."""
         lines = [*options, *(package.line for package in packages)]
         flags = ["--no-deps", "--ignore-installed", *of_builds(flags)]
+        if not all(package.is_a_wheel for package in packages):
+            flags.append("--no-cache-dir")  # pip keeps a build whatever it was built with
         require_success(self._run(self.call(lines, flags), python, cwd))
+        for note in python.layer_folders[0].glob("*/direct_url.json"):  # it has a URL's parameters
+            note.write_text(self._context.journal.secrets.mask_exactly(note.read_text()))
 
     def releases(self, python: Interpreter, cwd: Path, name: str, options: list[str]) -> list[str]:
         """Oldest first. `pip index` reads no options from a file, but a refusal lists them too."""
@@ -153,6 +158,8 @@ def require_success(done: FinishedCommand) -> None:
     first = _REASON.search(done.output)
     lines = done.output[first.start() if first else 0 :].splitlines()
     reason = "\n".join([line for line in lines if line.strip()][-MAX_REASON_LINES:])
+    if re.search(r"Failed to build '(?!file:)", reason):
+        reason += "\nWith the line `--prefer-binary`, pip takes an older wheel in place of sources."
     raise UnusableTree(
         Reason.SETUP_FAILED, f"`packages` could not be installed: pip {done.how}\n{reason}"
     )
@@ -179,7 +186,9 @@ def _package(entry: dict[str, Any], lines: list[str]) -> Package:
     for written in lines:
         if package_of(written) == name and " --" in written:  # its hashes, or its build's settings
             line += written[written.index(" --") :]
-    return Package(name, version, line, content)
+    is_a_wheel = source["url"].partition("?")[0].endswith(".whl")
+    settings = "" if is_a_wheel else line.partition(" --")[2]
+    return Package(name, version, line, digest(content, settings), is_a_wheel)
 
 
 def _url_of(source: dict[str, Any], lines: list[str]) -> str:

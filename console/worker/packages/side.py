@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...base.files import digest
 from ...base.git import Git
-from ...model.file_kinds import is_compiled, is_prose, is_requirements_file
+from ...model.file_kinds import is_compiled, is_prose, is_requirements_file, matcher_of_tests
 from ...model.job import Job
 from ...model.requirements import METADATA_FILES, Requirements, WrongLine, path_in
 from ...model.vocabulary import Reason
@@ -30,6 +30,13 @@ class SideRequirements:
         paths = {line: path_in(os.path.expandvars(line)) for line in self.lines.wanted}
         # The lines that install a folder of the tree, each with that folder.
         self.projects = {line: path for line, path in paths.items() if self._is_project(path)}
+        if self.projects and job.host.machine.checkout:
+            raise UnusableTree(
+                Reason.SETUP_FAILED,
+                f"`packages` has `{next(iter(self.projects))}`, which would leave a patch's files in "
+                "the checkout. Install it with `build` instead. `packages = []` in the host's table "
+                "drops the project's lines.",
+            )
         others = [path for line, path in paths.items() if path and line not in self.projects]
         self._paths = [*others, *self.lines.link_folders]
 
@@ -82,10 +89,15 @@ class SideRequirements:
             else:  # the modules that it names are as a rule in a linter's settings
                 named |= {word for word in words if not word.endswith(".py")}
         named -= {"__init__.py", *METADATA_FILES}
+        has_code, is_test = any(p.endswith(".py") for p in own), matcher_of_tests(None)
 
         def is_read(path: str) -> bool:
             is_named = posixpath.basename(path) in named and not is_compiled(path)
-            return is_requirements_file(path) or (is_named and not is_prose(path))
+            # Code can put a path together.
+            may_be_listed = has_code and path.endswith((".txt", ".in")) and not is_test(path)
+            return is_requirements_file(path) or (
+                (is_named or may_be_listed) and not is_prose(path)
+            )
 
         return {path: blob for path, blob in self.blobs.items() if path in own or is_read(path)}
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.codec import from_data, to_data
-from ...base.files import digest, read_json, remove_whole, write_json
-from ...base.locks import Lock, lock_beside
+from ...base.files import digest, read_json, remove, remove_whole, write_json
+from ...base.locks import Lock, lock_beside, unless_held
 from ...model.requirements import MIN_PYTEST, package_of, will_do
 from .. import upkeep
 from ..errors import UnusableTree
@@ -21,11 +21,12 @@ from ..job.context import JobContext
 from ..job.interpreter import HOSTS_PYTHON, Interpreter
 from ..workspace import installed
 from ..workspace.layer import create_layer
+from ..workspace.listing import scan
 from .pip import Package, Pip, Resolution
 from .side import SideRequirements
 
 _PYTEST = f"pytest>={MIN_PYTEST}"
-_WHOLE = "whole"  # an empty file in a layer whose install has ended
+_WHOLE = "whole"  # in a layer whose install has ended: a listing of its files
 
 
 class PackageStack(NamedTuple):
@@ -33,8 +34,9 @@ class PackageStack(NamedTuple):
 
     layers: list[str]  # their folders' names, the topmost first
     chosen: dict[str, list[str]]  # by name: the version and content of what the lines brought
-    asked: dict[str, str]  # by name: a hash of the requirements that name it
+    asked: dict[str, str]  # by name: a hash of the requirements that name it. Under "", the options
     run: str  # that worked it out
+    toolchain: str = ""  # with which its topmost layer was built, if that came from sources
 
 
 NO_STACK = PackageStack([], {}, {}, "")
@@ -70,6 +72,7 @@ class PackageStacks:
             list(map(str, HOSTS_PYTHON.install_folders)),
             installed.versions(HOSTS_PYTHON.install_folders),
         )
+        self._toolchain = installed.toolchain(context.job.host.with_environment(build=""), {})
         self._builds.mkdir(parents=True, exist_ok=True)
 
     def folders(self, stack: PackageStack) -> tuple[Path, ...]:
@@ -93,8 +96,9 @@ class PackageStacks:
                 if base is None:
                     return self._install(bottom, cwd, question, found)
                 found = self._like_base(base, bottom, cwd, question, found)
-                has_all_of_base = base.chosen.keys() <= found.packages.keys()
-                return self._install(base if has_all_of_base else bottom, cwd, question, found)
+                # What was compiled against the base's packages may not suit the side's.
+                keeps_base = base.chosen.keys() <= found.packages.keys() and not base.toolchain
+                return self._install(base if keeps_base else bottom, cwd, question, found)
 
         return self._cached([side.key, base and [base.layers, base.asked]], make)
 
@@ -108,7 +112,7 @@ class PackageStacks:
             with self._folder_for(side) as cwd:
                 found = self._resolve(below, cwd, question)
                 stack = self._install(below, cwd, question, found)
-            return stack._replace(asked=below.asked | stack.asked)
+            return stack._replace(asked=stack.asked | below.asked)
 
         return self._cached([side.key, below.layers, release], make)
 
@@ -148,7 +152,11 @@ class PackageStacks:
         if stored := read_json(file):
             stack = from_data(PackageStack, stored)
             is_current = stack.run == job.run or not job.looks_for_releases
-            if is_current and all(map(self._hold, stack.layers)):
+            if (
+                is_current
+                and stack.toolchain in ("", self._toolchain)
+                and all(map(self._hold, stack.layers))
+            ):
                 return stack
         self._context.journal.phase("install packages")
         stack = make()
@@ -161,6 +169,9 @@ class PackageStacks:
         """Until the job ends. Returns whether it is there."""
         folder = self._builds / layer
         if layer not in self._locks:
+            with unless_held(lock_beside(folder)) as is_alone:
+                if is_alone:
+                    _undo_writes(folder)
             self._locks[layer] = lock_beside(folder)
             self._locks[layer].take_within(float("inf"), shared=True)
         if is_whole := (folder / _WHOLE).exists():
@@ -197,6 +208,10 @@ class PackageStacks:
     ) -> Resolution:
         """A release that has come out since the base was resolved is no part of the patch."""
         asked = _asked(question, free)
+        if (
+            asked[""] != base.asked[""]
+        ):  # the patch looks elsewhere, so any package may be its doing
+            return free
         held = {
             name: f"{name}=={version}"
             for name, (version, _) in base.chosen.items()
@@ -225,16 +240,22 @@ class PackageStacks:
         lacking = [
             one for name, one in found.packages.items() if below.chosen.get(name) != chosen[name]
         ]
-        layers = below.layers
-        if lacking:
-            layers = [self._layer_with(lacking, below, cwd, question), *layers]
-        return PackageStack(layers, chosen, _asked(question, found), self._context.job.run)
+        stack = below._replace(
+            chosen=chosen, asked=_asked(question, found), run=self._context.job.run
+        )
+        if wheels := [one for one in lacking if one.is_a_wheel]:
+            stack = self._with_layer(wheels, stack, cwd, question)
+        if sources := [one for one in lacking if not one.is_a_wheel]:  # they build against those
+            stack = self._with_layer(
+                sources, stack._replace(toolchain=self._toolchain), cwd, question
+            )
+        return stack
 
-    def _layer_with(
+    def _with_layer(
         self, packages: list[Package], below: PackageStack, cwd: Path, question: _Question
-    ) -> str:
+    ) -> PackageStack:
         content = sorted((one.name, one.version, one.content) for one in packages)
-        name = f"packages-{digest(self._host, below.layers, content)}"
+        name = f"packages-{digest(self._host, below.layers, below.toolchain, content)}"
         folder = self._builds / name
         making = Lock(folder.with_suffix(".making"))
         self._context.waiter.take(making, "the same packages")
@@ -243,14 +264,14 @@ class PackageStacks:
                 python = Interpreter(folder, self.folders(below))
                 create_layer(python)
                 self.pip.install(python, cwd, packages, question.options, question.flags)
-                (folder / _WHOLE).touch()
+                write_json(folder / _WHOLE, scan(folder))
                 upkeep.ask_for_trim(self._context.work_folder)
         except BaseException:
             remove_whole(folder)
             raise
         finally:
             making.release()
-        return name
+        return below._replace(layers=[name, *below.layers])
 
 
 def _where_to_look(side: SideRequirements) -> list[str]:
@@ -262,4 +283,17 @@ def _asked(question: _Question, found: Resolution) -> dict[str, str]:
     for line in (*question.wanted, *question.constraints, *found.needs_of_projects):
         if name := package_of(line):
             lines.setdefault(name, []).append(line.replace(" ", ""))
+    lines[""] = [*question.options, *question.flags]
     return {name: digest(sorted(own)) for name, own in lines.items()}
+
+
+def _undo_writes(layer: Path) -> None:
+    """Those of an earlier job's tests and builds. If it cannot, the layer goes."""
+    if not (installed_files := read_json(layer / _WHOLE)):
+        return
+    now = scan(layer, left_out=_WHOLE)
+    if installed_files.items() <= now.items():
+        for path in now.keys() - installed_files.keys():
+            remove(layer / path)
+    else:
+        remove_whole(layer)

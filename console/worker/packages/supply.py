@@ -17,6 +17,7 @@ from ...model.requirements import split_release
 from ..errors import SetupFailed, UnusableTree
 from ..job.context import JobContext
 from ..job.interpreter import Interpreter
+from ..job.quiet import QuietHost
 from ..workspace.cached_tree import CachedTree
 from ..workspace.snapshots import SnapshotStore
 from ..workspace.tags import set_tags
@@ -28,7 +29,6 @@ class TreePackages(NamedTuple):
     side: SideRequirements
     layers: tuple[Path, ...]  # the topmost first
     asked: frozenset[str]  # the packages that a line names
-    is_resolved: bool  # for itself, since it asks for something else than the base
 
     @property
     def key(self) -> str:
@@ -55,7 +55,9 @@ class Supply:
         self.pip = self._stacks.pip
 
     def open(self, base: str) -> TreePackages:
+        quiet = QuietHost(self._job.host.machine.lock_dir, self._context.waiter)
         try:
+            quiet.share()  # an install would disturb another run's measure
             side = self._side(base)
             self._base = side, self._stacks.of_side(side)
             if question := self._job.bisected:
@@ -65,6 +67,8 @@ class Supply:
             return self.for_commit(base)
         except UnusableTree as failure:
             raise SetupFailed(failure.detail) from None
+        finally:
+            quiet.release()
 
     def close(self) -> None:
         self._stacks.close()
@@ -73,11 +77,11 @@ class Supply:
         """Raises UnusableTree."""
         assert self._base
         side, (of_base, stack) = self._side(commit), self._base
-        if is_resolved := side.key != of_base.key:
+        if side.key != of_base.key:
             stack = self._stacks.of_side(side, base=stack)
         if release := release or self._bad_release:
             stack = self._stacks.with_release(stack, side, release)
-        return TreePackages(side, self._stacks.folders(stack), frozenset(stack.asked), is_resolved)
+        return TreePackages(side, self._stacks.folders(stack), frozenset(stack.asked))
 
     def _releases(self, question: Question, base: str) -> list[str]:
         """From the good one to the bad one. By default that is the newest one that installs."""

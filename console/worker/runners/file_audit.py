@@ -56,7 +56,7 @@ class FileAudit:
         self._windows = list(windows)
         self._since = since if job.patches else 0
         self._views = dict(views or {})
-        own = (scratch, tree.overlay, tree.caches, *tree.python.layers)
+        own = (scratch, tree.overlay, tree.caches, tree.python.layer)
         self._ignored = [*_NEVER_SHARED, *(f"{folder}/" for folder in own if folder)]
         self._scratch = scratch
         self._notes: MemoryFile | None = None

@@ -13,6 +13,7 @@ from pathlib import Path
 from ...base.git import ABSENT
 from ...model.events import TreeBuilt
 from ...model.file_kinds import glob_matcher, is_compiled, matcher_of_plain_tests, matcher_of_tests
+from ...model.job import ONLY_INSTALL
 from ...model.vocabulary import Reason
 from ..errors import UnusableTree, raise_if_disk_was_full
 from ..job.commands import PlacedTree
@@ -135,7 +136,7 @@ class Builder:
         has_ended_by_itself = False
         try:
             with contextlib.ExitStack() as stack:
-                if command:
+                if command not in ("", ONLY_INSTALL):
                     stack.enter_context(self._host_python.watching_a_build())
                 if self._layer:
                     stack.enter_context(self._layer.being_changed())

@@ -65,6 +65,7 @@ class CachedTree(Worktree):
         self.root.mkdir()
         self.git("init", "-q", "--template=", env=init_variables(self._object_format))
         self._link_store()
+        self._stand_ins.shield(commit)
         self.git("read-tree", "--reset", "-u", commit)
         self.git("update-ref", "--no-deref", "HEAD", commit)
         self.commit = commit
@@ -75,6 +76,7 @@ class CachedTree(Worktree):
 
     def switch(self, commit: str, for_build: bool = False) -> None:
         self._stand_ins.remove_those_not_in(commit)
+        self._stand_ins.shield(commit)
         super().switch(commit, for_build)
         self._stand_ins.place()
 

@@ -56,14 +56,16 @@ def pytest_version(python: Interpreter) -> str | None:
     return "unknown"
 
 
+def metadata_in(folder: Path) -> dict[str, tuple[str, Path]]:
+    """Each package's version and the folder of its metadata, by its name."""
+    found = filter(None, map(_METADATA_FOLDER.fullmatch, os.listdir(folder)))
+    return {normal_name(named[1]): (named[2], folder / named[0]) for named in found}
+
+
 def versions(folders: list[Path]) -> dict[str, str]:
     """Of the packages in these folders, by name. The first one wins."""
-    found = {}
-    for folder in reversed(folders):
-        for entry in os.listdir(folder):
-            if named := _METADATA_FOLDER.fullmatch(entry):
-                found[normal_name(named[1])] = named[2]
-    return found
+    found = (metadata_in(folder).items() for folder in reversed(folders))
+    return {name: version for packages in found for name, (version, _) in packages}
 
 
 def toolchain(host: Host, record: dict[str, str]) -> str:

@@ -16,18 +16,8 @@ from pathlib import Path
 from ...base.files import digest, read_json, remove, write_json
 from ..job.interpreter import HOSTS_PYTHON, Interpreter, site_packages
 from . import installed
+from .replaced import replaced_files
 
-# Python runs it as it starts, after the layer's own `.pth` files.
-_INHERITING = """\
-import site
-import sys
-
-own = [finder for finder in sys.meta_path if not finder.__module__.startswith("_frozen")]
-for folder in {folders!r}:
-    site.addsitedir(folder)
-# An editable install here must win over the host's copy of the same package.
-sys.meta_path[:] = own + [finder for finder in sys.meta_path if finder not in own]
-"""
 _INTERPRETER = re.compile(rb"""#!(?:/bin/sh\n'{3}exec' )?\s*["']?(/[^\n"']*)/python[\w.]*""")
 
 
@@ -45,17 +35,21 @@ class Layer:
         self.python = Interpreter(self.folder)
         self._about = folder / "about.json"  # absent while a build may be half way
         self._made_for = ""
+        self._pip: Path | None = None
 
     def prepare(self, made_for: str, below: tuple[Path, ...] = (), pip: Path | None = None) -> None:
         """`made_for` covers the host's toolchain and packages, and those `below`."""
         if self.folder.parent != self._real_parent:
             self.close()
             self.folder.parent.symlink_to(self._real_parent)  # fails on another user's link
-        self.python, self._made_for = Interpreter(self.folder, below), made_for
+        self.python, self._made_for, self._pip = Interpreter(self.folder, below), made_for, pip
         if read_json(self._about) != self._state():
-            create_layer(self.python, pip)
-            _add_scripts(self.python)
-            write_json(self._about, self._state())
+            self.empty()
+
+    def empty(self) -> None:
+        create_layer(self.python, self._pip)
+        _add_scripts(self.python)
+        write_json(self._about, self._state())
 
     def _state(self) -> str:
         """What a test or a person in a shell has installed must not outlast its job."""
@@ -88,7 +82,9 @@ def create_layer(python: Interpreter, pip: Path | None = None) -> None:
     folders = [*map(str, below), *(site.getsitepackages([sys.prefix]) if is_virtual else [])]
     if pip and not HOSTS_PYTHON.find("pip"):
         folders.append(str(pip))
-    source = _INHERITING.format(folders=list(filter(os.path.isdir, folders)))
+    hidden = replaced_files(below, HOSTS_PYTHON.install_folders)
+    source = Path(__file__).with_name("layer_start.py").read_text(encoding="utf-8")
+    source += f"\ninherit({list(filter(os.path.isdir, folders))!r}, {hidden!r})\n"
     (own / "_console_layer.py").write_text(source, encoding="utf-8")
     (own / "~console-layer.pth").write_text("import _console_layer\n")
     if (settings := Path(sys.prefix, "pip.conf")).is_file():  # pip looks beside its Python

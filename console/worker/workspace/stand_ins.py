@@ -6,13 +6,18 @@ finds nothing to do.
 
 from __future__ import annotations
 
+import glob
+import json
 import os
 from pathlib import Path
 
 from ...base.files import digest, read_json, remove, write_json
 from ...base.git import init_variables
+from ...model.test_ids import covers
 from .git import HostGit
 from .worktree import Worktree
+
+_NO_CONVERSION = "!text !eol !crlf !ident !filter !working-tree-encoding"
 
 
 class StandIns:
@@ -38,6 +43,22 @@ class StandIns:
             for path in made.keys() - self._wanted(commit).keys():
                 if os.path.isdir(self._tree.root / path):
                     remove(self._tree.reach(f"{path}/.git"))
+
+    def shield(self, commit: str) -> None:
+        """Before files are written: the attributes of the tree must not reach into a submodule.
+
+        These rules would overrule one's own too, so one that has any gets none.
+        """
+        own = [f"{path}/.gitattributes" for path in self._paths]
+        listing = self._tree.git.fields("ls-tree", "-z", "--name-only", commit, *own) if own else []
+        folders = {path.rpartition("/")[0] for path in listing}
+        plain = [
+            p for p in sorted(self._paths) if not any(covers(p, f) or covers(f, p) for f in folders)
+        ]
+        patterns = (json.dumps(f"/{glob.escape(path)}/**", ensure_ascii=False) for path in plain)
+        file = self._tree.root / ".git/info/attributes"
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(os.fsencode("".join(f"{one} {_NO_CONVERSION}\n" for one in patterns)))
 
     def place(self) -> None:
         made, wanted = read_json(self._record) or {}, self._wanted(self._tree.commit)

@@ -275,7 +275,7 @@ class Workspace:
             for_other_users = Lock(shared_folder(self._host.machine.lock_dir) / name, public=True)
             for_hosts_with_this_home = Lock(self._context.work_folder.root / name)
             for lock in (for_other_users, for_hosts_with_this_home):
-                may_install = bool(self._host.environment.build) and user == installs_for
+                may_install = self._host.environment.has_own_build and user == installs_for
                 self._context.waiter.take(lock, what, shared=not may_install)
                 self._locks.append(lock)
 
@@ -347,7 +347,7 @@ class Workspace:
         return CachedBuild(self._context.work_folder.builds / name, self._layer)
 
     def _switch_and_build(self, tree: PlacedTree, label: str, projects: Projects | None) -> None:
-        if cached := self._cached_build(tree.commit):
+        if cached := None if projects else self._cached_build(tree.commit):  # that has no install
             cached.folder.parent.mkdir(exist_ok=True)
             in_use = lock_beside(cached.folder)  # keeps `clean` off it
             in_use.take_within(float("inf"), shared=True)

@@ -234,7 +234,7 @@ def test_an_extension_is_compiled_for_each_side(project):
     verdicts = [(one["outcome"], one["reason"]) for one in done.json["items"]]
     assert verdicts == [("FIXED", None), ("NOT_FIXED", "build_failed")]
     refused = project.run(body, host=offline(project, "-e .") + 'checkout = "repo"')
-    assert refused.code == 2 and "Install it with `build`" in refused.stderr
+    assert refused.code == 3 and "Install it with `build`" in refused.item["detail"]
 
 
 def test_what_was_built_with_one_sides_packages_is_not_used_with_anothers(project):
