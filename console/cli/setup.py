@@ -31,6 +31,7 @@ def setup(name: str, yes: bool, quiet: bool, verbose: bool) -> ExitCode:
     from console.authoring.settings.proof import Proof
     from console.authoring.settings.survey import Survey, knows_the_project
     from console.authoring.settings.writing import SettingsDraft
+    from console.base.text import listed
     from console.cli.follow import follow
     from console.cli.terminal import approve_settings, say
     from console.recipe.hosts import saved_hosts
@@ -61,6 +62,8 @@ def setup(name: str, yes: bool, quiet: bool, verbose: bool) -> ExitCode:
     else:
         proposal = survey.proposal()
         say(" ".join(proposal.reasons), err=True)
+        if unread := survey.uncommitted(project.root):
+            say(f"It did not read {listed(unread)}, which HEAD lacks. Commit that first.", err=True)
         draft.add_packages(proposal.packages or only_pytest)
         draft.add_build(proposal.build)
     if not _write(draft, yes):
@@ -82,6 +85,9 @@ def setup(name: str, yes: bool, quiet: bool, verbose: bool) -> ExitCode:
             say(f"The tests also need {', '.join(dict.fromkeys(k.what for k in known))}.", err=True)
         if not (draft.diff and _write(draft, yes)):
             break
+    for notice in state.notices():
+        if not any(notice in problem for one in found.values() for problem in one.problems):
+            say(f"Note: {notice}")
     for lane, findings in found.items():
         say("\n".join(_describe(lane, findings, run.id)))
     return ExitCode.GREEN if all(one.is_ready for one in found.values()) else ExitCode.UNDECIDED

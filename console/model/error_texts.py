@@ -28,10 +28,12 @@ NO_GPU = (
     r"|no (CUDA|ROCm)-capable device|CUDA driver version is insufficient|invalid device ordinal"
     r"|lib(cuda|amdhip64|ze_loader)\.so[.\d]*(: cannot open| cannot found)"
 )
-_NO_PACKAGE = r"No module named '\w+'"  # with a dot in the name, its package is there
+# With a dot in a module's name, its package is there. The other words are pytest's, with no plugin.
+_NO_PACKAGE = r"No module named '\w+'|async def functions are not natively supported"
 _NOISE = [
     (re.compile(r" \(on ranks? [\d, ]+\)$"), ""),
     (re.compile(r"^timed out after [\d.]+ s"), "timed out"),
+    (re.compile(r"/[^('\"]*/(site|dist)-packages/"), "PACKAGES/"),
     (re.compile(r"0x[0-9a-fA-F]+"), "0x"),
     (re.compile(r"(/private)?(/var)?/(tmp|folders|dev/shm)/[^\s'\"]*|\S*/pytest-of-\S*"), "TMP"),
     (re.compile(r"(tensor|array)\(.*?(\)|$)"), "tensor"),

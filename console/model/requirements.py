@@ -53,9 +53,15 @@ def package_of(line: str) -> str:
 
 def with_more_lines(lines: list[str], more: list[str]) -> list[str]:
     """A line of `more` takes the place of those for the same package."""
-    replaced = set(map(package_of, more)) - {""}
-    kept = [line for line in lines if package_of(line) not in replaced]
+    replaced = set(map(_subject_of, more)) - {""}
+    kept = [line for line in lines if _subject_of(line) not in replaced]
     return list(dict.fromkeys(kept + more))
+
+
+def _subject_of(line: str) -> str:
+    """Its package or its folder."""
+    folder = re.fullmatch(r"(?:(?:-e|--editable)[ =]*)?['\"]?(\.[^\s\['\"]*)(\[.*\])?['\"]?", line)
+    return posixpath.normpath(folder[1]) if folder else package_of(line)
 
 
 def added_to(inherited: list[str], packages: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from console.base.secrets import Secrets
 from console.errors import ConsoleError, suggest
 from console.model.job import Question
 from console.model.masking import masked_test
+from console.model.requirements import normal_name, package_of
 from console.model.vocabulary import Find
 from console.questions.kind import QuestionKind
 from console.questions.sweep import Sweep
@@ -85,6 +86,14 @@ def read_recipe(
             "there is nothing to run. Add an [[item]], a [[sweep]], a [[measure]] or a [[check]].",
         )
     bisected = {(q.worked_at, q.broken_at) for q in questions.values() if q.bisected_package}
+    for package in {normal_name(q.bisected_package) for q in questions.values()} - {""}:
+        pinning = [v.name for v in variants.chosen if package in map(package_of, v.packages)]
+        if pinning and len(variants.chosen) > 1:
+            checker.complain(
+                "",
+                f"the search takes the place of the {package} that the variant {pinning[0]!r} asks "
+                "for, so variants would repeat it. Choose one with --variant.",
+            )
     if len(bisected) > 1:
         checker.complain("", "its items bisect different releases. Give each a recipe of its own.")
     secrets = secrets_in(

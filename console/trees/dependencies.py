@@ -27,12 +27,14 @@ class Declared(NamedTuple):
     runtime: list[str] = []
     extras: dict[str, list[str]] = {}
     groups: dict[str, list[str]] = {}
+    of_tools: dict[str, list[str]] = {}  # Poetry's groups and Hatch's environments
     build: list[str] = []
     others: list[str] = []  # they are in the file, but it is unknown what for
 
     @property
     def for_running(self) -> list[str]:
         lists = [self.runtime, *self.extras.values(), *self.groups.values(), self.others]
+        lists += self.of_tools.values()
         return [line for lines in lists for line in lines]
 
 
@@ -55,13 +57,37 @@ def _of_pyproject(content: bytes) -> Declared:
 
     data = tomli.loads(content.decode("utf-8-sig"))
     project, poetry = data.get("project", {}), data.get("tool", {}).get("poetry", {})
+    of_tools = {"dev": _of_poetry(poetry.get("dev-dependencies", {}))}
+    for name, group in poetry.get("group", {}).items():
+        of_tools[name] = _of_poetry(group.get("dependencies", {}))
+    for name, env in data.get("tool", {}).get("hatch", {}).get("envs", {}).items():
+        of_tools[name] = _texts(env.get("dependencies", []) + env.get("extra-dependencies", []))
     return Declared(
-        runtime=_texts(project.get("dependencies", [])),
+        runtime=_texts(project.get("dependencies", []))
+        + _of_poetry(poetry.get("dependencies", {})),
         extras={n: _texts(own) for n, own in project.get("optional-dependencies", {}).items()},
         groups={name: _texts(own) for name, own in data.get("dependency-groups", {}).items()},
         build=_texts(data.get("build-system", {}).get("requires", [])),
-        others=[f"# {name} {pin}" for name, pin in poetry.get("dependencies", {}).items()],
+        of_tools=of_tools,
     )
+
+
+def _of_poetry(table: dict[str, Any]) -> list[str]:
+    """As pip's lines. One from a folder or a URL, or with a condition, is left out."""
+    lines = []
+    for name, value in table.items():
+        is_plain = isinstance(value, dict) and value.keys() <= {"version", "extras"}
+        pin = value.get("version") if is_plain else value
+        if name == "python" or not isinstance(pin, str):
+            continue
+        if loose := re.fullmatch(r"([~^])\s*((\d+)(\.\d+)?[\w.]*)", pin):
+            kept = loose[3] + ((loose[4] or "") if loose[1] == "~" or loose[3] == "0" else "")
+            pin = f">={loose[2]},=={kept}.*"
+        extras = f"[{','.join(value['extras'])}]" if is_plain and "extras" in value else ""
+        lines.append(
+            name + extras + ("" if pin == "*" else f"=={pin}" if pin[:1].isdigit() else pin)
+        )
+    return lines
 
 
 def _texts(values: list[Any]) -> list[str]:

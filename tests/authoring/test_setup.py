@@ -17,6 +17,12 @@ NAMED = '[project]\nname = "x"\ndependencies = ["a"]\n'
 EXTENSION = (
     "from setuptools import Extension, setup\nsetup(ext_modules=[Extension('x', ['x.c'])])\n"
 )
+POETRY = """
+[tool.poetry]
+package-mode = false
+dependencies = { python = "^3.9", a = "^1.2" }
+group.dev.dependencies = { b = { version = "2", extras = ["c"] } }
+"""
 OWN_BUILD = "python -m pip install --no-build-isolation -e '.'"
 
 
@@ -47,6 +53,12 @@ OWN_BUILD = "python -m pip install --no-build-isolation -e '.'"
             {"setup.py": f"import torch\n{EXTENSION}", "x.c": ""},
             ["torch", "setuptools", "wheel", "ninja"],
             OWN_BUILD,
+        ),
+        ({"pyproject.toml": POETRY}, ["a>=1.2,==1.*", "b[c]==2"], ""),
+        (
+            {"pyproject.toml": NAMED + "[tool.hatch.envs.test]\ndependencies = ['b']"},
+            ["-e .", "b"],
+            "",
         ),
         ({"Makefile": "", "x.c": ""}, [], "make"),
         ({"Makefile": "", "x.py": ""}, [], ""),
@@ -108,6 +120,15 @@ def test_all_that_is_lacking_is_told_at_once_and_no_name_is_guessed(project, off
     assert "the fixture server" in done.stdout and "optional" not in done.stdout
     assert "tests/test_c.py: KeyError: 'DATA'" in done.stdout
     assert settings(project)["run"]["packages"] == ["kit>=1"]
+
+
+@inline
+def test_a_plugin_that_async_tests_need_is_proposed_and_line_ends_stay(project, offline):
+    project.save_host("box")
+    project.with_bug({SETTINGS: b"# Mine\r\n", TEST_FILE: "async def test_area():\n    pass\n"})
+    assert "plugin pytest-asyncio" in set_up(project, "--yes").stderr
+    assert settings(project)["run"]["packages"] == ["pytest-asyncio"]
+    assert b"\n" not in (project.repo / SETTINGS).read_bytes().replace(b"\r\n", b"")
 
 
 @inline

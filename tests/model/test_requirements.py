@@ -63,4 +63,5 @@ def test_what_a_line_names(line, package, path):
 
 def test_lines_add_up_and_a_later_one_for_the_same_package_wins():
     assert added_to(["-e .", "NumPy<2", "a"], ["numpy>=2"]) == ["-e .", "a", "numpy>=2"]
+    assert added_to(["-e .", "./sub"], [".[test]"]) == ["./sub", ".[test]"]
     assert added_to(["a"], []) == []

@@ -125,3 +125,9 @@ def test_what_only_an_old_commit_lacks_decides_nothing(project):
     assert project.run(body).verdict == ("NOT_REPRODUCED", None)
     project.commit({"tests/test_shapes.py": test.replace("*", "-")})
     assert project.run(body).verdict == ("REPRODUCED", None)
+
+
+def test_the_projects_attributes_do_not_change_a_submodules_files(project):
+    with_library(project, {".gitattributes": "*.txt eol=crlf\n", "a.txt": "a\n"}, {"b.txt": "b\n"})
+    command = "[ $(wc -c <a.txt) = 3 ] && [ $(wc -c <lib/b.txt) = 2 ]"
+    assert project.run(f'[[check]]\ncommand = "{command}"').code == 0

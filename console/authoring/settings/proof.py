@@ -72,10 +72,11 @@ class Proof:
     def plan(self, host: Host, root: Path, options: Options) -> Plan:
         script = Path(__file__).with_name("collect.py").read_text(encoding="utf-8")
         modules = " ".join(sorted(self._imports.outside_modules(self._tests)))
-        words = shlex.join(["-c", script, modules, *host.args, *self._folders(host), "--tb=short"])
+        words = shlex.join([*host.args, *self._folders(host), "--tb=short"])
         check = {
             "name": "collect",
-            "command": f'cd {shlex.quote(host.cwd)} && "$CONSOLE_PYTHON" {words}',
+            "command": f'cd {shlex.quote(host.cwd)} && "$CONSOLE_PYTHON" -c "$COLLECT" {words}',
+            "env": {"COLLECT": script, "CONSOLE_MODULES": modules},
         }
         recipe = read_recipe({"title": f"Set up {host.name}", "check": [check]}, root, options)
         return make_plan(recipe, command_line(["setup", host.name], recipe))
@@ -107,27 +108,34 @@ class Proof:
                 output.rpartition("setup found")[2].splitlines()[1:][-MAX_ERRORS:]
             ).strip()
         tests = int(told.get("tests", ["0"])[0])
-        lacks = self._lacks(errors, told)
-        problems = self._other_errors(errors)
+        # A submodule that could not be had looks like an absent package.
+        own = self._imports.own_names.union(*(path.split("/") for path in job.job.unshipped))
+        lacks = self._lacks(errors, told, own)
+        problems = _other_errors(errors, own)
         if not (tests or lacks or problems):
             problems = ["pytest finds no tests. Set `cwd`, or name their folder in `args`."]
         return Findings(tests, lacks, problems)
 
-    def _lacks(self, errors: dict[str, str], told: dict[str, list[str]]) -> list[Lack]:
+    def _lacks(
+        self, errors: dict[str, str], told: dict[str, list[str]], own: set[str]
+    ) -> list[Lack]:
         """pytest stops at a file's first bad import, and at a bad option before any file."""
         paths = self._tests
         if all(place.endswith(".py") for place in errors):
             paths = [path for path in paths if f"/{path}".endswith(tuple(f"/{e}" for e in errors))]
         output = "\n".join(errors.values())
-        modules = self._imports.outside_modules(paths) & set(told["absent modules"][0].split())
-        modules.update(set(re.findall(_NO_MODULE, output)) - self._imports.own_names)
+        modules = self._imports.outside_modules(paths) & set(
+            told.get("absent modules", [""])[0].split()
+        )
+        modules = modules.union(re.findall(_NO_MODULE, output)) - own
         found = {f"the module {name}": _PACKAGES.get(name, name) for name in sorted(modules)}
         for name in told.get("absent fixtures", [""])[0].split():
             found[f"the fixture {name}"] = _PACKAGES.get(name, f"pytest-{name}")
         for options in re.findall(r"unrecognized arguments: (.*)", output):
             for option in re.findall(r"(?<!\S)(--[a-z]+|-[a-z])", options):
                 found[f"the option {option}"] = _PACKAGES.get(option, f"pytest-{option[2:]}")
-        for plugins in re.findall(r"Missing required plugins: (.*)", output):
+        required = re.findall(r"Missing required plugins: (.*)", output)
+        for plugins in [*required, *told.get("absent plugins", [])]:
             found |= {f"the plugin {name}": name for name in plugins.split(", ")}
         return [Lack(what, self._line_for(name)) for what, name in found.items()]
 
@@ -135,15 +143,16 @@ class Proof:
         """A name that is only guessed could be a stranger's package."""
         return self._survey.line_for(name) or (name if name in _PACKAGES.values() else "")
 
-    def _other_errors(self, errors: dict[str, str]) -> list[str]:
-        """Each once, with the files that it keeps from being collected."""
-        places: dict[str, list[str]] = {}
-        for place, error in errors.items():
-            if not set(re.findall(_NO_MODULE, error)) - self._imports.own_names:
-                places.setdefault(error, []).append(place)
-        told = [
-            error if paths == ["."] else f"{listed(paths, 3)}: {error}"
-            for error, paths in places.items()
-        ]
-        more = [f"and {counted(len(told) - MAX_ERRORS, 'more error')}"] * (len(told) > MAX_ERRORS)
-        return told[:MAX_ERRORS] + more
+
+def _other_errors(errors: dict[str, str], own: set[str]) -> list[str]:
+    """Each once, with the files that it keeps from being collected."""
+    places: dict[str, list[str]] = {}
+    for place, error in errors.items():
+        if not set(re.findall(_NO_MODULE, error)) - own:
+            places.setdefault(error, []).append(place)
+    told = [
+        error if paths == ["."] else f"{listed(paths, 3)}: {error}"
+        for error, paths in places.items()
+    ]
+    more = [f"and {counted(len(told) - MAX_ERRORS, 'more error')}"] * (len(told) > MAX_ERRORS)
+    return told[:MAX_ERRORS] + more

@@ -1,6 +1,7 @@
 """What a project's files say about how it is installed, built and tested."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from console.model.file_kinds import is_compiled, is_prose, is_requirements_file
@@ -16,7 +17,7 @@ from console.trees.dependencies import Declared, compiles, declared_in
 from console.trees.repository import Repository
 
 # The first of these that a project has is taken. `dev` often holds linters and more.
-_FOR_TESTS = (r"(unit[-_]?)?test(s|ing)?", r"(ci|dev(el(op(ment)?)?)?)")
+_FOR_TESTS = (r"(unit[-_]?|hatch-)?test(s|ing)?", r"ci|dev(el(op(ment)?)?)?|default")
 _WORDS_OF_ANY_LIST = r"requirements?|\.txt$|[-_/.]"
 # In a fresh environment pip would fetch another torch to build against. Meson builds on import.
 _NEEDS_OWN_ENVIRONMENT = {"torch", "meson-python"}
@@ -66,8 +67,14 @@ class Survey:
         """A pyproject.toml may hold no more than the settings of tools."""
         tables = r"^\s*\[(project|tool\.poetry|metadata)\]"
         texts = self.text("pyproject.toml") + "\n" + self.text("setup.cfg")
+        if re.search(r"^\s*package(-mode)?\s*=\s*false", texts, re.MULTILINE):  # Poetry's, or uv's
+            return False
         has_backend = "setup.py" in self.files or "pyproject.toml" in self.files
         return "setup.py" in self.files or (has_backend and bool(re.search(tables, texts, re.M)))
+
+    def uncommitted(self, root: Path) -> list[str]:
+        names = sorted(path.name for path in root.iterdir() if path.name not in self.files)
+        return [name for name in names if name in METADATA_FILES or is_requirements_file(name)]
 
     def line_for(self, name: str) -> str:
         """The project's own requirement of that name, for any purpose. Empty if it has none."""
@@ -80,6 +87,8 @@ class Survey:
         has_own_list = self.is_installable and any(one.runtime for one in self._metadata)
         if not has_own_list:
             others = [f"-r {path}" for path in self._lists_named("(base|common|runtime)?")] + others
+        if not self.is_installable:
+            others = [line for one in self._metadata for line in one.runtime] + others
         reasons = ["It lists no packages for its tests."] if not (extras or others) else []
         if not self.is_installable:
             build = self._plain_build()
@@ -106,6 +115,10 @@ class Survey:
             groups = [n for one in self._metadata for n in one.groups if re.fullmatch(pattern, n)]
             lines = [f"--group {name}" for name in groups]
             lines += [f"-r {path}" for path in self._lists_named(pattern)]
+            for one in self._metadata if not (extras or lines) else ():
+                lines += [
+                    x for n, own in one.of_tools.items() if re.fullmatch(pattern, n) for x in own
+                ]
             if extras or lines:
                 return list(dict.fromkeys(extras)), lines
         return [], []

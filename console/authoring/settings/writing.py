@@ -50,7 +50,10 @@ class SettingsDraft:
         self._old = tomlkit.dumps(self._document)
         target = self.path.resolve()
         mode = target.stat().st_mode if target.exists() else None
-        write_whole(target, self._old.encode())
+        has_crlf = (
+            mode and b"\r\n" in target.read_bytes()
+        )  # or git would show every line as changed
+        write_whole(target, self._old.replace("\n", "\r\n" if has_crlf else "\n").encode())
         if mode:  # it may hold a token
             target.chmod(mode)
         if edit := find_edit(Repository.at(self.path.parent)):

@@ -8,6 +8,7 @@ from ...judge.tally import Tally, failed_by_wedging
 from ...judge.trial_evidence import Obstacle, TrialEvidence
 from ...model.events import Collected
 from ...model.settings import ItemSettings
+from ...model.test_ids import covers
 from ...model.vocabulary import (
     Bucket,
     Experiment,
@@ -28,7 +29,7 @@ from .finding import find_changed, of_first_patch
 from .flags import flags_of
 from .further_runs import requests_of_item, require_further_runs
 from .history import Past, look_back
-from .regression import Regression, find_regression
+from .regression import Regression, find_regression, with_good_release
 from .verdict import PENDING, Circumstances, JudgedTest, Sides, Verdict, decide, has_moved
 from .wording import on_unclear_output
 
@@ -80,6 +81,7 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
             past = look_back(evidence, tests)
             tests = [past.revise(test) for test in tests]
             regression = find_regression(evidence, tests)
+            tests = [_unless_it_never_imports(evidence, test, regression) for test in tests]
 
     obstacle = evidence.final_obstacle() or unbuilt or _unseen_kernels(evidence, tests)
     if obstacle:
@@ -116,6 +118,22 @@ def judge_item(given: TrialEvidence) -> ItemAnswer:
             evidence.question.sanitizer, [evidence.results(first_sides[-1])] if first_sides else []
         ),
     )
+
+
+def _unless_it_never_imports(
+    evidence: ItemEvidence, test: JudgedTest, regression: Regression
+) -> JudgedTest:
+    """Among releases, a failed import counts as the bug. It is none if the good one fails too."""
+    question, then = evidence.question, regression.at_worked.get(test.id)
+    if (
+        question.bisected_package
+        and not question.expects_an_error
+        and test.sides.before.shows_expect
+        and then
+        and not then.passed
+    ):
+        return test.with_verdict(Verdict(Outcome.UNVERIFIED, Reason.COLLECTION_ERROR))
+    return test
 
 
 def _without_tests(evidence: ItemEvidence) -> ItemAnswer:
@@ -218,7 +236,7 @@ def _reproduction(befores: list[Tally], bug_shows: bool, obstacle: Obstacle | No
 
 def _gather_tests(evidence: ItemEvidence, sides: list[Side]) -> list[JudgedTest]:
     """Each test with its tallies, and each entry that selects nothing. None has a verdict yet."""
-    ids = tests_of(evidence.results(side) for side in sides)
+    ids = tests_of([*map(evidence.results, sides), *with_good_release(evidence)])
     tests = [JudgedTest(test, _sides_of(evidence, test)) for test in ids]
     tests += _entries_that_select_nothing(evidence, _collections(evidence, sides), ids)
     return _set_aside_old_xfails(tests, _collections(evidence, list(evidence.trial.sides)))
@@ -269,7 +287,8 @@ def _entries_that_select_nothing(
     for entry in collections[0].unmatched:
         is_nowhere = all(entry in collection.unmatched for collection in collections)
         # A file that cannot be imported has a row already.
-        has_row = any(collection.blocked.get(entry) in ids for collection in collections)
+        broken = {found.blocked[entry] for found in collections if entry in found.blocked}
+        has_row = any(covers(path, test) for path in broken for test in ids)
         if is_nowhere and not has_row:
             absent = Tally(Status.MISSING, message=collections[-1].unmatched[entry])
             sides = Sides(base=absent, patched=absent if evidence.patch else None)

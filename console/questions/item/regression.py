@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...judge.chance import rules_out_chance, runs_to_show_again
+from ...judge.job_evidence import SideResults
 from ...judge.run_request import Method
 from ...judge.tally import Tally
 from ...judge.trial_evidence import AnySide, ExtraSide, TrialEvidence
@@ -62,14 +63,25 @@ def _among_releases(evidence: TrialEvidence, today: dict[str, Side]) -> Regressi
     releases = evidence.job_evidence.releases
     if not (releases and today):
         return Regression()
-    before = evidence.tree(Side.CONTROL if Side.CONTROL in today.values() else Side.BASE)
-
-    def side_with(release: str) -> ExtraSide:
-        return ExtraSide(ReleaseTree(release, before).key, f"with {release}")
-
+    side_with = functools.partial(_side_with, evidence)
     history = History(releases, [""] * len(releases), bisect=evidence.question.bisect is not False)
     failed = [one for one in releases if side_with(one).tree in evidence.job_evidence.failed_trees]
     return _Search(evidence, history, today, side_with).result()._replace(not_installed=failed)
+
+
+def _side_with(evidence: TrialEvidence, release: str) -> ExtraSide:
+    before = evidence.tree(Side.CONTROL) or evidence.tree(Side.BASE)
+    return ExtraSide(ReleaseTree(release, before).key, f"with {release}")
+
+
+def with_good_release(evidence: TrialEvidence) -> list[SideResults]:
+    """Where the bad one keeps a file from being imported, only this can tell the file's tests."""
+    releases = evidence.job_evidence.releases
+    if not (releases and evidence.question.bisected_package and evidence.results(Side.BASE).broken):
+        return []
+    good = _side_with(evidence, releases[0])
+    evidence.require_all(good)
+    return [evidence.results(good)]
 
 
 def _shows(evidence: TrialEvidence, test: JudgedTest) -> bool:

@@ -1,5 +1,7 @@
 """The old commits at which an item with `reported_at`, `fixed_by` or `worked_at` may be tried."""
 
+import re
+
 from console.errors import ConsoleError
 from console.model.job import History
 from console.trees.refs import Refs
@@ -12,6 +14,15 @@ def find_history(
         return _around_fix(refs, base, fixed_by)
     git = refs.git
     key, revision = ("worked_at", worked_at) if worked_at else ("reported_at", reported_at)
+    if (
+        worked_at
+        and re.fullmatch(r"\d+(\.\d+)+", revision)
+        and not git.attempt("rev-parse", "-q", "--verify", revision)
+    ):
+        raise ConsoleError(
+            f"{key}: there is no revision {revision}. Give a tag as it is written, such as "
+            f"v{revision}. For a package's release, add `--package NAME`."
+        )
     reported = refs.resolve(revision, key)
     if reported != base and git.is_ancestor(base, reported):
         raise ConsoleError(f"{key}: {revision} is newer than the base. Choose a later `base`.")

@@ -24,6 +24,7 @@ MAX_REASON_LINES = 25
 _INTO_THE_LAYER = '--no-user --target= --root=/ --prefix="${VIRTUAL_ENV:?}"'
 _QUIETLY = ["--no-input", "--disable-pip-version-check", "--progress-bar=off"]
 _LOGIN = re.compile(r"(\w+://)([^/\s]+@)([^/\s]+)")
+_OWN_FILE = re.compile(r" \(from (-r|line \d+ of) .*/scratch/\w+\.txt( \(line \d+\))?\)")
 _REASON = re.compile(r"^\s*(ERROR|error):|^WARNING: Retrying \(Retry\(total=0", re.MULTILINE)
 
 
@@ -69,8 +70,8 @@ class Pip:
             for line in map(os.path.expandvars, given):
                 if "://" in line:
                     self._context.journal.secrets.add(secrets_in_requirements(line))
-                    env[name := f"CONSOLE_LINE_{len(env)}"] = line
-                    line = f"${{{name}}}"
+                    name = f"CONSOLE_LINE_{len(env)}"
+                    env[name], line = line, f"${{{name}}}"
                 written.append(f"{line}\n")
             file = self._scratch / f"{option[2:]}s.txt"
             file.write_text("".join(written), encoding="utf-8-sig")
@@ -99,7 +100,10 @@ class Pip:
         """Installs nothing. `cwd` is a copy of the tree, if the lines need one."""
         report = self._scratch / "report.json"
         call = self.call(lines, [*flags, "--dry-run", f"--report={report}"], constraints)
-        require_success(self._run(call, python, cwd))
+        done = self._run(call, python, cwd)
+        require_success(done)
+        for warning in re.findall(r"WARNING: (.* does not provide the extra .*)", done.output):
+            self._context.journal.notice(f"`packages`: {warning}.")
         entries = (read_json(report) or {}).get("install", [])
         remove(report)  # a URL in it may hold a token
         found = Resolution({}, [])
@@ -156,10 +160,12 @@ def require_success(done: FinishedCommand) -> None:
     if done.ok:
         return
     first = _REASON.search(done.output)
-    lines = done.output[first.start() if first else 0 :].splitlines()
+    lines = _OWN_FILE.sub("", done.output[first.start() if first else 0 :]).splitlines()
     reason = "\n".join([line for line in lines if line.strip()][-MAX_REASON_LINES:])
     if re.search(r"Failed to build '(?!file:)", reason):
         reason += "\nWith the line `--prefer-binary`, pip takes an older wheel in place of sources."
+    if "The user requested" in reason:
+        reason += "\n“The user” is `packages`, with the files that it names."
     raise UnusableTree(
         Reason.SETUP_FAILED, f"`packages` could not be installed: pip {done.how}\n{reason}"
     )

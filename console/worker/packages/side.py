@@ -33,9 +33,9 @@ class SideRequirements:
         if self.projects and job.host.machine.checkout:
             raise UnusableTree(
                 Reason.SETUP_FAILED,
-                f"`packages` has `{next(iter(self.projects))}`, which would leave a patch's files in "
-                "the checkout. Install it with `build` instead. `packages = []` in the host's table "
-                "drops the project's lines.",
+                f"`packages` has `{next(iter(self.projects))}`, which would leave a patch's files "
+                "in the checkout. Install it with `build` instead. `packages = []` in the host's "
+                "table drops the project's lines.",
             )
         others = [path for line, path in paths.items() if path and line not in self.projects]
         self._paths = [*others, *self.lines.link_folders]

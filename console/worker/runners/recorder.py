@@ -166,10 +166,13 @@ class Recorder:
         if raw.was_retried:
             message += " (it passed on a later try)"
         message += error_texts.on_ranks(raw.ranks)
+        is_the_bug = error_texts.shows_expect(question, error)
+        if question.bisected_package and not question.expects_an_error:  # releases drop names
+            is_the_bug = raw.status is Status.UNCOLLECTABLE or error_texts.lacks_package(error)
         return result._replace(
             message=message,
             trace=cut_middle(self._journal.secrets.mask(trace), MAX_TRACE_LENGTH),
-            shows_expect=raw.shows_bad_output or error_texts.shows_expect(question, error),
+            shows_expect=raw.shows_bad_output or is_the_bug,
             shows_expect_after=error_texts.contains(error, question.expect_after),
             needs_recheck=raw.status is Status.TIMEOUT or raw.was_killed or is_out_of_memory(error),
             flaky_rule=self._matching_flaky_rule(f"{raw.test}\n{error}"),

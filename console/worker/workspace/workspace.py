@@ -10,16 +10,14 @@ from pathlib import Path
 
 from ...base.files import digest, is_disk_full
 from ...base.locks import Lock, lock_beside, shared_folder
-from ...base.secrets import masks_in
 from ...model.file_kinds import code_key, matcher_of_tests
 from ...model.job import EditedTree, OldTree, ReleaseTree, tree_of
-from ...model.vocabulary import Reason, Side
+from ...model.vocabulary import Side
 from .. import upkeep
 from ..errors import SetupFailed, UnusableTree
 from ..job.commands import PlacedTree
 from ..job.context import JobContext
 from ..job.interpreter import HOSTS_PYTHON, Interpreter
-from ..job.processes import kill_all, marked
 from ..packages.found import refuse_if_replaced, tell_of_packages
 from ..packages.projects import Projects
 from ..packages.supply import Supply, TreePackages
@@ -27,17 +25,16 @@ from .build import Builder
 from .build_cache import CachedBuild
 from .cached_tree import CachedTree
 from .checkout import Checkout
+from .cleanup import Cleanup
 from .host_python import HostPython
 from .kept_kernels import KeptKernels
 from .layer import Layer
-from .loan import Loan, living_borrower
+from .loan import living_borrower
 from .overlay import apply_overlay, find_installed
 from .package_copy import PackageCopy
 from .snapshots import SnapshotStore
 from .tags import set_tags
 from .worktree import Worktree
-
-TEARDOWN_SECONDS = 3600
 
 
 class Workspace:
@@ -85,6 +82,14 @@ class Workspace:
     @functools.cached_property
     def _builder(self) -> Builder:
         return Builder(self.worktree, self._context, self._host_python, self._layer)
+
+    @functools.cached_property
+    def _cleanup(self) -> Cleanup:
+        return Cleanup(self._context, self._builder, self._host_python)
+
+    def _serves_the_owner(self, local_commit: str) -> bool:
+        """What was built over `packages` may not work with the host's own."""
+        return not self._packages and self._has_build_for(local_commit)
 
     def _take_package_copy(self, original: Path) -> PackageCopy:
         name = f"overlay-{digest(str(original))}"
@@ -240,9 +245,9 @@ class Workspace:
         try:
             if isinstance(self._worktree, Checkout):
                 if self._worktree.is_borrowed:
-                    self._hand_back(self._worktree)
+                    self._cleanup.hand_back(self._worktree, self._serves_the_owner)
             elif self._placed:
-                self._tear_down(self._host.environment.teardown, self._placed, env={})
+                self._cleanup.tear_down(self._host.environment.teardown, self._placed, env={})
         except (SetupFailed, UnusableTree, OSError) as error:  # the results stand
             if is_disk_full(error):  # the job stays unfinished, and the summary says what is left
                 raise
@@ -380,85 +385,10 @@ class Workspace:
         )
         self._worktree = checkout
         if checkout.take_over():
-            self._restore_after_dead_job(checkout)
+            self._cleanup.restore_after_dead_job(checkout)
         if job.trials or job.is_explanation:  # a job with neither only restores
             commits = [self._commit_of(t) for trial in job.trials for t in trial.sides.values()]
             checkout.borrow(commits, self._context.folder)
-
-    def _restore_after_dead_job(self, checkout: Checkout) -> None:
-        loan = checkout.loan
-        kill_all(lambda: marked(loan.process_mark))
-        sides = [commit for commit in loan.visited if commit != loan.head]
-        self._builder.last_attempt = sides[-1] if sides else checkout.commit
-        self._hand_back(checkout)
-        self._journal.notice(
-            f"An earlier run had left {checkout.root} borrowed; it was restored first."
-        )
-
-    def _hand_back(self, checkout: Checkout) -> None:
-        with contextlib.suppress(OSError):  # a full work folder must not keep it from its owner
-            self._journal.phase("hand the checkout back")
-        self._context.stop.is_ignored = True
-        try:
-            checkout.undo_test_writes()
-        except SetupFailed as error:
-            self._journal.notice(error.detail)
-        checkout.end_guard()
-        loan = self._with_secrets(checkout.loan)
-        own = PlacedTree(checkout.root, commit=loan.head, base=loan.head)
-        # What was built over `packages` may not work with the host's own.
-        needs_build = bool(loan.build) and (
-            bool(self._packages) or not self._has_build_for(loan.head)
-        )
-        if needs_build:
-            self._builder.wait_for_a_new_second()
-        checkout.return_to_own_commit()
-        if needs_build:
-            try:
-                self._builder.build(own, "the checkout's own commit", loan.build, loan.env)
-            except UnusableTree as failure:
-                if failure.reason is Reason.BUILD_FAILED:
-                    self._journal.notice(
-                        f"{checkout.root} is back on its commit, but must be built again. "
-                        f"{failure.detail}"
-                    )
-        checkout.return_to_own_branch()
-        self._tear_down(loan.teardown, own, loan.env)
-        self._host_python.restore()
-        checkout.end_loan()
-        self._context.stop.is_ignored = False
-
-    def _with_secrets(self, loan: Loan) -> Loan:
-        """Another recipe's secrets may be unknown here, and a mask must never be run."""
-        unmask = self._journal.secrets.unmask
-        commands = {"build": unmask(loan.build), "teardown": unmask(loan.teardown)}
-        for name, command in commands.items():
-            if masks_in(command):
-                self._journal.notice(
-                    f"The checkout's `{name}` needs a secret that this run lacks. Run it by hand."
-                )
-                commands[name] = ""
-        env = {name: value for name, value in unmask(loan.env).items() if not masks_in(value)}
-        return loan._replace(build=commands["build"], teardown=commands["teardown"], env=env)
-
-    def _tear_down(self, command: str, tree: PlacedTree, env: dict[str, str]) -> None:
-        if not command:
-            return
-        commands = self._context.commands
-        self._context.stop.is_ignored = True
-        self._journal.phase("teardown")
-        with contextlib.ExitStack() as stack:
-            if self._host.environment.build:  # it may uninstall what that has installed
-                stack.enter_context(self._host_python.watching_a_build())
-            done = commands.run(
-                command,
-                label="teardown",
-                cwd=tree.root,
-                env=commands.environment(tree, env),
-                seconds=TEARDOWN_SECONDS,
-            )
-        if not done.ok:
-            self._journal.notice(f"`teardown` {done.summary(lines=3)}")
 
 
 def _release(key: str) -> str:

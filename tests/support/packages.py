@@ -1,0 +1,28 @@
+"""For the tests of `packages`, which use the real pip and wheels that are made here."""
+
+import venv
+import zipfile
+
+USES_KIT = "import kit\n\ndef area(w, h):\n    return kit.times(w, h)\n"
+GOOD, BAD = (f"def times(a, b):\n    return a {sign} b\n" for sign in "*+")
+PASSWORD = "s3cr3t-Pa55w0rd"
+
+
+def offline(project, *lines):
+    return f"packages = {['--no-index', f'-f {project.root}/wheels', *lines]!r}\n"
+
+
+def python_with(project, *wheels):
+    venv.create(project.root / "python", symlinks=True)
+    [packages] = project.root.glob("python/lib/*/site-packages")
+    for wheel in wheels:
+        zipfile.ZipFile(wheel).extractall(packages)
+    return f'python = "{project.root}/python/bin/python"\n'
+
+
+def files_in(folder):
+    return {path for path in folder.rglob("*") if "__pycache__" not in path.parts}
+
+
+def layers(project):
+    return sorted(project.root.glob("work dir/*/hosts/*/builds/packages-*/whole"))
