@@ -3,6 +3,10 @@
 import venv
 import zipfile
 
+import pytest
+
+from tests.support.project import OTHER_PYTHON
+
 USES_KIT = "import kit\n\ndef area(w, h):\n    return kit.times(w, h)\n"
 GOOD, BAD = (f"def times(a, b):\n    return a {sign} b\n" for sign in "*+")
 PASSWORD = "s3cr3t-Pa55w0rd"
@@ -26,3 +30,8 @@ def files_in(folder):
 
 def layers(project):
     return sorted(project.root.glob("work dir/*/hosts/*/builds/packages-*/whole"))
+
+
+needs_controllers_wheels = pytest.mark.skipif(
+    bool(OTHER_PYTHON), reason="that Python may be too old for the controller's wheels"
+)

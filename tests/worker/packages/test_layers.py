@@ -10,6 +10,7 @@ from tests.support.packages import (
     USES_KIT,
     files_in,
     layers,
+    needs_controllers_wheels,
     offline,
     python_with,
 )
@@ -142,6 +143,7 @@ def test_a_package_from_sources_is_built_for_each_variant_over_the_others(projec
     assert project.run(body, host=offline(project, "--no-build-isolation", "ext", "kit")).code == 0
 
 
+@needs_controllers_wheels
 def test_a_pytest_that_is_pinned_too_low_gives_way(project, wheels):
     write_wheel(wheels, "pytest", "6.2")
     done = project.with_bug().run(host=offline(project, "pytest==6.2"))

@@ -3,6 +3,7 @@
 from tests.support.marks import inline
 from tests.support.packages import (
     USES_KIT,
+    needs_controllers_wheels,
     offline,
 )
 from tests.support.project import FIX, called
@@ -28,6 +29,7 @@ py-modules = ["shapes"]
 """
 
 
+@needs_controllers_wheels
 def test_a_plain_editable_project_is_installed_once_for_all_sides_and_runs(project):
     project.with_bug({"pyproject.toml": PYPROJECT}, {"shapes.py": USES_KIT})
     host = offline(project, "-e .[test]") + "pythonpath = []"
@@ -36,6 +38,7 @@ def test_a_plain_editable_project_is_installed_once_for_all_sides_and_runs(proje
     assert [done.json["hosts"][0]["builds"] for done in runs] == [1, 0]
 
 
+@needs_controllers_wheels
 def test_an_extension_is_compiled_for_each_side(project):
     setup = (
         "from setuptools import Extension, setup\n"
@@ -75,6 +78,7 @@ def test_a_checkout_comes_back_built_with_the_hosts_own_packages(project):
     assert (project.root / "checkout/built").read_text() == "plain\n"
 
 
+@needs_controllers_wheels
 def test_no_file_of_one_sides_install_is_left_for_the_next(project):
     setup = "from setuptools import setup\nsetup(name='x', py_modules=[], scripts=['area.py'])\n"
     script = "#!/usr/bin/env python\nassert 2 {} 5 == 10\n"
