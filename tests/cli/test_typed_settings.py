@@ -92,4 +92,4 @@ def test_the_version_is_shown_when_an_import_fails(project, framework, user, adv
     project.with_bug({"conftest.py": user})
     done = project.run(item(), host=f'env.PYTHONPATH = "{project.root}/site"')
     assert done.json["hosts"][0]["frameworks"] == {"torch": "9.1"}
-    assert done.item["next"].startswith("Install") == advises_installing
+    assert done.item["next"].startswith("Add what the import lacks") == advises_installing

@@ -129,7 +129,7 @@ def test_the_schema_agrees_with_the_examples_and_the_docs(project):
         for page in pages
         for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
     ]
-    assert len(examples) == 9 and len(shown) >= 5
+    assert len(examples) == 10 and len(shown) >= 5
     for text in examples + shown:
         jsonschema.validate(tomli.loads(text), schema)
     for text in (text for text in shown if "[[item]]" in text):

@@ -37,7 +37,8 @@ def test_lines_in_threads_and_children_in_the_tree_an_overlay_and_an_installed_c
     }
     done = project.run(FIX + "[[sweep]]\n", hosts=hosts, top="reach = true")
     wanted = {"patch": "fix", "file": "src/pkg/lib.py", "ran": [1, 2, 3, 4], "missed": [5]}
-    assert done.json["reach"] == [wanted | {"host": host, "not_measured": []} for host in hosts]
+    wanted |= {"variant": None, "not_measured": []}
+    assert done.json["reach"] == [wanted | {"host": host} for host in hosts]
     assert done.code == 0
     assert (
         "4 of 5 changed lines ran in something that passed. Did not: `src/pkg/lib.py:5`"
