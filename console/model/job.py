@@ -330,12 +330,13 @@ class ChangedCode(NamedTuple):
         return sorted(in_statements.union(self.input_lines))
 
 
-@stored("Pins", "lines files")
+@stored("Pins", "lines files are_additions")
 class Pins(NamedTuple):
     """What a patch changes in the project's list of the packages that it needs."""
 
     lines: list[str] = []  # the requirements that are new, such as `numpy>=2`
     files: list[str] = []  # also those from which it only takes one away
+    are_additions: bool = False  # it names more packages, and leaves the others' lines alone
 
 
 @stored(

@@ -23,7 +23,7 @@ def why_not_tried(evidence: TrialEvidence, answer: Answer) -> str:
             return ""
         known = evidence.job_evidence.packages
         before = known.get(evidence.tree(Side.BASE)) or known.get("") or found
-        if not unmet and before.content == found.content:
+        if before.content == found.content and not (unmet or patch.pins.are_additions):
             return (
                 f"It changes only {listed(patch.pins.files)}, and both sides had the same packages."
             )

@@ -37,7 +37,7 @@ BY_REASON = {
     Reason.NOT_BUILT: "Give the recipe a `build`.",
     Reason.NOT_INSTALLED: (
         "Let each side install them, as with `--with '-r requirements.txt'` or `--with '-e .'`. "
-        "If the host's version will do for both, ask for the new one: `--with 'NAME>=VERSION'`."
+        "If the host's version will do for both sides, add `--with=--upgrade` too."
     ),
     Reason.SKIPPED: "Choose a host on which it runs. If it is disabled, set `unskip = true`.",
     Reason.NOT_COLLECTED: "Correct the name in `tests`, or choose a `base` that has the test.",

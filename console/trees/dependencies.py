@@ -143,7 +143,7 @@ _READERS = {"pyproject.toml": _of_pyproject, "setup.cfg": _of_setup_cfg, "setup.
 
 def changed_pins(git: Repository, changes: dict[str, PathChange], patch: Patch) -> Pins:
     """Not those of the docs, the examples or another project's submodule."""
-    pins = Pins([], [])
+    pins = Pins([], [], are_additions=True)
     for path in patch.code_files:
         folder, name = posixpath.split(path)
         is_of_others = is_beside_product(f"{folder}/") or any(covers(s, path) for s in patch.bumped)
@@ -161,12 +161,15 @@ def changed_pins(git: Repository, changes: dict[str, PathChange], patch: Patch) 
                 (change.new_mode, change.new_blob),
             )
         )
-        if set(old) != set(new):
-            pins.files.append(path)
-        if path.endswith((".txt", ".in", *METADATA_FILES)):  # a lock file has a form of its own
-            added = [line for line in new if line not in old and package_of(line)]
-            pins.lines.extend(line for line in dict.fromkeys(added) if line not in pins.lines)
-    return pins
+        if not (changed := set(old) ^ set(new)):
+            continue
+        pins.files.append(path)
+        is_for_pip = path.endswith((".txt", ".in", *METADATA_FILES))  # a lock file has its own form
+        added = [line for line in new if line not in old and package_of(line) and is_for_pip]
+        pins.lines.extend(line for line in dict.fromkeys(added) if line not in pins.lines)
+        if changed != set(added) or set(map(package_of, added)) & set(map(package_of, old)):
+            pins = pins._replace(are_additions=False)
+    return pins if pins.files else Pins()
 
 
 def compiles(git: Repository, commit: str, folder: str) -> bool:

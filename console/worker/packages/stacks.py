@@ -208,9 +208,7 @@ class PackageStacks:
     ) -> Resolution:
         """A release that has come out since the base was resolved is no part of the patch."""
         asked = _asked(question, free)
-        if (
-            asked[""] != base.asked[""]
-        ):  # the patch looks elsewhere, so any package may be its doing
+        if asked[""] != base.asked[""]:  # the patch looks elsewhere, which may move any package
             return free
         held = {
             name: f"{name}=={version}"

@@ -56,6 +56,7 @@ def test_a_pin_that_nothing_installs_is_not_tried(project, wheels):
     branches = {
         "pin": {"requirements.txt": "kit<2\n"},
         "pin-that-holds": {"requirements.txt": "kit>1\n"},
+        "more-that-holds": {"requirements.txt": "kit\npytest\n"},
         "pin-and-code": {"requirements.txt": "kit<2\n", "shapes.py": noted},
         "linter-and-code": {"requirements.txt": "kit\nruff==1\n", "shapes.py": noted},
         "fix-and-pin": {"requirements.txt": "kit<2\n", "shapes.py": MENDED},
@@ -67,6 +68,7 @@ def test_a_pin_that_nothing_installs_is_not_tried(project, wheels):
     assert {one["patch"]: one["reason"] or one["outcome"] for one in done.json["items"]} == {
         "pin": "not_installed",
         "pin-that-holds": "not_installed",
+        "more-that-holds": "still_failing",
         "pin-and-code": "not_installed",
         "linter-and-code": "still_failing",
         "fix-and-pin": "FIXED",
@@ -87,6 +89,8 @@ def test_a_lifted_cap_is_not_tried_if_the_hosts_version_serves_both_sides(projec
     host = f'env.PYTHONPATH = "{project.root}/of host"\n' + offline(project, "-r requirements.txt")
     done = project.run(FIX + "[[sweep]]\n", host=host)
     assert (done.code, done.json["sweeps"][0]["reason"]) == (3, "not_installed")
+    done = project.run(FIX + called(), "--with=--upgrade", host=host)
+    assert done.verdict == ("NOT_FIXED", "broken_by_patch")
 
 
 def test_a_pin_to_a_url_is_tried_and_its_token_is_kept_nowhere(project, index):
