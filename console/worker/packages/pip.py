@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.files import digest, read_json, remove
 from ...base.secret_values import secrets_in_requirements
+from ...base.text import listed
 from ...model.requirements import normal_name, package_of
 from ...model.vocabulary import Reason
 from ...protocol.layout import PIP_FOLDER
@@ -17,6 +19,7 @@ from ..errors import UnusableTree, raise_if_disk_was_full
 from ..job.commands import FinishedCommand
 from ..job.context import JobContext
 from ..job.interpreter import Interpreter
+from ..job.output import Listener
 from ..workspace import installed
 
 MAX_REASON_LINES = 25
@@ -78,13 +81,16 @@ class Pip:
             words += [option, str(file)]
         return Call(f'"$CONSOLE_PYTHON" {shlex.join(words)} {_INTO_THE_LAYER}', env)
 
-    def _run(self, call: Call, python: Interpreter, cwd: Path) -> FinishedCommand:
+    def _run(
+        self, call: Call, python: Interpreter, cwd: Path, listener: Listener | None = None
+    ) -> FinishedCommand:
         done = self._context.commands.run(
             call.command,
             label="packages",
             cwd=cwd,
             env=python.activated({**os.environ, **call.env, "PYTHONUNBUFFERED": "1"}),
             seconds=self._context.job.host.environment.build_timeout,
+            listener=listener,
         )
         raise_if_disk_was_full(done.output, self._scratch)
         return done
@@ -100,9 +106,11 @@ class Pip:
         """Installs nothing. `cwd` is a copy of the tree, if the lines need one."""
         report = self._scratch / "report.json"
         call = self.call(lines, [*flags, "--dry-run", f"--report={report}"], constraints)
-        done = self._run(call, python, cwd)
-        require_success(done)
-        for warning in re.findall(r"WARNING: (.* does not provide the extra .*)", done.output):
+        said: list[str] = []  # the output's end may be all that is kept of a long search
+        done = self._run(call, python, cwd, said.append)
+        output = "\n".join(said)
+        require_success(done, re.findall(r"looking at multiple versions of (\S+)", output))
+        for warning in re.findall(r"WARNING: (.* does not provide the extra .*)", output):
             self._context.journal.notice(f"`packages`: {warning}.")
         entries = (read_json(report) or {}).get("install", [])
         remove(report)  # a URL in it may hold a token
@@ -156,13 +164,17 @@ def lacks_build_tools(output: str) -> bool:
     return bool(re.search(r"Installing (build|backend) dependencies: .* 'error'", output))
 
 
-def require_success(done: FinishedCommand) -> None:
+def require_success(done: FinishedCommand, in_conflict: Sequence[str] = ()) -> None:
+    """`in_conflict` are the packages of which pip has tried one version after another."""
     if done.ok:
         return
     first = _REASON.search(done.output)
     lines = _OWN_FILE.sub("", done.output[first.start() if first else 0 :]).splitlines()
     reason = "\n".join([line for line in lines if line.strip()][-MAX_REASON_LINES:])
-    if re.search(r"Failed to build '(?!file:)", reason):
+    if in_conflict and "ResolutionImpossible" not in reason:
+        names = listed(list(dict.fromkeys(in_conflict)), 5)
+        reason += f"\nThe cause is likely a conflict with what these ask for: {names}."
+    elif re.search(r"Failed to build '(?!file:)", reason):
         reason += "\nWith the line `--prefer-binary`, pip takes an older wheel in place of sources."
     if "The user requested" in reason:
         reason += "\n“The user” is `packages`, with the files that it names."

@@ -148,3 +148,11 @@ def test_a_pytest_that_is_pinned_too_low_gives_way(project, wheels):
     write_wheel(wheels, "pytest", "6.2")
     done = project.with_bug().run(host=offline(project, "pytest==6.2"))
     assert done.verdict == ("FIXED", None) and "asks for pytest 6.2" in done.markdown
+
+
+def test_a_conflict_that_ends_in_an_old_broken_release_is_named(project, wheels):
+    write_wheel(wheels, "other", "2", needs=["kit==2"])
+    with zipfile.ZipFile(wheels / "other-1.zip", "w") as sources:
+        sources.writestr("other-1/README", "")
+    done = project.with_bug().run(called(), host=offline(project, "kit==1", "other"))
+    assert "likely a conflict with what these ask for: other." in done.item["detail"]
