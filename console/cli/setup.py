@@ -96,13 +96,13 @@ def setup(name: str, yes: bool, quiet: bool, verbose: bool) -> ExitCode:
 def _look_at(host: "Host") -> bool | None:
     """Whether its pytest will do. None if it cannot be used."""
     from console.cli.terminal import TerminalPrompter, say
-    from console.model.requirements import will_do
+    from console.model.requirements import is_usable_pytest
     from console.report.hosts_text import describe_probe
     from console.run.control.probe import probe
 
     found = probe(host.with_environment(packages=["pytest"]), TerminalPrompter())
     say(f"{host.name}: " + "\n  ".join(describe_probe(found)).removeprefix("ready: "), err=True)
-    return None if found.error else will_do(found.pytest)
+    return None if found.error else is_usable_pytest(found.pytest)
 
 
 def _write(draft: "SettingsDraft", yes: bool) -> bool:

@@ -69,8 +69,8 @@ def added_to(inherited: list[str], packages: list[str]) -> list[str]:
     return packages and with_more_lines(inherited, packages)
 
 
-def will_do(pytest_version: str | None) -> bool:
-    major = (pytest_version or "0").partition(".")[0]
+def is_usable_pytest(version: str | None) -> bool:
+    major = (version or "0").partition(".")[0]
     return not major.isdigit() or int(major) >= MIN_PYTEST
 
 
@@ -114,6 +114,11 @@ class Requirements:
         for line in lines:
             self._add(_COMMENT.sub("", line), folder="", into=self.wanted)
 
+    @property
+    def where_to_look(self) -> list[str]:
+        """The options for what the lines give no hash for: a folder, or a bisection's release."""
+        return [option for option in self.options if option != "--require-hashes"]
+
     def _add(self, line: str, folder: str, into: list[str]) -> None:
         """pip would drop half of a line such as `--pre torch`, which people type as one."""
         first_option = _FIRST_OPTION.search(line)
@@ -141,7 +146,7 @@ class Requirements:
         path = posixpath.expanduser(posixpath.expandvars(value))
         path = posixpath.normpath(posixpath.join(folder, path))
         if option == "--find-links":  # as in pip, it may lie beside its file or in the root
-            for place in dict.fromkeys([path, posixpath.join("", value)] if folder else [path]):
+            for place in dict.fromkeys([path, value] if folder else [path]):
                 self.link_folders.append(place)
                 self.options.append(shlex.join([option, place]))
         elif path not in self.files:

@@ -33,20 +33,13 @@ def differences(state: RunState, lane: Lane) -> dict[str, dict[str, Difference]]
     """By the label of each side that has any, and by package. A bisection tells of its own."""
     found = _found(state, lane)
     base = found.pop("", None)
+    if not base:
+        return {}
     by_side = {}
-    for tree, side in found.items() if base else ():
-        assert base
+    for tree, side in found.items():
         names = sorted({*base.versions, *side.in_layers})
         pairs = {name: (base.versions.get(name), side.versions.get(name)) for name in names}
         changed = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
         if changed and not isinstance(tree_of(tree), ReleaseTree):
             by_side[side.label] = changed
     return by_side
-
-
-def describe_differences(state: RunState, lane: Lane) -> list[str]:
-    return [
-        f"{name} {old or 'absent'} on base and {new or 'absent'} on {label}"
-        for label, changed in differences(state, lane).items()
-        for name, (old, new) in changed.items()
-    ]

@@ -5,7 +5,7 @@ from collections import Counter
 from console.base.text import listed
 from console.model.job import Lane
 from console.model.requirements import split_release
-from console.report.packages import describe_differences, versions_to_show
+from console.report.packages import differences, versions_to_show
 from console.run.store.state import RunState
 
 MAX_PACKAGES = 6
@@ -48,10 +48,14 @@ def describe_platform(state: RunState, lane: Lane) -> str:
     facts = [gpus_of(state, lane)]
     frameworks = frameworks_of(state, lane)
     facts += [f"{name} {version}" for name, version in frameworks.items()]
+    by_side = differences(state, lane)
     differing = [
-        one for one in describe_differences(state, lane) if one.split()[0] not in frameworks
+        f"{name} {old or 'absent'} on base and {new or 'absent'} on {label}"
+        for label, changed in by_side.items()
+        for name, (old, new) in changed.items()
+        if name not in frameworks
     ]
-    told = {*frameworks, *(one.split()[0] for one in differing)}
+    told = set(frameworks).union(*by_side.values())
     others = [
         f"{n} {version}" for n, version in versions_to_show(state, lane).items() if n not in told
     ]

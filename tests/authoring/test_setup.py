@@ -1,6 +1,5 @@
 """`console setup`."""
 
-import os
 import tomllib
 import venv
 
@@ -9,6 +8,7 @@ import pytest
 from console.authoring.settings.survey import Survey
 from console.trees.sources import open_repository
 from tests.support.marks import inline
+from tests.support.packages import forget_pip_settings
 from tests.support.project import AREA, CHECK, TEST_FILE, write
 from tests.support.wheels import write_wheel
 
@@ -71,8 +71,8 @@ def test_what_is_proposed(project, files, packages, build):
 
 @pytest.fixture
 def offline(project):
-    project.env = {name: text for name, text in project.env.items() if name[:4] != "PIP_"}
-    project.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1"}
+    forget_pip_settings(project)
+    project.env["PIP_NO_INDEX"] = "1"
     project.env["PIP_FIND_LINKS"] = str(project.root / "wheels")
     for name in ("kit", "other"):
         write_wheel(project.root / "wheels", name, "1")

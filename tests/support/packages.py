@@ -1,5 +1,6 @@
 """For the tests of `packages`, which use the real pip and wheels that are made here."""
 
+import os
 import venv
 import zipfile
 
@@ -10,6 +11,12 @@ from tests.support.project import OTHER_PYTHON
 USES_KIT = "import kit\n\ndef area(w, h):\n    return kit.times(w, h)\n"
 GOOD, BAD = (f"def times(a, b):\n    return a {sign} b\n" for sign in "*+")
 PASSWORD = "s3cr3t-Pa55w0rd"
+
+
+def forget_pip_settings(project):
+    """Those of the machine that runs the tests."""
+    project.env = {name: text for name, text in project.env.items() if name[:4] != "PIP_"}
+    project.env["PIP_CONFIG_FILE"] = os.devnull
 
 
 def offline(project, *lines):

@@ -1,5 +1,6 @@
 """What a project's files say about how it is installed, built and tested."""
 
+import functools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +63,7 @@ class Survey:
     def _declared(self, path: str) -> Declared:
         return declared_in(path, self._git.file_at(self._commit, path) or b"")
 
-    @property
+    @functools.cached_property
     def is_installable(self) -> bool:
         """A pyproject.toml may hold no more than the settings of tools."""
         tables = r"^\s*\[(project|tool\.poetry|metadata)\]"
@@ -78,9 +79,12 @@ class Survey:
 
     def line_for(self, name: str) -> str:
         """The project's own requirement of that name, for any purpose. Empty if it has none."""
+        return next((line for line in self._lines if package_of(line) == normal_name(name)), "")
+
+    @functools.cached_property
+    def _lines(self) -> list[str]:
         declared = [*self._metadata, *map(self._declared, self._lists)]
-        lines = [line for one in declared for line in one.for_running]
-        return next((line for line in lines if package_of(line) == normal_name(name)), "")
+        return [line for one in declared for line in one.for_running]
 
     def proposal(self) -> Proposal:
         extras, others = self._for_tests()

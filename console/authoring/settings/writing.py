@@ -50,9 +50,8 @@ class SettingsDraft:
         self._old = tomlkit.dumps(self._document)
         target = self.path.resolve()
         mode = target.stat().st_mode if target.exists() else None
-        has_crlf = (
-            mode and b"\r\n" in target.read_bytes()
-        )  # or git would show every line as changed
+        # With other line ends, git would show every line as changed.
+        has_crlf = mode and b"\r\n" in target.read_bytes()
         write_whole(target, self._old.replace("\n", "\r\n" if has_crlf else "\n").encode())
         if mode:  # it may hold a token
             target.chmod(mode)

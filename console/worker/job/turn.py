@@ -28,9 +28,8 @@ def in_turn(context: JobContext) -> Iterator[None]:
     Its variants do, for each other: they run the same tests, which may use one port or file.
     """
     job, waiter = context.job, context.waiter
-    if not (job.ticket or job.host.variant.name) or queue_of(
-        job.host
-    ):  # a cluster has its own queue
+    # A cluster has its own queue.
+    if not (job.ticket or job.host.variant.name) or queue_of(job.host):
         yield
         return
     folder = shared_folder(job.host.machine.lock_dir)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-from pathlib import PurePosixPath
 from typing import TypedDict
 
 from ...base.files import digest, read_json, write_json
 from ...model.file_kinds import is_prose, matcher_of_plain_tests
 from ..job.interpreter import site_packages
 from ..workspace.layer import Layer
-from ..workspace.listing import is_file
-from ..workspace.worktree import Worktree
+from ..workspace.worktree import Worktree, folders_above
 from .pip import Call, Pip, of_builds
 from .side import SideRequirements
 
@@ -55,12 +53,12 @@ class Projects:
         """Takes the last install away. Their dependencies are in the layers below."""
         worktree, lines = self._worktree, self._side.lines
         self._layer.empty()
-        staged = [p for p in self._products() if any(map(_STAGING.fullmatch, _folders_of(p)))]
+        staged = [p for p in self._products() if any(map(_STAGING.fullmatch, folders_above(p)))]
         worktree.discard(staged, are_new=True)
         worktree.note(staged)
         worktree.restore_modes()
-        options = [option for option in lines.options if option != "--require-hashes"]
-        return pip.call([*options, *self._side.projects], ["--no-deps", *of_builds(lines.flags)])
+        wanted = [*lines.where_to_look, *self._side.projects]
+        return pip.call(wanted, ["--no-deps", *of_builds(lines.flags)])
 
     def end(self) -> None:
         products = [*self._products(), *self._worktree.edited_by_build]
@@ -71,12 +69,7 @@ class Projects:
         write_json(self._file, installed)
 
     def _products(self) -> list[str]:
-        tracked, listing = self._worktree.tracked(), self._worktree.listing
-        return [
-            path
-            for path, state in listing.items()
-            if is_file(state) and path not in tracked and not path.endswith("/.git")
-        ]
+        return [path for path in self._worktree.products() if not path.endswith("/.git")]
 
     def _has_copies(self) -> bool:
         """Whether the layer has more than pointers to the tree, and programs that call into it."""
@@ -99,7 +92,3 @@ class Projects:
             elif "/" not in path:
                 inputs[path] = ""  # the install may have a list of the top modules
         return digest(inputs, self._side.metadata)
-
-
-def _folders_of(path: str) -> list[str]:
-    return list(map(str, PurePosixPath(path).parents))

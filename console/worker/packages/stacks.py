@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...base.codec import from_data, to_data
 from ...base.files import digest, read_json, remove, remove_whole, write_json
 from ...base.locks import Lock, lock_beside, unless_held
-from ...model.requirements import MIN_PYTEST, package_of, will_do
+from ...model.requirements import MIN_PYTEST, is_usable_pytest, package_of
 from .. import upkeep
 from ..errors import UnusableTree
 from ..job.context import JobContext
@@ -108,7 +108,7 @@ class PackageStacks:
         """It goes on top, so no pin of the project's can keep it out."""
 
         def make() -> PackageStack:
-            question = _Question([release], _where_to_look(side))
+            question = _Question([release], side.lines.where_to_look)
             with self._folder_for(side) as cwd:
                 found = self._resolve(below, cwd, question)
                 stack = self._install(below, cwd, question, found)
@@ -118,11 +118,11 @@ class PackageStacks:
 
     def releases(self, side: SideRequirements, name: str) -> list[str]:
         with self._folder_for(side) as cwd:
-            return self.pip.releases(self._over(NO_STACK), cwd, name, _where_to_look(side))
+            return self.pip.releases(self._over(NO_STACK), cwd, name, side.lines.where_to_look)
 
     def _with_pytest(self) -> tuple[PackageStack, list[str]]:
         """A layer with the controller's, if the host has none. Or else the line to ask for."""
-        if will_do(installed.pytest_version(HOSTS_PYTHON)):
+        if is_usable_pytest(installed.pytest_version(HOSTS_PYTHON)):
             return NO_STACK, []
 
         def make() -> PackageStack:
@@ -270,10 +270,6 @@ class PackageStacks:
         finally:
             making.release()
         return below._replace(layers=[name, *below.layers])
-
-
-def _where_to_look(side: SideRequirements) -> list[str]:
-    return [option for option in side.lines.options if option != "--require-hashes"]
 
 
 def _asked(question: _Question, found: Resolution) -> dict[str, str]:

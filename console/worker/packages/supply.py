@@ -13,7 +13,7 @@ from ...base.files import digest, remove
 from ...base.text import listed
 from ...model import events as ev
 from ...model.job import Question
-from ...model.requirements import MIN_PYTEST, split_release, will_do
+from ...model.requirements import MIN_PYTEST, is_usable_pytest, split_release
 from ..errors import SetupFailed, UnusableTree
 from ..job.context import JobContext
 from ..job.interpreter import Interpreter
@@ -79,7 +79,7 @@ class Supply:
         side, (of_base, stack) = self._side(commit), self._base
         if side.key != of_base.key:
             stack = self._stacks.of_side(side, base=stack)
-        if "pytest" in stack.chosen and not will_do(pinned := stack.chosen["pytest"][0]):
+        if "pytest" in stack.chosen and not is_usable_pytest(pinned := stack.chosen["pytest"][0]):
             stack = self._stacks.with_release(stack, side, f"pytest>={MIN_PYTEST}")
             self._context.journal.notice(
                 f"`packages` asks for pytest {pinned}. The tests ran with a later one, since the "

@@ -62,7 +62,7 @@ class Builder:
     def _dated_ahead(self) -> list[str]:
         """As after the clock was set back. No source that is written now would be newer."""
         now, listing = self._clock.stat().st_mtime_ns, self._worktree.listing
-        return [path for path in self._products() if modified_ns(listing[path]) > now]
+        return [path for path in self._worktree.products() if modified_ns(listing[path]) > now]
 
     @contextlib.contextmanager
     def _backdated(self, paths: list[str]) -> Iterator[None]:
@@ -161,10 +161,6 @@ class Builder:
             raise UnusableTree(Reason.BUILD_FAILED, detail)
         return written
 
-    def _products(self) -> list[str]:
-        tracked, listing = self._worktree.tracked(), self._worktree.listing
-        return [path for path, state in listing.items() if is_file(state) and path not in tracked]
-
     def _remove(self, paths: list[str]) -> None:
         worktree = self._worktree
         paths = [p for p in paths if worktree.may_delete(p) and p not in worktree.edited_by_build]
@@ -184,7 +180,7 @@ class Builder:
         for stem in set(map(_stem, deleted_sources)) - {"", "__init__"}:
             names.update([stem, f"lib{stem}", f"_{stem}"])
         if names:
-            self._remove([path for path in self._products() if _stem(path) in names])
+            self._remove([path for path in self._worktree.products() if _stem(path) in names])
 
     def _touch_includers(self, sources: list[str]) -> None:
         """A hand-written Makefile seldom lists headers."""
@@ -224,7 +220,7 @@ class Builder:
 
     def _outputs(self) -> list[str]:
         """With the notes of `--coverage`, which fit only the binaries of their own build."""
-        products = self._products()
+        products = self._worktree.products()
         outputs = list(filter(glob_matcher(self._host.environment.build_outputs), products))
         notes = [path for path in products if path.endswith(".gcno") and outputs]
         return list(dict.fromkeys(outputs + notes))

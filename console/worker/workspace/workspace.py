@@ -145,9 +145,9 @@ class Workspace:
         if self._layer:
             below = packages.layers if packages else ()
             pip = self._supply.pip.folder if self._supply else None
-            self._layer.prepare(self._build_key(), below, pip)
+            self._layer.prepare(self._software_key(), below, pip)
 
-    def _build_key(self, *more: str) -> str:
+    def _software_key(self, *more: str) -> str:
         return digest(self._hosts_software, *self.packages_key, *more)
 
     def reuse_kernels(self, setting: str) -> None:
@@ -315,9 +315,8 @@ class Workspace:
         tree = tree_of(key)
         if isinstance(tree, EditedTree):
             return self.store.commit_edited_tree(tree._replace(commit=self._commit_of(tree.commit)))
-        if isinstance(
-            tree, ReleaseTree
-        ):  # a commit of its own keeps all else apart that goes by one
+        if isinstance(tree, ReleaseTree):
+            # A commit of its own, since whatever is kept by commit must not serve two releases.
             commit = self._commit_of(tree.tree)
             return self.store.git("commit-tree", f"{commit}^{{tree}}", "-p", commit, "-m", key)
         if isinstance(tree, OldTree):
@@ -339,7 +338,7 @@ class Workspace:
         return code_key(self.worktree.git, local_commit, self._host.test_files)
 
     def _key_of_build(self, local_commit: str) -> str:
-        return self._build_key(self._code_key(local_commit), str(self.worktree.root))
+        return self._software_key(self._code_key(local_commit), str(self.worktree.root))
 
     def _has_build_for(self, local_commit: str) -> bool:
         built = self.worktree.built_commit

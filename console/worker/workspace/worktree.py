@@ -86,12 +86,17 @@ class Worktree(ABC):
     def tracked(self) -> set[str]:
         return set(self.git.files(self.commit))
 
+    def products(self) -> list[str]:
+        """The files of the listing that the commit lacks."""
+        tracked = self.tracked()
+        return [p for p, state in self.listing.items() if is_file(state) and p not in tracked]
+
     def reach(self, path: str) -> Path:
         """Makes the way to a path safe and writable, until `restore_modes`.
 
         A test may have turned a folder into a link, and what lies behind that is not ours.
         """
-        for parent in ["", *reversed(_folders_above(path))]:
+        for parent in ["", *reversed(folders_above(path))]:
             if parent and (self.root / parent).is_symlink():
                 (self.root / parent).unlink()
             with contextlib.suppress(OSError):
@@ -205,7 +210,7 @@ class Worktree(ABC):
         """Brings the listing up to date for these paths, without a scan."""
         names = set()
         for path in paths:
-            names.update([path, *_folders_above(path)])
+            names.update([path, *folders_above(path)])
         for name in names:
             if (state := state_at(self.root, name)) is None:
                 self.listing.pop(name, None)
@@ -259,7 +264,7 @@ class Worktree(ABC):
 
     def _prune_folders(self, gone: list[str]) -> None:
         """An empty folder would still import, as a namespace package."""
-        folders = {folder for path in gone for folder in _folders_above(path)}
+        folders = {folder for path in gone for folder in folders_above(path)}
         for folder in sorted(folders, reverse=True):  # the deepest first
             with contextlib.suppress(OSError):
                 if set(os.listdir(self.root / folder)) <= {"__pycache__"}:
@@ -274,6 +279,6 @@ def _is_file(mode: str) -> bool:
     return mode not in (ABSENT, SUBMODULE)
 
 
-def _folders_above(path: str) -> list[str]:
+def folders_above(path: str) -> list[str]:
     """The nearest first, and without the root."""
     return [str(parent) for parent in Path(path).parents if parent.name]

@@ -1,24 +1,18 @@
 import base64
 import functools
 import http.server
-import os
 import threading
 
 import pytest
 
-from tests.support.packages import (
-    BAD,
-    GOOD,
-    PASSWORD,
-)
+from tests.support.packages import BAD, GOOD, PASSWORD, forget_pip_settings
 from tests.support.wheels import write_wheel
 
 
 @pytest.fixture(autouse=True)
 def wheels(project):
     """kit 1 works, and kit 2 does not."""
-    project.env = {name: text for name, text in project.env.items() if name[:4] != "PIP_"}
-    project.env["PIP_CONFIG_FILE"] = os.devnull
+    forget_pip_settings(project)
     write_wheel(project.root / "wheels", "kit", "1", GOOD)
     write_wheel(project.root / "wheels", "kit", "2", BAD)
     return project.root / "wheels"

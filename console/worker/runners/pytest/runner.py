@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from ....base.files import digest
 from ....model.job import Host, Question, launcher_words
-from ....model.requirements import MIN_PYTEST, will_do
+from ....model.requirements import MIN_PYTEST, is_usable_pytest
 from ....model.test_ids import file_of
 from ....model.vocabulary import LISTINGS, TRACED, Isolation
 from ....questions.table import kind_of
@@ -54,7 +54,7 @@ class PytestRunner(Runner):
                 f"`console setup {host.name}` brings it along, and so does `--with pytest`. "
                 "Or point `python` or `activate` at an environment that has it."
             )
-        if not will_do(version):
+        if not is_usable_pytest(version):
             raise SetupFailed(
                 f"{python} has pytest {version}. Upgrade it to {MIN_PYTEST} or later."
             )
