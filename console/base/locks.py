@@ -101,6 +101,11 @@ class Lock:
             os.close(self._fd)
             self._fd = None
 
+    def fileno(self) -> int:
+        """A child that inherits this holds the lock for as long as it keeps it open."""
+        assert self._fd is not None
+        return self._fd
+
     def is_current(self) -> bool:
         """False if the file that was locked has since been removed."""
         try:

@@ -29,7 +29,7 @@ def start_batch(plan: BatchPlan, outputs: Outputs) -> ExitCode:
         say(notice, err=True)
     if outputs.detach:
         names = {member.run: member.name for member in batch.members}
-        code = dispatch({names[run.id]: run for run in runs}, batch.id, secrets)
+        code = dispatch({names[run.id]: run for run in runs}, batch.id, secrets, outputs.quiet)
         return ExitCode.BAD_USAGE if broken else code
     if not outputs.quiet:
         say(f"Batch {batch.id}: {counted(len(runs), 'run')}", err=True)

@@ -1,17 +1,17 @@
 """Follows a run from a command, and ends with its summary and exit code."""
 
 import contextlib
-import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from console.base.exit_codes import ExitCode
 from console.base.secrets import Secrets
 from console.cli.flags import Outputs
 from console.cli.live import LiveLog
-from console.cli.terminal import TerminalPrompter, approve_settings, say
+from console.cli.machines import settle
+from console.cli.terminal import TerminalPrompter, approve_settings, noting_interrupts, say
 from console.errors import ConsoleError, Interrupted
 from console.report import export
 from console.report.formats import Format
@@ -27,7 +27,7 @@ def start(plan: Plan, outputs: Outputs) -> ExitCode:
     run = save(plan, outputs)
     secrets = {run.id: plan.secrets}
     if outputs.detach:
-        return dispatch({"": run}, run.id, secrets)
+        return dispatch({"": run}, run.id, secrets, outputs.quiet)
     state = RunState(run)
     follow({"": state}, run.id, quiet=outputs.quiet, verbose=outputs.verbose, secrets=secrets)
     return finish(state, outputs)
@@ -42,12 +42,20 @@ def save(plan: Plan, outputs: Outputs) -> StoredRun:
     return run
 
 
-def dispatch(runs: dict[str, StoredRun], name: str, secrets: dict[str, Secrets]) -> ExitCode:
+def dispatch(
+    runs: dict[str, StoredRun], name: str, secrets: dict[str, Secrets], quiet: bool
+) -> ExitCode:
     """`runs` are by their recipe, where there are several. `name` is what `attach` takes."""
-    with contextlib.closing(Controller(TerminalPrompter())) as controller:
-        controller.start(runs.values(), secrets, follow=False)
-        while controller.running:
-            controller.wait(TICK_SECONDS)
+    if any(job.job().host.machine.provider for run in runs.values() for job in run.jobs()):
+        # A shard may get its machine only once another has ended and given its own back.
+        states = {recipe: RunState(run) for recipe, run in runs.items()}
+        if follow(states, name, quiet=quiet, secrets=secrets, until_dispatched=True):
+            return ExitCode.CANCELLED
+    else:
+        with contextlib.closing(Controller(TerminalPrompter())) as controller:
+            controller.start(runs.values(), secrets, follow=False)
+            while controller.running:
+                controller.wait(TICK_SECONDS)
     say(name)
     code = ExitCode.GREEN
     for recipe, run in runs.items():
@@ -72,6 +80,7 @@ def follow(
     owns_run: bool = True,
     cancel: bool = False,
     from_start: bool = True,
+    until_dispatched: bool = False,
     is_outdated: Callable[[], bool] = lambda: False,
 ) -> bool:
     """`states` are by their recipe; a lone run's is empty. Returns whether Ctrl-C was pressed.
@@ -81,16 +90,19 @@ def follow(
     live = LiveLog(states, quiet, verbose, from_start)
     controller = Controller(TerminalPrompter(pause=live.paused))
     was_interrupted = False
-    with (
-        noting_interrupts() as interrupts,
-        contextlib.closing(live),
-        contextlib.closing(controller),
-    ):
+    runs = [state.run.id for state in states.values()]
+    with noting_interrupts() as interrupts, contextlib.ExitStack() as ending:
+        ending.callback(settle, controller.returns, runs, quiet)
+        ending.callback(live.close)
+        ending.callback(controller.close)
         is_cancelling = cancel
         controller.start([state.run for state in states.values()], secrets, cancel=cancel)
         going = _still_going(states.values(), controller, name)
         while going:
             live.update()
+            controller.returns.look()
+            for line in () if quiet else controller.returns.take_news():
+                live.say(line)
             controller.wait(TICK_SECONDS * min(len(going), 10))
             was_interrupted |= bool(interrupts)
             if interrupts and not owns_run:
@@ -109,6 +121,11 @@ def follow(
             elif not is_cancelling and is_outdated():
                 is_cancelling = True
                 controller.cancel()
+            elif not is_cancelling and until_dispatched and controller.is_dispatched:
+                controller.leave()
+                while controller.running:
+                    controller.wait(TICK_SECONDS)
+                break
             going = _still_going(going, controller, name)
     return was_interrupted or bool(interrupts)
 
@@ -125,19 +142,6 @@ def _still_going(states: Iterable[RunState], controller: Controller, name: str) 
         else:  # a driver could not even write down that it gave up
             raise _not_stored(state.run, name)
     return going
-
-
-@contextlib.contextmanager
-def noting_interrupts() -> Iterator[list[int]]:
-    interrupts: list[int] = []
-    earlier_handlers = {}
-    for number in (signal.SIGINT, signal.SIGTERM):
-        earlier_handlers[number] = signal.signal(number, lambda n, _: interrupts.append(n))
-    try:
-        yield interrupts
-    finally:
-        for number, handler in earlier_handlers.items():
-            signal.signal(number, handler)
 
 
 def _not_stored(run: StoredRun, name: str) -> Interrupted:

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from console import VERSION
+from console import VERSION, home
 from console.base.exit_codes import ExitCode
 from console.cli import authoring, no_recipe, past, results, running, setup, upkeep
 from console.cli.streams import guard_streams, output_failure
@@ -50,6 +50,16 @@ def main() -> None:
 
 def run_command(arguments: list[str]) -> int:
     """Returns its exit code."""
+    try:
+        return _run_command(arguments)
+    finally:  # last of all, where it is read
+        if any(home.data_dir().glob("machines/*")):
+            from console.cli.machines import warn_of_unreturned
+
+            warn_of_unreturned()
+
+
+def _run_command(arguments: list[str]) -> int:
     try:
         return _exit_code(console(arguments, standalone_mode=False)) or ExitCode.GREEN
     except click.ClickException as error:

@@ -79,11 +79,12 @@ def attach(run: str, **flags: Any) -> ExitCode:
 @click.command()
 @click.argument("run")
 def cancel(run: str) -> ExitCode:
-    """Stop a run or a batch on its hosts."""
+    """Stop a run or a batch on its hosts, and give back its machines."""
     from console.cli.follow import follow
     from console.cli.terminal import say
     from console.model.vocabulary import Colour
     from console.run.store.batches import Batch, BatchState, find_run_or_batch
+    from console.run.store.rentals import all_rentals
     from console.run.store.state import RunState
 
     found = find_run_or_batch(run)
@@ -100,6 +101,8 @@ def cancel(run: str) -> ExitCode:
         for job in unconfirmed:
             say(f"{job.name}: {job.contact.detail}", err=True)
             code = ExitCode.UNDECIDED  # it may still be running there
+        if any(state.run.id in rental.runs and rental.problem for rental in all_rentals()):
+            code = ExitCode.UNDECIDED
         if state.colour is Colour.CANCELLED or unconfirmed:
             say(f"Run {state.run.id} is cancelled.")
         else:

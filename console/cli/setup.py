@@ -1,5 +1,6 @@
 """The command that makes a host ready for a project."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -100,7 +101,8 @@ def _look_at(host: "Host") -> bool | None:
     from console.report.hosts_text import describe_probe
     from console.run.control.probe import probe
 
-    found = probe(host.with_environment(packages=["pytest"]), TerminalPrompter())
+    tell = functools.cache(lambda phase: say(f"[{host.name}] {phase}", err=True))  # each once
+    found = probe(host.with_environment(packages=["pytest"]), TerminalPrompter(), tell=tell)
     say(f"{host.name}: " + "\n  ".join(describe_probe(found)).removeprefix("ready: "), err=True)
     return None if found.error else is_usable_pytest(found.pytest)
 

@@ -1,6 +1,7 @@
-"""Questions for the user at the terminal."""
+"""The user at the terminal: questions, and Ctrl-C."""
 
 import contextlib
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -80,3 +81,16 @@ def approve_settings(edit: "SettingsEdit", yes: bool) -> None:
             "If you trust the edit, give --yes once. Otherwise undo it."
         )
     edit.approve()
+
+
+@contextlib.contextmanager
+def noting_interrupts() -> Iterator[list[int]]:
+    interrupts: list[int] = []
+    earlier_handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        earlier_handlers[number] = signal.signal(number, lambda n, _: interrupts.append(n))
+    try:
+        yield interrupts
+    finally:
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, handler)

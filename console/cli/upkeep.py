@@ -19,7 +19,7 @@ from console.cli import options
 def hosts(
     names: tuple[str, ...], recipe: Path | None, check: bool, yes: bool, as_json: bool
 ) -> ExitCode:
-    """Probe hosts: reachability, Python, pytest, GPUs and who holds them."""
+    """Probe hosts: reachability, Python, pytest, GPUs and who holds them. It rents nothing."""
     import json
 
     from console.cli.terminal import TerminalPrompter, approve_settings, say
@@ -38,7 +38,7 @@ def hosts(
         chosen = saved_hosts(list(names), project)
     if project.edit:
         approve_settings(project.edit, yes)
-    probes = probe_all(chosen, TerminalPrompter(), checks_devices=check)
+    probes = probe_all(chosen, TerminalPrompter(), checks_devices=check, adds_held=not names)
     if as_json:
         click.echo(json.dumps([probe_json(probe) for probe in probes], indent=1))
     else:
@@ -60,18 +60,22 @@ def hosts(
 @click.option("--patch", default="", metavar="NAME")
 def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -> int:
     """Open a shell on the host, in a side's tree and environment."""
-    import signal
+    import functools
 
-    from console.cli.terminal import TerminalPrompter
+    from console.cli.machines import settle
+    from console.cli.terminal import TerminalPrompter, say
+    from console.run.control.returns import Returns
     from console.run.control.shell import open_shell
     from console.run.store.bundle import find_run
     from console.run.store.state import RunState
 
     state = RunState(find_run(run))
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
-    return open_shell(
-        state, TerminalPrompter(), host=host, variant=variant, item=item, patch=patch, side=side
-    )
+    tell = functools.cache(lambda phase: say(phase, err=True))  # each once
+    choice = {"host": host, "variant": variant, "item": item, "patch": patch, "side": side}
+    try:
+        return open_shell(state, TerminalPrompter(), tell, **choice)
+    finally:
+        settle(Returns(), runs=[], quiet=False)
 
 
 @click.command()
@@ -87,25 +91,36 @@ def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -
     help="Which runs to remove.",
 )
 @click.option("--dry-run", is_flag=True, help="Only list what would go.")
+@click.option(
+    "--forget", metavar="MACHINE", help="Only drop the record of a machine that you have ended."
+)
 @options.json_flag
-def clean(names: tuple[str, ...], older_than: float, dry_run: bool, as_json: bool) -> ExitCode:
-    """Free old runs here, and the trees and cached builds not in use on hosts."""
+def clean(
+    names: tuple[str, ...], older_than: float, dry_run: bool, forget: str | None, as_json: bool
+) -> ExitCode:
+    """Free old runs here, and the trees and cached builds not in use on hosts.
+
+    It also gives back each rented machine that no console is following, and stops its work.
+    """
     import json
 
     from console.cli.terminal import TerminalPrompter, say
     from console.run.control.clean import clean as free_space
+    from console.run.control.clean import forget_machine
 
-    freed = free_space(list(names), older_than, dry_run, TerminalPrompter())
+    if forget is not None:
+        freed = [forget_machine(forget, dry_run)]
+    else:
+        freed = free_space(list(names), older_than, dry_run, TerminalPrompter())
     if as_json:
-        listing = [
-            {"where": entry.where, "path": entry.path, "size": entry.size, "error": entry.error}
-            for entry in freed
-        ]
-        click.echo(json.dumps(listing, indent=1))
+        click.echo(json.dumps([entry._asdict() for entry in freed], indent=1))
     else:
         for entry in freed:
             if entry.error:
                 say(f"{entry.where}: {entry.error}", err=True)
+            elif entry.machine:
+                verb = ("would forget", "forgot") if forget else ("would give back", "gave back")
+                say(f"{entry.where}: {verb[0] if dry_run else verb[1]} {entry.machine}")
             else:
                 say(f"{entry.where}: {entry.size / 1e6:.1f} MB {entry.path}")
         total = sum(entry.size for entry in freed)

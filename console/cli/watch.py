@@ -7,8 +7,8 @@ from pathlib import Path
 from console import home
 from console.base.exit_codes import ExitCode
 from console.cli.flags import Outputs
-from console.cli.follow import TICK_SECONDS, finish, follow, noting_interrupts, save
-from console.cli.terminal import say
+from console.cli.follow import TICK_SECONDS, finish, follow, save
+from console.cli.terminal import noting_interrupts, say
 from console.errors import ConsoleError
 from console.model.vocabulary import Colour
 from console.report import wording

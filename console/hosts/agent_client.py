@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import IO, Any, Self
 
 from console.base.codec import from_data, to_data
@@ -13,6 +14,7 @@ from console.model.job import Host, Job
 from console.protocol import calls
 from console.protocol.entry import Program
 from console.protocol.frames import CHUNK_SIZE, Frame, FrameKind
+from console.protocol.layout import JobFolder
 from console.schedulers.table import queue_of
 
 Listener = Callable[[Frame], object]
@@ -43,6 +45,9 @@ class AgentClient:
         starts = range(0, len(packed), CHUNK_SIZE)
         self._upload(calls.ShipWheels(), (packed[n : n + CHUNK_SIZE] for n in starts))
 
+    def put(self, name: str, file: str, content: IO[bytes]) -> None:
+        self._upload(calls.Put(job=name, file=file), iter(lambda: content.read(CHUNK_SIZE), b""))
+
     def _upload(self, call: calls.Call, chunks: Iterable[bytes]) -> None:
         self._send(call)
         for chunk in chunks:
@@ -65,9 +70,11 @@ class AgentClient:
                 script=bootstrap.batch_script(host, script),
             )
             self._submit(name, masked_job, start)
-        elif host.machine.wrap:  # the agent's own wrapper ends with the connection
+        elif bootstrap.is_wrapped(host):  # the agent's own wrapper ends with the connection
             self._submit(name, masked_job, start=None)
-            self._session.run_outside(bootstrap.detached_script(host, script))
+            self._session.run_outside(
+                bootstrap.detached_script(host, script, JobFolder(Path(status.path)))
+            )
         else:
             self._submit(name, masked_job, calls.Start(secrets=json.dumps(secrets.by_mask)))
 

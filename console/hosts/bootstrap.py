@@ -9,23 +9,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from console.base.secrets import Secrets
+from console.hosts import containers
+from console.hosts.containers import quote_path
 from console.model.job import Host
 from console.protocol import entry
-from console.protocol.layout import ROOT_NAME
+from console.protocol.entry import SETUP_FAILED
+from console.protocol.layout import ROOT_NAME, JobFolder
 from console.schedulers.scheduler import Queue
 from console.schedulers.table import queue_of
 
 # Lines by which the boot script tells the controller how it is doing.
 READY = "patch-console agent: ready"
 NEEDS_CODE = "patch-console agent: empty"
-FAILED = "patch-console setup failed:"
 VARIABLE = "patch-console variable: "  # after `activate` fails, so that its words can be masked
 
 # Python 2 must be able to parse this, to say that it is too old.
 _BOOT = f"""
 import gc, glob, json, os, sys
 def fail(why):
-    sys.stderr.write("\\n{FAILED} " + why + "\\n")
+    sys.stderr.write("\\n{SETUP_FAILED} " + why + "\\n")
     sys.exit(1)
 if sys.version_info < (3, 9):
     version = sys.version.split()[0]
@@ -104,24 +106,18 @@ def library() -> Library:
     return Library(hash=hashlib.sha256(line).hexdigest()[:16], files=line)
 
 
-def _quote_path(path: str) -> str:
-    if path.startswith("~/"):
-        return "~/" + shlex.quote(path.removeprefix("~/"))
-    return shlex.quote(path)
-
-
 def _exports(host: Host) -> list[str]:
     return [f"export {name}={shlex.quote(value)}" for name, value in host.environment.env.items()]
 
 
 def _require(program: str, complaint: str) -> str:
-    return f'type -P {program} >/dev/null || {{ echo "{FAILED} {complaint}" >&2; exit 1; }}'
+    return f'type -P {program} >/dev/null || {{ echo "{SETUP_FAILED} {complaint}" >&2; exit 1; }}'
 
 
 def _run_activate(host: Host, tells_variables: bool) -> list[str]:
     """No `set -eu`, since vendors' scripts break under it. A trap ends it at a failing line."""
     with_status = host.environment.activate + "\nconsole_status=$?"
-    complaint = f"{FAILED} activate failed. Try its commands in bash on the host."
+    complaint = f"{SETUP_FAILED} activate failed. Try its commands in bash on the host."
     tell = f'; env | sed "s/^/{VARIABLE}/" >&19' if tells_variables else ""
     lines = [
         "exec 19>&1",
@@ -148,22 +144,26 @@ def _activation(host: Host, tells_variables: bool = False) -> str:
     lines = _exports(host)
     if host.environment.activate:
         lines += _run_activate(host, tells_variables)
-    lines.append(f"console_python={_quote_path(host.environment.python or 'python3')}")
-    chooses_python = host.environment.python or host.environment.activate or host.machine.wrap
-    if host.machine.is_local and not (chooses_python or host.environment.packages):
+    lines.append(f"console_python={quote_path(host.environment.python or 'python3')}")
+    chooses_python = host.environment.python or host.environment.activate
+    if host.machine.shares_our_python and not (chooses_python or host.environment.packages):
         has_pytest = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
         take_own = f"console_python={shlex.quote(sys.executable)}"
         lines.append(
             f"python3 -c {shlex.quote(has_pytest)} </dev/null 2>/dev/null || "
             f"{{ {take_own}; export {entry.OWN_PYTHON_VARIABLE}=1; }}"
         )
+    # The console adds nothing to an image.
+    for_git = (
+        "Use an image that has it." if host.machine.image else "Install it, or load it in activate."
+    )
     lines += [
         # `python` in a build or a script should be the interpreter that the recipe names.
         'if [[ "$console_python" == /* && ":$PATH:" != *":${console_python%/*}:"* ]]; then',
         '  PATH="${console_python%/*}:$PATH"',
         "fi",
         _require('"$console_python"', "there is no $console_python. Set python or activate."),
-        _require("git", "there is no git. Install it, or load it in activate."),
+        _require("git", f"there is no git. {for_git}"),
     ]
     return "\n".join(lines)
 
@@ -173,15 +173,26 @@ def _group(*lines: str) -> str:
     return "{\n" + "\n".join(lines) + "\nexit\n}\n"
 
 
-def agent_script(host: Host) -> str:
-    arguments = shlex.join(["-X", "utf8", "-c", _BOOT, host.machine.workdir, library().hash])
-    start = f'exec "$console_python" {arguments}'
+def agent_script(host: Host, may_pull: bool) -> str:
+    is_in_container = containers.is_run_by_engine(host) and not queue_of(host)
+    workdir = '"$CONSOLE_WORKDIR"' if is_in_container else shlex.quote(host.machine.workdir)
+    start = f'exec "$console_python" -X utf8 -c {shlex.quote(_BOOT)} {workdir} {library().hash}'
     if queue := queue_of(host):
         return _group(*_login_host_activation(host, queue), start)
     script = _group(_activation(host, tells_variables=True), start)
-    if host.machine.wrap:
-        return _group(f"{host.machine.wrap} bash -s") + script
+    if is_wrapped(host):
+        return _group(_wrapped_bash(host, "-s", may_pull)) + script
     return script
+
+
+def is_wrapped(host: Host) -> bool:
+    return bool(host.machine.wrap) or containers.is_run_by_engine(host)
+
+
+def _wrapped_bash(host: Host, arguments: str, may_pull: bool = True) -> str:
+    if containers.is_run_by_engine(host):
+        return containers.bash_in_image(host, arguments, may_pull)
+    return f"{host.machine.wrap} bash {arguments}"
 
 
 def _login_host_activation(host: Host, queue: type[Queue]) -> list[str]:
@@ -230,20 +241,32 @@ def _fed(script: str, command: str) -> str:
 
 def batch_script(host: Host, script: str) -> str:
     """What a queue runs on a node."""
-    return f"#!/usr/bin/env bash\n{_fed(script, f'{host.machine.wrap} bash -s')}\n"
+    return f"#!/usr/bin/env bash\n{_fed(script, _group(_wrapped_bash(host, '-s')))}"
 
 
-def detached_script(host: Host, script: str) -> str:
+def detached_script(host: Host, script: str, folder: JobFolder) -> str:
     """The wrapper itself must outlive the connection: `docker run` ends with its client."""
-    wrapped = shlex.quote(f"{host.machine.wrap} bash -s")
-    start = f"$(type -P setsid) nohup bash -c {wrapped} >/dev/null 2>&1 &"
-    return _group(_fed(script, start), "sleep 0.2")
+    wrapped = _wrapped_bash(host, "-s")
+    if containers.is_run_by_engine(host):  # the folder has the same path outside
+        wrapped = containers.telling_failure(wrapped, folder.worker_log)
+    run = 'console_wrapped=$CONSOLE_WRAPPED; unset CONSOLE_WRAPPED; eval "$console_wrapped"'
+    start = f"$(type -P setsid) nohup bash -c '{run}' >/dev/null 2>&1 &"
+    return _group(
+        f"export CONSOLE_WRAPPED={shlex.quote(wrapped)}", _fed(script, start), "sleep 0.2"
+    )
 
 
 def interactive_script(host: Host, script: str) -> str:
-    """Standard input is the terminal here, so the script travels in a variable."""
-    run = "bash -c 'console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT; eval \"$console_script\"'"
-    if queue := queue_of(host):
-        on_a_node = queue.interactive_command(host.machine.scheduler_options[queue.key])
-        run = f"{on_a_node} {host.machine.wrap} {run}"
-    return f"export CONSOLE_SCRIPT={shlex.quote(script)}\nexec {run}\n"
+    """Bash reads it from a pipe. Standard input is the terminal, so `script` comes another way."""
+    queue = queue_of(host)
+    options = host.machine.scheduler_options[queue.key] if queue else []
+    on_a_node = queue.interactive_command(options) if queue else ""
+    if containers.is_run_by_engine(host) and not queue:  # an engine would store a variable
+        feed = f'mkfifo -m 600 "$0.in"; printf %s {shlex.quote(script)} >"$0.in" &'
+        return _group(feed, containers.bash_in_image(host, '"$0.in"'))
+    run = "-c 'console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT; eval \"$console_script\"'"
+    if containers.is_run_by_engine(host):
+        start = containers.bash_in_image(host, run, step=on_a_node)
+    else:
+        start = f"exec {on_a_node} {host.machine.wrap if queue else ''} bash {run}"
+    return f"export CONSOLE_SCRIPT={shlex.quote(script)}\n{start}\n"

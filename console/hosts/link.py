@@ -22,7 +22,11 @@ class Unreachable(HostError):
 
 
 class Refused(Unreachable):
-    """A key or a login was refused, so trying again would not help."""
+    """A key or a login was refused. Trying again helps only on a machine that is starting."""
+
+
+class Untrusted(Refused):
+    """The host's key is unknown, changed or revoked."""
 
 
 class AgentDied(Unreachable):

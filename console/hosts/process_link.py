@@ -1,4 +1,4 @@
-"""The transports that are a process here: a local bash, and the system's ssh."""
+"""The transports that are a process here: a local bash, the system's ssh, and kubectl."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ STALL_SECONDS = 60
 
 class ProcessStream:
     def __init__(self, argv: list[str], keeps_terminal: bool) -> None:
-        self._is_ssh = argv[0] == "ssh"
+        self._program = argv[0]
         pipe = subprocess.PIPE
         # In a session of its own, Ctrl-C does not cut the link that must carry the cancel.
         self._process = subprocess.Popen(
@@ -49,7 +49,10 @@ class ProcessStream:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
         code = self._process.returncode or 0
-        link_failed = self._is_ssh and (code < 0 or code == SSH_FAILED)
+        if self._program == "ssh":
+            link_failed = code < 0 or code == SSH_FAILED
+        else:  # a provider's command has no code of its own for that
+            link_failed = self._program != "bash" and code != 0
         return LastWords(errors=self._errors.text(), link_failed=link_failed)
 
     def close(self) -> None:

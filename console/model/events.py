@@ -53,7 +53,7 @@ class Module(NamedTuple):
 @stored(
     "Described",
     "hostname python executable pytest system workdir tree devices record variables fingerprint "
-    "software",
+    "software image",
 )
 class HostDescribed(NamedTuple):
     hostname: str
@@ -68,6 +68,7 @@ class HostDescribed(NamedTuple):
     variables: dict[str, str] = {}
     fingerprint: str = ""  # of all that can be seen to bear on a test. If it changes, nothing holds
     software: str = ""  # the same, less what differs between logins. While it stays, failures do
+    image: str = ""  # the digest of the host's `image`, where that is known
 
     @property
     def places(self) -> list[str]:

@@ -23,7 +23,7 @@ _is_a_test = matcher_of_tests(None)
 @stored(
     "Machine",
     "ssh ssh_config transport reconnect_timeout workdir checkout devices slots lock_dir keep wrap "
-    "shards fault_texts health",
+    "shards fault_texts health image engine image_args provider max_time",
     other_keys_in="scheduler_options",
 )
 class Machine(NamedTuple):
@@ -44,10 +44,20 @@ class Machine(NamedTuple):
     shards: int = 1
     fault_texts: list[str] = []
     health: str = ""
+    image: str = ""
+    engine: list[str] = []
+    image_args: list[str] = []
+    provider: dict[str, Any] = {}  # the keys with which a machine is got for each run, if any
+    max_time: float = 12 * 3600
 
     @property
     def is_local(self) -> bool:
         return self.ssh == "local"
+
+    @property
+    def shares_our_python(self) -> bool:
+        """Whether the path of an interpreter means the same there as on the controller."""
+        return self.is_local and not (self.wrap or self.image)
 
 
 @stored(

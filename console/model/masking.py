@@ -33,7 +33,7 @@ _KEPT = {
     "FixedItem": "question patch tree",
     "Job": "run project origin object_format own_tests submodules unshipped tags "
     "reuse experiments ticket behind",
-    "HostDescribed": "executable workdir tree devices fingerprint software",
+    "HostDescribed": "executable workdir tree devices fingerprint software image",
     "TreeBuilt": "tree",
     "TreeFailed": "tree",
     "PackagesFound": "tree versions in_layers content",

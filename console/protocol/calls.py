@@ -42,6 +42,13 @@ class ShipWheels(NamedTuple):
     """The zip of `hosts/wheels.py` follows, in UPLOAD frames."""
 
 
+class Put(NamedTuple):
+    """A file of the job's folder follows, in UPLOAD frames."""
+
+    job: str
+    file: str
+
+
 class Start(NamedTuple):
     """How to start a worker: through a queue, or else directly in the agent's environment."""
 
@@ -134,7 +141,9 @@ class Cleaned(NamedTuple):
     sizes: dict[str, int]  # by path
 
 
-Call = Union[GetStatus, Ship, ShipWheels, Submit, Cancel, Follow, Fetch, OfferScript, Probe, Clean]
+Call = Union[
+    GetStatus, Ship, ShipWheels, Put, Submit, Cancel, Follow, Fetch, OfferScript, Probe, Clean
+]
 _CALLS = {call.__name__: call for call in typing.get_args(Call)}
 
 

@@ -14,6 +14,11 @@ LIBRARY = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file
 
 SECRETS_VARIABLE = "CONSOLE_SECRETS"  # hands a worker the values behind its job's masks
 OWN_PYTHON_VARIABLE = "CONSOLE_OWN_PYTHON"  # set where the console's interpreter stands in
+IMAGE_VARIABLE = "CONSOLE_IMAGE"  # what tells this container's image from any other
+NODE_VARIABLE = "CONSOLE_NODE"  # the machine below a pod
+GPUS_VARIABLE = "CONSOLE_GPUS"  # how many a provider has given to this machine
+TOOLS_VARIABLE = "CONSOLE_HOST_TOOLS"  # the GPU vendors' tools outside this container
+SETUP_FAILED = "patch-console setup failed:"  # starts a script's last words
 
 # `-c` puts the current folder on sys.path, where an unbuilt ./torch would shadow the installed one.
 # Imports make many objects and little garbage, so the collector rests until they are done.

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import socket
 from pathlib import Path
 
-from .entry import LIBRARY
+from ..base.files import digest
+from .entry import IMAGE_VARIABLE, LIBRARY, NODE_VARIABLE
 
 ROOT_NAME = "console-v1"  # the work folder may hold the user's files too; this one is ours alone
 PIP_FOLDER = "pip"  # among the wheels; it holds the package of that name
+
+
+def host_name() -> str:
+    """Each pod has a new name, so its node's counts."""
+    return os.environ.get(NODE_VARIABLE) or socket.gethostname()
 
 
 class JobFolder:
@@ -25,6 +32,7 @@ class JobFolder:
         self.done = path / "done"
         self.full = path / "full"  # the worker stopped for lack of space
         self.was_full = path / "was-full"  # the same mark, handed on to the next worker
+        self.moved = path / "moved"  # says what became of the job's last machine
         self.worker_log = path / "worker.log"
         self.scratch = path / "scratch"
 
@@ -37,10 +45,17 @@ class WorkFolder:
         self.wheels = Path(f"{LIBRARY}-wheels")  # from the controller, for `packages`
         self.jobs = self.root / "jobs"
         self.stores = self.root / "stores"
-        # Several hosts may share a home, and their builds must stay apart.
-        self.machine = self.root / "hosts" / socket.gethostname()
+        # Several hosts may share a home, and their builds must stay apart. So must two images'.
+        self._of_host = self.root / "hosts" / host_name()
+        image = os.environ.get(IMAGE_VARIABLE)
+        self.machine = self._of_host / "images" / digest(image) if image else self._of_host
         self.trees = self.machine / "trees"
         self.builds = self.machine / "builds"
+
+    def all_caches(self) -> list[Path]:
+        """This host's folders of trees and of builds, with those of each image."""
+        machines = [self._of_host, *self._of_host.glob("images/*")]
+        return [machine / name for machine in machines for name in ("trees", "builds")]
 
     def job(self, name: str) -> JobFolder:
         return JobFolder(self.jobs / name)

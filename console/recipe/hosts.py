@@ -2,33 +2,28 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from console import home
 from console.base.codec import from_data
 from console.base.secrets import Secrets
 from console.model.job import Host
 from console.model.requirements import added_to
+from console.providers.table import PROVIDER_KEYS
 from console.recipe import keys
 from console.recipe.checker import Checker, Table, parse_file
+from console.recipe.machines import MergedTable, Source, read_machine
 from console.recipe.model import AS_WRITTEN, Options
 from console.recipe.overrides import override_host
 from console.recipe.project import Project, ProjectFile, project_around, without_unapproved_edit
 from console.recipe.secrets import masking_errors
-from console.schedulers.table import QUEUES, queue_of
 
 
 def hosts_file() -> Path:
     return home.config_dir() / "hosts.toml"
 
 
-class _Source(NamedTuple):
-    values: Table
-    in_project: str = ""  # its heading, if it is a table of the project's file
-
-
 class HostSettings:
-    """The later source wins key by key, but `env` and `packages` add up. Any name is a host."""
+    """The later source wins key by key. `env`, `packages` and a provider's table add up."""
 
     def __init__(
         self,
@@ -43,9 +38,9 @@ class HostSettings:
         self._anchor = anchor
         self._project = project
         self._for_all = [
-            _Source({"reach": options.is_verify or None}),
-            _Source(_run_table(project.checker, project.file.data), "[run]"),
-            _Source(_run_table(checker, recipe)),
+            Source({"reach": options.is_verify or None}),
+            Source(_run_table(project.checker, project.file.data), in_project="[run]"),
+            Source(_run_table(checker, recipe)),
         ]
         self._in_recipe = _host_tables(checker, recipe, anchor)
         self._in_project = _host_tables(project.checker, project.file.data, project.root)
@@ -57,13 +52,15 @@ class HostSettings:
         return list(self._in_recipe | self._in_project | self._saved)
 
     def host(self, name: str) -> Host:
-        settings, inherited = _merged(
+        settings, sources = _merged(
             *self._for_all,
-            _Source(self._saved.get(name, {})),
-            _Source(self._in_project.get(name, {}), f"[host.{name}]"),
-            _Source(self._in_recipe.get(name, {})),
+            Source(self._saved.get(name, {}), hosts_file().parent),
+            Source(self._in_project.get(name, {}), self._project.root, f"[host.{name}]"),
+            Source(self._in_recipe.get(name, {}), self._anchor, is_recipe=True),
         )
-        settings = {"name": name, "ssh": name} | settings
+        inherited = {key: source.in_project for key, source in sources.items() if source.in_project}
+        settings["name"] = name
+        read_machine(MergedTable(self._checker, settings, sources, self._anchor))
         override_host(settings, self._options)
         if settings.get("build") and "overlay" in inherited and "build" not in inherited:
             del settings["overlay"], inherited["overlay"]  # one stands in place of the other
@@ -74,41 +71,33 @@ class HostSettings:
             self._project.take(f"{heading} {key}")
         if settings["ssh"] == "local" and not settings.get("wrap"):
             self._anchor_local_paths(settings, inherited)
-        host = from_data(Host, settings)  # a host is stored under the recipe's own keys
-        if host.machine.shards > 1 and queue_of(host) is None:
-            self._checker.complain(
-                f"[host.{name}]",
-                f"shards needs {' or '.join(QUEUES)}. For one machine, use slots or devices.",
-            )
-        return host
+        return from_data(Host, settings)  # a host is stored under the recipe's own keys
 
     def _anchor_local_paths(self, settings: Table, inherited: dict[str, str]) -> None:
         if own_home := home.override():
             settings.setdefault("workdir", str(own_home / "work"))
         paths: list[str] = [key for key in ("workdir", "checkout", "lock_dir") if key in settings]
-        if "/" in settings.get("python", ""):  # a bare name is looked for on PATH
+        # A bare name is looked for on PATH, and an image has its own.
+        if "/" in settings.get("python", "") and "image" not in settings:
             paths.append("python")
         for key in paths:
             anchor = self._project.root if key in inherited else self._anchor
             settings[key] = str(anchor / os.path.expanduser(settings[key]))
 
 
-def _merged(*sources: _Source) -> tuple[Table, dict[str, str]]:
-    """The settings, and for each that comes from the project's file, its heading there."""
-    settings: Table = {}
-    env: dict[str, str] = {}
-    packages: list[str] = []
-    headings: dict[str, str] = {}
-    for values, in_project in sources:
-        settings |= values
-        env |= values.get("env", {})
-        if "packages" in values:
-            packages = added_to(packages, values["packages"])
-        given = [key for key in values if key != "env"]
-        given += [f"env.{variable}" for variable in values.get("env", {})]
-        headings |= dict.fromkeys(given, in_project)
-    settings |= {"env": env, "packages": packages}
-    return settings, {key: heading for key, heading in headings.items() if heading}
+def _merged(*sources: Source) -> tuple[Table, dict[str, Source]]:
+    """The settings, and where each comes from."""
+    settings: Table = {"env": {}, "packages": []}
+    origins: dict[str, Source] = {}
+    for source in sources:
+        for key, value in source.values.items():
+            if isinstance(value, dict) and (key == "env" or key in PROVIDER_KEYS):
+                settings[key] = settings.get(key, {}) | value
+                origins |= {f"{key}.{part}": source for part in value}
+            else:
+                settings[key] = added_to(settings[key], value) if key == "packages" else value
+                origins[key] = source
+    return settings, origins
 
 
 def _run_table(checker: Checker, data: Table) -> Table:

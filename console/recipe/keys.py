@@ -5,6 +5,7 @@ from typing import Any
 from console.model import values
 from console.model.values import Key, Keys
 from console.model.vocabulary import Isolation
+from console.providers.table import PROVIDER_KEYS
 from console.questions.table import KINDS
 from console.schedulers.table import QUEUES
 
@@ -126,7 +127,20 @@ HOST: Keys = {
         values.TEXT, "A command inside which everything runs, such as `docker exec -i rocm`."
     ),
     **{key: Key(values.ARGUMENTS, queue.about) for key, queue in QUEUES.items()},
-    "shards": Key(values.number(1, 256), "With `slurm`, split the work over this many jobs."),
+    "shards": Key(
+        values.number(1, 256), "With `slurm` or `kubernetes`, split the work this many ways."
+    ),
+    "image": Key(values.NAME, "Run in a [container](machines.md#an-image) of this image."),
+    "engine": Key(
+        values.ARGUMENTS,
+        "What starts it, such as `sudo -n docker`. Default: `docker` if it answers, else `podman`.",
+    ),
+    "image_args": Key(values.ARGUMENTS, "More options for the engine's `run`, or for pyxis."),
+    **PROVIDER_KEYS,
+    "max_time": Key(
+        values.DURATION,
+        'A pod\'s deadline. `acquire` gets it as `CONSOLE_MAX_SECONDS`. Default: `"12h"`.',
+    ),
 }
 PATCH: Keys = {
     "name": Key(values.WORD, "Default: the branch, or the file's stem."),

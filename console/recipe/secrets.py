@@ -11,11 +11,14 @@ from console.base.secret_values import secrets_in_command, secrets_in_requiremen
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
 from console.model.job import Host
+from console.providers.table import PROVIDER_KEYS
 from console.schedulers.table import QUEUES
 
 _COMMANDS = {
     *("activate", "build", "teardown", "health", "record", "wrap", "skip_list"),
-    *("command", "args", "sanitizer_args", "launcher"),
+    *("command", "args", "sanitizer_args", "launcher", "engine", "image_args"),
+    *QUEUES,
+    *PROVIDER_KEYS,
 }
 
 
@@ -40,7 +43,7 @@ def secrets_in(tables: list[Any]) -> Secrets:
                 elif key == "packages":  # no line is prose, and none is a command
                     secrets.add(secrets_in_requirements(str(member)))
                 else:
-                    search(member, is_command or key in _COMMANDS or key in QUEUES)
+                    search(member, is_command or key in _COMMANDS)
 
     search(tables, is_command=False)
     return secrets

@@ -48,7 +48,7 @@ class Variants:
                 "another python or other packages. Leave checkout out, and each gets its own.",
             )
         python = variant.python
-        if "/" in python and host.machine.is_local and not host.machine.wrap:
+        if "/" in python and host.machine.shares_our_python:
             python = str(self._anchor / os.path.expanduser(python))
         environment = host.environment
         before_flags = len(host.args) - len(self._options.args)

@@ -263,6 +263,8 @@ def _of_host(state: RunState, lane: Lane, in_full: bool) -> dict[str, str]:
     if described is None:
         return {}
     facts = {"GPU": gpus_of(state, lane), "Python": described.python, "pytest": described.pytest}
+    if image := state.jobs_on(lane)[0].job.host.machine.image:
+        facts["image"] = f"{image} {described.image[:19]}".strip()
     if in_full:
         facts["packages, variables or settings"] = described.fingerprint[:8]
     facts |= versions_on_base(state, lane)

@@ -5,6 +5,7 @@ from console.judge.answer import Json
 from console.model.events import Device
 from console.protocol.calls import DeviceCheck
 from console.report.json_summary import device_json
+from console.report.rentals_text import describe_rental, rental_json
 from console.report.wording import describe_device
 from console.run.control.probe import Probe
 
@@ -12,6 +13,12 @@ _FINDINGS = {True: "confirmed", False: "WRONG", None: "not confirmed"}
 
 
 def describe_probe(probe: Probe) -> list[str]:
+    return [*_describe_host(probe), *map(describe_rental, probe.rentals)]
+
+
+def _describe_host(probe: Probe) -> list[str]:
+    if probe.on_demand:
+        return [f"gets a machine for each run, {probe.on_demand}", *filter(None, [probe.note])]
     if not probe.is_reachable:
         return [f"unreachable: {probe.error}"]
     if probe.error:
@@ -90,6 +97,8 @@ def probe_json(probe: Probe) -> Json:
         "waiting": probe.waiting,
         "note": probe.note,
         "ready": probe.is_ready,
+        "on_demand": bool(probe.on_demand),
+        "machines": list(map(rental_json, probe.rentals)),
         "checks": None if probe.checks is None else list(map(_check_json, probe.checks)),
     }
 

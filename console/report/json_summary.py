@@ -150,6 +150,8 @@ def _host(state: RunState, lane: Lane) -> Json:
         "python": first and first.python,
         "pytest": first and (first.pytest or None),
         "devices": [device_json(device) for device in devices],
+        "image": state.jobs_on(lane)[0].job.host.machine.image or None,
+        "image_digest": first and (first.image or None),
         "frameworks": frameworks_of(state, lane),
         "packages": versions_on_base(state, lane),
         "package_changes": [

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from console.base.text import counted, listed
 from console.judge.answer import Json
-from console.model.job import Job, Patch, Question, Trial, launcher_words
+from console.model.job import Job, Machine, Patch, Question, Trial, launcher_words
 from console.model.vocabulary import Colour, Side
+from console.providers.table import provider_of
 from console.questions.table import kind_of
 from console.report.repeating import settings_of
 from console.report.views.pace import first_estimate, stored_durations
@@ -44,6 +45,8 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
         shard = f", shard {job.shard + 1}" if job.host.machine.shards > 1 else ""
         builds = counted(plan.count_builds(job), "build")
         lines.append(PlanLine(heading="host", text=f" {job.host.lane}{shard}: {builds}"))
+        if machine := _about_machine(job.host.machine):
+            lines.append(PlanLine(text=f"  {machine}"))
         if settings := settings_of(job.host.variant):
             lines.append(PlanLine(text=f"  with {', '.join(settings)}"))
         if job.host.environment.packages != job.host.variant.packages:
@@ -63,6 +66,15 @@ def describe_plan(plan: Plan) -> list[PlanLine]:
         line._replace(heading=mask(line.heading), text=mask(line.text), verdict=mask(line.verdict))
         for line in lines
     ]
+
+
+def _about_machine(machine: Machine) -> str:
+    provider = provider_of(machine)
+    facts = [
+        f"gets a {provider.noun} through `{provider.key}`" if provider else "",
+        machine.image and f"runs in the image {machine.image}",
+    ]
+    return ", and ".join(filter(None, facts))
 
 
 def _patch_lines(patch: Patch) -> list[PlanLine]:
@@ -164,6 +176,7 @@ def commands_of(plan: Plan) -> list[str]:
         host = job.host
         lines.append(f"On {host.lane}, with the code in the bundle:")
         settings = {
+            "your host": _about_machine(host.machine),
             "activate": host.environment.activate,
             "python": host.environment.python,
             "packages": ", ".join(host.environment.packages),

@@ -6,7 +6,7 @@ from console.base.text import listed
 from console.model.job import Lane
 from console.model.requirements import split_release
 from console.report.packages import differences, versions_to_show
-from console.run.store.state import RunState
+from console.run.store.state import JobState, RunState
 
 MAX_PACKAGES = 6
 
@@ -41,6 +41,19 @@ def frameworks_of(state: RunState, lane: Lane) -> dict[str, str]:
     return found
 
 
+def digests_of(jobs: list[JobState]) -> list[str]:
+    """Shards may have got different images under one name."""
+    described = filter(None, (job.evidence.described for job in jobs))
+    return list(dict.fromkeys(facts.image for facts in described if facts.image))
+
+
+def describe_image(jobs: list[JobState]) -> str:
+    if not (image := jobs[0].job.host.machine.image):
+        return ""
+    digests = " and ".join(f"`{digest}`" for digest in digests_of(jobs)) or "digest unknown"
+    return f"in the image `{image.partition('@sha256:')[0]}` ({digests})"
+
+
 def describe_platform(state: RunState, lane: Lane) -> str:
     described = next(filter(None, (job.evidence.described for job in state.jobs_on(lane))), None)
     if described is None:
@@ -63,6 +76,8 @@ def describe_platform(state: RunState, lane: Lane) -> str:
     if overlay := state.jobs_on(lane)[0].job.host.environment.overlay:
         facts.append(f"on a copy of the installed {overlay}")
     facts.append(f"Python {described.python}")
+    if image := describe_image(state.jobs_on(lane)):
+        facts.insert(1, image)
     if switches := [f"`{name}={value}`" for name, value in described.variables.items()]:
         facts.append(f"with {listed(switches, 8)}")
     return ", ".join(facts)

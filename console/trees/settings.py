@@ -77,3 +77,15 @@ def find_edit(git: Repository) -> SettingsEdit | None:
         with path.open("rb") as file:
             new = file.read(MAX_SHOWN_SIZE)
     return SettingsEdit(path, settings_at(git, trusted_commit(git)), new)
+
+
+def differs_from_default_branch(root: Path, file: Path) -> bool:
+    """For a file that the settings name. One that git does not track is the user's own."""
+    git = Repository.at(root)
+    spellings = {Path(os.path.normpath(file)), file.resolve()}
+    paths = [str(path) for path in spellings if path.is_relative_to(root)]
+    paths += [str(link) for link in file.parents if link.is_symlink() and link.is_relative_to(root)]
+    if not paths or git.attempt("rev-parse", "HEAD") is None:
+        return False
+    base = Refs(git).shared_with_default("HEAD") or "HEAD"
+    return git.attempt("--literal-pathspecs", "diff", "--quiet", base, "--", *paths) is None

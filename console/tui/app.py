@@ -27,10 +27,12 @@ from console.base.secrets import Secrets
 from console.base.text import counted, one_line, plain, shorten
 from console.errors import ConsoleError
 from console.report import wording
+from console.report.rentals_text import not_given_back, stays_up
 from console.run.control.controller import Controller, conclude
 from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan, unapproved_edits
 from console.run.store.index.listing import Listed
+from console.run.store.rentals import all_rentals
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui.background import Delivery, deliver, in_background
@@ -91,6 +93,7 @@ class ConsoleApp(App[str]):
         self.is_untouched = True  # no key has been pressed yet
         self._opened = time.time()
         self._taken_up: set[str] = set()
+        self._is_leaving = False
         self.prompter = AppPrompter(self)
         self.controller = Controller(self.prompter)
         self.animation_level = "none"
@@ -187,6 +190,10 @@ class ConsoleApp(App[str]):
         def judge(run: StoredRun) -> RunState:
             return conclude(RunState(run))
 
+        self.controller.returns.look()
+        self.controller.returns.take_news()  # Home shows what is held
+        for rental in self.controller.returns.take_failures():
+            self.notify(not_given_back(rental), severity="error", timeout=60)
         for run in self.controller.take_ended():
             in_background(self, functools.partial(judge, run), self._tell_ending, lambda _: None)
 
@@ -272,13 +279,29 @@ class ConsoleApp(App[str]):
     async def action_quit(self) -> None:
         running = self.controller.running
         if not running:
-            self.exit()
+            self._exit_once_machines_are_back([])
         elif not isinstance(self.screen, Dialog):
             question = (
                 f"{counted(len(running), 'run')} still going. "
                 "A run that is left goes on, and is picked up next time."
             )
             self.push_screen(Buttons(question, Quit), functools.partial(self._wind_down, running))
+
+    def _exit_once_machines_are_back(self, farewell: list[str]) -> None:
+        """A second `q` does not wait."""
+        returns = self.controller.returns
+
+        def leave() -> None:
+            held = [stays_up(rental) for rental in all_rentals() if not rental.problem]
+            self.exit("\n".join(farewell + held))
+
+        returns.look(now=True)
+        if self._is_leaving or not returns.is_at_work:
+            leave()
+        else:
+            self._is_leaving = True
+            self.notify("Giving machines back…")
+            self.set_interval(0.05, lambda: returns.is_at_work or leave())
 
     def _wind_down(self, running: list[StoredRun], answer: str | None) -> None:
         def exit_once_dispatched() -> None:
@@ -289,17 +312,19 @@ class ConsoleApp(App[str]):
                     name = run.manifest.batch or run.id
                     what = "Batch" if run.manifest.batch else "Run"
                     farewell.append(f"{what} {name} goes on: `console attach {name}` follows it.")
-                self.exit("\n".join(dict.fromkeys(farewell)))
+                timer.stop()
+                self._exit_once_machines_are_back(list(dict.fromkeys(farewell)))
 
         def exit_once_stopped() -> None:
             if not self.controller.running:
-                self.exit("")
+                timer.stop()
+                self._exit_once_machines_are_back([])
 
         if answer is Quit.LEAVE:
-            self.set_interval(0.05, exit_once_dispatched)
+            timer = self.set_interval(0.05, exit_once_dispatched)
         elif answer is Quit.CANCEL:
             self.controller.cancel()
-            self.set_interval(0.05, exit_once_stopped)
+            timer = self.set_interval(0.05, exit_once_stopped)
         else:
             return
         self.notify("Waiting for the hosts…")

@@ -81,6 +81,8 @@ class Agent:
             self._receive_trees(call)
         elif isinstance(call, calls.ShipWheels):
             unpack_wheels(b"".join(self._upload()), self._work_folder.wheels)
+        elif isinstance(call, calls.Put):
+            self._put(call)
         elif isinstance(call, calls.Submit):
             self._submit(call)
         elif isinstance(call, calls.Cancel):
@@ -135,6 +137,17 @@ class Agent:
                 pack.writelines(chunks)
                 pack.flush()
                 store.receive(Path(pack.name), call.parents)
+        finally:
+            for _ in chunks:  # the controller is still sending
+                pass
+
+    def _put(self, call: calls.Put) -> None:
+        chunks = self._upload()
+        try:
+            folder = self._work_folder.job(call.job).path
+            folder.mkdir(parents=True, exist_ok=True)
+            with open(folder / call.file, "wb") as file:
+                file.writelines(chunks)
         finally:
             for _ in chunks:  # the controller is still sending
                 pass

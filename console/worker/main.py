@@ -85,7 +85,7 @@ def _finish_job(context: JobContext) -> None:
         if context.folder.was_full.exists():  # the test that was running is not to blame
             journal.phase("going on after a full disk")
             context.folder.was_full.unlink()
-        _note_restart(journal)
+        _note_restart(journal, context.folder.moved)
         if halt := _run(context):
             journal.emit(halt)
         remove(context.folder.scratch)
@@ -118,8 +118,16 @@ def _run(context: JobContext) -> ev.JobHalted | None:
     return None
 
 
-def _note_restart(journal: Journal) -> None:
+def _note_restart(journal: Journal, moved: Path) -> None:
     evidence = journal.evidence
+    if moved.exists():  # the test that was running is not to blame
+        journal.phase("going on from the copy of the journal")
+        journal.emit(ev.WorkerRestarted(tests=[]))
+        journal.notice(f"{moved.read_text()}. The run went on in a new one.")
+        if not all((moved.parent / path).exists() for path in evidence.artifacts):
+            journal.notice("The artifacts from before that are lost.")
+        moved.unlink()
+        return
     if evidence.described is None:  # this is the first worker
         return
     running = list(evidence.running.values())

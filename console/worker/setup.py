@@ -6,7 +6,6 @@ import contextlib
 import functools
 import os
 import re
-import socket
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,10 +14,11 @@ from ..base.files import digest
 from ..base.git import Git
 from ..model import events as ev
 from ..model import journal_format
-from ..model.job import Host
+from ..model.job import Host, Job
 from ..model.settings import MeasureSettings
 from ..model.vocabulary import Reason
-from ..protocol.entry import OWN_PYTHON_VARIABLE
+from ..protocol.entry import IMAGE_VARIABLE, NODE_VARIABLE, OWN_PYTHON_VARIABLE
+from ..protocol.layout import host_name
 from ..questions.judgement import judge_job
 from ..schedulers.table import QUEUES
 from .devices.slots import Slots
@@ -36,10 +36,11 @@ MAX_FRESH_STARTS = 5
 # Host settings that are no part of its software.
 _WITHOUT_BEARING = (
     *("keep", "reconnect_timeout", "transport", "lock_dir", "devices", "artifacts", "teardown"),
-    *("stacks_after", "build_timeout", "timeout"),
+    *("stacks_after", "build_timeout", "timeout", "max_time"),
 )
 _LOGIN_VARIABLES = re.compile(
     r"(_|PWD|OLDPWD|SHLVL|DISPLAY|COLUMNS|LINES|WINDOWID|PYTEST_CURRENT_TEST)$"
+    rf"|(HOSTNAME|NVIDIA_VISIBLE_DEVICES|{NODE_VARIABLE})$"  # these differ from pod to pod
     r"|SSH_|TERM|TMUX|XDG_SESSION|DBUS_"
 )
 
@@ -77,6 +78,7 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
             cards,
             _settings(job.host),
             *layers,
+            *filter(None, [os.environ.get(IMAGE_VARIABLE)]),
         )
         if reuses_kernels:
             workspace.reuse_kernels(digest(software, _steady_env()))
@@ -84,9 +86,13 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
         earlier = journal.evidence.described
         described = _describe(context, tree, slots.devices, record, software, workspace.store.git)
         journal.emit(described)
+        if earlier and earlier.image != described.image:
+            journal.notice(
+                f"The image changed in mid-run. What was decided by then ran in {earlier.image}."
+            )
         if earlier is None:
             _reuse_earlier_results(context, described)
-        elif _hardware(earlier) != _hardware(described):  # both sides need the same device
+        elif not _may_go_on(job, earlier, described):
             _start_over(context)
         yield workspace, slots
     finally:
@@ -100,6 +106,13 @@ def _put_results_files_back(context: JobContext) -> None:
     for question in context.job.questions:
         if name := question.settings_as(MeasureSettings).results:
             put_back(name, root, context.folder.path)
+
+
+def _may_go_on(job: Job, earlier: ev.HostDescribed, now: ev.HostDescribed) -> bool:
+    """Both sides need the same device and image. A new machine has also installed anew."""
+    if job.host.machine.provider and (job.looks_for_releases or earlier.software != now.software):
+        return False
+    return _hardware(earlier) == _hardware(now) and earlier.image == now.image
 
 
 def _hardware(described: ev.HostDescribed) -> object:
@@ -146,9 +159,11 @@ def _describe(
     variables = switches_in(os.environ, git, commit)
     for question in job.questions:
         variables |= {n: value for n, value in question.env.items() if n.startswith("PYTORCH_TEST")}
-    hostname = socket.gethostname()
-    # A queue chooses among nodes that are meant to be alike.
-    machine = "" if context.job.host.machine.scheduler_options else (hostname, os.uname().release)
+    hostname = host_name()
+    # A queue or a provider chooses among machines that are meant to be alike.
+    is_one_of_many = job.host.machine.scheduler_options or job.host.machine.provider
+    machine = "" if is_one_of_many else (hostname, os.uname().release)
+    image = re.search("[0-9a-f]{64}$", os.environ.get(IMAGE_VARIABLE, ""))
     return ev.HostDescribed(
         hostname=hostname,
         python=tree.python.version,
@@ -162,6 +177,7 @@ def _describe(
         variables=variables,
         fingerprint=digest(software, machine, _steady_env(), context.job.host.timeout),
         software=software,
+        image=f"sha256:{image[0]}" if image and job.host.machine.image else "",
     )
 
 

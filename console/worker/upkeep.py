@@ -25,7 +25,7 @@ def trim(work_folder: WorkFolder, keep: int, has_built: bool) -> None:
     stamp = work_folder.machine / "trimmed"
     if not has_built and _was_trimmed_lately(stamp, keep):  # measuring large trees is slow
         return
-    folders = _folders_in(work_folder.trees) + _folders_in(work_folder.builds)
+    folders = _trees_and_builds(work_folder)
     folders.sort(key=lambda path: path.stat().st_mtime)
     sizes = {path: disk_usage(path) for path in folders}
     for path in folders:
@@ -56,7 +56,7 @@ def clean(work_folder: WorkFolder, old_jobs: list[str], dry_run: bool) -> dict[s
         if not dry_run:
             remove_whole(path)
 
-    for path in _folders_in(work_folder.trees) + _folders_in(work_folder.builds):
+    for path in _trees_and_builds(work_folder):
         with unless_held(lock_beside(path)) as is_unused:
             if is_unused:
                 free(path)
@@ -68,7 +68,7 @@ def clean(work_folder: WorkFolder, old_jobs: list[str], dry_run: bool) -> dict[s
             # Only now, since whoever held it a moment ago may have submitted a job.
             if is_unused and path.stem not in _projects_of_open_jobs(work_folder, but=freed):
                 free(path)
-    for folder in (work_folder.trees, work_folder.builds, work_folder.jobs, work_folder.stores):
+    for folder in (*work_folder.all_caches(), work_folder.jobs, work_folder.stores):
         for leftover in [] if dry_run else folder.glob(f".*{REMOVED_SUFFIX}"):
             remove(leftover)
     return freed
@@ -78,6 +78,10 @@ def _projects_of_open_jobs(work_folder: WorkFolder, but: Container[str]) -> set[
     jobs = [JobFolder(path) for path in _folders_in(work_folder.jobs) if str(path) not in but]
     specs = [read_json(job.spec) for job in jobs if not job.done.exists()]
     return {spec.get("project", "") for spec in specs if isinstance(spec, dict)}
+
+
+def _trees_and_builds(work_folder: WorkFolder) -> list[Path]:
+    return [path for folder in work_folder.all_caches() for path in _folders_in(folder)]
 
 
 def _folders_in(folder: Path) -> list[Path]:

@@ -49,7 +49,9 @@ def run_jobs_inline(monkeypatch, process=pool.PytestProcess):
 
 def _is_plain(host):
     machine, environment = host.machine, host.environment
-    needs_more = machine.wrap or environment.activate or OTHER_PYTHON
+    needs_more = (
+        machine.wrap or machine.image or machine.provider or environment.activate or OTHER_PYTHON
+    )
     is_ready = environment.python == HOST_PYTHON and _library_on(host).exists()
     return machine.is_local and is_ready and not needs_more
 

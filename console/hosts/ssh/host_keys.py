@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import paramiko
 
-from console.hosts.link import NeedsOpenSSH, Prompter, Refused
+from console.hosts.link import NeedsOpenSSH, Prompter, Untrusted
 from console.hosts.ssh.config import SshConfig
 
 
@@ -43,7 +43,7 @@ class KnownHost:
         about = f"{key.get_name()} key {key.fingerprint}"
         markers = {entry.marker for entry in self._entries if entry.key == key.get_base64()}
         if "@revoked" in markers:
-            raise Refused(
+            raise Untrusted(
                 f"The host key of {self._name} is revoked ({about}). Ask the host's administrator."
             )
         if config.get("revokedhostkeys") or config.get("knownhostscommand"):
@@ -54,7 +54,7 @@ class KnownHost:
             raise NeedsOpenSSH("a host certificate needs OpenSSH")
         if self._own_keys:
             file = self._own_keys[0].file
-            raise Refused(
+            raise Untrusted(
                 f"The host key of {self._name} has changed: it now offers the {about}, "
                 f"which {file} lacks. If the administrator confirms it, remove the old one: "
                 f"ssh-keygen -R '{self._name}' -f '{file}'"
@@ -62,7 +62,7 @@ class KnownHost:
         policy = config.get("stricthostkeychecking")
         question = f"{self._name} is not a known host. It offers the {about}. Trust it?"
         if policy in ("true", "yes") or (policy == "ask" and not prompter.confirm(question)):
-            raise Refused(
+            raise Untrusted(
                 f"The host key of {self._name} is unknown ({about}). "
                 f"Check it and accept it with `ssh {config.destination}`."
             )

@@ -132,10 +132,10 @@ def stored_durations(manifest: Manifest, lanes: Iterable[Lane]) -> dict[Lane, Du
 
 
 def _until_all_end(each: list[tuple[Job, float | None]]) -> float:
-    """A host's variants take turns, unless a queue runs them."""
+    """A host's variants take turns, unless a queue runs them. Its shards never do."""
     lines: dict[object, float] = {}
     for job, seconds in each:
-        line = (job.host.lane, job.shard) if queue_of(job.host) else job.host.name
+        line = (job.host.lane if queue_of(job.host) else job.host.name, job.shard)
         lines[line] = lines.get(line, 0) + (seconds or 0)
     return max(lines.values(), default=0)
 

@@ -1,14 +1,18 @@
 """Starts, follows, leaves and cancels stored runs, for a command and for the app alike."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from console.base.secrets import Secrets
 from console.hosts.link import Prompter
 from console.run.control.driver import Driver
+from console.run.control.renting import Renter, rental_key
+from console.run.control.returns import Returns
 from console.run.control.routes import Routes
 from console.run.store.index.results import remember
+from console.run.store.jobs import StoredJob
 from console.run.store.recall import secrets_of
+from console.run.store.rentals import name_of_job
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 
@@ -21,6 +25,7 @@ class Controller:
         self._runs: dict[str, StoredRun] = {}
         self._drivers: dict[str, list[Driver]] = {}  # by run
         self._routes: list[Routes] = []
+        self.returns = Returns()
 
     def start(
         self,
@@ -28,11 +33,12 @@ class Controller:
         secrets: Mapping[str, Secrets] = {},
         follow: bool = True,
         cancel: bool = False,
+        only: Callable[[StoredJob], bool] = lambda _: True,
     ) -> None:
         """Variants, and runs that start together, share connections. A followed run stays so.
 
         `secrets` are by run, as far as they are at hand. Without `follow`, each driver ends once
-        its host has the job.
+        its host has the job. Whoever calls this must also let `returns` look, now and then.
         """
         has_variants = any(run.manifest.variants for run in runs)
         routes = Routes() if len(runs) > 1 or has_variants else None
@@ -40,9 +46,23 @@ class Controller:
             self._routes.append(routes)
         followed = {run.id for run in self.running}
         new = [run for run in runs if run.id not in followed]
+        renters: dict[str, Renter] = {}  # by key
         for run in new:
-            self._drivers[run.id] = self._drivers_for(run, secrets.get(run.id), routes)
-            self._runs[run.id] = run
+            run.refuse_if_bundle("contact hosts")
+            read_secrets = _reader_of_secrets(run, secrets.get(run.id))
+            drivers = []
+            for job in filter(only, run.jobs()):
+                if not job.contact().is_complete:
+                    renter = _renter_for(run, job, renters)
+                    if renter and renter.rental and not cancel:
+                        read_secrets()  # if they are lacking, the job must not be given up for it
+                    source = run.manifest.source
+                    drivers.append(
+                        Driver(job, source, read_secrets, self._prompter, routes, renter)
+                    )
+            self._drivers[run.id], self._runs[run.id] = drivers, run
+        self.returns.secrets |= secrets
+        self.returns.own_runs |= {run.id for run in runs}
         for run in runs if cancel else ():
             self.cancel(run)
         for run in new:
@@ -51,17 +71,6 @@ class Controller:
                     run.forget_brief()
                 driver.follows = follow
                 driver.start()
-
-    def _drivers_for(
-        self, run: StoredRun, secrets: Secrets | None, routes: Routes | None
-    ) -> list[Driver]:
-        run.refuse_if_bundle("contact hosts")
-        read_secrets = functools.cache(lambda: secrets or secrets_of(run))
-        return [
-            Driver(job, run.manifest.source, read_secrets, self._prompter, routes)
-            for job in run.jobs()
-            if not job.contact().is_complete
-        ]
 
     @property
     def _all(self) -> list[Driver]:
@@ -110,6 +119,21 @@ class Controller:
     def close(self) -> None:
         for routes in self._routes:
             routes.close()
+
+
+def _reader_of_secrets(run: StoredRun, at_hand: Secrets | None) -> Callable[[], Secrets]:
+    return functools.cache(lambda: at_hand or secrets_of(run))
+
+
+def _renter_for(run: StoredRun, folder: StoredJob, renters: dict[str, Renter]) -> Renter | None:
+    job = folder.job()
+    if not job.host.machine.provider:
+        return None
+    owner = run.manifest.batch or run.id
+    key = rental_key(owner, job.host, job.shard)
+    renter = renters.setdefault(key, Renter(key, owner, run.id, job.host))
+    renter.jobs.append(name_of_job(folder))
+    return renter
 
 
 def conclude(state: RunState) -> RunState:

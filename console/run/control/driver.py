@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import io
 import os
 import threading
 import time
@@ -11,22 +12,26 @@ from pathlib import PurePosixPath
 from console.base.files import drop_torn_line, full_disk_in, is_disk_full, size_of
 from console.base.locks import Lock
 from console.base.secrets import Secrets
+from console.base.text import one_line, shorten
 from console.errors import ConsoleError
 from console.hosts.agent_client import AgentClient
 from console.hosts.connect import connect
-from console.hosts.link import HostError, Prompter, Refused, Unreachable
+from console.hosts.link import HostError, Prompter, Unreachable
 from console.model import events as ev
 from console.model.job import Job
 from console.model.journal_format import decode_lines, is_event
 from console.model.vocabulary import Reason
 from console.protocol.calls import Ending, JobStatus
 from console.protocol.frames import Frame, FrameKind
+from console.providers.provider import Ready
 from console.recipe.secrets import masked_error
+from console.run.control.renting import NotWanted, Renter
 from console.run.control.retries import STEADY_SECONDS, Retries
 from console.run.control.routes import Route, Routes
 from console.run.control.shipping import ship
 from console.run.store.jobs import Contact, StoredJob
 from console.run.store.recall import unmasked
+from console.run.store.rentals import Rental
 from console.run.store.state import JobState
 from console.schedulers.table import queue_of
 from console.trees.repository import Source
@@ -51,6 +56,7 @@ class Driver(threading.Thread):
         secrets: Callable[[], Secrets],
         prompter: Prompter,
         routes: Routes | None = None,
+        renter: Renter | None = None,
     ) -> None:
         super().__init__(daemon=True)
         self.follows = True
@@ -67,7 +73,10 @@ class Driver(threading.Thread):
         self._last_words = ""  # of the last worker that died
         self._retries = Retries(self._masked_job.host.machine.reconnect_timeout)
         self._is_cancelled = threading.Event()  # the mark cannot be made on a full disk
-        self._route = routes.to(self._masked_job.host) if routes else None
+        self._renter = renter
+        self._rental: Rental | None = None  # as of the last connection
+        host = self._masked_job.host
+        self._route = routes.to(host, renter.key if renter else "") if routes else None
 
     # From other threads
 
@@ -80,6 +89,8 @@ class Driver(threading.Thread):
         """A job that was given up may have gone on. Returns whether this is such a one."""
         contact = self._folder.contact()
         if not (contact.reason and (contact.is_submitted or contact.lacked_space)):
+            return False
+        if self._renter and not self._renter.rental:  # it went with its machine
             return False
         self._folder.save_contact(contact._replace(reason=None, detail="", lacked_space=False))
         return True
@@ -103,7 +114,8 @@ class Driver(threading.Thread):
         self.leave()
         if not self._folder.contact().is_over:
             advice = f"`console cancel {self._masked_job.run}` tries again."
-            self._give_up(Reason.CANCELLED, f"The host has not confirmed it. {advice}")
+            detail = "" if self._renter else f"The host has not confirmed it. {advice}"
+            self._give_up(Reason.CANCELLED, detail)
 
     def _should_cancel(self) -> bool:
         return self._is_cancelled.is_set() or self._folder.cancel.exists()
@@ -119,7 +131,9 @@ class Driver(threading.Thread):
 
     def _give_up(self, reason: Reason, detail: str = "") -> None:
         lacked_space = full_disk_in(detail) is not None
-        if lacked_space:
+        if lacked_space and self._renter:
+            detail += " The machine's disk is full. Ask for a larger one."
+        elif lacked_space:
             detail += (
                 " The host's disk is full. Free some space, as with `console clean`. "
                 f"Then `console attach {self._masked_job.run}` goes on."
@@ -133,7 +147,7 @@ class Driver(threading.Thread):
             self._change_contact(given_up)
 
     def _fail(self, reason: Reason, detail: str) -> None:
-        if self._should_cancel() and not self._folder.contact().is_submitted:
+        if self._should_cancel() and (self._renter or not self._folder.contact().is_submitted):
             self._give_up(Reason.CANCELLED)
             return
         secrets = Secrets()
@@ -156,6 +170,9 @@ class Driver(threading.Thread):
             if lock.is_current():  # or else the contact is another console's to write
                 with contextlib.suppress(OSError):
                     self._set_phase("")
+        except NotWanted:
+            if not self._folder.contact().is_over:
+                self._give_up(Reason.CANCELLED)
         except HostError as error:
             self._fail(error.reason, str(error))
         except (ConsoleError, OSError) as error:
@@ -213,41 +230,78 @@ class Driver(threading.Thread):
                 raise _Left
         return not self._folder.contact().is_over
 
+    def _pause(self, seconds: float) -> None:
+        if self._leaving.wait(seconds) or self._folder.contact().is_over:
+            raise _Left
+
+    def _tell(self, phase: str) -> None:
+        self._pause(0)
+        if phase != self._folder.contact().phase:
+            self._set_phase(phase)
+
     def _drive_through_lost_links(self, follows: bool) -> None:
-        retries, route = self._retries, self._route
-        retries.begin(host_has_answered=bool(route and route.has_connected))
-        has_failed = False
+        route = self._route
+        self._begin_tries()
+        phase = "connect"
         while True:
+            if route and route.failure:
+                raise Unreachable(f"{str(route.failure).rstrip('.')}. {self._advice()}")
             has_connected = False  # in this try
             try:
-                phase = "reconnect" if has_failed and retries.has_connected else "connect"
-                self._set_phase(phase, is_connecting=True)
                 job = unmasked(self._masked_job, self._secrets())
-                if route and route.failure:
-                    raise Refused(f"{str(route.failure).rstrip('.')}. {self._advice()}")
-                with connect(
-                    job.host, self._prompter, route.connection if route else None
-                ) as agent:
-                    retries.note_connection()
+                machine = self._wait_for_machine()
+                self._set_phase(phase, is_connecting=True)
+                shared = route.connection if route else None
+                with connect(job.host, self._prompter, shared, machine, self._tell) as agent:
+                    self._retries.note_connection()
                     has_connected = True
                     if route:
                         route.has_connected = True
                     self._drive(agent, job, follows)
                     return
             except Unreachable as error:
-                has_failed = True
+                if self._renter and self._should_cancel():  # giving the machine back ends it too
+                    raise
                 try:
-                    seconds = retries.seconds_to_wait(error, self._advice())
+                    seconds = self._retries.seconds_to_wait(error, self._advice())
                 except Unreachable:
                     if route and not (has_connected or route.failure):
                         route.failure = error
                     raise
-            self._set_phase("link lost; trying again")
-            if self._leaving.wait(seconds):
-                raise _Left
+                phase = "reconnect" if self._retries.has_connected else "connect"
+                waiting = "link lost; trying again"
+                if self._renter and not has_connected:  # this may last, so it says why
+                    cause = masked_error(str(error), self._secrets())
+                    phase = waiting = f"waiting to log in: {shorten(one_line(cause), 300)}"
+            self._set_phase(waiting)
+            self._pause(seconds)
+
+    def _begin_tries(self) -> None:
+        rental = self._renter and self._renter.rental
+        is_rented = bool(self._renter) and not (rental and time.time() > rental.deadline)
+        has_answered = bool(self._route and self._route.has_connected)
+        has_answered |= is_rented and self._folder.contact().is_submitted
+        self._retries.begin(has_answered, is_rented)
+
+    def _wait_for_machine(self) -> Ready | None:
+        if self._renter is None:
+            return None
+        earlier = self._rental
+        self._rental, machine = self._renter.wait_for_machine(
+            self._secrets(),
+            self._tell,
+            self._pause,
+            may_ask=lambda: not (self._should_cancel() or self._folder.contact().is_over),
+        )
+        if earlier and earlier.name != self._rental.name:
+            self._retries = Retries(self._masked_job.host.machine.reconnect_timeout)
+            self._begin_tries()
+        return machine
 
     def _advice(self) -> str:
         job = self._masked_job
+        if self._renter:
+            return "Check the machine's provider and login. `reconnect_timeout` sets the wait."
         if self._folder.contact().is_submitted:
             return f"The job may still be running: `console attach {job.run}` goes on."
         return f"Check that `ssh {job.host.machine.ssh}` works."
@@ -256,6 +310,8 @@ class Driver(threading.Thread):
         """Each turn follows one worker. One that dies is started again."""
         while True:
             status = agent.status(self._job_name, job)
+            if self._rental and self._move_to(self._rental, agent, status):
+                continue
             self._match_hosts_files(status)
             needs_worker = not (status.is_alive or status.is_done)
             if self._should_cancel():
@@ -282,6 +338,22 @@ class Driver(threading.Thread):
             if ending.is_disk_full:
                 raise HostError(f"The worker stopped: {os.strerror(errno.ENOSPC)}.")
             self._last_words = ending.worker_log.strip()[-600:]
+
+    def _move_to(self, rental: Rental, agent: AgentClient, status: JobStatus) -> bool:
+        """A machine that replaces another gets the journal so far. Returns whether it is one."""
+        contact = self._folder.contact()
+        if contact.machine == rental.name:
+            return False
+        if is_moved := contact.is_submitted and bool(rental.losses):
+            # A volume still has them, and may have more than was copied.
+            for path in () if status.is_submitted else (self._folder.events, self._folder.output):
+                drop_torn_line(path)
+                with open(path, "rb") as file:
+                    agent.put(self._job_name, path.name, file)
+            loss = io.BytesIO(rental.losses[-1].encode())
+            agent.put(self._job_name, self._folder.moved.name, loss)
+        self._change_contact(lambda old: old._replace(machine=rental.name))
+        return is_moved
 
     def _note_completion(self) -> None:
         sizes = {path.name: size_of(path) for path in (self._folder.events, self._folder.output)}
@@ -365,8 +437,13 @@ class Driver(threading.Thread):
             self._set_phase("fetch artifacts")
             target = self._folder.path / path
             target.parent.mkdir(parents=True, exist_ok=True)
-            with open(target, "wb") as file:
-                agent.fetch(self._job_name, str(path), into=file)
+            try:
+                with open(target, "wb") as file:
+                    agent.fetch(self._job_name, str(path), into=file)
+            except HostError as error:
+                if isinstance(error, Unreachable) or not (self._rental and self._rental.losses):
+                    raise
+                target.unlink()  # it went with an earlier machine, and the summary says so
 
 
 def _holds_results(lines: bytes) -> bool:

@@ -7,6 +7,7 @@ from console.base.secrets import Secrets
 from console.hosts.agent_client import AgentClient
 from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter, Unreachable
+from console.hosts.session import Tell
 from console.hosts.sharing import SharedConnection
 from console.model.events import Device, Notice
 from console.model.job import Host, Job
@@ -14,7 +15,10 @@ from console.model.journal_format import decode_lines
 from console.model.masking import masked
 from console.protocol.calls import DeviceCheck
 from console.protocol.frames import Frame, FrameKind
+from console.providers.provider import ProviderError
+from console.providers.table import provider_of
 from console.recipe.secrets import masked_error, secrets_of_hosts
+from console.run.store.rentals import Rental, all_rentals
 from console.run.store.runs import new_id
 from console.schedulers.table import queue_of
 
@@ -36,9 +40,15 @@ class Probe(NamedTuple):
     working: list[str] = []  # jobs, by user and run
     waiting: list[str] = []
     gets_pytest: bool = False  # with its `packages`, if it has none
+    on_demand: str = ""  # where its machines come from, if it has a provider
+    rentals: list[Rental] = []
 
     @property
     def is_ready(self) -> bool:
+        if any(rental.problem for rental in self.rentals):
+            return False
+        if self.on_demand:
+            return True
         has_usable_gpu = any(
             not (device.problem or device.is_integrated) for device in self.devices
         )
@@ -54,10 +64,18 @@ def probe(
     prompter: Prompter,
     checks_devices: bool = False,
     shared: SharedConnection | None = None,
+    tell: Tell | None = None,
 ) -> Probe:
+    """It asks for no machine. Only with `tell` does it pull an image."""
     secrets = secrets_of_hosts([host])
+    if provider := provider_of(host.machine):
+        try:
+            note = "a run checks its Python and GPUs" if checks_devices else ""
+            return Probe(host.name, True, on_demand=provider.check(host.machine), note=note)
+        except ProviderError as error:
+            return Probe(host.name, is_reachable=False, error=masked_error(str(error), secrets))
     try:
-        with connect(host, prompter, shared) as agent:
+        with connect(host, prompter, shared, tell=tell) as agent:
             facts = agent.probe(checks_devices)
             notes = [facts.inventory_problem]
             if not (facts.pytest or host.environment.packages):
@@ -91,9 +109,20 @@ def probe(
     )
 
 
-def probe_all(hosts: list[Host], prompter: Prompter, checks_devices: bool = False) -> list[Probe]:
+def probe_all(
+    hosts: list[Host], prompter: Prompter, checks_devices: bool, adds_held: bool
+) -> list[Probe]:
+    """With `adds_held`, also each other host that has a machine now, such as a recipe's."""
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(lambda host: probe(host, prompter, checks_devices), hosts))
+        probes = list(pool.map(lambda host: probe(host, prompter, checks_devices), hosts))
+    rentals = all_rentals()
+    for name in (rental.host.name for rental in rentals if adds_held):
+        if all(found.name != name for found in probes):
+            probes.append(Probe(name, is_reachable=True, on_demand="as its recipe says"))
+    return [
+        found._replace(rentals=[rental for rental in rentals if rental.host.name == found.name])
+        for found in probes
+    ]
 
 
 def _restore_checkout(agent: AgentClient, host: Host, secrets: Secrets) -> str:

@@ -2,12 +2,13 @@
 
 import time
 
-from console.hosts.link import AgentDied, HostError, Refused, Unreachable
+from console.hosts.link import AgentDied, HostError, Refused, Unreachable, Untrusted
 
 WAIT_SECONDS = (0.2, 0.5, 1, 2, 5)
 # A first handshake may be cut, but a host that times out is waited for only once.
 FIRST_TRIES = 3
 FIRST_TRIES_SECONDS = 10
+FIRST_LOGIN_SECONDS = 60  # a new machine may answer before it has the user's key
 MAX_AGENT_DEATHS = 5
 MAX_FRUITLESS_CONNECTIONS = 15
 STEADY_SECONDS = 30  # a link that follows a silent job for this long has done its work
@@ -19,13 +20,19 @@ class Retries:
     def __init__(self, reconnect_timeout: float) -> None:
         self.has_connected = False
         self._timeout = reconnect_timeout
-        self._started = self._lost_at = time.monotonic()
+        self._is_rented = False
+        self._started = self._lost_at = self._unrefused_at = time.monotonic()
         self._failures = 0  # since the last connection
         self._fruitless_connections = 0  # these two: since the last progress
         self._agent_deaths = 0
 
-    def begin(self, host_has_answered: bool) -> None:
-        """A job of a batch may begin late, and on a host that another has already reached."""
+    def begin(self, host_has_answered: bool, is_rented: bool = False) -> None:
+        """A job of a batch may begin late, and on a host that another has already reached.
+
+        A rented machine gets more patience. It may be starting, and if the job is given up, the
+        machine goes with all that is on it.
+        """
+        self._is_rented = is_rented
         self._started = time.monotonic()
         self.has_connected |= host_has_answered
 
@@ -39,7 +46,7 @@ class Retries:
 
     def seconds_to_wait(self, error: Unreachable, advice: str) -> float:
         """Raises HostError if there is to be no further try."""
-        if isinstance(error, Refused):
+        if isinstance(error, Untrusted if self._is_rented else Refused):
             raise error
         now = time.monotonic()
         cause = str(error).rstrip(".")
@@ -52,8 +59,12 @@ class Retries:
         if self._fruitless_connections >= MAX_FRUITLESS_CONNECTIONS:
             count = self._fruitless_connections
             raise Unreachable(f"{count} connections in a row ended at once: {cause}. {advice}")
-        if self.has_connected:
+        if not isinstance(error, Refused):
+            self._unrefused_at = now
+        if self.has_connected or self._is_rented:
             may_retry = now - self._lost_at < self._timeout
+            if not self.has_connected:
+                may_retry &= now - max(self._unrefused_at, self._lost_at) < FIRST_LOGIN_SECONDS
         else:
             may_retry = self._failures < FIRST_TRIES and now - self._started < FIRST_TRIES_SECONDS
         if not may_retry:

@@ -56,9 +56,11 @@ class Routes:
     def __init__(self) -> None:
         self._by_destination: dict[tuple[str, ...], Route] = {}
 
-    def to(self, host: Host) -> Route:
+    def to(self, host: Host, rental: str = "") -> Route:
+        """`rental` is the key of its machine, if that is got for the run."""
         # Two names may stand for two lines on one machine, and each needs its own seats.
-        key = (host.name, host.machine.ssh, host.machine.ssh_config, host.machine.transport)
+        machine = host.machine
+        key = (host.name, machine.ssh, machine.ssh_config, machine.transport, rental)
         return self._by_destination.setdefault(key, Route())
 
     def close(self) -> None:

@@ -1,22 +1,30 @@
 """Opens a shell on a run's host, in one side's tree."""
 
+import contextlib
 import shlex
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from console.errors import ConsoleError, suggest
 from console.hosts import bootstrap
-from console.hosts.connect import connect
-from console.hosts.link import HostError, Prompter
+from console.hosts.agent_client import AgentClient
+from console.hosts.connect import connect, on_machine
+from console.hosts.link import HostError, Prompter, Unreachable
+from console.hosts.session import Tell
 from console.hosts.ssh.config import SshConfig
 from console.hosts.ssh.openssh import openssh_command
 from console.judge.answer import TrialKey
 from console.model.job import Host, Job, Trial
 from console.model.vocabulary import Colour, Side
 from console.protocol.entry import Program
+from console.providers.provider import Ready
 from console.recipe.secrets import masked_error
+from console.run.control.renting import Renter, rental_key
+from console.run.control.retries import Retries
 from console.run.control.shipping import ship
 from console.run.store.recall import secrets_of, unmasked
 from console.run.store.runs import new_id
@@ -38,6 +46,7 @@ class _Choice(NamedTuple):
 def open_shell(
     state: RunState,
     prompter: Prompter,
+    tell: Tell,
     *,
     host: str,
     variant: str,
@@ -45,7 +54,10 @@ def open_shell(
     patch: str,
     side: str,
 ) -> int:
-    """An empty name leaves the choice open. Returns the shell's exit code."""
+    """An empty name leaves the choice open. Returns the shell's exit code.
+
+    If it has rented a machine, nothing needs that afterwards, and the caller must give it back.
+    """
     state.run.refuse_if_bundle("open a shell")
     side = _OTHER_NAMES_OF_SIDES.get(side, side)
     whole_job, trial = _choose(state, host=host, variant=variant, item=item, patch=patch, side=side)
@@ -60,17 +72,43 @@ def open_shell(
     job = unmasked(masked_job, secrets)
     name = f"{new_id()}-shell"
     try:
-        with connect(job.host, prompter) as agent:
+        with contextlib.ExitStack() as stack:
+            machine = None
+            if job.host.machine.provider:
+                renter = Renter(
+                    rental_key(name, masked_job.host, 0), name, job.run, masked_job.host
+                )
+                stack.enter_context(renter.held_by_this_process())
+                machine = renter.wait_for_machine(secrets, tell)[1]
+            agent = stack.enter_context(_log_in(job.host, prompter, machine, tell))
+            host_now = on_machine(job.host, machine)
             status = agent.status(name, job)
             ship(agent, state.manifest.source, job, status)
             arguments = [status.path, trial.sides[chosen_side], trial.sides[Side.BASE], chosen_side]
             script = bootstrap.program_script(
-                job.host, status.library, secrets, Program.SHELL, *arguments
+                host_now, status.library, secrets, Program.SHELL, *arguments
             )
-            interactive = bootstrap.interactive_script(job.host, script)
-            return _run_on_terminal(job.host, agent.offer_shell(name, masked_job, interactive))
+            pipe = agent.offer_shell(
+                name, masked_job, bootstrap.interactive_script(host_now, script)
+            )
+            earlier = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
+            stack.callback(signal.signal, signal.SIGINT, earlier)
+            return _run_on_terminal(host_now, machine, pipe)
     except HostError as error:
         raise ConsoleError(masked_error(f"{job.host.lane}: {error}", secrets)) from None
+
+
+def _log_in(host: Host, prompter: Prompter, machine: Ready | None, tell: Tell) -> AgentClient:
+    retries = Retries(host.machine.reconnect_timeout)
+    retries.begin(host_has_answered=False, is_rented=True)
+    while True:
+        try:
+            return connect(host, prompter, machine=machine, tell=tell)
+        except Unreachable as error:
+            if machine is None:
+                raise
+            tell("waiting to log in")
+            time.sleep(retries.seconds_to_wait(error, "Check the machine's provider and login."))
 
 
 def _choose(
@@ -102,7 +140,10 @@ def _choose(
     return min(choices, key=lambda choice: (choice.key in excused, choice.key in green))
 
 
-def _run_on_terminal(host: Host, script_path: str) -> int:
+def _run_on_terminal(host: Host, machine: Ready | None, script_path: str) -> int:
+    if machine and machine.command:
+        enter = machine.terminal_command if sys.stdin.isatty() else machine.command
+        return subprocess.call([*(enter or machine.command), "bash", script_path])
     wrap = "" if queue_of(host) else host.machine.wrap  # with a queue, the script wraps on the node
     command = f"{wrap} bash {shlex.quote(script_path)}"
     if host.machine.is_local:

@@ -29,7 +29,7 @@ class Damaged(ConsoleError):
 
 @stored(
     "Contact",
-    "phase reason detail shipped_bytes is_connecting sizes lacked_space",
+    "phase reason detail shipped_bytes is_connecting sizes lacked_space machine",
     is_submitted="submitted",
     is_complete="complete",
 )
@@ -46,6 +46,7 @@ class Contact(NamedTuple):
     shipped_bytes: int = 0
     is_connecting: bool = False
     sizes: dict[str, int] = {}  # of the journal and the log, by name, once it is complete
+    machine: str = ""  # the name of the rented one that has the job
 
     @property
     def is_over(self) -> bool:

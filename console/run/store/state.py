@@ -19,6 +19,7 @@ from console.model.job import Lane, Trial, Variant, split_question_key
 from console.model.vocabulary import Colour, Reason
 from console.questions.judgement import Judgement, judge_job, judge_run, stands
 from console.run.store.jobs import Damaged, StoredJob
+from console.run.store.rentals import Rental, all_rentals
 from console.run.store.runs import Brief, StoredRun
 
 READ_SIZE = 1 << 20
@@ -220,8 +221,14 @@ class RunState:
 
     @property
     def exit_code(self) -> ExitCode | None:
-        """None while it is pending."""
-        return _EXIT_CODES.get(self.colour)
+        """None while it is pending. A machine that may still cost money keeps it from being 0."""
+        code = _EXIT_CODES.get(self.colour)
+        return ExitCode.UNDECIDED if code is ExitCode.GREEN and self._unreturned() else code
+
+    def _unreturned(self) -> list[Rental]:
+        if self.run.is_bundle or not any(job.job.host.machine.provider for job in self.jobs):
+            return []
+        return [rental for rental in all_rentals() if rental.problem and self.run.id in rental.runs]
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -238,6 +245,10 @@ class RunState:
 
     def notices(self) -> list[str]:
         notices = [*self._on_rerun(), *self.manifest.notices]
+        notices[:0] = [
+            f"The machine of {rental.host.name} was not given back. `console clean` tries again."
+            for rental in self._unreturned()
+        ]
         names_lanes = self.names_lanes
         for state in self.jobs:
             prefix = f"{state.job.host.lane}: " if names_lanes else ""
@@ -299,7 +310,8 @@ class RunState:
         outcomes: Counter[str] = Counter()
         for answer in self.judgement.answers:
             outcomes.update(answer.listed_verdicts())
-        return Brief(self.colour, self.exit_code, outcomes, VERSION, self.left_out, self.stands_for)
+        code = _EXIT_CODES.get(self.colour)
+        return Brief(self.colour, code, outcomes, VERSION, self.left_out, self.stands_for)
 
     @property
     def recorded(self) -> Brief | None:

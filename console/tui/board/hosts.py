@@ -14,10 +14,12 @@ from console.model.job import Host
 from console.model.vocabulary import Colour
 from console.recipe.hosts import hosts_file
 from console.report.hosts_text import describe_probe, use_of
+from console.report.rentals_text import describe_rental
 from console.report.views.board import age
 from console.report.wording import describe_device
 from console.run.control.probe import Probe, probe
 from console.run.store.index.listing import Listed
+from console.run.store.rentals import Rental
 from console.run.store.runs import RUN_ID
 from console.tui import look
 from console.tui.board.pane import PaneRow
@@ -83,11 +85,22 @@ def _state_of(watched: WatchedHost) -> tuple[Colour | None, str]:
         return (Colour.PENDING, "probing") if watched.is_probing else (None, "Enter probes it")
     if not found.is_ready:
         return Colour.RED, "; ".join(describe_probe(found))
+    if found.on_demand:
+        return Colour.GREEN, "on demand"
     usable = [device for device in found.devices if not device.is_integrated]
     free = sum(not (device.holder or device.busy or device.problem) for device in usable)
     return Colour.GREEN, "ready, " + (
         f"{free} of {counted(len(usable), 'GPU')} free" if usable else "no GPU"
     )
+
+
+def _held_by(name: str, facts: Facts) -> list[Rental]:
+    return [rental for rental in facts.rentals if rental.host.name == name]
+
+
+def _about_rental(rental: Rental) -> str:
+    since = time.strftime("%b %d %H:%M", time.localtime(rental.since))
+    return f"{'NOT GIVEN BACK: ' if rental.problem else ''}since {since}: {rental.title}"
 
 
 def host_rows(hosts: dict[str, WatchedHost], facts: Facts) -> list[PaneRow]:
@@ -102,7 +115,7 @@ def host_rows(hosts: dict[str, WatchedHost], facts: Facts) -> list[PaneRow]:
         counts = "".join(f" · {len(jobs)} {word}" for word, jobs in by_word.items())
         summary = look.line(state, "dim") + look.line(counts, "not dim")
         rows.append(PaneRow((name, ""), [look.badge(colour, name), summary]))
-        details = []
+        details = [("held", _about_rental(rental)) for rental in _held_by(name, facts)]
         for device in watched.found.devices if watched.found else []:
             run = _run_of(device.holder, facts)
             use = use_of(device._replace(holder=_name_of(run)) if run else device)
@@ -114,9 +127,9 @@ def host_rows(hosts: dict[str, WatchedHost], facts: Facts) -> list[PaneRow]:
     return rows
 
 
-def about_host(watched: WatchedHost) -> Text:
+def about_host(watched: WatchedHost, facts: Facts) -> Text:
     host, found = watched.host, watched.found
-    title = look.text(f"{host.name} ({host.machine.ssh})", "bold")
+    title = look.text(f"{host.name} ({host.machine.ssh or 'on demand'})", "bold")
     lines = [_state_of(watched)[1]]
     if found:
         title += Text(f"  probed: {age(time.monotonic() - watched.probed_at)}", "not bold dim")
@@ -127,5 +140,6 @@ def about_host(watched: WatchedHost) -> Text:
             if not any(device in line for device in devices)
         ]
         lines += devices
+    lines += map(describe_rental, _held_by(host.name, facts))
     hint = f"Mark hosts to run on them. They are kept in {hosts_file()}; e edits it."
     return Text("\n").join([title, *map(look.text, lines), look.text(hint, "dim")])

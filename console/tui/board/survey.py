@@ -14,6 +14,7 @@ from console.report.views.board import OpenJob, RecipeEntry, open_jobs, recipe_e
 from console.run.planning.staleness import Drift, drift_since
 from console.run.store.index.listing import Listed, list_runs
 from console.run.store.index.proofs import Proof, proofs_of
+from console.run.store.rentals import Rental, all_rentals
 from console.run.store.runs import StoredRun
 
 RUNS_SECONDS = 1
@@ -31,6 +32,7 @@ class Facts:
     runs: list[Listed] = field(default_factory=list)
     entries: list[RecipeEntry] = field(default_factory=list)
     jobs: list[OpenJob] = field(default_factory=list)
+    rentals: list[Rental] = field(default_factory=list)
     has_all_runs: bool = False
     unreadable: list[str] = field(default_factory=list)
     drift: dict[str, list[Drift] | None] = field(default_factory=dict)  # by run, once checked
@@ -115,6 +117,7 @@ class Survey:
         facts.runs, facts.unreadable = listing.runs, listing.unreadable
         facts.has_all_runs = listing.is_complete
         facts.jobs = open_jobs(listing.runs)
+        facts.rentals = all_rentals()
         if facts.recipes is None:
             facts.recipes = find_recipes(self._folder)
         self._join_recipes_to_runs()

@@ -13,6 +13,7 @@ from textual.events import DescendantFocus
 from textual.widgets import Footer, OptionList, Static
 
 from console.authoring.local_patches import LocalPatch
+from console.base.text import counted
 from console.hosts.link import NoPrompter, Prompter
 from console.model.job import Host
 from console.recipe.hosts import hosts_file, saved_hosts
@@ -161,10 +162,11 @@ class HomeScreen(HomeActions):
             if unfinished and self.console_app.is_untouched:
                 self.action_pane(Topic.RUNS)
         # Probing runs a host's `activate`, so one that only a recipe names waits to be asked for.
-        for found in facts.recipes or []:
-            for host in found.recipe.plain_hosts if found.recipe else []:
-                if host.name not in self._hosts:
-                    self._hosts[host.name] = WatchedHost(host)
+        recipes = [found.recipe for found in facts.recipes or [] if found.recipe]
+        hosts = [host for recipe in recipes for host in recipe.plain_hosts]
+        for host in hosts + [rental.host for rental in facts.rentals]:
+            if host.name not in self._hosts:
+                self._hosts[host.name] = WatchedHost(host)
         self._draw()
 
     def _take_saved_hosts(self, hosts: list[tuple[Host, bool]]) -> None:
@@ -258,6 +260,7 @@ class HomeScreen(HomeActions):
         facts = self._facts
         notes = [
             facts.problem,
+            facts.rentals and f"{counted(len(facts.rentals), 'machine')} held",
             self._needle and f"filter: {self._needle}",
             (marked := len(self._panes[Topic.RECIPES].marked)) and f"{marked} marked",
             (hosts := self.chosen_options().hosts) and f"runs go to {', '.join(hosts)}",
@@ -277,7 +280,7 @@ class HomeScreen(HomeActions):
         elif isinstance(selected, LocalPatch):
             about = rows.about_patch(selected, facts)
         elif isinstance(selected, WatchedHost):
-            about = about_host(selected)
+            about = about_host(selected, facts)
         else:
             about = Text(WELCOME if facts.recipes == [] else "")
         self._write("#about", about)

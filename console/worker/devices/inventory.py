@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ...model.events import Device
+from ...protocol.entry import TOOLS_VARIABLE
 from .table import VENDORS
 from .tools import ToolFailed
 
@@ -37,7 +39,16 @@ def take_inventory(vendors: Iterable[str] = VENDORS) -> Inventory:
         else:
             if failures:
                 inventory.problems[vendor] = "; ".join(failures)
+            elif tool := _only_outside_image(VENDORS[vendor].tools):
+                inventory.problems[vendor] = f"The host has {tool}, but its image does not"
     return inventory
+
+
+def _only_outside_image(tools: Collection[str]) -> str:
+    """The tests would then use a card with no lease."""
+    if any(map(shutil.which, tools)):
+        return ""
+    return next((tool for tool in os.environ.get(TOOLS_VARIABLE, "").split() if tool in tools), "")
 
 
 def _without_shared_names(devices: list[Device]) -> list[Device]:

@@ -10,6 +10,7 @@ from ...base.text import counted
 from ...model.events import Device, DeviceState, QuestionBlocked
 from ...model.job import Job, Question, launcher_words, ranks_named_in
 from ...model.vocabulary import Reason
+from ...protocol.entry import GPUS_VARIABLE
 from ...schedulers.table import queue_of
 from ..job.commands import Commands, PlacedTree
 from ..job.journal import Journal
@@ -50,7 +51,7 @@ class Slot:
     ) -> None:
         self.devices = devices
         self.health_command = health_command
-        self.is_leased = is_leased  # if not, a queue has chosen the devices, and pinned them
+        self.is_leased = is_leased  # if not, a queue or a provider has chosen the devices
         self.is_in_use = False
         self._cards = cards
 
@@ -166,6 +167,7 @@ class Slots:
         """Waits until a device is free."""
         queue = queue_of(self._host)
         is_queued = queue is not None and queue.job_id_variable in os.environ
+        is_queued |= GPUS_VARIABLE in os.environ
         host = self._host
         if is_queued and host.machine.devices:
             host = host.with_machine(devices=None)
@@ -239,10 +241,16 @@ class Slots:
             lease.release()
 
     def _take_as_given(self, devices: list[Device]) -> None:
-        if devices:
+        """A node may lack the vendor's tool. And in a pod, AMD's lists all of the node's cards."""
+        given = int(os.environ.get(GPUS_VARIABLE, len(devices) or count_selected(os.environ)))
+        if devices and given:
             self.all = [Slot(devices, self._cards, self._host.machine.health)]
-        # A node may lack the vendor's tool, but the queue still names the GPUs.
-        self._block_questions_that_need_more_than(len(devices) or count_selected(os.environ))
+        if GPUS_VARIABLE in os.environ and given and len(devices) != given:
+            self._journal.notice(
+                f"The machine was given {counted(given, 'GPU')}, "
+                f"and the vendors' tools in its image list {len(devices) or 'none'}."
+            )
+        self._block_questions_that_need_more_than(given)
 
     def _block_questions_that_need_more_than(self, available: int) -> None:
         offered = counted(available, "GPU")

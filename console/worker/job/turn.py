@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from ...base.files import digest, size_of
 from ...base.locks import Lock, machine_id, shared_folder
 from ...model.job import Host
+from ...protocol.entry import GPUS_VARIABLE
 from ...protocol.layout import JobFolder, WorkFolder
 from ...schedulers.table import queue_of
 from ..devices.choice import choose, vendor_of_torch
@@ -74,6 +75,8 @@ def _is_starting(work_folder: WorkFolder, run: str) -> bool:
 def _jobs_at_once(host: Host, waiter: Waiter) -> int:
     """One for each GPU. Jobs that build go one by one, and so find each other's builds."""
     if host.environment.build or host.machine.checkout or host.machine.devices == []:
+        return 1
+    if GPUS_VARIABLE in os.environ:  # no lease keeps them apart
         return 1
     choice = choose(wait_for_inventory(waiter), host, os.environ, vendor_of_torch())
     return max(1, len(choice.allowed))

@@ -1,0 +1,32 @@
+"""Ends a command that may hold machines: it waits until they are back, or says what stays up."""
+
+import time
+from collections.abc import Collection
+
+from console.cli.terminal import noting_interrupts, say
+from console.report.rentals_text import not_given_back, stays_up
+from console.run.control.returns import Returns
+from console.run.store.rentals import all_rentals, damaged_rentals
+
+
+def settle(returns: Returns, runs: Collection[str], quiet: bool) -> None:
+    """Ctrl-C ends the wait. The machine then keeps its record."""
+    with noting_interrupts() as interrupts:
+        returns.look(now=True)
+        while True:
+            is_at_work = returns.is_at_work
+            for line in () if quiet else returns.take_news():
+                say(line, err=True)
+            if interrupts or not is_at_work:
+                break
+            time.sleep(0.03)
+    for rental in all_rentals():
+        if not (rental.problem or rental.runs.isdisjoint(runs)):
+            say(stays_up(rental), err=True)
+
+
+def warn_of_unreturned() -> None:
+    """Every command ends with this, for as long as there is one."""
+    errors = [not_given_back(rental) for rental in all_rentals() if rental.problem]
+    for error in errors + damaged_rentals():
+        say(f"Error: {error}", err=True)

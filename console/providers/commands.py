@@ -1,0 +1,237 @@
+"""A machine from the user's own commands, `acquire` and `release`."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from console.base.files import read_json, size_of, write_json
+from console.base.locks import Lock
+from console.base.text import plain
+from console.model import values
+from console.model.values import Key
+from console.providers.provider import (
+    HostTable,
+    Lost,
+    Order,
+    Provider,
+    ProviderError,
+    Ready,
+    Waiting,
+)
+
+RELEASE_SECONDS = 900
+STOP_SECONDS = 10
+_DESTINATION = re.compile(r"\w([\w.@:/%\[\]+-]*[\w\]])?")
+# A script travels in a variable, so that its secrets never show in the list of processes.
+_TAKE_SCRIPT = "console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT"
+# It outlives a console that is killed. Its standard input is a lock, which shows that it lives.
+_ACQUIRE = f"""
+echo $$ >"$1/pid"
+trap : TERM
+bash -ec '{_TAKE_SCRIPT}; eval "$console_script"' acquire </dev/null >"$1/stdout" 2>"$1/stderr"
+echo $? >"$1/status"
+"""
+# A line that fails must not keep a later one from ending the machine.
+_RELEASE = f"""{_TAKE_SCRIPT}
+trap 'console_status=$?' ERR
+eval "$console_script"
+exit "${{console_status:-$?}}"
+"""
+
+
+class Commands(Provider):
+    """`acquire` runs once, detached. Once it has ended, `outcome.json` replaces its raw output."""
+
+    key = "acquire"
+    keys = {
+        "acquire": Key(
+            values.WORD,
+            "Bash that [gets a machine](machines.md#a-rented-machine), run on the controller. "
+            "With no `ssh`, its last line is the destination.",
+        ),
+        "release": Key(values.WORD, "Bash that gives that machine back, however the run ends."),
+    }
+
+    def __init__(self, order: Order) -> None:
+        super().__init__(order)
+        self._lock = Lock(order.folder / "acquire.lock")  # the file also shows that it was started
+        self._pid, self._status, self._stdout, self._stderr, self._outcome = (
+            order.folder / name for name in ("pid", "status", "stdout", "stderr", "outcome.json")
+        )
+
+    @classmethod
+    def read(cls, host: HostTable) -> None:
+        own = host.values["provider"]
+        if "release" not in own:
+            host.complain(
+                'acquire needs release. If the machine ends by itself, write release = "true".'
+            )
+        # Not the project's root, where a branch that is checked out could replace a script.
+        if host.is_in_recipe("acquire") and host.is_in_recipe("release"):
+            own["folder"] = str(host.recipe_folder)
+
+    def advance(self) -> Ready | Waiting:
+        if not self._lock.path.exists():
+            self._start_acquire()
+        if self._lock.is_held():
+            newest = max(self._stdout, self._stderr, key=_changed_at)
+            return Waiting(": ".join(["acquire", *_last_lines(newest, 1)]))
+        if not (self._status.exists() or self._outcome.exists()):
+            raise Lost("`acquire` was killed")
+        destination, problem = self._conclude()
+        if problem:
+            raise ProviderError(problem)
+        return Ready(ssh=f"ssh://{destination}" if _has_bare_port(destination) else destination)
+
+    def give_back(self, tell: Callable[[str], None]) -> None:
+        if not self._lock.path.exists():
+            return
+        if self._lock.is_held() and self._release_lacks_a_name():
+            tell("`acquire` has not named its machine yet, so it must finish before `release`.")
+            _wait_while(
+                lambda: self._lock.is_held() and self._release_lacks_a_name(),
+                self.order.machine.max_time,
+            )
+        self._stop_acquire()
+        self._release(self._conclude()[0])
+        for file in (self._lock.path, self._pid, self._status, self._outcome):
+            file.unlink(missing_ok=True)
+
+    def _start_acquire(self) -> None:
+        lock = Lock(self._lock.path)
+        lock.take_within(float("inf"))
+        try:
+            process = subprocess.Popen(
+                ["bash", "-c", _ACQUIRE, "acquire", self.order.folder],
+                cwd=self._working_folder(),
+                env=self._environment("acquire", self.order.machine.ssh),
+                stdin=lock.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        finally:
+            lock.release()
+        threading.Thread(target=process.wait, daemon=True).start()
+
+    def _stop_acquire(self) -> None:
+        """Or it could bring the machine up after `release`."""
+        _wait_while(lambda: self._lock.is_held() and not size_of(self._pid), STOP_SECONDS)
+        if not self._lock.is_held():  # only the lock shows that the id is still its own
+            return
+        group = int(self._pid.read_text())
+        _signal(group, signal.SIGTERM)
+        _wait_while(lambda: _signal(group, 0), STOP_SECONDS)
+        _signal(group, signal.SIGKILL)
+
+    def _destination(self) -> str:
+        """Empty if there is none. `release` must never get a sentence in place of a name."""
+        last = "".join(_last_lines(self._stdout, 1))
+        return self.order.machine.ssh or (last if _DESTINATION.fullmatch(last) else "")
+
+    def _release_lacks_a_name(self) -> bool:
+        return not (self._destination() or "CONSOLE_NAME" in self.settings["release"])
+
+    def _conclude(self) -> tuple[str, str]:
+        """The destination, and what went wrong."""
+        if not self._outcome.exists():
+            outcome = [self._destination(), self.order.mask(self._problem())]
+            write_json(self._outcome, outcome, durable=True)
+        for file in (self._stdout, self._stderr):  # they may hold secrets
+            file.unlink(missing_ok=True)
+        destination, problem = read_json(self._outcome)
+        return destination, problem
+
+    def _problem(self) -> str:
+        printed = _last_lines(self._stdout, 5)
+        if (status := read_json(self._status)) != 0:
+            said = " ".join(_last_lines(self._stderr, 5) or printed) or "no output"
+            problem = f"`acquire` exited with code {status}: {said.rstrip('.')}."
+        elif self._destination():
+            return ""
+        elif printed:
+            problem = (
+                f"The last line that `acquire` printed is no SSH destination: {printed[-1]!r}. "
+                "End it with one, such as `echo ubuntu@$ip`, or give the host `ssh`."
+            )
+        else:
+            problem = "`acquire` printed no SSH destination. Print one, or give the host `ssh`."
+        if self._release_lacks_a_name():
+            problem += " `release` gets no name, so ask the provider whether a machine is left."
+        return problem
+
+    def _release(self, destination: str) -> None:
+        # A file, since a daemon that it starts would keep a pipe open.
+        with tempfile.TemporaryFile() as output:
+            process = subprocess.Popen(
+                ["bash", "-c", _RELEASE, "release"],
+                cwd=self._working_folder(),
+                env=self._environment("release", destination),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C must not cut it short
+            )
+            try:
+                code = process.wait(RELEASE_SECONDS)
+            except subprocess.TimeoutExpired:
+                _signal(process.pid, signal.SIGKILL)
+                process.wait()
+                raise ProviderError(f"`release` did not end in {RELEASE_SECONDS} s.") from None
+            output.seek(0)
+            said = " ".join(_lines_of(output.read())[-5:]) or "no output"
+        if code:
+            raise ProviderError(f"`release` exited with code {code}: {said.rstrip('.')}.")
+
+    def _working_folder(self) -> Path:
+        """A recipe's folder may be gone by the time of `release`."""
+        wanted = Path(self.settings.get("folder") or Path.home())
+        return wanted if wanted.is_dir() else self.order.folder
+
+    def _environment(self, script: str, destination: str) -> dict[str, str]:
+        """Without the host's `env`, which a bundle can set."""
+        return dict(os.environ) | {
+            "CONSOLE_SCRIPT": self.settings[script],
+            "CONSOLE_NAME": self.order.name,
+            "CONSOLE_MACHINE": destination,
+            "CONSOLE_MAX_SECONDS": str(round(self.order.machine.max_time)),
+        }
+
+
+def _has_bare_port(destination: str) -> bool:
+    """ssh takes a port only in a URL."""
+    return bool(re.fullmatch(r"[^:]+:\d+", destination))
+
+
+def _changed_at(file: Path) -> float:
+    return file.stat().st_mtime if size_of(file) else 0
+
+
+def _lines_of(output: bytes) -> list[str]:
+    lines = (plain(line.decode(errors="replace")).strip() for line in output.splitlines())
+    return [line for line in lines if line]
+
+
+def _last_lines(file: Path, count: int) -> list[str]:
+    return _lines_of(file.read_bytes())[-count:] if file.exists() else []
+
+
+def _signal(group: int, number: int) -> bool:
+    """Returns whether the group still has a process."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+        return True
+    return False
+
+
+def _wait_while(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
