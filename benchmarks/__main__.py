@@ -7,7 +7,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import app, environments, history, items, limits, logs, peers, verify
+from benchmarks import app, environments, history, items, limits, logs, peers, pods, verify
 from benchmarks.rig import Rig
 from tests.support import sshd
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
     **items.BENCHMARKS,
     **verify.BENCHMARKS,
     **environments.BENCHMARKS,
+    **pods.BENCHMARKS,
     **limits.BENCHMARKS,
     **logs.BENCHMARKS,
     **app.BENCHMARKS,

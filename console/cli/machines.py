@@ -1,6 +1,5 @@
 """Ends a command that may hold machines: it waits until they are back, or says what stays up."""
 
-import time
 from collections.abc import Collection
 
 from console.cli.terminal import noting_interrupts, say
@@ -13,13 +12,7 @@ def settle(returns: Returns, runs: Collection[str], quiet: bool) -> None:
     """Ctrl-C ends the wait. The machine then keeps its record."""
     with noting_interrupts() as interrupts:
         returns.look(now=True)
-        while True:
-            is_at_work = returns.is_at_work
-            for line in () if quiet else returns.take_news():
-                say(line, err=True)
-            if interrupts or not is_at_work:
-                break
-            time.sleep(0.03)
+        returns.wait(lambda line: None if quiet else say(line, err=True), until=lambda: interrupts)
     for rental in all_rentals():
         if not (rental.problem or rental.runs.isdisjoint(runs)):
             say(stays_up(rental), err=True)

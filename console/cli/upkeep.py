@@ -1,5 +1,6 @@
 """The commands that look after hosts."""
 
+import functools
 from pathlib import Path
 
 import click
@@ -60,8 +61,6 @@ def hosts(
 @click.option("--patch", default="", metavar="NAME")
 def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -> int:
     """Open a shell on the host, in a side's tree and environment."""
-    import functools
-
     from console.cli.machines import settle
     from console.cli.terminal import TerminalPrompter, say
     from console.run.control.returns import Returns
@@ -111,7 +110,8 @@ def clean(
     if forget is not None:
         freed = [forget_machine(forget, dry_run)]
     else:
-        freed = free_space(list(names), older_than, dry_run, TerminalPrompter())
+        tell = functools.partial(say, err=True)
+        freed = free_space(list(names), older_than, dry_run, TerminalPrompter(), tell)
     if as_json:
         click.echo(json.dumps([entry._asdict() for entry in freed], indent=1))
     else:

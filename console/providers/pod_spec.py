@@ -2,10 +2,11 @@
 
 import copy
 import json
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from console.base.secret_values import secrets_in_urls, secrets_in_variable
+from console.base.secret_values import secrets_in_command, secrets_in_variable
 from console.base.text import one_line
 from console.model.values import WrongValue
 from console.providers.provider import Order
@@ -139,10 +140,12 @@ def _without_nulls(value: Any) -> Any:
 def _secrets_in(value: Any) -> Iterator[str]:
     """Their names."""
     if isinstance(value, str):
-        yield from (name for name, _ in secrets_in_urls(value))
+        yield from (name for name, _ in secrets_in_command(value))
     elif isinstance(value, dict | list):
         if isinstance(value, dict) and not str(value.get("value", "$(")).startswith("$("):
             found = secrets_in_variable(str(value.get("name")), str(value["value"]))
             yield from (name for name, _ in found)
+        if isinstance(value, list) and all(isinstance(word, str) for word in value):
+            yield from _secrets_in(shlex.join(value))  # such as ["--token", "…"]
         for part in value.values() if isinstance(value, dict) else value:
             yield from _secrets_in(part)

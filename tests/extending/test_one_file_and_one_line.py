@@ -97,3 +97,17 @@ def test_a_gpu_vendor(project, add):
     assert done.verdict == ("FIXED", None)
     assert "Acme One" in done.markdown
     assert done.tests["test_innocent"]["before"]["status"] == "passed"
+
+
+def test_a_provider(project, add):
+    add("loaner", "providers", "Loaner")
+    (loans := project.root / "loans").mkdir()
+    test = f"""
+        import os, shapes
+        def test_area():
+            assert os.listdir("{loans}") and shapes.area(2, 5) == 10
+        """
+    done = project.with_bug({TEST_FILE: test}).run(host=f'loaner = "{loans}"')
+    assert done.verdict == ("FIXED", None) and "the loan is being noted" in done.stderr
+    assert not list(loans.iterdir())
+    assert '"loaner"' in project.console("schema").stdout

@@ -57,3 +57,9 @@ def test_a_run_that_is_starting_is_not_broken(project):
     project.save_host("box")
     assert project.with_bug().run(FIX + called()).verdict == ("FIXED", None)
     assert (project.memo / "cleaned").read_text().count("Freed 0.0 MB") >= 2
+
+
+def test_a_name_that_only_a_recipe_describes_is_no_ssh_destination(project):
+    project.with_bug().run(FIX + called())
+    cleaned = project.console("clean", "--host", "box")
+    assert (cleaned.returncode, cleaned.stderr) == (0, "") and "trees" in cleaned.stdout

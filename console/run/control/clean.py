@@ -11,6 +11,7 @@ from console.base.secrets import Secrets, masks_in
 from console.errors import ConsoleError, suggest
 from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter
+from console.hosts.session import Tell
 from console.model.job import Host
 from console.recipe.hosts import saved_hosts
 from console.recipe.secrets import masked_error, secrets_of_hosts
@@ -55,10 +56,10 @@ class _WorkFolder(NamedTuple):
 
 
 def clean(
-    host_names: list[str], older_than_days: float, dry_run: bool, prompter: Prompter
+    host_names: list[str], older_than_days: float, dry_run: bool, prompter: Prompter, tell: Tell
 ) -> list[Freed]:
     """With names, only those hosts are cleaned, and nothing here."""
-    freed = _give_back_machines(host_names, dry_run, prompter)
+    freed = _give_back_machines(host_names, dry_run, prompter, tell)
     runs = all_runs()
     cutoff = time.time() - older_than_days * DAY_SECONDS
     old = [run for run in runs if run.manifest.created <= cutoff and has_ended(run)]
@@ -71,7 +72,9 @@ def clean(
     return freed
 
 
-def _give_back_machines(names: list[str], dry_run: bool, prompter: Prompter) -> list[Freed]:
+def _give_back_machines(
+    names: list[str], dry_run: bool, prompter: Prompter, tell: Tell
+) -> list[Freed]:
     """Their jobs are cancelled first, which also copies all that those have found."""
     chosen = [
         rental
@@ -93,7 +96,7 @@ def _give_back_machines(names: list[str], dry_run: bool, prompter: Prompter) -> 
                 RunState(run).save_brief()
         controller.returns.own_runs |= {rental.run for rental in chosen}
         controller.returns.look(only=lambda rental: rental.key in {c.key for c in chosen})
-        controller.returns.wait()
+        controller.returns.wait(tell)
     left = set() if dry_run else {rental.key for rental in all_rentals()}
     return [
         Freed(
@@ -161,7 +164,8 @@ def _clean_hosts(
             old_jobs.setdefault(_WorkFolder.of(host), []).append(folder.name_on_host(run.id))
     for host in saved_hosts(names):
         # A name that only a recipe describes must not be taken for an SSH destination.
-        is_bare_name = host == Host(host.name).with_machine(ssh=host.name)
+        bare = Host(host.name).with_machine(ssh=host.name)
+        is_bare_name = _WorkFolder.of(host) == _WorkFolder.of(bare)
         if not (host.machine.provider or (is_bare_name and host.name in known_from_runs)):
             hosts[_WorkFolder.of(host)] = host
 

@@ -52,9 +52,14 @@ class Returns:
                 self._threads[rental.name] = thread
                 thread.start()
 
-    def wait(self) -> None:
-        for thread in list(self._threads.values()):
-            thread.join()
+    def wait(self, tell: Callable[[str], object], until: Callable[[], object] = bool) -> None:
+        while True:
+            is_at_work = self.is_at_work  # read first, so that all news is told
+            for line in self.take_news():
+                tell(line)
+            if until() or not is_at_work:
+                return
+            time.sleep(0.03)
 
     def _tell(self, rental: Rental, text: str) -> None:
         self._news.append(f"[{rental.host.name}] {text}")
