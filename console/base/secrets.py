@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, TypeVar, cast
+from urllib.parse import unquote
 
 from .secret_values import (
     MIN_LENGTH,
@@ -42,14 +43,19 @@ class Secrets:
         for name, value in found:
             if _MASK.search(value):  # a bundle's settings are masked already
                 continue
-            # Output is handled by the line, and an error may quote the value with escapes.
-            parts = [*value.splitlines(), repr(value)[1:-1]]
-            for form in [value, *(part for part in parts if len(part) >= MIN_LENGTH)]:
+            for form in _forms_of(value):
                 if form not in self.by_mask.values():
                     mask = f"***{name}***"
                     while mask in self.by_mask:
                         mask = mask[:-3] + "+***"
                     self.by_mask[mask] = form
+
+    def used_in(self, masked: object) -> Secrets:
+        """Those whose masks it holds, each with its other forms."""
+        values = [self.by_mask[mask] for mask in masks_in(masked) if mask in self.by_mask]
+        values += map(unquote, list(values))  # a URL's password
+        forms = {form for value in values for form in _forms_of(value)}
+        return Secrets({mask: value for mask, value in self.by_mask.items() if value in forms})
 
     def mask(self, value: T) -> T:
         """For what is only shown. The ends of a shortened value cannot be unmasked."""
@@ -104,6 +110,12 @@ class Secrets:
                     longest = size
                     break
         return longest
+
+
+def _forms_of(value: str) -> list[str]:
+    """Output is handled by the line, and an error may quote the value with escapes."""
+    parts = [*value.splitlines(), repr(value)[1:-1]]
+    return [value, *(part for part in parts if len(part) >= MIN_LENGTH)]
 
 
 def _mask_ends(text: str, secret: str) -> str:

@@ -10,7 +10,7 @@ from console.base.exit_codes import ExitCode
 from console.base.secrets import Secrets
 from console.cli.flags import Outputs
 from console.cli.live import LiveLog
-from console.cli.machines import settle
+from console.cli.machines import outliving_terminal, settle
 from console.cli.terminal import TerminalPrompter, approve_settings, noting_interrupts, say
 from console.errors import ConsoleError, Interrupted
 from console.report import export
@@ -92,6 +92,8 @@ def follow(
     was_interrupted = False
     runs = [state.run.id for state in states.values()]
     with noting_interrupts() as interrupts, contextlib.ExitStack() as ending:
+        if any(state.rents_machines for state in states.values()):
+            ending.enter_context(outliving_terminal())
         ending.callback(settle, controller.returns, runs, quiet)
         ending.callback(live.close)
         ending.callback(controller.close)

@@ -1,5 +1,6 @@
 """The commands that look after hosts."""
 
+import contextlib
 import functools
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def hosts(
 @click.option("--patch", default="", metavar="NAME")
 def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -> int:
     """Open a shell on the host, in a side's tree and environment."""
-    from console.cli.machines import settle
+    from console.cli.machines import outliving_terminal, settle
     from console.cli.terminal import TerminalPrompter, say
     from console.run.control.returns import Returns
     from console.run.control.shell import open_shell
@@ -71,10 +72,11 @@ def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -
     state = RunState(find_run(run))
     tell = functools.cache(lambda phase: say(phase, err=True))  # each once
     choice = {"host": host, "variant": variant, "item": item, "patch": patch, "side": side}
-    try:
+    with contextlib.ExitStack() as ending:
+        if state.rents_machines:
+            ending.enter_context(outliving_terminal())
+            ending.callback(settle, Returns(), runs=[], quiet=False)
         return open_shell(state, TerminalPrompter(), tell, **choice)
-    finally:
-        settle(Returns(), runs=[], quiet=False)
 
 
 @click.command()

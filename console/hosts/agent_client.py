@@ -20,6 +20,11 @@ from console.schedulers.table import queue_of
 Listener = Callable[[Frame], object]
 
 
+def secrets_for_host(masked_job: Job, secrets: Secrets) -> Secrets:
+    """Tests can read what their host is told. That must not be a cloud's key, or another host's."""
+    return secrets.used_in(masked_job._replace(host=masked_job.host.with_machine(provider={})))
+
+
 class AgentClient:
     """One call at a time. A lost link raises Unreachable, and any other failure HostError."""
 
@@ -59,7 +64,7 @@ class AgentClient:
         self, name: str, masked_job: Job, secrets: Secrets, status: calls.JobStatus
     ) -> None:
         """Stores the job on the host, and starts a worker that outlives this connection."""
-        host = self._host
+        host, secrets = self._host, secrets_for_host(masked_job, secrets)
         script = bootstrap.program_script(
             host, status.library, secrets, Program.WORKER, status.path
         )

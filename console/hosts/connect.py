@@ -37,6 +37,9 @@ def connect(
             return AgentClient(host, AgentSession(host, link))
         except Unreachable as error:  # the provider has just said that it is up
             raise Refused(str(error)) from None
+        except HostError as error:
+            advice = machine.advice if "`workdir`" in str(error) else ""
+            raise HostError(f"{error}\n{advice}".strip()) from None
     return AgentClient(host, _open_session(host, prompter, shared, tell))
 
 

@@ -24,7 +24,12 @@ fail() { echo "$failed $*" >&2; exit 125; }
 workdir=$(cd -- "$workdir" && pwd -P)
 [ -d "$lock_dir" ] || (umask 0; mkdir -p -m 1777 -- "$lock_dir") || fail "Check lock_dir."
 mounts=("$workdir" "$lock_dir")
-[ ! -d "$checkout" ] || mounts+=("$checkout")
+if [ -d "$checkout" ]; then
+  [ -z "$builds" ] || fail "The checkout $checkout is the host's, and the base would run with" \\
+    "its build, and the patch with the image's. Leave checkout out." \\
+    "Or, if this image has built it, mount it yourself in image_args."
+  mounts+=("$checkout")
+fi
 variables=("HOME=$workdir/$home" "USER=$(id -un)" "CONSOLE_WORKDIR=$workdir")
 """
 _CHOOSE_ENGINE = """
@@ -97,9 +102,10 @@ for variable in "${{variables[@]}}"; do options+=(--env "$variable"); done
 for folder in "${{mounts[@]}}"; do options+=(--volume "$folder:$folder"); done
 [ ! -t 0 ] || options+=(--tty)
 "${{engine[@]}}" run --rm --interactive --init --label app.kubernetes.io/managed-by=patch-console \\
-  --hostname "$HOSTNAME" --shm-size 32g --log-driver none --security-opt label=disable \\
+  --hostname "$HOSTNAME" --log-driver none --security-opt label=disable \\
   "${{options[@]}}" --entrypoint bash"""
 _PYXIS = """
+identity=$image$(stat -Lc ' %s %Y' -- "$image" 2>/dev/null)
 for folder in "${mounts[@]}"; do binds+=",$folder:$folder"; done
 options=(--container-image="$image" --container-mounts="${binds#,}")
 options+=(--no-container-mount-home --no-container-remap-root)
@@ -126,6 +132,7 @@ def bash_in_image(host: Host, arguments: str, may_pull: bool = True, step: str =
     """
     machine = host.machine
     is_pyxis = "slurm" in machine.scheduler_options
+    more = shlex.join(machine.image_args)
     settings = {
         "failed": shlex.quote(SETUP_FAILED),
         "pulling": shlex.quote(PULLING if may_pull else ""),
@@ -135,16 +142,18 @@ def bash_in_image(host: Host, arguments: str, may_pull: bool = True, step: str =
         "workdir": quote_path(machine.workdir),
         "home": f"{ROOT_NAME}/homes/{digest(machine.image)}",
         "lock_dir": shlex.quote(machine.lock_dir),
-        "checkout": shlex.quote(machine.checkout),
+        "checkout": "" if machine.checkout in more else shlex.quote(machine.checkout),
+        "builds": "1" if host.environment.build else "",
     }
     lines = [f"unset {_OWN_VARIABLES} {' '.join(settings)}"]
     lines += [f"{name}={value}" for name, value in settings.items()]
-    more = shlex.join(machine.image_args)
     if is_pyxis:
         start = f'{step or "srun --nodes=1 --ntasks=1"} "${{options[@]}}" {more}'
-        inside = f'env "${{variables[@]}}" "{IMAGE_VARIABLE}=$image" bash {arguments}'
+        inside = f'env "${{variables[@]}}" "{IMAGE_VARIABLE}=$identity" bash {arguments}'
         return "\n".join([*lines, _FOLDERS, _PYXIS, f"{start} {inside}"])
     lines += [_FOLDERS, _CHOOSE_ENGINE, _FIND_IMAGE, _USER]
+    if "--ipc" not in more:  # Podman refuses both
+        lines.append("options+=(--shm-size 32g)")
     if machine.devices != []:
         lines.append(_GPUS)
     return "\n".join([*lines, f'{_RUN} {more} "$image" {arguments}'])

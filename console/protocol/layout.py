@@ -33,6 +33,7 @@ class JobFolder:
         self.full = path / "full"  # the worker stopped for lack of space
         self.was_full = path / "was-full"  # the same mark, handed on to the next worker
         self.moved = path / "moved"  # says what became of the job's last machine
+        self.start_over = path / "start-over"  # an empty mark: the job may have brought that down
         self.worker_log = path / "worker.log"
         self.scratch = path / "scratch"
 

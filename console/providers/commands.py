@@ -15,6 +15,7 @@ from console.base.files import read_json, size_of, write_json
 from console.base.locks import Lock
 from console.base.text import plain
 from console.model import values
+from console.model.job import Machine
 from console.model.values import Key
 from console.providers.provider import (
     HostTable,
@@ -27,23 +28,22 @@ from console.providers.provider import (
 )
 
 RELEASE_SECONDS = 900
-STOP_SECONDS = 10
+STOP_SECONDS = 5
 _DESTINATION = re.compile(r"\w([\w.@:/%\[\]+-]*[\w\]])?")
 # A script travels in a variable, so that its secrets never show in the list of processes.
 _TAKE_SCRIPT = "console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT"
 # It outlives a console that is killed. Its standard input is a lock, which shows that it lives.
 _ACQUIRE = f"""
 echo $$ >"$1/pid"
-trap : TERM
+trap : INT TERM
 bash -ec '{_TAKE_SCRIPT}; eval "$console_script"' acquire </dev/null >"$1/stdout" 2>"$1/stderr"
 echo $? >"$1/status"
 """
-# A line that fails must not keep a later one from ending the machine.
-_RELEASE = f"""{_TAKE_SCRIPT}
-trap 'console_status=$?' ERR
-eval "$console_script"
-exit "${{console_status:-$?}}"
+# A line that fails must not keep a later one from ending the machine, and must not go unseen.
+_RELEASE = f"""{_TAKE_SCRIPT}; set -o pipefail; trap 'console_status=$?' ERR; \\
+eval "$console_script"; exit "${{console_status:-0}}"
 """
+_NOTE_STATUS = "console_last=$?; [ $console_last = 0 ] || console_status=$console_last\n"
 
 
 class Commands(Provider):
@@ -77,6 +77,11 @@ class Commands(Provider):
         if host.is_in_recipe("acquire") and host.is_in_recipe("release"):
             own["folder"] = str(host.recipe_folder)
 
+    @classmethod
+    def may_be_one(cls, machine: Machine, other: Machine) -> bool:
+        is_alike = machine.provider["release"] == other.provider.get("release")
+        return is_alike and not _goes_by_name(machine) and other.ssh in ("", machine.ssh)
+
     def advance(self) -> Ready | Waiting:
         if not self._lock.path.exists():
             self._start_acquire()
@@ -90,19 +95,24 @@ class Commands(Provider):
             raise ProviderError(problem)
         return Ready(ssh=f"ssh://{destination}" if _has_bare_port(destination) else destination)
 
-    def give_back(self, tell: Callable[[str], None]) -> None:
+    def give_back(self, tell: Callable[[str], None]) -> str | None:
         if not self._lock.path.exists():
-            return
-        if self._lock.is_held() and self._release_lacks_a_name():
-            tell("`acquire` has not named its machine yet, so it must finish before `release`.")
-            _wait_while(
-                lambda: self._lock.is_held() and self._release_lacks_a_name(),
-                self.order.machine.max_time,
-            )
+            return None
+        needs_output = not (self.order.machine.ssh or _goes_by_name(self.order.machine))
+        if needs_output and self._lock.is_held():
+            tell("`acquire` must finish first, since `release` needs the last line that it prints.")
+            _wait_while(self._lock.is_held, self.order.machine.max_time)
         self._stop_acquire()
-        self._release(self._conclude()[0])
+        destination, problem = self._conclude()
+        self._release(destination)
         for file in (self._lock.path, self._pid, self._status, self._outcome):
             file.unlink(missing_ok=True)
+        if not (needs_output and problem):
+            return None
+        return (
+            f"`acquire` failed, and `release` ran with CONSOLE_MACHINE={destination!r}. "
+            "Ask the provider whether a machine is left."
+        )
 
     def _start_acquire(self) -> None:
         lock = Lock(self._lock.path)
@@ -111,7 +121,7 @@ class Commands(Provider):
             process = subprocess.Popen(
                 ["bash", "-c", _ACQUIRE, "acquire", self.order.folder],
                 cwd=self._working_folder(),
-                env=self._environment("acquire", self.order.machine.ssh),
+                env=self._environment(self.settings["acquire"], self.order.machine.ssh),
                 stdin=lock.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -127,17 +137,15 @@ class Commands(Provider):
         if not self._lock.is_held():  # only the lock shows that the id is still its own
             return
         group = int(self._pid.read_text())
-        _signal(group, signal.SIGTERM)
-        _wait_while(lambda: _signal(group, 0), STOP_SECONDS)
+        for number in (signal.SIGINT, signal.SIGTERM):  # at Ctrl-C, a tool may undo its request
+            _signal(group, number)
+            _wait_while(lambda: _signal(group, 0), STOP_SECONDS)
         _signal(group, signal.SIGKILL)
 
     def _destination(self) -> str:
         """Empty if there is none. `release` must never get a sentence in place of a name."""
         last = "".join(_last_lines(self._stdout, 1))
         return self.order.machine.ssh or (last if _DESTINATION.fullmatch(last) else "")
-
-    def _release_lacks_a_name(self) -> bool:
-        return not (self._destination() or "CONSOLE_NAME" in self.settings["release"])
 
     def _conclude(self) -> tuple[str, str]:
         """The destination, and what went wrong."""
@@ -153,19 +161,16 @@ class Commands(Provider):
         printed = _last_lines(self._stdout, 5)
         if (status := read_json(self._status)) != 0:
             said = " ".join(_last_lines(self._stderr, 5) or printed) or "no output"
-            problem = f"`acquire` exited with code {status}: {said.rstrip('.')}."
-        elif self._destination():
+            return f"`acquire` exited with code {status}: {said.rstrip('.')}."
+        if self._destination():
             return ""
-        elif printed:
-            problem = (
-                f"The last line that `acquire` printed is no SSH destination: {printed[-1]!r}. "
-                "End it with one, such as `echo ubuntu@$ip`, or give the host `ssh`."
-            )
-        else:
+        if not printed:
             problem = "`acquire` printed no SSH destination. Print one, or give the host `ssh`."
-        if self._release_lacks_a_name():
-            problem += " `release` gets no name, so ask the provider whether a machine is left."
-        return problem
+            return " It said: ".join([problem, *_last_lines(self._stderr, 1)])
+        return (
+            f"The last line that `acquire` printed is no SSH destination: {printed[-1]!r}. "
+            "End it with one, such as `echo ubuntu@$ip`, or give the host `ssh`."
+        )
 
     def _release(self, destination: str) -> None:
         # A file, since a daemon that it starts would keep a pipe open.
@@ -173,7 +178,7 @@ class Commands(Provider):
             process = subprocess.Popen(
                 ["bash", "-c", _RELEASE, "release"],
                 cwd=self._working_folder(),
-                env=self._environment("release", destination),
+                env=self._environment(_noting_each_status(self.settings["release"]), destination),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -198,11 +203,26 @@ class Commands(Provider):
     def _environment(self, script: str, destination: str) -> dict[str, str]:
         """Without the host's `env`, which a bundle can set."""
         return dict(os.environ) | {
-            "CONSOLE_SCRIPT": self.settings[script],
+            "CONSOLE_SCRIPT": script,
             "CONSOLE_NAME": self.order.name,
             "CONSOLE_MACHINE": destination,
             "CONSOLE_MAX_SECONDS": str(round(self.order.machine.max_time)),
         }
+
+
+def _goes_by_name(machine: Machine) -> bool:
+    return "CONSOLE_NAME" in machine.provider["release"]
+
+
+def _noting_each_status(script: str) -> str:
+    """The trap misses `a && b`, so each whole command is followed by a look at its status."""
+    noted, pending = "", ""
+    for line in script.splitlines():
+        pending += f"{line}\n"
+        parsed = subprocess.run(["bash", "-n"], input=pending.encode(), capture_output=True)
+        if not (parsed.returncode or parsed.stderr or line.endswith("\\")):
+            noted, pending = noted + pending + _NOTE_STATUS, ""
+    return f"{noted}{pending}\n{_NOTE_STATUS}"
 
 
 def _has_bare_port(destination: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from typing import Any, NamedTuple
 
@@ -9,6 +10,9 @@ from console.base.text import one_line
 from console.providers.provider import NoAnswer, ProviderError
 
 CALL_SECONDS = 60
+_DENIAL = re.compile(
+    r"\((Forbidden|NotFound|BadRequest|Invalid)\)| is invalid|denied (the )?request"
+)
 
 
 class Denied(ProviderError):
@@ -21,6 +25,7 @@ class Kubectl(NamedTuple):
     config: str  # as in KUBECONFIG
     context: str
     namespace: str
+    server: str = ""  # to which the context led
 
     @classmethod
     def pinned(cls, context: str, namespace: str) -> "Kubectl":
@@ -28,7 +33,7 @@ class Kubectl(NamedTuple):
         paths = filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep))
         loose = cls(os.pathsep.join(map(os.path.abspath, paths)), context, namespace)
         try:
-            [found] = loose.json("config", "view", "--minify")["contexts"]
+            settings = loose.json("config", "view", "--minify")
         except NoAnswer as error:
             if "KUBERNETES_SERVICE_HOST" in os.environ and not context:
                 return loose  # in a pod, kubectl takes its service account
@@ -36,12 +41,18 @@ class Kubectl(NamedTuple):
                 f"kubectl knows no such cluster: {error}. Choose one of "
                 "`kubectl config get-contexts` with `kubernetes.context`, or set KUBECONFIG."
             ) from None
+        [found] = settings["contexts"]
         namespace = namespace or found["context"].get("namespace") or "default"
-        return loose._replace(context=found["name"], namespace=namespace)
+        return cls(loose.config, found["name"], namespace, _server_in(settings))
+
+    def require_same_server(self) -> None:
+        """Another cluster's not having a pod says nothing."""
+        if self.server and _server_in(self.json("config", "view", "--minify")) != self.server:
+            raise NoAnswer(f"The context {self.context} no longer leads to {self.server}")
 
     def __str__(self) -> str:
         namespace = f"the namespace {self.namespace}" if self.namespace else "this pod's namespace"
-        return f"{namespace} of {self.context}" if self.context else namespace
+        return f"{namespace} (context {self.context})" if self.context else namespace
 
     def command(self, *arguments: str) -> list[str]:
         chosen = {"context": self.context, "namespace": self.namespace}
@@ -81,10 +92,13 @@ class Kubectl(NamedTuple):
         return done
 
 
+def _server_in(settings: Any) -> str:
+    return "".join(entry["cluster"].get("server", "") for entry in settings.get("clusters") or [])
+
+
 def _failure(done: subprocess.CompletedProcess[str]) -> ProviderError:
     lines = [line for line in done.stderr.splitlines() if not line.startswith(("E0", "E1", "Warn"))]
     said = one_line(" ".join(lines)).rstrip(".") or f"kubectl exited with code {done.returncode}"
-    reasons = ("(Forbidden)", "(NotFound)", "(BadRequest)", "(Invalid)", " is invalid")
-    if any(reason in said for reason in reasons):
+    if _DENIAL.search(said):
         return Denied(said.rpartition('"STDIN": ')[2])
     return NoAnswer(said)

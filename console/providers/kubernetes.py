@@ -2,14 +2,14 @@
 
 import contextlib
 import json
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from console.base.files import read_json, write_json
+from console.base.files import read_json, write_json, write_whole
 from console.base.text import listed
-from console.errors import suggest
 from console.model import values
 from console.model.job import Machine
 from console.model.values import Key, ValueType, WrongValue
@@ -17,6 +17,7 @@ from console.providers import pod_spec
 from console.providers.kubectl import Denied, Kubectl
 from console.providers.pod_spec import CONTAINER, NAME_LABEL, OWNER_LABEL, Json, selector
 from console.providers.provider import (
+    Exhausted,
     HostTable,
     Lost,
     NoAnswer,
@@ -27,12 +28,16 @@ from console.providers.provider import (
     Waiting,
 )
 
-PULL_SECONDS = 15  # the node tries a second time after 10 s
+TROUBLE_SECONDS = 15  # for trouble that may pass. A node pulls a second time after 10 s
 QUOTA_SECONDS = 10  # a quota may still count a pod that has just gone
-DELETE_SECONDS = 90
+DELETE_SECONDS = 40  # a template may allow it Kubernetes's usual 30 s to end
 _RIGHTS = ["create pods", "get pods", "list pods", "delete pods", "create pods/exec"]
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError")
 _WRONG_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
+_ABOUT_VOLUME = (
+    "`kubernetes.volume` is mounted at `workdir`. Use it with one user only, "
+    "and let that user write there, as with `fsGroup` in the template."
+)
 _TEMPLATE = ValueType(
     lambda value: value if isinstance(value, dict) else values.WORD.read(value),
     {"type": ["string", "object"]},
@@ -53,7 +58,7 @@ def _read_table(table: Any) -> Json:
     read = {}
     for name, value in table.items():
         if name not in _KEYS:
-            raise WrongValue(f"has no key {name!r}. {suggest(name, _KEYS).rstrip('.')}")
+            raise WrongValue(f"has no key {name!r}. Choose from: {', '.join(_KEYS)}")
         try:
             read[name] = _KEYS[name].read(value)
         except WrongValue as wrong:
@@ -69,7 +74,7 @@ _SCHEMA = {
 
 
 class Kubernetes(Provider):
-    """`cluster.json` says where the pod is. The file `asked` is there from just before it is made.
+    """`cluster.json` says where the pod is. With `asked` it may exist, and with `made` it once did.
 
     A pod is always found by its labels, so another's of the same name is never touched.
     """
@@ -91,6 +96,7 @@ class Kubernetes(Provider):
         self._own: Json = self.settings[self.key]
         self._cluster_file = order.folder / "cluster.json"
         self._asked = order.folder / "asked"
+        self._made = order.folder / "made"
         self._first_seen: dict[str, float] = {}  # each trouble that may pass
         self._has_rights = False
 
@@ -125,31 +131,42 @@ class Kubernetes(Provider):
     def advance(self) -> Ready | Waiting:
         if not self._cluster_file.exists():
             write_json(self._cluster_file, _pinned(self._own), durable=True)
-        if not self._asked.exists() and (waiting := self._create()):
-            return waiting
-        pods = self._pods(NAME_LABEL, self.order.name)
-        if not pods:
+        pod = self._pod() if self._asked.exists() else None
+        if pod is None and not self._made.exists():
+            if waiting := self._create():
+                return waiting
+            pod = self._pod()
+        self._made.touch()
+        if pod is None:
             raise Lost(f"Pod {self.order.name} was deleted")
-        return self._state_of(pods[0])
+        return self._state_of(pod)
 
-    def give_back(self, tell: Callable[[str], None]) -> None:
+    def give_back(self, tell: Callable[[str], None]) -> str | None:
         """It waits, since a pod that still runs holds its GPUs, and may write to the volume."""
         if not self._asked.exists():
-            return
+            return None
         name, deadline = self.order.name, time.monotonic() + DELETE_SECONDS
         self._kubectl.call("delete", "pods", selector(NAME_LABEL, name), "--wait=false")
-        while self._pods(NAME_LABEL, name):
-            if time.monotonic() > deadline:
-                raise ProviderError(
-                    f"The pod was deleted, but is still there after {DELETE_SECONDS} s. "
-                    "Its node may be down."
-                )
+        while (pod := self._pod()) and time.monotonic() < deadline:
             time.sleep(0.2)
+        stuck = (
+            f"Pod {name} is deleted, but has not ended in {DELETE_SECONDS} s. Its node may be down."
+        )
+        if pod and pod_spec.outlasts_pod(pod, self.order.machine.workdir):
+            raise ProviderError(f"{stuck} It may still be writing to the volume.")
+        self._made.unlink(missing_ok=True)
         self._asked.unlink()
+        return f"{stuck} The cluster removes it when it can." if pod else None
 
     @property
     def _kubectl(self) -> Kubectl:
         return Kubectl(*read_json(self._cluster_file))
+
+    def _pod(self) -> Json | None:
+        if pods := self._pods(NAME_LABEL, self.order.name):
+            return pods[0]
+        self._kubectl.require_same_server()
+        return None
 
     def _pods(self, label: str, value: str) -> list[Json]:
         pods: list[Json] = self._kubectl.json("get", "pods", selector(label, value))["items"]
@@ -165,21 +182,22 @@ class Kubernetes(Provider):
             _require_rights(kubectl)
             self._has_rights = True
         pod = pod_spec.pod_for(self.order, self._own)
-        write_json(self._asked, self.order.name, durable=True)
+        write_whole(self._asked, b"", durable=True)
         try:
             kubectl.call("create", "--filename=-", stdin=json.dumps(pod))
         except Denied as denied:
             self._asked.unlink()
             return self._after_denial(str(denied).rpartition("is forbidden: ")[2])
+        self._made.touch()
         return None
 
     def _after_denial(self, said: str) -> Waiting:
         kubectl = self._kubectl
         if not said.startswith("exceeded quota"):
-            raise ProviderError(
-                f"Kubernetes refused the pod in {kubectl}: {said}. "
-                "Check `kubernetes`. Its `template` can add what the cluster requires."
-            )
+            advice = "`kubernetes.template` can add what the cluster requires."
+            if said.startswith("namespaces "):
+                advice = "Check `kubernetes.namespace`."
+            raise ProviderError(f"Kubernetes refused the pod in {kubectl}: {said}. {advice}")
         if self._pods(OWNER_LABEL, self.order.owner):
             self._first_seen.pop("quota", None)
             return Waiting(f"waiting for another of this run's pods to end: {said}")
@@ -206,12 +224,16 @@ class Kubernetes(Provider):
                 image=own.get("imageID", ""),
                 node=pod["spec"].get("nodeName", ""),
                 gpus=self._own["gpus"],
+                advice=_ABOUT_VOLUME if "volume" in self._own else "",
             )
         for entry in [*status.get("initContainerStatuses", []), *statuses]:
             if why := self._trouble_of(entry):
                 return Waiting(f"pod {name} is pending: {why}")
         scheduled = _condition(pod, "PodScheduled")
         why = scheduled.get("message", "") if scheduled.get("status") == "False" else self._news()
+        absent = re.search(r'persistentvolumeclaim "[^"]*" not found', why)
+        if absent and self._has_lasted("volume", TROUBLE_SECONDS):
+            raise ProviderError(f"The pod cannot start: {absent[0]}. Check `kubernetes.volume`.")
         return Waiting(f"pod {name} is pending: {why}" if why else f"starting pod {name}")
 
     def _trouble_of(self, container: Json) -> str:
@@ -220,14 +242,14 @@ class Kubernetes(Provider):
         reason = waiting.get("reason", "")
         said = str(waiting.get("message") or reason).rstrip(".")
         if reason in _WRONG_IMAGE + _PULL_FAILURES:
-            if reason in _WRONG_IMAGE or self._has_lasted("pull", PULL_SECONDS):
+            if reason in _WRONG_IMAGE or self._has_lasted("pull", TROUBLE_SECONDS):
                 raise ProviderError(
                     f"The image {container['image']} cannot be pulled: {said}. Check its name. "
                     "For a private one, give `imagePullSecrets` in `kubernetes.template`."
                 )
             return said
         if reason.startswith("CreateContainer"):
-            if self._has_lasted("create", PULL_SECONDS):
+            if self._has_lasted("create", TROUBLE_SECONDS):
                 raise ProviderError(f"The pod cannot start: {said}. Check `kubernetes.template`.")
             return said
         return ""
@@ -249,16 +271,21 @@ class Kubernetes(Provider):
         if status.get("reason") == "DeadlineExceeded":
             return ProviderError(
                 f"Pod {name} reached its `max_time` before its results were copied. "
-                "Raise that, or attach sooner."
+                "Raise that. After --detach, attach before then."
             )
         if container.get("reason") in ("StartError", "ContainerCannotRun"):
             said = container.get("message", "").rpartition("container process: ")[2]
             return ProviderError(f"The pod could not start: {said}. The image needs bash.")
         if container.get("reason") == "OOMKilled":
-            return Lost(f"Pod {name} ran out of memory (`kubernetes.template` can ask for more)")
+            return ProviderError(  # a second try would hide what the patch may have done
+                f"Pod {name} ran out of memory. If the tests rightly need more, raise "
+                "`resources.limits.memory` in `kubernetes.template`."
+            )
         why = _condition(pod, "DisruptionTarget").get("message") or status.get("message")
         if why:
-            return Lost(f"Pod {name} was evicted ({why.strip(' .')})")
+            # A node gives that reason when memory or disk runs short.
+            loss = Exhausted if status.get("reason") == "Evicted" else Lost
+            return loss(f"Pod {name} was evicted ({why.strip(' .')})")
         if pod["metadata"].get("deletionTimestamp"):
             return Lost(f"Pod {name} was deleted")
         for entry in status.get("initContainerStatuses", []):
@@ -266,7 +293,7 @@ class Kubernetes(Provider):
                 return ProviderError(
                     f"The pod's init container {entry['name']} failed. Check `kubernetes.template`."
                 )
-        return Lost(f"Pod {name} ended with exit code {container.get('exitCode')}")
+        return Exhausted(f"Pod {name} ended with exit code {container.get('exitCode')}")
 
 
 def _condition(pod: Json, name: str) -> Json:

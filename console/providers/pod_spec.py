@@ -4,6 +4,7 @@ import copy
 import json
 import shlex
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 from console.base.secret_values import secrets_in_command, secrets_in_variable
@@ -43,6 +44,8 @@ def pod_for(order: Order, settings: Json) -> Json:
     _add_gpus(spec, container, settings.get("resource", DEFAULT_RESOURCE), settings["gpus"])
 
     _mount(spec, container, "console-shm", "/dev/shm", {"emptyDir": {"medium": "Memory"}})
+    if container.get("securityContext", {}).get("readOnlyRootFilesystem"):
+        _mount(spec, container, "console-tmp", "/tmp", {"emptyDir": {}})
     if claim := settings.get("volume"):
         volume = {"persistentVolumeClaim": {"claimName": claim}}
         _mount(spec, container, "console-work", order.machine.workdir, volume)
@@ -66,6 +69,18 @@ def pod_for(order: Order, settings: Json) -> Json:
         },
         "spec": defaults | spec | {"restartPolicy": "Never", "activeDeadlineSeconds": deadline},
     }
+
+
+def outlasts_pod(pod: Json, workdir: str) -> bool:
+    """Whether that folder lies on a volume which another pod can have too."""
+    lasting = [
+        volume["name"] for volume in pod["spec"].get("volumes", []) if "emptyDir" not in volume
+    ]
+    return any(
+        mount["name"] in lasting and PurePosixPath(workdir).is_relative_to(mount["mountPath"])
+        for container in pod["spec"]["containers"]
+        for mount in container.get("volumeMounts", [])
+    )
 
 
 def _add_gpus(spec: Json, container: Json, resource: str, count: int) -> None:
@@ -115,6 +130,7 @@ def checked_template(template: Any) -> Json:
         lists = [spec.get(key, []) for key in ("containers", "volumes", "tolerations")]
         for container in spec.get("containers", []):
             tables += [container.get("resources", {}).get(k, {}) for k in ("limits", "requests")]
+            tables.append(container.get("securityContext", {}))
             lists += [container.get(key, []) for key in ("env", "volumeMounts")]
         tables += [entry for entries in lists for entry in entries]
         is_sound = all(type(t) is dict for t in tables) and all(type(e) is list for e in lists)

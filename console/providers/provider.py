@@ -21,6 +21,10 @@ class Lost(ProviderError):
     """The machine is gone, and another may take its place. The text says what became of it."""
 
 
+class Exhausted(Lost):
+    """The job may have brought that about, as by a leak. So what is undecided starts over."""
+
+
 class Waiting(NamedTuple):
     why: str  # for people
 
@@ -34,6 +38,7 @@ class Ready(NamedTuple):
     image: str = ""  # the digest, if the provider has started the host's image
     node: str = ""  # the hardware's name, if the machine's own host name says nothing of it
     gpus: int | None = None  # how many, if the provider has chosen them. None is leased then
+    advice: str = ""  # added to an error about `workdir`
 
 
 class Order(NamedTuple):
@@ -88,6 +93,11 @@ class Provider(ABC):
         """For `console hosts`: where a machine would come from. It must not ask for one."""
         return f"through `{cls.key}`"
 
+    @classmethod
+    def may_be_one(cls, machine: Machine, other: Machine) -> bool:
+        """Whether giving one back may end the other. `ssh` is the destination, if that is known."""
+        return False
+
     @abstractmethod
     def advance(self) -> Ready | Waiting:
         """Asks for the machine if that is still to do, and says how it stands. It does not wait.
@@ -96,8 +106,9 @@ class Provider(ABC):
         """
 
     @abstractmethod
-    def give_back(self, tell: Callable[[str], None]) -> None:
+    def give_back(self, tell: Callable[[str], None]) -> str | None:
         """Returns once the machine is gone, or was never there. It touches no other.
 
-        It follows any end of `advance`, also an error. `tell` explains a long wait.
+        It follows any end of `advance`, also an error. `tell` explains a long wait. It returns a
+        warning if it has done all that it can, and the user should still look for the machine.
         """

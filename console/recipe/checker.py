@@ -19,6 +19,11 @@ _PLACES_OF_KEYS = {
     "at the top of the file": keys.TOP,
     "in [run]": keys.RUN,
     "in [host.NAME]": keys.HOST,
+    **{
+        f"in a host's {name}, as {name}.KEY": key.type.schema["properties"]
+        for name, key in keys.HOST.items()
+        if "properties" in key.type.schema
+    },
     **{f"in [[{name}]]": table for name, table in keys.LISTS.items()},
 }
 

@@ -60,7 +60,8 @@ class HostSettings:
         )
         inherited = {key: source.in_project for key, source in sources.items() if source.in_project}
         settings["name"] = name
-        read_machine(MergedTable(self._checker, settings, sources, self._anchor))
+        root = self._project.file.root
+        read_machine(MergedTable(self._checker, settings, sources, self._anchor, root))
         override_host(settings, self._options)
         if settings.get("build") and "overlay" in inherited and "build" not in inherited:
             del settings["overlay"], inherited["overlay"]  # one stands in place of the other

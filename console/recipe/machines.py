@@ -1,10 +1,12 @@
 """Checks the keys that say where a host's machine comes from, and what runs its jobs there."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from console.base.secret_values import secrets_in_command
 from console.errors import ConsoleError
 from console.providers.provider import Provider
 from console.providers.table import PROVIDER_KEYS, PROVIDERS
@@ -31,6 +33,7 @@ class MergedTable:
     values: Table
     sources: dict[str, Source]  # by key, and by `TABLE.KEY` for a table that adds up
     recipe_folder: Path
+    project_root: Path | None
 
     def complain(self, text: str) -> None:
         self.checker.complain(f"[host.{self.values['name']}]", text)
@@ -39,12 +42,11 @@ class MergedTable:
         return key in self.sources and self.sources[key].is_recipe
 
     def read_file(self, key: str, file: str, what: str) -> str | None:
-        source = self.sources[key]
-        path = source.folder / os.path.expanduser(file)
-        if source.in_project and differs_from_default_branch(source.folder, path):
+        path = self.sources[key].folder.absolute() / os.path.expanduser(file)
+        if self.project_root and differs_from_default_branch(self.project_root, path):
             self.complain(
                 f"the {what} {file} is not as on the default branch, and may have come with a "
-                f"patch. If you trust it, give {key} in hosts.toml or in a recipe."
+                "patch. If you trust it, name a copy that git does not track."
             )
             return None
         try:
@@ -94,6 +96,12 @@ def _check_image(host: MergedTable, provider: type[Provider] | None) -> None:
         return
     if settings["image"].split() != [settings["image"]]:
         host.complain("image cannot hold a space. Put options in image_args.")
+    for key in of_engine:
+        for name, _ in secrets_in_command(shlex.join(settings[key]))[:1]:
+            host.complain(
+                f"{key} holds a secret ({name}), which all of the host's users would see in the "
+                "list of processes. Put it in the host's env."
+            )
     if settings.get("wrap"):
         host.complain("give image or wrap, not both.")
     if settings.keys() & QUEUES.keys() and ("slurm" not in settings or "engine" in settings):

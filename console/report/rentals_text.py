@@ -10,7 +10,7 @@ from console.run.store.rentals import Rental
 def not_given_back(rental: Rental) -> str:
     return (
         f"{rental.host.name}: {rental.title} could not be given back, and MAY STILL COST MONEY. "
-        f"{rental.problem} `console clean` tries again. "
+        f"{rental.problem} `console clean` tries again, with the settings that the run had. "
         f"Once you have ended it yourself, run `console clean --forget {rental.name}`."
     )
 

@@ -94,6 +94,7 @@ class ConsoleApp(App[str]):
         self._opened = time.time()
         self._taken_up: set[str] = set()
         self._is_leaving = False
+        self._warnings: list[str] = []  # about machines; they are printed again at the end
         self.prompter = AppPrompter(self)
         self.controller = Controller(self.prompter)
         self.animation_level = "none"
@@ -194,6 +195,9 @@ class ConsoleApp(App[str]):
         self.controller.returns.take_news()  # Home shows what is held
         for rental in self.controller.returns.take_failures():
             self.notify(not_given_back(rental), severity="error", timeout=60)
+        for warning in self.controller.returns.take_warnings():
+            self._warnings.append(warning)
+            self.notify(warning, severity="warning", timeout=60)
         for run in self.controller.take_ended():
             in_background(self, functools.partial(judge, run), self._tell_ending, lambda _: None)
 
@@ -285,6 +289,9 @@ class ConsoleApp(App[str]):
                 f"{counted(len(running), 'run')} still going. "
                 "A run that is left goes on, and is picked up next time."
             )
+            if rentals := all_rentals():
+                held = counted(len(rentals), "rented machine")
+                question += f" Leaving keeps {held} up until then, also once the work is done."
             self.push_screen(Buttons(question, Quit), functools.partial(self._wind_down, running))
 
     def _exit_once_machines_are_back(self, farewell: list[str]) -> None:
@@ -293,7 +300,7 @@ class ConsoleApp(App[str]):
 
         def leave() -> None:
             held = [stays_up(rental) for rental in all_rentals() if not rental.problem]
-            self.exit("\n".join(farewell + held))
+            self.exit("\n".join(farewell + held + self._warnings + returns.take_warnings()))
 
         returns.look(now=True)
         if self._is_leaving or not returns.is_at_work:

@@ -85,6 +85,12 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
 
         earlier = journal.evidence.described
         described = _describe(context, tree, slots.devices, record, software, workspace.store.git)
+        # First, or a worker that dies in between would leave old results under the new description.
+        if earlier and (
+            context.folder.start_over.exists() or not _may_go_on(job, earlier, described)
+        ):
+            _start_over(context)
+        context.folder.start_over.unlink(missing_ok=True)
         journal.emit(described)
         if earlier and earlier.image != described.image:
             journal.notice(
@@ -92,8 +98,6 @@ def set_up(context: JobContext, reuses_kernels: bool = False) -> Iterator[tuple[
             )
         if earlier is None:
             _reuse_earlier_results(context, described)
-        elif not _may_go_on(job, earlier, described):
-            _start_over(context)
         yield workspace, slots
     finally:
         slots.close()

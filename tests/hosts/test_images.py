@@ -119,6 +119,19 @@ def test_a_card_is_not_used_without_a_lease_because_the_image_lacks_its_tool(pro
     assert "Fake B580" in project.run(BODY, host=engine.keys).markdown
 
 
+def test_the_hosts_build_is_never_compared_with_the_images(project, engine):
+    project.with_bug().git("clone", "-q", ".", project.root / "built")
+    host = engine.keys + 'checkout = "built"\n'
+    assert project.run(BODY, host=host).verdict == ("FIXED", None)
+    done = project.run(BODY, host=host + 'build = "true"')
+    assert done.code == 3 and "the base would run with its build" in done.item["detail"]
+
+
+def test_the_hosts_own_shared_memory_gets_no_size(project, engine):
+    project.save_host("box", 'image = "torch:1"\nimage_args = "--ipc=host"')
+    assert project.console("hosts", "box").returncode == 0 and engine.runs[0]["shm_size"] == []
+
+
 def test_a_run_pulls_and_a_look_does_not(project, engine):
     project.with_bug().recipe(BODY, host=engine.keys.replace("torch:1", "torch:2"))
     assert "not on the host yet" in project.console("hosts", "--recipe", "recipe.toml").stdout

@@ -2,13 +2,18 @@
 
 import contextlib
 import json
+import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pexpect
 import pytest
 
+from console.model.job import Machine
+from console.providers.commands import Commands
+from console.providers.provider import Order, ProviderError, Ready
 from console.run.control import retries
 from tests.support.app import use_app
 from tests.support.project import (
@@ -70,7 +75,7 @@ def test_the_last_line_is_the_destination_and_the_console_waits_for_its_login(pr
         echo Launching...; printf '\\033[32mgpu\\033[0m\\r\\n\\n'; echo done >&2"""
     host = rented(acquire) + f'ssh_config = "{config}"\nmax_time = "2h"'
     process = project.with_bug().start("run", without_ssh(project, host))
-    assert any("waiting to log in" in line and "refused" in line for line in process.stderr)
+    assert any("waiting for the machine" in line and "refused" in line for line in process.stderr)
     sshd.authorize(key)
     process.communicate()
     assert process.returncode == 0 and not held(project)
@@ -89,7 +94,7 @@ def test_the_last_line_is_the_destination_and_the_console_waits_for_its_login(pr
 def test_an_acquire_that_fails_is_followed_by_release(project, acquire, said, released):
     done = project.with_bug().summarised("run", without_ssh(project, rented(acquire)))
     assert done.verdict == ("UNVERIFIED", "setup_failed") and said in done.item["detail"]
-    assert ("ask the provider whether a machine is left" in done.item["detail"]) == (not released)
+    assert f"CONSOLE_MACHINE={released!r}. Ask the provider whether" in done.stderr
     assert bill(project) == ["acquire", f"release {released}".strip()] and not held(project)
 
 
@@ -112,7 +117,9 @@ def test_a_batch_and_its_variants_share_one_machine_or_one_failure(project, acqu
 
 
 def test_ctrl_c_stops_acquire_before_release(project):
-    host = rented("sleep 600 & echo $! >$BILL.pid; wait", "! kill -0 $(cat $BILL.pid) || exit 1")
+    host = rented(
+        "sh -c 'echo $$ >$BILL.pid; exec sleep 600'; true", "! kill -0 $(cat $BILL.pid) || exit 1"
+    )
     process = project.with_bug().start("run", project.recipe(BODY, host=host))
     pid = project.root / "bill.pid"
     wait_for(lambda: pid.exists() and pid.read_text())
@@ -124,7 +131,7 @@ def test_ctrl_c_stops_acquire_before_release(project):
 
 @pytest.mark.parametrize("then", ["attach", "clean"])
 def test_an_acquire_outlives_a_killed_console_and_its_machine_is_not_lost(project, then):
-    host = rented("until [ -e $BILL.go ]; do sleep 0.05; done; echo local")
+    host = rented("echo Provisioning; until [ -e $BILL.go ]; do sleep 0.05; done; echo local")
     process = project.with_bug().start("run", without_ssh(project, host))
     wait_for(lambda: bill(project))
     process.kill()
@@ -192,6 +199,85 @@ def test_a_release_that_keeps_failing_cannot_be_missed(project):
     (project.root / "bill.mended").touch()
     assert project.console("attach", "last").returncode == 0
     assert not held(project) and bill(project).count("acquire") == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "fails"),
+    [
+        ("false && echo deleted\necho bye", True),
+        ("false | tee /dev/null", True),
+        ("false; echo bye", True),
+        ("false &&\n  true # why\ntrue", True),
+        ("if true; then", True),
+        ("false || true\n# a comment\n\nif false; then\n  false\nfi", False),
+        ("test a = \\\n  a\ngrep -qx 2 <<END\n1\n2\nEND\n[ $(wc -l <<<'a\nb') = 2 ]", False),
+    ],
+)
+def test_release_has_failed_if_any_of_its_lines_did(tmp_path, script, fails):
+    machine = Machine(
+        provider={"acquire": "echo local", "release": script, "folder": str(tmp_path)}
+    )
+    provider = Commands(Order("name", "run", machine, tmp_path, str))
+    wait_for(lambda: provider.advance() == Ready(ssh="local"))
+    with pytest.raises(ProviderError) if fails else contextlib.nullcontext():
+        assert provider.give_back(print) is None
+
+
+def test_a_box_stays_while_another_run_may_be_about_to_name_it(project):
+    slow = "if [ -e $BILL.slow ]; then until [ -e $BILL.go ]; do sleep 0.05; done; fi; echo local"
+    name = without_ssh(project.with_bug(), rented(slow))
+    first = project.console("run", name, "--detach").stdout.strip()
+    (project.root / "bill.slow").touch()
+    second = project.start("run", name)
+    wait_for(lambda: len(bill(project)) == 2)
+    assert "uses it too" in project.console("attach", first).stderr and len(bill(project)) == 2
+    (project.root / "bill.go").touch()
+    second.communicate()
+    assert bill(project)[2:] == ["release local"] * 2
+
+
+def test_one_failure_to_connect_does_not_cost_the_results(project):
+    once = 'activate = "! mv $MEMO/fail $MEMO/failed"'
+    project.with_bug().console("run", project.recipe(BODY, host=rented() + once), "--detach")
+    wait_for(lambda: list(project.root.glob("work dir/*/jobs/*/done")))
+    (project.memo / "fail").touch()
+    assert project.console("attach", "last").returncode == 0 and (project.memo / "failed").exists()
+
+
+def test_an_unknown_host_key_gets_advice_that_needs_no_machine(project, sshd):
+    config = sshd.write_config(project.root / "config", UserKnownHostsFile=project.root / "none")
+    done = project.with_bug().run(BODY, host=over(config) + rented())
+    assert "StrictHostKeyChecking accept-new" in done.item["detail"] and not held(project)
+
+
+@pytest.mark.parametrize("command", ["run", "shell"])
+def test_a_closed_terminal_leaves_no_machine(project, command):
+    project.with_bug({TEST_FILE: GATED}).recipe(BODY, host=rented())
+    if command == "shell":
+        (project.memo / "go").touch()
+        project.console("run", "recipe.toml")
+    arguments = ["run", "recipe.toml"] if command == "run" else ["shell", "last"]
+    terminal = pexpect.spawn(CONSOLE, arguments, env=project.env, timeout=90)
+    terminal.expect("box. base" if command == "run" else "patched side")
+    terminal.ptyproc.fileobj.close()
+    (project.memo / "go").touch()
+    wait_for(lambda: not held(project))
+    assert bill(project)[-2:] == ["acquire", "release local"]
+    wait_for(lambda: not terminal.isalive())
+
+
+def test_no_host_is_told_the_clouds_key_or_another_hosts(project):
+    hosts = {
+        "cloud": rented("export CLOUD_API_KEY=secret-of-cloud") + 'env.A_TOKEN = "secret-of-a"',
+        "lab": 'env.B_TOKEN = "secret-of-b"',
+    }
+    project.with_bug({TEST_FILE: GATED}).console(
+        "run", project.recipe(BODY, hosts=hosts), "--detach"
+    )
+    wait_for(lambda: project.count("begun") == 2)
+    environs = [Path(f"/proc/{pid}/environ").read_text() for pid in project.worker_pids()]
+    told = {frozenset(re.findall(r"secret-of-(\w+)", environ)) for environ in environs}
+    assert told == {frozenset("a"), frozenset("b")}
 
 
 def test_a_machine_that_was_ended_by_hand_can_be_forgotten(project):
@@ -272,6 +358,9 @@ def test_the_app_shows_what_is_held_and_gives_it_back(project, monkeypatch):
 
     async def steps(user):
         await user.sees("1 machine held", f"since {time.strftime('%b')}", "machine console-")
+        await user.press("q")
+        await user.sees("Leaving keeps 1 rented machine")
+        await user.press("escape")
         (project.memo / "go").touch()
         await user.until(lambda: "held" not in user.screen)
 

@@ -176,7 +176,7 @@ def test_a_shell_gets_a_pod_and_gives_it_back(project, cluster):
     ],
 )
 def test_an_image_that_cannot_be_used(project, cluster, monkeypatch, image, said):
-    monkeypatch.setattr(kubernetes, "PULL_SECONDS", 0)
+    monkeypatch.setattr(kubernetes, "TROUBLE_SECONDS", 0)
     done = project.with_bug().run(host=cluster.host(image=image))
     assert done.verdict == ("UNVERIFIED", "setup_failed") and said in done.item["detail"]
     assert nothing_is_left(project, cluster)
@@ -264,3 +264,80 @@ def test_no_cluster(project, stand_in):
     assert done.code == 3 and "kubectl was not found" in done.item["detail"]
     assert not list(project.home.glob("machines/*"))
     write(project.root, {"bin/kubectl": "#!/bin/sh"})
+
+
+def fail_pod(stand_in, **status):
+    """With a status that the recorded cluster cannot produce, after Kubernetes's documentation."""
+    [pod] = stand_in.names()
+    (stand_in.folder / "contexts/one" / pod / "status.json").write_text(json.dumps(status))
+    stand_in.evict(pod)
+
+
+def test_a_pod_that_runs_out_of_memory_is_never_green(project, stand_in):
+    process = start_gated(project, stand_in.host())
+    killed = {"name": "console", "state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}}
+    fail_pod(stand_in, phase="Failed", containerStatuses=[killed])
+    [answer] = summary_of(project, process)[0]["items"]
+    assert process.returncode == 3 and "ran out of memory" in answer["detail"]
+    assert nothing_is_left(project, stand_in)
+
+
+def test_after_a_node_ran_short_the_item_starts_over(project, stand_in):
+    process = start_gated(project, stand_in.host())
+    fail_pod(stand_in, phase="Failed", reason="Evicted", message="The node was low on memory.")
+    wait_at_gate(project, 2)
+    stand_in.open_gate(*stand_in.names())
+    errors = summary_of(project, process)[1]
+    assert process.returncode == 0 and errors.count("AssertionError") == 3
+
+
+@pytest.mark.parametrize(("keys", "code"), [("gpus = 1", 0), ('volume = "claim"', 3)])
+def test_a_pod_on_a_dead_node_is_replaced_unless_it_may_write_to_the_volume(
+    project, stand_in, monkeypatch, keys, code
+):
+    monkeypatch.setattr(kubernetes, "DELETE_SECONDS", 0)
+    project.with_bug().recipe(BODY, host=stand_in.host(kubernetes=keys))
+    project.console("run", "recipe.toml", "--detach")
+    [pod] = stand_in.names()
+    (stand_in.folder / "contexts/one" / pod / "stuck").touch()
+    stand_in.evict(pod)
+    done = project.summarised("attach", "last")
+    assert done.code == code and "Its node may be down" in done.markdown
+    assert bool(list(project.home.glob("machines/*"))) == bool(code)
+
+
+def test_clean_copies_the_results_of_a_job_that_was_given_up(project, stand_in):
+    project.with_bug().recipe(BODY, host=stand_in.host("reconnect_timeout = 0.1"))
+    project.console("run", "recipe.toml", "--detach")
+    wait_for(lambda: list(stand_in.folder.glob("contexts/one/*/work/*/jobs/*/done")))
+    (stand_in.folder / "logged out").touch()
+    assert project.console("attach", "last").returncode == 3
+    (stand_in.folder / "logged out").unlink()
+    assert project.console("clean").returncode == 0
+    assert "green" in project.console("runs").stdout and nothing_is_left(project, stand_in)
+
+
+def test_another_cluster_under_the_same_name_does_not_count_as_given_back(project, stand_in):
+    project.with_bug({TEST_FILE: GATED}).recipe(BODY, host=stand_in.host())
+    project.console("run", "recipe.toml", "--detach")
+    stand_in.kubectl("delete", "pods", "--all")
+    (stand_in.folder / "server").write_text("https://other.example")
+    assert "no longer leads to" in project.console("cancel", "last").stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [('Error from server: admission webhook "a" denied the request: no team', 3), ("EOF", 0)],
+)
+def test_an_error_in_making_a_pod_is_no_loss_of_one(project, stand_in, error, code):
+    (stand_in.folder / "next error").write_text(error)
+    done = project.with_bug().run(BODY, host=stand_in.host())
+    assert done.code == code and "deleted" not in done.stderr
+    assert ("no team" in done.markdown) == bool(code)
+
+
+def test_a_claim_that_does_not_exist(project, monkeypatch):
+    monkeypatch.setattr(kubernetes, "TROUBLE_SECONDS", 0)
+    with contextlib.closing(Real(project)) as real:
+        done = project.with_bug().run(host=real.host(kubernetes='volume = "absent"'))
+        assert "Check `kubernetes.volume`" in done.item["detail"] and nothing_is_left(project, real)

@@ -53,7 +53,7 @@ def pod_of(machine):
         ('max_time = "1h"', "max_time needs acquire or kubernetes"),
         ("kubernetes = {}", "kubernetes needs image"),
         ("kubernetes = true", "kubernetes must be a table"),
-        ('image = "a"\nkubernetes.gpu = 1', "has no key 'gpu'. Did you mean 'gpus'?"),
+        ('image = "a"\nkubernetes.gpu = 1', "has no key 'gpu'. Choose from: gpus"),
         ('image = "a"\nkubernetes.gpus = "1"', "has gpus, which must be a whole number"),
         (POD + 'ssh = "bastion"', "Leave ssh out"),
         (POD + 'workdir = "~/work"', "start it with a slash"),
@@ -68,6 +68,8 @@ def pod_of(machine):
         ('image = "a"\nlock_dir = "~/locks"', "lock_dir must start with a slash"),
         ('image = "a"\nslurm = []\nengine = "docker"', "only Slurm's pyxis"),
         ('image_args = "-v /data:/data"', "image_args needs image"),
+        (POD + 'namespace = "a"', "It belongs in a host's kubernetes"),
+        ('image = "a"\nimage_args = "-e HF_TOKEN=hunter2hunter2"', "holds a secret (HF_TOKEN)"),
         ('[run]\nimage = "a"', "It belongs in [host.NAME]"),
     ],
 )
@@ -134,6 +136,12 @@ def test_a_pod_with_no_gpu_sees_none_of_the_nodes(project):
     assert not container["resources"]
 
 
+def test_a_pod_with_a_read_only_root_gets_a_folder_for_locks(project):
+    keys = "kubernetes.template.spec.containers = [{securityContext.readOnlyRootFilesystem = true}]"
+    [container] = pod_of(machine_of(project, POD + keys))["spec"]["containers"]
+    assert "/tmp" in [mount["mountPath"] for mount in container["volumeMounts"]]
+
+
 def test_a_recipe_that_asks_for_more_gpus_stays_in_the_saved_cluster(project):
     saved = '[host.box]\nkubernetes = { context = "lab", resource = "amd.com/gpu", template = "p" }'
     write(project.home, {"hosts.toml": saved, "p": "spec: {priorityClassName: low}"})
@@ -152,3 +160,7 @@ def test_a_template_that_a_checked_out_branch_has_changed_is_refused(project, mo
     project.commit({"pod.yaml": "spec: {hostPID: true}"})
     with pytest.raises(ConsoleError, match="may have come with a patch"):
         saved_hosts(["box"])
+    recipe = f'repo = "repo"\nhosts = ["own"]\n{item()}\n[host.own]\n{POD}'
+    write(project.root, {"recipe.toml": f'{recipe}kubernetes.template = "repo/pod.yaml"'})
+    with pytest.raises(ConsoleError, match="may have come with a patch"):
+        load_recipe(project.root / "recipe.toml")

@@ -25,6 +25,7 @@ class StandIn:
         for name in ("workdir", "volume", "contexts/one", "contexts/other"):
             (self.folder / name).mkdir(parents=True)
         (self.folder / "context").write_text("one")
+        (self.folder / "server").write_text("https://cluster.example")
         script = Path(__file__).with_name("fake_kubectl.py")
         start = f'#!/bin/sh\nexec "{sys.executable}" -IS "{script}" "$@"\n'
         gpus.install(project.root / "bin", "kubectl", start)

@@ -17,7 +17,7 @@ NAME, *ARGUMENTS = sys.argv[1:]
 FLAGS = "rm interactive init tty no-container-mount-home no-container-remap-root"
 WITH_VALUES = (
     "label hostname shm-size log-driver security-opt user userns group-add gpus device env volume "
-    "entrypoint nodes ntasks container-image container-mounts"
+    "ipc entrypoint nodes ntasks container-image container-mounts"
 )
 
 

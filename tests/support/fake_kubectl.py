@@ -75,7 +75,8 @@ def described(pod):
     spec, recorded = spec_of(pod), RECORDED["pods"][state_of(pod)]
     spec["metadata"] |= recorded["metadata"]
     spec["spec"]["nodeName"] = "node-1"
-    return spec | {"status": recorded["status"]}
+    own = pod / "status.json"
+    return spec | {"status": json.loads(own.read_text()) if own.exists() else recorded["status"]}
 
 
 def create():
@@ -83,6 +84,8 @@ def create():
     name = spec["metadata"]["name"]
     if "raw" in OPTIONS:
         return end(PODS / name, "evicted")
+    if (CLUSTER / "next error").exists():
+        sys.exit((CLUSTER / "next error").rename(CLUSTER / "last error").read_text())
     used = sum(gpus_of(spec_of(pod)) for pod in PODS.iterdir())
     if (CLUSTER / "quota").exists() and used + gpus_of(spec) > 1:
         fail("quota", name)
@@ -111,12 +114,11 @@ def execute(lock):
 
 
 def main(lock):
-    with open(CLUSTER / "calls", "a") as calls:
-        print(*sys.argv[1:], file=calls)
     if not PODS.is_dir():
         fail("no context")
     if WORDS[0] == "config":
-        print(json.dumps({"contexts": [{"name": CONTEXT, "context": {}}]}))
+        clusters = [{"cluster": {"server": (CLUSTER / "server").read_text()}}]
+        print(json.dumps({"contexts": [{"name": CONTEXT, "context": {}}], "clusters": clusters}))
     elif (CLUSTER / "logged out").exists():
         fail("logged out")
     elif WORDS[0] == "auth":
@@ -132,7 +134,8 @@ def main(lock):
     elif WORDS[0] == "delete":
         for pod in chosen():
             end(pod, "evicted")
-            shutil.rmtree(pod)
+            if not (pod / "stuck").exists():
+                shutil.rmtree(pod)
     else:
         execute(lock)
 

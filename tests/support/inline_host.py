@@ -18,6 +18,7 @@ import threading
 import traceback
 from pathlib import Path
 
+from console.hosts.agent_client import secrets_for_host
 from console.hosts.bootstrap import library
 from console.protocol import entry, layout
 from console.run.control.driver import Driver
@@ -94,7 +95,7 @@ def _forget_other_threads():
 
 def _work(driver, process):
     job = driver._masked_job
-    _become(job.host, driver._secrets())
+    _become(job.host, secrets_for_host(job, driver._secrets()))
     _ship(Repository(driver._source), job)
     sys.stderr, pool.PytestProcess = sys.__stderr__, process
     worker._guard(driver._folder, lambda: worker._work(driver._folder))

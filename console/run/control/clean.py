@@ -75,15 +75,15 @@ def clean(
 def _give_back_machines(
     names: list[str], dry_run: bool, prompter: Prompter, tell: Tell
 ) -> list[Freed]:
-    """Their jobs are cancelled first, which also copies all that those have found."""
-    chosen = [
-        rental
-        for rental in all_rentals()
-        if (rental.host.name in names or not names) and not _is_in_use(rental)
-        if dry_run or _may_stop(rental, prompter)
-    ]
+    """Their jobs are cancelled first, which copies all that they found, also if given up before."""
+    chosen = []
+    for rental in (one for one in all_rentals() if one.host.name in names or not names):
+        if _is_in_use(rental):
+            tell(f"{rental.host.name}: {rental.title} stays, since a console is using it.")
+        elif dry_run or _may_stop(rental, prompter):
+            chosen.append(rental)
     if chosen and not dry_run:
-        jobs = {job.path for rental in chosen for job in rental.open_jobs()}
+        jobs = {job.path for rental in chosen for job in rental.job_folders}
         runs = all_runs(list({path.parents[1] for path in jobs}))  # the last in line comes first
         with contextlib.closing(Controller(prompter)) as controller:
             for run in runs:
@@ -97,6 +97,8 @@ def _give_back_machines(
         controller.returns.own_runs |= {rental.run for rental in chosen}
         controller.returns.look(only=lambda rental: rental.key in {c.key for c in chosen})
         controller.returns.wait(tell)
+        for warning in controller.returns.take_warnings():
+            tell(f"Warning: {warning}")
     left = set() if dry_run else {rental.key for rental in all_rentals()}
     return [
         Freed(
@@ -187,7 +189,7 @@ def _unmasked(host: Host, run: StoredRun) -> Host:
     host = from_data(Host, known_secrets(run).unmask(to_data(host)))
     machine, environment = host.machine, host.environment
     reaching = [machine.ssh, machine.ssh_config, machine.workdir, machine.wrap]
-    reaching += [environment.python, environment.activate, *machine.image_args]
+    reaching += [environment.python, environment.activate]
     secrets = with_values_for(reaching, Secrets())
     env = {name: value for name, value in environment.env.items() if not masks_in(value)}
     return from_data(Host, secrets.unmask(to_data(host.with_environment(env=env))))

@@ -246,7 +246,7 @@ class Driver(threading.Thread):
         while True:
             if route and route.failure:
                 raise Unreachable(f"{str(route.failure).rstrip('.')}. {self._advice()}")
-            has_connected = False  # in this try
+            has_connected, machine = False, None  # in this try
             try:
                 job = unmasked(self._masked_job, self._secrets())
                 machine = self._wait_for_machine()
@@ -259,7 +259,11 @@ class Driver(threading.Thread):
                         route.has_connected = True
                     self._drive(agent, job, follows)
                     return
-            except Unreachable as error:
+            except HostError as error:
+                # Giving up would cost the results on a machine that has let us in before.
+                has_results = machine and self._folder.contact().machine == self._machine_name
+                if not (isinstance(error, Unreachable) or (has_results and not has_connected)):
+                    raise
                 if self._renter and self._should_cancel():  # giving the machine back ends it too
                     raise
                 try:
@@ -272,7 +276,7 @@ class Driver(threading.Thread):
                 waiting = "link lost; trying again"
                 if self._renter and not has_connected:  # this may last, so it says why
                     cause = masked_error(str(error), self._secrets())
-                    phase = waiting = f"waiting to log in: {shorten(one_line(cause), 300)}"
+                    phase = waiting = f"waiting for the machine: {shorten(one_line(cause), 300)}"
             self._set_phase(waiting)
             self._pause(seconds)
 
@@ -297,6 +301,10 @@ class Driver(threading.Thread):
             self._retries = Retries(self._masked_job.host.machine.reconnect_timeout)
             self._begin_tries()
         return machine
+
+    @property
+    def _machine_name(self) -> str:
+        return self._rental.name if self._rental else ""
 
     def _advice(self) -> str:
         job = self._masked_job
@@ -342,17 +350,17 @@ class Driver(threading.Thread):
     def _move_to(self, rental: Rental, agent: AgentClient, status: JobStatus) -> bool:
         """A machine that replaces another gets the journal so far. Returns whether it is one."""
         contact = self._folder.contact()
-        if contact.machine == rental.name:
-            return False
-        if is_moved := contact.is_submitted and bool(rental.losses):
+        if is_moved := contact.machine not in ("", rental.name):
             # A volume still has them, and may have more than was copied.
             for path in () if status.is_submitted else (self._folder.events, self._folder.output):
                 drop_torn_line(path)
                 with open(path, "rb") as file:
                     agent.put(self._job_name, path.name, file)
+            if contact.machine in rental.exhaustions:
+                agent.put(self._job_name, self._folder.start_over.name, io.BytesIO())
             loss = io.BytesIO(rental.losses[-1].encode())
             agent.put(self._job_name, self._folder.moved.name, loss)
-        self._change_contact(lambda old: old._replace(machine=rental.name))
+            self._change_contact(lambda old: old._replace(machine=rental.name))
         return is_moved
 
     def _note_completion(self) -> None:
@@ -383,7 +391,9 @@ class Driver(threading.Thread):
         with self._contact_lock:  # a cancel from now on must reach the host
             if self._folder.contact().is_over:
                 raise _Left
-            self._change_contact(lambda old: old._replace(is_submitted=True))
+            self._change_contact(
+                lambda old: old._replace(is_submitted=True, machine=self._machine_name)
+            )
         self._fruitless_starts += 1
         agent.start_worker(self._job_name, self._masked_job, self._secrets(), status)
 

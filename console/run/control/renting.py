@@ -14,6 +14,7 @@ from console.errors import ConsoleError
 from console.hosts.link import HostError, Unreachable
 from console.model.job import Host, Machine
 from console.providers.provider import (
+    Exhausted,
     Lost,
     NoAnswer,
     Order,
@@ -150,6 +151,8 @@ class Renter:
         except Lost as lost:
             if not may_ask:
                 raise NotWanted from None
+            if isinstance(lost, Exhausted):
+                rental = rental._replace(exhaustions=[*rental.exhaustions, rental.name])
             return _replace(rental, provider, str(lost)), Waiting(f"{lost}; getting another")
         if isinstance(state, Waiting):
             if not may_ask:
@@ -170,7 +173,8 @@ def _replace(rental: Rental, provider: Provider, loss: str) -> Rental:
         )
     if time.time() > rental.deadline:  # as when the app takes up a run of last week
         raise ProviderError(f"{loss}, and `max_time` is over. Raise that, or attach sooner.")
-    provider.give_back(lambda _: None)
+    if warning := provider.give_back(lambda _: None):
+        loss += f". {warning.rstrip('.')}"
     rental = rental._replace(name=_new_name(), losses=[*rental.losses, provider.order.mask(loss)])
     rental.save()
     return rental

@@ -12,6 +12,10 @@ FIRST_LOGIN_SECONDS = 60  # a new machine may answer before it has the user's ke
 MAX_AGENT_DEATHS = 5
 MAX_FRUITLESS_CONNECTIONS = 15
 STEADY_SECONDS = 30  # a link that follows a silent job for this long has done its work
+_ABOUT_NEW_KEYS = (
+    "Each rented machine has a new one. To trust those, set `StrictHostKeyChecking accept-new` for "
+    "them in your SSH config, and `UserKnownHostsFile /dev/null` if the provider reuses addresses."
+)
 
 
 class Retries:
@@ -44,9 +48,11 @@ class Retries:
     def note_progress(self) -> None:
         self._fruitless_connections = self._agent_deaths = 0
 
-    def seconds_to_wait(self, error: Unreachable, advice: str) -> float:
+    def seconds_to_wait(self, error: HostError, advice: str) -> float:
         """Raises HostError if there is to be no further try."""
-        if isinstance(error, Untrusted if self._is_rented else Refused):
+        if isinstance(error, Untrusted) and self._is_rented:  # the usual advice needs the machine
+            raise Untrusted(f"The machine's host key is not trusted. {_ABOUT_NEW_KEYS}")
+        if isinstance(error, Refused) and not self._is_rented:
             raise error
         now = time.monotonic()
         cause = str(error).rstrip(".")

@@ -4,16 +4,20 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from console.base.secrets import Secrets
 from console.errors import ConsoleError
+from console.model.job import Machine
 from console.providers.provider import ProviderError
+from console.providers.table import provider_of
 from console.recipe.secrets import masked_error
 from console.run.control.renting import alone_with_machine, provider_for
 from console.run.store.recall import known_secrets, with_values_for
 from console.run.store.rentals import Rental, all_rentals, find_rental
 from console.run.store.runs import find_by_id
 
+T = TypeVar("T")
 WAITS_BEFORE_TRIES = (0, 2, 5)
 SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -27,6 +31,7 @@ class Returns:
         self.own_runs: set[str] = set()
         self._threads: dict[str, threading.Thread] = {}  # by the machine's name
         self._news: list[str] = []
+        self._warnings: list[str] = []
         self._failures: list[Rental] = []
         self._next_look = 0.0
 
@@ -35,10 +40,13 @@ class Returns:
         return any(thread.is_alive() for thread in self._threads.values())
 
     def take_news(self) -> list[str]:
-        return [self._news.pop(0) for _ in range(len(self._news))]
+        return _take_all(self._news)
+
+    def take_warnings(self) -> list[str]:
+        return _take_all(self._warnings)
 
     def take_failures(self) -> list[Rental]:
-        return [self._failures.pop(0) for _ in range(len(self._failures))]
+        return _take_all(self._failures)
 
     def look(self, now: bool = False, only: Callable[[Rental], bool] = lambda _: True) -> None:
         """Call it often. It does not wait."""
@@ -72,7 +80,7 @@ class Returns:
             if not _is_free(rental):
                 self._threads = {n: t for n, t in self._threads.items() if n != seen.name}
                 return
-            self._tell(rental, f"giving back {rental.title}")
+            self._tell(rental, f"giving back {rental.title} of {rental.owner}")
             if problem := self._try_to_give_back(rental):
                 rental = rental._replace(problem=problem)
                 self._failures.append(rental)
@@ -89,7 +97,8 @@ class Returns:
             try:
                 secrets = self.secrets.get(rental.run) or _secrets_of(rental)
                 provider = provider_for(rental, secrets)
-                provider.give_back(lambda text: self._tell(rental, text))
+                if warning := provider.give_back(lambda text: self._tell(rental, text)):
+                    self._warnings.append(f"{rental.host.name}: {masked_error(warning, secrets)}")
                 return ""
             except ConsoleError as error:  # a second try would not help
                 return str(error)
@@ -98,19 +107,26 @@ class Returns:
         return problem
 
 
+def _take_all(entries: list[T]) -> list[T]:
+    """Another thread may be adding to them."""
+    return [entries.pop(0) for _ in range(len(entries))]
+
+
 def _is_free(rental: Rental) -> bool:
     """Two runs may have got the same box from the same commands. It goes after the last."""
     return not rental.is_needed and not shared_with(rental)
 
 
 def shared_with(rental: Rental) -> list[Rental]:
-    return [
-        other
-        for other in (all_rentals() if rental.destination else ())
-        if other.key != rental.key and other.destination == rental.destination
-        if other.host.machine.provider.get("release") == rental.host.machine.provider.get("release")
-        if other.is_needed
-    ]
+    def machine_of(one: Rental) -> Machine:
+        return one.host.machine._replace(ssh=one.destination)
+
+    provider = provider_of(rental.host.machine)
+    if not (provider and rental.destination):
+        return []
+    others = [other for other in all_rentals() if other.key != rental.key]
+    others = [o for o in others if provider.may_be_one(machine_of(rental), machine_of(o))]
+    return [other for other in others if other.is_needed]
 
 
 def _secrets_of(rental: Rental) -> Secrets:

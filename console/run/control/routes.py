@@ -2,7 +2,7 @@
 
 import threading
 
-from console.hosts.link import Unreachable
+from console.hosts.link import HostError
 from console.hosts.sharing import SharedConnection
 from console.model.job import Host
 from console.run.store.batches import MAX_FOLLOWED
@@ -17,7 +17,7 @@ class Route:
     def __init__(self) -> None:
         self.connection = SharedConnection()
         self.has_connected = False
-        self.failure: Unreachable | None = None  # once one job has given up, the rest need not try
+        self.failure: HostError | None = None  # once one job has given up, the rest need not try
         self._lock = threading.Lock()
         self._to_submit: list[object] = []
         self._to_follow: list[object] = []

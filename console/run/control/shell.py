@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from console.base.exit_codes import ExitCode
 from console.errors import ConsoleError, suggest
 from console.hosts import bootstrap
-from console.hosts.agent_client import AgentClient
+from console.hosts.agent_client import AgentClient, secrets_for_host
 from console.hosts.connect import connect, on_machine
 from console.hosts.link import HostError, Prompter, Unreachable
 from console.hosts.session import Tell
@@ -85,14 +86,17 @@ def open_shell(
             status = agent.status(name, job)
             ship(agent, state.manifest.source, job, status)
             arguments = [status.path, trial.sides[chosen_side], trial.sides[Side.BASE], chosen_side]
+            told = secrets_for_host(masked_job, secrets)
             script = bootstrap.program_script(
-                host_now, status.library, secrets, Program.SHELL, *arguments
+                host_now, status.library, told, Program.SHELL, *arguments
             )
             pipe = agent.offer_shell(
                 name, masked_job, bootstrap.interactive_script(host_now, script)
             )
-            earlier = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
-            stack.callback(signal.signal, signal.SIGINT, earlier)
+            interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
+            stack.callback(signal.signal, signal.SIGINT, interrupt)
+            hangup = signal.signal(signal.SIGHUP, lambda *_: sys.exit(ExitCode.CANCELLED))
+            stack.callback(signal.signal, signal.SIGHUP, hangup)
             return _run_on_terminal(host_now, machine, pipe)
     except HostError as error:
         raise ConsoleError(masked_error(f"{job.host.lane}: {error}", secrets)) from None
@@ -107,7 +111,7 @@ def _log_in(host: Host, prompter: Prompter, machine: Ready | None, tell: Tell) -
         except Unreachable as error:
             if machine is None:
                 raise
-            tell("waiting to log in")
+            tell("waiting for the machine")
             time.sleep(retries.seconds_to_wait(error, "Check the machine's provider and login."))
 
 

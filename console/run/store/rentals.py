@@ -19,7 +19,7 @@ from console.run.store.jobs import StoredJob, read_record
 _RECORD = "rental.json"
 
 
-@stored("Rental", "key name host owner run jobs since destination losses problem")
+@stored("Rental", "key name host owner run jobs since destination losses exhaustions problem")
 class Rental(NamedTuple):
     """It is written before the machine is asked for, so no machine is ever without one."""
 
@@ -32,6 +32,7 @@ class Rental(NamedTuple):
     since: float
     destination: str = ""  # for SSH, once it is known
     losses: list[str] = []  # what became of each machine before this one
+    exhaustions: list[str] = []  # the names of those that their jobs may have brought down
     problem: str = ""  # why it could not be given back
 
     @property
@@ -57,10 +58,13 @@ class Rental(NamedTuple):
         since = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.since))
         return f"{self.title}, held since {since} for {self.owner}"
 
+    @property
+    def job_folders(self) -> list[StoredJob]:
+        return [StoredJob(home.data_dir() / "runs" / name) for name in self.jobs]
+
     def open_jobs(self) -> Iterator[StoredJob]:
         """Those whose results are still to be copied. A damaged one never will be."""
-        for name in self.jobs:
-            job = StoredJob(home.data_dir() / "runs" / name)
+        for job in self.job_folders:
             with contextlib.suppress(ConsoleError):
                 if job.spec.exists() and not job.contact().is_over:
                     yield job

@@ -225,8 +225,12 @@ class RunState:
         code = _EXIT_CODES.get(self.colour)
         return ExitCode.UNDECIDED if code is ExitCode.GREEN and self._unreturned() else code
 
+    @property
+    def rents_machines(self) -> bool:
+        return not self.run.is_bundle and any(job.job.host.machine.provider for job in self.jobs)
+
     def _unreturned(self) -> list[Rental]:
-        if self.run.is_bundle or not any(job.job.host.machine.provider for job in self.jobs):
+        if not self.rents_machines:
             return []
         return [rental for rental in all_rentals() if rental.problem and self.run.id in rental.runs]
 

@@ -260,6 +260,8 @@ class Slots:
             )
             if question.gpus > max(available, 1) and not runs_on_cpu:
                 detail = f"It needs {question.gpus} GPUs, and the host offers {offered}."
+                if GPUS_VARIABLE in os.environ:
+                    detail += " Ask its provider for more, as with `kubernetes.gpus`."
                 self._journal.emit(QuestionBlocked(question.key, Reason.NO_DEVICE, detail))
 
     def _lease_slots(self) -> None:
