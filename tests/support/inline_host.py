@@ -48,6 +48,11 @@ def run_jobs_inline(monkeypatch, process=pool.PytestProcess):
     monkeypatch.setattr(Driver, "_drive_through_lost_links", drive)
 
 
+def run_jobs_on_an_agent(monkeypatch):
+    """A batch keeps its order only there, since a worker looks for the job ahead of it."""
+    monkeypatch.setattr(Driver, "_drive_through_lost_links", _DRIVE)
+
+
 def _is_plain(host):
     machine, environment = host.machine, host.environment
     needs_more = (

@@ -17,6 +17,7 @@ from console.tui.board.pane import column_widths, share_rows
 from console.tui.board.survey import Facts
 from console.tui.widgets.syntax import coloured_hunk
 from tests.support import gpus
+from tests.support.inline_host import run_jobs_on_an_agent
 from tests.support.marks import inline, pretended
 from tests.support.project import AREA, CHECK, CONSOLE, FIX, MENDED, TEST_FILE, item, write
 from tests.support.stored import FAILS, never_fixes, store
@@ -63,7 +64,8 @@ def test_each_recipe_with_its_last_outcome_what_changed_and_what_is_stale(projec
     use(steps)
 
 
-def test_marked_recipes_queue_on_a_marked_host(project, use):
+def test_marked_recipes_queue_on_a_marked_host(project, use, monkeypatch):
+    run_jobs_on_an_agent(monkeypatch)
     project.save_host("local", gpus.install(project.root / "bin", "nvidia-smi", gpus.NVIDIA))
     project.with_bug()
     for name in "abcd":
