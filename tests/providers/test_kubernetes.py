@@ -341,3 +341,18 @@ def test_a_claim_that_does_not_exist(project, monkeypatch):
     with contextlib.closing(Real(project)) as real:
         done = project.with_bug().run(host=real.host(kubernetes='volume = "absent"'))
         assert "Check `kubernetes.volume`" in done.item["detail"] and nothing_is_left(project, real)
+
+
+def test_artifacts_that_went_with_a_pod_stop_nothing(project, stand_in):
+    dump = GATED.replace(
+        "        if shapes", "        open('dump.txt', 'w').close()\n        if shapes"
+    )
+    host = stand_in.host('artifacts = ["dump.txt"]\nconfirm = false')
+    project.with_bug({TEST_FILE: dump}).recipe(BODY, host=host)
+    process = project.start("run", "recipe.toml", "--json", "summary.json")
+    wait_at_gate(project, 1)
+    stand_in.evict(*stand_in.names())
+    wait_at_gate(project, 2)
+    stand_in.open_gate(*stand_in.names())
+    notices = summary_of(project, process)[0]["notices"]
+    assert process.returncode == 0 and "The artifacts from before that are lost." in notices

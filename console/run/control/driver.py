@@ -2,14 +2,12 @@
 
 import contextlib
 import errno
-import io
 import os
 import threading
 import time
 from collections.abc import Callable
-from pathlib import PurePosixPath
 
-from console.base.files import drop_torn_line, full_disk_in, is_disk_full, size_of
+from console.base.files import full_disk_in, is_disk_full, size_of
 from console.base.locks import Lock
 from console.base.secrets import Secrets
 from console.base.text import one_line, shorten
@@ -19,12 +17,13 @@ from console.hosts.connect import connect
 from console.hosts.link import HostError, Prompter, Unreachable
 from console.model import events as ev
 from console.model.job import Job
-from console.model.journal_format import decode_lines, is_event
+from console.model.journal_format import is_event
 from console.model.vocabulary import Reason
 from console.protocol.calls import Ending, JobStatus
 from console.protocol.frames import Frame, FrameKind
 from console.providers.provider import Ready
 from console.recipe.secrets import masked_error
+from console.run.control.job_files import JobFiles
 from console.run.control.renting import NotWanted, Renter
 from console.run.control.retries import STEADY_SECONDS, Retries
 from console.run.control.routes import Route, Routes
@@ -316,11 +315,13 @@ class Driver(threading.Thread):
 
     def _drive(self, agent: AgentClient, job: Job, follows: bool) -> None:
         """Each turn follows one worker. One that dies is started again."""
+        files, rental = JobFiles(agent, self._job_name, self._folder), self._rental
+        if rental and self._folder.contact().machine not in ("", rental.name):
+            files.move_to(rental, agent.status(self._job_name, job))
+            self._change_contact(lambda old: old._replace(machine=self._machine_name))
         while True:
             status = agent.status(self._job_name, job)
-            if self._rental and self._move_to(self._rental, agent, status):
-                continue
-            self._match_hosts_files(status)
+            files.match_hosts(status)
             needs_worker = not (status.is_alive or status.is_done)
             if self._should_cancel():
                 agent.cancel(self._job_name)
@@ -337,7 +338,8 @@ class Driver(threading.Thread):
 
             ending = self._copy_journal(agent)
             if ending.is_done:
-                self._fetch_artifacts(agent)
+                if job.host.artifacts:
+                    files.fetch_artifacts(self._set_phase, bool(rental and rental.losses))
                 self._note_completion()
                 return
             if ending.cancelled_in:
@@ -347,33 +349,9 @@ class Driver(threading.Thread):
                 raise HostError(f"The worker stopped: {os.strerror(errno.ENOSPC)}.")
             self._last_words = ending.worker_log.strip()[-600:]
 
-    def _move_to(self, rental: Rental, agent: AgentClient, status: JobStatus) -> bool:
-        """A machine that replaces another gets the journal so far. Returns whether it is one."""
-        contact = self._folder.contact()
-        if is_moved := contact.machine not in ("", rental.name):
-            # A volume still has them, and may have more than was copied.
-            for path in () if status.is_submitted else (self._folder.events, self._folder.output):
-                drop_torn_line(path)
-                with open(path, "rb") as file:
-                    agent.put(self._job_name, path.name, file)
-            if contact.machine in rental.exhaustions:
-                agent.put(self._job_name, self._folder.start_over.name, io.BytesIO())
-            loss = io.BytesIO(rental.losses[-1].encode())
-            agent.put(self._job_name, self._folder.moved.name, loss)
-            self._change_contact(lambda old: old._replace(machine=rental.name))
-        return is_moved
-
     def _note_completion(self) -> None:
         sizes = {path.name: size_of(path) for path in (self._folder.events, self._folder.output)}
         self._change_contact(lambda old: old.in_phase("")._replace(is_complete=True, sizes=sizes))
-
-    def _match_hosts_files(self, status: JobStatus) -> None:
-        """After a power cut the host may have less than was already copied."""
-        sizes = {self._folder.events: status.events_size, self._folder.output: status.output_size}
-        for path, size in sizes.items():
-            if size_of(path) > size:
-                os.truncate(path, size)
-            drop_torn_line(path)
 
     def _start_worker(self, agent: AgentClient, job: Job, status: JobStatus) -> None:
         def shipped(total: int) -> None:
@@ -434,26 +412,6 @@ class Driver(threading.Thread):
                 output_from=size_of(folder.output),
                 listen=listen,
             )
-
-    def _fetch_artifacts(self, agent: AgentClient) -> None:
-        if not self._masked_job.host.artifacts:
-            return
-        with open(self._folder.events, "rb") as journal:
-            lines = [line for line in journal if is_event(line, ev.ArtifactKept)]
-        events = decode_lines(b"".join(lines))
-        for path in {PurePosixPath(e.path) for e in events if isinstance(e, ev.ArtifactKept)}:
-            if path.parts[0] != "artifacts" or ".." in path.parts:  # a host chooses no other place
-                continue
-            self._set_phase("fetch artifacts")
-            target = self._folder.path / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with open(target, "wb") as file:
-                    agent.fetch(self._job_name, str(path), into=file)
-            except HostError as error:
-                if isinstance(error, Unreachable) or not (self._rental and self._rental.losses):
-                    raise
-                target.unlink()  # it went with an earlier machine, and the summary says so
 
 
 def _holds_results(lines: bytes) -> bool:
