@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Sequence
 
 _CONTROL = re.compile(
@@ -66,3 +67,12 @@ def listed(names: Sequence[str], limit: int = 20) -> str:
     if len(names) > limit:
         return f"{shown} and {len(names) - limit} more"
     return shown
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def utc_time(seconds: float) -> str:
+    """For JSON."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -54,8 +54,7 @@ def dispatch(
     else:
         with contextlib.closing(Controller(TerminalPrompter())) as controller:
             controller.start(runs.values(), secrets, follow=False)
-            while controller.running:
-                controller.wait(TICK_SECONDS)
+            controller.wait_for_all()
     say(name)
     code = ExitCode.GREEN
     for recipe, run in runs.items():
@@ -125,8 +124,7 @@ def follow(
                 controller.cancel()
             elif not is_cancelling and until_dispatched and controller.is_dispatched:
                 controller.leave()
-                while controller.running:
-                    controller.wait(TICK_SECONDS)
+                controller.wait_for_all()
                 break
             going = _still_going(going, controller, name)
     return was_interrupted or bool(interrupts)

@@ -8,6 +8,7 @@ from console.cli.terminal import noting_interrupts, say
 from console.report.rentals_text import not_given_back, stays_up
 from console.run.control.returns import Returns
 from console.run.store.rentals import all_rentals, damaged_rentals
+from console.signals import handling
 
 
 def settle(returns: Returns, runs: Collection[str], quiet: bool) -> None:
@@ -33,10 +34,9 @@ def warn_of_unreturned() -> None:
 def outliving_terminal() -> Iterator[None]:
     """If the terminal closes, the command still gives its machines back. It ends after that."""
     hangups: list[int] = []
-    earlier = signal.signal(signal.SIGHUP, lambda number, _: hangups.append(number))
     try:
-        yield
+        with handling([signal.SIGHUP], hangups.append):
+            yield
     finally:
-        signal.signal(signal.SIGHUP, earlier)
         if hangups:
             signal.raise_signal(signal.SIGHUP)

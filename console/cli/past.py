@@ -1,11 +1,11 @@
 """The commands that look over all stored runs."""
 
-import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from console.base.text import utc_time
 from console.cli import options
 from console.errors import ConsoleError
 
@@ -174,7 +174,7 @@ def _result_json(result: "PastResult") -> dict[str, Any]:
         "side": result.side,
         "status": result.status,
         "commit": result.tree,
-        "date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.created)),
+        "date": utc_time(run.created),
         "error": result.error,
         "runs": result.runs,
         "failures": result.failures,

@@ -84,7 +84,6 @@ def cancel(run: str) -> ExitCode:
     from console.cli.terminal import say
     from console.model.vocabulary import Colour
     from console.run.store.batches import Batch, BatchState, find_run_or_batch
-    from console.run.store.rentals import all_rentals
     from console.run.store.state import RunState
 
     found = find_run_or_batch(run)
@@ -101,7 +100,7 @@ def cancel(run: str) -> ExitCode:
         for job in unconfirmed:
             say(f"{job.name}: {job.contact.detail}", err=True)
             code = ExitCode.UNDECIDED  # it may still be running there
-        if any(state.run.id in rental.runs and rental.problem for rental in all_rentals()):
+        if state.unreturned():
             code = ExitCode.UNDECIDED
         if state.colour is Colour.CANCELLED or unconfirmed:
             say(f"Run {state.run.id} is cancelled.")

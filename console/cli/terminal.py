@@ -12,6 +12,7 @@ import click
 
 from console.base.text import plain
 from console.errors import ConsoleError
+from console.signals import handling
 
 if TYPE_CHECKING:  # slow to import, and most commands need none
     from console.trees.settings import SettingsEdit
@@ -86,11 +87,5 @@ def approve_settings(edit: "SettingsEdit", yes: bool) -> None:
 @contextlib.contextmanager
 def noting_interrupts() -> Iterator[list[int]]:
     interrupts: list[int] = []
-    earlier_handlers = {}
-    for number in (signal.SIGINT, signal.SIGTERM):
-        earlier_handlers[number] = signal.signal(number, lambda n, _: interrupts.append(n))
-    try:
+    with handling([signal.SIGINT, signal.SIGTERM], interrupts.append):
         yield interrupts
-    finally:
-        for number, handler in earlier_handlers.items():
-            signal.signal(number, handler)

@@ -13,7 +13,7 @@ from console.hosts import containers
 from console.hosts.containers import quote_path
 from console.model.job import Host
 from console.protocol import entry
-from console.protocol.entry import SETUP_FAILED
+from console.protocol.entry import RUN_SCRIPT, SCRIPT_VARIABLE, SETUP_FAILED
 from console.protocol.layout import ROOT_NAME, JobFolder
 from console.schedulers.scheduler import Queue
 from console.schedulers.table import queue_of
@@ -249,10 +249,9 @@ def detached_script(host: Host, script: str, folder: JobFolder) -> str:
     wrapped = _wrapped_bash(host, "-s")
     if containers.is_run_by_engine(host):  # the folder has the same path outside
         wrapped = containers.telling_failure(wrapped, folder.worker_log)
-    run = 'console_wrapped=$CONSOLE_WRAPPED; unset CONSOLE_WRAPPED; eval "$console_wrapped"'
-    start = f"$(type -P setsid) nohup bash -c '{run}' >/dev/null 2>&1 &"
+    start = f"$(type -P setsid) nohup bash -c '{RUN_SCRIPT}' >/dev/null 2>&1 &"
     return _group(
-        f"export CONSOLE_WRAPPED={shlex.quote(wrapped)}", _fed(script, start), "sleep 0.2"
+        f"export {SCRIPT_VARIABLE}={shlex.quote(wrapped)}", _fed(script, start), "sleep 0.2"
     )
 
 
@@ -264,9 +263,9 @@ def interactive_script(host: Host, script: str) -> str:
     if containers.is_run_by_engine(host) and not queue:  # an engine would store a variable
         feed = f'mkfifo -m 600 "$0.in"; printf %s {shlex.quote(script)} >"$0.in" &'
         return _group(feed, containers.bash_in_image(host, '"$0.in"'))
-    run = "-c 'console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT; eval \"$console_script\"'"
+    run = f"-c '{RUN_SCRIPT}'"
     if containers.is_run_by_engine(host):
         start = containers.bash_in_image(host, run, step=on_a_node)
     else:
         start = f"exec {on_a_node} {host.machine.wrap if queue else ''} bash {run}"
-    return f"export CONSOLE_SCRIPT={shlex.quote(script)}\n{start}\n"
+    return f"export {SCRIPT_VARIABLE}={shlex.quote(script)}\n{start}\n"

@@ -19,6 +19,9 @@ NODE_VARIABLE = "CONSOLE_NODE"  # the machine below a pod
 GPUS_VARIABLE = "CONSOLE_GPUS"  # how many a provider has given to this machine
 TOOLS_VARIABLE = "CONSOLE_HOST_TOOLS"  # the GPU vendors' tools outside this container
 SETUP_FAILED = "patch-console setup failed:"  # starts a script's last words
+# Bash that runs a script from a variable, so that its secrets never show in the list of processes.
+SCRIPT_VARIABLE = "CONSOLE_SCRIPT"
+RUN_SCRIPT = f'console_script=${SCRIPT_VARIABLE}; unset {SCRIPT_VARIABLE}; eval "$console_script"'
 
 # `-c` puts the current folder on sys.path, where an unbuilt ./torch would shadow the installed one.
 # Imports make many objects and little garbage, so the collector rests until they are done.

@@ -17,6 +17,7 @@ from console.base.text import plain
 from console.model import values
 from console.model.job import Machine
 from console.model.values import Key
+from console.protocol.entry import RUN_SCRIPT, SCRIPT_VARIABLE
 from console.providers.provider import (
     HostTable,
     Lost,
@@ -30,18 +31,16 @@ from console.providers.provider import (
 RELEASE_SECONDS = 900
 STOP_SECONDS = 5
 _DESTINATION = re.compile(r"\w([\w.@:/%\[\]+-]*[\w\]])?")
-# A script travels in a variable, so that its secrets never show in the list of processes.
-_TAKE_SCRIPT = "console_script=$CONSOLE_SCRIPT; unset CONSOLE_SCRIPT"
 # It outlives a console that is killed. Its standard input is a lock, which shows that it lives.
 _ACQUIRE = f"""
 echo $$ >"$1/pid"
 trap : INT TERM
-bash -ec '{_TAKE_SCRIPT}; eval "$console_script"' acquire </dev/null >"$1/stdout" 2>"$1/stderr"
+bash -ec '{RUN_SCRIPT}' acquire </dev/null >"$1/stdout" 2>"$1/stderr"
 echo $? >"$1/status"
 """
 # A line that fails must not keep a later one from ending the machine, and must not go unseen.
-_RELEASE = f"""{_TAKE_SCRIPT}; set -o pipefail; trap 'console_status=$?' ERR; \\
-eval "$console_script"; exit "${{console_status:-0}}"
+_RELEASE = f"""set -o pipefail; trap 'console_status=$?' ERR; \\
+{RUN_SCRIPT}; exit "${{console_status:-0}}"
 """
 _NOTE_STATUS = "console_last=$?; [ $console_last = 0 ] || console_status=$console_last\n"
 
@@ -203,7 +202,7 @@ class Commands(Provider):
     def _environment(self, script: str, destination: str) -> dict[str, str]:
         """Without the host's `env`, which a bundle can set."""
         return dict(os.environ) | {
-            "CONSOLE_SCRIPT": script,
+            SCRIPT_VARIABLE: script,
             "CONSOLE_NAME": self.order.name,
             "CONSOLE_MACHINE": destination,
             "CONSOLE_MAX_SECONDS": str(round(self.order.machine.max_time)),

@@ -1,16 +1,10 @@
 """A test's past results, in columns."""
 
-import time
-
-from console.base.text import one_line, short_hashes, shorten
+from console.base.text import local_time, one_line, short_hashes, shorten
 from console.model.job import split_question_key
 from console.run.store.index.history import PastResult
 
 MAX_ERROR = 120
-
-
-def when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def side_of(result: PastResult) -> str:
@@ -25,7 +19,14 @@ def history_lines(results: list[PastResult]) -> list[str]:
         error = shorten(one_line(result.error or ""), MAX_ERROR)
         kind, name = split_question_key(result.question)
         asker = shorten(one_line(name if kind == "item" and name != result.test else kind), 24)
-        cells = (run.id, when(run.created), run.base[:10], str(result.lane), asker, side_of(result))
+        cells = (
+            run.id,
+            local_time(run.created),
+            run.base[:10],
+            str(result.lane),
+            asker,
+            side_of(result),
+        )
         by_test.setdefault(result.test, []).append((*cells, result.brief, error))
     lines = []
     for test, rows in sorted(by_test.items()):

@@ -1,7 +1,6 @@
 """What the user is told of machines that are held."""
 
-import time
-
+from console.base.text import local_time, utc_time
 from console.judge.answer import Json
 from console.run.control.returns import shared_with
 from console.run.store.rentals import Rental
@@ -21,7 +20,7 @@ def stays_up(rental: Rental) -> str:
         if others := shared_with(rental):
             return f"{start}, since {others[0].owner} uses it too. It goes back after that."
         return f"{start}. `console clean` gives it back."
-    deadline = time.strftime("%Y-%m-%d %H:%M", time.localtime(rental.deadline))
+    deadline = local_time(rental.deadline)
     return (
         f"{start}, also once its work is done. `console attach {rental.owner}` copies the results "
         f"and gives it back; do that before {deadline}, when `max_time` is over. "
@@ -39,6 +38,6 @@ def rental_json(rental: Rental) -> Json:
         "name": rental.name,
         "destination": rental.destination or None,
         "run": rental.owner,
-        "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(rental.since)),
+        "since": utc_time(rental.since),
         "error": rental.problem or None,
     }

@@ -35,6 +35,7 @@ from console.run.store.index.listing import Listed
 from console.run.store.rentals import all_rentals
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
+from console.signals import handling
 from console.tui.background import Delivery, deliver, in_background
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Approve, Ask, Buttons, Dialog, Help, Reply
@@ -238,14 +239,12 @@ class ConsoleApp(App[str]):
         )
 
     def _in_terminal(self, command: str) -> int:
-        handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the command
-        try:
-            with self.suspend():
-                return subprocess.call(command, shell=True)
-        except SuspendNotSupported:
-            return subprocess.call(command, shell=True, stdin=subprocess.DEVNULL)
-        finally:
-            signal.signal(signal.SIGINT, handler)
+        with handling([signal.SIGINT], lambda _: None):  # Ctrl-C is for the command
+            try:
+                with self.suspend():
+                    return subprocess.call(command, shell=True)
+            except SuspendNotSupported:
+                return subprocess.call(command, shell=True, stdin=subprocess.DEVNULL)
 
     def copy_to_clipboard(self, text: str) -> None:
         """The terminal's own way works over SSH too, but macOS's Terminal lacks it."""

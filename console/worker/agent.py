@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import select
 import tempfile
@@ -80,7 +81,8 @@ class Agent:
         if isinstance(call, calls.Ship):
             self._receive_trees(call)
         elif isinstance(call, calls.ShipWheels):
-            unpack_wheels(b"".join(self._upload()), self._work_folder.wheels)
+            with self._upload() as chunks:
+                unpack_wheels(b"".join(chunks), self._work_folder.wheels)
         elif isinstance(call, calls.Put):
             self._put(call)
         elif isinstance(call, calls.Submit):
@@ -124,33 +126,35 @@ class Agent:
             has_wheels=self._work_folder.wheels.is_dir(),
         )
 
-    def _upload(self) -> Iterator[bytes]:
+    def _chunks(self) -> Iterator[bytes]:
         while chunk := self._reader.frame().payload:
             yield chunk
 
-    def _receive_trees(self, call: calls.Ship) -> None:
-        chunks = self._upload()
+    @contextlib.contextmanager
+    def _upload(self) -> Iterator[Iterator[bytes]]:
+        """After an error the controller is still sending, so the rest is read and dropped."""
+        chunks = self._chunks()
         try:
+            yield chunks
+        finally:
+            for _ in chunks:
+                pass
+
+    def _receive_trees(self, call: calls.Ship) -> None:
+        with self._upload() as chunks:
             store = SnapshotStore(self._work_folder.store(call.project))
             store.create(call.object_format)
             with tempfile.NamedTemporaryFile(dir=store.path) as pack:
                 pack.writelines(chunks)
                 pack.flush()
                 store.receive(Path(pack.name), call.parents)
-        finally:
-            for _ in chunks:  # the controller is still sending
-                pass
 
     def _put(self, call: calls.Put) -> None:
-        chunks = self._upload()
-        try:
+        with self._upload() as chunks:
             folder = self._work_folder.job(call.job).path
             folder.mkdir(parents=True, exist_ok=True)
             with open(folder / call.file, "wb") as file:
                 file.writelines(chunks)
-        finally:
-            for _ in chunks:  # the controller is still sending
-                pass
 
     def _submit(self, call: calls.Submit) -> None:
         folder = self._work_folder.job(call.job)

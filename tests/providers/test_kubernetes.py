@@ -40,10 +40,10 @@ def stand_in(project):
         yield made
 
 
-def start_gated(project, host, *flags, arrivals=1):
-    project.with_bug({TEST_FILE: GATED}).recipe(BODY, host=host)
-    process = project.start("run", "recipe.toml", "--json", "summary.json", *flags)
-    wait_at_gate(project, arrivals)
+def start_gated(project, host, test=GATED):
+    project.with_bug({TEST_FILE: test}).recipe(BODY, host=host)
+    process = project.start("run", "recipe.toml", "--json", "summary.json")
+    wait_at_gate(project, 1)
     return process
 
 
@@ -348,9 +348,7 @@ def test_artifacts_that_went_with_a_pod_stop_nothing(project, stand_in):
         "        if shapes", "        open('dump.txt', 'w').close()\n        if shapes"
     )
     host = stand_in.host('artifacts = ["dump.txt"]\nconfirm = false')
-    project.with_bug({TEST_FILE: dump}).recipe(BODY, host=host)
-    process = project.start("run", "recipe.toml", "--json", "summary.json")
-    wait_at_gate(project, 1)
+    process = start_gated(project, host, dump)
     stand_in.evict(*stand_in.names())
     wait_at_gate(project, 2)
     stand_in.open_gate(*stand_in.names())

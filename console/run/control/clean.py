@@ -89,8 +89,7 @@ def _give_back_machines(
             for run in runs:
                 with contextlib.suppress(ConsoleError):  # it is damaged
                     controller.start([run], cancel=True, only=lambda job: job.path in jobs)
-            while controller.running:
-                controller.wait(0.1)
+            controller.wait_for_all()
         for run in runs:
             with contextlib.suppress(ConsoleError):
                 RunState(run).save_brief()

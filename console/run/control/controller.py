@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from console.base.secrets import Secrets
 from console.hosts.link import Prompter
+from console.model.job import Job
 from console.run.control.driver import Driver
 from console.run.control.renting import Renter, rental_key
 from console.run.control.returns import Returns
@@ -51,15 +52,16 @@ class Controller:
             run.refuse_if_bundle("contact hosts")
             read_secrets = _reader_of_secrets(run, secrets.get(run.id))
             drivers = []
-            for job in filter(only, run.jobs()):
-                if not job.contact().is_complete:
-                    renter = _renter_for(run, job, renters)
-                    if renter and renter.rental and not cancel:
-                        read_secrets()  # if they are lacking, the job must not be given up for it
-                    source = run.manifest.source
-                    drivers.append(
-                        Driver(job, source, read_secrets, self._prompter, routes, renter)
-                    )
+            for folder in filter(only, run.jobs()):
+                if folder.contact().is_complete:
+                    continue
+                job, source = folder.job(), run.manifest.source
+                renter = _renter_for(run, folder, job, renters)
+                if renter and renter.rental and not cancel:
+                    read_secrets()  # if they are lacking, the job must not be given up for it
+                drivers.append(
+                    Driver(folder, job, source, read_secrets, self._prompter, routes, renter)
+                )
             self._drivers[run.id], self._runs[run.id] = drivers, run
         self.returns.secrets |= secrets
         self.returns.own_runs |= {run.id for run in runs}
@@ -101,6 +103,10 @@ class Controller:
         if driver := next(filter(Driver.is_alive, self._all), None):
             driver.join(seconds)
 
+    def wait_for_all(self) -> None:
+        while self.running:
+            self.wait(0.1)
+
     def cancel(self, run: StoredRun | None = None) -> None:
         """By default, all."""
         for driver in self._drivers[run.id] if run else self._all:
@@ -125,8 +131,9 @@ def _reader_of_secrets(run: StoredRun, at_hand: Secrets | None) -> Callable[[], 
     return functools.cache(lambda: at_hand or secrets_of(run))
 
 
-def _renter_for(run: StoredRun, folder: StoredJob, renters: dict[str, Renter]) -> Renter | None:
-    job = folder.job()
+def _renter_for(
+    run: StoredRun, folder: StoredJob, job: Job, renters: dict[str, Renter]
+) -> Renter | None:
     if not job.host.machine.provider:
         return None
     owner = run.manifest.batch or run.id

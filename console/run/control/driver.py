@@ -51,6 +51,7 @@ class Driver(threading.Thread):
     def __init__(
         self,
         folder: StoredJob,
+        masked_job: Job,
         source: Source,
         secrets: Callable[[], Secrets],
         prompter: Prompter,
@@ -64,7 +65,7 @@ class Driver(threading.Thread):
         self._source = source
         self._secrets = secrets
         self._prompter = prompter
-        self._masked_job = folder.job()
+        self._masked_job = masked_job
         self._job_name = folder.name_on_host(self._masked_job.run)
         self._leaving = threading.Event()
         self._contact_lock = threading.RLock()

@@ -31,6 +31,7 @@ from console.run.store.recall import secrets_of, unmasked
 from console.run.store.runs import new_id
 from console.run.store.state import RunState
 from console.schedulers.table import queue_of
+from console.signals import handling
 
 _OTHER_NAMES_OF_SIDES = {"before": Side.BASE.value, "after": Side.PATCHED.value}
 
@@ -93,11 +94,11 @@ def open_shell(
             pipe = agent.offer_shell(
                 name, masked_job, bootstrap.interactive_script(host_now, script)
             )
-            interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
-            stack.callback(signal.signal, signal.SIGINT, interrupt)
-            hangup = signal.signal(signal.SIGHUP, lambda *_: sys.exit(ExitCode.CANCELLED))
-            stack.callback(signal.signal, signal.SIGHUP, hangup)
-            return _run_on_terminal(host_now, machine, pipe)
+            with (
+                handling([signal.SIGINT], lambda _: None),  # Ctrl-C is for the shell
+                handling([signal.SIGHUP], lambda _: sys.exit(ExitCode.CANCELLED)),
+            ):
+                return _run_on_terminal(host_now, machine, pipe)
     except HostError as error:
         raise ConsoleError(masked_error(f"{job.host.lane}: {error}", secrets)) from None
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from console import home
 from console.base.codec import stored, to_data
 from console.base.files import remove_whole, write_json
 from console.base.locks import Lock
+from console.base.text import local_time
 from console.errors import ConsoleError
 from console.model.job import Host
 from console.providers.table import provider_of
@@ -55,8 +55,7 @@ class Rental(NamedTuple):
         return f"{title} ({self.destination})" if self.destination else title
 
     def describe(self) -> str:
-        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.since))
-        return f"{self.title}, held since {since} for {self.owner}"
+        return f"{self.title}, held since {local_time(self.since)} for {self.owner}"
 
     @property
     def job_folders(self) -> list[StoredJob]:

@@ -223,13 +223,13 @@ class RunState:
     def exit_code(self) -> ExitCode | None:
         """None while it is pending. A machine that may still cost money keeps it from being 0."""
         code = _EXIT_CODES.get(self.colour)
-        return ExitCode.UNDECIDED if code is ExitCode.GREEN and self._unreturned() else code
+        return ExitCode.UNDECIDED if code is ExitCode.GREEN and self.unreturned() else code
 
     @property
     def rents_machines(self) -> bool:
         return not self.run.is_bundle and any(job.job.host.machine.provider for job in self.jobs)
 
-    def _unreturned(self) -> list[Rental]:
+    def unreturned(self) -> list[Rental]:
         if not self.rents_machines:
             return []
         return [rental for rental in all_rentals() if rental.problem and self.run.id in rental.runs]
@@ -251,7 +251,7 @@ class RunState:
         notices = [*self._on_rerun(), *self.manifest.notices]
         notices[:0] = [
             f"The machine of {rental.host.name} was not given back. `console clean` tries again."
-            for rental in self._unreturned()
+            for rental in self.unreturned()
         ]
         names_lanes = self.names_lanes
         for state in self.jobs:

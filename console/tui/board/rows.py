@@ -6,10 +6,9 @@ import time
 from rich.text import Text
 
 from console.authoring.local_patches import Fit, Kind, LocalPatch
-from console.base.text import listed, short_hashes
+from console.base.text import listed, local_time, short_hashes
 from console.model.job import Lane, split_question_key
 from console.model.vocabulary import Colour, MeasureOutcome, Outcome
-from console.report.history_text import when
 from console.report.views.board import RecipeEntry, age, short_names
 from console.report.wording import changed_lines
 from console.run.store.index.listing import Listed
@@ -142,7 +141,7 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
         Text.assemble(look.text(title and f"{title}  ", "bold"), _dim(os.path.relpath(found.path)))
     ]
     if run:
-        last = Text.assemble(outcome_of(run, facts), f" at {when(run.created)}")
+        last = Text.assemble(outcome_of(run, facts), f" at {local_time(run.created)}")
         if entry.before and entry.has_changed:
             last = Text.assemble(
                 last, "; it was ", outcome_of(entry.before, facts), (" (c)", "dim")
@@ -194,7 +193,7 @@ def about_run(run: Listed, facts: Facts) -> Text:
     where = f"  {os.path.relpath(run.recipe_path)}" if run.recipe_path else ""
     lines = [
         Text.assemble(look.text(run.heading, "bold"), _dim(where)),
-        Text.assemble(f"run {run.id}: ", outcome_of(run, facts), f" at {when(run.created)}"),
+        Text.assemble(f"run {run.id}: ", outcome_of(run, facts), f" at {local_time(run.created)}"),
     ]
     details = [f"base {run.base[:12]}", *(f"patch: {short_hashes(name)}" for name in run.patches)]
     details += [f"variant: {name}" for name in run.variants]
@@ -277,7 +276,7 @@ def about_patch(patch: LocalPatch, facts: Facts) -> Text:
         run = proof.run
         lines.append(
             look.badge(proof.colour, f"{_word_for(proof)} on {proof.lane}")
-            + look.line(f"  {when(run.created)}, base {run.base[:10]}, run {run.id}")
+            + look.line(f"  {local_time(run.created)}, base {run.base[:10]}, run {run.id}")
         )
     lines += [_dim(f"{file.path} {changed_lines([file])}") for file in patch.files[:30]]
     return Text("\n").join(lines)

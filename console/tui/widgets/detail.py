@@ -7,14 +7,14 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
-from console.base.text import short_hashes, shorten
+from console.base.text import local_time, short_hashes, shorten
 from console.judge.answer import Row
 from console.judge.estimate import Estimate
 from console.judge.tally import ErrorCount, Tally
 from console.judge.wording import brief
 from console.model.job import Lane
 from console.model.vocabulary import Side
-from console.report.history_text import side_of, when
+from console.report.history_text import side_of
 from console.report.views.side_output import SideOutput
 from console.report.views.table import TableLine
 from console.run.store.index.history import PastResult
@@ -124,7 +124,9 @@ def _history(results: list[PastResult], this_run: str) -> Text | Table:
             sides.setdefault((side, past.status), past)
         cells = [look.line(f"{side} ") + _past_result(past) for (side, _), past in sides.items()]
         run = own[0].run
-        date = Text("this run", "bold") if run_id == this_run else Text(when(run.created), "dim")
+        date = (
+            Text("this run", "bold") if run_id == this_run else Text(local_time(run.created), "dim")
+        )
         table.add_row(date, Text(run.base[:7], "dim"), look.line(str(lane)), Text(", ").join(cells))
     return table
 
