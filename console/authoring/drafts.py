@@ -30,7 +30,7 @@ from console.run.planning.related.ties import TieFinder, changes_only_prose, edi
 from console.trees.refs import Refs
 from console.trees.repository import Repository
 from console.trees.sites import PUBLIC_SITE, site_of_issue
-from console.trees.sources import open_repository, remotes_around
+from console.trees.sources import current_repository, remotes_around
 
 _NO_TEST = "No failing test was found in that text."
 
@@ -54,7 +54,7 @@ def draft(report: str = "", change: Change = _NO_CHANGE, about: Table | None = N
         found = from_report(report, tests_known_at(change.base) if report else KnownTests())
         return found._replace(data=data | found.data)
 
-    refs = Refs(open_repository(Path.cwd()))
+    refs = Refs(current_repository())
     tip = refs.pull_request(change.pr) if change.pr else refs.branch(change.branch)
     name = change.branch or f"pr-{change.pr}"
     start = base_of(refs, name, tip, change.base)
@@ -77,7 +77,7 @@ def draft(report: str = "", change: Change = _NO_CHANGE, about: Table | None = N
 def tests_known_at(revision: str) -> KnownTests:
     """A recipe can be drafted far from its repository, too."""
     with contextlib.suppress(ConsoleError):
-        git = open_repository(Path.cwd())
+        git = current_repository()
         return KnownTests(git, [Refs(git).resolve(revision or "HEAD", "base")])
     return KnownTests()
 
@@ -190,7 +190,7 @@ def save(draft: Draft, target: Path) -> None:
 def _with_repo(data: Table, target: Path) -> Table:
     """A recipe saved outside the current repository must say where that is."""
     try:
-        root = open_repository(Path.cwd()).root
+        root = current_repository().root
     except ConsoleError:
         return data
     if target.resolve().is_relative_to(root):
@@ -250,7 +250,7 @@ def _on_tests_of_change(git: Repository, old: str, new: str) -> list[str]:
     direct = {tie.path: None for tie in ties if tie.is_direct and is_test_module(tie.path)}
     found = {
         "The patch adds or edits": _edited_tests(git, old, new),
-        "These have a direct tie to the patch, and run whatever the budget:": list(direct),
+        "These are directly related to the patch, and always run:": list(direct),
     }
     return [f"{start} {listed(names, 20)}." for start, names in found.items() if names]
 

@@ -10,8 +10,11 @@ from typing import NamedTuple
 from console.errors import ConsoleError
 from console.model.job import FileChange
 from console.model.vocabulary import Reason
+from console.recipe.checker import Table
 from console.recipe.finding import find_patch_files
-from console.recipe.model import Recipe
+from console.recipe.load import read_recipe
+from console.recipe.model import Options, PatchSpec, Recipe, word_for_patch
+from console.recipe.patches import patch_table
 from console.run.planning.candidates import Candidates
 from console.run.planning.staleness import needs_a_remote
 from console.trees import changes
@@ -20,11 +23,12 @@ from console.trees.merging import merge
 from console.trees.patch_file import DoesNotApply, read_series
 from console.trees.refs import Refs
 from console.trees.repository import Repository
-from console.trees.sources import open_repository
-from console.trees.work import start_of_work, work_in_progress
+from console.trees.sources import current_repository, open_repository
+from console.trees.work import is_work_tree, start_of_work, work_in_progress
 
 MAX_BRANCHES = 100  # the newest
 MAX_FILES = 1000  # a branch with more is a release, and is not read
+MAX_DIFF = 100_000  # bytes
 UNCOMMITTED = "uncommitted"
 
 
@@ -32,6 +36,7 @@ class Kind(StrEnum):
     WORK = "work"
     BRANCH = "branch"
     FILE = "file"
+    NAMED = "named"  # a pull request, a range, or what else the user has added by name
 
 
 class Fit(StrEnum):
@@ -51,10 +56,19 @@ class LocalPatch(NamedTuple):
     change: str = ""  # its `change_id`
     recipes: list[Path] = []  # that name it
     is_a_candidate: bool = True  # False for a trigger, or a base patch
+    diff: bytes = b""  # its start
 
     @property
     def label(self) -> str:
-        return os.path.relpath(self.name) if self.kind is Kind.FILE else self.name
+        is_file = self.kind in (Kind.FILE, Kind.NAMED) and os.path.isabs(self.name)
+        return os.path.relpath(self.name) if is_file else self.name
+
+    @property
+    def table(self) -> Table:
+        """As a recipe would name it."""
+        if self.kind is Kind.NAMED:
+            return patch_table(self.name)
+        return {"uncommitted": True} if self.kind is Kind.WORK else {self.kind.value: self.name}
 
 
 class LocalPatches:
@@ -87,7 +101,7 @@ class LocalPatches:
             is_safe = recipe.path in have_run or _is_safe_to_resolve(recipe, self._folder)
             if needs_a_remote(recipe) or not is_safe:
                 raise ConsoleError(
-                    "Its recipe needs a remote, or a folder elsewhere. `console plan` tries it."
+                    "Its recipe needs a remote, or a folder elsewhere. Open the recipe to try it."
                 )
             if recipe.path not in resolved:
                 resolved[recipe.path] = Candidates(recipe)
@@ -107,8 +121,47 @@ class LocalPatches:
                 except ConsoleError as error:
                     found = LocalPatch(Kind.BRANCH, name, Fit.NOT_TRIED, str(error))
                 self._known[name, tip, onto] = found
-            users = [r for r in recipes if any(patch.branch == name for patch in r.patches)]
+            users = [r for r in recipes if any(_is_of(patch, name) for patch in r.patches)]
             yield self._known[name, tip, onto]._replace(recipes=_paths(users))
+
+
+def named_patch(table: Table) -> LocalPatch:
+    """Tried as `--try` would. For a pull request it contacts the remote."""
+    current_repository()
+    recipe = read_recipe({"sweep": [{}]}, Path.cwd(), Options(candidates=[table]))
+    candidates = Candidates(recipe)
+    [candidate] = candidates.by_name.values()
+    applied = candidate.patch
+    patch = LocalPatch(Kind.NAMED, word_for_patch(table), Fit.APPLIES, applied.detail)
+    if applied.problem:
+        has_landed = applied.problem is Reason.PATCH_ALREADY_APPLIED
+        return patch._replace(fit=Fit.LANDED if has_landed else Fit.CONFLICTS)
+    return patch._replace(
+        detail=f"It applies to {candidates.origin[:10]}.",
+        files=_sizes(candidates.git, [candidate.diff]),
+        change=applied.change,
+        diff=candidate.diff[:MAX_DIFF],
+    )
+
+
+def patches_to_try(recipe: Recipe | None) -> dict[str, Table]:
+    """By a label for each: the user's branches first. Only with no recipe, uncommitted work."""
+    tables: dict[str, Table] = {}
+    folders = [Path.cwd(), *([recipe.anchor, recipe.anchor.parent] if recipe else [])]
+    if not (recipe and recipe.folder):
+        git = open_repository(recipe.anchor, recipe.repo) if recipe else current_repository()
+        refs = Refs(git)
+        if not recipe and is_work_tree(git) and not work_in_progress(git).is_empty:
+            tables["uncommitted work"] = {"uncommitted": True}
+        others = [name for name, branch in refs.branches.items() if not branch.alias_of]
+        for name in [*refs.local_branches(), *others]:
+            if not refs.is_default(name.removeprefix("origin/")):
+                tables[name] = {"branch": name}
+    return tables | {os.path.relpath(p): {"file": str(p)} for p in find_patch_files(folders)}
+
+
+def _is_of(patch: PatchSpec, branch: str) -> bool:
+    return branch in (patch.branch, patch.commits.rpartition("..")[2])
 
 
 def _paths(recipes: list[Recipe]) -> list[Path]:
@@ -121,7 +174,7 @@ def _is_about(recipe: Recipe, root: Path) -> bool:
 
 def _with_diff(patch: LocalPatch, git: Repository, old: str, new: str) -> LocalPatch:
     diff = git.diff(old, new)
-    return patch._replace(files=_sizes(git, [diff]), change=change_id(diff))
+    return patch._replace(files=_sizes(git, [diff]), change=change_id(diff), diff=diff[:MAX_DIFF])
 
 
 def _sizes(git: Repository, diffs: list[bytes]) -> list[FileChange]:
@@ -178,7 +231,10 @@ def _files(
         try:
             reader = git or Repository.at(folder)
             pieces = read_series(reader, path)
-            patch = patch._replace(files=_sizes(reader, pieces), change=change_id(b"".join(pieces)))
+            whole = b"".join(pieces)
+            patch = patch._replace(
+                files=_sizes(reader, pieces), change=change_id(whole), diff=whole[:MAX_DIFF]
+            )
         except ConsoleError as error:
             yield patch._replace(fit=Fit.UNREADABLE, detail=str(error))
             continue

@@ -12,14 +12,14 @@ from console.recipe.checker import Table
 from console.recipe.model import Options
 from console.run.planning.own_files import scripts_of_measure
 from console.trees.repository import Repository
-from console.trees.sources import open_repository
+from console.trees.sources import current_repository
 from console.trees.work import WorkInProgress, work_in_progress
 
 _SCRATCH = "untracked-benchmark"
 
 
 def for_measure(words: list[str], keys: Table, options: Options) -> tuple[Table, Options]:
-    git = open_repository(Path.cwd())
+    git = current_repository()
     command = words[0] if len(words) == 1 else " ".join(_in_tree(word, git) for word in words)
     table = {"name": one_line(command), "command": command, **keys}
     if (here := os.path.relpath(Path.cwd().resolve(), git.root)) != ".":

@@ -21,7 +21,7 @@ from console.model.file_kinds import is_test_module
 from console.model.test_ids import file_of
 from console.recipe.checker import MAX_FILE_SIZE, Table
 from console.recipe.load import read_recipe
-from console.recipe.model import Options
+from console.recipe.model import Options, word_for_patch
 from console.run.planning.candidates import Candidates
 from console.run.planning.earlier_results import go_on_from_last_verify
 from console.run.planning.plan import Plan, command_line, make_plan
@@ -29,7 +29,7 @@ from console.saved_text import read_text
 from console.trees.filling.filler import Filler
 from console.trees.refs import Refs
 from console.trees.repository import Repository
-from console.trees.sources import open_repository
+from console.trees.sources import current_repository
 from console.trees.work import is_work_tree, start_of_work, work_in_progress
 
 _REPORT_SUFFIXES = (".txt", ".log", ".md", ".xml")
@@ -63,7 +63,7 @@ def plan(words: list[str], data: Table, options: Options, remarks: Sequence[str]
 
 def for_verify(words: list[str], options: Options) -> Draft:
     """`words` are tests, of which the first may be a branch."""
-    git = open_repository(Path.cwd())
+    git = current_repository()
     refs = Refs(git, options.fetch)
     branch = words[0] if words and names_a_branch(words[0], refs) else ""
     tests = words[1:] if branch else words
@@ -76,20 +76,50 @@ def for_verify(words: list[str], options: Options) -> Draft:
         return Draft(for_candidates(items, options))
     data = work.data | {"item": items}
     if not tests:
-        if withheld := list(filter(is_test_module, work.secrets)):
-            raise ConsoleError(
-                f"{listed(withheld)} seems to hold a secret, so its tests cannot be sent along. "
-                "If it holds none, `git add` it. Else have git ignore it, or name the tests to run."
-            )
-        drafts.add_tests_of_change(data, git, work.old, work.new, inside=work.inside)
+        _add_tests_of(work, data, git)
     return Draft(data, work.remarks)
+
+
+def _add_tests_of(work: Work, data: Table, git: Repository) -> None:
+    if withheld := list(filter(is_test_module, work.secrets)):
+        raise ConsoleError(
+            f"{listed(withheld)} seems to hold a secret, so its tests cannot be sent along. "
+            "If it holds none, `git add` it. Else have git ignore it, or name the tests to run."
+        )
+    drafts.add_tests_of_change(data, git, work.old, work.new, inside=work.inside)
+
+
+def plan_for_patch(patch: Table, options: Options, bug: Table) -> Plan:
+    """As `verify` does. It also runs the tests that `bug`, an earlier run's recipe, names."""
+    git = current_repository()
+    items = [item for item in bug.get("item", []) if not item.keys() & {"find", "patches"}]
+    about = {key: bug[key] for key in ("title", "issue") if key in bug and "issue" in bug}
+    options = options._replace(candidates=[], patches=[], items=[])
+    words, remarks = ["verify"], []
+    if "branch" in patch:
+        work: Work | None = _work_on(patch["branch"], Refs(git), options)
+        words.append(patch["branch"])
+    else:
+        work = find_work(git, options, "verify") if "uncommitted" in patch else None
+    if work:
+        data, remarks = work.data | {"item": list(items)}, work.remarks
+        _add_tests_of(work, data, git)
+    else:
+        options = options._replace(candidates=[patch])
+        data = for_candidates([], options)
+        data["item"] = items + data["item"]
+    made = plan(words, data | about, options, remarks)
+    if items:  # no one command does the same. The summary has the recipe
+        made.manifest = made.manifest._replace(command="console tui")
+    return made
 
 
 def _work_on(branch: str, refs: Refs, options: Options) -> Work:
     tip = refs.branch(branch)
     start = drafts.base_of(refs, branch, tip, options.base)
-    data = {"title": refs.git.subject(tip) or branch, "patch": [{"branch": branch}]}
-    return Work(data, refs.fork_point(branch, tip, [start]), tip, secrets=[])
+    fork = refs.fork_point(branch, tip, [start])
+    data = {"title": refs.git.first_subject(fork, tip) or branch, "patch": [{"branch": branch}]}
+    return Work(data, fork, tip, secrets=[])
 
 
 def find_work(
@@ -116,10 +146,11 @@ def find_work(
                 return None
             lines = [f"There is no uncommitted work to {verb}. {error}"]
             raise ConsoleError("\n".join(lines + work.untracked.notices("the work"))) from None
-        data = {"title": git.subject(head) or verb.capitalize(), "patch": [patch]}
-        return Work(data, refs.fork_point(branch, head, [start]), head, secrets)
+        fork = refs.fork_point(branch, head, [start])
+        data = {"title": git.first_subject(fork, head) or verb.capitalize(), "patch": [patch]}
+        return Work(data, fork, head, secrets)
     if fork and fork != head:
-        title = f"{git.subject(head) or branch}, and uncommitted work"
+        title = f"{git.first_subject(fork, head) or branch}, and uncommitted work"
         return Work({"title": title, "patch": [patch]}, fork, work.tree, secrets, [], work.inside)
     # A branch that is named has its later commits tried too, when the run is repeated.
     patch = patch | {"name": "uncommitted"} if fork else {"uncommitted": True}
@@ -130,7 +161,7 @@ def find_work(
 
 def _on_untried_commits(refs: Refs, branch: str, head: str) -> list[str]:
     if not refs.is_default(branch):
-        return [f"It is unknown where {branch} began, so its commits were not tried. Give --base."]
+        return [f"It is unknown where {branch} began, so its commits were not tried. Set `--base`."]
     if refs.left_default_at(branch, head) not in (None, head):
         return [f"The unpushed commits on {branch} are part of the base, and were not tried."]
     return []
@@ -138,9 +169,8 @@ def _on_untried_commits(refs: Refs, branch: str, head: str) -> list[str]:
 
 def title_of_candidates(options: Options) -> str:
     return ", ".join(
-        Path(name).name if "file" in table else name
+        Path(table["file"]).name if "file" in table else word_for_patch(table)
         for table in options.candidates
-        for name in table.values()
     )
 
 
@@ -165,7 +195,7 @@ def for_reproduce(
 
     Also returns the lines that reports would have run, which need the user's yes.
     """
-    git = open_repository(Path.cwd())
+    git = current_repository()
     commit = Refs(git).resolve(base or "HEAD", "base")
     work = [] if base or not is_work_tree(git) else [work_in_progress(git).tree]
     known = KnownTests(git, [commit, *work])

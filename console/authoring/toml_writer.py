@@ -21,9 +21,11 @@ class Draft(NamedTuple):
 def to_toml(draft: Draft) -> str:
     data = draft.data
     lines = [line for remark in draft.remarks for line in _comment(remark)]
-    lines += _pairs({key: value for key, value in data.items() if key not in keys.LISTS})
+    lines += _pairs({key: data[key] for key in data if key not in (*keys.LISTS, "run")})
     if "hosts" not in data:
         lines.append('# hosts = ["my-gpu-box"]  # SSH destinations; default: this machine')
+    if data.get("run"):
+        lines += ["", "[run]", *_pairs(data["run"])]
     if not data.get("patch"):
         lines += ["", "# With no patch, a run shows whether the bug reproduces."]
         lines += ["# [[patch]]", '# branch = "my-fix"']
@@ -31,7 +33,7 @@ def to_toml(draft: Draft) -> str:
         for table in data.get(section, []):
             lines += ["", f"[[{section}]]"]
             for key, pair in zip(table, _pairs(table), strict=True):
-                error = key == "expect" and draft.cut_errors.get(table["name"])
+                error = key == "expect" and draft.cut_errors.get(table.get("name"))
                 lines += [*_comment(f"This expect is cut from: {error}"), pair] if error else [pair]
     if not data.get("item"):
         lines += ["", "# [[item]]"]

@@ -73,6 +73,10 @@ def local_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
+def utc_date(seconds: float) -> str:
+    return utc_time(seconds)[:10]
+
+
 def utc_time(seconds: float) -> str:
     """For JSON."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

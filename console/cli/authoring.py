@@ -15,7 +15,10 @@ from console.errors import ConsoleError
 @options.choices
 @options.json_flag
 def plan(recipe: Path, as_json: bool, **flags: Any) -> ExitCode:
-    """Check a recipe, try its patches, and show the sides and builds. Touches no host."""
+    """Check a recipe, and show what a run would do.
+
+    Applies each patch, and lists the sides and builds. Contacts no host.
+    """
     import json
 
     from console.cli.flags import read_options
@@ -45,7 +48,7 @@ def plan(recipe: Path, as_json: bool, **flags: Any) -> ExitCode:
 @click.option("--base", default="", metavar="REV", help="The revision to compare with.")
 @click.option("--force", is_flag=True, help="Overwrite the output file.")
 def init(source: str | None, output: Path | None, force: bool, **flags: Any) -> None:
-    """Draft a recipe from the text of an issue, a CI comment, a log or JUnit XML.
+    """Draft a recipe from an issue, a CI comment, a log or JUnit XML.
 
     `-` or a pipe is read too.
     """

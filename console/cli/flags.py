@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from console.errors import ConsoleError
 from console.model.values import ARGUMENTS, BUDGET, DURATION, REQUIREMENTS, ValueType, WrongValue
 from console.recipe.model import Options
+from console.recipe.patches import patch_table
 from console.report.formats import Format
 from console.saved_text import as_utf8, read_bytes, read_up_to
 
@@ -28,12 +29,6 @@ class Outputs(NamedTuple):
 def read_options(flags: dict[str, Any]) -> Options:
     if flags.get("ranks") and flags.get("launcher"):
         raise ConsoleError("Give --ranks or --launcher, not both.")
-    candidates = []
-    for name in flags.get("candidates", ()):
-        if Path(name).is_file():
-            candidates.append({"file": str(Path(name).absolute())})
-        else:
-            candidates.append({"branch": name})
     return Options(
         hosts=list(flags.get("hosts", ())),
         variants=list(flags.get("variants", ())),
@@ -42,7 +37,7 @@ def read_options(flags: dict[str, Any]) -> Options:
         base=flags.get("base", ""),
         runs=flags.get("runs") or 0,
         fetch=flags.get("fetch", False),
-        candidates=candidates,
+        candidates=[patch_table(name) for name in flags.get("candidates", ())],
         timeout=_read("--timeout", DURATION, flags.get("timeout")) or 0,
         sanitizer=flags.get("sanitizer") or "",
         env=_read_variables(flags.get("env", ())),

@@ -15,6 +15,7 @@ from console.cli.terminal import TerminalPrompter, approve_settings, noting_inte
 from console.errors import ConsoleError, Interrupted
 from console.report import export
 from console.report.formats import Format
+from console.report.next_steps import lacks_root_cause
 from console.run.control.controller import Controller, conclude
 from console.run.planning.plan import Plan, unapproved_edits
 from console.run.store.runs import StoredRun, find_by_id
@@ -160,12 +161,25 @@ def finish(state: RunState, outputs: Outputs) -> ExitCode:
             "This is its summary.",
             err=True,
         )
-    return end_with(
+    code = end_with(
         state.exit_code,
         outputs,
         to_file=lambda form, path: export.to_file(state, form, path),
         to_stdout=lambda: export.to_stream(state, Format.MARKDOWN, sys.stdout.buffer),
     )
+    if not outputs.quiet:
+        ask_for_root_cause(state)
+    return code
+
+
+def ask_for_root_cause(state: RunState) -> None:
+    """On standard error, since the summary is for the reviewer."""
+    if lacks_root_cause(state):
+        say(
+            "A reviewer will ask why the bug happened. To add the root cause to the summary:\n"
+            f"  console export {state.run.id} --notes 'The cause was ...'",
+            err=True,
+        )
 
 
 def end_with(

@@ -16,7 +16,7 @@ from console.base.files import last_line
 from console.base.text import one_line, only_colours, plain
 from console.cli.results_feed import ResultsFeed
 from console.judge.wording import MARKS
-from console.report import wording
+from console.report import headline
 from console.report.views.log import Tail, split_lines
 from console.report.views.pace import Pace, clock, first_estimate
 from console.run.store.state import JobState, RunState
@@ -102,7 +102,7 @@ class _Followed:
             yield from self._new_estimate()
         if self.recipe and state.is_over:
             self.has_ended = True
-            yield prefix + wording.in_one_line(state)
+            yield prefix + headline.in_one_line(state)
 
     def _new_estimate(self) -> Iterator[str]:
         """At the start, and whenever the end has moved by minutes."""

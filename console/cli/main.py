@@ -1,9 +1,11 @@
 """The command `console`."""
 
 import gc
+import inspect
 import os
 import resource
 import sys
+from typing import Any
 
 import click
 
@@ -16,7 +18,54 @@ from console.errors import ConsoleError
 MAX_OPEN_FILES = 1024  # `select` takes no higher descriptor
 
 
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+GROUPS = {
+    "Start here": ["tui", "demo", "setup"],
+    "Test a bug or a patch": ["reproduce", "verify", "measure", "bisect"],
+    "Work with recipes": ["init", "plan", "run"],
+    "Go on with a run": ["attach", "cancel", "rerun", "logs", "shell", "explain"],
+    "Share and review": ["export", "review"],
+    "Look at past runs": ["runs", "history", "compare"],
+    "Look after hosts and tools": ["hosts", "clean", "schema", "completion"],
+}
+
+
+class _Console(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """By task, each with the whole first paragraph of its help."""
+        width = max(map(len, self.commands))
+        for title, names in GROUPS.items():
+            helps = [inspect.cleandoc(self.commands[name].help or "") for name in names]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), text.partition("\n\n")[0])
+                        for name, text in zip(names, helps, strict=True)
+                    ]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ConsoleError as error:
+            if command := self.commands.get(ctx.invoked_subcommand or ""):
+                error.args = (_for_command(str(error), command),)
+            raise
+
+
+def _for_command(message: str, command: click.Command) -> str:
+    """Advice names a recipe's keys. A command with no recipe has flags in their place."""
+    from console.report.advice import as_flags
+
+    if any(parameter.name == "recipe" for parameter in command.params):
+        return message
+    return as_flags(message, [flag for parameter in command.params for flag in parameter.opts])
+
+
+@click.group(
+    cls=_Console,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(VERSION)
 @click.pass_context
 def console(context: click.Context) -> None:
@@ -24,7 +73,7 @@ def console(context: click.Context) -> None:
 
     With no command, opens the terminal app. `console demo` shows an example.
 
-    Exit codes: 0 green, 1 red, 2 bad usage, 3 undecided, 130 cancelled.
+    Exit codes: 0 passed (green), 1 failed (red), 2 bad usage, 3 undecided, 130 cancelled.
     """
     if context.invoked_subcommand is None:
         context.invoke(running.tui)

@@ -35,7 +35,7 @@ _sanitizer = click.option(
 @options.outputs
 @options.starting
 def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
-    """See whether a bug shows, and on which hosts, with no patch and no recipe.
+    """See whether a bug shows, and on which hosts.
 
     Takes tests, scripts, files with a report or a log, and issues. `-` reads a report from a pipe.
     It runs on HEAD with your edited tests, or on --base. Exit 1 means that the bug shows.
@@ -84,10 +84,11 @@ def bisect(targets: tuple[str, ...], good: str, package: str, bad: str, **flags:
 @options.starting
 @click.option("--watch", is_flag=True, help="Start again whenever a saved file changes the patch.")
 def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Verify BRANCH, or the current one with your uncommitted work, with no recipe.
+    """See whether your branch fixes its tests, and breaks no others.
 
-    With no test named, takes those that the patch adds or changes, and sweeps the related ones.
-    It also reports which changed lines the tests execute.
+    The patch is BRANCH, or else the current branch with your uncommitted work. With no TEST, runs
+    the tests that the patch adds or changes, and then the related tests. Also reports which changed
+    lines ran.
     """
     from console.authoring.on_the_spot import for_verify
     from console.cli.flags import read_options, read_outputs
@@ -115,19 +116,30 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
 )
 @click.option("--results", metavar="FILE", help="A CSV or JSON file that the command writes.")
 @click.option(
-    "--case-column", "case_columns", multiple=True, metavar="NAME", help="Names a case. Repeatable."
+    "--case-column",
+    "case_columns",
+    multiple=True,
+    metavar="NAME",
+    help="A column of --results that names a case. Repeatable.",
 )
-@click.option("--value-column", metavar="NAME", help="Holds the number.")
+@click.option(
+    "--value-column", metavar="NAME", help="The column of --results that holds the number."
+)
 @click.option(
     "--better", type=click.Choice(["lower", "higher"]), help="Default: as each unit says."
 )
 @click.option(
     "--claim",
     type=click.Choice(["no_worse", "better"]),
-    help="With better, a patch that changes no case is red.",
+    help="With better, a patch that improves no case fails.",
 )
 @click.option("--margin", metavar="N%", help="A smaller change counts as none. Default: 5%.")
-@click.option("--max-runs", type=int, metavar="N", help="While a case is unclear. Default: 30.")
+@click.option(
+    "--max-runs",
+    type=int,
+    metavar="N",
+    help="The most runs for a case that stays unclear. Default: 30.",
+)
 @click.option(
     "--benchmark-file",
     "benchmark_files",
@@ -139,10 +151,11 @@ def verify(tests: tuple[str, ...], **flags: Any) -> ExitCode:
 @options.outputs
 @options.starting
 def measure(command: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Measure the current branch with your uncommitted work, with no recipe.
+    """See whether your branch makes a benchmark faster or slower.
 
-    Runs COMMAND without and with it, in turns, and gives each number's ratio with an interval.
-    With neither --pattern nor --results, the number is its wall time. One word in quotes is bash.
+    Runs COMMAND without and with the current branch and your uncommitted work, in turns. Gives each
+    number's ratio with a confidence interval. With neither --pattern nor --results, the number is
+    the wall time. A COMMAND that is one quoted word runs in bash.
     """
     from console.authoring.measuring import for_measure
     from console.cli.flags import read_options, read_outputs

@@ -60,8 +60,9 @@ _try = click.option(
     "--try",
     "candidates",
     multiple=True,
-    metavar="BRANCH|FILE",
-    help="Add a candidate patch. Repeatable.",
+    metavar="PATCH",
+    help="Add a candidate: a branch, a patch file, a range A..B, or a pull request as #N. "
+    "Repeatable.",
 )
 variant = click.option(
     "--variant", "variants", multiple=True, metavar="NAME", help="Only this variant. Repeatable."
@@ -71,9 +72,14 @@ _where_and_how = _together(
         "--host", "hosts", multiple=True, metavar="NAME", help="Run on this host. Repeatable."
     ),
     variant,
-    click.option("--base", default="", metavar="REV", help="The revision to start from."),
     click.option(
-        "--runs", type=click.IntRange(1, 100_000), metavar="N", help="Runs for each side."
+        "--base", default="", metavar="REV", help="The revision to test without the patch."
+    ),
+    click.option(
+        "--runs",
+        type=click.IntRange(1, 100_000),
+        metavar="N",
+        help="How often each test runs, before and after.",
     ),
     click.option(
         "--timeout",
@@ -118,10 +124,10 @@ choices = _together(
     click.option(
         "--budget",
         metavar="TIME",
-        help="A sweep's time for each side, or none. Tests with a direct tie to the patch always "
-        "run. Default: 3m in verify.",
+        help="The time limit for regression tests on each side, or none. Tests directly related to "
+        "the patch always run. Default: 3m in verify.",
     ),
-    click.option("--no-sweep", is_flag=True, help="Leave the sweeps out."),
+    click.option("--no-sweep", is_flag=True, help="Run no regression tests."),
 )
 verbose = click.option(
     "--verbose", "-v", is_flag=True, help="On a terminal, show all output, as in a pipe."

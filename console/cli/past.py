@@ -32,11 +32,18 @@ _STATUSES = ["green", "red", "undecided", "cancelled", "running", "detached", "d
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="Only on this host.")
 @options.variant
 @click.option(
-    "--status", "statuses", multiple=True, type=click.Choice(_STATUSES, case_sensitive=False)
+    "--status",
+    "statuses",
+    multiple=True,
+    type=click.Choice(_STATUSES, case_sensitive=False),
+    help="Only with this status. Repeatable.",
 )
 @options.json_flag
 def runs(as_json: bool, **filters: tuple[str, ...]) -> None:
-    """List stored runs, newest first. A run must pass every kind of filter that is given."""
+    """List stored runs, newest first.
+
+    A run must pass every kind of filter that is given.
+    """
     from console.base.text import one_line
     from console.cli.terminal import say
     from console.run.store.index.listing import list_runs
@@ -194,7 +201,7 @@ def _result_json(result: "PastResult") -> dict[str, Any]:
 )
 @options.json_flag
 def compare(run: str, later: str | None, results_only: bool, as_json: bool) -> None:
-    """Say what changed, in the results and in what they ran on.
+    """Show what changed between two runs: results, patches and hosts.
 
     With two runs, from the first to the second. With one, since its recipe's run before.
     A batch stands for each of its runs.

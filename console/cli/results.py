@@ -56,7 +56,7 @@ def logs(run: str, test: str | None) -> None:
     "-f",
     "format_name",
     type=click.Choice([form.value for form in Format]),
-    help="Default: by the output's suffix, else markdown.",
+    help="Default: by the output's suffix, or markdown if there is none.",
 )
 @click.option("--output", "-o", type=click.Path(path_type=Path), help="Write here, not to stdout.")
 @click.option(
@@ -65,24 +65,36 @@ def logs(run: str, test: str | None) -> None:
 @click.option(
     "--post", is_flag=True, help="Create or update one comment on the recipe's issue, through gh."
 )
+@click.option("--notes", metavar="TEXT", help="Add the root cause, in Markdown. The run keeps it.")
 def export(
-    run: str, format_name: str | None, output: Path | None, patches: tuple[str, ...], post: bool
+    run: str,
+    format_name: str | None,
+    output: Path | None,
+    patches: tuple[str, ...],
+    post: bool,
+    notes: str | None,
 ) -> None:
     """Write a run as a summary, a report, a patch series or a bundle."""
+    from console.cli.follow import ask_for_root_cause
     from console.cli.terminal import say
     from console.report import export as exports
     from console.run.store.batches import Batch, find_run_or_batch
+    from console.run.store.notes import record_notes
     from console.run.store.state import RunState
 
     found = find_run_or_batch(run)
-    form = Format(format_name) if format_name else format_for(output.suffix if output else "")
-    needs_one_run = post or form not in BATCH_FORMATS
+    form = Format(format_name) if format_name else format_for(output)
+    needs_one_run = post or notes is not None or form not in BATCH_FORMATS
     if isinstance(found, Batch) and needs_one_run and len(found.members) == 1:
         found = find_run_or_batch(found.members[0].run or found.id)
     if isinstance(found, Batch):
+        if notes is not None:
+            raise ConsoleError(f"--notes takes one run. `console export {found.id}` lists them.")
         _export_batch(found, form, output, post)
         return
     state = RunState(found)
+    if notes is not None:
+        record_notes(found, notes)
     if not state.is_over:
         say(
             f"Run {state.run.id} has not been followed to its end. "
@@ -101,6 +113,8 @@ def export(
         warning = exports.to_stream(state, form, sys.stdout.buffer, patches)
     if warning:
         say(warning, err=True)
+    if form in (Format.MARKDOWN, Format.HTML):
+        ask_for_root_cause(state)
 
 
 def _export_batch(batch: "Batch", form: Format, output: Path | None, post: bool) -> None:
@@ -141,14 +155,17 @@ def _post(state: "RunState", form: Format) -> str:
     "--item",
     default="",
     metavar="NAME|N",
-    help="The sub-item, by name or by its number in the summary.",
+    help="The item, by name or by its number in the summary.",
 )
 @click.option(
-    "--verdict", type=click.Choice([verdict.value for verdict in ReviewVerdict]), required=True
+    "--verdict",
+    type=click.Choice([verdict.value for verdict in ReviewVerdict]),
+    required=True,
+    help="Your verdict.",
 )
-@click.option("--notes", "--note", default="", help="Why.")
+@click.option("--notes", "--note", default="", help="The reason for your verdict.")
 def review(run: str, item: str, verdict: str, notes: str) -> None:
-    """Record a reviewer's verdict on a sub-item, and print the comment."""
+    """Record a reviewer's verdict on an item, and print the comment."""
     from console.run.store.bundle import find_run
     from console.run.store.review import record_review
 

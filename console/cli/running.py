@@ -18,10 +18,11 @@ from console.errors import ConsoleError
 @options.outputs
 @options.starting
 def run(recipe: Path, more: tuple[Path, ...] = (), **flags: Any) -> ExitCode:
-    """Run recipes. Live output goes to stderr, the summary to stdout.
+    """Run recipes, and print the summary.
 
-    Several recipes, or a folder of them, are a batch: they take turns on each host, the summary
-    is one table, and the exit code is the worst.
+    Live output goes to stderr, and the summary to stdout. Several recipes, or a folder of them,
+    are a batch: they take turns on each host, the summary is one table,
+    and the exit code is the worst.
     """
     from console.cli.flags import read_options, read_outputs
 
@@ -49,7 +50,7 @@ def run(recipe: Path, more: tuple[Path, ...] = (), **flags: Any) -> ExitCode:
 @options.outputs
 @click.pass_context
 def demo(context: click.Context, /, folder: Path, **flags: Any) -> Any:
-    """Write the examples to a folder, and run the first."""
+    """Write the example recipes to a folder, and run the first. Needs no GPU."""
     from console.authoring.examples import write_examples
 
     first = write_examples(folder)
@@ -61,7 +62,10 @@ def demo(context: click.Context, /, folder: Path, **flags: Any) -> Any:
 @options.run_argument
 @options.outputs
 def attach(run: str, **flags: Any) -> ExitCode:
-    """Follow a run or a batch to its end. Ctrl-C only stops following."""
+    """Follow a run or a batch to its end.
+
+    Ctrl-C only stops following.
+    """
     from console.cli.batches import follow_batch
     from console.cli.flags import read_outputs
     from console.cli.follow import finish, follow
@@ -79,7 +83,7 @@ def attach(run: str, **flags: Any) -> ExitCode:
 @click.command()
 @click.argument("run")
 def cancel(run: str) -> ExitCode:
-    """Stop a run or a batch on its hosts, and give back its machines."""
+    """Stop a run or a batch on its hosts, and release its machines."""
     from console.cli.follow import follow
     from console.cli.terminal import say
     from console.model.vocabulary import Colour
@@ -131,7 +135,7 @@ def cancel(run: str) -> ExitCode:
 @options.outputs
 @options.starting
 def rerun(run: str, **flags: Any) -> ExitCode:
-    """Run again what was not green or has changed since. Repeats a bundle."""
+    """Run again what did not pass or has changed, or repeat a bundle."""
     from console.cli.batches import start_batch
     from console.cli.flags import read_options, read_outputs
     from console.cli.follow import finish, start
@@ -213,7 +217,7 @@ def explain(run: str, dry_run: bool, **flags: Any) -> ExitCode:
 @click.command()
 @click.argument("target", required=False, metavar="[RECIPE or RUN]")
 def tui(target: str | None = None) -> None:
-    """Open the terminal app."""
+    """Open the terminal app, as `console` alone does."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConsoleError(
             "The app needs a terminal. Use `console run RECIPE` here; "

@@ -21,7 +21,10 @@ from console.cli import options
 def hosts(
     names: tuple[str, ...], recipe: Path | None, check: bool, yes: bool, as_json: bool
 ) -> ExitCode:
-    """Probe hosts: reachability, Python, pytest, GPUs and who holds them. It rents nothing."""
+    """Check the hosts: connection, Python, pytest, and who holds each GPU.
+
+    Rents no machine.
+    """
     import json
 
     from console.cli.terminal import TerminalPrompter, approve_settings, say
@@ -54,14 +57,14 @@ def hosts(
 @click.command()
 @options.run_argument
 @click.option("--side", default="", help="base, control, patched or original. Default: patched.")
-@click.option("--host", default="", metavar="NAME")
-@click.option("--variant", default="", metavar="NAME")
+@click.option("--host", default="", metavar="NAME", help="Which host, if the run has several.")
+@click.option("--variant", default="", metavar="NAME", help="Which variant, if it has several.")
 @click.option(
     "--item", default="", metavar="NAME", help="Take this item's environment and trigger."
 )
-@click.option("--patch", default="", metavar="NAME")
+@click.option("--patch", default="", metavar="NAME", help="Which patch, if it has several.")
 def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -> int:
-    """Open a shell on the host, in a side's tree and environment."""
+    """Open a shell on the host, in the patched source tree."""
     from console.cli.machines import outliving_terminal, settle
     from console.cli.terminal import TerminalPrompter, say
     from console.run.control.returns import Returns
@@ -99,9 +102,9 @@ def shell(run: str, side: str, host: str, variant: str, item: str, patch: str) -
 def clean(
     names: tuple[str, ...], older_than: float, dry_run: bool, forget: str | None, as_json: bool
 ) -> ExitCode:
-    """Free old runs here, and the trees and cached builds not in use on hosts.
+    """Delete old runs here, and unused source trees and builds on hosts.
 
-    It also gives back each rented machine that no console is following, and stops its work.
+    Also releases each rented machine that no console is following, and stops its work.
     """
     import json
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from console import home
 from console.base.exit_codes import ExitCode
@@ -11,10 +10,10 @@ from console.cli.follow import TICK_SECONDS, finish, follow, save
 from console.cli.terminal import noting_interrupts, say
 from console.errors import ConsoleError
 from console.model.vocabulary import Colour
-from console.report import wording
+from console.report import headline
 from console.run.planning.plan import Plan
 from console.run.store.state import RunState
-from console.trees.sources import open_repository
+from console.trees.sources import current_repository
 from console.trees.work_watch import WorkWatch
 
 
@@ -22,7 +21,7 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
     """Ends at Ctrl-C, with the exit code of the work as it then stands."""
     if outputs.detach:
         raise ConsoleError("Give --watch or --detach, not both.")
-    git = open_repository(Path.cwd())
+    git = current_repository()
     for file in outputs.files.values():
         if git.attempt("ls-files", "--", f":(literal){file.absolute()}"):
             raise ConsoleError(
@@ -30,7 +29,7 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
             )
     while True:
         home.let_go()  # or each run would keep a file open
-        work = WorkWatch(open_repository(Path.cwd()))
+        work = WorkWatch(current_repository())
         try:
             plan = make_plan()
             run = save(plan, outputs)
@@ -53,7 +52,7 @@ def verify_on_each_save(make_plan: Callable[[], Plan], outputs: Outputs) -> Exit
             code = finish(state, outputs)
             if was_interrupted:
                 return code
-            say(wording.in_one_line(state), err=True)  # the summary's top is far up
+            say(headline.in_one_line(state), err=True)  # the summary's top is far up
         with noting_interrupts() as interrupts:
             say("Waiting for a file to be saved. Ctrl-C ends.", err=True)
             while not (interrupts or work.has_changed()):

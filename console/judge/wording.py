@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ..base.text import listed
+from ..base.text import counted, listed
 from ..model.vocabulary import Colour, Reason
 from .tally import Tally
 
@@ -16,49 +17,61 @@ MARKS = {
     Colour.PENDING: "…",
     Colour.CANCELLED: "–",
 }
+# These are in the past tense, so that a number of tests can take the place of `The test`.
 REASONS = {
-    Reason.STILL_FAILING: "It still fails with the patch.",
-    Reason.BROKEN_BY_PATCH: "It passes without the patch and fails with it.",
-    Reason.SKIPPED_AFTER: "The patch skips it.",
-    Reason.MISSING_AFTER: "The patch removes it, or keeps it from being collected.",
-    Reason.XFAIL_AFTER: "It still fails, marked as an expected failure.",
-    Reason.TEST_CHANGE_ONLY: "The patch's edits to the tests make it pass by themselves.",
+    Reason.STILL_FAILING: "The test still failed with the patch.",
+    Reason.BROKEN_BY_PATCH: "The test passed without the patch and failed with it.",
+    Reason.SKIPPED_AFTER: "The test did not run with the patch, because the patch adds a skip.",
+    Reason.MISSING_AFTER: "The test disappeared with the patch: removed, or no longer collected.",
+    Reason.XFAIL_AFTER: "The test still failed with the patch, under an xfail mark.",
+    Reason.TEST_CHANGE_ONLY: (
+        "The test passed only because the patch edits the tests. The edits pass on the old code."
+    ),
     Reason.ORIGINAL_STILL_FAILS: (
-        "The test as it was before the patch does not pass on the patch's code."
+        "The test passed as edited by the patch, but the original version fails on the new code."
     ),
-    Reason.OWN_REFERENCE: "With the patch, it records the reference that it compares with.",
-    Reason.CHECK_NOT_MADE: "It passes, but without making the check that failed before.",
-    Reason.OTHER_ERROR: "Without the patch it fails, but not with the reported error.",
-    Reason.TOO_FEW_RUNS: "Chance could explain the difference.",
+    Reason.OWN_REFERENCE: "The test passed after rewriting the file of expected results.",
+    Reason.CHECK_NOT_MADE: "The test passed without reaching the check that failed before.",
+    Reason.OTHER_ERROR: "The test failed without the patch, but not with the reported error.",
+    Reason.TOO_FEW_RUNS: "The test failed in only some runs, so the difference could be chance.",
     Reason.ENVIRONMENT: (
-        "That failure went away without the patch too, as when a neighbour frees the GPU."
+        "The test stopped failing without the patch too, so something on the host changed."
     ),
-    Reason.NOT_BUILT: "The patch changes compiled sources, and the recipe has no `build`.",
-    Reason.NOT_INSTALLED: "The patch asks for other packages, and the tests did not get them.",
-    Reason.SKIPPED: "It is skipped on this host.",
-    Reason.NOT_COLLECTED: "pytest collects no such test.",
-    Reason.COLLECTION_ERROR: "Its file cannot be imported.",
+    Reason.NOT_BUILT: "The patch changes compiled sources, and nothing compiled them.",
+    Reason.NOT_INSTALLED: "The patch changes the required packages, and they were not installed.",
+    Reason.SKIPPED: "The test did not run, because of a skip on this host.",
+    Reason.NOT_COLLECTED: "pytest found no test by that name.",
+    Reason.COLLECTION_ERROR: "pytest could not import the test file.",
     Reason.PATCH_CONFLICT: "The patch does not apply.",
-    Reason.PATCH_ALREADY_APPLIED: "The base already has the patch.",
+    Reason.PATCH_ALREADY_APPLIED: "The base commit already contains the patch.",
     Reason.BUILD_FAILED: "The build failed.",
-    Reason.SETUP_FAILED: "The host could not be set up.",
-    Reason.HOST_UNREACHABLE: "The host could not be reached.",
-    Reason.NO_DEVICE: "The host lacks the devices that it needs.",
-    Reason.DEVICE_LOST: "The device stopped working, so later results do not count.",
-    Reason.WRONG_IMPORT: "The tests loaded another copy of the code.",
-    Reason.SHARED_CACHE: "The sides share a cache, and cannot be kept apart.",
+    Reason.SETUP_FAILED: "The tests could not run on the host.",
+    Reason.HOST_UNREACHABLE: "Could not connect to the host.",
+    Reason.NO_DEVICE: "The GPUs that the tests need are not available on the host.",
+    Reason.DEVICE_LOST: "A GPU stopped working on the host, so later results are ignored.",
+    Reason.WRONG_IMPORT: "The tests imported another copy of the code, not the one under test.",
+    Reason.SHARED_CACHE: "The runs with and without the patch shared a cache of compiled code.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.NOTHING_RAN: "No test ran and passed.",
-    Reason.SANITIZER_OFF: "Nothing shows that the sanitizer was on, so its silence does not count.",
+    Reason.SANITIZER_OFF: "Nothing shows that the sanitizer was on, so a clean run proves nothing.",
     Reason.HOST_LACKS: (
-        "It fails for want of a package, a device, a submodule or an LFS file on the host."
+        "The test failed because a package, GPU, submodule or LFS file is missing on the host."
     ),
-    Reason.OUTPUT_UNCLEAR: "The script checks nothing, and its output does not settle it.",
-    Reason.OUTPUT_VARIES: "The output differs from run to run, also without the patch.",
+    Reason.OUTPUT_UNCLEAR: (
+        "The script asserts nothing, and its output does not show whether the bug is there."
+    ),
+    Reason.OUTPUT_VARIES: "The output differs from run to run, even without the patch.",
     Reason.COMMAND_FAILED: "The command failed.",
-    Reason.NO_NUMBER: "A number is lacking, so the sides cannot be compared.",
-    Reason.BENCHMARK_CHANGED: "The change may lie in the benchmark, which both sides share.",
+    Reason.NO_NUMBER: "The benchmark gave no number to compare.",
+    Reason.BENCHMARK_CHANGED: (
+        "The patch may change only the benchmark script, which ran the same with and without it."
+    ),
 }
+
+
+def of_tests(sentence: str, number: int) -> str:
+    """A sentence about `The test`, said of so many."""
+    return re.sub("^The test ", f"{counted(max(number, 1), 'test')} ", sentence)
 
 
 def brief(side: Tally | None) -> str:
@@ -81,7 +94,10 @@ def on_changed_expectations(tests: list[str]) -> list[str]:
     if not tests:
         return []
     names = listed([f"`{test}`" for test in dict.fromkeys(tests)], 5)
-    return [f"The patch changes what is expected in {names}. The old form fails on the new code."]
+    return [
+        f"The patch changes the expected result in {names}. "
+        "The original test fails on the new code."
+    ]
 
 
 def on_yardsticks(paths: Iterable[str]) -> list[str]:

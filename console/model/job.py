@@ -11,6 +11,7 @@ from .file_kinds import is_beside_product, is_compiled, is_data, matcher_of_test
 from .requirements import split_release
 from .settings import ItemSettings
 from .ties import Tie
+from .titles import title_of_command, title_of_name
 from .vocabulary import Depth, Experiment, Find, Isolation, Reason, Sanitizer, Side
 
 Settings = TypeVar("Settings", bound=NamedTuple)
@@ -223,6 +224,14 @@ class Question(NamedTuple):
         """Names the question in trials and events."""
         return question_key(self.kind, self.name)
 
+    @property
+    def title(self) -> str:
+        """For headings. A draft adds a patch to a name only to keep names apart."""
+        if self.name == self.command:
+            return title_of_command(self.command)
+        suffix = f" ({self.patches[0]})" if self.patches and len(self.patches) == 1 else ""
+        return title_of_name(self.name.removesuffix(suffix))
+
     def settings_as(self, record: type[Settings]) -> Settings:
         """One of `settings.py`. For a question of another kind it has only defaults."""
         make: Any = record
@@ -352,7 +361,7 @@ class Pins(NamedTuple):
 @stored(
     "Patch",
     "name source base commit on files problem detail edited_tests deleted statement_ends "
-    "changed_code changed_kernels moved_tests subject change bumped pins",
+    "changed_code changed_kernels moved_tests subject change bumped pins stack_change",
 )
 class Patch(NamedTuple):
     """A candidate patch, applied. It has a commit or a problem."""
@@ -374,10 +383,11 @@ class Patch(NamedTuple):
     statement_ends: dict[str, int] = {}
     changed_code: list[ChangedCode] = []  # none with `reach = false`
     changed_kernels: list[str] = []  # with a sanitizer: files whose CUDA device code it changes
-    subject: str = ""  # of its commit, if it is a single one
+    subject: str = ""  # of its first commit, which stays when a branch gains more
     change: str = ""  # the `change_id` of its source, which is the same on any base
     bumped: list[str] = []  # submodules that it adds, or moves to another commit
     pins: Pins = Pins()
+    stack_change: str = ""  # with `on`: the `change_id` of it and all below it together
 
     @property
     def has_lines_to_reach(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from ..base.text import listed
 from ..judge import wording
 from ..judge.answer import Answer, Json, Layout, Row
 from ..judge.run_request import AS_BASE
@@ -24,6 +25,12 @@ _HEADLINES = {
     Colour.RED: "failed",
     Colour.UNDECIDED: "failed on both sides",
     Colour.PENDING: "running",
+}
+_SENTENCES = {
+    Colour.GREEN: "The check passed.",
+    Colour.RED: "The check failed.",
+    Colour.UNDECIDED: "The check failed with and without the patch.",
+    Colour.PENDING: "Still running.",
 }
 
 
@@ -60,7 +67,9 @@ class CheckAnswer(Answer):
     def sentence(self) -> str:
         if self.reason:
             return wording.REASONS[self.reason]
-        return f"The check: {self.headline}."
+        if self.colour is Colour.RED and self.patch:
+            return "The check passed without the patch and failed with it."
+        return _SENTENCES[self.colour]
 
     def rows(self) -> list[Row]:
         row = Row(
@@ -142,7 +151,15 @@ class Check(QuestionKind[CheckAnswer]):
         )
 
     def summarise(self, answers: list[CheckAnswer]) -> str:
-        return "Checks: " + wording.count_each(answer.headline for answer in answers)
+        by_sentence: dict[str, dict[str, None]] = {}
+        for answer in answers:
+            by_sentence.setdefault(answer.sentence, {})[f"“{answer.question.title}”"] = None
+        sentences = []
+        for sentence, titles in by_sentence.items():
+            names = f"{'Checks' if len(titles) > 1 else 'Check'} {listed(list(titles), 3)}"
+            rest = sentence.removeprefix("The check")
+            sentences.append(f"{names}: {sentence}" if rest == sentence else names + rest)
+        return " ".join(sentences)
 
 
 def _ran_no_test(side: Tally | None) -> Obstacle | None:

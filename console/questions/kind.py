@@ -148,7 +148,10 @@ class QuestionKind(ABC, Generic[AnswerT]):
 
     @abstractmethod
     def summarise(self, answers: list[AnswerT]) -> str:
-        """A few words on all of a run's answers of this kind, for the top of the summary."""
+        """Plain sentences on these answers, with no codes, for the top of the summary.
+
+        They have the same patch and lane. Unless the kind is timed, green ones may differ in both.
+        """
 
     def combine(self, answers: list[AnswerT]) -> list[AnswerT]:
         """Joins or weighs the answers of all of a run's jobs."""

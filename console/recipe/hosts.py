@@ -14,7 +14,13 @@ from console.recipe.checker import Checker, Table, parse_file
 from console.recipe.machines import MergedTable, Source, read_machine
 from console.recipe.model import AS_WRITTEN, Options
 from console.recipe.overrides import override_host
-from console.recipe.project import Project, ProjectFile, project_around, without_unapproved_edit
+from console.recipe.project import (
+    NO_PROJECT,
+    Project,
+    ProjectFile,
+    project_around,
+    without_unapproved_edit,
+)
 from console.recipe.secrets import masking_errors
 
 
@@ -32,7 +38,9 @@ class HostSettings:
         anchor: Path,
         project: Project,
         options: Options = AS_WRITTEN,
+        saved: dict[str, Table] | None = None,
     ) -> None:
+        """`saved` stands in place of hosts.toml."""
         self._options = options
         self._checker = checker
         self._anchor = anchor
@@ -44,7 +52,7 @@ class HostSettings:
         ]
         self._in_recipe = _host_tables(checker, recipe, anchor)
         self._in_project = _host_tables(project.checker, project.file.data, project.root)
-        self._saved = _read_hosts_file(checker)
+        self._saved = _read_hosts_file(checker) if saved is None else saved
 
     @property
     def names(self) -> list[str]:
@@ -143,3 +151,14 @@ def saved_hosts(names: list[str], file: ProjectFile | None = None) -> list[Host]
     with masking_errors(Secrets()):
         checker.finish()
     return hosts
+
+
+def host_from(name: str, table: Table) -> Host:
+    """As if hosts.toml had this table, and there were no project."""
+    checker = Checker("hosts")
+    saved = _host_tables(checker, {"host": {name: table}}, hosts_file().parent)
+    project = Project(NO_PROJECT, checker)
+    host = HostSettings(checker, {}, Path.cwd(), project, saved=saved).host(name)
+    with masking_errors(Secrets()):
+        checker.finish()
+    return host

@@ -27,7 +27,7 @@ class Options(NamedTuple):
     base: str = ""
     runs: int = 0
     fetch: bool = False
-    candidates: list[dict[str, str]] = []  # more [[patch]] tables
+    candidates: list[dict[str, Any]] = []  # more [[patch]] tables
     timeout: float = 0  # in seconds, for every question
     # The patched side runs first, and `reach` is on where no file says otherwise.
     is_verify: bool = False
@@ -52,7 +52,7 @@ class Options(NamedTuple):
             for name in names:
                 words += [flag, name]
         for candidate in self.candidates:
-            words += ["--try", *candidate.values()]
+            words += ["--try", word_for_patch(candidate)]
         if self.base:
             words += ["--base", self.base]
         if self.runs:
@@ -81,6 +81,12 @@ class Options(NamedTuple):
 
 
 AS_WRITTEN = Options()
+
+
+def word_for_patch(table: dict[str, Any]) -> str:
+    """As `--try` takes it."""
+    [(key, value)] = table.items()
+    return f"#{value}" if key == "pr" else str(value)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Checks a recipe's `[[patch]]` tables."""
 
+import os
+import re
 from pathlib import Path
 
 from console.errors import suggest
@@ -20,6 +22,16 @@ def read_patches(checker: Checker, tables: list[ListedTable], is_folder: bool) -
     for patch in patches.values():
         _check_what_it_is_on(checker, patch, patches)
     return list(patches.values())
+
+
+def patch_table(text: str) -> Table:
+    """The `[[patch]]` that a user means by one word."""
+    path = Path(os.path.expanduser(text))
+    if os.path.isfile(path) or text.endswith((".patch", ".diff")):
+        return {"file": str(path.absolute())}
+    if found := re.fullmatch(r"#(\d{1,9})", text):
+        return {"pr": int(found[1])}
+    return {"commits": text} if ".." in text else {"branch": text}
 
 
 def names_a_patch(name: str, patches: list[PatchSpec]) -> bool:

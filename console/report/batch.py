@@ -1,4 +1,4 @@
-"""A batch's summary: one table, with a row for each sub-item."""
+"""A batch's summary: one table, with a row for each item."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from console.judge.wording import MARKS
 from console.model.job import Lane, split_question_key
 from console.model.vocabulary import Colour
 from console.questions.table import KINDS
-from console.report import wording
+from console.report import headline
 from console.report.formats import Format
 from console.report.json_summary import FORMAT, summary_json
 from console.report.junit import render_batch_junit
@@ -22,8 +22,6 @@ from console.report.next_steps import next_step
 from console.report.platform import describe_platform
 from console.run.store.batches import BatchState, MemberState
 from console.run.store.state import RunState
-
-_WORST_FIRST = [Colour.RED, Colour.UNDECIDED, Colour.CANCELLED, Colour.PENDING, Colour.GREEN]
 
 
 class _Row(NamedTuple):
@@ -40,7 +38,7 @@ def render_batch(batch: BatchState, form: Format) -> str:
     if form is not Format.MARKDOWN:
         runs = listed([state.run.id for state in batch.runs.values()], 5)
         raise ConsoleError(f"A batch has no {form} export. Name one of its runs: {runs}.")
-    members = sorted(batch.members, key=lambda member: _WORST_FIRST.index(member.colour))
+    members = sorted(batch.members, key=lambda member: headline.WORST_FIRST.index(member.colour))
     rows = [row for member in members for row in _rows(member)]
     room = len(rows)
     while len(text := "\n\n".join(filter(None, _blocks(batch, rows, room))) + "\n") > MAX_LENGTH:
@@ -75,13 +73,13 @@ def _json(batch: BatchState) -> Json:
 
 def _blocks(batch: BatchState, rows: list[_Row], room: int) -> Iterator[str]:
     green = sum(member.colour is Colour.GREEN for member in batch.members)
-    word = "All green" if batch.colour is Colour.GREEN else wording.NOT_GREEN[batch.colour]
+    word = "All green" if batch.colour is Colour.GREEN else headline.NOT_GREEN[batch.colour]
     yield f"## {word}: {green} of {counted(len(batch.members), 'recipe')} green"
     yield "\n".join(list(_platforms(batch))[: room + 10])
 
-    kept = sorted(range(len(rows)), key=lambda n: _WORST_FIRST.index(rows[n].colour))[:room]
+    kept = sorted(range(len(rows)), key=lambda n: headline.WORST_FIRST.index(rows[n].colour))[:room]
     shown = [rows[number] for number in sorted(kept)]
-    heads = ["Recipe", "Sub-item", "Outcome", "Patch", "Host", "Run"]
+    heads = ["Recipe", "Item", "Outcome", "Patch", "Host", "Run"]
     yield table(heads, [row.cells for row in shown], is_aligned=True)
     if len(shown) < len(rows):
         yield f"_And {counted(len(rows) - len(shown), 'more row')}, which the JSON summary has._"
@@ -157,7 +155,14 @@ def _rows(member: MemberState) -> Iterator[_Row]:
 
 def _unreached(recipe: str, state: RunState) -> Iterator[_Row]:
     for patch in state.judgement.unreached:
-        cells = [recipe, "Reach", "? no changed line ran", patch_cell(patch), "–", state.run.id]
+        cells = [
+            recipe,
+            "Diff coverage",
+            "? no changed line ran",
+            patch_cell(patch),
+            "–",
+            state.run.id,
+        ]
         yield _Row(Colour.UNDECIDED, cells, "Add or name a test that executes a changed line.")
 
 

@@ -12,6 +12,7 @@ from console.model.error_texts import error_kind
 from console.model.job import Lane, Patch
 from console.model.vocabulary import Colour, Status
 from console.questions.sweep.answer import SweepAnswer, counts_in_words
+from console.report.causes import has_results
 from console.report.packages import versions_on_base
 from console.report.platform import frameworks_of, gpus_of
 from console.report.wording import describe_size
@@ -21,6 +22,7 @@ from console.run.store.state import RunState
 from console.trees.change_ids import change_id
 
 MAX_EARLIER_RUNS = 10
+_SOFTWARE = "packages, variables or settings"
 _Facts = dict[tuple[str, str, Lane | None], str]  # by kind, name and lane
 
 
@@ -37,6 +39,11 @@ class Change(NamedTuple):
     within: str | None = None  # a test's question
     detail: str | None = None
     colour: Colour | None = None  # of what it is now
+
+    @property
+    def has_digests(self) -> bool:
+        """Whether `was` and `now` start with a digest of some content."""
+        return not self.is_result and (self.kind == "patch" or self.item in ("recipe", _SOFTWARE))
 
 
 def runs_before(state: RunState, listing: list[Listed]) -> list[RunState]:
@@ -141,7 +148,7 @@ def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
             details.append(f"it was {old.reason or old.colour}")
         detail = "; ".join(filter(None, details))
         yield change._replace(detail=detail or None, colour=new.colour if new.counts else None)
-    if old is None or not (_has_results(old) and _has_results(new)):
+    if old is None or not (has_results(old) and has_results(new)):
         return
     if isinstance(old, SweepAnswer) and isinstance(new, SweepAnswer) and not has_changed:
         counts = [version.after if version.patch else version.before for version in (old, new)]
@@ -166,12 +173,6 @@ def _changed_answer(old: Answer | None, new: Answer) -> Iterator[Change]:
                 detail=now and (_error_of(now) or now.reason),
                 colour=now and now.mark,
             )
-
-
-def _has_results(answer: Answer) -> bool:
-    """A host that was down says nothing about single tests."""
-    sides = [side for row in answer.rows() for side in (row.before, row.after) if side]
-    return not answer.reason or any(side.results for side in sides)
 
 
 def _error_of(row: Row) -> str:
@@ -266,6 +267,6 @@ def _of_host(state: RunState, lane: Lane, in_full: bool) -> dict[str, str]:
     if image := state.jobs_on(lane)[0].job.host.machine.image:
         facts["image"] = f"{image} {described.image[:19]}".strip()
     if in_full:
-        facts["packages, variables or settings"] = described.fingerprint[:8]
+        facts[_SOFTWARE] = described.fingerprint[:8]
     facts |= versions_on_base(state, lane)
     return facts | {"system": described.system} | described.record | described.variables

@@ -1,5 +1,6 @@
 """What `console compare` prints."""
 
+import re
 from typing import NamedTuple
 
 from console.base.text import counted, short_hashes
@@ -9,6 +10,7 @@ from console.report.changes import Change
 from console.report.markdown.escape import code, name, table
 
 MAX_ROWS = 200
+_DIGEST = re.compile(r"^[0-9a-f]{8}\b")
 
 
 class Comparison(NamedTuple):
@@ -73,8 +75,19 @@ def place_of(change: Change) -> str:
     return "" if change.kind == "test" else patch + (f" on {change.lane}" if change.lane else "")
 
 
+def was_and_now(change: Change) -> tuple[str, str]:
+    """Without the digests that tell contents apart. A reader would take them for commits."""
+    was, now = (short_hashes(value or "–") for value in (change.was, change.now))
+    if not change.has_digests:
+        return was, now
+    was, now = (_DIGEST.sub("", value).strip("() ") for value in (was, now))
+    if change.now:
+        now = ", ".join(filter(None, ["changed" if change.was else "added", now]))
+    return was or "earlier version", now
+
+
 def _cells(change: Change) -> list[str]:
-    was, now = (name(short_hashes(value or "–")) for value in (change.was, change.now))
+    was, now = map(name, was_and_now(change))
     if change.colour:
         now = f"{MARKS[change.colour]} {now}"
     subject = f"{name(subject_of(change))} {name(place_of(change).strip())}".strip()

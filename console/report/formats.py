@@ -1,6 +1,9 @@
 """The formats that a run can be exported in."""
 
 from enum import StrEnum
+from pathlib import Path
+
+from console.errors import ConsoleError
 
 
 class Format(StrEnum):
@@ -20,6 +23,11 @@ SUFFIXES = {
     Format.PATCH: ".patch",
     Format.BUNDLE: ".zip",
 }
+_OTHER_SUFFIXES = {
+    **dict.fromkeys(["", ".markdown", ".txt"], Format.MARKDOWN),
+    ".htm": Format.HTML,
+    ".diff": Format.PATCH,
+}
 BATCH_FORMATS = (Format.MARKDOWN, Format.JSON, Format.JUNIT)
 PURPOSES = {
     Format.MARKDOWN: "the summary, to paste into a pull request",
@@ -31,8 +39,13 @@ PURPOSES = {
 }
 
 
-def format_for(suffix: str) -> Format:
-    for form, its_suffix in SUFFIXES.items():
-        if its_suffix == suffix:
-            return form
-    return Format.MARKDOWN
+def format_for(path: Path | None) -> Format:
+    """By its suffix. Markdown under a name such as `out.pdf` would help nobody."""
+    suffix = path.suffix.lower() if path and not path.is_dir() else ""
+    known = {its_suffix: form for form, its_suffix in SUFFIXES.items()} | _OTHER_SUFFIXES
+    if suffix not in known:
+        raise ConsoleError(
+            f"No format has the suffix {suffix}. "
+            f"End the name in one of {', '.join(SUFFIXES.values())}, or choose with --format."
+        )
+    return known[suffix]

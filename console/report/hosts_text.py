@@ -16,6 +16,11 @@ def describe_probe(probe: Probe) -> list[str]:
     return [*_describe_host(probe), *map(describe_rental, probe.rentals)]
 
 
+def describe_for_setup(probe: Probe) -> str:
+    """Whether it is ready shows only later."""
+    return f"{probe.name}: " + "\n  ".join(describe_probe(probe)).removeprefix("ready: ")
+
+
 def _describe_host(probe: Probe) -> list[str]:
     if probe.on_demand:
         return [f"gets a machine for each run, {probe.on_demand}", *filter(None, [probe.note])]

@@ -7,20 +7,19 @@ import jinja2
 
 from console.authoring.github import locate
 from console.base.files import read_lines, size_of
-from console.base.text import plain, short_hashes
+from console.base.text import plain, short_hashes, utc_date
 from console.judge import wording as common_wording
 from console.judge.answer import Layout
 from console.judge.estimate import times
-from console.judge.tally import is_failure
-from console.model.events import Result
-from console.model.vocabulary import PASSES, Colour
+from console.model.vocabulary import Colour
 from console.questions.table import KINDS
-from console.report import diffs, wording
+from console.report import diffs, headline, wording
 from console.report.loaded_modules import loaded_modules
 from console.report.next_steps import next_step
 from console.report.platform import describe_platform
 from console.report.repeating import plain_commands, portable_recipe
 from console.report.views.log import split_lines
+from console.run.store.notes import notes_of
 from console.run.store.review import reviews_by_question
 from console.run.store.state import JobState, RunState
 
@@ -39,9 +38,9 @@ def render_html(state: RunState) -> str:
         state=state,
         manifest=state.manifest,
         judgement=state.judgement,
-        verdict=wording.verdict(state),
-        overview=wording.overview(state),
-        scope=wording.on_scope(state),
+        verdict=headline.verdict(state),
+        overview=headline.overview(state),
+        scope=headline.on_scope(state),
         issue=locate(state.manifest.issue, state.manifest.issue_site),
         reviews=reviews_by_question(state.run),
         Colour=Colour,
@@ -58,16 +57,13 @@ def render_html(state: RunState) -> str:
         commands=plain_commands(state),
         recipe=portable_recipe(state.manifest),
         short=short_hashes,
-        class_of_dot=_class_of_dot,
+        mark_of=wording.mark_of,
+        MARK_CLASSES={wording.PASS: "green", wording.FAIL: "red", wording.IDLE: "idle"},
+        date=utc_date(state.manifest.created),
+        notes=notes_of(state.run),
         log_of=_log_of,
     )
     return plain(page)
-
-
-def _class_of_dot(result: Result) -> str:
-    if result.status in PASSES:
-        return "pass"
-    return "fail" if is_failure(result) else "idle"
 
 
 def _log_of(job: JobState) -> str:

@@ -12,6 +12,7 @@ from console.report.loaded_modules import loaded_modules
 from console.report.next_steps import next_step
 from console.report.packages import differences, versions_on_base
 from console.report.platform import frameworks_of
+from console.run.store.notes import notes_of
 from console.run.store.review import Review, reviews_of
 from console.run.store.runs import Brief
 from console.run.store.state import RunState
@@ -47,7 +48,7 @@ def summary_json(state: RunState) -> Json:
         "reach": [_reach(reach, file) for reach in judgement.reach for file in reach.files],
         "unreached": judgement.unreached,
         "reviews": [_review(review) for review in reviews_of(state.run)],
-        "notes": manifest.notes or None,
+        "notes": notes_of(state.run) or None,
         "notices": state.notices(),
         "command": manifest.command,
         "batch": manifest.batch or None,

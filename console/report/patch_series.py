@@ -24,26 +24,20 @@ def verified_patches(state: RunState) -> list[str]:
     verified = []
     below_verified = set()
     for patch in state.manifest.patches:
-        stack = _stack_up_to(state, patch.name)
+        stack = state.manifest.stack_up_to(patch.name)
         if patch.name in useful - fell_short and harmful.isdisjoint(stack):
             verified.append(patch.name)
             below_verified.update(stack[:-1])
     return [name for name in verified if name not in below_verified]
 
 
-def _stack_up_to(state: RunState, name: str) -> list[str]:
-    """The lowest first."""
-    below = next(patch.on for patch in state.manifest.patches if patch.name == name)
-    if below is None:
-        return [name]
-    return [*_stack_up_to(state, below), name]
-
-
 def series_of(state: RunState, name: str) -> bytes:
     """The patch, after the base patches and the patches that it lies on."""
     run = state.run
     applied = {patch.name for patch in state.manifest.patches if patch.commit}
-    names: list[str | None] = [patch for patch in _stack_up_to(state, name) if patch in applied]
+    names: list[str | None] = [
+        patch for patch in state.manifest.stack_up_to(name) if patch in applied
+    ]
     if run.path_of(PatchFile(None)).exists():
         names.insert(0, None)
     files = [run.path_of(PatchFile(patch, is_series=True)) for patch in names]

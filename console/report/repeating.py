@@ -196,14 +196,20 @@ def _portable_variants(manifest: Manifest) -> list[Table]:
 
 
 def portable_recipe(manifest: Manifest) -> str:
-    """Without the author's machines and notes. Its base is the commit that this run had."""
+    """Its base is the commit that this run had."""
+    base = {} if "folder" in manifest.recipe else {"base": manifest.base}
+    return recipe_text(as_recipe(manifest) | base)
+
+
+def as_recipe(manifest: Manifest) -> Table:
+    """With the run's flags written in, and without the author's machines and notes."""
     data = dict(manifest.recipe)
     for key in ("host", "hosts", "notes", "run"):
         data.pop(key, None)
     if not data.get("repo", "").startswith(("https://", "http://")):
         data.pop("repo", None)
-    if "folder" not in data:
-        data["base"] = manifest.base
+    if manifest.options.base:
+        data["base"] = manifest.options.base
     run = _run_table(manifest)
     data["run"] = {key: run[key] for key in run if key not in keys.OF_MACHINE}
     data["patch"] = [*data.get("patch", []), *manifest.options.candidates]
@@ -215,4 +221,4 @@ def portable_recipe(manifest: Manifest) -> str:
         ]
         for table in data[section] if section not in ("patch", "variant") else ():
             override_question(table, keys.LISTS[section], manifest.options)
-    return recipe_text(data)
+    return data

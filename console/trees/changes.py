@@ -27,7 +27,7 @@ _PLAIN_MAILS = [
 class Applied(NamedTuple):
     tree: str
     series: bytes  # the same change, for `git am`
-    subject: str = ""  # if it is a single commit
+    subject: str = ""  # of its first commit
     change: str = ""
     # Two filled trees that differ by edits inside submodules, which `tree` cannot hold.
     inside: tuple[str, str] | None = None
@@ -36,7 +36,7 @@ class Applied(NamedTuple):
 def apply_file(git: Repository, path: Path, onto: str, name: str) -> Applied:
     as_read = read_series(git, path)
     tree, pieces = apply_series(git, as_read, onto, path.name)
-    subject = _subject_of(pieces[0]) if len(pieces) == 1 and is_mail(pieces[0]) else ""
+    subject = _subject_of(pieces[0]) if pieces and is_mail(pieces[0]) else ""
     suits = all(map(_suits_git_am, pieces))
     series = b"".join(pieces) if suits else as_one_mail(git, onto, tree, name)
     return Applied(tree, series, subject, change=change_id(b"".join(as_read)))
@@ -58,15 +58,13 @@ def apply_commits(git: Repository, fork: str, tip: str, onto: str, name: str) ->
     tree = merge(git, fork, tip, onto, name)
     commits = f"{fork}..{tip}"
     fork_tree, onto_tree = git.trees_of(fork, onto)
-    subjects = git.fields("log", "-2", "-z", "--no-merges", "--format=%s", commits, "--")
-    subject = subjects[0] if len(subjects) == 1 else ""
     if fork_tree == onto_tree and not git("rev-list", "--merges", "-1", commits):
         series = git.raw("format-patch", "--stdout", *_PLAIN_MAILS, commits)
     else:
         author = git("log", "-1", "--format=%an <%ae>", tip, "--")
         message = git("log", "--reverse", "--no-merges", "--format=%B", commits, "--")
         series = as_one_mail(git, onto, tree, message or name, author)
-    return Applied(tree, series, subject, change=change_id(git.diff(fork, tip)))
+    return Applied(tree, series, git.first_subject(fork, tip), change_id(git.diff(fork, tip)))
 
 
 def apply_work(git: Repository, fork: str, work_tree: str, onto: str, name: str) -> Applied:
@@ -78,7 +76,8 @@ def apply_work(git: Repository, fork: str, work_tree: str, onto: str, name: str)
         series += as_one_mail(git, head_tree, tree, "Uncommitted work")
     else:
         series = as_one_mail(git, onto, tree, name)
-    return Applied(tree, series, change=change_id(git.diff(fork, work_tree)))
+    subject = git.first_subject(fork, "HEAD")
+    return Applied(tree, series, subject, change_id(git.diff(fork, work_tree)))
 
 
 def without_settings(git: Repository, applied: Applied, onto: str, name: str) -> Applied:

@@ -55,7 +55,7 @@ class Refs:
                 return commit
         if revision == "HEAD":
             raise ConsoleError(
-                f"{self.git.root} has no commit yet. Commit the base, or use `folder`."
+                f"{self.git.root} has no commit yet. Commit the code without the patch first."
             )
         raise ConsoleError(
             f"{key}: {self.git.root} has no revision {revision!r}. "
@@ -116,6 +116,16 @@ class Refs:
                 f"{ref} could not be fetched from {remote}. Check your access.\n{error.said}"
             ) from None
         return found[0]
+
+    def is_pull_request_of(self, number: int, repository: str) -> bool:
+        """Whether `pull_request` would take that of this `owner/name`, and no namesake."""
+        for remote in (name for name in _USUAL_REMOTES if name in self.remotes):
+            url = (self.git.attempt("config", f"remote.{remote}.url") or "").lower().rstrip("/")
+            if f"/{url.removesuffix('.git').replace(':', '/')}".endswith(f"/{repository.lower()}"):
+                return True
+            if self._fetch(remote, f"refs/pull/{number}/head"):
+                break
+        return False
 
     def pull_request(self, number: int) -> str:
         remotes = [name for name in _USUAL_REMOTES if name in self.remotes]
@@ -195,12 +205,12 @@ class Refs:
         if fork == tip:
             raise ConsoleError(
                 f"{branch} has no commit that the default branch lacks: it is already merged, "
-                "or still empty. Give `base` (or --base): a revision from before the fix."
+                "or still empty. Set `base` to a revision from before the fix."
             )
         if fork is None:
             raise ConsoleError(
                 f"Cannot tell where {branch} left the default branch. "
-                f"Give `base` (or --base).{self._shallow_advice()}"
+                f"Set `base` to that commit.{self._shallow_advice()}"
             )
         return fork
 

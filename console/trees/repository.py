@@ -223,6 +223,11 @@ class Repository(Git):
     def subject(self, commit: str) -> str:
         return self("log", "-1", "--format=%s", commit, "--")
 
+    def first_subject(self, old: str, new: str) -> str:
+        """Of the oldest commit between them. Later ones tend to say `Address review`."""
+        options = ["--reverse", "--no-merges", "--format=%s"]
+        return self("log", *options, f"{old}..{new}", "--").partition("\n")[0]
+
 
 def borrowing(folders: list[Path]) -> dict[str, str]:
     """The environment in which git also reads these folders of objects."""

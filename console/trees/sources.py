@@ -28,6 +28,11 @@ def is_remote(anchor: Path, repo: str) -> bool:
     )
 
 
+class NoRepository(ConsoleError):
+    def __init__(self, place: Path, advice: str) -> None:
+        super().__init__(f"{place} is not in a git repository. {advice}")
+
+
 def open_repository(anchor: Path, repo: str = "") -> Repository:
     """With no `repo`, the one around the anchor, or else around the current folder."""
     _require_git()
@@ -37,9 +42,15 @@ def open_repository(anchor: Path, repo: str = "") -> Repository:
     for place in places:
         if found := _repository_around(place):
             return found
-    raise ConsoleError(
-        f"{places[0]} is not in a git repository. Give `repo`, or `folder` for a plain folder."
-    )
+    raise NoRepository(places[0], "Set `repo`, or `folder` for a plain folder.")
+
+
+def current_repository() -> Repository:
+    """For a command that has no recipe."""
+    try:
+        return open_repository(Path.cwd())
+    except NoRepository:
+        raise NoRepository(Path.cwd(), "Change to your project's clone first.") from None
 
 
 def remotes_around(folder: Path) -> list[str]:

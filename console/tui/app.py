@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -24,9 +23,10 @@ from textual.screen import Screen
 from console import home
 from console.base.files import read_json, write_json
 from console.base.secrets import Secrets
-from console.base.text import counted, one_line, plain, shorten
+from console.base.text import counted, one_line, shorten
 from console.errors import ConsoleError
-from console.report import wording
+from console.recipe.model import Options
+from console.report import headline
 from console.report.rentals_text import not_given_back, stays_up
 from console.run.control.controller import Controller, conclude
 from console.run.planning.batch import BatchPlan
@@ -36,7 +36,9 @@ from console.run.store.rentals import all_rentals
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.signals import handling
+from console.tui import look
 from console.tui.background import Delivery, deliver, in_background
+from console.tui.keys import bind
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Approve, Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
@@ -44,7 +46,6 @@ from console.tui.screens.launch import LaunchScreen
 
 T = TypeVar("T")
 SETTLING_SECONDS = 10
-_MOVEMENT = re.compile("scroll|page|move|cursor|first|last")
 
 
 class Quit(StrEnum):
@@ -61,17 +62,11 @@ class AppPrompter:
     def __init__(self, app: "ConsoleApp") -> None:
         self._app = app
 
-    def _ask(self, make_dialog: Callable[[], Dialog]) -> str | None:
-        answer: Future[str | None] = Future()
-        if deliver(self._app, lambda: self._app.push_screen(make_dialog(), answer.set_result)):
-            return answer.result()
-        return None
-
     def confirm(self, question: str) -> bool:
-        return self._ask(lambda: Buttons(question, Reply)) is Reply.YES
+        return self._app.ask_from_thread(lambda: Buttons(question, Reply)) is Reply.YES
 
     def secret(self, question: str) -> str | None:
-        return self._ask(lambda: Ask(question, secret=True))
+        return self._app.ask_from_thread(lambda: Ask(question, secret=True))
 
 
 class ConsoleApp(App[str]):
@@ -80,10 +75,10 @@ class ConsoleApp(App[str]):
     TITLE = "patch-console"
     CSS_PATH = "app.tcss"
     BINDINGS = [
-        Binding("question_mark", "help", "Help"),
-        Binding("q", "quit", "Quit", show=False),
+        bind("?", "help"),
+        bind("q", "quit", show=False),
         Binding("ctrl+c", "quit", "Quit", show=False),
-        Binding("ctrl+p", "command_palette", "Command palette", show=False, priority=True),
+        Binding("ctrl+p", "command_palette", show=False, priority=True, id="ctrl+p"),
     ]
 
     def __init__(self, recipe: Path | None = None, run: StoredRun | None = None) -> None:
@@ -96,6 +91,9 @@ class ConsoleApp(App[str]):
         self._taken_up: set[str] = set()
         self._is_leaving = False
         self._warnings: list[str] = []  # about machines; they are printed again at the end
+        self._quiet: set[str] = set()  # runs whose end a dialog tells of
+        self.marked_hosts: list[str] = []
+        self.unseen_runs: set[str] = set()
         self.prompter = AppPrompter(self)
         self.controller = Controller(self.prompter)
         self.animation_level = "none"
@@ -103,13 +101,14 @@ class ConsoleApp(App[str]):
     def on_mount(self) -> None:
         # A key must not wait long behind a thread that reads a large run.
         sys.setswitchinterval(0.001)
+        self.ansi_theme_light = look.LIGHT_COLOURS
         theme = (read_json(self._settings) or {}).get("theme")
         if theme in self.available_themes:
             self.theme = theme
         self.watch(self, "theme", self._remember_theme, init=False)
         self.push_screen(HomeScreen(is_first=not (self._recipe or self._run)))
         if self._recipe:
-            self.push_screen(LaunchScreen(self._recipe))
+            self.show_recipe(self._recipe)
         elif self._run:
             self.show_run(self._run)
         self.set_interval(0.3, self._notice_endings)
@@ -120,7 +119,18 @@ class ConsoleApp(App[str]):
             write_json(self._settings, {"theme": theme})
 
     def notify(self, message: str, **options: Any) -> None:
-        super().notify(plain(message), **{**options, "markup": False})
+        super().notify(look.prose(message).plain, **{**options, "markup": False})
+
+    def ask_from_thread(self, make_dialog: Callable[[], Dialog]) -> str | None:
+        answer: Future[str | None] = Future()
+        if deliver(self, lambda: self.push_screen(make_dialog(), answer.set_result)):
+            return answer.result()
+        return None
+
+    def follow_quietly(self, run: StoredRun, secrets: Secrets) -> None:
+        """From any thread."""
+        self._quiet.add(run.id)
+        deliver(self, lambda: self._follow_together([run], {run.id: secrets}))
 
     def take_up(self, unfinished: list[Listed]) -> None:
         """Once each. A run that is only moments old is left to the console that is starting it."""
@@ -137,6 +147,7 @@ class ConsoleApp(App[str]):
 
     def _follow_together(self, runs: list[StoredRun], secrets: dict[str, Secrets]) -> None:
         self._taken_up.update(run.id for run in runs)
+        self.unseen_runs.update(secrets)
         self._stored(lambda: self.controller.start(runs, secrets))
 
     def _stored(self, save: Callable[[], T]) -> T | None:
@@ -145,9 +156,7 @@ class ConsoleApp(App[str]):
         except ConsoleError as error:
             text = str(error)
         except OSError as error:
-            text = (
-                f"The run could not be stored: {error}. Free some space, as with `console clean`."
-            )
+            text = f"The run could not be stored: {error}. Free some disk space."
         self.notify(text, severity="error", timeout=12)
         return None
 
@@ -188,6 +197,9 @@ class ConsoleApp(App[str]):
                 self.controller.start([run])
         self.push_screen(_screen_of(run))
 
+    def show_recipe(self, path: Path, options: Options | None = None) -> None:
+        self.push_screen(LaunchScreen(path, options or Options(hosts=self.marked_hosts)))
+
     def _notice_endings(self) -> None:
         def judge(run: StoredRun) -> RunState:
             return conclude(RunState(run))
@@ -204,13 +216,16 @@ class ConsoleApp(App[str]):
 
     def _tell_ending(self, state: RunState) -> None:
         run = state.run
-        news = f"{wording.verdict(state)}: {run.manifest.heading}. {wording.overview(state)}"
+        if run.id in self._quiet:
+            return
+        news = f"{headline.verdict(state)}: {run.manifest.heading}. {headline.overview(state)}"
+        news = look.prose(news).plain
         in_view = [screen.name for screen in self.screen_stack]
         if run.id not in in_view and not isinstance(self.screen, HomeScreen):  # Home shows it
             self.notify(news)
         if self._driver and not self.is_headless:
             # A desktop notification where the terminal has them. The bell marks a window in tmux.
-            self._driver.write(f"\x1b]9;{self.TITLE}: {shorten(one_line(plain(news)), 200)}\x07")
+            self._driver.write(f"\x1b]9;{self.TITLE}: {shorten(one_line(news), 200)}\x07")
         self.bell()
 
     async def on_event(self, event: events.Event) -> None:
@@ -253,29 +268,15 @@ class ConsoleApp(App[str]):
             subprocess.run(["pbcopy"], input=text.encode(), check=False)
 
     def action_help(self) -> None:
-        keys: dict[str, list[str]] = {}
-        bindings = [active.binding for active in self.screen.active_bindings.values()]
-        bindings.sort(key=lambda binding: bool(_MOVEMENT.match(binding.action)))  # those come last
-        for binding in bindings:
-            if binding.description and not binding.system and "copy_text" not in binding.action:
-                name = binding.description.removeprefix("Scroll ").capitalize()
-                keys.setdefault(binding.tooltip or name, []).append(self.get_key_display(binding))
-        self.push_screen(Help({name: list(dict.fromkeys(shown)) for name, shown in keys.items()}))
+        self.push_screen(
+            Help({active.binding.id for active in self.screen.active_bindings.values()})
+        )
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        actions = {active.binding.action: active for active in screen.active_bindings.values()}
-        for node, binding, _, _ in actions.values():
-            if (
-                binding.description
-                and (isinstance(node, Page) or binding.show)
-                and node is not self
-            ):
+        for node, binding, _, _ in screen.active_bindings.values():
+            if binding.id and node is not self:
                 run = functools.partial(self.run_action, binding.action, node)
-                yield SystemCommand(
-                    binding.tooltip or binding.description,
-                    f"Key: {self.get_key_display(binding)}",
-                    run,
-                )
+                yield SystemCommand(binding.tooltip, f"Key: {binding.id}", run)
         yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
         yield SystemCommand("Quit", "Key: q", self.action_quit)
 

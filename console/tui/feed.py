@@ -11,16 +11,18 @@ from typing import NamedTuple, TypeVar
 from textual.message import Message
 from textual.widget import Widget
 
-from console.judge.answer import TrialKey
+from console.judge.answer import Answer, TrialKey
 from console.model.job import Lane
-from console.model.vocabulary import Colour
-from console.report import wording
-from console.report.next_steps import next_step
+from console.model.vocabulary import Colour, Reason
+from console.report import headline, wording
+from console.report.next_steps import lacks_root_cause, next_step
+from console.report.reach_text import on_unreached, unexplained
 from console.report.views.log_index import LogIndex
 from console.report.views.pace import Pace
 from console.report.views.table import Table
 from console.run.store.runs import StoredRun
 from console.run.store.state import JobState, RunningTest, RunState
+from console.tui import advice
 from console.tui.background import attempt
 
 TICK_SECONDS = 0.04
@@ -40,7 +42,7 @@ class JobView(NamedTuple):
 class Overview(NamedTuple):
     status: Colour
     verdict: str
-    headline: str
+    findings: list[str]  # none until it is over
     is_over: bool
     jobs: list[JobView]
     done: int
@@ -48,7 +50,18 @@ class Overview(NamedTuple):
     time_left: str
     notices: list[str]
     next_steps: dict[TrialKey, str]
+    advice: str  # the most urgent of them, or what else to do
+    hosts_to_set_up: list[str]
+    lacks_root_cause: bool
     table: Table
+
+    @property
+    def names_hosts(self) -> bool:
+        return len({job.name for job in self.jobs}) > len({job.lane.variant for job in self.jobs})
+
+    @property
+    def running(self) -> set[tuple[Lane, str]]:
+        return {(job.lane, test.began.test) for job in self.jobs for test in job.running}
 
 
 class Feed(threading.Thread):
@@ -117,34 +130,58 @@ class Feed(threading.Thread):
         overview = None
         if state.refresh() or is_stale:
             self._shown_needle = needle
-            overview = self._overview(state, needle)
+            overview = overview_of(state, self._pace, needle)
         spent = time.monotonic() - started
         self._next_look = time.monotonic() + 3 * spent  # a large run must leave time for the keys
         if spent > TICK_SECONDS:
             gc.freeze()  # or each full collection would walk all its results, and stall the screen
         return overview
 
-    def _overview(self, state: RunState, needle: str) -> Overview:
-        done, total = state.progress
-        return Overview(
-            status=state.colour,
-            verdict=wording.verdict(state),
-            headline=wording.overview(state),
-            is_over=state.is_over,
-            jobs=[_view_of(job, state) for job in state.jobs],
-            done=done,
-            total=total,
-            time_left=self._pace.time_left(state),
-            notices=([BUNDLE_HINT] if state.run.is_bundle else [])
-            + state.halt_details()
-            + state.notices(),
-            next_steps={
-                answer.key: next_step(state, answer)
-                for answer in state.judgement.answers
-                if answer.colour is not Colour.PENDING
-            },
-            table=Table(state.judgement.answers, needle),
+
+def overview_of(state: RunState, pace: Pace, needle: str = "") -> Overview:
+    done, total = state.progress
+    steps = {
+        answer.key: _step_for(state, answer)
+        for answer in sorted(
+            state.judgement.answers, key=lambda a: headline.WORST_FIRST.index(a.colour)
         )
+        if answer.colour is not Colour.PENDING
+    }
+    return Overview(
+        status=state.colour,
+        verdict=headline.verdict(state),
+        findings=headline.findings(state) if state.is_over else [],
+        is_over=state.is_over,
+        jobs=[_view_of(job, state) for job in state.jobs],
+        done=done,
+        total=total,
+        time_left=pace.time_left(state),
+        notices=([BUNDLE_HINT] if state.run.is_bundle else [])
+        + ([] if state.is_over else state.halt_details())
+        + state.notices(),
+        next_steps=steps,
+        advice=next(filter(None, steps.values()), "") or _advice_without_steps(state),
+        hosts_to_set_up=list(
+            dict.fromkeys(
+                a.host for a in state.judgement.answers if a.reason is Reason.SETUP_FAILED
+            )
+        ),
+        lacks_root_cause=lacks_root_cause(state),
+        table=Table(state.judgement.answers, needle),
+    )
+
+
+def _step_for(state: RunState, answer: Answer) -> str:
+    step = next_step(state, answer, advice.for_run)
+    if step and answer.reason in (Reason.SETUP_FAILED, Reason.HOST_UNREACHABLE):
+        step += " To change the host's settings, press H."
+    return step
+
+
+def _advice_without_steps(state: RunState) -> str:
+    if patches := unexplained(state):
+        return on_unreached(state, patches[0])
+    return "To export the summary for a reviewer, press E. To read it, press 5."
 
 
 def _view_of(job: JobState, state: RunState) -> JobView:

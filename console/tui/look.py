@@ -1,12 +1,15 @@
 """How states look. Each has a mark or a word as well as a colour."""
 
+from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 from console.base.text import plain
 from console.judge.estimate import Estimate
-from console.judge.tally import Tally, is_failure
+from console.judge.tally import Tally
 from console.judge.wording import MARKS
-from console.model.vocabulary import PASSES, Colour
+from console.model.vocabulary import Colour
+from console.report.wording import FAIL, IDLE, PASS, mark_of
+from console.tui.advice import with_keys
 
 STYLES = {
     Colour.GREEN: "green",
@@ -15,19 +18,28 @@ STYLES = {
     Colour.CANCELLED: "yellow",
     Colour.PENDING: "cyan",
 }
-# The marks of single runs.
-PASS = "●"
-FAIL = "✗"
-IDLE = "○"
+_MARK_STYLES = {PASS: "not dim green", FAIL: "not dim red", IDLE: "dim"}
+# Each has a contrast of 4.5 or more on the light themes. Textual's own amber has half of that.
+_ON_LIGHT = [
+    (0, 0, 0),
+    (176, 24, 36),
+    (17, 99, 41),
+    (125, 78, 0),
+    (5, 80, 174),
+    (122, 50, 170),
+    (10, 98, 110),
+    (70, 70, 70),
+]
+LIGHT_COLOURS = TerminalTheme((255, 255, 255), (0, 0, 0), _ON_LIGHT)
 
 
 def text(content: str, style: str = "") -> Text:
     return Text(plain(content).expandtabs(4), style)
 
 
-def prose(sentence: str) -> Text:
-    """The shared sentences put names in backticks, for Markdown."""
-    return text(sentence.replace("`", ""))
+def prose(sentence: str, style: str = "") -> Text:
+    """The shared sentences put names in backticks, for Markdown, and name shell commands."""
+    return text(with_keys(sentence).replace("`", ""), style)
 
 
 def line(content: str, style: str = "") -> Text:
@@ -46,12 +58,8 @@ def dots(side: Tally, room: int) -> Text:
     """One mark for each run, the latest last."""
     strip = Text("…" if len(side.results) > room else "", "dim")
     for result in side.results[-(room - len(strip)) :]:
-        if result.status in PASSES:
-            strip.append(PASS, "not dim green")
-        elif is_failure(result):
-            strip.append(FAIL, "not dim red")
-        else:
-            strip.append(IDLE, "dim")
+        mark = mark_of(result)
+        strip.append(mark, _MARK_STYLES[mark])
     return strip
 
 

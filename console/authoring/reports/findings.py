@@ -151,7 +151,7 @@ def _on_tests(
     files = {path for test in named if test.is_narrow for path in test.located.files}
     if known.test_files and (unknown := [test for test in chosen if not test.located.files]):
         remarks.append(
-            f"This repository does not seem to have {_names(unknown)}. Check `repo` and `base`."
+            f"This repository does not seem to have {_names(unknown)}. Check the clone and `base`."
         )
     if vague := [test for test in chosen if len(test.located.files) > 1]:
         remarks.append(f"Several files may hold {_names(vague)}. Give a path to choose one.")

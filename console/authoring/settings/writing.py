@@ -1,60 +1,41 @@
 """Adds to the project's settings file, and keeps all that the user has written there."""
 
-import difflib
 from typing import Any
 
 import tomlkit
 
-from console.base.files import write_whole
+from console.authoring.toml_files import TomlEdit
 from console.errors import ConsoleError
-from console.recipe.checker import MAX_FILE_SIZE
 from console.recipe.project import ProjectFile
-from console.saved_text import read_text
 from console.trees.repository import Repository
 from console.trees.settings import find_edit
 
 MAX_ROW = 80
 
 
-class SettingsDraft:
+class SettingsDraft(TomlEdit):
     def __init__(self, project: ProjectFile) -> None:
         if project.commit:
             raise ConsoleError(
                 f"{project.path} came with this branch, and may be someone else's. "
                 "Run `console setup` on the default branch."
             )
-        self.path = project.path
-        exists = self.path.exists()
-        self._old = read_text(self.path, "settings file", MAX_FILE_SIZE) if exists else ""
-        self._document: Any = tomlkit.parse(self._old)
+        super().__init__(project.path, "settings file")
 
     def add_host(self, name: str) -> None:
-        _add_to_list(self._document, "hosts", [name])
+        _add_to_list(self.document, "hosts", [name])
 
     def add_packages(self, lines: list[str]) -> None:
         if lines:
-            _add_to_list(self._document.setdefault("run", tomlkit.table()), "packages", lines)
+            _add_to_list(self.document.setdefault("run", tomlkit.table()), "packages", lines)
 
     def add_build(self, command: str) -> None:
         if command:
-            self._document.setdefault("run", tomlkit.table()).setdefault("build", command)
-
-    @property
-    def diff(self) -> list[str]:
-        """Empty if there is nothing to write."""
-        old, new = self._old.splitlines(), tomlkit.dumps(self._document).splitlines()
-        return list(difflib.unified_diff(old, new, lineterm=""))[2:]
+            self.document.setdefault("run", tomlkit.table()).setdefault("build", command)
 
     def write(self) -> None:
         """The user has agreed to it, so no later command asks about this edit."""
-        self._old = tomlkit.dumps(self._document)
-        target = self.path.resolve()
-        mode = target.stat().st_mode if target.exists() else None
-        # With other line ends, git would show every line as changed.
-        has_crlf = mode and b"\r\n" in target.read_bytes()
-        write_whole(target, self._old.replace("\n", "\r\n" if has_crlf else "\n").encode())
-        if mode:  # it may hold a token
-            target.chmod(mode)
+        super().write()
         if edit := find_edit(Repository.at(self.path.parent)):
             edit.approve()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...judge.answer import Answer, Json, Layout, Row, SideNote, TestEdits, tally_json
 from ...judge.earlier_runs import still_count
-from ...judge.wording import on_changed_expectations, on_yardsticks
+from ...judge.wording import of_tests, on_changed_expectations, on_yardsticks
 from ...model.error_texts import error_shape
 from ...model.events import DeviceWedged, Result
 from ...model.settings import ItemSettings
@@ -81,9 +81,7 @@ class ItemAnswer(Answer):
 
     @property
     def own_colour(self) -> Colour | None:
-        if any(test.counts and test.verdict == self.verdict for test in self.tests):
-            return None
-        return self.colour
+        return None if self.deciding_tests else self.colour
 
     @property
     def is_moot(self) -> bool:
@@ -139,9 +137,23 @@ class ItemAnswer(Answer):
 
     @property
     def sentence(self) -> str:
+        return of_tests(self.finding, len(self.deciding_tests))
+
+    @property
+    def deciding_tests(self) -> list[str]:
+        """Those that gave the item its outcome."""
+        return [test.id for test in self.tests if test.counts and test.verdict == self.verdict]
+
+    @property
+    def finding(self) -> str:
+        """Its sentence, said of `The test`."""
         if self.has_other_error_after:
             return wording.OTHER_ERROR_AFTER
         sentence = wording.sentence(self.verdict, self._is_enabled)
+        if Flag.PASSES_WITHOUT_FIX in self.flags and self.outcome is Outcome.TEST_ADDED:
+            sentence = wording.PASSES_ANYWAY
+        if self.past.fixed_by:
+            sentence += f" {wording.on_suspects('Fixed', self.past.suspects)}"
         if self.regression.broken_by:
             sentence += f" {wording.on_suspects('Broken', self.regression.suspects)}"
         if Flag.UNEXPECTED_SUCCESS in self.flags and self._colour_of_outcome is Colour.GREEN:
@@ -255,7 +267,7 @@ def _side_note(test: JudgedTest) -> SideNote | None:
     sides = test.sides
     old_form = sides.broken_old_form or sides.original
     if test.reason is Reason.ORIGINAL_STILL_FAILS and old_form:
-        return SideNote("as it was, on the patch's code", old_form)
+        return SideNote("in its original form, on the new code", old_form)
     if test.reason is Reason.TEST_CHANGE_ONLY and sides.control:
         return SideNote("with the patch's tests and the base's code", sides.control)
     if test.reason is Reason.ENVIRONMENT and sides.again:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...base.text import listed
 from ...judge import wording
 from ...judge.trial_evidence import TrialEvidence
 from ...model import values
@@ -126,8 +127,17 @@ class Item(QuestionKind[ItemAnswer]):
         return excuse_rivals(excuse_other_backends(answers))
 
     def summarise(self, answers: list[ItemAnswer]) -> str:
-        counting = [answer for answer in answers if answer.counts]
-        return wording.count_each(answer.outcome for answer in counting or answers)
+        by_finding: dict[str, list[ItemAnswer]] = {}
+        for answer in answers:
+            by_finding.setdefault(answer.finding, []).append(answer)
+        sentences = []
+        for finding, alike in by_finding.items():
+            sentence = wording.of_tests(finding, len({t for a in alike for t in a.deciding_tests}))
+            if len(by_finding) > 1:
+                titles = list(dict.fromkeys(f"“{answer.question.title}”" for answer in alike))
+                sentence = f"{listed(titles, 2)}: {sentence}"
+            sentences.append(sentence)
+        return " ".join(sentences)
 
 
 def _check_combinations(table: RecipeTable) -> None:

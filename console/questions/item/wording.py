@@ -18,18 +18,18 @@ from .verdict import JudgedTest, Verdict
 
 # The other outcomes always have a reason, which says more.
 OUTCOMES = {
-    Outcome.FIXED: "It fails without the patch and passes with it.",
-    Outcome.REPRODUCED: "It fails, and no patch was tried.",
-    Outcome.NOT_REPRODUCED: "It does not fail without a patch.",
-    Outcome.ALREADY_FIXED: "It fails on the older code and passes on the base.",
-    Outcome.TEST_ADDED: "The patch adds the test, which passes but did not run before.",
-    Outcome.REMOVED: "The patch removes the test, which still passes on the patch's code.",
-    Outcome.PENDING: "Its runs are not finished.",
+    Outcome.FIXED: "The test failed without the patch and passed with it.",
+    Outcome.REPRODUCED: "The test failed, so the bug shows. No patch was tried.",
+    Outcome.NOT_REPRODUCED: "The test passed without any patch, so the bug did not show.",
+    Outcome.ALREADY_FIXED: "The test failed on the older code and passed on the base commit.",
+    Outcome.TEST_ADDED: "The test came with the patch and passed, which alone shows no fix.",
+    Outcome.REMOVED: "The test disappeared with the patch, despite passing on the new code.",
+    Outcome.PENDING: "Tests are still running.",
 }
 FLAGS = {
-    Flag.PARTLY_SKIPPED: "Some of its tests are skipped on both sides.",
-    Flag.FAILURE_CHANGED: "It fails with another error than before.",
-    Flag.STALE_XFAIL: "It passes but is still marked xfail. Remove the mark.",
+    Flag.PARTLY_SKIPPED: "Some of the item's tests are skipped, with and without the patch.",
+    Flag.FAILURE_CHANGED: "With the patch, the test fails with a different error.",
+    Flag.STALE_XFAIL: "The test passes but is still marked xfail. Remove the mark.",
     Flag.PASSES_WITHOUT_FIX: (
         "A new test also passes without the fix, so it does not catch the bug."
     ),
@@ -37,29 +37,35 @@ FLAGS = {
         "A new test cannot be imported without the patch, so it proves no bug."
     ),
     Flag.PATCH_NOT_LOADED: "pytest's process imported none of the files that the patch changes.",
-    Flag.WEDGES_DEVICE: "A test leaves the device unusable for those after it.",
-    Flag.TRIGGERED: "A trigger patch was applied to every side, to make a rare failure certain.",
-    Flag.FIX_IN_TEST: "The recipe says that the bug is in the test. Read the patch's edits to it.",
-    Flag.FEW_RUNS: "With fewer than three runs a side, a flaky test could pass for fixed.",
-    Flag.CATCHES_BUG: "The new test fails at the reported revision.",
-    Flag.ENABLED: "A test that was skipped, or marked as failing, counts again. That shows no fix.",
-    Flag.UNEXPECTED_SUCCESS: "It passes under a strict mark, so pytest fails. Remove the mark.",
+    Flag.WEDGES_DEVICE: "A test leaves the GPU unusable for the tests after it.",
+    Flag.TRIGGERED: (
+        "A second patch, the trigger, was applied before and after, to force a rare failure."
+    ),
+    Flag.FIX_IN_TEST: "The author says that the bug is in the test. Read the edits to the test.",
+    Flag.FEW_RUNS: "With fewer than three runs before and after, a flaky test could look fixed.",
+    Flag.CATCHES_BUG: "The new test fails at the revision where the bug was reported.",
+    Flag.ENABLED: "The patch enables a test that was skipped or xfailed. That shows no fix.",
+    Flag.UNEXPECTED_SUCCESS: (
+        "The test passes under a strict xfail mark, so pytest fails. Remove the mark."
+    ),
     Flag.DIES_AT_EXIT: "With the patch, the process crashes, hangs or fails after its last test.",
     Flag.SHARED_STATE: (
-        "One side read a file outside the tree that another wrote. A note names the folder."
+        "The runs with and without the patch shared a file outside the source tree. "
+        "A note names the folder."
     ),
     Flag.UNSKIPPED: (
-        "Marks and decorators that skip its tests were lifted on every side. "
-        "The project's own runs still skip them, unless the patch removes those."
+        "Skip marks and decorators were ignored, with and without the patch. "
+        "The project's own CI still skips these tests, unless the patch removes the skips."
     ),
     Flag.UNCONFIRMED: (
-        "With `confirm = false`, the failure did not have to show again after the patched side. "
-        "An outage that ended would look the same."
+        "With `confirm = false`, the unpatched code was not run again at the end. "
+        "An outage that ended would look like a fix."
     ),
 }
-_ENABLED = "The patch enables the test, and it passes."
+_ENABLED = "The test passed once the patch removed the skip or xfail mark, which shows no fix."
+PASSES_ANYWAY = "The test came with the patch, but passed without the fix too."
 OTHER_ERROR_AFTER = (
-    "With the patch and the trigger it fails with another error than the reported one."
+    "The test failed with the patch and the trigger, but not with the reported error."
 )
 MAX_TESTS_NAMED = 10
 
@@ -114,7 +120,7 @@ def on_unclear_output(question: Question, tests: list[JudgedTest]) -> str:
 def on_moves(tests: list[JudgedTest]) -> list[str]:
     moved = [test for test in tests if test.outcome is Outcome.REMOVED and test.sides.base.failed]
     return [
-        f"`{test.id}` is moved or renamed. As it was, it passes on the patch's code."
+        f"`{test.id}` is moved or renamed. The original test passes on the new code."
         for test in moved[:MAX_TESTS_NAMED]
     ]
 
@@ -123,7 +129,9 @@ def on_wedges(wedges: list[DeviceWedged]) -> list[str]:
     by_culprit = {}
     for wedge in wedges:
         shown = f", which shows in `{wedge.victim}`" if wedge.victim else ""
-        by_culprit[wedge.culprit] = f"`{wedge.culprit}` wedges the device{shown}: {wedge.message}"
+        by_culprit[wedge.culprit] = (
+            f"`{wedge.culprit}` leaves the GPU unusable{shown}: {wedge.message}"
+        )
     return list(by_culprit.values())
 
 
@@ -194,7 +202,7 @@ def on_regression(regression: Regression, question: Question) -> list[str]:
     if regression.has_old_tests:
         remarks.append("Today's tests do not pass there, so each commit ran with its own.")
     if failed := [f"`{release}`" for release in regression.not_installed]:
-        remarks.append(f"Stepped over, since the install or the build fails: {listed(failed, 20)}.")
+        remarks.append(f"Skipped, because the install or the build fails: {listed(failed, 20)}.")
     what, choice = ("release", "release") if question.bisected_package else ("commit", "revision")
     if regression.suspects:
         remarks.append(on_suspects("Broken", regression.suspects))
@@ -225,7 +233,7 @@ def on_suspects(what: str, suspects: list[Commit]) -> str:
             "All but the last do not install, do not collect or fail otherwise."
         )
     if len(suspects) == 1:
-        return f"{what} by {first.id[:12]}: {first.subject}"
+        return f"{what} by {first.id[:12]} ({first.subject})."
     return (
         f"{what} by one of {len(suspects)} commits, "
         f"from {first.id[:12]} ({first.subject}) to {last.id[:12]} ({last.subject}). "

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from ...base.text import listed
+from ...base.text import counted, listed
 from ...judge.answer import Answer, Json, Layout, Row
 from ...judge.estimate import axis_for, times
 from ...judge.tally import NOT_RUN, Tally
@@ -111,15 +111,19 @@ class MeasureAnswer(Answer):
 
     @property
     def in_brief(self) -> str:
-        """Such as `WORSE in 1 of 3 cases`, and their mean."""
-        is_all_noise = all(case.outcome is MeasureOutcome.UNCLEAR for case in self.cases)
-        if self.reason or self.ratio is None or is_all_noise:
-            return self.headline
-        if len(self.cases) == 1:
-            return f"{self.headline} ({times(self.ratio)})"
-        alike = [case.outcome for case in self.cases].count(self.outcome)
-        share = f" in {alike} of {len(self.cases)} cases" if 0 < alike < len(self.cases) else ""
-        return f"{self.headline}{share} (mean {times(self.ratio)})"
+        """How much better or worse it is, and in how many cases."""
+        if self.reason or self._is_running or not self.cases:
+            return "still running" if self._is_running else "not compared"
+        return wording.in_brief(self._worst_first(), self.rule.margin)
+
+    @property
+    def fault(self) -> str:
+        """Why it is red, for a heading."""
+        if self.misses_its_claim or not self.cases:
+            return "no improvement"
+        worse = [case for case in self.cases if case.outcome is MeasureOutcome.WORSE]
+        word = "slower" if all(wording.change_of(case) == "slower" for case in worse) else "worse"
+        return word if worse == self.cases else f"{word} in {counted(len(worse), 'case')}"
 
     @property
     def sentence(self) -> str:

@@ -38,6 +38,7 @@ class Case(NamedTuple):
     outcome: MeasureOutcome
     note: str = ""  # why it is not decided
     better: str = ""  # `lower` or `higher`. Empty if nothing tells
+    is_time: bool = False
 
 
 class _Block(NamedTuple):
@@ -136,7 +137,7 @@ def _judge_case(name: str, blocks: list[_Block], terms: _Terms, better: str, is_
     is_positive = all(value > 0 for value in old + new)
     middles = _middle(old, is_positive), _middle(new, is_positive)
     estimate = Estimate(old, new, unit, middles, margin=terms.margin)
-    case = Case(name, estimate, MeasureOutcome.UNVERIFIED, better=better)
+    case = Case(name, estimate, MeasureOutcome.UNVERIFIED, better=better, is_time=is_time)
 
     if lacking := sum(len(block.processes) for block in blocks) - len(old + new):
         return case._replace(note=_what_is_lacking(readings, old, new, lacking))

@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 
 from ...judge.trial_evidence import TrialEvidence
-from ...judge.wording import count_each
 from ...model import values
 from ...model.file_kinds import matcher_of_benchmarks, may_serve_benchmark
 from ...model.job import BenchmarkFile, Question, Trial
@@ -114,10 +113,13 @@ class Measure(QuestionKind[MeasureAnswer]):
         return combined
 
     def summarise(self, answers: list[MeasureAnswer]) -> str:
-        answers = [answer for answer in answers if answer.counts]
-        if len(answers) > 1:
-            return f"Measures: {count_each(answer.outcome for answer in answers)}"
-        return f"Measure: {answers[0].in_brief}"
+        sentences = []
+        for answer in answers:
+            subject = f"Benchmark “{answer.question.title}”" if answers[1:] else "The benchmark"
+            sentences.append(f"{subject} is {answer.in_brief}.")
+            if answer.reason or answer.misses_its_claim:
+                sentences.append(answer.sentence)
+        return " ".join(sentences)
 
 
 def _check_combinations(table: RecipeTable) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from statistics import fmean
+
 from ...base.text import counted, listed
 from ...model.events import DeviceState, Sample
 from ...model.vocabulary import MeasureOutcome
@@ -9,8 +12,8 @@ from .cases import RISK, Case, Rule
 from .intervals import TRIMMED, TRIMMED_FROM
 
 OF_CASE = {
-    MeasureOutcome.BETTER: "It is better by more than the margin, and chance does not explain it.",
-    MeasureOutcome.WORSE: "It is worse by more than the margin, and chance does not explain it.",
+    MeasureOutcome.BETTER: "The case is better by more than the margin, beyond chance.",
+    MeasureOutcome.WORSE: "The case is worse by more than the margin, beyond chance.",
     MeasureOutcome.SAME: "Any change lies within the margin.",
     MeasureOutcome.UNCLEAR: "The runs vary too much to tell.",
     MeasureOutcome.UNVERIFIED: "The sides cannot be compared.",
@@ -25,8 +28,45 @@ OF_MEASURE = OF_CASE | {
     ),
     MeasureOutcome.UNVERIFIED: ("The sides of some case cannot be compared. Its note says why."),
 }
-CLAIM_MISSED = "The patch claims to be better, and every case is the same within the margin."
-UNLOADED = "The benchmark imported none of the changed Python files, so it may not meet the patch."
+_UNCHANGED = {
+    MeasureOutcome.SAME: "unchanged",
+    MeasureOutcome.UNCLEAR: "too noisy to compare",
+    MeasureOutcome.UNVERIFIED: "not comparable",
+}
+CLAIM_MISSED = "The patch claims an improvement, and no case shows one."
+UNLOADED = "The benchmark imported none of the changed Python files, so it may miss the patch."
+
+
+def in_brief(cases: list[Case], margin: float) -> str:
+    """What follows `The benchmark is`. Cases that changed in the same way are averaged."""
+    groups: dict[str, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(change_of(case), []).append(case)
+    phrases = []
+    for change, alike in groups.items():
+        if change == _UNCHANGED[MeasureOutcome.SAME]:
+            change += f" (within {margin * 100:g}%)"
+        ratios = [case.estimate.ratio or 0 for case in alike]
+        if alike[0].outcome not in _UNCHANGED and all(0 < ratio < math.inf for ratio in ratios):
+            factor = math.exp(abs(fmean(map(math.log, ratios))))
+            digits = 2 if factor < 2 else 1 if factor < 10 else 0
+            change = f"{factor:.{digits}f}× {change}{' on average' if len(alike) > 1 else ''}"
+        if len(groups) > 1:
+            change += f" in {len(alike)} of {len(cases)} cases"
+        elif len(cases) > 1:
+            change += f" in all {len(cases)} cases" if len(cases) > 2 else " in both cases"
+        phrases.append(change)
+    return ", ".join(phrases)
+
+
+def change_of(case: Case) -> str:
+    if case.outcome in _UNCHANGED:
+        return _UNCHANGED[case.outcome]
+    is_better = case.outcome is MeasureOutcome.BETTER
+    if case.is_time and case.better == "lower":
+        return "faster" if is_better else "slower"
+    direction = "higher" if is_better == (case.better == "higher") else "lower"
+    return f"{'better' if is_better else 'worse'} ({direction})"
 
 
 def on_method(cases: list[Case], rule: Rule, alternates: bool) -> str:

@@ -17,27 +17,8 @@ from ...model.test_ids import covers, file_of
 from ...model.ties import ALL_FILES, Tie, Ties
 from ...model.vocabulary import Colour, Status, SweepClass
 from .classify import Change
+from .wording import CLASSES
 
-CLASSES = {
-    SweepClass.NEW_FAILURE: "It fails with the patch, and did not fail so without.",
-    SweepClass.FAILS_DIFFERENTLY: "It fails without the patch too, but with another error.",
-    SweepClass.TEST_CHANGED: (
-        "It passes as the patch edits it. As it was, it does not pass on the patch's code."
-    ),
-    SweepClass.UNEXPECTED_SUCCESS: (
-        "It passes under a strict mark that expects a failure, so pytest fails. Remove the mark."
-    ),
-    SweepClass.SLOWER: (
-        "It passes, but takes at least five times as long with the patch, also with warm caches."
-    ),
-    SweepClass.FLAKY: "It passes and fails on the same code.",
-    SweepClass.BROKEN_BASE: "It fails without the patch too.",
-    SweepClass.UNSTABLE: "The recipe lists it as unstable.",
-    SweepClass.NEWLY_SKIPPED: "It ran before, and is skipped or xfailed with the patch.",
-    SweepClass.REMOVED: "It is not collected with the patch.",
-    SweepClass.NEWLY_PASSING: "It failed before, and passes with the patch.",
-    SweepClass.ADDED: "It is collected only with the patch.",
-}
 _IN_DOUBT = {
     SweepClass.FAILS_DIFFERENTLY: "failing differently",
     SweepClass.TEST_CHANGED: "passing only as edited",
@@ -93,7 +74,7 @@ class SweepAnswer(Answer):
 
     @property
     def headline(self) -> str:
-        return headline_of([self])
+        return _headline_of(self)
 
     @property
     def sentence(self) -> str:
@@ -139,8 +120,8 @@ class SweepAnswer(Answer):
         remarks = on_sanitizer(self.question.sanitizer, shards)
         if self.not_run or self.not_imported:
             remarks.append(
-                f"The budget of {self.question.budget:g} s a side ran out. All tests with a direct "
-                "tie to the patch ran, and then the nearest others. To run more, raise `budget`."
+                f"The time limit of {self.question.budget:g} s a side ran out. All tests directly "
+                "related to the patch ran, then the closest others. `--budget` raises the limit."
             )
         if self.too_slow:
             names = listed([f"`{test}`" for test in self.too_slow], 3)
@@ -181,7 +162,7 @@ class SweepAnswer(Answer):
         return tests
 
     def other_row(self, test: str) -> Row:
-        sentence = "The sweep found no change in it."
+        sentence = "The patch made no difference to this test."
         if self.requests:
             sentence = "The sweep is not finished."
         return Row(
@@ -234,7 +215,8 @@ def _row(change: Change) -> Row:
         colour=change.colour,
         mark=mark,
         rank=rank,
-        side_note=change.old_form and SideNote("as it was, on the patch's code", change.old_form),
+        side_note=change.old_form
+        and SideNote("in its original form, on the new code", change.old_form),
     )
 
 
@@ -251,22 +233,21 @@ def counts_in_words(counts: Counter[Status]) -> str:
     return ", ".join(f"{number} {status}" for status, number in sorted(counts.items())) or "none"
 
 
-def headline_of(sweeps: list[SweepAnswer]) -> str:
+def _headline_of(sweep: SweepAnswer) -> str:
     """Such as `1 new failure, 2 flaky`."""
-    if any(sweep.colour is Colour.PENDING for sweep in sweeps):
+    if sweep.colour is Colour.PENDING:
         return "running"
-    changes = [change for sweep in sweeps for change in sweep.changes]
+    changes = sweep.changes
     new = sum(c.sweep_class is SweepClass.NEW_FAILURE and not c.lacks for c in changes)
     others = [change for change in changes if change.sweep_class in _OTHER_FAILURES]
     in_doubt = [change for change in changes if change.colour is Colour.UNDECIDED]
-    reasons = dict.fromkeys(sweep.reason for sweep in sweeps if sweep.reason)
 
-    phrases = [wording.not_judged(reason) for reason in reasons]
-    if not reasons and all(sweep.patch is None for sweep in sweeps):
+    phrases = [wording.not_judged(sweep.reason)] if sweep.reason else []
+    if not sweep.reason and sweep.patch is None:
         phrases.append(counted(sum(change.colour is Colour.RED for change in others), "failure"))
     elif new:
         phrases.append(counted(new, "new failure"))
-    elif not reasons:
+    elif not sweep.reason:
         phrases.append("no new failure")
     excused = [change for change in others if change.colour is Colour.GREEN]
     words = [_OTHER_FAILURES[change.sweep_class] for change in excused]
@@ -274,17 +255,3 @@ def headline_of(sweeps: list[SweepAnswer]) -> str:
     if words:
         phrases.append(wording.count_each(words))
     return ", ".join(phrases)
-
-
-def extent_of(sweeps: list[SweepAnswer]) -> str:
-    """Such as `509 tests ran and 4754 did not`. Only for sweeps that have a budget."""
-    is_over = all(sweep.colour is not Colour.PENDING and not sweep.reason for sweep in sweeps)
-    if not (is_over and any(sweep.question.budget for sweep in sweeps)):
-        return ""
-    ran = counted(sum(sweep.ran for sweep in sweeps), "test")
-    tests = sum(len(sweep.not_run) for sweep in sweeps)
-    if files := sum(len(sweep.not_imported) for sweep in sweeps):
-        return f"{ran} ran, and {tests} more and {counted(files, 'whole file')} did not"
-    return (
-        f"{ran} ran, and {tests} did not" if tests else f"{ran} ran, and the budget left none out"
-    )

@@ -25,10 +25,11 @@ from ..kind import (
     check_sanitizer_keys,
 )
 from ..unbuilt import not_built, unbuilt_sources
-from .answer import SweepAnswer, extent_of, headline_of
+from .answer import SweepAnswer
 from .budget import too_slow
 from .classify import Classifier
 from .old_forms import SweptOldForms
+from .wording import in_plain_words
 
 _DID_NOT_RUN = {Status.SKIPPED, Status.UNCOLLECTABLE, Status.MISSING, Status.NOT_RUN}
 
@@ -119,8 +120,7 @@ class Sweep(QuestionKind[SweepAnswer]):
         return [_unless_unbuilt(_merge_shards(alike), alike) for alike in shards.values()]
 
     def summarise(self, answers: list[SweepAnswer]) -> str:
-        title = "Sweep" if len(answers) == 1 else "Sweeps"
-        return "; ".join(filter(None, [f"{title}: {headline_of(answers)}", extent_of(answers)]))
+        return in_plain_words(answers)
 
 
 def _read_flaky_rules(table: RecipeTable, file: str) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The body of the summary: each answer, in the shape that its `Layout` names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from console.base.text import counted, cut_middle, short_hashes, shorten
@@ -9,14 +9,18 @@ from console.judge.estimate import Estimate
 from console.judge.tally import Tally
 from console.judge.wording import MARKS, brief, count_each
 from console.model.file_kinds import is_test_module
-from console.model.vocabulary import Colour, Status
+from console.model.vocabulary import Colour, Status, SweepClass
 from console.questions.table import KINDS, kind_of
 from console.report import diffs
+from console.report.advice import with_flags
+from console.report.causes import has_cause, has_results
 from console.report.markdown.cells import (
     LaneColumns,
+    TestNames,
     authors_notes,
     patch_cell,
     question_cell,
+    result_of,
     side_cell,
 )
 from console.report.markdown.escape import block, code, folded, name, prose, table
@@ -28,6 +32,14 @@ MAX_OUTPUT_LENGTH = 3000
 MAX_SIDE_NOTES = 10
 MAX_BYSTANDERS = 3
 MAX_REASONS = 60  # for the nearest files. The JSON has all
+_HARMLESS: dict[str, str] = {
+    SweepClass.NEWLY_PASSING: "now passing",
+    SweepClass.ADDED: "new",
+    SweepClass.BROKEN_BASE: "failing without the patch too",
+    SweepClass.FLAKY: "flaky",
+    SweepClass.UNSTABLE: "listed as unstable",
+    SweepClass.REMOVED: "moved or removed",
+}
 
 
 class _Traced(NamedTuple):
@@ -61,6 +73,8 @@ class AnswerWriter:
 
     def blocks(self, answers: list[Answer]) -> Iterator[str]:
         limits = self._limits
+        # The summary's first line has told what stopped those.
+        answers = [answer for answer in answers if has_results(answer) or not has_cause(answer)]
         for answer in _worst_first(answers, Layout.TESTS) if limits.rows else []:
             yield from self._section_of_tests(answer)
         for answer in _worst_first(answers, Layout.CASES)[: limits.answers // 2]:
@@ -72,7 +86,7 @@ class AnswerWriter:
                 yield from self._section_of_changes(answer)
         if len(quiet) > 1:  # as for each part of a stack, on each host
             sections = [block for answer in quiet for block in self._section_of_changes(answer)]
-            yield f"### {len(quiet)} sweeps: no new failure"
+            yield f"### {len(quiet)} sets of regression tests: no new failure"
             yield folded("Each of them", *sections)
         for kind in KINDS:
             of_kind = [answer for answer in answers if answer.question.kind == kind]
@@ -91,15 +105,15 @@ class AnswerWriter:
         heads = ["Test", "Before", "After", "Outcome"]
         if any(row.before and row.before.status is not Status.NOT_RUN for row in rows):
             if leading := [row for row in rows if not (bystanders and _passed_on_both_sides(row))]:
-                yield table(heads, map(_cells_of_test, leading))
+                yield _table_of_tests(heads, leading, _cells_of_test)
             yield note_on_the_rest
         yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
         if self._is_new("notes", answer.question.key):
             yield authors_notes(answer.notes, self._limits.notes_length)
         yield self._test_edits(answer)
         if bystanders:
-            title = f"{counted(len(bystanders), 'test')} passed on both sides"
-            yield folded(title, table(heads, map(_cells_of_test, bystanders)))
+            title = f"{counted(len(bystanders), 'test')} passed with and without the patch"
+            yield folded(title, _table_of_tests(heads, bystanders, _cells_of_test))
         yield self._trigger(answer)
         yield self._traces(_Traced.both_sides_of(rows))
 
@@ -110,15 +124,16 @@ class AnswerWriter:
             return
         yield from self._detail(answer)
         rows, note_on_the_rest = self._rows(answer)
-        heads = ["Test", "Class", "Before", "After"]
+        heads = ["Test", "Outcome", "Before", "After"]
         not_green = [row for row in rows if row.colour is not Colour.GREEN]
         if not_green:
-            yield table(heads, map(_cells_of_change, not_green))
+            yield _table_of_tests(heads, not_green, _cells_of_change)
         yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
         yield self._test_edits(answer)
         if green := [row for row in rows if row.colour is Colour.GREEN]:
-            title = f"Not held against the patch: {count_each(row.verdict for row in green)}"
-            yield folded(title, table(heads, map(_cells_of_change, green)))
+            title = f"{counted(len(green), 'test')} with no effect on the verdict"
+            title += f": {count_each(_HARMLESS.get(row.verdict, 'other') for row in green)}"
+            yield folded(title, _table_of_tests(heads, green, _cells_of_change))
         yield note_on_the_rest
         if answer.why and self._limits.traces and self._is_new("why", answer.question.key):
             yield folded(
@@ -128,7 +143,7 @@ class AnswerWriter:
         yield self._traces([_Traced.last_side_of(row.test, row) for row in not_green])
 
     def _section_of_cases(self, answer: Answer) -> Iterator[str]:
-        yield self._heading(answer, prose(answer.headline))
+        yield self._heading(answer, prose(result_of(answer)))
         yield prose(answer.totals)
         if not self._limits.rows:
             return
@@ -142,7 +157,7 @@ class AnswerWriter:
             sides = [[side_cell(row.before), side_cell(row.after)] for row in commands]
             yield table(["Before", "After"], sides)
         yield "\n".join(f"- {remark}" for remark in self._remarks(answer, rows))
-        if answer.question.name != answer.question.command and self._limits.traces:
+        if self._limits.traces:
             yield folded("The command", block(shorten(answer.question.command, 2000), "sh"))
         yield self._traces(_Traced.both_sides_of(commands))
 
@@ -180,15 +195,17 @@ class AnswerWriter:
 
     def _heading(self, answer: Answer, result: str) -> str:
         title = question_cell(answer.question)
-        if answer.patch:
+        if answer.patch and len(self._state.manifest.patches) > 1:
             title += f" with {patch_cell(answer.patch)}"
         if self._state.names_lanes:
             title += f" on {name(str(answer.lane))}"
         return f"### {title}: {result}"
 
     def _detail(self, answer: Answer) -> Iterator[str]:
+        if has_cause(answer):
+            return
         first_line, _, output = answer.detail.partition("\n")
-        yield prose(short_hashes(first_line))
+        yield prose(with_flags(self._state, short_hashes(first_line)))
         room = min(self._limits.diff_length, MAX_OUTPUT_LENGTH)
         if output and room and self._is_new("detail", output):
             yield block(cut_middle(output, room), "diff" if output.startswith("--- ") else "")
@@ -204,7 +221,7 @@ class AnswerWriter:
     def _remarks(self, answer: Answer, rows: list[Row]) -> list[str]:
         remarks = [prose(remark) for remark in answer.remarks()[: self._limits.rows + 3]]
         if any(row.before_has_new_tests for row in rows):
-            remarks.append("_With new tests_ is the base's code with the patch's tests.")
+            remarks.append("_With new tests_ means that the patch's tests ran on the old code.")
         for row in rows[:MAX_SIDE_NOTES]:
             if note := row.side_note:
                 remarks.append(f"{code(row.test)} {note.description}: {side_cell(note.tally)}")
@@ -267,6 +284,12 @@ def _passed_on_both_sides(row: Row) -> bool:
     )
 
 
+def _table_of_tests(heads: list[str], rows: list[Row], cells: Callable[[Row], list[str]]) -> str:
+    names = TestNames([row.test for row in rows])
+    lines = [[names.cell(row.test), *cells(row)] for row in rows]
+    return f"{names.caption}\n\n{table(heads, lines)}".lstrip()
+
+
 def _cells_of_test(row: Row) -> list[str]:
     before = side_cell(row.before)
     if row.before_has_new_tests:
@@ -274,7 +297,7 @@ def _cells_of_test(row: Row) -> list[str]:
     verdict = "does not count"
     if row.counts:
         verdict = f"{row.verdict} {code(row.reason or '')}".strip()
-    return [code(row.test), before, side_cell(row.after), verdict]
+    return [before, side_cell(row.after), verdict]
 
 
 def _marked_verdict(row: Row) -> str:
@@ -294,4 +317,4 @@ def _cells_of_change(row: Row) -> list[str]:
     after = side_cell(row.after)
     if row.before and row.after and row.after.failed and row.after.message == row.before.message:
         after = f"{brief(row.after)}: the same error"
-    return [code(row.test), verdict, side_cell(row.before), after]
+    return [verdict, side_cell(row.before), after]

@@ -7,7 +7,8 @@ class Limits(NamedTuple):
     left_out: str = ""  # told to the reader
     traces: int = 10  # for each table
     rows: int = 300  # for each table
-    diff_length: int = 12_000
+    diff_length: int = 12_000  # of each edit to tests, trigger or recipe
+    patches_length: int = 0  # of the patches' diffs together. They give way first
     notes_length: int = 20_000
     notices: int = 50
     answers: int = 10**9
@@ -22,18 +23,20 @@ _ONLY_VERDICTS = Limits(
     notices=5,
 )
 STEPS = [
-    Limits(),
-    Limits(left_out="most tracebacks", traces=1),
-    Limits(left_out="tracebacks", traces=0, diff_length=4000),
+    Limits(patches_length=30_000),
+    Limits(patches_length=6000),
+    Limits(left_out="the diff"),
+    Limits(left_out="the diff and most tracebacks", traces=1),
+    Limits(left_out="the diff and tracebacks", traces=0, diff_length=4000),
     Limits(
-        left_out="tracebacks, and all but 30 rows of each table of tests",
+        left_out="the diff, tracebacks, and all but 30 rows of each table of tests",
         traces=0,
         rows=30,
         diff_length=2000,
         notes_length=8000,
     ),
     Limits(
-        left_out="tracebacks, and all but 3 rows of each table of tests",
+        left_out="the diff, tracebacks, and all but 3 rows of each table of tests",
         traces=0,
         rows=3,
         diff_length=600,

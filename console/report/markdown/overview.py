@@ -4,20 +4,23 @@ from collections.abc import Iterator
 
 from console.base.text import listed, short_hashes
 from console.judge.answer import Answer
-from console.judge.wording import brief
+from console.judge.wording import MARKS, brief
 from console.model.job import Lane
 from console.model.vocabulary import Colour, Outcome, Reproduction
 from console.questions.item.answer import ItemAnswer
+from console.report.causes import has_cause, has_results
 from console.report.markdown.cells import (
     LaneColumns,
     issue_link,
     outcome_cell,
     patch_cell,
     question_cell,
+    result_of,
 )
 from console.report.markdown.escape import code, name, prose, table
 from console.report.markdown.limits import Limits
 from console.report.next_steps import next_step
+from console.report.wording import describe_size
 from console.run.store.review import item_names
 from console.run.store.state import RunState
 
@@ -41,7 +44,7 @@ class Overview:
         for item in items:
             if item not in shown:
                 continue
-            title = name(item.question.name if in_full else item.question.name[-80:])
+            title = name(item.question.title if in_full else item.question.title[-80:])
             if item.issue and in_full:
                 title += f" ({issue_link(state, item.issue)})"
             rows.append(
@@ -55,7 +58,7 @@ class Overview:
                 ]
             )
         if rows:
-            yield table(["#", "Sub-item", *lanes.head, "Outcome", "Patch", "Reason"], rows)
+            yield table(["#", "Item", *lanes.head, "Outcome", "Patch", "Reason"], rows)
         if len(shown) < len(items):
             yield f"_And {len(items) - len(shown)} more results._"
 
@@ -65,7 +68,9 @@ class Overview:
         for answer in answers:
             if step := next_step(self._state, answer):
                 steps.setdefault(step, {})[question_cell(answer.question)] = None
-        if steps:
+        if len(steps) == 1 and all(next_step(self._state, answer) for answer in answers):
+            yield f"**What to do next:** {prose(next(iter(steps)))}"
+        elif steps:
             most = 5 if self._limits.rows else 1
             yield "**What to do next**"
             yield "\n".join(
@@ -87,14 +92,33 @@ class Overview:
         )
 
     def comparisons(self) -> Iterator[str]:
-        if self._limits.rows:
-            yield from _patches_compared(self._state.judgement.items, self._lanes)
-            if not self._state.manifest.variants:  # their table has the hosts too
-                yield from _hosts_compared(self._state.judgement.items)
+        if self._limits.rows and not self._state.manifest.variants:  # their table has the hosts
+            yield from _hosts_compared(self._state.judgement.items)
+
+    def patches_compared(self, if_rivals: bool) -> Iterator[str]:
+        """Every result of every patch. It leads for rivals, and not for the parts of one stack."""
+        patches = self._state.manifest.patches
+        has_rivals = sum(not patch.on for patch in patches) > 1
+        if len(patches) < 2 or has_rivals != if_rivals or not self._limits.rows:
+            return
+        grid: Grid = {}
+        for answer in (answer for answer in self._state.judgement.answers if answer.patch):
+            row = grid.setdefault(
+                (question_cell(answer.question), *self._lanes.cells(answer.lane)), {}
+            )
+            reason = answer.reason if answer.reason and answer.reason not in answer.headline else ""
+            cell = f"{MARKS[answer.colour]} {prose(result_of(answer))} {code(reason)}".strip()
+            known = row.get(answer.patch or "")  # two questions may have one title
+            row[answer.patch or ""] = f"{known}; {cell}" if known else cell
+        sizes = {patch.name: describe_size(patch.files) for patch in patches if patch.files}
+        grid[("Size", *([""] * len(self._lanes.head)))] = sizes
+        names = [patch.name for patch in patches]
+        yield "### Patches compared"
+        yield table(["", *self._lanes.head, *map(patch_cell, names)], _grid_rows(grid, names))
 
     def reproduction(self, if_it_leads: bool) -> Iterator[str]:
         """The table leads where some host tries no patch, since that is all that it was asked."""
-        items = self._state.judgement.items
+        items = [i for i in self._state.judgement.items if has_results(i) or not has_cause(i)]
         leads = not any(item.patch for item in items) or any(
             job.job.host.reproduce_only for job in self._state.main_jobs
         )
@@ -107,29 +131,17 @@ def _reason_cell(item: ItemAnswer, in_full: bool) -> str:
     pieces = []
     if item.reason:
         pieces.append(code(item.reason))
-    if in_full:
+    if in_full and not has_cause(item):
         pieces.append(prose(item.sentence))
     pieces += map(code, item.flags)
     if item.excuse:
-        pieces.append(f"Does not count: {prose(short_hashes(item.excuse))}.")
+        pieces.append(f"No effect on the verdict: {prose(short_hashes(item.excuse))}.")
     return " ".join(pieces)
 
 
 def _grid_rows(grid: Grid, columns: list[str]) -> Iterator[list[str]]:
     for first_cells, cells in grid.items():
         yield [*first_cells, *(cells.get(column, "–") for column in columns)]
-
-
-def _patches_compared(items: list[ItemAnswer], lanes: LaneColumns) -> Iterator[str]:
-    grid: Grid = {}
-    for item in items:
-        if item.patch:
-            first_cells = (name(item.question.name), *lanes.cells(item.lane))
-            grid.setdefault(first_cells, {})[item.patch] = outcome_cell(item)
-    if any(len(cells) > 1 for cells in grid.values()):
-        patches = list(dict.fromkeys(item.patch for item in items if item.patch))
-        yield "### Patches compared"
-        yield table(["Sub-item", *lanes.head, *map(patch_cell, patches)], _grid_rows(grid, patches))
 
 
 def _hosts_compared(items: list[ItemAnswer]) -> Iterator[str]:
@@ -142,7 +154,7 @@ def _hosts_compared(items: list[ItemAnswer]) -> Iterator[str]:
             first_cells = (name(item.question.name), patch_cell(item.patch))
             grid.setdefault(first_cells, {})[item.host] = outcome_cell(item)
     yield "### Hosts compared"
-    yield table(["Sub-item", "Patch", *map(name, hosts)], _grid_rows(grid, hosts))
+    yield table(["Item", "Patch", *map(name, hosts)], _grid_rows(grid, hosts))
 
 
 def _where_the_bug_shows(items: list[ItemAnswer], lanes: LaneColumns) -> Iterator[str]:
@@ -153,10 +165,10 @@ def _where_the_bug_shows(items: list[ItemAnswer], lanes: LaneColumns) -> Iterato
     rows = []
     for item in items:
         if chosen[item.question.name, item.lane] is item:
-            title = name(item.question.name)
+            title = name(item.question.title)
             rows.append([title, *lanes.cells(item.lane), item.reproduction, _observed(item)])
     yield "### Where the bug shows"
-    yield table(["Sub-item", *lanes.head, "Verdict", "Observed"], rows)
+    yield table(["Item", *lanes.head, "Verdict", "Observed"], rows)
 
 
 def _observed(item: ItemAnswer) -> str:

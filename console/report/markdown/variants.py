@@ -42,7 +42,7 @@ def by_variant(state: RunState, limits: Limits) -> Iterator[str]:
         yield from [name(first.host)] * has_hosts + [patch_cell(first.patch)] * has_patches
         yield from (_cell(row[variant]) if variant in row else "–" for variant in variants)
 
-    heads = ["#", "Sub-item", *["Host"] * has_hosts, *["Patch"] * has_patches, *map(name, variants)]
+    heads = ["#", "Item", *["Host"] * has_hosts, *["Patch"] * has_patches, *map(name, variants)]
     yield table(heads, [list(cells(row)) for row in wanted if id(row) in kept])
     if len(kept) < len(wanted):
         yield f"_And {counted(len(wanted) - len(kept), 'more row')}._"

@@ -147,8 +147,8 @@ def first_estimate(jobs: list[Job], stored: dict[Lane, Durations]) -> str:
         return f"Estimate: about {clock(max(seconds, 1))}, going by earlier runs."
     if budgets := _until_all_end([(job, sum(q.budget for q in job.questions)) for job in jobs]):
         return (
-            f"Estimate: up to {clock(2 * budgets)} for the sweep's two sides, unless the tests "
-            "with a direct tie take longer. There is no earlier run to go by."
+            f"Estimate: up to {clock(2 * budgets)} for the regression tests, unless the "
+            "directly related ones take longer. There is no earlier run to go by."
         )
     return ""
 

@@ -79,7 +79,7 @@ def probe(
             facts = agent.probe(checks_devices)
             notes = [facts.inventory_problem]
             if not (facts.pytest or host.environment.packages):
-                notes.append(f"no pytest: `console setup {host.name}` brings it, or set `python`")
+                notes.append(f"To install pytest, run `console setup {host.name}`")
             if checks_devices and queue_of(host):
                 notes.append("this is the login host; the nodes' GPUs were not checked")
             if facts.checkout_is_borrowed:

@@ -16,7 +16,7 @@ from console.recipe.project import ProjectFile, project_at
 from console.run.planning.own_files import files_run_by, files_that_commands_need
 from console.trees import changes, sources
 from console.trees.chain import Chain
-from console.trees.change_ids import STACKED
+from console.trees.change_ids import STACKED, change_id
 from console.trees.checked_out import checked_out_at
 from console.trees.filling.filler import Filler, Unfilled
 from console.trees.patch_file import MAX_PATCH_SIZE, DoesNotApply
@@ -257,15 +257,17 @@ class Candidates:
                 f"{spec.name} is over the limit of {MAX_PATCH_SIZE >> 20} MiB. "
                 "Have git ignore its large files."
             )
-        change = applied.change
+        change, stack_change = applied.change, ""
         if below := candidate.patch.on:
             change = STACKED + digest(self.by_name[below].patch.change, change)
+            stack_change = change_id(self._chain.diff(applied, self.base))
         candidate.inside = list(self.git.changes(*applied.inside)) if applied.inside else []
         bumped = self._chain.bumped(applied, onto)
         candidate.patch = candidate.patch._replace(
             commit=commit,
             subject=applied.subject,
             change=change,
+            stack_change=stack_change,
             bumped=[p for p in bumped if not any(e.startswith(f"{p}/") for e in candidate.inside)],
         )
         candidate.split = PatchSplit(self.git, onto, commit, lambda: self._runs_doctests(commit))
@@ -351,11 +353,3 @@ def _describe(spec: PatchSpec) -> str:
     if spec.commits:
         return "commits"
     return "uncommitted work"
-
-
-def branches_of(recipe: Recipe) -> list[str]:
-    """The branches that could be tried."""
-    if recipe.folder:
-        return []
-    branches = Refs(sources.open_repository(recipe.anchor, recipe.repo)).branches
-    return [name for name, branch in branches.items() if not branch.alias_of]

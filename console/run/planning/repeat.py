@@ -48,6 +48,7 @@ def plan_repeat(
         created=time.time(),
         source=git.source,
         recipe_path="",
+        anchor=str(Path.cwd()),
         options=options._replace(variants=list(variant_names) or options.variants),
         repeats=bundle.id,
         batch="",

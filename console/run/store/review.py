@@ -63,7 +63,7 @@ def _find_item(run: StoredRun, item: str) -> str:
         item = names[int(item) - 1]
     if item not in ran:
         raise ConsoleError(
-            f"--item: give the name or number of a sub-item of this run. {suggest(item, ran)}"
+            f"--item: give the name or number of an item of this run. {suggest(item, ran)}"
         )
     return item
 

@@ -19,6 +19,7 @@ from console.errors import ConsoleError, suggest
 from console.model.job import Job, Patch, split_question_key
 from console.model.masking import masked
 from console.model.test_ids import name_in_file
+from console.model.titles import title_of_command
 from console.model.vocabulary import Colour
 from console.recipe.model import Options
 from console.run.store.jobs import Damaged, StoredJob, read_record, reporting_damage
@@ -83,6 +84,11 @@ class Manifest(NamedTuple):
     def variants_left_out(self) -> list[str]:
         return [name for name in self.variants if name not in self.chosen_variants]
 
+    def stack_up_to(self, name: str) -> list[str]:
+        """That patch, after those below it."""
+        below = next(patch.on for patch in self.patches if patch.name == name)
+        return [name] if below is None else [*self.stack_up_to(below), name]
+
     @property
     def order(self) -> float:
         """A run that was started later has a higher one."""
@@ -129,6 +135,8 @@ class Manifest(NamedTuple):
         names = [split_question_key(key) for key in self.all_questions]
         kind, first = names[0]
         more = sum(other == kind for other, _ in names) - 1
+        if any(table.get("command") == first for table in self.recipe.get(kind, [])):
+            first = title_of_command(first)
         return one_line(plain(name_in_file(first) or first)) + (f" and {more} more" if more else "")
 
 

@@ -84,7 +84,7 @@ def _state_of(watched: WatchedHost) -> tuple[Colour | None, str]:
     if found is None:
         return (Colour.PENDING, "probing") if watched.is_probing else (None, "Enter probes it")
     if not found.is_ready:
-        return Colour.RED, "; ".join(describe_probe(found))
+        return Colour.RED, look.prose("; ".join(describe_probe(found))).plain
     if found.on_demand:
         return Colour.GREEN, "on demand"
     usable = [device for device in found.devices if not device.is_integrated]
@@ -141,5 +141,8 @@ def about_host(watched: WatchedHost, facts: Facts) -> Text:
         ]
         lines += devices
     lines += map(describe_rental, _held_by(host.name, facts))
-    hint = f"Mark hosts to run on them. They are kept in {hosts_file()}; e edits it."
-    return Text("\n").join([title, *map(look.text, lines), look.text(hint, "dim")])
+    hint = (
+        "space sends your runs to this host. S sets it up for this project. H adds another host, "
+        f"and e changes this one. Hosts are kept in {hosts_file()}."
+    )
+    return Text("\n").join([title, *map(look.prose, lines), look.text(hint, "dim")])

@@ -72,8 +72,17 @@ class Pane(Vertical):
         position = self.menu.highlighted
         return self._shown[position].key if position is not None and self._shown else None
 
-    def draw(self, width: int, height: int, if_empty: str) -> None:
-        selected, has_focus = self.selected, self.menu.has_focus
+    def select(self, key: Hashable) -> None:
+        keys = [row.key for row in self._shown]
+        if key in keys:
+            self.menu.highlighted = keys.index(key)
+
+    def on_click(self) -> None:
+        self.menu.focus()
+
+    def draw(self, width: int, height: int, has_focus: bool, if_empty: str) -> None:
+        selected = self.selected
+        self._head.set_class(has_focus, "-current")
         stays_on_top = not (has_focus or self.menu.highlighted)  # where new runs appear
         rows = self.rows
         if len(rows) > height and not has_focus:
@@ -107,6 +116,5 @@ class Pane(Vertical):
             f"{MARK} " if row.key in self.marked and not row.is_detail else "  " for row in rows
         ]
         self.menu.fill([joined(mark, row.cells) for mark, row in zip(marks, rows, strict=True)])
-        keys = [row.key for row in rows]
-        if selected in keys and self.selected != selected and not stays_on_top:
-            self.menu.highlighted = keys.index(selected)
+        if not stays_on_top:
+            self.select(selected)

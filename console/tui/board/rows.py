@@ -7,7 +7,7 @@ from rich.text import Text
 
 from console.authoring.local_patches import Fit, Kind, LocalPatch
 from console.base.text import listed, local_time, short_hashes
-from console.model.job import Lane, split_question_key
+from console.model.job import Lane
 from console.model.vocabulary import Colour, MeasureOutcome, Outcome
 from console.report.views.board import RecipeEntry, age, short_names
 from console.report.wording import changed_lines
@@ -135,7 +135,7 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
     found, run, recipe = entry.found, entry.last, entry.found.recipe
     if recipe is None:
         mistakes = found.mistakes.replace(f"{found.path}: ", "")
-        return look.text(mistakes, "red") + Text("\ne edits it.", "dim")
+        return look.prose(mistakes, "red") + Text("\nPress e to edit it.", "dim")
     title = run.heading if run else recipe.data.get("title", "")
     lines = [
         Text.assemble(look.text(title and f"{title}  ", "bold"), _dim(os.path.relpath(found.path)))
@@ -144,7 +144,7 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
         last = Text.assemble(outcome_of(run, facts), f" at {local_time(run.created)}")
         if entry.before and entry.has_changed:
             last = Text.assemble(
-                last, "; it was ", outcome_of(entry.before, facts), (" (c)", "dim")
+                last, "; it was ", outcome_of(entry.before, facts), (" (= compares)", "dim")
             )
         lines.append(last)
         if drift := facts.drift.get(run.id):
@@ -159,6 +159,8 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
             lines.append(
                 Text("Only its remote knows whether its patch or base has changed.", "dim")
             )
+    if run:  # the preview has its table
+        return Text("\n").join(lines)
     details = [f"patch: {short_hashes(patch.name)}" for patch in recipe.patches]
     details += [f"{question.kind}: {question.name}" for question in recipe.questions[:100]]
     details.append(f"hosts: {', '.join(host.name for host in recipe.plain_hosts)}")
@@ -193,12 +195,9 @@ def about_run(run: Listed, facts: Facts) -> Text:
     where = f"  {os.path.relpath(run.recipe_path)}" if run.recipe_path else ""
     lines = [
         Text.assemble(look.text(run.heading, "bold"), _dim(where)),
-        Text.assemble(f"run {run.id}: ", outcome_of(run, facts), f" at {local_time(run.created)}"),
+        _dim(f"{local_time(run.created)}, base {run.base[:10]}, run {run.id}"),
     ]
-    details = [f"base {run.base[:12]}", *(f"patch: {short_hashes(name)}" for name in run.patches)]
-    details += [f"variant: {name}" for name in run.variants]
-    details += [": ".join(split_question_key(key)) for key in run.questions[:100]]
-    return Text("\n").join([*lines, *map(look.line, details)])
+    return Text("\n").join(lines)
 
 
 # Patches
@@ -227,7 +226,7 @@ def _earlier_run(patch: LocalPatch, facts: Facts) -> Listed | None:
 
 def _proof_cell(patch: LocalPatch, facts: Facts) -> Text:
     if not patch.is_a_candidate:
-        return _dim("  aids a recipe")
+        return _dim("  used by a recipe")
     if not patch.change:  # it has landed, or could not be read
         return _dim("  –")
     if patch.change not in facts.proofs:
@@ -265,7 +264,7 @@ def patch_rows(facts: Facts) -> list[PaneRow]:
 
 
 def about_patch(patch: LocalPatch, facts: Facts) -> Text:
-    how = "v runs the tests that it changes, and sweeps the related ones."
+    how = "v verifies it."
     if patch.recipes:
         how = f"v runs {listed([os.path.relpath(path) for path in patch.recipes], 3)}."
     lines = [
@@ -278,5 +277,4 @@ def about_patch(patch: LocalPatch, facts: Facts) -> Text:
             look.badge(proof.colour, f"{_word_for(proof)} on {proof.lane}")
             + look.line(f"  {local_time(run.created)}, base {run.base[:10]}, run {run.id}")
         )
-    lines += [_dim(f"{file.path} {changed_lines([file])}") for file in patch.files[:30]]
     return Text("\n").join(lines)

@@ -39,6 +39,10 @@ class Facts:
     patches: list[LocalPatch] | None = None
     proofs: dict[str, list[Proof]] = field(default_factory=dict)  # by change
     problem: str = ""  # why the last look failed
+    root: str = ""  # of the repository, or else the folder
+
+    def is_of_project(self, run: Listed) -> bool:
+        return run.root == self.root or f"{run.anchor}/".startswith(f"{self.root.rstrip('/')}/")
 
 
 class _Loop(threading.Thread):
@@ -72,7 +76,8 @@ class Survey:
     """`changed` is called from its threads."""
 
     def __init__(self, folder: Path, changed: Callable[[], object]) -> None:
-        self.facts = Facts()
+        self.facts = Facts(root=str(_root_of(folder)))
+        self._named_patches: list[LocalPatch] = []  # that the user has added
         self.is_in_sight = False
         self.is_stopped = False
         self._folder = folder
@@ -97,6 +102,11 @@ class Survey:
         self._must_be_thorough |= thorough
         self._runs.wake.set()
         self._git.wake.set()
+
+    def add(self, patch: LocalPatch) -> None:
+        self._named_patches = [patch, *self._named_patches]
+        self.facts.patches = [patch, *(self.facts.patches or [])]
+        self.look_again()
 
     def distrust(self, error: Exception) -> None:
         """What was found before must not stay on the screen as if it still held."""
@@ -146,7 +156,7 @@ class Survey:
                 if facts.drift != facts.drift | found:
                     facts.drift = facts.drift | found
                     self._changed()
-        patches: list[LocalPatch] = []
+        patches = self._named_patches
         recipes = [found.recipe for found in facts.recipes if found.recipe]
         have_run = {entry.found.path for entry in facts.entries if entry.last}
         for patch in self._patches.find(recipes, have_run):
@@ -167,3 +177,8 @@ class Survey:
         facts.patches, facts.problem = patches, ""
         self._must_be_thorough |= not self._has_been_thorough  # now that all else is known
         self._changed()
+
+
+def _root_of(folder: Path) -> Path:
+    """Without asking git, since the first picture waits for it."""
+    return next((root for root in (folder, *folder.parents) if (root / ".git").exists()), folder)

@@ -7,7 +7,11 @@ from typing import Protocol, TypeVar, cast
 from textual import on
 from textual.screen import Screen
 
+from console.base.secrets import Secrets
+from console.base.text import listed
+from console.errors import ConsoleError
 from console.hosts.link import Prompter
+from console.recipe.model import Options
 from console.run.control.controller import Controller
 from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan
@@ -25,6 +29,12 @@ class Owner(Protocol):
     controller: Controller
     prompter: Prompter
     is_untouched: bool
+    marked_hosts: list[str]  # work goes to these, in place of its own
+    unseen_runs: set[str]  # started here, and not yet offered any remedy
+
+    def ask_from_thread(self, make_dialog: Callable[[], Dialog]) -> str | None: ...
+
+    def follow_quietly(self, run: StoredRun, secrets: Secrets) -> None: ...
 
     def take_up(self, unfinished: list[Listed]) -> None: ...
 
@@ -37,6 +47,8 @@ class Owner(Protocol):
     def launch(self, plan: Plan, replacing: "Page") -> None: ...
 
     def show_run(self, run: StoredRun) -> None: ...
+
+    def show_recipe(self, path: Path, options: Options | None = None) -> None: ...
 
     def edit(self, path: Path) -> None: ...
 
@@ -65,12 +77,25 @@ class Page(Screen[None]):
     def _take_delivery(self, delivery: Delivery) -> None:
         delivery.call()
 
+    def open(self, make_dialog: Callable[[], Dialog]) -> None:
+        """At once, so that the keys which follow go to the dialog. Making it may read files."""
+        try:
+            self.app.push_screen(make_dialog())
+        except ConsoleError as error:
+            self.complain(str(error))
+
     def ask(self, dialog: Dialog, then: Callable[[str], object]) -> None:
         def answered(answer: str | None) -> None:
             if answer is not None:
                 then(answer)
 
         self.app.push_screen(dialog, answered)
+
+    def confirm_cancel(self, run: StoredRun) -> None:
+        self.confirm(
+            f"Cancel “{run.manifest.heading}” on {listed(run.host_names(), 4)}?",
+            lambda: self.console_app.controller.start([run], cancel=True),
+        )
 
     def confirm(
         self, question: str, then: Callable[[], object], commands: Sequence[str] = ()

@@ -1,6 +1,6 @@
 """Small questions over a screen. Esc answers None."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 
 from rich.table import Table
@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Button, Input, OptionList, Static, TextArea
+from textual.widgets import Button, Input, Static
 
-from console.base.text import short_hashes
-from console.report.changes_text import Comparison, place_of, subject_of
-from console.tui import look
+from console.report.changes_text import Comparison, place_of, subject_of, was_and_now
+from console.report.wording import FAIL, IDLE, PASS
+from console.tui import keys, look
+from console.tui.background import Delivery
 from console.tui.widgets.lines import VI_KEYS
-from console.tui.widgets.lists import Menu
 
 MAX_CHANGES = 300
 
@@ -26,7 +26,7 @@ class Reply(StrEnum):
     NO = "No"
 
 
-class _Scroller(VerticalScroll):
+class Scroller(VerticalScroll):
     BINDINGS = VI_KEYS
 
 
@@ -41,17 +41,21 @@ class Dialog(ModalScreen[str | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
-            yield Static(look.text(self.question), classes="question")
+            yield Static(look.prose(self.question), classes="question")
             yield from self.body()
 
     def body(self) -> ComposeResult:
         yield from ()
 
+    @on(Delivery)
+    def _take_delivery(self, delivery: Delivery) -> None:
+        delivery.call()
+
 
 class Buttons(Dialog):
     """Answers with a member of an enum, whose value is its label and whose first letter is its key.
 
-    The last is the safe one, and has the focus.
+    Unless there is a `default`, the last has the focus. It is the safe one.
     """
 
     BINDINGS = [
@@ -59,8 +63,11 @@ class Buttons(Dialog):
         Binding("right,l", "app.focus_next", show=False),
     ]
 
-    def __init__(self, question: str, answers: type[StrEnum]) -> None:
+    def __init__(
+        self, question: str, answers: type[StrEnum], default: StrEnum | None = None
+    ) -> None:
         super().__init__(question)
+        self._default = list(answers).index(default) if default else -1
         self._answers = answers
         for answer in answers:
             self._bindings.bind(answer[0].lower(), f"answer({answer.name!r})", priority=True)
@@ -75,7 +82,7 @@ class Buttons(Dialog):
         self.dismiss(self._answers[name])
 
     def on_mount(self) -> None:
-        self.query(Button).last().focus()
+        self.query(Button)[self._default].focus()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.action_answer(str(event.button.name))
@@ -89,14 +96,14 @@ class Approve(Buttons):
         self._commands = commands
 
     def body(self) -> ComposeResult:
-        with _Scroller(classes="lines"):
+        with Scroller(classes="lines"):
             yield Static(look.text("\n".join(self._commands)))
         yield from super().body()
 
     def on_key(self, event: events.Key) -> None:
         """The focus stays on the safe button."""
         if rows := {"down": 1, "j": 1, "up": -1, "k": -1}.get(event.key):
-            self.query_one(_Scroller).scroll_relative(y=rows, animate=False)
+            self.query_one(Scroller).scroll_relative(y=rows, animate=False)
 
 
 class Ask(Dialog):
@@ -113,86 +120,21 @@ class Ask(Dialog):
         self.dismiss(event.value)
 
 
-class Choose(Dialog):
-    """Typing narrows the list."""
-
-    BINDINGS = [Binding("down", "step(1)", show=False), Binding("up", "step(-1)", show=False)]
-
-    def __init__(self, question: str, choices: list[str], notes: Mapping[str, str] = {}) -> None:
-        super().__init__(question)
-        self._notes = notes
-        self._choices = self._shown = choices
-
-    def body(self) -> ComposeResult:
-        yield Input(placeholder="type to narrow", compact=True)
-        yield Menu("", "choices")
-
-    def on_mount(self) -> None:
-        self._narrow("")
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._narrow(event.value)
-
-    def _narrow(self, needle: str) -> None:
-        self._shown = [choice for choice in self._choices if needle.lower() in choice.lower()]
-        width = max(map(len, self._notes), default=0)
-        self.query_one(Menu).fill(
-            [
-                Text.assemble(
-                    look.line(choice.ljust(width)),
-                    look.line(f"  {self._notes.get(choice, '')}", "dim"),
-                )
-                for choice in self._shown
-            ]
-        )
-
-    def action_step(self, rows: int) -> None:
-        menu = self.query_one(Menu)
-        if rows > 0:
-            menu.action_cursor_down()
-        else:
-            menu.action_cursor_up()
-
-    @on(Input.Submitted)
-    @on(OptionList.OptionSelected)
-    def _choose(self) -> None:
-        if (position := self.query_one(Menu).highlighted) is not None:
-            self.dismiss(self._shown[position])
-
-
-class Paste(Dialog):
-    """Many lines of text."""
-
-    BINDINGS = [Binding("ctrl+s", "done", "Done", priority=True)]
-
-    def __init__(self, question: str, action: str) -> None:
-        super().__init__(question)
-        self._action = action
-
-    def body(self) -> ComposeResult:
-        yield TextArea()
-        with Horizontal(classes="buttons"):
-            yield Button(f"(ctrl+s) {self._action}", action="screen.done", compact=True)
-
-    def action_done(self) -> None:
-        self.dismiss(self.query_one(TextArea).text)
-
-
 class Changes(Dialog):
     """What `console compare` would say."""
 
-    BINDINGS = [Binding("c,q", "dismiss(None)", "Close")]
+    BINDINGS = [Binding("equals_sign,q", "dismiss(None)", "Close")]
 
     def __init__(self, comparison: Comparison) -> None:
-        since = f"since run {comparison.was_run}" if comparison.was_run else "in its first run"
-        super().__init__(f"{comparison.recipe}\nWhat changed {since}")
+        span = f"From run {comparison.was_run} to run {comparison.now_run}"
+        super().__init__(f"{comparison.recipe}\n{span if comparison.was_run else 'Its first run'}")
         self._comparison = comparison
 
     def body(self) -> ComposeResult:
         lines = [] if self._comparison.has_new_results else [Text("No result has changed.")]
         for change in self._comparison.changes[:MAX_CHANGES]:
             indent = "  " if change.kind == "test" else ""
-            was, now = (short_hashes(value or "–") for value in (change.was, change.now))
+            was, now = was_and_now(change)
             lines.append(
                 Text.assemble(
                     look.text(f"{indent}{subject_of(change)}", "bold" if change.is_result else ""),
@@ -203,24 +145,38 @@ class Changes(Dialog):
                 )
             )
         if len(self._comparison.changes) > MAX_CHANGES:
-            lines.append(Text("`console compare` has the rest.", "dim"))
-        with _Scroller(classes="lines"):
+            lines.append(Text(f"And {len(self._comparison.changes) - MAX_CHANGES} more.", "dim"))
+        with Scroller(classes="lines"):
             yield Static(Text("\n").join(lines))
 
 
 class Help(Dialog):
+    """All keys, of which those that do nothing just here are dim."""
+
     BINDINGS = [Binding("question_mark,q", "dismiss(None)", "Close")]
 
-    def __init__(self, keys: dict[str, list[str]]) -> None:
-        super().__init__("Keys")
-        self._keys = keys
+    def __init__(self, active: Collection[str | None]) -> None:
+        super().__init__("Keys and words. The arrows scroll, and escape closes.")
+        self._active = active
 
     def body(self) -> ComposeResult:
         table = Table.grid(padding=(0, 2))
-        for description, keys in self._keys.items():
-            table.add_row(Text(" ".join(keys), "bold"), Text(description))
-        legend = f"\nRuns: {look.PASS} passed, {look.FAIL} failed, {look.IDLE} did not run."
-        legend += "\nResults: ✓ green, ✗ red, ? undecided."
-        with _Scroller():
+        table.add_column(no_wrap=True)
+        marks = {
+            "✓ ✗ ?": "A result: passed (green), failed (red), undecided",
+            f"{PASS} {FAIL} {IDLE}": "One run of a test: passed, failed, did not run",
+        }
+        sections = {
+            title: {name: key.meaning for name, key in group.items()}
+            for title, group in keys.GROUPS.items()
+        }
+        for title, rows in (
+            sections | {"Move": keys.MOVING, "Glossary": marks | keys.GLOSSARY}
+        ).items():
+            table.add_row("", Text(title, "bold underline"))
+            for name, meaning in rows.items():
+                style = "dim" if name in keys.KEYS and name not in self._active else ""
+                table.add_row(Text(name, "bold"), look.prose(meaning), style=style)
+            table.add_row()
+        with Scroller():
             yield Static(table)
-            yield Static(Text(legend, "dim"))

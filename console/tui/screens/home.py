@@ -1,6 +1,7 @@
 """Home: a board of the recipes under the current folder, the runs, the hosts and the patches."""
 
-from collections.abc import Hashable
+import time
+from collections.abc import Callable, Hashable
 from enum import StrEnum
 from pathlib import Path
 
@@ -9,16 +10,16 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
-from textual.events import DescendantFocus
 from textual.widgets import Footer, OptionList, Static
 
-from console.authoring.local_patches import LocalPatch
+from console.authoring.local_patches import LocalPatch, named_patch
 from console.base.text import counted
 from console.hosts.link import NoPrompter, Prompter
 from console.model.job import Host
-from console.recipe.hosts import hosts_file, saved_hosts
-from console.recipe.model import Options
+from console.recipe.checker import Table
+from console.recipe.hosts import saved_hosts
 from console.recipe.project import NO_PROJECT
+from console.report.changes_text import Comparison
 from console.report.comparing import compare_runs
 from console.report.views.board import RecipeEntry
 from console.run.control.probe import Probe
@@ -30,16 +31,25 @@ from console.tui.background import deliver
 from console.tui.board import rows
 from console.tui.board.hosts import HOST_COLUMNS, WatchedHost, about_host, host_rows
 from console.tui.board.pane import Pane, PaneRow, share_rows
+from console.tui.board.preview import MAX_LINES, Draw, Preview, RunPreview
 from console.tui.board.survey import Survey
+from console.tui.keys import bind
 from console.tui.screens.dialogs import Ask, Changes
 from console.tui.screens.home_actions import HomeActions
+from console.tui.screens.hosts import edit_host, set_up_host
+from console.tui.screens.patches import choose_patch
+from console.tui.widgets.syntax import coloured_diff
 
 MAX_RUNS = 200  # of those that pass the filter
 DRAW_SECONDS = 0.25  # news is gathered for this long, since drawing is what costs
-TWO_COLUMNS = 160  # from this width
-WELCOME = """No recipe under this folder yet.
-d  writes the examples to ./console-demo and opens the first
-p  reproduces a pasted bug report, and n drafts a recipe from one"""
+BESIDE = 130  # from this width, the preview stands beside the panes
+WELCOME = {
+    "H": "Add a GPU host, and set it up for this project",
+    "p": "Paste a bug report, to see whether the bug shows",
+    "v": "Verify a patch: see that it fixes the bug, and breaks nothing",
+    "d": "Or try the examples first. They need no GPU",
+    "?": "All keys, and a glossary",
+}
 
 
 class Topic(StrEnum):
@@ -59,12 +69,12 @@ _COLUMNS = {
 }
 _NEED_ALL_COLUMNS = (Topic.HOSTS, Topic.PATCHES)
 _PANES_OF_ACTIONS = {
-    "mark": (Topic.RECIPES, Topic.HOSTS),
+    "mark": (Topic.RECIPES, Topic.RUNS, Topic.HOSTS),
     "mark_due": (Topic.RECIPES,),
-    "verify": (Topic.PATCHES,),
     "open_run": (Topic.RECIPES, Topic.PATCHES),
     "compare": (Topic.RECIPES, Topic.RUNS),
     "edit": (Topic.RECIPES, Topic.HOSTS),
+    "set_up": (Topic.HOSTS,),
 }
 
 
@@ -74,19 +84,26 @@ class HomeScreen(HomeActions):
             Binding(str(number), f"pane('{topic}')", f"Go to {topic}", show=False)
             for number, topic in enumerate(Topic, 1)
         ),
-        Binding("space", "mark", "Mark", tooltip="Mark a recipe to start, or a host to run on"),
-        Binding("a", "mark_due", "Mark all that need a run", show=False),
-        Binding("s", "start", "Start", tooltip="Start the marked recipes, or the selected one"),
-        Binding("v", "verify", "Verify", tooltip="Verify the patch"),
-        Binding("o", "open_run", "Last run", tooltip="Open its last run"),
-        Binding("c", "compare", "Changes", tooltip="What changed since the run before"),
-        Binding("p", "reproduce", "Reproduce", tooltip="Reproduce from pasted text"),
-        Binding("n", "new", "New", tooltip="New recipe"),
-        Binding("d", "demo", "Demo", show=False),
-        Binding("e", "edit", "Edit"),
-        Binding("r", "reload", "Reload", show=False),
-        Binding("slash", "filter", "Filter", show=False),
-        Binding("escape", "back", "Clear the filter, or the marks", show=False),
+        bind("c", "cancel"),
+        bind("s", "start"),
+        bind("S", "set_up"),
+        bind("space", "mark"),
+        bind("=", "compare"),
+        bind("H", "add_host"),
+        bind("p", "reproduce"),
+        bind("v", "verify"),
+        bind("a", "add_patch"),
+        bind("m", "mark_due", show=False),
+        bind("o", "open_run", show=False),
+        bind("D", "draft", show=False),
+        bind("d", "demo", show=False),
+        bind("e", "edit", show=False),
+        bind("A", "all_runs", show=False),
+        bind("J", "scroll_preview(1)", show=False),
+        bind("K", "scroll_preview(-1)", show=False),
+        bind("ctrl+r", "reload", show=False),
+        bind("/", "filter", show=False),
+        bind("escape", "back", show=False),
     ]
 
     def __init__(self, is_first: bool) -> None:
@@ -103,20 +120,21 @@ class HomeScreen(HomeActions):
         self._saved_hosts: set[str] = set()
         self._needle = ""
         self._runs_drawn = 0
-        self._written: dict[str, Text] = {}
+        self._topic = Topic.RECIPES
+        self._shows_all_runs = False
+        self._preview = Preview()
+        self._preview_size = (0, 0)
+        self._run_preview = RunPreview()
+        self._shown_title = Text()
+        self._shown_state: object = None  # what the footer's keys hang on
         self._is_draw_due = False
         self._has_seen_runs = False
 
     def compose(self) -> ComposeResult:
         yield Static(classes="title")
         with Container(id="home"):
-            with Vertical():
-                yield self._panes[Topic.RECIPES]
-                yield self._panes[Topic.RUNS]
-            with Vertical():
-                yield self._panes[Topic.HOSTS]
-                yield self._panes[Topic.PATCHES]
-        yield Static(id="about")
+            yield Vertical(*self._panes.values(), id="panes")
+            yield self._preview
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -159,7 +177,7 @@ class HomeScreen(HomeActions):
         self.console_app.take_up(unfinished)
         if facts.runs and not self._has_seen_runs:
             self._has_seen_runs = True
-            if unfinished and self.console_app.is_untouched:
+            if any(map(facts.is_of_project, unfinished)) and self.console_app.is_untouched:
                 self.action_pane(Topic.RUNS)
         # Probing runs a host's `activate`, so one that only a recipe names waits to be asked for.
         recipes = [found.recipe for found in facts.recipes or [] if found.recipe]
@@ -200,9 +218,9 @@ class HomeScreen(HomeActions):
     # Drawing
 
     @property
-    def _topic(self) -> Topic:
-        focused = [topic for topic, pane in self._panes.items() if pane.menu is self.focused]
-        return focused[0] if focused else Topic.RECIPES
+    def _runs(self) -> list[Listed]:
+        facts = self._facts
+        return facts.runs if self._shows_all_runs else list(filter(facts.is_of_project, facts.runs))
 
     def _rows(self) -> dict[Topic, list[PaneRow]]:
         facts, needle = self._facts, self._needle.lower()
@@ -215,7 +233,7 @@ class HomeScreen(HomeActions):
             found[topic] = [
                 row for row in all_rows if any(needle in cell.plain.lower() for cell in row.cells)
             ]
-        runs = [run for run in facts.runs if needle in rows.words_of(run)] if needle else facts.runs
+        runs = [run for run in self._runs if not needle or needle in rows.words_of(run)]
         self._panes[Topic.RUNS].total = len(runs)
         # Until the user goes there, no more of them can be in sight.
         self._runs_drawn = (
@@ -226,23 +244,34 @@ class HomeScreen(HomeActions):
     def on_resize(self) -> None:
         self._draw()
 
-    @on(DescendantFocus)
+    def on_descendant_focus(self) -> None:
+        focused = [topic for topic, pane in self._panes.items() if pane.menu is self.focused]
+        if focused and focused[0] is not self._topic:
+            self.action_pane(focused[0])
+
     def _draw(self) -> None:
         width, height = self.app.size
         for topic, own in self._rows().items():
             self._panes[topic].rows = own
-        topics = list(Topic)
-        columns = [topics[:2], topics[2:]] if width >= TWO_COLUMNS else [topics]
-        self.set_class(len(columns) == 2, "-two-columns")
-        widths = [width * 11 // 20, width - width * 11 // 20 - 1] if len(columns) == 2 else [width]
-        about_height = max(4, height // 5)
-        for column, own_width in zip(columns, widths, strict=True):
-            needs = [len(self._panes[topic].rows) for topic in column]
-            focused = column.index(self._topic) if self._topic in column else None
-            heights = share_rows(needs, height - 2 - about_height - len(column), focused)
-            for topic, own_height in zip(column, heights, strict=True):
-                self._panes[topic].draw(own_width, own_height, self._if_empty(topic))
-        self._write(".title", self._title())
+        is_beside = width >= BESIDE
+        room = height - 2 - len(Topic)  # less the title, the footer and the panes' heads
+        if is_beside:
+            panes_width = min(width // 2, 100)
+        else:
+            panes_width, room = width, room - max(6, height * 2 // 5)
+        self._panes[Topic.HOSTS].marked = {(name, "") for name in self.console_app.marked_hosts}
+        self.query_one("#panes").styles.width = panes_width
+        needs = [len(pane.rows) for pane in self._panes.values()]
+        heights = share_rows(needs, room, list(Topic).index(self._topic))
+        for (topic, pane), own_height in zip(self._panes.items(), heights, strict=True):
+            pane.draw(panes_width, own_height, topic is self._topic, self._if_empty(topic))
+        below = height - 3 - len(Topic) - sum(map(min, heights, needs))
+        self._preview_size = (
+            (width - panes_width - 4, height - 2) if is_beside else (width - 3, below)
+        )
+        if (title := self._title()) != self._shown_title:
+            self._shown_title = title
+            self.query_one(".title", Static).update(title, layout=False)
         self._describe()
 
     def _if_empty(self, topic: Topic) -> str:
@@ -258,14 +287,19 @@ class HomeScreen(HomeActions):
 
     def _title(self) -> Text:
         facts = self._facts
+        hidden = len(facts.runs) - len(self._runs)
         notes = [
             facts.problem,
             facts.rentals and f"{counted(len(facts.rentals), 'machine')} held",
             self._needle and f"filter: {self._needle}",
             (marked := len(self._panes[Topic.RECIPES].marked)) and f"{marked} marked",
-            (hosts := self.chosen_options().hosts) and f"runs go to {', '.join(hosts)}",
+            (hosts := self.console_app.marked_hosts) and f"runs go to {', '.join(hosts)}",
             facts.runs and not facts.has_all_runs and "reading older runs",
-            facts.unreadable and "`console runs` names runs that cannot be read",
+            facts.unreadable and f"{counted(len(facts.unreadable), 'run')} cannot be read",
+            self._shows_all_runs and "runs of all repositories",
+            self._topic is Topic.RUNS
+            and hidden
+            and f"A shows {hidden} more from other repositories",
         ]
         said = look.line("".join(f"{note}  " for note in notes if note), "yellow")
         return Text.assemble(("patch-console  ", "bold"), said, look.line(_folder(), "dim"))
@@ -273,6 +307,9 @@ class HomeScreen(HomeActions):
     @on(OptionList.OptionHighlighted)
     def _describe(self) -> None:
         facts, selected = self._facts, self._selected()
+        width, height = self._preview_size
+        is_dark = self.app.current_theme.dark
+        row, version, draw = self._preview_of(selected, width, height, is_dark)
         if isinstance(selected, RecipeEntry):
             about = rows.about_recipe(selected, facts)
         elif isinstance(selected, Listed):
@@ -282,13 +319,28 @@ class HomeScreen(HomeActions):
         elif isinstance(selected, WatchedHost):
             about = about_host(selected, facts)
         else:
-            about = Text(WELCOME if facts.recipes == [] else "")
-        self._write("#about", about)
+            about = _welcome() if facts.recipes is not None else Text()
+        self._preview.show(about, row, (version, width, height, is_dark), draw)
+        if (state := (selected is None, self._running_run() is None)) != self._shown_state:
+            self._shown_state = state
+            self.refresh_bindings()
 
-    def _write(self, selector: str, content: Text) -> None:
-        if self._written.get(selector) != content:
-            self._written[selector] = content
-            self.query_one(selector, Static).update(content, layout=False)
+    def _preview_of(
+        self, selected: object, width: int, height: int, is_dark: bool
+    ) -> tuple[Hashable, Hashable, Draw]:
+        """What it is of, its version, and how to draw it."""
+        if isinstance(selected, LocalPatch):
+            diff = selected.diff
+
+            def draw() -> list[Text]:
+                lines = coloured_diff(diff.decode(errors="replace"), is_dark, MAX_LINES)
+                return [look.fit(line, width) for line in lines]
+
+            return selected.name, selected.change, draw
+        if run := self._selected_run():
+            version = int(time.monotonic()) if run.is_unfinished else run.status
+            return run.id, version, lambda: self._run_preview.lines(run.path, width, height - 3)
+        return None, None, list
 
     def _selected(self) -> RecipeEntry | Listed | LocalPatch | WatchedHost | None:
         facts, topic = self._facts, self._topic
@@ -306,17 +358,26 @@ class HomeScreen(HomeActions):
     # Keys
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "start" and self._panes[Topic.RECIPES].marked:
+            return True
         if action == "start":
-            return self._topic is Topic.RECIPES or bool(self._panes[Topic.RECIPES].marked)
-        return self._topic in _PANES_OF_ACTIONS.get(action, tuple(Topic))
+            return isinstance(self._selected(), RecipeEntry)
+        if action == "cancel":
+            return self._running_run() is not None
+        if action in _PANES_OF_ACTIONS:
+            return self._topic in _PANES_OF_ACTIONS[action] and self._selected() is not None
+        return True
 
     def action_pane(self, topic: str) -> None:
-        self.set_focus(self._panes[Topic(topic)].menu)
+        self._topic = Topic(topic)
+        self.set_focus(self._panes[self._topic].menu)
+        self._draw()
+        self.refresh_bindings()
 
     def on_option_list_option_selected(self) -> None:
         selected = self._selected()
         if isinstance(selected, RecipeEntry):
-            self.open_recipe(selected.found.path)
+            self.console_app.show_recipe(selected.found.path)
         elif isinstance(selected, WatchedHost):
             self._probe(selected, self.console_app.prompter)
             self._draw()
@@ -328,8 +389,8 @@ class HomeScreen(HomeActions):
         if isinstance(selected, RecipeEntry):
             return selected.last
         if isinstance(selected, LocalPatch):
-            runs = self._facts.runs if selected.change else []
-            return next((run for run in runs if selected.change in run.patches.values()), None)
+            runs = self._runs if selected.change else []
+            return next((run for run in runs if selected.change in run.changes), None)
         return selected if isinstance(selected, Listed) else None
 
     def action_open_run(self) -> None:
@@ -338,30 +399,47 @@ class HomeScreen(HomeActions):
         else:
             self.notify("It has no run yet.")
 
+    def _running_run(self) -> Listed | None:
+        run = self._selected_run()
+        return run if run and run.is_unfinished else None
+
+    def action_cancel(self) -> None:
+        if run := self._running_run():
+            self.in_background(lambda: StoredRun(run.path), self.confirm_cancel)
+
     def action_compare(self) -> None:
-        if run := self._selected_run():
-            self.in_background(
-                lambda: compare_runs(None, RunState(StoredRun(run.path))),
-                lambda comparison: self.app.push_screen(Changes(comparison)),
-            )
+        """Two marked runs, or the marked one and the selected one, or that and the one before."""
+        marked = self._panes[Topic.RUNS].marked if self._topic is Topic.RUNS else set()
+        selected = self._selected_run()
+        ids = marked | ({selected.id} if selected and len(marked) < 2 else set())
+        chosen = [run for run in self._facts.runs if run.id in ids]  # the newest first
+
+        def compare() -> Comparison:
+            now, *was = (RunState(StoredRun(run.path)) for run in chosen)
+            return compare_runs(was[0] if was else None, now)
+
+        if len(chosen) in (1, 2):
+            self.in_background(compare, lambda found: self.app.push_screen(Changes(found)))
         else:
-            self.notify("It has no run yet.")
+            self.notify("Mark only two runs to compare." if chosen else "It has no run yet.")
 
     def action_mark(self) -> None:
         pane, selected = self._panes[self._topic], self._selected()
-        key: Hashable = pane.selected
-        if isinstance(selected, WatchedHost):
-            key = (selected.host.name, "")
-            if selected.host.name not in self._saved_hosts:  # to others it is only an SSH name
-                self.notify(
-                    "Only a recipe knows this host. Put it in hosts.toml to run others there."
-                )
-                return
-        if selected:
-            pane.marked ^= {key}
-            if self._topic is Topic.RECIPES and pane.selected != pane.rows[-1].key:
+        marked_hosts = self.console_app.marked_hosts
+        if not isinstance(selected, WatchedHost):
+            pane.marked ^= {pane.selected}
+            if pane.selected != pane.rows[-1].key:
                 pane.menu.action_cursor_down()
+        elif (name := selected.host.name) in marked_hosts:
+            self.console_app.marked_hosts = [other for other in marked_hosts if other != name]
+        elif self._is_saved(name):
+            self.console_app.marked_hosts = [*marked_hosts, name]
         self._draw()
+
+    def _is_saved(self, host: str) -> bool:
+        if host not in self._saved_hosts:  # to other recipes it is only an SSH name
+            self.notify("Only a recipe knows this host. Press H to add it for all your work.")
+        return host in self._saved_hosts
 
     def action_mark_due(self) -> None:
         pane = self._panes[Topic.RECIPES]
@@ -372,12 +450,8 @@ class HomeScreen(HomeActions):
         }
         pane.marked = {row.key for row in pane.rows if row.key in due}
         if not pane.marked:
-            self.notify("No recipe here is new, stale or short of green.")
+            self.notify("Every recipe here has passed, and none is stale.")
         self._draw()
-
-    def chosen_options(self) -> Options:
-        marked = self._panes[Topic.HOSTS].marked
-        return Options(hosts=[name for name in self._hosts if (name, "") in marked])
 
     def action_start(self) -> None:
         pane = self._panes[Topic.RECIPES]
@@ -391,15 +465,58 @@ class HomeScreen(HomeActions):
 
     def action_verify(self) -> None:
         if isinstance(selected := self._selected(), LocalPatch):
-            self.verify(selected)
+            self.verify(selected, self._runs)
+        else:
+            self._ask_for_patch(
+                "Verify which patch?", "Next", lambda patch: self.verify(patch, self._runs)
+            )
+
+    def action_add_patch(self) -> None:
+        self._ask_for_patch("Add a patch to the list.", "Add", lambda _: None)
+
+    def _ask_for_patch(
+        self, question: str, verb: str, then: Callable[[LocalPatch], object]
+    ) -> None:
+        def find(table: Table) -> LocalPatch:
+            known = [patch for patch in self._facts.patches or [] if patch.table == table]
+            return known[0] if known else named_patch(table)
+
+        def show(patch: LocalPatch) -> None:
+            if patch not in (self._facts.patches or []):
+                self._survey.add(patch)
+            self.action_pane(Topic.PATCHES)
+            self._panes[Topic.PATCHES].select((patch.kind, patch.name))
+            then(patch)
+
+        self.open(lambda: choose_patch(question, verb, None, find, show))
+
+    def action_add_host(self) -> None:
+        def use(name: str) -> None:
+            self.console_app.marked_hosts = [name]
+            self.action_reload()
+            self.notify(f"Your runs now go to {name}. Press p to paste a bug report.", timeout=8)
+
+        edit_host(self, "", use)
+
+    def action_set_up(self) -> None:
+        selected = self._selected()
+        if isinstance(selected, WatchedHost) and self._is_saved(selected.host.name):
+            set_up_host(self, selected.host.name, lambda _: self.action_reload())
 
     def action_edit(self) -> None:
-        if self._topic is Topic.HOSTS:
-            hosts_file().parent.mkdir(parents=True, exist_ok=True)
-            self.console_app.edit(hosts_file())
-        elif isinstance(selected := self._selected(), RecipeEntry):
+        selected = self._selected()
+        if isinstance(selected, RecipeEntry):
             self.console_app.edit(selected.found.path)
-        self.action_reload()
+            self.action_reload()
+        elif isinstance(selected, WatchedHost) and self._is_saved(selected.host.name):
+            edit_host(self, selected.host.name, lambda _: self.action_reload())
+
+    def action_all_runs(self) -> None:
+        self._shows_all_runs = not self._shows_all_runs
+        self._draw()
+
+    def action_scroll_preview(self, step: int) -> None:
+        self._preview.scroll_relative(y=step * max(1, self._preview_size[1] // 2), animate=False)
 
     def action_filter(self) -> None:
         self.ask(Ask("Show only what holds:", self._needle), self._set_filter)
@@ -412,7 +529,14 @@ class HomeScreen(HomeActions):
         if not self._needle:
             for pane in self._panes.values():
                 pane.marked.clear()
+            self.console_app.marked_hosts = []
         self._set_filter("")
+
+
+def _welcome() -> Text:
+    lines = [Text("Show that a patch fixes a bug. To start, press:", "bold")]
+    lines += [Text.assemble((f" {key}  ", "bold cyan"), step) for key, step in WELCOME.items()]
+    return Text("\n").join(lines)
 
 
 def _folder() -> str:

@@ -3,26 +3,30 @@
 What reads reports is imported where it is used, since Home would open later for it.
 """
 
-import errno
-import os
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from console.authoring.examples import write_examples
-from console.authoring.local_patches import Kind, LocalPatch
+from console.authoring.local_patches import LocalPatch
 from console.authoring.toml_writer import Draft
-from console.base.text import counted
+from console.base.text import counted, listed, shorten
+from console.errors import ConsoleError
+from console.model.vocabulary import Outcome
 from console.recipe.load import load_recipe
 from console.recipe.model import Options
 from console.run.planning.batch import BatchPlan, plan_batch
 from console.run.planning.plan import Plan, make_plan
-from console.run.store.runs import StoredRun
+from console.run.store.index.listing import Listed
+from console.run.store.recall import recipe_of
+from console.run.store.runs import StoredRun, find_by_id
 from console.tui.screens.base import Page
-from console.tui.screens.dialogs import Ask, Paste
-from console.tui.screens.launch import LaunchScreen
+from console.tui.screens.forms import Answers, Field, Form
+from console.tui.screens.hosts import host_field, hosts_in
+from console.tui.screens.recipe_name import name_recipe
 
+MAX_BUGS = 10
 T = TypeVar("T")
 
 
@@ -32,9 +36,6 @@ class HomeActions(Page):
     def __init__(self) -> None:
         super().__init__()
         self._is_planning = False
-
-    @abstractmethod
-    def chosen_options(self) -> Options: ...
 
     @abstractmethod
     def has_started(self) -> None: ...
@@ -66,108 +67,105 @@ class HomeActions(Page):
         self.console_app.start(plan, show)
 
     def start_recipes(self, paths: list[Path]) -> None:
-        options = self.chosen_options()
+        options = Options(hosts=self.console_app.marked_hosts)
 
-        def started(plan: BatchPlan) -> None:
+        def tell(plans: list[Plan]) -> None:
+            hosts = dict.fromkeys(job.host.name for plan in plans for job in plan.jobs)
+            self.notify(f"Starting on {listed(list(hosts), 4)}.", timeout=2)
+
+        def start_one(plan: Plan) -> None:
+            tell([plan])
+            self.console_app.start(plan)
+
+        def start_all(plan: BatchPlan) -> None:
             for member in plan.batch.members:
                 if member.error:
                     self.complain(f"{member.name} cannot run: {member.error}")
+            if plan.plans:
+                tell(plan.plans)
             self.console_app.start_batch(plan)
 
         if len(paths) == 1:
             [path] = paths
-            self._plan(
-                path.name, lambda: make_plan(load_recipe(path, options)), self.console_app.start
-            )
+            self._plan(path.name, lambda: make_plan(load_recipe(path, options)), start_one)
         else:
-            self._plan(counted(len(paths), "recipe"), lambda: plan_batch(paths, options), started)
+            self._plan(counted(len(paths), "recipe"), lambda: plan_batch(paths, options), start_all)
 
-    def verify(self, patch: LocalPatch) -> None:
-        """Its recipes know its tests and hosts. With none, it is done as `console verify` does."""
+    def verify(self, patch: LocalPatch, runs: list[Listed]) -> None:
+        """Its recipes know its tests and hosts. With none, it may be tried on a bug of `runs`."""
         if patch.recipes:
             self.start_recipes(patch.recipes)
             return
-        options = self.chosen_options()
 
-        def plan() -> Plan:
-            from console.authoring import on_the_spot
+        def plan(answers: Answers) -> Plan:
+            from console.authoring.on_the_spot import plan_for_patch
 
-            if patch.kind is Kind.WORK:
-                draft = on_the_spot.for_verify([], options)
-                return on_the_spot.plan(["verify"], draft.data, options, draft.remarks)
-            with_patch = options._replace(candidates=[{patch.kind.value: patch.name}])
-            data = on_the_spot.for_candidates([], with_patch)
-            return on_the_spot.plan(["verify"], data, with_patch)
+            bug = recipe_of(find_by_id(answers["bug"])) if answers.get("bug") else None
+            options = (bug.options if bug else Options())._replace(hosts=hosts_in(answers))
+            return plan_for_patch(patch.table, options, bug.data if bug else {})
 
-        self._plan(patch.label, plan, self._show)
+        bugs: dict[str, str] = {}  # the newest run of each, by its title
+        for run in runs:
+            if Outcome.REPRODUCED in run.outcomes and not (run.recipe_path or run.patches):
+                bugs.setdefault(shorten(run.heading, 50), run.id)
+        choices = {run_id: title for title, run_id in list(bugs.items())[:MAX_BUGS]}
+        fields = [Field("bug", "Also the bug", choices=choices | {"": "none"})] if bugs else []
+        question = (
+            f"Verify {patch.label}. That runs the tests that it adds or changes, and the related "
+            "ones, without and with it."
+        )
+        self.open(lambda: Form(question, [host_field(self), *fields], "Run", plan, self._show))
 
     def action_reproduce(self) -> None:
-        options = self.chosen_options()
+        def plan(answers: Answers) -> tuple[Plan, list[str]]:
+            from console.authoring import on_the_spot
 
-        def read(pasted: str) -> None:
+            pasted = answers["report"]
+            if not pasted.strip():
+                raise ConsoleError("Paste or type something first.")
             # One word is a test or an issue's URL, as on the command line.
             target = pasted.strip() if len(pasted.split()) == 1 else "-"
-
-            def plan() -> tuple[Plan, list[str]]:
-                from console.authoring import on_the_spot
-
-                draft, commands = on_the_spot.for_reproduce(
-                    [target], "", read_report=lambda _: pasted
-                )
-                made = on_the_spot.plan(["reproduce", target], draft.data, options, draft.remarks)
-                return made, commands
-
-            self._plan("the report's tests", plan, approve)
+            draft, commands = on_the_spot.for_reproduce([target], "", read_report=lambda _: pasted)
+            data = draft.data | {"item": list(map(on_the_spot.to_show_absence, draft.data["item"]))}
+            options = Options(hosts=hosts_in(answers))
+            return on_the_spot.plan(["reproduce", target], data, options, draft.remarks), commands
 
         def approve(planned: tuple[Plan, list[str]]) -> None:
             plan, commands = planned
+            hosts = listed(list(dict.fromkeys(job.host.name for job in plan.jobs)))
             if commands:
-                self.confirm("Run this from the report?", lambda: self._show(plan), commands)
+                self.confirm(
+                    f"Run this from the report, on {hosts}?", lambda: self._show(plan), commands
+                )
             else:
                 self._show(plan)
 
         question = "Paste an issue, a CI comment, a log or a test's name. Its tests run on HEAD."
-        self.ask(Paste(question, "Reproduce"), read)
-
-    def open_recipe(self, path: Path) -> None:
-        self.app.push_screen(LaunchScreen(path))
+        report = Field("report", has_lines=True)
+        self.open(lambda: Form(question, [report, host_field(self)], "Reproduce", plan, approve))
 
     def action_demo(self) -> None:
-        self.in_background(lambda: write_examples(Path("console-demo")), self.open_recipe)
+        self.in_background(
+            lambda: write_examples(Path("console-demo")), self.console_app.show_recipe
+        )
 
-    def action_new(self) -> None:
+    def action_draft(self) -> None:
+        def name(draft: Draft) -> None:
+            found = f"Tests found: {len(draft.data['item'])}."
+            if draft.remarks:
+                found += " Comments at the recipe's top say what was left out."
+            self.app.push_screen(name_recipe(found, draft, self.console_app.show_recipe))
+
         question = (
             "Paste an issue, a CI comment or a log, or an issue's URL. "
             "Leave it empty for a blank recipe."
         )
-        self.ask(
-            Paste(question, "Draft the recipe"),
-            lambda pasted: self.in_background(lambda: _draft(pasted), self._name_draft),
-        )
-
-    def _name_draft(self, draft: Draft) -> None:
-        def save(name: str) -> None:
-            from console.authoring import drafts
-
-            path = Path(os.path.expanduser(name))
-            try:
-                if path.exists():
-                    raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
-                drafts.save(draft, path)
-            except OSError as error:
-                self.complain(f"Cannot write {path}: {error.strerror}. Choose another name.")
-                self._name_draft(draft)
-            else:
-                self.open_recipe(path)
-
-        found = f"Tests found: {len(draft.data['item'])}."
-        if draft.remarks:
-            found += " Comments at its top say what was left out."
-        self.ask(Ask(f"{found} Save the recipe as:", "recipe.toml"), save)
+        report = Field("report", has_lines=True)
+        self.app.push_screen(Form(question, [report], "Draft the recipe", _draft, name))
 
 
-def _draft(pasted: str) -> Draft:
+def _draft(answers: Answers) -> Draft:
     from console.authoring import drafts
 
-    issue = drafts.issue_named(pasted)
-    return drafts.draft_from_issue(issue) if issue else drafts.draft(pasted)
+    issue = drafts.issue_named(answers["report"])
+    return drafts.draft_from_issue(issue) if issue else drafts.draft(answers["report"])

@@ -5,22 +5,26 @@ from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.widgets import Footer, SelectionList, Static
+from textual.widgets import Footer, Static
 
+from console.authoring.saved_choices import with_choices
+from console.authoring.toml_files import TomlEdit
 from console.errors import ConsoleError
 from console.model.values import MAX_RUNS
-from console.recipe.finding import find_patch_files
+from console.recipe.checker import Table
 from console.recipe.hosts import saved_hosts
 from console.recipe.load import load_recipe
 from console.recipe.model import Options, Recipe
 from console.report.plan_text import PlanLine, describe_plan
-from console.run.planning.candidates import branches_of
+from console.run.planning.candidates import Candidates
 from console.run.planning.plan import Plan, make_plan
 from console.tui import look
+from console.tui.keys import bind
 from console.tui.screens.base import Page
-from console.tui.screens.dialogs import Ask, Choose
+from console.tui.screens.forms import Answers, Field, Form
+from console.tui.screens.hosts import edit_host
+from console.tui.screens.patches import choose_patch
 from console.tui.widgets.lines import VI_KEYS
 from console.tui.widgets.lists import Checklist
 
@@ -31,20 +35,23 @@ class PlanView(VerticalScroll):
 
 class LaunchScreen(Page):
     BINDINGS = [
-        Binding("s", "start", "Start"),
-        Binding("a", "add_patch", "Add patch"),
-        Binding("H", "add_host", "Add host"),
-        Binding("n", "runs", "Runs"),
-        Binding("e", "edit", "Edit"),
-        Binding("escape", "app.pop_screen", "Back"),
+        bind("s", "start"),
+        bind("a", "add_patch"),
+        bind("H", "add_host"),
+        bind("#", "runs"),
+        bind("W", "save"),
+        bind("e", "edit", show=False),
+        bind("escape", "app.pop_screen", show=False),
     ]
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: Options) -> None:
+        """`options` are the choices to begin with."""
         super().__init__()
         self.path = path
         self._recipe: Recipe | None = None
-        self._candidates: list[dict[str, str]] = []
-        self._runs = 0
+        self._given = options
+        self._candidates = options.candidates
+        self._runs = options.runs
         self._asked = 0  # only the latest plan is shown
         self._is_starting = False
         self._hosts = Checklist("Hosts", "hosts")
@@ -67,7 +74,6 @@ class LaunchScreen(Page):
 
     def on_mount(self) -> None:
         self.query_one("#plan").border_title = "Plan"
-        self._items.border_subtitle = "space toggles"
         self._load()
 
     def _load(self) -> None:
@@ -77,9 +83,10 @@ class LaunchScreen(Page):
             others = [*recipe.data.get("host", {}), *(host.name for host in saved_hosts([]))]
         except ConsoleError as error:
             self._recipe = None
-            self._show(look.text(f"{error}\n\ne edits the recipe.", "red"))
+            self._show(look.prose(f"{error}\n\nPress e to edit the recipe.", "red"))
             return
-        self._hosts.offer(own + others + self._hosts.chosen, ticked_if_new=own)
+        first = [] if self._hosts.names else self._given.hosts or own
+        self._hosts.offer(first + own + others + self._hosts.chosen, ticked_if_new=first or own)
         variants = [variant.name for variant in recipe.variants]
         self._variants.offer(variants, ticked_if_new=variants)
         self._variants.display = bool(variants)
@@ -94,7 +101,7 @@ class LaunchScreen(Page):
 
     def _options(self) -> Options:
         assert self._recipe is not None
-        return Options(
+        return self._given._replace(
             hosts=_choice(self._hosts, usual=[host.name for host in self._recipe.plain_hosts]),
             variants=_choice(self._variants, usual=self._variants.names),
             patches=_choice(self._patches, usual=self._patches.names),
@@ -103,8 +110,7 @@ class LaunchScreen(Page):
             candidates=self._candidates,
         )
 
-    def on_selection_list_selected_changed(self, event: SelectionList.SelectedChanged[str]) -> None:
-        self.query_one(f"#{event.control.id}", Checklist).spell_out()
+    def on_checklist_changed(self) -> None:
         self._replan()
 
     def _replan(self, start: bool = False) -> None:
@@ -122,7 +128,7 @@ class LaunchScreen(Page):
         def failed(text: str) -> None:
             self._is_starting = False
             if asked == self._asked:
-                self._show(look.text(text, "red"))
+                self._show(look.prose(text, "red"))
 
         def plan() -> Plan:
             return make_plan(load_recipe(self.path, options))
@@ -140,7 +146,10 @@ class LaunchScreen(Page):
             self.in_background(lambda: describe_plan(plan()), show, failed)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("start", "add_patch", "add_host", "runs") or self._recipe is not None
+        return (
+            action not in ("start", "add_patch", "add_host", "runs", "save")
+            or self._recipe is not None
+        )
 
     def action_start(self) -> None:
         if not self._is_starting:
@@ -153,53 +162,57 @@ class LaunchScreen(Page):
         self.refresh_bindings()
 
     def action_runs(self) -> None:
-        def chosen(text: str) -> None:
-            if text and not (text.isdecimal() and 1 <= int(text) <= MAX_RUNS):
-                self.complain(f"Runs must be a whole number from 1 to {MAX_RUNS}.")
-                return
-            self._runs = int(text or 0)
+        def read(answers: Answers) -> int:
+            text = answers["runs"]
+            if text and not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_RUNS):
+                raise ConsoleError(f"Runs must be a whole number from 1 to {MAX_RUNS}.")
+            return int(text or 0)
+
+        def chosen(runs: int) -> None:
+            self._runs = runs
             self._replan()
 
-        self.ask(
-            Ask("Runs for each side. Leave it empty for the recipe's own.", str(self._runs or "")),
-            chosen,
-        )
+        field = Field("runs", "Runs", str(self._runs or ""), "as the recipe says")
+        question = "How often shall each test run, before and after?"
+        self.app.push_screen(Form(question, [field], "Set", read, chosen))
 
     def action_add_host(self) -> None:
         def add(name: str) -> None:
-            if name := name.strip():
-                self._hosts.fill([*self._hosts.names, name], [*self._hosts.chosen, name])
-                self._replan()
+            self._hosts.tick_only([name])
+            self._load()
 
-        self.ask(Ask("An SSH destination, as ssh would read it:"), add)
+        edit_host(self, "", add)
 
     def action_add_patch(self) -> None:
-        recipe = self._recipe
-        assert recipe is not None
-        taken = {patch.name for patch in recipe.patches}
+        def checked(patch: Table) -> list[Table]:
+            candidates = [*self._candidates, patch]
+            Candidates(load_recipe(self.path, Options(candidates=candidates)))
+            return candidates
 
-        def find() -> dict[str, dict[str, str]]:
-            """Each [[patch]] table that could be added, by its label."""
-            tables = {}
-            for name in branches_of(recipe):
-                if name not in taken:
-                    tables[f"branch {name}"] = {"branch": name}
-            for path in find_patch_files([recipe.anchor, recipe.anchor.parent, Path.cwd()]):
-                if path.stem not in taken:
-                    tables[f"file {os.path.relpath(path)}"] = {"file": str(path)}
-            return tables
+        def add(candidates: list[Table]) -> None:
+            self._candidates = candidates
+            self._load()
 
-        def offer(found: dict[str, dict[str, str]]) -> None:
-            def add(label: str) -> None:
-                self._candidates = [*self._candidates, found[label]]
-                self._load()
+        self.open(lambda: choose_patch("Add a patch.", "Add", self._recipe, checked, add))
 
-            if found:
-                self.ask(Choose("Add a candidate:", list(found)), add)
+    def action_save(self) -> None:
+        def show(edit: TomlEdit) -> None:
+            if edit.diff:
+                self.confirm(
+                    f"Write this to {os.path.relpath(self.path)}?", lambda: write(edit), edit.diff
+                )
             else:
-                self.notify("There is no other branch, and no other file in patches/.")
+                self.notify("The recipe already says all that you have chosen.")
 
-        self.in_background(find, offer)
+        def write(edit: TomlEdit) -> None:
+            self.in_background(edit.write, lambda _: written())
+
+        def written() -> None:
+            self._candidates, self._runs = [], 0
+            self._load()
+            self.notify(f"Saved {self.path.name}.")
+
+        self.in_background(lambda: with_choices(self.path, self._options()), show)
 
 
 def _choice(ticks: Checklist, usual: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import ContentSwitcher, Footer, Static, Tab, Tabs
 
+from console.base.text import shorten
 from console.questions.item import Item
 from console.report.views.by_hand import commands_for, shell_arguments
 from console.report.views.log_index import FAILURE, LogIndex
@@ -23,6 +24,7 @@ from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui import look
 from console.tui.feed import Feed, Overview
+from console.tui.keys import bind
 from console.tui.screens.dialogs import Ask
 from console.tui.screens.run_actions import RunActions
 from console.tui.widgets.detail import Detail
@@ -56,10 +58,11 @@ class RunScreen(RunActions):
         ),
         Binding("tab", "turn(1)", "Next view", show=False),
         Binding("shift+tab", "turn(-1)", "Previous view", show=False),
-        Binding("slash", "search", "Search"),
-        Binding("n", "find_next(False)", "Next match", show=False),
-        Binding("N", "find_next(True)", "Previous match", show=False),
-        Binding("escape", "back", "Back", show=False),
+        bind("/", "search", show=False),
+        bind("n", "find_next(False)", show=False),
+        bind("N", "find_next(True)", show=False),
+        bind("!", "shell", show=False),
+        bind("escape", "back"),
     ]
 
     def __init__(self, run: StoredRun) -> None:
@@ -95,6 +98,7 @@ class RunScreen(RunActions):
             yield Detail(id="test")
             yield Lines("patch")
             yield SummaryView("summary")
+        yield Static(id="verdict")
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -126,11 +130,7 @@ class RunScreen(RunActions):
     def _take_overview(self, overview: Overview) -> None:
         was_over = self.overview.is_over if self.overview else None
         self.overview = overview
-        variants = {job.lane.variant for job in overview.jobs}
-        self.results.names_hosts = len({job.name for job in overview.jobs}) > len(variants)
-        self.results.running = {
-            (job.lane, test.began.test) for job in overview.jobs for test in job.running
-        }
+        self.results.names_hosts, self.results.running = overview.names_hosts, overview.running
         had_no_tests = len(self.results.table) == len(self.results.table.folds)
         self.results.set_table(overview.table)
         if self.view is View.TEST and had_no_tests:  # it was opened before they were collected
@@ -138,13 +138,22 @@ class RunScreen(RunActions):
         title = Text.assemble(
             look.badge(overview.status, overview.verdict),
             look.line(f"  {self.run.manifest.heading}", "bold"),
-            look.line(f"  {overview.headline}" if overview.is_over else "", "dim"),
         )
         self.query_one(".title", Static).update(title, layout=False)
         if was_over != overview.is_over:
             self.refresh_bindings()
+            self.offer_setup()
+        self._draw_verdict()
         self._draw_status()
         self._draw_view()
+
+    def _draw_verdict(self) -> None:
+        panel, overview = self.query_one("#verdict", Static), self.overview
+        panel.display = bool(overview and overview.is_over and self.view is View.RUN)
+        if overview and panel.display:
+            findings = shorten(" ".join(overview.findings), 3 * self.size.width - 20)
+            step = Text.assemble(("Next: ", "bold cyan"), look.prose(overview.advice))
+            panel.update(Text("\n").join([look.prose(findings, "bold"), step]))
 
     def feed_failed(self, text: str) -> None:
         self._is_drawing = False
@@ -244,6 +253,7 @@ class RunScreen(RunActions):
             self._set_log(self.results.selected_test, self.output.index.needle)
         self.call_after_refresh(self._catch_up)
         self._draw_view()
+        self._draw_verdict()
         self._draw_status()
 
     def action_turn(self, step: int) -> None:
@@ -337,6 +347,10 @@ class RunScreen(RunActions):
                 log.mark(number)
 
         self.in_background(lambda: index.search(pattern, start, backward), found)
+
+    def selected_host(self) -> str:
+        line = self.results.selected
+        return line.answer.host if line else self.run.host_names()[0]
 
     def selected_item(self) -> str:
         line = self.results.selected

@@ -1,39 +1,65 @@
-"""What can be done with a run: cancel, run again, explain, export, review."""
+"""What can be done with a run: cancel, run again, try a patch, explain, export, review."""
 
-import os
 from abc import abstractmethod
-from pathlib import Path
+from enum import StrEnum
 
-from textual.binding import Binding
-
+from console.authoring.toml_writer import Draft
+from console.base.text import listed
 from console.model.vocabulary import ReviewVerdict
+from console.recipe.checker import Table
 from console.recipe.hosts import saved_hosts
+from console.recipe.load import load_recipe, read_recipe
+from console.recipe.model import Options
 from console.report import export
-from console.report.formats import PURPOSES, SUFFIXES, Format
+from console.report.formats import Format
 from console.report.plan_text import commands_of
+from console.report.repeating import as_recipe
 from console.run.planning.explain import Explanation, plan_explanation
-from console.run.planning.plan import Plan
+from console.run.planning.plan import Plan, make_plan
 from console.run.planning.repeat import plan_repeat
 from console.run.planning.rerun import plan_rerun
+from console.run.store.recall import recipe_of
 from console.run.store.review import record_review
 from console.run.store.runs import StoredRun
 from console.tui.feed import Feed, Overview
+from console.tui.keys import bind
 from console.tui.screens.base import Page
-from console.tui.screens.dialogs import Ask, Choose
+from console.tui.screens.dialogs import Buttons, Dialog, Reply
+from console.tui.screens.exporting import export_run
+from console.tui.screens.forms import Answers, Choose, Field, Form
+from console.tui.screens.hosts import edit_host, set_up_host
+from console.tui.screens.patches import choose_patch
+from console.tui.screens.recipe_name import name_recipe
+
+_VERDICTS = {
+    ReviewVerdict.STRONG_ACCEPTED.value: "the fix is right",
+    ReviewVerdict.WEAK_ACCEPTED.value: "probably right",
+    ReviewVerdict.WEAK_REJECTED.value: "probably wrong",
+    ReviewVerdict.STRONG_REJECTED.value: "the fix is wrong",
+}
+
+
+class Remedy(StrEnum):
+    SET_UP = "Set it up"
+    HOST = "Host settings"
+    NOT_NOW = "Not now"
 
 
 class RunActions(Page):
     """The half of the run's screen that acts. `RunScreen` is the half that shows."""
 
     BINDINGS = [
-        Binding("c", "cancel", "Cancel"),
-        Binding("r", "rerun", "Rerun", tooltip="Run again what is not green"),
-        Binding("r", "repeat", "Repeat", tooltip="Repeat the bundle on a host of yours"),
-        Binding("x", "explain", "Explain", tooltip="Find which hunks the tests need"),
-        Binding("E", "export", "Export"),
-        Binding("v", "review", "Review", tooltip="Review the sub-item"),
-        Binding("a", "attach", "Contact the hosts again", show=False),
-        Binding("Y", "copy_summary", "Copy the summary", show=False),
+        bind("c", "cancel"),
+        bind("v", "try_patch", label="Try a patch"),
+        bind("r", "rerun"),
+        bind("E", "export"),
+        bind("x", "explain", show=False),
+        bind("R", "review", show=False),
+        bind("H", "edit_host", show=False),
+        bind("S", "set_up", show=False),
+        bind("W", "write_recipe", show=False),
+        bind("ctrl+r", "attach", show=False),
+        bind("Y", "copy_summary", show=False),
     ]
 
     def __init__(self, run: StoredRun) -> None:
@@ -46,23 +72,34 @@ class RunActions(Page):
     def selected_item(self) -> str: ...
 
     @abstractmethod
+    def selected_host(self) -> str: ...
+
+    @abstractmethod
     def feed_failed(self, text: str) -> None: ...
+
+    @property
+    def _hosts(self) -> str:
+        return listed(self.run.host_names(), 4)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_over = self.overview is not None and self.overview.is_over
+        manifest = self.run.manifest
+        has_recipe = not (self.run.is_bundle or manifest.repeats)
         if action == "cancel":
             return not (is_over or self.run.is_bundle)
-        if action == "repeat":
-            return self.run.is_bundle
-        if action in ("rerun", "explain", "attach"):
+        if action in ("explain", "attach"):
             return is_over and not self.run.is_bundle
-        return is_over or action != "review"
+        if action in ("try_patch", "edit_host", "set_up"):
+            return is_over and has_recipe
+        if action == "write_recipe":
+            return has_recipe and not manifest.recipe_path
+        return is_over or action not in ("review", "rerun") or self.run.is_bundle
+
+    def _launch(self, plan: Plan) -> None:
+        self.console_app.launch(plan, replacing=self)
 
     def action_cancel(self) -> None:
-        self.confirm(
-            "Stop this run on its hosts?",
-            lambda: self.console_app.controller.start([self.run], cancel=True),
-        )
+        self.confirm_cancel(self.run)
 
     def action_attach(self) -> None:
         self.console_app.controller.start([self.run])
@@ -70,27 +107,118 @@ class RunActions(Page):
     def action_rerun(self) -> None:
         def planned(plan: Plan | None) -> None:
             if plan:
-                self.console_app.launch(plan, replacing=self)
+                self._launch(plan)
             else:
-                self.notify("Everything is green, and the patch has landed.")
+                self.notify("Everything passed, and the patch is already merged.")
 
-        self.feed.ask(plan_rerun, planned)
+        if self.run.is_bundle:
+            self.open(self._host_for_bundle)
+        else:
+            self.feed.ask(plan_rerun, planned)
 
-    def action_repeat(self) -> None:
-        def chosen(host: str) -> None:
-            self.in_background(lambda: plan_repeat(self.run, str(self.run.bundle), [host]), planned)
-
+    def _host_for_bundle(self) -> Dialog:
         def planned(plan: Plan) -> None:
             self.confirm(
                 "Run the bundle's code and these commands? Do so only if you trust its author.",
-                lambda: self.console_app.launch(plan, replacing=self),
+                lambda: self._launch(plan),
                 commands_of(plan),
             )
 
-        self.in_background(
-            lambda: [host.name for host in saved_hosts([])],
-            lambda names: self.ask(Choose("Repeat the bundle on:", names), chosen),
+        return Choose(
+            "Repeat the bundle on:",
+            {host.name: host.machine.ssh for host in saved_hosts([])},
+            "Next",
+            lambda host: plan_repeat(self.run, str(self.run.bundle), [host]),
+            planned,
         )
+
+    def action_try_patch(self) -> None:
+        question = f"Which patch shall be tried on these tests, on {self._hosts}?"
+
+        def dialog() -> Dialog:
+            from console.authoring.on_the_spot import plan_for_patch  # slow to import
+
+            recipe = recipe_of(self.run)
+            if not (path := recipe.path):
+                return choose_patch(
+                    question,
+                    "Run",
+                    None,
+                    lambda patch: plan_for_patch(patch, recipe.options, recipe.data),
+                    self._launch,
+                )
+
+            def checked(patch: Table) -> Options:
+                options = recipe.options._replace(candidates=[patch], patches=[], items=[])
+                make_plan(load_recipe(path, options))
+                return options
+
+            return choose_patch(
+                question,
+                "Next",
+                recipe,
+                checked,
+                lambda chosen: self.console_app.show_recipe(path, chosen),
+            )
+
+        self.open(dialog)
+
+    def action_write_recipe(self) -> None:
+        question = "Write this run's tests, patch and hosts to a recipe, which you can then edit."
+        draft = Draft(as_recipe(self.run.manifest) | {"hosts": self.run.host_names()})
+        self.app.push_screen(name_recipe(question, draft, self.console_app.show_recipe))
+
+    # Hosts
+
+    def offer_setup(self) -> None:
+        """Once, and only for a run that was started here."""
+        overview = self.overview
+        if not (overview and overview.hosts_to_set_up and self.check_action("set_up", ())):
+            return
+        if self.run.id not in self.console_app.unseen_runs:
+            return
+        self.console_app.unseen_runs.remove(self.run.id)
+        host = overview.hosts_to_set_up[0]
+        remedies = {Remedy.SET_UP: self._set_up, Remedy.HOST: self._edit_host}
+        question = (
+            f"{overview.findings[0]}\n\nSet up {host} for this project, or change its settings?"
+        )
+        self.ask(
+            Buttons(question, Remedy, default=Remedy.SET_UP),
+            lambda answer: answer != Remedy.NOT_NOW and remedies[Remedy(answer)](host),
+        )
+
+    def action_set_up(self) -> None:
+        self._set_up(self.selected_host())
+
+    def action_edit_host(self) -> None:
+        self._edit_host(self.selected_host())
+
+    def _set_up(self, host: str) -> None:
+        set_up_host(self, host, lambda is_ready: self._offer_run_on(host) if is_ready else None)
+
+    def _edit_host(self, host: str) -> None:
+        """Whoever is on `local` here most likely wants a real host."""
+        edit_host(self, "" if host == "local" else host, self._offer_run_on)
+
+    def _offer_run_on(self, host: str) -> None:
+        def plan() -> Plan:
+            recipe = recipe_of(self.run)
+            options = recipe.options._replace(hosts=[host])
+            moved = read_recipe(recipe.data, recipe.anchor, options, recipe.path)
+            return make_plan(moved, "" if recipe.path else "console tui")
+
+        def answered(reply: str) -> None:
+            if reply is Reply.YES and is_own:
+                self.action_rerun()
+            elif reply is Reply.YES:
+                self.in_background(plan, self._launch)
+
+        is_own = host in self.run.host_names()
+        question = f"Run these tests again, on {self._hosts if is_own else host}?"
+        self.ask(Buttons(question, Reply, default=Reply.YES), answered)
+
+    # Results
 
     def action_explain(self) -> None:
         def start(explanation: Explanation) -> None:
@@ -99,56 +227,41 @@ class RunActions(Page):
             self.notify("The Patch view (4) shows the answer for each hunk.")
 
         def planned(explanation: Explanation) -> None:
-            self.confirm(f"{explanation.cost} Start?", lambda: start(explanation))
+            hosts = listed(list(dict.fromkeys(job.host.name for job in explanation.jobs)))
+            self.confirm(f"{explanation.cost} Start on {hosts}?", lambda: start(explanation))
 
         self.feed.ask(lambda state: plan_explanation(state, []), planned)
 
     def action_export(self) -> None:
-        purposes = {form.value: purpose for form, purpose in PURPOSES.items()}
-        self.ask(
-            Choose("Export as:", list(Format), purposes), lambda name: self._export(Format(name))
-        )
-
-    def action_save_summary(self) -> None:
-        self._write(Format.MARKDOWN, Path(f"console-{self.run.id}.md"))
-
-    def _export(self, form: Format) -> None:
-        def named(name: str) -> None:
-            path = Path(os.path.expanduser(name))
-            if path.is_file():
-                self.confirm(
-                    f"{path} is there already. Overwrite it?", lambda: self._write(form, path)
-                )
-            else:
-                self._write(form, path)
-
-        self.ask(Ask("Save as:", f"console-{self.run.id}{SUFFIXES[form]}"), named)
-
-    def _write(self, form: Format, path: Path) -> None:
-        def written(exported: export.Exported) -> None:
-            self.notify(f"Wrote {', '.join(map(str, exported.files))}. {exported.warning}")
-
-        self.feed.ask(lambda state: export.to_file(state, form, path), written)
+        export_run(self, self.run, bool(self.overview and self.overview.lacks_root_cause))
 
     def action_copy_summary(self) -> None:
         def copy(markdown: str) -> None:
             self.app.copy_to_clipboard(markdown)
-            self.notify("Copied the summary as Markdown.")
+            said = "Copied the summary as Markdown."
+            if self.overview and self.overview.lacks_root_cause:
+                said += " It gives no root cause. E asks for one."
+            self.notify(said)
 
         self.feed.ask(lambda state: export.render(state, Format.MARKDOWN), copy)
 
     def action_review(self) -> None:
         item = self.selected_item()
 
-        def record(verdict: str, notes: str) -> None:
-            comment = record_review(self.run, item, ReviewVerdict(verdict), notes)
+        def copy(comment: str) -> None:
             self.app.copy_to_clipboard(comment)
             self.notify(f"Recorded, and copied:\n{comment}", timeout=10)
 
-        def chosen(verdict: str) -> None:
-            self.ask(Ask("Notes:"), lambda notes: record(verdict, notes))
+        def ask_for_notes(verdict: ReviewVerdict) -> None:
+            def record(answers: Answers) -> str:
+                return record_review(self.run, item, verdict, answers["notes"])
+
+            self.app.push_screen(
+                Form(f"{item}: {verdict}", [Field("notes", "Notes")], "Record", record, copy)
+            )
 
         if item:
-            self.ask(Choose(f"Your verdict on {item}:", list(ReviewVerdict)), chosen)
+            question = f"Your verdict on {item}:"
+            self.app.push_screen(Choose(question, _VERDICTS, "Next", ReviewVerdict, ask_for_notes))
         else:
-            self.notify("Choose a sub-item in the table first.")
+            self.notify("Choose an item in the table first.")

@@ -3,7 +3,6 @@
 from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
@@ -19,6 +18,7 @@ from console.report.views.side_output import SideOutput
 from console.report.views.table import TableLine
 from console.run.store.index.history import PastResult
 from console.tui import look
+from console.tui.keys import bind
 from console.tui.widgets.lines import VI_KEYS
 
 MAX_REMARKS = 8
@@ -31,10 +31,9 @@ class Detail(VerticalScroll):
 
     BINDINGS = [
         *VI_KEYS,
-        Binding("y", "copy", "Copy", tooltip="Copy the commands"),
-        Binding("s", "screen.shell", "Shell", tooltip="Open a shell on the host, in this tree"),
-        Binding("right_square_bracket", "screen.step(1)", "Next", tooltip="Next test"),
-        Binding("left_square_bracket", "screen.step(-1)", "Previous test", show=False),
+        bind("y", "copy"),
+        bind("]", "screen.step(1)"),
+        bind("[", "screen.step(-1)", show=False),
     ]
     commands: list[str] = []
 
@@ -61,7 +60,7 @@ class Detail(VerticalScroll):
         if line.row:
             self._show_sides(line.row)
         by_hand = self.query_one("#by-hand", Static)
-        by_hand.border_title = "Run it by hand: s opens the shell"
+        by_hand.border_title = "Run it by hand: ! opens the shell"
         by_hand.display = bool(commands)
         by_hand.update(look.text("\n".join(commands)))
 

@@ -10,7 +10,6 @@ from rich.markdown import Heading, Markdown, TableElement
 from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
-from textual.binding import Binding
 
 from console.base.text import short_hashes
 from console.model.vocabulary import Colour, HunkVerdict
@@ -21,8 +20,9 @@ from console.report.markdown.summary import render_markdown
 from console.run.store.state import RunState
 from console.trees.hunks import WHOLE_FILE
 from console.tui import look
+from console.tui.keys import bind
 from console.tui.widgets.lines import Lines
-from console.tui.widgets.syntax import coloured_hunk
+from console.tui.widgets.syntax import coloured_hunks
 
 MAX_DIFF_LINES = 50_000
 _HUNK_COLOURS = {
@@ -40,6 +40,7 @@ _MARKS = {
 }
 Marks = dict[tuple[str, int], Text]  # by path and line
 _FOLD_START = re.compile(r"<details><summary>(.*)</summary>")
+_CODE_TAG = re.compile("</?code>")
 _THEME = Theme({"markdown.code": "cyan", "markdown.h2": "bold underline", "markdown.h3": "bold"})
 
 
@@ -86,15 +87,7 @@ def _file_lines(
     answers = {hunk.header: hunk for hunk in hunks if hunk.path == file.path}
     number = 0  # of the next line in the patched file
     raws = body.rstrip("\n").split("\n")[: max(0, room - len(lines))]
-    starts = [
-        position for position, raw in enumerate(raws) if position == 0 or raw.startswith("@@")
-    ]
-    coloured = [
-        line
-        for start, end in zip(starts, [*starts[1:], len(raws)], strict=False)
-        for line in coloured_hunk(file.path, tuple(raws[start:end]), is_dark)
-    ]
-    for raw, line in zip(raws, coloured, strict=True):
+    for raw, line in zip(raws, coloured_hunks(file.path, raws, is_dark), strict=True):
         mark = Text(" ")
         if header := _HUNK_HEADER.match(raw):
             number = int(header[1])
@@ -141,7 +134,7 @@ def with_plain_folds(markdown: str, unfolded: bool) -> str:
         elif line.startswith("```"):
             fence = line[: len(line) - len(line.lstrip("`"))]
         elif start := _FOLD_START.fullmatch(line):
-            line = f"{'▾' if unfolded else '▸'} {start[1]}"
+            line = f"{'▾' if unfolded else '▸'} {_CODE_TAG.sub('`', start[1])}"
             depth += 1
         elif line == "</details>":
             line = ""
@@ -162,8 +155,4 @@ def summary_lines(state: RunState, width: int, unfolded: bool) -> list[Text]:
 
 
 class SummaryView(Lines):
-    BINDINGS = [
-        Binding("y", "screen.copy_summary", "Copy"),
-        Binding("s", "screen.save_summary", "Save"),
-        Binding("z", "screen.unfold", "Unfold"),
-    ]
+    BINDINGS = [bind("y", "screen.copy_summary"), bind("z", "screen.unfold")]

@@ -10,6 +10,7 @@ from textual.geometry import Size
 from console.base.text import only_colours, plain
 from console.report.views.log_index import LogIndex
 from console.tui import look
+from console.tui.keys import bind
 from console.tui.widgets.lines import Lines
 
 MAX_COLUMNS = 4000
@@ -25,12 +26,12 @@ class Log(Lines):
     """Its scroll position counts lines of the log, also where a line is wrapped over rows."""
 
     BINDINGS = [
-        Binding("f", "screen.next_failure", "Failure", tooltip="Next failure"),
-        Binding("t", "screen.only_test", "Test", tooltip="Only the chosen test, or all output"),
-        Binding("F", "screen.filter_log", "Filter"),
-        Binding("w", "wrap", "Wrap"),
+        bind("f", "screen.next_failure"),
+        bind("t", "screen.only_test"),
+        bind("F", "screen.filter_log"),
+        bind("w", "wrap"),
+        bind("y", "copy", show=False),
         Binding("end,G", "follow", "Follow", show=False),
-        Binding("y", "copy", "Copy the lines in sight", show=False),
     ]
 
     def __init__(self, id: str) -> None:

@@ -23,7 +23,7 @@ class StatusPanel(Static):
     _height = 0
 
     def show(self, overview: Overview, selected: TableLine | None, is_wide: bool) -> None:
-        lines = [] if overview.is_over else [_progress(overview)]
+        lines = [] if overview.is_over else [progress_bar(overview)]
         if is_wide:
             lines += _as_column(overview, selected)
         else:
@@ -36,7 +36,7 @@ class StatusPanel(Static):
             self._height = len(lines)
 
 
-def _progress(overview: Overview) -> Text:
+def progress_bar(overview: Overview) -> Text:
     filled = BAR_WIDTH * overview.done // max(overview.total, 1)
     counts = f" {overview.done}/{overview.total} {overview.time_left}"
     return Text.assemble(("█" * filled, "cyan"), ("░" * (BAR_WIDTH - filled), "dim"), counts)
@@ -49,7 +49,7 @@ def _as_few_lines(overview: Overview, selected: TableLine | None) -> list[Text]:
         if job.running:
             line += _running_test(job.running[0], with_side=False)
         lines.append(line)
-    if selected:
+    if selected and (selected.row or not overview.is_over):  # or the verdict below says the same
         lines.append(look.line(look.prose(selected.sentence).plain, "dim"))
     return lines + [_notice(notice) for notice in overview.notices[:1]]
 
@@ -61,7 +61,7 @@ def _as_column(overview: Overview, selected: TableLine | None) -> list[Text]:
         lines += [look.line(f"  {device}", "dim") for device in job.devices]
         lines += [_running_test(test, with_side=True) for test in job.running[:4]]
     if selected:
-        lines += _selection(selected, overview.next_steps.get(selected.answer.key, ""))
+        lines += _selection(selected, overview)
     return lines + [Text("\n") + _notice(notice) for notice in overview.notices[:5]]
 
 
@@ -78,12 +78,13 @@ def _running_test(test: RunningTest, with_side: bool) -> Text:
 
 
 def _notice(notice: str) -> Text:
-    return look.line(f"! {notice}", "yellow")
+    return look.line(look.prose(f"! {notice}").plain, "yellow")
 
 
-def _selection(selected: TableLine, next_step: str) -> list[Text]:
+def _selection(selected: TableLine, overview: Overview) -> list[Text]:
     lines = [Text(), look.text(selected.title, "bold"), look.prose(selected.sentence)]
-    if next_step:
+    next_step = overview.next_steps.get(selected.answer.key, "")
+    if next_step not in overview.advice:
         lines.append(look.prose(f"Next: {next_step}"))
     if selected.row is None:
         return lines

@@ -1,6 +1,7 @@
 """Colours a diff: its code by its language, and its changed lines by their ground."""
 
 import functools
+import re
 
 from rich.syntax import Syntax
 from rich.text import Text
@@ -14,6 +15,31 @@ _GROUNDS = {
     True: {"+": "on #14301d", "-": "on #3c1a1c"},
     False: {"+": "on #dafbe1", "-": "on #ffe4e2"},
 }
+
+
+def coloured_diff(diff: str, is_dark: bool, room: int) -> list[Text]:
+    """Its first `room` lines, with each file's name in place of its header."""
+    lines: list[Text] = []
+    start = "\n".join(diff.split("\n", 2 * room)[: 2 * room])
+    # A plain `diff -u` has no line that starts with `diff`.
+    for piece in re.split(r"(?m)^(?=diff )" if "diff --git " in start else r"(?m)^(?=--- )", start):
+        header, has_hunk, rest = piece.partition("\n@@")
+        if names := re.findall(
+            r"(?m)^(?:diff --git .* b/|--- (?:a/)?|\+\+\+ (?:b/)?)(?!/dev/null)([^\t\n]+)", header
+        ):
+            lines.append(look.line(names[-1], "bold"))
+            body = f"@@{rest}".partition("\n-- \n")[0].rstrip("\n").split("\n") if has_hunk else []
+            lines += coloured_hunks(names[-1], body, is_dark)
+    return lines[:room]
+
+
+def coloured_hunks(path: str, lines: list[str], is_dark: bool) -> list[Text]:
+    starts = [number for number, line in enumerate(lines) if number == 0 or line.startswith("@@")]
+    return [
+        line
+        for start, end in zip(starts, [*starts[1:], len(lines)], strict=False)
+        for line in coloured_hunk(path, tuple(lines[start:end]), is_dark)
+    ]
 
 
 @functools.lru_cache(maxsize=2000)

@@ -12,7 +12,7 @@ from console.base.files import read_json, write_json
 
 T = TypeVar("T")
 # Raise the number when a table, or a verdict on old evidence, changes. Releases keep a file each.
-FILE_NAME = "runs-3.sqlite"
+FILE_NAME = "runs-4.sqlite"
 BUSY_SECONDS = 10
 _BEYOND_MENDING = {
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_READONLY),
@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS runs (
 CREATE TABLE IF NOT EXISTS verdicts (
     run TEXT REFERENCES runs ON DELETE CASCADE,
     patch TEXT, host TEXT, variant TEXT, question TEXT, colour TEXT, proves INTEGER, counts INTEGER,
-    software TEXT, conditions TEXT, is_lasting INTEGER, earlier_runs TEXT
+    software TEXT, conditions TEXT, is_lasting INTEGER, earlier_runs TEXT, was_not_set_up INTEGER
 );
 CREATE TABLE IF NOT EXISTS sides (
     run TEXT REFERENCES runs ON DELETE CASCADE,

@@ -29,12 +29,14 @@ class Listed(NamedTuple):
     heading: str
     recipe: str  # equal for the runs of one recipe; its real path, if it has a file
     root: str  # of the repository
+    anchor: str  # the recipe's folder, or that of the command
     batch: str
     base: str
     hosts: list[str]
     variants: list[str]  # those that it ran
     all_variants: list[str]
     patches: dict[str, str]  # each one's `change_id`
+    stacks: dict[str, list[str]]  # the parts of each, by the `change_id` of all of them together
     questions: list[str]  # those that it ran
     all_questions: list[str]
     other_flags: list[str]
@@ -53,6 +55,12 @@ class Listed(NamedTuple):
     @property
     def lanes(self) -> list[Lane]:
         return [Lane(host, variant) for host in self.hosts for variant in self.variants or [""]]
+
+    @property
+    def changes(self) -> dict[str, list[str]]:
+        """The patches that make up each change that it tried."""
+        alone = {change: [name] for name, change in self.patches.items() if change}
+        return self.stacks | alone
 
     @property
     def has_verdict(self) -> bool:
@@ -181,12 +189,16 @@ def listed(run: StoredRun) -> Listed:
         heading=manifest.heading,
         recipe=recipe_key(manifest),
         root=manifest.source.root,
+        anchor=manifest.anchor,
         batch=manifest.batch,
         base=manifest.base,
         hosts=hosts,
         variants=manifest.chosen_variants,
         all_variants=manifest.variants,
         patches={patch.name: run.change_of(patch) for patch in manifest.patches},
+        stacks={
+            p.stack_change: manifest.stack_up_to(p.name) for p in manifest.patches if p.stack_change
+        },
         questions=[key for key in manifest.questions if not (brief and key in brief.left_out)],
         all_questions=manifest.all_questions,
         other_flags=manifest.other_flags,

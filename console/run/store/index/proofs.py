@@ -23,6 +23,13 @@ class Proof(NamedTuple):
     run: Listed  # the newest that has a say
 
 
+class _Asked(NamedTuple):
+    recipe: str
+    question: str
+    part: int  # a stack is asked about each of its parts
+    parts: int
+
+
 class _Verdict(NamedTuple):
     run: Listed
     colour: Colour | None  # None: it was cancelled, or its host was down
@@ -32,6 +39,7 @@ class _Verdict(NamedTuple):
     conditions: str  # equal for two runs that differ only by luck
     is_lasting: bool  # it holds a failure that a lucky run does not wash out
     earlier_runs: str  # the ids of those whose results it has weighed
+    was_not_set_up: bool  # its host could not run the tests
 
     def outlasts(self, later: "_Verdict") -> bool:
         is_luck = later.colour is Colour.GREEN and later.conditions == self.conditions
@@ -44,40 +52,47 @@ def proofs_of(
     """By `change_id`, which the same small edit may have in two projects."""
 
     def look(db: sqlite3.Connection) -> dict[str, list[Proof]]:
-        tried: dict[str, list[tuple[Listed, str]]] = {change: [] for change in changes if change}
+        tried: dict[str, list[tuple[Listed, list[str]]]] = {
+            change: [] for change in changes if change
+        }
         counts: Counter[tuple[str, ...]] = Counter()
         for run in list_in(db, thorough=False).runs:
-            for patch, change in run.patches.items():
+            for change, parts in run.changes.items():
                 key = (change, run.recipe, *map(str, run.lanes))
                 if change in tried and run.colour and counts[key] < MAX_RUNS and is_of_project(run):
                     counts[key] += 1
-                    tried[change].append((run, patch))
+                    tried[change].append((run, parts))
         judge_lacking(db, {run.id: run for runs in tried.values() for run, _ in runs}.values())
         return {change: _proofs(db, runs) for change, runs in tried.items()}
 
     return with_index(look)
 
 
-def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, str]]) -> list[Proof]:
+def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, list[str]]]) -> list[Proof]:
     """Each question has its latest verdict, so a green run of some hides no red one of others."""
-    latest: dict[Lane, dict[tuple[str, str], _Verdict]] = {}  # by lane, then recipe and question
+    latest: dict[Lane, dict[_Asked, _Verdict]] = {}
     still_asked: dict[str, set[str | None]] = {}  # by recipe
     never_run: dict[str, set[str]] = {}
     untried_variants: dict[str, set[str]] = {}
     newest_software: dict[tuple[str, Lane], str] = {}  # by recipe and lane
-    for run, patch in tried:
+    for run, parts in tried:
         asked = still_asked.setdefault(run.recipe, set(map(storable, run.all_questions)))
         never_run.setdefault(run.recipe, set(run.all_questions)).difference_update(run.questions)
         untried = untried_variants.setdefault(run.recipe, set(run.all_variants))
         untried.difference_update(run.variants if run.has_verdict else ())
-        for host, variant, question, colour, *facts in db.execute(
-            "SELECT host, variant, question, colour, proves, counts, software, conditions, "
-            "is_lasting, earlier_runs FROM verdicts WHERE run = ? AND patch = ?",
-            (run.id, storable(patch)),
+        numbers = {storable(part): number for number, part in enumerate(parts)}
+        whole_in = _lanes_that_ran(db, run, parts[-1]) if len(parts) > 1 else None
+        for patch, host, variant, question, colour, *facts in db.execute(
+            "SELECT patch, host, variant, question, colour, proves, counts, software, conditions, "
+            "is_lasting, earlier_runs, was_not_set_up FROM verdicts WHERE run = ?",
+            (run.id,),
         ):
+            if patch not in numbers or (whole_in is not None and (host, variant) not in whole_in):
+                continue
+            key = _Asked(run.recipe, question, numbers[patch], len(parts))
             lane = Lane(host, variant)
             in_lane = latest.setdefault(lane, {})
-            later = in_lane.get((run.recipe, question))
+            later = in_lane.get(key)
             verdict = _Verdict(run, colour and Colour(colour), *facts)
             if verdict.software:
                 now = newest_software.setdefault((run.recipe, lane), verdict.software)
@@ -85,15 +100,33 @@ def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, str]]) -> list[Pro
                     verdict = verdict._replace(colour=Colour.UNDECIDED)  # the host has changed
             has_a_say = later is None or later.colour is None or verdict.outlasts(later)
             if (question in asked or not run.recipe_path) and has_a_say:
-                in_lane[run.recipe, question] = verdict
+                in_lane[key] = verdict
     proofs = []
     for lane, by_question in sorted(latest.items()):
-        begun = {recipe for (recipe, _), verdict in by_question.items() if verdict.colour}
-        verdicts = [verdict for (recipe, _), verdict in by_question.items() if recipe in begun]
+        standing = _without_mended_setups(list(by_question.values()))
+        begun = {verdict.run.recipe for verdict in standing if verdict.colour}
+        verdicts = [verdict for verdict in standing if verdict.run.recipe in begun]
         if verdicts:
             is_whole = not any(never_run[recipe] or untried_variants[recipe] for recipe in begun)
             proofs.append(_proof(lane, verdicts, is_whole))
     return proofs
+
+
+def _lanes_that_ran(db: sqlite3.Connection, run: Listed, patch: str) -> set[tuple[str, str]]:
+    """The lower parts of a stack say nothing of the whole, unless its top part ran too."""
+    query = "SELECT host, variant FROM sides WHERE run = ? AND patch = ? AND side = 'patched'"
+    return set(db.execute(query, (run.id, storable(patch))))
+
+
+def _without_mended_setups(verdicts: list[_Verdict]) -> list[_Verdict]:
+    """A later proof shows that the host works now. But what a recipe still asks must yet run."""
+    proofs = [verdict.run for verdict in verdicts if verdict.proves]
+
+    def is_outweighed(run: Listed) -> bool:
+        later = [proof for proof in proofs if proof.order > run.order]
+        return bool(later) and not any(proof.recipe == run.recipe_path for proof in proofs)
+
+    return [v for v in verdicts if not (v.was_not_set_up and is_outweighed(v.run))]
 
 
 def _proof(lane: Lane, verdicts: list[_Verdict], is_whole: bool) -> Proof:

@@ -22,6 +22,10 @@ from console.run.store.state import JobState, RunState
 RUNS_AT_ONCE = 50
 # These say nothing about a patch.
 _NO_VERDICT = (Reason.CANCELLED, Reason.HOST_UNREACHABLE)
+_NOT_SET_UP = (
+    *_NO_VERDICT,
+    *(Reason.SETUP_FAILED, Reason.NO_DEVICE, Reason.HOST_LACKS, Reason.COLLECTION_ERROR),
+)
 _Result = tuple[str | None, str, int, int, str | None]  # test, status, runs, failures, error
 
 
@@ -93,9 +97,9 @@ def _judged(state: RunState) -> _Judged:
             elif colour is Colour.GREEN and answer.patch in unreached:
                 colour = Colour.UNDECIDED
             names = map(storable, (answer.patch, *answer.lane, answer.question.key))
-            verdicts.append(
-                (*names, colour, answer.proves_a_claim, answer.counts, *_history_of(state, answer))
-            )
+            was_not_set_up = answer.reason in _NOT_SET_UP and colour is not Colour.RED
+            facts = answer.proves_a_claim, answer.counts, *_history_of(state, answer)
+            verdicts.append((*names, colour, *facts, was_not_set_up))
     sides = []
     for job in state.main_jobs:
         for side, tallies in _sides_of(job):
@@ -178,7 +182,7 @@ def _write(db: sqlite3.Connection, runs: list[_Judged]) -> None:
                 continue  # another console was quicker
             verdicts = [(run.run, *verdict) for verdict in run.verdicts]
             db.executemany(
-                "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdicts
+                "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", verdicts
             )
             sides = [(run.run, _set_of(db, results), *side) for side, results in run.sides]
             db.executemany("INSERT INTO sides VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", sides)

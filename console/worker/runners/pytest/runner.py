@@ -50,8 +50,7 @@ class PytestRunner(Runner):
         python, version = HOSTS_PYTHON.executable, pytest_version(HOSTS_PYTHON)
         if version is None:
             raise SetupFailed(
-                f"{python} has no pytest. "
-                f"`console setup {host.name}` brings it along, and so does `--with pytest`. "
+                f"{python} has no pytest. To install it, run `console setup {host.name}`. "
                 "Or point `python` or `activate` at an environment that has it."
             )
         if not is_usable_pytest(version):
