@@ -15,10 +15,7 @@ def names_a_branch(word: str, refs: Refs) -> bool:
     is_revision = word in refs.branches or f"origin/{word}" in refs.branches
     if is_revision or refs.git.attempt("rev-parse", "-q", "--verify", f"{word}^{{commit}}"):
         return True
-    entry = parse_entry(word)
-    # PyTorch generates names that no source has, and the patch may bring a file.
-    has_test_name = any(re.fullmatch(r"(?i)_?test\w*|\w+Tests?", name) for name in entry.names)
-    if has_test_name or "::" in word or entry.path.endswith(".py"):
+    if _looks_like_a_test(word):
         return False
     if refs.fetches:  # only its remote can tell
         return True
@@ -27,6 +24,17 @@ def names_a_branch(word: str, refs: Refs) -> bool:
         f"{refs.git.root} has no branch or test {word!r}. {advice} "
         "If the branch is only on a remote, give --fetch."
     )
+
+
+def may_be_a_test(word: str, refs: Refs) -> bool:
+    return _looks_like_a_test(word) or _is_in_repository(word, refs)
+
+
+def _looks_like_a_test(word: str) -> bool:
+    """PyTorch generates names that no source has, and the patch may bring a file."""
+    entry = parse_entry(word)
+    has_test_name = any(re.fullmatch(r"(?i)_?test\w*|\w+Tests?", name) for name in entry.names)
+    return has_test_name or "::" in word or entry.path.endswith(".py")
 
 
 def _is_in_repository(word: str, refs: Refs) -> bool:

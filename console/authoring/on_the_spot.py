@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from console.authoring import drafts
-from console.authoring.branch_or_test import names_a_branch
+from console.authoring.branch_or_test import may_be_a_test, names_a_branch
 from console.authoring.known_tests import KnownTests
 from console.authoring.reports.locating import locate
 from console.authoring.reports.mentions import mentions_in
@@ -221,6 +221,22 @@ def for_reproduce(
     if len(items) > 1:
         data.setdefault("title", f"{next(iter(items))} and {len(items) - 1} more")
     return Draft(data | {"item": list(items.values())}, remarks), pasted
+
+
+def plan_for_pasted(text: str, options: Options) -> tuple[Plan, list[str]]:
+    """As `reproduce` does. Also returns the lines that need the user's yes."""
+    word = text.strip() if len(text.split()) == 1 else ""
+    is_target = word and (
+        drafts.issue_named(word) or may_be_a_test(word, Refs(current_repository()))
+    )
+    target = word if is_target else "-"
+
+    def read_report(source: str) -> str:
+        return text if source == "-" else read_text(Path(source), "report", MAX_FILE_SIZE)
+
+    draft, commands = for_reproduce([target], "", read_report)
+    data = draft.data | {"item": list(map(to_show_absence, draft.data["item"]))}
+    return plan(["reproduce", target], data, options, draft.remarks), commands
 
 
 def to_show_absence(item: Table) -> Table:

@@ -195,6 +195,7 @@ class ConsoleApp(App[str]):
         if run.brief is None and not run.is_bundle:
             with contextlib.suppress(ConsoleError):  # the screen says what is damaged
                 self.controller.start([run])
+        self.clear_notifications()
         self.push_screen(_screen_of(run))
 
     def show_recipe(self, path: Path, options: Options | None = None) -> None:

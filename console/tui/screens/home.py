@@ -546,5 +546,6 @@ def _folder() -> str:
 
 def _list_hosts() -> list[tuple[Host, bool]]:
     """Each with whether the project has no say in it. Opening a clone must run none of its text."""
-    own = saved_hosts([], NO_PROJECT)
-    return [(host, host in own) for host in saved_hosts([])]
+    # A probe installs nothing, so `packages` makes no difference.
+    own = [host.with_environment(packages=[]) for host in saved_hosts([], NO_PROJECT)]
+    return [(host, host.with_environment(packages=[]) in own) for host in saved_hosts([])]

@@ -12,7 +12,6 @@ from console.authoring.examples import write_examples
 from console.authoring.local_patches import LocalPatch
 from console.authoring.toml_writer import Draft
 from console.base.text import counted, listed, shorten
-from console.errors import ConsoleError
 from console.model.vocabulary import Outcome
 from console.recipe.load import load_recipe
 from console.recipe.model import Options
@@ -118,17 +117,9 @@ class HomeActions(Page):
 
     def action_reproduce(self) -> None:
         def plan(answers: Answers) -> tuple[Plan, list[str]]:
-            from console.authoring import on_the_spot
+            from console.authoring.on_the_spot import plan_for_pasted
 
-            pasted = answers["report"]
-            if not pasted.strip():
-                raise ConsoleError("Paste or type something first.")
-            # One word is a test or an issue's URL, as on the command line.
-            target = pasted.strip() if len(pasted.split()) == 1 else "-"
-            draft, commands = on_the_spot.for_reproduce([target], "", read_report=lambda _: pasted)
-            data = draft.data | {"item": list(map(on_the_spot.to_show_absence, draft.data["item"]))}
-            options = Options(hosts=hosts_in(answers))
-            return on_the_spot.plan(["reproduce", target], data, options, draft.remarks), commands
+            return plan_for_pasted(answers["report"], Options(hosts=hosts_in(answers)))
 
         def approve(planned: tuple[Plan, list[str]]) -> None:
             plan, commands = planned

@@ -70,6 +70,7 @@ class Setup(Dialog):
         self.query_one("#progress").display = False
         button = self.query_one(Button)
         button.label = Text(f"(enter) {'Continue' if is_ready else 'Close'}")
+        button.refresh(layout=True)
         button.focus()
 
     def _add(self, text: Text) -> None:
