@@ -33,7 +33,7 @@ unstable = "*flaky*"
 [[check]]
 command = "lint"
 """
-MANUAL = (Path(__file__).parents[2] / "docs/projects.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/test-pytorch.md").read_text()
 EXAMPLES = re.findall(r"(?s)```toml\n(.*?)```", MANUAL)
 
 
