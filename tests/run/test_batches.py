@@ -215,7 +215,7 @@ def test_recipes_share_the_build_of_their_base(project):
 
 
 def test_the_manuals_nightly_job_speaks_only_when_a_result_changes(project):
-    manual = (Path(__file__).parents[2] / "docs/batches.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/run-many-recipes.md").read_text()
     write(project.root, {"nightly.sh": re.search(r"#!/bin/sh\n.*?(?=```)", manual, re.DOTALL)[0]})
     upstream = project.root / "upstream"
     project.with_bug().git("clone", "-q", project.repo, upstream)
