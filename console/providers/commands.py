@@ -52,10 +52,13 @@ class Commands(Provider):
     keys = {
         "acquire": Key(
             values.WORD,
-            "Bash that [gets a machine](machines.md#a-rented-machine), run on the controller. "
-            "With no `ssh`, its last line is the destination.",
+            "Bash that [rents a machine](../how-to/use-containers-and-clouds.md). It runs on "
+            "your own machine. If `ssh` is not set, the last line of its output is the SSH "
+            "destination.",
         ),
-        "release": Key(values.WORD, "Bash that gives that machine back, however the run ends."),
+        "release": Key(
+            values.WORD, "Bash that releases the machine from `acquire`, however the run ends."
+        ),
     }
 
     def __init__(self, order: Order) -> None:

@@ -83,8 +83,8 @@ class Kubernetes(Provider):
     keys = {
         "kubernetes": Key(
             ValueType(_read_table, _SCHEMA),
-            "Run in a [pod](machines.md#kubernetes) of `image`. "
-            f"A table with any of {', '.join(f'`{name}`' for name in _KEYS)}.",
+            "Run `image` in a [Kubernetes pod](../how-to/use-containers-and-clouds.md). "
+            f"A table with any of the keys {', '.join(f'`{name}`' for name in _KEYS)}.",
         )
     }
     noun = "pod"

@@ -83,14 +83,18 @@ class CheckAnswer(Answer):
 class Check(QuestionKind[CheckAnswer]):
     name = "check"
     plural = "checks"
-    about = "Any command, such as a linter."
+    about = "A check is any command that must pass, such as a linter."
     keys = {
-        "name": Key(values.WORD, "Default: its command."),
-        "command": Key(values.WORD, "Bash, run in the tree's root. Exit 0 passes."),
-        "same_output": Key(
-            values.FLAG, "It passes only if its standard output is the same as on the base."
+        "name": Key(values.WORD, "The name of the check. Default: its command."),
+        "command": Key(
+            values.WORD,
+            "Bash to run in the root of the source tree. The check passes on exit code 0.",
         ),
-        "patches": Key(values.WORDS, "Default: all."),
+        "same_output": Key(
+            values.FLAG,
+            "Pass only if the command's standard output is the same with the patch as on the base.",
+        ),
+        "patches": Key(values.WORDS, "The patches to check. Default: all."),
         **COMMON_KEYS,
     }
 

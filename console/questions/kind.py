@@ -18,31 +18,38 @@ from ..model.vocabulary import Isolation, Sanitizer
 AnswerT = TypeVar("AnswerT", bound=Answer)
 
 COMMON_KEYS: Keys = {
-    "env": Key(values.VARIABLES, "Added to the host's."),
-    "timeout": Key(values.DURATION, "In place of the host's."),
-    "fail_regex": Key(values.REGEX, "A test or a command whose output has this has failed."),
-    "gpus": Key(values.number(1, 1024), "How many devices it needs. Default: 1."),
-    "hosts": Key(values.NAMES, "Run it only on these hosts."),
+    "env": Key(values.VARIABLES, "Environment variables to add to the host's `env`."),
+    "timeout": Key(values.DURATION, "Overrides the host's `timeout`."),
+    "fail_regex": Key(
+        values.REGEX,
+        "A regular expression. A test or command fails if its output contains a match.",
+    ),
+    "gpus": Key(values.number(1, 1024), "The number of GPUs needed. Default: 1."),
+    "hosts": Key(values.NAMES, "Run only on these hosts."),
 }
 PYTEST_KEYS: Keys = {
-    "args": Key(values.ARGUMENTS, "Added to the host's."),
-    "isolation": Key(values.choice(*Isolation), "In place of the host's."),
+    "args": Key(values.ARGUMENTS, "pytest arguments to add to the host's `args`."),
+    "isolation": Key(values.choice(*Isolation), "Overrides the host's `isolation`."),
     "launcher": Key(
         values.ARGUMENTS,
-        "A command that starts the program after it once for each rank, such as `mpirun -n 2`.",
+        "A command that starts pytest once for each "
+        "[rank](../how-to/run-distributed-tests.md), such as `mpirun -n 2`.",
     ),
     "ranks": Key(
         values.number(1, 1024),
-        "In place of `launcher`: so many ranks under `torchrun`, each with a GPU if there are any.",
+        "Run this many ranks under `torchrun`, instead of a `launcher`. Each rank gets a GPU "
+        "if the host has any.",
     ),
 }
 SANITIZER_KEYS: Keys = {
     "sanitizer": Key(
         values.choice(*Sanitizer),
-        "`compute-sanitizer`, `asan`, `ubsan` or `valgrind`. A finding fails its test.",
+        "Run under a [sanitizer](../how-to/use-sanitizers.md): `compute-sanitizer`, `asan`, "
+        "`ubsan` or `valgrind`. A test fails if the tool reports a finding.",
     ),
     "sanitizer_args": Key(
-        values.ARGUMENTS, "The tool's arguments; for `asan` and `ubsan`, options as `NAME=VALUE`."
+        values.ARGUMENTS,
+        "Arguments for the sanitizer. For `asan` and `ubsan`, write options as `NAME=VALUE`.",
     ),
 }
 

@@ -29,7 +29,10 @@ _FINAL_STATES = (
 class Slurm(Queue):
     title = "Slurm"
     key = "slurm"
-    about = "Submit with `sbatch` and these options."
+    about = (
+        "Submit the job to [Slurm](../how-to/use-slurm-or-a-wrapper.md) with `sbatch` and these "
+        "options."
+    )
     submit_program = "sbatch"
     submit_variables = ["SLURM", "SBATCH"]
     job_variables = "SLURM"

@@ -9,7 +9,7 @@ from console.model import vocabulary
 from console.questions.item.wording import FLAGS
 from console.questions.sweep.answer import CLASSES
 
-MANUAL = (Path(__file__).parents[2] / "docs/verdicts.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/results.md").read_text()
 
 
 def test_each_has_a_sentence():

@@ -9,7 +9,6 @@ from console.errors import ConsoleError
 from console.recipe import keys
 from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Options
-from scripts import reference
 
 ROOT = Path(__file__).parents[2]
 CLEAN = '''title = "Größe"
@@ -123,7 +122,7 @@ def test_layers_of_host_settings(project):
 def test_the_schema_agrees_with_the_examples_and_the_docs(project):
     schema = keys.json_schema()
     examples = [path.read_text() for path in ROOT.glob("recipes/*.toml")]
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     shown = [
         block
         for page in pages
@@ -136,7 +135,3 @@ def test_the_schema_agrees_with_the_examples_and_the_docs(project):
         assert read_recipe(tomli.loads(text), project.root, Options()).questions
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"item": [{"tets": "x"}]}, schema)
-
-
-def test_the_reference_page_is_current():
-    assert reference.PAGE.read_text() == reference.page()

@@ -42,62 +42,94 @@ _EXCLUSIVE_KEYS = [
 class Item(QuestionKind[ItemAnswer]):
     name = "item"
     plural = "items"
-    about = "One sub-item of an issue."
+    about = (
+        "An item is one bug, with the tests that show it. Set one of `tests`, `command` and `find`."
+    )
     keys = {
-        "name": Key(values.WORD, "Default: its first test."),
-        "issue": Key(values.LABEL, "The sub-item's own issue."),
-        "tests": Key(values.WORDS, "The tests, in any of the spellings above."),
+        "name": Key(values.WORD, "The name of the item. Default: its first test."),
+        "issue": Key(values.LABEL, "The issue for this item, if it has its own."),
+        "tests": Key(values.WORDS, "The [tests](#naming-tests) that show the bug."),
         "command": Key(
-            values.WORD, "In place of `tests`: a script, judged as one test by its exit code."
+            values.WORD,
+            "A script to run instead of `tests`. It counts as one test, which passes or fails "
+            "by its exit code.",
         ),
         "find": Key(
             values.choice(*Find),
-            "In place of `tests`: `changed` for those that its first patch adds or edits, or "
-            "`newly_passing` for those that turn to passing in its sweeps.",
+            "[Find the tests](../concepts/test-selection.md) instead of naming them. "
+            "`changed` finds the tests that the item's first patch adds or edits. "
+            "`newly_passing` finds the tests that go from failing to passing in that patch's "
+            "sweeps.",
         ),
         "patches": Key(
-            values.WORDS, "Each must fix it; `[]` for none. Default: all are tried, and one must."
+            values.WORDS,
+            "The patches that must each fix the item, or `[]` for none. Default: all patches "
+            "are tried, and at least one must fix it.",
         ),
-        "expect": Key(values.WORD, "The reported error, as plain text."),
-        "expect_regex": Key(values.REGEX, "The same, as a regular expression."),
+        "expect": Key(values.WORD, "The reported error, as plain text to look for in the failure."),
+        "expect_regex": Key(values.REGEX, "The reported error, as a regular expression."),
         "bad_output": Key(
             values.TEXT,
-            "For a `command` that only prints: lines that it prints with the bug. May be empty.",
+            "For a `command` that prints but asserts nothing: lines that it prints when the "
+            "bug is present. May be empty.",
         ),
-        "good_output": Key(values.TEXT, "All that it prints without the bug. May be empty."),
+        "good_output": Key(
+            values.TEXT, "The complete output of the `command` when the bug is gone. May be empty."
+        ),
         "try_in_order": Key(
             values.FLAG,
-            "With no patch: a test that passes also runs after its file's earlier ones.",
+            "If there is no patch and a test passes, run the test again after the earlier "
+            "tests in its file.",
         ),
-        "runs": Key(values.number(1, MAX_RUNS), "For each side. Default: 3."),
+        "runs": Key(
+            values.number(1, MAX_RUNS), "How many times each test runs on each side. Default: 3."
+        ),
         "max_runs": Key(
-            values.number(1, 10 * MAX_RUNS), "When results are mixed. Default: 10 times `runs`."
+            values.number(1, 10 * MAX_RUNS),
+            "The limit on runs for each side when a test is "
+            "[flaky](../concepts/flaky-tests.md). Default: 10 times `runs`.",
         ),
         "trigger": Key(
-            values.WORD, "A patch file that makes a rare failure certain. Needs `expect`."
+            values.WORD,
+            "A patch file that makes a rare failure happen every time. Requires `expect` or "
+            "`expect_regex`.",
         ),
         "expect_after": Key(
-            values.WORD, "The error that the trigger alone causes once the bug is gone."
+            values.WORD, "The error that the `trigger` itself causes once the bug is fixed."
         ),
-        "fix_in_test": Key(values.FLAG, "The bug is in the test itself."),
-        "unskip": Key(values.FLAG, "Run tests that a mark or a decorator skips, on every side."),
-        "confirm": Key(values.FLAG, "In place of the host's."),
+        "fix_in_test": Key(values.FLAG, "Declare that the bug is in the test itself."),
+        "unskip": Key(
+            values.FLAG,
+            "Run the tests on every side even if a mark or a decorator "
+            "[skips](#running-skipped-tests) them.",
+        ),
+        "confirm": Key(values.FLAG, "Overrides the host's `confirm`."),
         "reported_at": Key(values.NAME, "A revision at which the bug was seen."),
         "bisect": Key(
             values.FLAG,
-            "Find the commit that fixed it. Default: true if there is no build, "
-            "and with `worked_at`.",
+            "[Bisect](../concepts/bisection.md) to find the commit that fixed the bug (with "
+            "`reported_at`) or caused it (with `worked_at`). Default: true with `worked_at`, "
+            "or if there is no `build`.",
         ),
-        "fixed_by": Key(values.NAME, "In place of those two: a commit, tried against its parent."),
+        "fixed_by": Key(
+            values.NAME,
+            "The commit that fixed the bug, instead of `reported_at` and `bisect`. The commit "
+            "is compared with its parent.",
+        ),
         "worked_at": Key(
             values.NAME,
-            "A revision at which the tests passed, or a release such as `numpy==1.26.4`. "
-            "Finds the commit or the release that broke them.",
+            "A revision at which the tests passed, or a package release such as "
+            "`numpy==1.26.4`. The run finds the commit or release that broke the tests.",
         ),
         "broken_at": Key(
-            values.NAME, "With such a release: a later one at which they fail. Default: the newest."
+            values.NAME,
+            "If `worked_at` is a package release: a later release at which the tests fail. "
+            "Default: the newest release.",
         ),
-        "notes": Key(values.TEXT, "Markdown, shown as the author's words."),
+        "notes": Key(
+            values.TEXT,
+            "Your notes on this item in Markdown. The summary shows them as the author's words.",
+        ),
         **SANITIZER_KEYS,
         **COMMON_KEYS,
         **PYTEST_KEYS,

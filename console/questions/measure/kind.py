@@ -27,44 +27,60 @@ class Measure(QuestionKind[MeasureAnswer]):
     name = "measure"
     plural = "measures"
     about = (
-        "Numbers before and after, such as times. With neither `pattern` nor `results`, "
-        "the number is the command's wall time."
+        "A [benchmark](../how-to/benchmark-a-patch.md) compares numbers, such as times, without "
+        "and with the patch. If you set neither `pattern` nor `results`, the number is the "
+        "command's wall time."
     )
     keys = {
-        "name": Key(values.WORD, "Default: its command."),
-        "command": Key(values.WORD, "Bash, run in the tree's root."),
+        "name": Key(values.WORD, "The name of the benchmark. Default: its command."),
+        "command": Key(values.WORD, "Bash to run in the root of the source tree."),
         "pattern": Key(
             values.REGEX,
-            "Finds numbers in the output, by the groups `value` and, if wanted, `case` and `unit`.",
+            "A regular expression that finds numbers in the output. It needs a group named "
+            "`value`. The groups `case` and `unit` are optional.",
         ),
         "results": Key(
             values.WORD,
-            "In place of `pattern`: a file that the command writes. "
-            "CSV, or the JSON of pytest-benchmark, Google Benchmark, hyperfine, pyperf or nvbench.",
+            "A file that the command writes, to read instead of using `pattern`. It can be "
+            "CSV, or JSON from pytest-benchmark, Google Benchmark, hyperfine, pyperf or "
+            "nvbench.",
         ),
-        "case_columns": Key(values.WORDS, "The columns of a CSV that name a case."),
+        "case_columns": Key(values.WORDS, "The CSV columns that together name a case."),
         "value_column": Key(
-            values.WORD, "The column with the number. For a tool's JSON, default: its time."
+            values.WORD,
+            "The column that holds the number. Default for a tool's JSON: the time that the "
+            "tool reports.",
         ),
         "better": Key(
-            values.choice("lower", "higher"), "Default: as each case's unit or label says."
+            values.choice("lower", "higher"),
+            "Whether `lower` or `higher` numbers are better. Default: inferred from each "
+            "case's unit or label.",
         ),
         "claim": Key(
             values.choice("no_worse", "better"),
-            "With `better`, a patch that changes no case is red. Default: `no_worse`.",
+            "What the patch claims: `no_worse` or `better`. With `better`, a patch that "
+            "changes no case is red. Default: `no_worse`.",
         ),
-        "margin": Key(values.PERCENTAGE, 'A smaller change counts as none. Default: `"5%"`.'),
-        "runs": Key(values.number(FEWEST_RUNS, MOST_RUNS), "Processes for each side. Default: 6."),
+        "margin": Key(
+            values.PERCENTAGE, 'A change smaller than this counts as no change. Default: `"5%"`.'
+        ),
+        "runs": Key(
+            values.number(FEWEST_RUNS, MOST_RUNS),
+            "How many times the command runs on each side. Default: 6.",
+        ),
         "max_runs": Key(
-            values.number(FEWEST_RUNS, MOST_RUNS), "While a case is unclear. Default: 30."
+            values.number(FEWEST_RUNS, MOST_RUNS),
+            "The limit on runs for each side while a case is still unclear. Default: 30.",
         ),
         "benchmark_files": Key(
             values.WORDS,
-            "Globs for the files of which both sides get the patch's copy, "
-            "in place of the default ones.",
+            "Globs for the benchmark's own files. Both sides use the patch's copy of these "
+            "files. The globs replace the default rules.",
         ),
         "patches": Key(
-            values.WORDS, "Each must meet the `claim`. Default: all are tried, and one must."
+            values.WORDS,
+            "The patches that must each meet the `claim`. Default: all patches are tried, and "
+            "at least one must meet it.",
         ),
         **COMMON_KEYS,
     }

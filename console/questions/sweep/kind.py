@@ -36,25 +36,37 @@ _DID_NOT_RUN = {Status.SKIPPED, Status.UNCOLLECTABLE, Status.MISSING, Status.NOT
 class Sweep(QuestionKind[SweepAnswer]):
     name = "sweep"
     plural = "sweeps"
-    about = "A regression sweep."
+    about = (
+        "A [regression sweep](../concepts/sweeps.md) runs many existing tests without and with "
+        "the patch, and compares the results."
+    )
     keys = {
-        "name": Key(values.WORD, "Default: its tests and arguments."),
-        "tests": Key(values.WORDS, "Default: what pytest collects by itself."),
-        "related": Key(values.FLAG, "Keep to those of them that are related to the patch."),
+        "name": Key(values.WORD, "The name of the sweep. Default: its tests and arguments."),
+        "tests": Key(
+            values.WORDS,
+            "The [tests](#naming-tests) to run. Default: everything that pytest collects.",
+        ),
+        "related": Key(values.FLAG, "Run only the tests that are related to the patch."),
         "budget": Key(
             values.BUDGET,
-            "The time for each side. The nearest tests run first, and those with a direct tie to "
-            'the patch always run. Default: `"none"`, and `"3m"` in `verify`.',
+            "The time to spend on each side. The most closely related tests run first, and "
+            'directly related tests always run. Default: `"3m"` in `verify`, otherwise '
+            '`"none"`.',
         ),
-        "patches": Key(values.WORDS, "Default: all."),
+        "patches": Key(values.WORDS, "The patches to run the sweep for. Default: all."),
         "unstable": Key(
-            values.WORDS, "Globs on test ids that are reported, and never held against a patch."
+            values.WORDS,
+            "Globs for the ids of unreliable tests. Their failures are reported, but never "
+            "blamed on a patch.",
         ),
         "flaky_rules": Key(
             values.WORD,
-            "The same by error text: a file in the format of PyTorch's `flaky-rules.json`.",
+            "A file in the format of PyTorch's `flaky-rules.json`. It works like `unstable`, "
+            "but matches failures by their error text.",
         ),
-        "why": Key(values.WORDS, "Sentences on why these tests were chosen, for the summary."),
+        "why": Key(
+            values.WORDS, "Sentences for the summary that explain why you chose these tests."
+        ),
         **SANITIZER_KEYS,
         **COMMON_KEYS,
         **PYTEST_KEYS,
