@@ -1,11 +1,11 @@
 """Writes what was chosen at launch into the recipe, so that it runs so with no flags."""
 
-import difflib
 import os
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+import tomlkit.items
 
 from console.authoring.toml_files import TomlEdit
 from console.errors import ConsoleError
@@ -47,20 +47,17 @@ def with_choices(path: Path, options: Options) -> TomlEdit:
                 raise ConsoleError(
                     f"{name} comes from the project's settings. Tick it, and save again."
                 )
-            edit.document = _commented_out(edit.document, section, number)
+            edit.document = _commented_out(edit.document, edit.document[section][number])
     read_recipe(edit.document.unwrap(), recipe.anchor, Options(), path)  # refuses a broken result
     return edit
 
 
-def _commented_out(document: Any, section: str, number: int) -> Any:
-    old = tomlkit.dumps(document).splitlines()
-    del document[section][number]
-    new = tomlkit.dumps(document).splitlines()
-    lines: list[str] = []
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
-    for tag, start, end, new_start, new_end in matcher.get_opcodes():
-        gone, kept = old[start:end] if tag != "equal" else [], new[new_start:new_end]
-        if tag == "delete" and lines and lines[-1] == gone[-1]:  # two tables have the same header
-            gone, kept = [lines.pop(), *gone[:-1]], gone[-1:]
-        lines += [line if line[:1] in ("", "#") else f"# {line}" for line in gone] + kept
-    return tomlkit.parse("\n".join(lines) + "\n")
+def _commented_out(document: Any, table: Any) -> Any:
+    if not isinstance(table, tomlkit.items.Table):
+        raise ConsoleError("Only a [[table]] can be commented out. Edit the recipe by hand.")
+    table.trivia.indent += "\0"  # shows where its header is
+    before, rest = tomlkit.dumps(document).split("\0")
+    body = table.as_string().rstrip()
+    *lines, after = f"{rest}\n".split("\n", body.count("\n") + 2 if body else 1)
+    comments = [line if line[:1] in ("", "#") else f"# {line}" for line in lines]
+    return tomlkit.parse(before + "\n".join([*comments, after]).removesuffix("\n"))

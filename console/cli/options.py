@@ -111,7 +111,11 @@ _ranks = _together(
         metavar="N",
         help="Run the tests under torchrun, with this many ranks.",
     ),
-    click.option("--launcher", metavar="COMMAND", help="Or under this, such as 'mpirun -n 2'."),
+    click.option(
+        "--launcher",
+        metavar="COMMAND",
+        help="Run the tests under this launcher, such as 'mpirun -n 2'.",
+    ),
 )
 choices_without_patches = _together(_where_and_how, _item, _ranks)
 choices_of_measure = _together(_where_and_how, _try)

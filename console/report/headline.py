@@ -96,30 +96,33 @@ def overview(state: RunState) -> str:
 def findings(state: RunState) -> list[str]:
     """What happened: any cause first, and then the worst. Names stand in backticks."""
     of_kinds: list[tuple[Colour, str]] = []
+    if not (state.judgement.answers or state.judgement.has_standing):
+        of_kinds.append((Colour.UNDECIDED, "No test ran, since the patch adds or changes none."))
     for name, kind in KINDS.items():
         answers = state.judgement.of_kind(name)
         of_kinds += _on_kind(
             state, kind, [answer for answer in answers if answer.counts] or answers
         )
+    if unexplained(state):
+        of_kinds.append((Colour.UNDECIDED, _on_unreached(state)))
     of_kinds.sort(key=lambda finding: WORST_FIRST.index(finding[0]))
     sentences = [cause.sentence for cause in causes_of(state)] + [text for _, text in of_kinds]
     if (more := len(sentences) - MAX_FINDINGS) > 1:
         sentences[MAX_FINDINGS:] = [f"The sections below have {more} more results."]
-    if not (sentences or state.judgement.has_standing):
-        sentences.append("No test ran, since the patch adds or changes none.")
     if state.manifest.options.no_sweep:
         sentences.append("No other tests ran (`--no-sweep`), so the patch may still break some.")
     if left_out := state.manifest.variants_left_out:
         sentences.append(f"Not tried (`--variant`): {one_line(plain(listed(left_out)))}.")
-    if unexplained(state):
-        reaches = state.judgement.reach
-        if not all(reach.is_complete for reach in reaches):
-            sentences.append("Whether any test ran the changed lines is unknown.")
-        elif any(reach.has_run_a_line for reach in reaches):
-            sentences.append("Part of the change ran in no passing test.")
-        else:
-            sentences.append("No passing test ran a changed line.")
     return sentences or ["Nothing had to run again."]
+
+
+def _on_unreached(state: RunState) -> str:
+    reaches = state.judgement.reach
+    if not all(reach.is_complete for reach in reaches):
+        return "Whether any test ran the changed lines is unknown."
+    if any(reach.has_run_a_line for reach in reaches):
+        return "Part of the change ran in no passing test."
+    return "No passing test ran a changed line."
 
 
 def _on_kind(

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = {
     "01-pad-backward": (0, ["FIXED", "NOT_REPRODUCED"], "no new failure"),
     "02-race": (0, ["FIXED"], "`triggered`"),
-    "03-wedged-device": (0, ["FIXED"], "test_take_out_of_range` wedges the device"),
+    "03-wedged-device": (0, ["FIXED"], "test_take_out_of_range` leaves the GPU unusable"),
     "04-stack": (0, ["NOT_FIXED", "NOT_FIXED", "FIXED"], "`kernel` is the part that fixes"),
     "05-backend-crash": (0, ["FIXED"], "[100-ck]` | crashed 1/1"),
     "06-sweep-triage": (1, ["TEST_ADDED"], "1 new failure, 1 flaky, 1 listed as unstable"),

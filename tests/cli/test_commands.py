@@ -191,7 +191,8 @@ def test_junit_and_html_with_hostile_ids(project):
     )
     assert (
         "&lt;img src=x" in page
-        and page.count('<i class="pass"') == 4
+        and page.count('passed">●</i>') == 4
+        and "no GPU, Python 3" in page
         and "+    return w * h" in page
     )
 

@@ -144,7 +144,7 @@ def test_watch_drops_an_outdated_run_and_leaves_the_host_while_it_waits(work, wa
     )
     kept = work.summarised("attach", dropped.name)
     assert (kept.code, kept.verdict) == (130, ("FIXED", None))
-    assert "Reach: not measured. The run was cancelled." in kept.markdown
+    assert kept.markdown.count("The run was cancelled.") == 1
 
     write(work.repo, {"shapes.py": BROKEN, TEST_FILE: None})
     sees("no uncommitted work")

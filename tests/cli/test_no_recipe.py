@@ -55,7 +55,7 @@ def test_bisect(project, inside):
     project.commit({TEST_FILE: CHECK})
     done = inside("bisect", "test_area", "--good", good)
     assert (done.code, done.item["broken_by"]) == (1, culprit)
-    assert f"Broken by {culprit[:12]}: Add, do not multiply" in done.markdown
+    assert f"Broken by {culprit[:12]} (Add, do not multiply)" in done.markdown.splitlines()[2]
     assert "is the base itself" in inside("bisect", "test_area", "--good", "HEAD").stderr
 
 
@@ -66,7 +66,8 @@ def test_verify_a_patch_with_no_test_until_a_test_reaches_it(project, inside):
     write(project.repo, {"shapes.py": code.replace("return a", "return +a")})
     done = inside("verify", "--junit", "../j.xml")
     assert (done.code, done.json["unreached"]) == (3, ["uncommitted"])
-    assert done.json["reach"][0]["missed"] == [4] and "No changed line ran" in done.markdown
+    assert done.json["reach"][0]["missed"] == [4]
+    assert done.markdown.splitlines()[2] == "**No passing test ran a changed line.**"
     assert 'errors="1"' in (project.root / "j.xml").read_text()
 
     write(project.repo, {"shapes.py": code.replace("w * h", "h * w")})

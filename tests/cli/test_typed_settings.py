@@ -28,7 +28,7 @@ def test_another_branch_with_all_that_its_tests_need(project):
     flags = ["--env", "MODE=a=b", "--env", f"HF_TOKEN={TOKEN}", "--python", HOST_PYTHON]
     words = ["verify", "fix", "test_area", "--runs", "1", *flags, "--", "--device", "cuda"]
     done = project.console(*words, cwd=project.repo)
-    assert done.returncode == 0 and "**1 FIXED.**" in done.stdout
+    assert done.returncode == 0 and "**1 test failed without the patch and passed" in done.stdout
     assert "with `TRITON_INTERPRET=1`, `RUN_SLOW=1`." in done.stdout
     assert "- pytest ran with `--device cuda`." in done.stdout
     (line,) = [line for line in done.stdout.splitlines() if "python -m pytest" in line]
@@ -73,7 +73,7 @@ def test_no_sweep_says_so_and_a_test_that_passes_anyway_is_offered_a_measure(pro
     project.with_bug(fix={"shapes.py": MENDED, TEST_FILE: more}).save_host("local", "reach = false")
     done = project.summarised("verify", "fix", "--runs", "1", "--no-sweep", cwd=project.repo)
     assert (done.code, done.json["sweeps"], list(done.tests)) == (3, [], ["test_square"])
-    assert "No sweep ran" in done.markdown.splitlines()[2]
+    assert "No other tests ran" in done.markdown.splitlines()[4]
     assert "`console measure" in done.item["next"]
 
 
@@ -92,4 +92,4 @@ def test_the_version_is_shown_when_an_import_fails(project, framework, user, adv
     project.with_bug({"conftest.py": user})
     done = project.run(item(), host=f'env.PYTHONPATH = "{project.root}/site"')
     assert done.json["hosts"][0]["frameworks"] == {"torch": "9.1"}
-    assert done.item["next"].startswith("Add what the import lacks") == advises_installing
+    assert done.item["next"].startswith("To install the missing package") == advises_installing

@@ -17,15 +17,20 @@ def test_every_released_format_has_its_runs():
     assert {bundle.parent.name for bundle in BUNDLES} == {f"format-{n}" for n in range(1, FORMAT)}
 
 
+def with_any_advice(entry):
+    """The next step is a sentence for people, which a release may reword."""
+    return entry | {"next": bool(entry["next"])} if "next" in entry else entry
+
+
 @pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_the_summary_is_the_same_as_a_run_and_as_a_bundle(project, bundle):
-    released = json.loads(bundle.with_suffix(".json").read_text())
+    released = json.loads(bundle.with_suffix(".json").read_text(), object_hook=with_any_advice)
     with zipfile.ZipFile(bundle) as archive:  # a bundle is the run's folder, and its trees
         own = [name for name in archive.namelist() if not name.startswith("trees.")]
         archive.extractall(project.home / "runs" / released["run"], own)
     for name in (released["run"], bundle):
         text = project.console("export", name, "--format", "json").stdout
-        summary = json.loads(text.replace(f" {bundle.name}", f" {released['run']}"))
+        summary = json.loads(text, object_hook=with_any_advice)
         assert like(summary, released) == released and summary["recorded"] is None
     [listed] = json.loads(project.console("runs", "--json").stdout)
     assert (listed["status"], listed["exit_code"]) == (released["status"], released["exit_code"])

@@ -1,4 +1,4 @@
-"""Adds each of `examples/` to a copy of the package, as docs/architecture.md says, and uses it."""
+"""Adds each of `examples/` to a copy of the package, as the manual says, and uses it."""
 
 import re
 import shutil
@@ -44,7 +44,7 @@ def test_a_kind_of_question(project, add):
     page = project.console("export", "last", "--format", "html").stdout
     junit = project.console("export", "last", "--format", "junit").stdout
     for report in (done.markdown, page):
-        assert "Refusals: refused, not refused" in report
+        assert "Refusals: not refused, refused" in report
         assert "It must be refused because sums are wrong." in report
     failing = [suite.get("name") for suite in xml.fromstring(junit) if suite.get("failures") != "0"]
     assert failing == ["grep def shapes.py / fix / box"]

@@ -266,7 +266,7 @@ def test_a_trigger_and_a_prerequisite(project):
     ]
     assert (
         done.test["sides"]["untriggered"]["status"] == "passed"
-        and "`compat.patch` applied to every side" in done.markdown
+        and "`compat.patch` applied before and after" in done.markdown
     )
     assert done.markdown.count("the error that `expect_after` names") == 1
 

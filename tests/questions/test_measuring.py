@@ -150,7 +150,7 @@ def test_the_command_measures_uncommitted_work_from_any_folder(project):
     flags = ["--json", summary, "--pattern", PATTERN, "--runs", 4, "--claim", "better"]
     done = project.console("measure", *flags, "--", project.python, "run.py", "a b", cwd=folder)
     assert (done.returncode, json.loads(summary.read_text())["checks"]) == (0, [])
-    assert "BETTER in 1 of 2 cases" in done.stdout and "--claim better -- " in done.stdout
+    assert "is 2.0× faster in 1 of 2 cases" in done.stdout and "--claim better -- " in done.stdout
 
 
 def test_the_command_measures_a_branch_with_a_script_that_git_does_not_know(project):

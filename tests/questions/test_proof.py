@@ -321,7 +321,9 @@ def test_a_new_check_does_not_excuse_a_loosened_one(project):
     done, verdicts = verdicts_of(project, branches, item() + SWEEP)
     assert verdicts == {"loose": "original_still_fails", "expects": "FIXED", "adds": "FIXED"}
     assert [len(sweep["changes"]) for sweep in done.json["sweeps"]] == [1, 0, 0]
-    assert done.markdown.count("The patch changes what is expected") == 2  # the item and the sweep
+    assert (
+        done.markdown.count("The patch changes the expected result") == 2
+    )  # the item and the sweep
 
 
 def test_a_plugin_of_conftest_is_a_test_file(project):
@@ -439,7 +441,9 @@ def test_a_test_that_the_code_enables(project):
     test = "import pytest, shapes\n@pytest.mark.skipif(shapes.area(2, 5) != 10, reason='no')\n"
     done = project.with_bug({TEST_FILE: test + "def test_area(): pass\n"}).run()
     assert (done.code, done.item["flags"]) == (0, ["enabled"])
-    assert "The patch enables the test" in done.markdown and "adds the test" not in done.markdown
+    assert (
+        "got enabled by the patch" in done.markdown and "came with the patch" not in done.markdown
+    )
 
 
 @pretended

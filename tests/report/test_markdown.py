@@ -58,5 +58,5 @@ def test_a_large_run_fits_a_comment_and_keeps_what_is_red(project, items, tests,
     markdown = render_markdown(RunState(run))
     assert len(markdown) <= 60_000
     assert dropped in markdown
-    assert f"{items - 1} FIXED, 1 NOT_FIXED" in markdown.replace("\\", "")
+    assert markdown.splitlines()[2].startswith(f"**“item {items - 1} {'x' * 60}”: {tests} test")
     assert f"| item {items - 1} {'x' * 60} | ✗ **NOT_FIXED**" in markdown

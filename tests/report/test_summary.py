@@ -91,7 +91,7 @@ def test_a_green_stack_shows_only_what_counts(project):
     for word in ("NOT_FIXED", "NOT_REPRODUCED", "test_bystander` |", "E  assert", "BROKEN_BASE"):
         assert word in whole and word not in shown
     assert f"`{project.base[:10]}..{tip[:10]}.2` is the part that fixes bug" in shown
-    assert tip not in shown and len(list(filter(None, shown.splitlines()))) < 35
+    assert tip not in shown and len(list(filter(None, shown.splitlines()))) < 40
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_green_stack_shows_only_what_counts(project):
     [
         ('title = "Pad fails (#123) for C# <b>"', 1, r"Pad fails (#123) for C\# &lt;b&gt;"),
         ("", 1, "Work on fix"),
-        ("", 2, "bug"),
+        ("", 2, "Work on fix"),
     ],
 )
 def test_the_title(project, top, commits, heading):
@@ -118,10 +118,10 @@ def test_a_trigger_and_the_side_that_has_another_error(project):
     assert "+ALWAYS = True" in render_markdown(state)
 
     after = in_sight(store(recipe, lambda side, test: reported if side == "base" else FAILS))
-    assert "With the patch and the trigger it fails with another error" in after
+    assert "1 test failed with the patch and the trigger, but not with" in after
     assert "name it in `expect_after`" in after
     before = in_sight(store(recipe, fixes))
-    assert "Without the patch it fails, but not with" in before and "expect_after" not in before
+    assert "failed without the patch, but not with" in before and "expect_after" not in before
 
 
 def test_one_clean_run_is_not_put_in_percent(project):

@@ -178,3 +178,28 @@ def test_a_locked_index_is_waited_for_once(project, monkeypatch):
         remember(state)
     holder.close()
     assert waits == [10, 0, 0]
+
+
+def test_a_later_proof_outweighs_an_earlier_failure_to_set_up(project):
+    failed = [ev.JobHalted(Reason.SETUP_FAILED, "no pytest")]
+    both = project.with_bug().recipe(TWO_ITEMS, name="both.toml")
+    assert proof(store(both, events=failed)) == [("box", "undecided", False)]
+    assert proof(store(project.recipe())) == [("box", "green", True)]
+    assert proof(store(both, events=failed)) == [("box", "undecided", False)]
+    assert proof(store(both, items=["bug"])) == [("box", "undecided", False)]  # `other` never ran
+
+
+def test_a_stack_that_is_proven_proves_its_branch(project):
+    project.with_bug().branch("fix", {"shapes.py": MENDED}, {"a.py": "a = 1\n"})
+    change = change_id(project.git("diff", "--full-index", "main", "fix").encode() + b"\n")
+    recipe = project.recipe('[[patch]]\nname = "s"\ncommits = "main..fix"\nstack = true\n' + item())
+
+    def proofs():
+        return [(found.colour, found.is_proven) for found in proofs_of([change])[change]]
+
+    store(recipe, patches=["s.1"])
+    assert proofs() == []
+    store(recipe)
+    assert proofs() == [("green", True)]
+    store(recipe, lambda side, test: "passed" if side == "patched s.1" else FAILS)
+    assert proofs() == [("red", False)]

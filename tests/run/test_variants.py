@@ -154,7 +154,7 @@ def test_fixed_in_one_and_still_passing_in_the_other(project):
         found = [(entry[key], entry["variant"]) for entry in done.json[entries]]
         assert found == [("box", "old"), ("box", ODD_NAME)]
     head, _, row, _ = [line for line in done.markdown.splitlines() if line[:1] == "|"][:4]
-    assert head == r"| # | Sub-item | Patch | old | `../new \| <b>[/] @you` |"
+    assert head == r"| # | Item | Patch | old | `../new \| <b>[/] @you` |"
     assert "NOT_REPRODUCED: passed → passed | ✓ **FIXED** `few_runs`: failed → passed |" in row
     assert "[box (old) base]" in done.stderr or "[box (old)] base" in done.stderr
     assert "\x1b" not in done.markdown + done.stderr

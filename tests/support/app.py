@@ -1,6 +1,7 @@
 """Someone at the app's keyboard."""
 
 import asyncio
+import re
 import time
 
 from textual import events
@@ -17,7 +18,7 @@ class User:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def until(self, condition):
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 20
         while not condition():
             assert time.monotonic() < deadline, self.screen
             await asyncio.sleep(0.05)
@@ -25,10 +26,20 @@ class User:
     async def sees(self, *texts):
         await self.until(lambda: all(text in self.screen for text in texts))
 
+    async def loses_sight_of(self, text):
+        await self.until(lambda: text not in self.screen)
+
+    async def types(self, text):
+        self.app.post_message(events.Paste(text))  # each key would draw the screen again
+        await self.pilot.pause()
+
+    async def sees_row(self, *patterns):
+        await self.until(lambda: all(re.search(pattern, self.screen) for pattern in patterns))
+
     async def answers(self, question, text):
         await self.sees(question)
         await self.press("ctrl+u")
-        self.app.post_message(events.Paste(text))  # each key would draw the screen again
+        await self.types(text)
         await self.press("enter")
 
 

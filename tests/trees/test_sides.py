@@ -93,7 +93,7 @@ def test_a_branch_brings_only_its_own_changes(project):
 
 def test_a_merged_branch_needs_a_base(project):
     project.with_bug().git("merge", "-q", "fix")
-    with pytest.raises(ConsoleError, match=r"already merged.*Give `base`"):
+    with pytest.raises(ConsoleError, match=r"already merged.*Set `base`"):
         Planned(project)
     assert Planned(project, base="main~").files == ["shapes.py"]
     assert Planned(project, base="main").patch.problem == "patch_already_applied"

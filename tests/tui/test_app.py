@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import re
-from pathlib import Path
 
 import pexpect
 
@@ -12,7 +11,10 @@ from console.judge.tally import tally
 from console.model.events import Result
 from console.model.vocabulary import Status
 from console.run.store import runs as store
-from console.tui.screens import dialogs, home, launch, run, run_actions
+from console.tui import keys
+from console.tui.app import ConsoleApp
+from console.tui.result_rows import side_cell
+from console.tui.screens import home, launch, run, run_actions
 from console.tui.widgets import detail, documents, log, results
 from tests.support.benchmark import measure, with_benchmark
 from tests.support.marks import inline, pretended
@@ -54,8 +56,10 @@ def test_from_home_to_the_summary(project, use):
         await user.sees("Did you mean 'tests'?")
         await user.press("k", "enter")
         await user.sees("applies")
-        await user.press("n")
-        await user.answers("Runs for each side", "2")
+        await user.press("#")
+        await user.answers("How often", "many")
+        await user.sees("Runs must be a whole number", "many")
+        await user.answers("How often", "2")
         await user.sees("2 runs")
         await user.press("s")
         await user.sees("✓ Verified", "test_area[red]", "test_area[/]", "failed ✗✗", "passed ●●")
@@ -68,7 +72,7 @@ def test_from_home_to_the_summary(project, use):
             "Before: failed 2/2",
             "After: passed 2/2",
             "[/] is [b]wrong",
-            "It fails without",
+            "The test failed without",
         )
         await user.press("y")
         assert "--side patched" in user.app.clipboard and "test_area[/]'" in user.app.clipboard
@@ -80,13 +84,16 @@ def test_from_home_to_the_summary(project, use):
         await user.sees("✓ needed by")
         await user.press("5")
         await user.sees("Verified: Work on fix")
-        await user.press("y", "s")
-        await user.until(lambda: list(project.root.glob("console-*.md")))
+        await user.press("y", "E", "enter")
+        await user.sees("Save as")
+        await user.press("enter")
+        await user.sees("Wrote")
         assert user.app.clipboard == next(project.root.glob("console-*.md")).read_text()
         await user.press("E", *"json", "enter")
         await user.answers("Save as", "o")
         await user.until((project.root / "o").exists)
-        await user.press("v", "down", "enter")
+        await user.loses_sight_of("Save as")
+        await user.press("R", "down", "enter")
         await user.answers("Notes", "ok")
         await user.until(lambda: user.app.clipboard.startswith("**weak-accepted item=1**"))
         await user.press("escape", "escape", "escape")
@@ -125,7 +132,7 @@ def test_a_narrow_table_uses_whole_words_and_ticks_no_failing_test(project, use)
 
 def test_a_count_is_never_cut():
     passes = tally([Result(1, "test", Status.PASSED, 0, 0, 0)] * 200)
-    assert results.side_cell(passes, 11).plain.rstrip() == "● 200/200"
+    assert side_cell(passes, 11).plain.rstrip() == "● 200/200"
 
 
 def test_the_log_goes_on_following_when_the_terminal_grows(project, use):
@@ -227,12 +234,11 @@ def test_launch_choices_and_the_editor(project, use, monkeypatch):
         await user.sees("applies")
         for name in ("clash", "old"):
             await user.press("a")
-            await user.answers("Add a candidate", name)
+            await user.answers("Add a patch", name)
+            await user.loses_sight_of("Add a patch")
         await user.sees("item bug with clash", "patch_conflict")
         await user.press("l", "l", "j", "space")
-        await user.until(
-            lambda: "all tests (left out)" in user.screen and "sweep all" not in user.screen
-        )
+        await user.until(lambda: "[ ] all tests" in user.screen and "sweep all" not in user.screen)
         await user.press("e")
         await user.sees("item renamed with fix")
 
@@ -259,17 +265,19 @@ def test_questions_from_ssh_appear_in_the_app(project, use, sshd):
 
 def test_an_empty_folder_a_pasted_report_and_the_habits(project, use):
     async def steps(user):
-        await user.sees("No recipe under this folder yet")
+        await user.sees("To start, press")
         await user.press("question_mark")
-        await user.sees("New recipe", "Mark all that need a run")
-        await user.press("escape", "n")
+        await user.sees("Start work", "Hosts, patches and recipes")
+        await user.press("G")
+        await user.sees("One bug, with the tests")
+        await user.press("escape", "D")
         await user.sees("Paste an issue")
         user.app.screen.query_one("TextArea").insert("FAILED t.py::test_x - KeyError: 'k'")
         await user.press("ctrl+s")
         await user.sees("Tests found: 1")
         await user.press("enter")
         await user.sees("test_x", "not in a git")
-        await user.press("escape", "ctrl+p", *"demo")
+        await user.press("escape", "ctrl+p", *"example")
         await user.sees("Key: d")
         await user.press("enter")
         await user.sees("pad-channel-check", "applies")
@@ -300,33 +308,15 @@ def test_in_a_real_terminal_without_colour(project):
         assert terminal.wait() == 0 and all(len(set(colour)) == 1 for colour in colours)
 
 
-def test_the_manual_lists_every_key():
-    manual = (Path(__file__).parents[2] / "docs/app.md").read_text()
-    spelled = {
-        "slash": "/",
-        "question_mark": "?",
-        "right_square_bracket": "]",
-        "left_square_bracket": "[",
-    }
-    owners = [
-        home.HomeScreen,
-        launch.LaunchScreen,
-        run.RunScreen,
-        run_actions.RunActions,
-        dialogs.Dialog,
-    ]
-    owners += [detail.Detail, documents.SummaryView, log.Log, results.Results]
-    keys = [
-        binding.key.split(",")
-        for owner in owners
-        for binding in owner.BINDINGS
-        if "page" not in binding.key
-    ]
-    assert [
-        names
-        for names in keys
-        if not any(f"`{spelled.get(k, k).removeprefix('shift+')}`" in manual for k in names)
-    ] == []
+def test_each_key_comes_from_the_one_table():
+    """So it has one meaning, and the help and the manual have it."""
+    owners = [home.HomeScreen, launch.LaunchScreen, run.RunScreen, run_actions.RunActions]
+    owners += [detail.Detail, documents.SummaryView, log.Log, results.Results, ConsoleApp]
+    bindings = [binding for owner in owners for binding in owner.BINDINGS]
+    assert {binding.id for binding in bindings} - {None} == set(keys.KEYS)
+    others = {key for binding in bindings if not binding.id for key in binding.key.split(",")}
+    assert others.isdisjoint(keys.KEYS)
+    assert {key for key in others if len(key) == 1} == set("12345hjklgG")
 
 
 def test_a_measure_fills_in_a_bar_for_each_case(project, use):
@@ -370,7 +360,7 @@ def test_variants_are_chosen_at_launch_and_named_in_the_table(project, use):
     async def steps(user):
         await user.sees("Variants 3/3", "host box ([b]new[/])")
         await user.press("tab", "G", "space")
-        await user.sees("spare (left out)", "--variant leaves out spare")
+        await user.sees("[ ] spare", "[✓] [b]new[/]", "--variant leaves out spare")
         await user.press("s")
         await user.sees("Verified", "old: bug · fix", "[b]new[/]: bug · fix")
         assert "spare: bug" not in user.screen

@@ -1,7 +1,6 @@
 """Drives Home, and what the views of a run have besides their table."""
 
 import contextlib
-import re
 
 import pexpect
 from rich.console import Console
@@ -27,10 +26,6 @@ pytestmark = inline
 HOLD = '[[check]]\ncommand = "while [ -e $MEMO/hold ]; do sleep .1; done"\n'
 
 
-async def sees_row(user, *patterns):
-    await user.until(lambda: all(re.search(pattern, user.screen) for pattern in patterns))
-
-
 def test_each_recipe_with_its_last_outcome_what_changed_and_what_is_stale(project, use):
     project.with_bug()
     store(project.recipe(name="a.toml"))
@@ -42,24 +37,23 @@ def test_each_recipe_with_its_last_outcome_what_changed_and_what_is_stale(projec
     store(project.recipe(name="e.toml"), base=project.base)
 
     async def steps(user):
-        await sees_row(
-            user,
+        await user.sees_row(
             r"a.toml +✗ 1 NOT_FIXED +✓ +same +box +(now|\dm)",
             r"b\[red\].toml +✓ 1 FIXED +same",
             "c.toml +✓ 1 FIXED +stale: recipe",
             "d.toml +not run",
             "e.toml +✓ 1 FIXED +with --base",
         )
-        await user.press("a")
-        await sees_row(user, "◆ a.toml", "  b", "◆ c.toml", "◆ d.toml", "4 marked")
-        await user.press("escape", "c")
+        await user.press("m")
+        await user.sees_row("◆ a.toml", "  b", "◆ c.toml", "◆ d.toml", "4 marked")
+        await user.press("escape", "=")
         await user.sees("FIXED → ✗ NOT_FIXED")
         project.branch("fix", {"shapes.py": MENDED + "#\n"})
         await user.press("escape")
-        await sees_row(user, r"b\[red\].toml +✓ 1 FIXED +stale: patch")
+        await user.sees_row(r"b\[red\].toml +✓ 1 FIXED +stale: patch")
         assert "◆" not in user.screen
         await user.press("o")
-        await user.sees("Not verified")
+        await user.sees("✗ Still fails")
 
     use(steps)
 
@@ -77,12 +71,12 @@ def test_marked_recipes_queue_on_a_marked_host(project, use, monkeypatch):
         await user.press("space", "space", "space", "3", "G", "space")
         await user.sees("3 marked", "runs go to local")
         await user.press("s")
-        await sees_row(
-            user, r"GPU 0 +Fake H100: held by \w.toml", r"GPU 1 .*held by", "waiting +c.toml"
+        await user.sees_row(
+            r"GPU 0 +Fake H100: held by \w.toml", r"GPU 1 .*held by", "waiting +c.toml"
         )
-        await sees_row(user, "a.toml +… running", "c.toml +… queued")
+        await user.sees_row("a.toml +… running", "c.toml +… queued")
         (project.memo / "hold").unlink()
-        await sees_row(user, "c.toml +✓ green +with --host +local", "d.toml +not run")
+        await user.sees_row("c.toml +✓ green +with --host +local", "d.toml +not run")
 
     try:
         use(steps, (200, 50))
@@ -109,18 +103,20 @@ def test_one_key_verifies_a_branch_and_another_reproduces(project, use, monkeypa
         await user.press("ctrl+s")
 
     async def steps(user):
-        await sees_row(user, r"fix +\+2 −1 +yes +no proof")
+        await user.sees_row(r"fix +\+2 −1 +yes +no proof")
         await user.press("4", "v")
+        await user.sees("Verify fix.", "local (this machine)")
+        await user.press("enter")
         await user.sees("✓ Verified")
         await user.press("escape")
-        await sees_row(user, "fix .*✓ proven on local")
+        await user.sees_row("fix .*✓ proven on local")
         project.branch("fix", {"shapes.py": MENDED + "#\n"})
-        await user.press("r")
+        await user.press("ctrl+r")
         await user.sees("changed since its run")
         await paste(
             user, "To reproduce:\n```python\nimport shapes\nassert shapes.area(1, 1) == 1\n```\n"
         )
-        await user.sees("Run this from the report?", "assert shapes.area(1, 1)")
+        await user.sees("Run this from the report, on local?", "assert shapes.area(1, 1)")
         await user.press("n")
         assert len(stored_runs.all_runs()) == 1
         await paste(user, f"FAILED {AREA} - assert 7 == 10")
@@ -141,15 +137,15 @@ def test_failing_rows_come_first_and_items_fold(project, use):
     )
 
     async def steps(user):
-        await sees_row(user, r"▾ bug · fix.*\n.*test_area.*\n.*test_fine.*\n.*▸ bug · worse")
+        await user.sees_row(r"▾ bug · fix.*\n.*test_area.*\n.*test_fine.*\n.*▸ bug · worse")
         await user.press("j", "space")
-        await sees_row(user, r"▶ ▸ bug · fix.*\n.*▸ bug · worse")
+        await user.sees_row(r"▶ ▸ bug · fix.*\n.*▸ bug · worse")
         await user.press("z")
-        await sees_row(user, r"▾ bug · worse.*\n.*test_area")
+        await user.sees_row(r"▾ bug · worse.*\n.*test_area")
         await user.press("enter", "G")
-        await sees_row(user, r"this run .* box +base failed 1/1", r"\d:\d\d .*patched fix failed")
+        await user.sees_row(r"this run .* box +base failed 1/1", r"\d:\d\d .*patched fix failed")
         await user.press("E")
-        await sees_row(user, "bundle +all of it and the source", "patch +the verified patch")
+        await user.sees_row("bundle +all of it and the source", "patch +the verified patch")
 
     use(steps, (100, 40), run=state.run)
 
@@ -190,11 +186,11 @@ def test_a_real_terminal_is_notified_and_shows_the_output_and_a_shell(project):
     ) as terminal:
         terminal.expect("applies")
         terminal.send("s")
-        terminal.expect_exact("\x1b]9;patch-console: Verified: A. 1 FIXED.\x07")
+        terminal.expect_exact("\x1b]9;patch-console: Verified: A. 1 test failed without")
         terminal.send("3")
         terminal.expect("said 7")
         terminal.expect("said 10")
-        terminal.send("s")
+        terminal.send("!")
         terminal.expect_exact("\x1b[?1049l")
         terminal.expect("patched")
         terminal.sendline("cat shapes.py; exit")

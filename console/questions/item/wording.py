@@ -62,7 +62,7 @@ FLAGS = {
         "An outage that ended would look like a fix."
     ),
 }
-_ENABLED = "The test passed once the patch removed the skip or xfail mark, which shows no fix."
+_ENABLED = "The test got enabled by the patch and passed, which alone shows no fix."
 PASSES_ANYWAY = "The test came with the patch, but passed without the fix too."
 OTHER_ERROR_AFTER = (
     "The test failed with the patch and the trigger, but not with the reported error."

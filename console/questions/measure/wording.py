@@ -40,7 +40,7 @@ UNLOADED = "The benchmark imported none of the changed Python files, so it may m
 def in_brief(cases: list[Case], margin: float) -> str:
     """What follows `The benchmark is`. Cases that changed in the same way are averaged."""
     groups: dict[str, list[Case]] = {}
-    for case in cases:
+    for case in sorted(cases, key=lambda case: case.outcome is MeasureOutcome.SAME):
         groups.setdefault(change_of(case), []).append(case)
     phrases = []
     for change, alike in groups.items():
@@ -49,7 +49,7 @@ def in_brief(cases: list[Case], margin: float) -> str:
         ratios = [case.estimate.ratio or 0 for case in alike]
         if alike[0].outcome not in _UNCHANGED and all(0 < ratio < math.inf for ratio in ratios):
             factor = math.exp(abs(fmean(map(math.log, ratios))))
-            digits = 2 if factor < 2 else 1 if factor < 10 else 0
+            digits = 2 if factor < 1.995 else 1 if factor < 9.95 else 0
             change = f"{factor:.{digits}f}× {change}{' on average' if len(alike) > 1 else ''}"
         if len(groups) > 1:
             change += f" in {len(alike)} of {len(cases)} cases"

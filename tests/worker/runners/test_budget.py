@@ -45,7 +45,9 @@ def test_direct_ties_run_whatever_the_budget_and_the_rest_are_counted(project):
     done, sweep, ran = swept(project, SPENT, step=2)
     assert (done.code, done.classes, sweep["not_run"]) == (1, {"test_it": "NEW_FAILURE"}, 2)
     assert set(ran[0] + ran[1]) == {"near"}
-    assert "1 test ran, and 2 did not" in done.markdown.splitlines()[2]
+    assert (
+        "and 1 broke. 2 more tests did not fit in the time limit" in done.markdown.splitlines()[2]
+    )
 
 
 def test_the_second_side_ends_where_the_first_did_and_both_end_in_order(project):
@@ -74,7 +76,7 @@ def test_importing_is_bounded_too(project, monkeypatch):
     done, sweep, _ = swept(project, SPENT, counted)
     assert (done.code, project.count("imports")) == (0, 0)
     assert (sweep["not_run"], sweep["not_imported"]) == (1, 1)
-    assert "1 whole file did not" in done.markdown
+    assert "1 test file did not fit" in done.markdown
 
 
 @pytest.mark.parametrize(("broken_on", "code"), [("base", 0), ("fix", 1)])

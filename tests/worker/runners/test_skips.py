@@ -89,7 +89,7 @@ def test_unskip_lifts_marks_and_decorators_for_its_item_alone(project):
         "TestLoop::test_each": "still_failing",
         "test_call": "skipped",
     }
-    assert "unskipped" in done.item["flags"] and "were lifted on every side" in done.markdown
+    assert "unskipped" in done.item["flags"] and "decorators were ignored" in done.markdown
     assert done.json["items"][1]["reason"] == "skipped"
 
 
