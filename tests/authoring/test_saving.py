@@ -26,8 +26,7 @@ def test_what_is_left_out_is_commented_out(project, kept):
 
 def test_a_table_goes_with_its_subtables_and_its_long_strings(project):
     gone = "[[item]]\nname = 'x'\ncommand = '''\n[ -e a ]\n[[item]]\n'''\n[item.env]\nA = 'b'"
-    path = project.with_bug().recipe(FIX + ITEMS)
-    before = path.read_text()
+    path, before = project.with_bug().root / "r.toml", f'repo = "repo"\n{FIX}{ITEMS}'
     path.write_text(before + gone)
     with_choices(path, Options(items=list("abc"))).write()
     assert path.read_text() == before + "\n".join(f"# {line}" for line in gone.split("\n"))

@@ -73,7 +73,7 @@ def test_add_a_host_set_it_up_reproduce_try_a_branch_and_export(inside, sshd):
         await user.answers("on gpu?", "absent")
         await user.sees("has no revision")
         await user.answers("on gpu?", "fix")
-        await user.sees("✓ Verified", "and none broke", "press E")
+        await user.sees("✓ Verified", "1 related test ran", "press E")
 
         await user.press("E", "enter")
         await user.answers("Root cause", "fix.pdf")

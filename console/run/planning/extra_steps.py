@@ -28,10 +28,10 @@ def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:
     found = []
     if confirms(job, trial):
         runs = int(question.runs == 1)  # otherwise one of its own is held back
-        found.append(ExtraStep("confirm", runs, "the before side comes last too"))
+        found.append(ExtraStep("confirm", runs, "without the patch once more, at the end"))
     if Side.ORIGINAL in trial.sides and patch.edited_tests != []:
         tests = listed(patch.edited_tests, 3) if patch.edited_tests else "all its tests"
-        found.append(ExtraStep("old_forms", question.runs, f"the old form of {tests}"))
+        found.append(ExtraStep("old_forms", question.runs, f"the original version of {tests}"))
     if patch.compiled_sources and not job.host.environment.build:
         sources = patch.compiled_sources
         runs = 1 if len(sources) == 1 else 1 + len(sources)
