@@ -9,16 +9,17 @@ from pathlib import Path
 
 import click
 
-from console.cli.main import console
+from console.cli.main import GROUPS, console
 from console.judge.wording import REASONS
 from console.questions.item.wording import FLAGS
 from console.questions.sweep.answer import CLASSES
 from console.questions.table import KINDS
 from console.recipe import keys
 from console.report.next_steps import BY_REASON
+from console.tui import keys as tui_keys
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
-PAGES = [FOLDER / name for name in ("recipe.md", "results.md", "commands.md")]
+PAGES = [FOLDER / name for name in ("recipe.md", "results.md", "commands.md", "app.md")]
 PART = re.compile(r"(<!-- scripts/reference\.py: (.+?) -->).*?(<!-- end -->)", re.DOTALL)
 SHARED_BY = 3  # a flag that this many commands take is listed once
 SECTIONS = {
@@ -77,7 +78,8 @@ def shared_flags() -> dict[tuple[str, str], str]:
 
 def commands() -> Iterator[str]:
     shared = shared_flags()
-    for name, command in sorted(console.commands.items()):
+    for name in (name for names in GROUPS.values() for name in names):
+        command = console.commands[name]
         usage = " ".join(command.collect_usage_pieces(click.Context(command)))
         yield from (f"### `console {name}`", f"```text\nconsole {name} {usage}\n```")
         for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
@@ -90,13 +92,21 @@ def commands() -> Iterator[str]:
             yield "See also the [shared flags](#shared-flags)."
 
 
+def app_keys() -> Iterator[str]:
+    for title, group in tui_keys.GROUPS.items():
+        yield f"### {title}"
+        yield table(["Key", "Action"], ([f"`{name}`", key.meaning] for name, key in group.items()))
+    yield from ("### Move", table(["Keys", "Action"], tui_keys.MOVING.items()))
+
+
 def parts() -> dict[str, Iterable[str]]:
     """The paragraphs of each generated part, by the name in its mark."""
     shared = ([*flag, names] for flag, names in sorted(shared_flags().items()))
-    reasons = ([f"`{r}`", REASONS[r], BY_REASON[r].replace("{run}", "RUN")] for r in REASONS)
+    reasons = ([f"`{r}`", REASONS[r], BY_REASON[r].format(run="RUN", host="HOST")] for r in REASONS)
     return {
         "recipe keys": recipe_keys(),
         "commands": commands(),
+        "app keys": app_keys(),
         "shared flags": [table(["Flag", "Meaning", "Commands"], shared)],
         "reasons": [table(["Reason", "Meaning", "Next step"], sorted(reasons))],
         "flags": [table(["Flag", "Meaning"], ([f"`{f}`", FLAGS[f]] for f in sorted(FLAGS)))],

@@ -29,7 +29,7 @@ def name_for(destination: str) -> str:
 
 
 class HostDraft:
-    """`values` are those of `FORM_KEYS`. An empty one is removed, and all other keys stay."""
+    """`values` are some of `FORM_KEYS`. An empty one is removed, and all other keys stay."""
 
     def __init__(self, name: str, values: dict[str, str]) -> None:
         self.name = name
@@ -41,7 +41,7 @@ class HostDraft:
             )
         if re.fullmatch(r"[^:]+:\d+", values["ssh"]):  # ssh reads a port only in a URL
             self._values["ssh"] = f"ssh://{values['ssh']}"
-        if config := values["ssh_config"]:
+        if config := values.get("ssh_config"):
             near = hosts_file().parent / os.path.expanduser(config)
             if os.path.isfile(config) and not near.is_file():
                 self._values["ssh_config"] = os.path.abspath(config)
@@ -59,7 +59,7 @@ class HostDraft:
         edit = TomlEdit(hosts_file(), "hosts file")
         hosts = edit.document.setdefault("host", tomlkit.table(is_super_table=True))
         if self.name not in hosts:
-            hosts[self.name] = tomlkit.table()
+            hosts[self.name] = {}
         for key, value in self._values.items():
             if value:
                 hosts[self.name][key] = value

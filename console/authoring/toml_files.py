@@ -4,6 +4,7 @@ import difflib
 from pathlib import Path
 from typing import Any
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
@@ -38,9 +39,19 @@ class TomlEdit:
         old, new = self._old.splitlines(), self.text.splitlines()
         return list(difflib.unified_diff(old, new, lineterm=""))[2:]
 
+    def _reads_back(self) -> bool:
+        try:
+            return bool(tomli.loads(self.text) == self.document.unwrap())
+        except tomli.TOMLDecodeError:
+            return False
+
     def write(self) -> None:
         if self._read() != self._old:
             raise ConsoleError(f"{self.path} has changed meanwhile, and was left alone. Try again.")
+        if not self._reads_back():  # as when a new table lands among dotted keys
+            raise ConsoleError(
+                f"The layout of {self.path} cannot be edited safely. Edit it by hand."
+            )
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         mode = target.stat().st_mode if target.exists() else None

@@ -21,11 +21,12 @@ MARKS = {
 REASONS = {
     Reason.STILL_FAILING: "The test still failed with the patch.",
     Reason.BROKEN_BY_PATCH: "The test passed without the patch and failed with it.",
-    Reason.SKIPPED_AFTER: "The test did not run with the patch, because the patch adds a skip.",
+    Reason.SKIPPED_AFTER: "The test ran without the patch, but got skipped with it.",
     Reason.MISSING_AFTER: "The test disappeared with the patch: removed, or no longer collected.",
     Reason.XFAIL_AFTER: "The test still failed with the patch, under an xfail mark.",
     Reason.TEST_CHANGE_ONLY: (
-        "The test passed only because the patch edits the tests. The edits pass on the old code."
+        "The test passed only because the patch edits the tests: the edited version passes "
+        "without the fix too."
     ),
     Reason.ORIGINAL_STILL_FAILS: (
         "The test passed as edited by the patch, but the original version fails on the new code."

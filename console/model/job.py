@@ -114,7 +114,7 @@ class Lane(NamedTuple):
     parts="environment machine",
 )
 class Host(NamedTuple):
-    """A `[host.*]` table merged over `[run]`. docs/recipes.md explains each key."""
+    """A `[host.*]` table merged over `[run]`. docs/reference/recipe.md explains each key."""
 
     name: str
     machine: Machine = Machine()

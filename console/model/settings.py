@@ -1,4 +1,4 @@
-"""The keys that only one kind of question has. docs/recipes.md explains each."""
+"""The keys that only one kind of question has. docs/reference/recipe.md explains each."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """The ways to name a test, and which collected tests each one selects.
 
 An *id* is pytest's, from the tree's root: `a/test_x.py::TestA::test_b[p]`. An *entry* is what a
-recipe's `tests` holds, in any of the spellings in docs/recipes.md.
+recipe's `tests` holds, in any of the spellings in docs/reference/recipe.md.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The words of the domain. docs/verdicts.md says what each means to a reviewer.
+"""The words of the domain. docs/reference/results.md says what each means to a reviewer.
 
 The values are stored in runs and printed in the JSON summary, so they never change.
 """

@@ -157,7 +157,7 @@ class QuestionKind(ABC, Generic[AnswerT]):
     def summarise(self, answers: list[AnswerT]) -> str:
         """Plain sentences on these answers, with no codes, for the top of the summary.
 
-        They have the same patch and lane. Unless the kind is timed, green ones may differ in both.
+        They are of one patch in one lane, and the worst comes first.
         """
 
     def combine(self, answers: list[AnswerT]) -> list[AnswerT]:

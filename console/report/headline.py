@@ -1,6 +1,7 @@
 """A whole run in plain words, for a reader who knows none of the codes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from console.base.text import counted, listed, one_line, plain, short_hashes
 from console.judge.answer import Answer, Layout
@@ -8,12 +9,12 @@ from console.judge.wording import MARKS
 from console.model.job import Lane, split_question_key
 from console.model.vocabulary import Colour, Find, Outcome, Reason, SweepClass
 from console.questions.item.answer import ItemAnswer
-from console.questions.kind import QuestionKind
 from console.questions.measure.answer import MeasureAnswer
 from console.questions.sweep import Sweep
 from console.questions.sweep.answer import SweepAnswer
 from console.questions.table import KINDS
 from console.report.causes import causes_of, could_not_run, has_cause
+from console.report.patch_series import verified_patches
 from console.report.reach_text import on_reach, unexplained
 from console.run.store.state import RunState
 
@@ -45,6 +46,9 @@ def verdict(state: RunState) -> str:
     answers = [answer for answer in state.judgement.answers if answer.counts]
     if state.colour is Colour.RED:
         words = ", ".join(_faults(answers)[:2]) or "fails"
+        at_fault = {answer.patch for answer in answers if answer.colour is Colour.RED} - {None}
+        if 0 < len(at_fault) < len(state.manifest.patches):
+            words += f" ({len(at_fault)} of {len(state.manifest.patches)} patches)"
         return words[0].upper() + words[1:]
     if state.colour is Colour.UNDECIDED and could_not_run(state):
         return "Could not run"
@@ -95,18 +99,16 @@ def overview(state: RunState) -> str:
 
 def findings(state: RunState) -> list[str]:
     """What happened: any cause first, and then the worst. Names stand in backticks."""
-    of_kinds: list[tuple[Colour, str]] = []
+    results: list[tuple[Colour, str]] = []
     if not (state.judgement.answers or state.judgement.has_standing):
-        of_kinds.append((Colour.UNDECIDED, "No test ran, since the patch adds or changes none."))
-    for name, kind in KINDS.items():
-        answers = state.judgement.of_kind(name)
-        of_kinds += _on_kind(
-            state, kind, [answer for answer in answers if answer.counts] or answers
-        )
+        results.append((Colour.UNDECIDED, "No test ran, since the patch adds or changes none."))
+    results += _on_results(state)
     if unexplained(state):
-        of_kinds.append((Colour.UNDECIDED, _on_unreached(state)))
-    of_kinds.sort(key=lambda finding: WORST_FIRST.index(finding[0]))
-    sentences = [cause.sentence for cause in causes_of(state)] + [text for _, text in of_kinds]
+        results.append((Colour.UNDECIDED, _on_unreached(state)))
+    results.sort(key=lambda finding: WORST_FIRST.index(finding[0]))
+    sentences = [cause.sentence for cause in causes_of(state)] + [text for _, text in results]
+    if winners := _winners(state):
+        sentences.insert(len(sentences) - len(results), winners)
     if (more := len(sentences) - MAX_FINDINGS) > 1:
         sentences[MAX_FINDINGS:] = [f"The sections below have {more} more results."]
     if state.manifest.options.no_sweep:
@@ -114,6 +116,19 @@ def findings(state: RunState) -> list[str]:
     if left_out := state.manifest.variants_left_out:
         sentences.append(f"Not tried (`--variant`): {one_line(plain(listed(left_out)))}.")
     return sentences or ["Nothing had to run again."]
+
+
+def _winners(state: RunState) -> str:
+    """Of rival patches, a reviewer first wants to know which to take."""
+    patches = state.manifest.patches
+    if len(patches) < 2 or any(patch.on for patch in patches) or not state.is_over:
+        return ""
+    proven = {answer.patch for answer in state.judgement.answers if answer.proves_a_claim}
+    names = [f"`{short_hashes(name)}`" for name in verified_patches(state) if name in proven]
+    if not names or len(names) == len(patches) or state.colour is Colour.CANCELLED:
+        return ""
+    verb = "is" if len(names) == 1 else "are"
+    return f"Of {len(patches)} patches, only {listed(names, 3)} {verb} verified."
 
 
 def _on_unreached(state: RunState) -> str:
@@ -125,32 +140,71 @@ def _on_unreached(state: RunState) -> str:
     return "No passing test ran a changed line."
 
 
-def _on_kind(
-    state: RunState, kind: QuestionKind[Answer], answers: list[Answer]
-) -> Iterator[tuple[Colour, str]]:
-    """Where patches or hosts differ in their results, each is named."""
+def _on_results(state: RunState) -> list[tuple[Colour, str]]:
+    """One for each patch and lane, unless they read alike. If all do, one for each kind."""
+    patches = state.manifest.patches
     by_place: dict[tuple[str | None, Lane], list[Answer]] = {}
-    for answer in sorted(answers, key=lambda answer: WORST_FIRST.index(answer.colour)):
-        if not has_cause(answer):
-            by_place.setdefault((answer.patch, answer.lane), []).append(answer)
-    # An item with no patch belongs with the others of its lane.
-    if len(state.manifest.patches) == 1:
-        for _, lane in [place for place in by_place if place[0] is None]:
-            own = by_place.pop((None, lane))
-            by_place.setdefault((state.manifest.patches[0].name, lane), []).extend(own)
-    groups, green = [], []
-    for group in by_place.values():
-        if kind.is_timed or any(answer.colour is not Colour.GREEN for answer in group):
-            groups.append(group)
+    for answer in sorted(_worth_telling(state), key=_urgency):
+        patch = patches[0].name if len(patches) == 1 else answer.patch
+        by_place.setdefault((patch, answer.lane), []).append(answer)
+    by_text: dict[tuple[tuple[Colour, str], ...], list[Answer]] = {}
+    for answers in by_place.values():
+        by_text.setdefault(tuple(_on_kinds(answers)), []).extend(answers)
+    findings: list[tuple[Colour, str]] = []
+    for texts, alike in by_text.items():
+        if place := _place_of(state, alike):
+            joined = " ".join(text for _, text in texts)
+            findings.append((texts[0][0], f"{place[0].upper()}{place[1:]}: {joined}"))
         else:
-            green += group
-    by_text: dict[str, list[Answer]] = {}
-    for group in filter(None, [*groups, green]):
-        by_text.setdefault(kind.summarise(group), []).extend(group)
-    for text, alike in by_text.items():
-        place = _place_of(state, alike)
-        worst = min((answer.colour for answer in alike), key=WORST_FIRST.index)
-        yield worst, f"{place[0].upper()}{place[1:]}: {text}" if place else text
+            findings += texts
+    return findings
+
+
+def _worth_telling(state: RunState) -> list[Answer]:
+    """Those that count, and those of a beaten rival, which would otherwise seem to be as good."""
+    answers, patches = state.judgement.answers, state.manifest.patches
+    stacked = {name for patch in patches if patch.on for name in (patch.name, patch.on)}
+    counting = {(answer.question.key, answer.patch) for answer in answers if answer.counts}
+
+    def is_beaten(answer: Answer) -> bool:
+        is_a_rival = answer.patch is not None and answer.patch not in stacked
+        return is_a_rival and (answer.question.key, answer.patch) not in counting
+
+    told = [answer for answer in answers if answer.counts or is_beaten(answer) or not counting]
+    # A lower part of a stack is worth a line only if it achieves something, or does harm.
+    quiet = {patch.on for patch in patches if patch.on}
+    quiet -= {a.patch for a in told if a.proves_a_claim or a.colour is not Colour.GREEN}
+    told = [answer for answer in told if answer.patch not in quiet] or told
+    return [answer for answer in told if not has_cause(answer)]
+
+
+def _colour_of(answer: Answer) -> Colour:
+    return answer.colour if answer.counts else Colour.GREEN
+
+
+def _urgency(answer: Answer) -> tuple[int, bool]:
+    return WORST_FIRST.index(_colour_of(answer)), not answer.proves_a_claim
+
+
+def _on_kinds(answers: list[Answer]) -> Iterator[tuple[Colour, str]]:
+    for name in dict.fromkeys(answer.question.kind for answer in answers):
+        own = [answer for answer in answers if answer.question.kind == name]
+        yield _colour_of(own[0]), KINDS[name].summarise([_less_items(a, answers) for a in own])
+
+
+def _less_items(answer: Answer, others: list[Answer]) -> Answer:
+    """A sweep also runs an item's tests. Told twice, one test would sound like two."""
+    if not isinstance(answer, SweepAnswer):
+        return answer
+    items = [item for item in others if isinstance(item, ItemAnswer)]
+    told = {test: item.outcome.value for item in items for test in item.deciding_tests}
+    changes = [
+        change
+        for change in answer.changes
+        if change.test not in told
+        or not (change.colour is Colour.GREEN or told[change.test] == change.sweep_class)
+    ]
+    return replace(answer, changes=changes)
 
 
 def _place_of(state: RunState, answers: list[Answer]) -> str:

@@ -84,10 +84,7 @@ BY_REASON = {
         "Fix what the error names. To install what the tests need, run `console setup {host}`. "
         "Then run `console rerun {run}`."
     ),
-    Reason.HOST_UNREACHABLE: (
-        "Check that `ssh` can log in to the host, then run `console rerun {run}`. "
-        "If the tests had begun, run `console attach {run}` instead."
-    ),
+    Reason.HOST_UNREACHABLE: "Fix the connection or the login, then run `console rerun {run}`.",
     Reason.NO_DEVICE: (
         "Choose another host, or correct `devices` and `gpus`. "
         "To list the GPUs, run `console hosts`."
@@ -114,7 +111,7 @@ _BY_CLASS = {
         "Compare the two errors. If the new one is harmless, list the test in `unstable`."
     ),
     SweepClass.TEST_CHANGED: (
-        "Read the patch's edits to the tests. Keep the old behaviour, or tell the reviewer why not."
+        "Read the edits to the tests. Make the original test pass, or say why it changes."
     ),
     SweepClass.UNEXPECTED_SUCCESS: "Remove the mark that expects a failure.",
     SweepClass.SLOWER: "Find out what the patch slows down, for example with `console measure`.",
@@ -124,7 +121,7 @@ _BY_CLASS = {
     SweepClass.REMOVED: "Put the removed test back, or tell the reviewer why it goes.",
 }
 _BY_MEASURE = {
-    MeasureOutcome.WORSE: "Fix the cases that got worse. If that cost is intended, raise `margin`.",
+    MeasureOutcome.WORSE: "Fix the cases that got worse. If that cost is intended, tell the reviewer why.",
     MeasureOutcome.SAME: (
         'Check that the benchmark runs the changed code, or drop `claim = "better"`.'
     ),
@@ -142,6 +139,9 @@ def next_step(
     # Whoever reads a bundle has no run of that id.
     run = state.run.bundle.name if state.run.bundle else state.run.id
     step = adapt(state, _own_step(answer) or _READ_LOG)
+    has_begun = any(job.contact.is_submitted for job in state.jobs_on(answer.lane))
+    if answer.reason is Reason.HOST_UNREACHABLE and has_begun:
+        step = "The job may still be running. Once the host is back, run `console attach {run}`."
     return step.replace("{run}", run).replace("{host}", shlex.quote(answer.host))
 
 

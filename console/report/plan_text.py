@@ -169,6 +169,10 @@ def plan_json(plan: Plan) -> Json:
     return plan.secrets.mask(described)
 
 
+def hosts_of(plans: list[Plan]) -> str:
+    return listed(list(dict.fromkeys(job.host.name for plan in plans for job in plan.jobs)), 4)
+
+
 def commands_of(plan: Plan) -> list[str]:
     """All that a bundle's plan would run, for its reader to approve."""
     lines = []

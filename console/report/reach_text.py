@@ -86,7 +86,7 @@ def _findings(reach: Reach) -> list[str]:
     if reach.is_disturbed:
         findings.append("A test failed only when it was traced, so it may have stopped early.")
     if missed := [_place(file, file.missed) for file in files if file.missed]:
-        findings.append(f"Not covered: {listed(missed, MAX_FILES)}.")
+        findings.append(f"Ran in none: {listed(missed, MAX_FILES)}.")
     unmeasured = [_place(file, file.unmeasured) for file in files if file.unmeasured]
     if unmeasured and reach.is_of_nearest_tests:
         places = listed(unmeasured, MAX_FILES)

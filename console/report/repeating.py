@@ -78,7 +78,7 @@ def _command(state: RunState, answer: Answer) -> str:
     if question.has_ranks:
         start = f"{assignments}{shlex.join(launcher_words(question))} {tool_prefix(question)}"
     if question.command:
-        command = question.command.strip().replace('"$CONSOLE_PYTHON"', "python")
+        command = re.sub(r'("?)\$CONSOLE_PYTHON\b\1', "python", question.command.strip())
         command = command.replace('"$CONSOLE_TREE"', '"$(git rev-parse --show-toplevel)"')
         line = f"{start}bash -c {shlex.quote(command)}" if start else command
         if answer.layout is Layout.LINE:  # a check starts in the root

@@ -41,13 +41,33 @@ _STAND_IN = re.compile(r"[$<{%].*|(.)\1*|pass(word)?|secret")
 
 
 def looks_like_a_secret(root: Path, path: str) -> bool:
+    return _is_named_like_a_secret(path) or _holds_a_secret(path, start_of(root / path))
+
+
+def without_secrets(path: str, diff: str) -> str:
+    """One file's diff, for publishing. It lacks each line that looks like a secret."""
+    head, has_hunks, hunks = diff.partition("\n@@")
+    if has_hunks and (_is_named_like_a_secret(path) or "PRIVATE KEY" in hunks or "PuTTY-" in hunks):
+        return f"{head}\n(left out: this file looks like a secret)\n"
+    lines = [
+        f"{line[0]}(left out: this line looks like a secret)"
+        if _holds_a_secret(path, line)
+        else line
+        for line in hunks.split("\n")
+    ]
+    return head + has_hunks + "\n".join(lines)
+
+
+def _is_named_like_a_secret(path: str) -> bool:
     *folders, name = path.lower().split("/")
     if _NAMES.fullmatch(name) or _FOLDERS.intersection(folders):
         return True
-    is_named_so, is_code = bool(_TELLING_NAME.search(name)), is_source(path)
-    if is_named_so and not is_code:  # `credentials.py` may only handle them
-        return True
-    text = start_of(root / path)
+    return bool(_TELLING_NAME.search(name)) and not is_source(path)  # `credentials.py` handles them
+
+
+def _holds_a_secret(path: str, text: str) -> bool:
+    is_named_so = bool(_TELLING_NAME.search(path.lower().rpartition("/")[2]))
+    is_code = is_source(path)
     if _KNOWN_FORMS.search(text) or _LOGINS.search(text):
         return True
     if any(not _STAND_IN.fullmatch(_password_in(value)) for _, value in secrets_in_urls(text)):

@@ -219,7 +219,7 @@ class ConsoleApp(App[str]):
         run = state.run
         if run.id in self._quiet:
             return
-        news = f"{headline.verdict(state)}: {run.manifest.heading}. {headline.overview(state)}"
+        news = f"{headline.verdict(state)}: {run.manifest.heading}. {headline.findings(state)[0]}"
         news = look.prose(news).plain
         in_view = [screen.name for screen in self.screen_stack]
         if run.id not in in_view and not isinstance(self.screen, HomeScreen):  # Home shows it

@@ -34,7 +34,8 @@ LIGHT_COLOURS = TerminalTheme((255, 255, 255), (0, 0, 0), _ON_LIGHT)
 
 
 def text(content: str, style: str = "") -> Text:
-    return Text(plain(content).expandtabs(4), style)
+    """Styled by a span. Textual reads a base style as CSS, where yellow ignores the theme."""
+    return Text.assemble((plain(content).expandtabs(4), style))
 
 
 def prose(sentence: str, style: str = "") -> Text:

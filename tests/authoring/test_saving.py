@@ -1,5 +1,6 @@
 """What the app writes into a user's recipe and hosts.toml."""
 
+import contextlib
 import tomllib
 
 import pytest
@@ -76,3 +77,16 @@ def test_a_destination_as_users_type_it(project, typed, name, ssh):
 def test_a_whole_ssh_command_is_refused(project):
     with pytest.raises(ConsoleError, match="ssh://me@gpu-box:2222"):
         HostDraft("box", dict.fromkeys(FORM_KEYS, "") | {"ssh": "ssh -p 22 box"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['host.a.ssh = "x"\nhost.b.ssh = "y"\n', 'host = { a = { ssh = "x" }, b = { ssh = "y" } }'],
+)
+def test_no_host_is_lost_whatever_the_layout(project, text):
+    write(project.home, {"hosts.toml": text})
+    with contextlib.suppress(ConsoleError):
+        HostDraft("new", {"ssh": "z"}).save()
+    hosts = tomllib.loads((project.home / "hosts.toml").read_text())["host"]
+    assert hosts.pop("new", {"ssh": "z"}) == {"ssh": "z"}
+    assert hosts == {"a": {"ssh": "x"}, "b": {"ssh": "y"}}

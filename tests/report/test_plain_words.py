@@ -51,7 +51,7 @@ def test_no_code_stands_above_the_first_table(project, bundle):
             "skipped",
             "passed",
             "Skips a test",
-            "1 test did not run with the patch, because the patch adds a skip.",
+            "1 test ran without the patch, but got skipped with it.",
         ),
         ("passed", "passed", "Verified", "1 test failed without the patch and passed with it."),
     ],
@@ -101,11 +101,18 @@ def test_rivals_have_one_table_the_date_and_their_diffs(project):
     )
     whole = render_markdown(state)
     shown = with_plain_folds(whole, unfolded=False)
+    assert lines(state)[1:4] == [
+        "**Of 2 patches, only `fix` is verified.**",
+        "- With `fix`: 1 test failed without the patch and passed with it. "
+        "2 regression tests ran, and none broke.",
+        "- With `r<i>`: 1 test still failed with the patch. "
+        "2 regression tests ran, and none broke.",
+    ]
     assert "| bug | ✓ FIXED | ✗ NOT_FIXED `still_failing` |" in shown
     assert "| Regression tests near | ✓ no new failure | ✓ no new failure, 1 failing" in shown
     assert "| Size | 1 file, +1 −1 | 1 file, +2 −1 |" in shown
     assert re.search(r"Run on 20\d\d-\d\d-\d\d, from base commit", shown)
-    assert "The diff of <code>r&lt;i&gt;</code>" in whole
+    assert "`r<i>`:\n\n```diff" in whole
     assert whole.count("+    return w * h") == 2 and "+    return w * h" not in shown
 
 
@@ -115,6 +122,21 @@ def test_a_large_diff_is_cut_at_a_line_and_says_so(project):
     left_out = int(re.search(r"And (\d+) more lines", summary)[1])
     assert len(summary) < 60_000 and summary.count("+# padding\n") + left_out == 20_000
     assert "Tracebacks" in summary
+
+
+def test_a_token_in_the_patch_stays_out_of_the_summary(project):
+    token = "hf_" + "aB3" * 11
+    files = {"shapes.py": MENDED + f'TOKEN = "{token}"\n', ".env": "A=private\n"}
+    summary = render_markdown(store(project.with_bug(fix=files).recipe()))
+    assert token not in summary and "private" not in summary
+    assert "+    return w * h\n+(left out: this line looks like a secret)" in summary
+
+
+def test_only_tests_that_ran_are_counted_and_each_once(project):
+    recipe = project.with_bug().recipe(FIX + '[[sweep]]\n[[sweep]]\nname = "again"\n')
+    statuses = {AREA: "passed", OTHER: "skipped", "tests/test_b.py": "uncollectable"}
+    state = store(recipe, lambda _, test: statuses[test], list(statuses))
+    assert lines(state)[1].startswith("**1 regression test ran (1 more skipped), and none broke.")
 
 
 def test_the_title_stays_when_the_branch_gains_a_commit(project):
@@ -151,7 +173,7 @@ def test_a_benchmark_in_words(cases, words):
     [
         ('"$CONSOLE_PYTHON" benchmarks/pool.py --size 4096', "pool.py"),
         ("CUDA_VISIBLE_DEVICES=0 python -m timeit 'f()'", "timeit"),
-        ("ruff check --quiet .", "ruff check"),
+        ("ruff check --quiet a.py", "ruff check"),
         ("python -c 'import a; a.f()'", "inline script"),
     ],
 )

@@ -91,7 +91,7 @@ def test_a_green_stack_shows_only_what_counts(project):
     for word in ("NOT_FIXED", "NOT_REPRODUCED", "test_bystander` |", "E  assert", "BROKEN_BASE"):
         assert word in whole and word not in shown
     assert f"`{project.base[:10]}..{tip[:10]}.2` is the part that fixes bug" in shown
-    assert tip not in shown and len(list(filter(None, shown.splitlines()))) < 40
+    assert tip not in shown and len(list(filter(None, shown.splitlines()))) < 38
 
 
 @pytest.mark.parametrize(

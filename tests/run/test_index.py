@@ -12,8 +12,10 @@ from console.model import events as ev
 from console.model.vocabulary import Reason
 from console.run.store.index.proofs import proofs_of
 from console.run.store.index.results import remember
+from console.run.store.runs import find_by_id
 from console.trees.change_ids import change_id
-from tests.support.project import AREA, FIX, MENDED, TEST_FILE, item
+from tests.support.marks import inline
+from tests.support.project import AREA, BROKEN, FIX, MENDED, TEST_FILE, called, item
 from tests.support.stored import FAILS, fixes, listed, never_fixes, said, store
 
 DATA = Path(__file__).parents[1] / "data"
@@ -203,3 +205,20 @@ def test_a_stack_that_is_proven_proves_its_branch(project):
     assert proofs() == [("green", True)]
     store(recipe, lambda side, test: "passed" if side == "patched s.1" else FAILS)
     assert proofs() == [("red", False)]
+
+
+def test_a_failure_to_set_up_washes_out_no_red_run(project):
+    first, second = project.with_bug().recipe(name="a.toml"), project.recipe(name="b.toml")
+    store(first, never_fixes)
+    store(first, events=[ev.JobHalted(Reason.SETUP_FAILED, "no pytest")])
+    assert proof(store(second)) == [("box", "red", False)]
+
+
+@inline
+def test_a_stack_whose_top_undoes_the_fix_is_not_proven(project):
+    project.with_bug().branch("fix", {"shapes.py": MENDED}, {"shapes.py": BROKEN + "#\n"})
+    stack = '[[patch]]\nname = "s"\ncommits = "main..fix"\nstack = true\n'
+    done = project.run(stack + called(more='patches = ["s.1"]') + '[[check]]\ncommand = "true"')
+    change = find_by_id(done.json["run"]).manifest.patches[-1].stack_change
+    assert done.verdict == ("FIXED", None)
+    assert [found.is_proven for found in proofs_of([change])[change]] == [False]

@@ -1,6 +1,8 @@
 """From an empty start to an exported summary, with the app alone."""
 
+import os
 import tomllib
+from unittest import mock
 
 import pytest
 
@@ -104,7 +106,7 @@ def test_the_host_form_is_offered_after_a_failure_to_set_up(inside):
         await user.sees("The tests could not run on box", "(s) Set it up")
         await user.press("h")
         await user.sees("Change the host box", "Activate         false")
-        await user.press("tab", "tab", "ctrl+u", "enter")
+        await user.press("tab", "ctrl+u", "enter")
         await user.sees("Set up box for this project now?")
         await user.press("n")
         await user.sees("Run these tests again, on box?")
@@ -150,3 +152,31 @@ def test_advice_names_keys_wherever_the_app_has_one():
         "Fix the patch, then press r. To debug it, press !."
     )
     assert with_keys("Run `console hosts --check`.") == "Run `console hosts --check`."
+
+
+@pretended
+def test_a_patch_is_tried_where_the_bug_showed_and_no_secret_is_shown_or_saved(inside):
+    hosts = inside.host("one", 'activate = "export HF_TOKEN=hunter2hunter2"') + inside.host("two")
+    write(inside.home, {"hosts.toml": hosts})
+    write(inside.repo, {SETTINGS: 'hosts = "one"\n' + QUICK[SETTINGS]})
+    inside.console("reproduce", AREA, "--env", "MY_TOKEN=sesame123456", cwd=inside.repo)
+    write(inside.repo, {SETTINGS: 'hosts = "two"\n' + QUICK[SETTINGS]})
+
+    async def steps(user):
+        await user.sees("Bug reproduced")
+        await user.press("W")
+        await user.sees("This run was given a secret")
+        await user.press("H")
+        await user.sees("Change the host one", "not shown; it stays")
+        await user.press("enter")
+        await user.sees("Set up one")
+        await user.press("n")
+        await user.sees("again, on two?")
+        await user.press("n", "v")
+        await user.answers("on one?", "fix")
+        await user.sees("✓ Verified")
+
+    with mock.patch.dict(os.environ, MY_TOKEN="sesame123456"):
+        use_app(steps, run=stored_runs.find_by_id("last"))
+    assert stored_runs.find_by_id("last").host_names() == ["one"]
+    assert saved_hosts(inside)["one"]["activate"] == "export HF_TOKEN=hunter2hunter2"

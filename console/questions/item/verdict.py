@@ -1,4 +1,4 @@
-"""The outcome of one test, from its tallies. docs/verdicts.md has the same rules in words."""
+"""The outcome of one test, from its tallies. docs/concepts/proof.md has the rules in words."""
 
 from __future__ import annotations
 

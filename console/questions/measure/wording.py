@@ -55,6 +55,8 @@ def in_brief(cases: list[Case], margin: float) -> str:
             change += f" in {len(alike)} of {len(cases)} cases"
         elif len(cases) > 1:
             change += f" in all {len(cases)} cases" if len(cases) > 2 else " in both cases"
+        if alike[0].outcome is MeasureOutcome.WORSE and len(groups) > 1:
+            change += f" ({listed([f'`{case.name}`' for case in alike], 2)})"
         phrases.append(change)
     return ", ".join(phrases)
 

@@ -29,9 +29,7 @@ from .answer import SweepAnswer
 from .budget import too_slow
 from .classify import Classifier
 from .old_forms import SweptOldForms
-from .wording import in_plain_words
-
-_DID_NOT_RUN = {Status.SKIPPED, Status.UNCOLLECTABLE, Status.MISSING, Status.NOT_RUN}
+from .wording import DID_NOT_RUN, in_plain_words
 
 
 class Sweep(QuestionKind[SweepAnswer]):
@@ -159,7 +157,7 @@ def _count_statuses(side: SideResults, but: set[str]) -> Counter[Status]:
 
 
 def _nothing_ran(statuses: set[Status], side: SideResults) -> Obstacle | None:
-    if statuses <= _DID_NOT_RUN:
+    if statuses <= DID_NOT_RUN:
         detail = "No test ran on any side. Check the sweep's `tests` and `args`."
         return Obstacle(Reason.NOTHING_RAN, detail + _commonest_error(side))
     return None

@@ -18,6 +18,7 @@ from console.report.markdown.cells import (
     LaneColumns,
     TestNames,
     authors_notes,
+    diff_blocks,
     patch_cell,
     question_cell,
     result_of,
@@ -220,6 +221,8 @@ class AnswerWriter:
 
     def _remarks(self, answer: Answer, rows: list[Row]) -> list[str]:
         remarks = [prose(remark) for remark in answer.remarks()[: self._limits.rows + 3]]
+        if any(row.before and row.before.ran for row in rows) and self._is_new("legend"):
+            remarks.append("Counts such as 3/3 are repeated runs of one test.")
         if any(row.before_has_new_tests for row in rows):
             remarks.append("_With new tests_ means that the patch's tests ran on the old code.")
         for row in rows[:MAX_SIDE_NOTES]:
@@ -239,12 +242,11 @@ class AnswerWriter:
         others = [file for file in files if file.path not in edits.files]
         if not edits.in_doubt:  # a helper or a snapshot may bear on any test
             others = [file for file in others if not is_test_module(file.path)]
-        text = "".join(file.text for file in files if file.path in edits.files)
-        text += "".join(file.text for file in others)
-        if not (text and self._is_new("edits", text, edits.in_doubt)):
+        files = [file for file in files if file.path in edits.files] + others
+        diff = diff_blocks(files, self._limits.diff_length)
+        if not (diff and self._is_new("edits", diff, edits.in_doubt)):
             return ""
         title = "The patch's edits to the tests"
-        diff = block(shorten(text, self._limits.diff_length), "diff")
         if edits.in_doubt:
             return f"{title}:\n\n{diff}"
         return folded(title, diff)

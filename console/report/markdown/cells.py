@@ -4,14 +4,15 @@ import itertools
 import re
 
 from console.authoring.github import locate, parse_issue
-from console.base.text import short_hashes, shorten
+from console.base.text import counted, short_hashes, shorten
 from console.judge.answer import Answer
 from console.judge.tally import Tally
 from console.judge.wording import MARKS, brief
 from console.model.job import Lane, Question
 from console.questions.measure.answer import MeasureAnswer
 from console.questions.table import kind_of
-from console.report.markdown.escape import code, name, prose, quoted
+from console.report import diffs
+from console.report.markdown.escape import block, code, name, prose, quoted
 from console.run.store.state import RunState
 
 MAX_KINDS_OF_ERROR = 4
@@ -95,6 +96,12 @@ class TestNames:
 
 def patch_cell(patch: str | None) -> str:
     return code(short_hashes(patch or "")) or "–"
+
+
+def diff_blocks(files: list[diffs.FileDiff], room: int) -> str:
+    shown, left_out = diffs.to_publish(files, room)
+    note = f"_And {counted(left_out, 'more line')}, which the HTML export has._" if left_out else ""
+    return "\n\n".join(filter(None, [shown and block(shown, "diff"), note]))
 
 
 def authors_notes(markdown: str, limit: int) -> str:

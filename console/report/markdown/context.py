@@ -8,8 +8,8 @@ from console.model.job import FileChange, Patch
 from console.questions.item.hunks import HunkAnswer
 from console.report import diffs
 from console.report.loaded_modules import loaded_modules
-from console.report.markdown.cells import patch_cell
-from console.report.markdown.escape import block, code, folded, name, name_in_html, prose, table
+from console.report.markdown.cells import diff_blocks, patch_cell
+from console.report.markdown.escape import block, code, folded, name, prose, table
 from console.report.markdown.limits import Limits
 from console.report.repeating import plain_commands, portable_recipe
 from console.report.wording import changed_lines, describe_device, describe_size
@@ -30,8 +30,8 @@ def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
     if patches:
         yield "### Patches"
         yield "\n".join(f"- {_about(patch)}" for patch in patches)
+        yield folded("The diff", *_diffs(state, limits.patches_length))
         for patch in patches:
-            yield _diff(state, patch, limits.patches_length // len(patches))
             if hunks := [hunk for hunk in state.judgement.hunks if hunk.patch == patch.name]:
                 yield f"With each hunk of {patch_cell(patch.name)} left out in turn:"
                 rows = map(_cells_of_hunk, hunks[: limits.rows])
@@ -48,16 +48,12 @@ def context_blocks(state: RunState, limits: Limits) -> Iterator[str]:
         yield _what_was_loaded(state)
 
 
-def _diff(state: RunState, patch: Patch, room: int) -> str:
-    if not (room and patch.commit):
-        return ""
-    whole = "".join(file.text for file in diffs.by_file(state, patch.name))
-    shown = whole if len(whole) <= room else whole[: whole.rfind("\n", 0, room) + 1]
-    rest = counted(whole.count("\n", len(shown)), "more line")
-    note = f"_And {rest}, which the HTML export has._" if shown != whole else ""
-    several = len(state.manifest.patches) > 1
-    title = f"The diff of {name_in_html(short_hashes(patch.name))}" if several else "The diff"
-    return folded(title, shown and block(shown, "diff"), note)
+def _diffs(state: RunState, room: int) -> Iterator[str]:
+    patches = state.manifest.patches
+    for patch in patches:
+        if room and patch.commit:
+            yield f"{patch_cell(patch.name)}:" if len(patches) > 1 else ""
+            yield diff_blocks(diffs.by_file(state, patch.name), room // len(patches))
 
 
 def _plain_commands(state: RunState, limits: Limits) -> Iterator[str]:

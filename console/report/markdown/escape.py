@@ -74,13 +74,8 @@ def quoted(markdown: str) -> str:
     return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
-def name_in_html(text: str) -> str:
-    """For the title of a fold. GitHub makes no mention inside `<code>`."""
-    return f"<code>{shorten(_one_line(text), 100).translate(_ENTITIES)}</code>"
-
-
 def folded(summary: str, *blocks: str) -> str:
-    """Empty if the blocks are. `summary` is HTML, so a user's text needs `name_in_html`."""
+    """Empty if the blocks are. `summary` is HTML, so it holds no text of a user's."""
     if not any(blocks):
         return ""
     start = f"<details><summary>{summary}</summary>"

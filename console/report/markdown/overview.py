@@ -57,6 +57,19 @@ class Overview:
                     _reason_cell(item, in_full),
                 ]
             )
+        # Or a table of ticks would stand under a heading that says that something is wrong.
+        faults = [
+            a
+            for a in answers
+            if not isinstance(a, ItemAnswer) and a.colour is not Colour.GREEN and not has_cause(a)
+        ]
+        for answer in faults[: self._limits.rows] if rows else ():
+            cells = [
+                question_cell(answer.question),
+                *lanes.cells(answer.lane),
+                outcome_cell(answer),
+            ]
+            rows.append(["", *cells, patch_cell(answer.patch), ""])
         if rows:
             yield table(["#", "Item", *lanes.head, "Outcome", "Patch", "Reason"], rows)
         if len(shown) < len(items):
@@ -67,7 +80,10 @@ class Overview:
         steps: dict[str, dict[str, None]] = {}
         for answer in answers:
             if step := next_step(self._state, answer):
-                steps.setdefault(step, {})[question_cell(answer.question)] = None
+                subject = question_cell(answer.question)
+                if answer.patch and len(self._state.manifest.patches) > 1:
+                    subject += f" with {patch_cell(answer.patch)}"
+                steps.setdefault(step, {})[subject] = None
         if len(steps) == 1 and all(next_step(self._state, answer) for answer in answers):
             yield f"**What to do next:** {prose(next(iter(steps)))}"
         elif steps:

@@ -28,7 +28,7 @@ def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:
     found = []
     if confirms(job, trial):
         runs = int(question.runs == 1)  # otherwise one of its own is held back
-        found.append(ExtraStep("confirm", runs, "without the patch once more, at the end"))
+        found.append(ExtraStep("confirm", runs, "one run without the patch comes last"))
     if Side.ORIGINAL in trial.sides and patch.edited_tests != []:
         tests = listed(patch.edited_tests, 3) if patch.edited_tests else "all its tests"
         found.append(ExtraStep("old_forms", question.runs, f"the original version of {tests}"))

@@ -1,1 +1,1 @@
-"""Runs on disk, and their state as read from there. docs/architecture.md describes the format."""
+"""Runs on disk, and their state as read from there. See docs/internals/stored-runs.md."""

@@ -11,10 +11,11 @@ from typing import TypeVar
 from console.authoring.examples import write_examples
 from console.authoring.local_patches import LocalPatch
 from console.authoring.toml_writer import Draft
-from console.base.text import counted, listed, shorten
+from console.base.text import counted, shorten
 from console.model.vocabulary import Outcome
 from console.recipe.load import load_recipe
 from console.recipe.model import Options
+from console.report.plan_text import hosts_of
 from console.run.planning.batch import BatchPlan, plan_batch
 from console.run.planning.plan import Plan, make_plan
 from console.run.store.index.listing import Listed
@@ -69,8 +70,7 @@ class HomeActions(Page):
         options = Options(hosts=self.console_app.marked_hosts)
 
         def tell(plans: list[Plan]) -> None:
-            hosts = dict.fromkeys(job.host.name for plan in plans for job in plan.jobs)
-            self.notify(f"Starting on {listed(list(hosts), 4)}.", timeout=2)
+            self.notify(f"Starting on {hosts_of(plans)}.", timeout=2)
 
         def start_one(plan: Plan) -> None:
             tell([plan])
@@ -123,7 +123,7 @@ class HomeActions(Page):
 
         def approve(planned: tuple[Plan, list[str]]) -> None:
             plan, commands = planned
-            hosts = listed(list(dict.fromkeys(job.host.name for job in plan.jobs)))
+            hosts = hosts_of([plan])
             if commands:
                 self.confirm(
                     f"Run this from the report, on {hosts}?", lambda: self._show(plan), commands

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from console.authoring.saved_hosts import FORM_KEYS, HostDraft, name_for, saved_table
+from console.base.secret_values import secrets_in_command
 from console.errors import ConsoleError
 from console.recipe.hosts import saved_hosts
 from console.recipe.project import project_around, without_unapproved_edit
@@ -48,6 +49,9 @@ class HostForm(Form[Probe]):
         self._edited = name
         saved = saved_table(name)
         value = {key: str(saved.get(key, "")) for key in FORM_KEYS}
+        # One line cannot show a script, and no screen should show a token.
+        is_hidden = "\n" in value["activate"] or any(secrets_in_command(value["activate"]))
+        self._kept = {"activate"} if is_hidden else set()
         fields = [
             Field(
                 "ssh",
@@ -56,7 +60,9 @@ class HostForm(Form[Probe]):
                 "me@gpu-box, or a name from your SSH config",
             ),
             Field("name", "Name", name, "optional: what to call it here"),
-            Field(
+            Field("activate", "Activate", "", "not shown; it stays unless you type another")
+            if is_hidden
+            else Field(
                 "activate", "Activate", value["activate"], "optional: source ~/venv/bin/activate"
             ),
             Field("python", "Python", value["python"], "optional: python3"),
@@ -65,17 +71,20 @@ class HostForm(Form[Probe]):
         question = (
             f"Change the host {name}." if name else "Add a host: a machine that you reach with ssh."
         )
+        fields = [field for field in fields if not (name and field.name == "name")]
         super().__init__(
             f"{question} Tab moves between fields.", fields, "Connect and save", self._try, then
         )
 
     def _try(self, answers: Answers) -> Probe:
-        name = answers["name"] or name_for(answers["ssh"])
+        name = self._edited or answers["name"] or name_for(answers["ssh"])
         if not name:
             raise ConsoleError("Type the SSH destination, such as me@gpu-box.")
         if name != self._edited and (name == "local" or saved_table(name)):
             raise ConsoleError(f"There is a host named {name} already. Give this one another name.")
-        draft = HostDraft(name, {key: answers[key] for key in FORM_KEYS})
+        draft = HostDraft(
+            name, {key: answers[key] for key in FORM_KEYS if answers[key] or key not in self._kept}
+        )
         found = probe(draft.host(), self._prompter)
         if found.error:
             start = (

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from enum import StrEnum
 
 from console.authoring.toml_writer import Draft
+from console.base.secrets import masks_in
 from console.base.text import listed
 from console.model.vocabulary import ReviewVerdict
 from console.recipe.checker import Table
@@ -12,7 +13,7 @@ from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Options
 from console.report import export
 from console.report.formats import Format
-from console.report.plan_text import commands_of
+from console.report.plan_text import commands_of, hosts_of
 from console.report.repeating import as_recipe
 from console.run.planning.explain import Explanation, plan_explanation
 from console.run.planning.plan import Plan, make_plan
@@ -21,6 +22,7 @@ from console.run.planning.rerun import plan_rerun
 from console.run.store.recall import recipe_of
 from console.run.store.review import record_review
 from console.run.store.runs import StoredRun
+from console.run.store.state import RunState
 from console.tui.feed import Feed, Overview
 from console.tui.keys import bind
 from console.tui.screens.base import Page
@@ -139,6 +141,9 @@ class RunActions(Page):
             from console.authoring.on_the_spot import plan_for_patch  # slow to import
 
             recipe = recipe_of(self.run)
+            hosts = self.run.host_names()
+            if hosts != [host.name for host in recipe.plain_hosts]:  # the default has changed since
+                recipe.options = recipe.options._replace(hosts=hosts)
             if not (path := recipe.path):
                 return choose_patch(
                     question,
@@ -164,8 +169,14 @@ class RunActions(Page):
         self.open(dialog)
 
     def action_write_recipe(self) -> None:
+        data, options = as_recipe(self.run.manifest), self.run.manifest.options
+        if masks_in(data):  # a mask would run as if it were the value
+            self.complain("This run was given a secret, which a recipe would have to hold.")
+            return
+        of_hosts = {"python": options.python, "timeout": options.timeout}
+        data["run"] |= {key: value for key, value in of_hosts.items() if value}
+        draft = Draft(data | {"hosts": self.run.host_names()})
         question = "Write this run's tests, patch and hosts to a recipe, which you can then edit."
-        draft = Draft(as_recipe(self.run.manifest) | {"hosts": self.run.host_names()})
         self.app.push_screen(name_recipe(question, draft, self.console_app.show_recipe))
 
     # Hosts
@@ -202,21 +213,23 @@ class RunActions(Page):
         edit_host(self, "" if host == "local" else host, self._offer_run_on)
 
     def _offer_run_on(self, host: str) -> None:
-        def plan() -> Plan:
+        def plan(state: RunState) -> Plan | None:
+            if host in state.host_names:
+                return plan_rerun(state)
             recipe = recipe_of(self.run)
             options = recipe.options._replace(hosts=[host])
             moved = read_recipe(recipe.data, recipe.anchor, options, recipe.path)
             return make_plan(moved, "" if recipe.path else "console tui")
 
-        def answered(reply: str) -> None:
-            if reply is Reply.YES and is_own:
-                self.action_rerun()
-            elif reply is Reply.YES:
-                self.in_background(plan, self._launch)
+        def offer(planned: Plan | None) -> None:
+            if planned:
+                question = f"Run these tests again, on {hosts_of([planned])}?"
+                dialog = Buttons(question, Reply, default=Reply.YES)
+                self.ask(
+                    dialog, lambda reply: self._launch(planned) if reply is Reply.YES else None
+                )
 
-        is_own = host in self.run.host_names()
-        question = f"Run these tests again, on {self._hosts if is_own else host}?"
-        self.ask(Buttons(question, Reply, default=Reply.YES), answered)
+        self.feed.ask(plan, offer)
 
     # Results
 

@@ -40,7 +40,6 @@ _MARKS = {
 }
 Marks = dict[tuple[str, int], Text]  # by path and line
 _FOLD_START = re.compile(r"<details><summary>(.*)</summary>")
-_CODE_TAG = re.compile("</?code>")
 _THEME = Theme({"markdown.code": "cyan", "markdown.h2": "bold underline", "markdown.h3": "bold"})
 
 
@@ -134,7 +133,7 @@ def with_plain_folds(markdown: str, unfolded: bool) -> str:
         elif line.startswith("```"):
             fence = line[: len(line) - len(line.lstrip("`"))]
         elif start := _FOLD_START.fullmatch(line):
-            line = f"{'▾' if unfolded else '▸'} {_CODE_TAG.sub('`', start[1])}"
+            line = f"{'▾' if unfolded else '▸'} {start[1]}"
             depth += 1
         elif line == "</details>":
             line = ""

@@ -34,7 +34,7 @@ LONG_AGO_NS = 946_684_800 * SECOND_NS  # a zip file, and so a wheel, holds no ti
 class Builder:
     """After `build` returns, the tree's binaries come from its present sources.
 
-    It does not rely on the project's build system to see to that. docs/builds.md lists the steps.
+    It does not rely on the project's build system for that. docs/reference/builds.md has the steps.
     """
 
     def __init__(

@@ -46,7 +46,8 @@ def test_direct_ties_run_whatever_the_budget_and_the_rest_are_counted(project):
     assert (done.code, done.classes, sweep["not_run"]) == (1, {"test_it": "NEW_FAILURE"}, 2)
     assert set(ran[0] + ran[1]) == {"near"}
     assert (
-        "and 1 broke. 2 more tests did not fit in the time limit" in done.markdown.splitlines()[2]
+        "and 1 broke: `test_it`. 2 more tests did not fit in the time limit"
+        in done.markdown.splitlines()[2]
     )
 
 

@@ -41,7 +41,7 @@ def test_lines_in_threads_and_children_in_the_tree_an_overlay_and_an_installed_c
     assert done.json["reach"] == [wanted | {"host": host} for host in hosts]
     assert done.code == 0
     assert (
-        "4 of 5 changed lines ran in a passing test or benchmark. Not covered: `src/pkg/lib.py:5`"
+        "4 of 5 changed lines ran in a passing test or benchmark. Ran in none: `src/pkg/lib.py:5`"
         in done.markdown
     )
     marked = [line.plain for line in patch_lines(RunState(find_run("last")), is_dark=True)]

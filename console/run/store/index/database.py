@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS runs (
 CREATE TABLE IF NOT EXISTS verdicts (
     run TEXT REFERENCES runs ON DELETE CASCADE,
     patch TEXT, host TEXT, variant TEXT, question TEXT, colour TEXT, proves INTEGER, counts INTEGER,
-    software TEXT, conditions TEXT, is_lasting INTEGER, earlier_runs TEXT, was_not_set_up INTEGER
+    software TEXT, conditions TEXT, is_lasting INTEGER, earlier_runs TEXT, reason TEXT
 );
 CREATE TABLE IF NOT EXISTS sides (
     run TEXT REFERENCES runs ON DELETE CASCADE,

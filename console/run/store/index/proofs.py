@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from console.model.job import Lane
-from console.model.vocabulary import Colour
+from console.model.vocabulary import PASSES, Colour, Reason
 from console.run.store.index.database import storable, with_index
 from console.run.store.index.listing import Listed, list_in
 from console.run.store.index.results import judge_lacking
 
 MAX_RUNS = 10  # for each change and recipe, on each set of lanes
+_NOT_SET_UP = (Reason.SETUP_FAILED, Reason.HOST_LACKS, Reason.COLLECTION_ERROR)
 
 
 class Proof(NamedTuple):
@@ -39,9 +40,16 @@ class _Verdict(NamedTuple):
     conditions: str  # equal for two runs that differ only by luck
     is_lasting: bool  # it holds a failure that a lucky run does not wash out
     earlier_runs: str  # the ids of those whose results it has weighed
-    was_not_set_up: bool  # its host could not run the tests
+    reason: str | None
+
+    @property
+    def was_not_set_up(self) -> bool:
+        """Whether its host could not run the tests, which says nothing of the patch."""
+        return self.colour is None or (self.colour is not Colour.RED and self.reason in _NOT_SET_UP)
 
     def outlasts(self, later: "_Verdict") -> bool:
+        if later.was_not_set_up:  # it must not hide a bad result, since a proof may outweigh it
+            return not (self.was_not_set_up or self.colour is Colour.GREEN)
         is_luck = later.colour is Colour.GREEN and later.conditions == self.conditions
         return self.is_lasting and is_luck and self.run.id not in later.earlier_runs
 
@@ -81,19 +89,24 @@ def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, list[str]]]) -> li
         untried = untried_variants.setdefault(run.recipe, set(run.all_variants))
         untried.difference_update(run.variants if run.has_verdict else ())
         numbers = {storable(part): number for number, part in enumerate(parts)}
-        whole_in = _lanes_that_ran(db, run, parts[-1]) if len(parts) > 1 else None
         for patch, host, variant, question, colour, *facts in db.execute(
             "SELECT patch, host, variant, question, colour, proves, counts, software, conditions, "
-            "is_lasting, earlier_runs, was_not_set_up FROM verdicts WHERE run = ?",
+            "is_lasting, earlier_runs, reason FROM verdicts WHERE run = ?",
             (run.id,),
         ):
-            if patch not in numbers or (whole_in is not None and (host, variant) not in whole_in):
+            if patch not in numbers:
                 continue
             key = _Asked(run.recipe, question, numbers[patch], len(parts))
             lane = Lane(host, variant)
             in_lane = latest.setdefault(lane, {})
             later = in_lane.get(key)
             verdict = _Verdict(run, colour and Colour(colour), *facts)
+            if patch != storable(parts[-1]):  # it speaks for the stack only as far as the top ran
+                at_top = _passes(db, run, lane, storable(parts[-1]))
+                if at_top is None:
+                    continue
+                is_kept = (_passes(db, run, lane, patch, question) or set()) <= at_top
+                verdict = verdict._replace(proves=verdict.proves and is_kept)
             if verdict.software:
                 now = newest_software.setdefault((run.recipe, lane), verdict.software)
                 if verdict.colour is Colour.GREEN and verdict.software != now:
@@ -112,21 +125,29 @@ def _proofs(db: sqlite3.Connection, tried: list[tuple[Listed, list[str]]]) -> li
     return proofs
 
 
-def _lanes_that_ran(db: sqlite3.Connection, run: Listed, patch: str) -> set[tuple[str, str]]:
-    """The lower parts of a stack say nothing of the whole, unless its top part ran too."""
-    query = "SELECT host, variant FROM sides WHERE run = ? AND patch = ? AND side = 'patched'"
-    return set(db.execute(query, (run.id, storable(patch))))
+def _passes(
+    db: sqlite3.Connection, run: Listed, lane: Lane, patch: str | None, question: str | None = None
+) -> set[int] | None:
+    """The tests that passed with a patch. None if nothing ran with it."""
+    rows = db.execute(
+        "SELECT test, status FROM sides JOIN results USING (result_set) WHERE run = ? AND host = ? "
+        "AND variant = ? AND patch = ? AND side = 'patched' AND question = coalesce(?, question)",
+        (run.id, *lane, patch, question),
+    ).fetchall()
+    return {test for test, status in rows if status in PASSES} if rows else None
 
 
 def _without_mended_setups(verdicts: list[_Verdict]) -> list[_Verdict]:
-    """A later proof shows that the host works now. But what a recipe still asks must yet run."""
-    proofs = [verdict.run for verdict in verdicts if verdict.proves]
+    """A later proof shows that the host works now. But what its own recipe asks must yet run."""
+    proofs = [verdict for verdict in verdicts if verdict.proves]
 
-    def is_outweighed(run: Listed) -> bool:
-        later = [proof for proof in proofs if proof.order > run.order]
-        return bool(later) and not any(proof.recipe == run.recipe_path for proof in proofs)
+    def is_mended(failure: _Verdict) -> bool:
+        later = [proof for proof in proofs if proof.run.order > failure.run.order]
+        if failure.reason in (Reason.HOST_LACKS, Reason.COLLECTION_ERROR):  # of only some tests
+            later = [proof for proof in later if proof.software != failure.software]
+        return bool(later) and all(proof.run.recipe != failure.run.recipe_path for proof in proofs)
 
-    return [v for v in verdicts if not (v.was_not_set_up and is_outweighed(v.run))]
+    return [verdict for verdict in verdicts if not (verdict.was_not_set_up and is_mended(verdict))]
 
 
 def _proof(lane: Lane, verdicts: list[_Verdict], is_whole: bool) -> Proof:

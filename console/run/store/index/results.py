@@ -22,10 +22,6 @@ from console.run.store.state import JobState, RunState
 RUNS_AT_ONCE = 50
 # These say nothing about a patch.
 _NO_VERDICT = (Reason.CANCELLED, Reason.HOST_UNREACHABLE)
-_NOT_SET_UP = (
-    *_NO_VERDICT,
-    *(Reason.SETUP_FAILED, Reason.NO_DEVICE, Reason.HOST_LACKS, Reason.COLLECTION_ERROR),
-)
 _Result = tuple[str | None, str, int, int, str | None]  # test, status, runs, failures, error
 
 
@@ -97,9 +93,8 @@ def _judged(state: RunState) -> _Judged:
             elif colour is Colour.GREEN and answer.patch in unreached:
                 colour = Colour.UNDECIDED
             names = map(storable, (answer.patch, *answer.lane, answer.question.key))
-            was_not_set_up = answer.reason in _NOT_SET_UP and colour is not Colour.RED
             facts = answer.proves_a_claim, answer.counts, *_history_of(state, answer)
-            verdicts.append((*names, colour, *facts, was_not_set_up))
+            verdicts.append((*names, colour, *facts, answer.reason))
     sides = []
     for job in state.main_jobs:
         for side, tallies in _sides_of(job):
