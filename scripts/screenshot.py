@@ -1,4 +1,4 @@
-"""Regenerates the pictures in docs/ from real runs of the examples."""
+"""Regenerates the pictures in docs/images/ from real runs of the examples."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from textual.pilot import Pilot
 from console.authoring.examples import write_examples
 from console.tui.app import ConsoleApp
 
-DOCS = Path(__file__).absolute().parents[1] / "docs"
+DOCS = Path(__file__).absolute().parents[1] / "docs/images"
 
 
 def run(*recipes: str) -> None:
@@ -35,9 +35,8 @@ async def save(pilot: Pilot[str], name: str, once_it_shows: str) -> None:
 
 async def shoot() -> None:
     async with ConsoleApp().run_test(size=(160, 30)) as pilot:
-        await pilot.press("j")
         await save(pilot, "home.svg", "proven")
-        await pilot.press("g", "o")
+        await pilot.press("o")
         await pilot.pause(3)
         await pilot.press("f", "f")
         await pilot.pause(1)

@@ -20,8 +20,8 @@ from console.base.text import listed, shorten
 from console.errors import ConsoleError
 from console.model.file_kinds import is_test_module, matcher_of_tests
 from console.model.test_ids import file_of, name_in_file
+from console.model.titles import NAMES_BY_FIND
 from console.model.vocabulary import Find
-from console.questions.item.kind import NAMES_BY_FIND
 from console.recipe.checker import Table
 from console.recipe.overrides import DEFAULT_BUDGET
 from console.recipe.project import project_around

@@ -230,7 +230,7 @@ class Question(NamedTuple):
         if self.name == self.command:
             return title_of_command(self.command)
         suffix = f" ({self.patches[0]})" if self.patches and len(self.patches) == 1 else ""
-        return title_of_name(self.name.removesuffix(suffix))
+        return title_of_name(self.name.removesuffix(suffix), self.tests)
 
     def settings_as(self, record: type[Settings]) -> Settings:
         """One of `settings.py`. For a question of another kind it has only defaults."""

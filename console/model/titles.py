@@ -4,9 +4,14 @@ import posixpath
 import re
 
 from ..base.text import one_line, shorten
-from .test_ids import name_in_file
+from .test_ids import function_of, name_in_file
+from .vocabulary import Find
 
 MAX_WHOLE = 50
+NAMES_BY_FIND = {
+    Find.CHANGED: "tests that the patch adds or changes",
+    Find.NEWLY_PASSING: "tests that the patch turns to passing",
+}
 _BEFORE_PROGRAM = re.compile(
     r"""\w+=.*|-.*|.*python[\d.]*["'}]*|env|bash|sh|torchrun|mpirun|\d+""", re.IGNORECASE
 )
@@ -23,7 +28,9 @@ def title_of_command(command: str) -> str:
     return shorten(" ".join(program + subcommand), MAX_WHOLE)
 
 
-def title_of_name(name: str) -> str:
-    """A long test id loses its file."""
+def title_of_name(name: str, tests: list[str]) -> str:
+    """An item that has found one test takes its name. A long test id loses its file."""
+    if name in NAMES_BY_FIND.values() and len(functions := set(map(function_of, tests))) == 1:
+        return name_in_file(functions.pop()) or name
     name = one_line(name)
     return name if len(name) <= MAX_WHOLE else name_in_file(name) or name

@@ -111,7 +111,7 @@ _BY_CLASS = {
         "Compare the two errors. If the new one is harmless, list the test in `unstable`."
     ),
     SweepClass.TEST_CHANGED: (
-        "Read the edits to the tests. Make the original test pass, or say why it changes."
+        "Read the edits. Make the original test pass, or say why it changes."
     ),
     SweepClass.UNEXPECTED_SUCCESS: "Remove the mark that expects a failure.",
     SweepClass.SLOWER: "Find out what the patch slows down, for example with `console measure`.",

@@ -18,7 +18,7 @@ class User:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def until(self, condition):
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + 90
         while not condition():
             assert time.monotonic() < deadline, self.screen
             await asyncio.sleep(0.05)

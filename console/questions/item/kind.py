@@ -7,6 +7,7 @@ from ...judge import wording
 from ...judge.trial_evidence import TrialEvidence
 from ...model import values
 from ...model.requirements import split_release
+from ...model.titles import NAMES_BY_FIND
 from ...model.values import MAX_RUNS, Key
 from ...model.vocabulary import Find
 from ..kind import (
@@ -24,10 +25,6 @@ from .excuses import excuse_other_backends, excuse_rivals
 from .judge import judge_item
 
 DEFAULT_RUNS = 3
-NAMES_BY_FIND = {
-    Find.CHANGED: "tests that the patch adds or changes",
-    Find.NEWLY_PASSING: "tests that the patch turns to passing",
-}
 _EXCLUSIVE_KEYS = [
     ("tests", "command"),
     ("tests", "find"),
