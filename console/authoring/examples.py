@@ -15,6 +15,9 @@ def write_examples(folder: Path) -> Path:
     if not (root / FIRST).exists():
         root = package.parent  # in a clone
     try:
+        if not folder.exists():  # or `verify` would take the examples for the user's own work
+            folder.mkdir(parents=True)
+            (folder / ".gitignore").write_text("*\n")
         for source in [*(root / "recipes").rglob("*"), *(root / "patches").rglob("*")]:
             target = folder / source.relative_to(root)
             if source.is_file() and "__pycache__" not in source.parts and not target.exists():

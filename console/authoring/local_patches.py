@@ -194,7 +194,7 @@ def _work(git: Repository, recipes: list[Recipe]) -> Iterator[LocalPatch]:
     work = work_in_progress(git, start)
     if not work.is_empty:
         has_commits = git.trees_of(start) != git.trees_of("HEAD")
-        detail = "It is tried with the branch's commits." if has_commits else "It lies on HEAD."
+        detail = "It is tried with the branch's commits." if has_commits else "It is tried on HEAD."
         patch = LocalPatch(Kind.WORK, UNCOMMITTED, Fit.APPLIES, detail, recipes=users)
         yield _with_diff(patch, git, start, work.tree)
 

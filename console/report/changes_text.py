@@ -77,12 +77,13 @@ def place_of(change: Change) -> str:
 
 def was_and_now(change: Change) -> tuple[str, str]:
     """Without the digests that tell contents apart. A reader would take them for commits."""
-    was, now = (short_hashes(value or "–") for value in (change.was, change.now))
+    absent = "not listed" if change.kind == "test" else "absent"
+    was, now = (short_hashes(value or absent) for value in (change.was, change.now))
     if not change.has_digests:
         return was, now
     was, now = (_DIGEST.sub("", value).strip("() ") for value in (was, now))
     if change.now:
-        now = ", ".join(filter(None, ["changed" if change.was else "added", now]))
+        now = ", ".join(filter(None, ["changed" if change.was else "present", now]))
     return was or "earlier version", now
 
 

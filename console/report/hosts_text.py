@@ -1,5 +1,7 @@
 """A probed host in words, and as JSON."""
 
+import re
+
 from console.base.text import listed
 from console.judge.answer import Json
 from console.model.events import Device
@@ -18,7 +20,8 @@ def describe_probe(probe: Probe) -> list[str]:
 
 def describe_for_setup(probe: Probe) -> str:
     """Whether it is ready shows only later."""
-    return f"{probe.name}: " + "\n  ".join(describe_probe(probe)).removeprefix("ready: ")
+    text = "\n  ".join(describe_probe(probe._replace(gets_pytest=False)))
+    return f"{probe.name}: " + (text if probe.error else re.sub("^(not )?ready: ", "", text))
 
 
 def _describe_host(probe: Probe) -> list[str]:
@@ -28,8 +31,9 @@ def _describe_host(probe: Probe) -> list[str]:
         return [f"unreachable: {probe.error}"]
     if probe.error:
         return [f"not ready: {probe.error}"]
+    pytest = probe.pytest or ("from `packages`" if probe.gets_pytest else "absent")
     state = "ready" if probe.is_ready else "not ready"
-    lines = [f"{state}: Python {probe.python}, pytest {probe.pytest or 'absent'}"]
+    lines = [f"{state}: Python {probe.python}, pytest {pytest}"]
     if not probe.devices:
         lines[0] += ", GPUs unknown" if probe.lacks_inventory else ", no GPU"
     if probe.checks is not None:

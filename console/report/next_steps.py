@@ -121,7 +121,7 @@ _BY_CLASS = {
     SweepClass.REMOVED: "Put the removed test back, or tell the reviewer why it goes.",
 }
 _BY_MEASURE = {
-    MeasureOutcome.WORSE: "Fix the cases that got worse. If that cost is intended, tell the reviewer why.",
+    MeasureOutcome.WORSE: "Fix the cases that got worse. If that cost is intended, say why.",
     MeasureOutcome.SAME: (
         'Check that the benchmark runs the changed code, or drop `claim = "better"`.'
     ),

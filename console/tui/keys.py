@@ -37,7 +37,7 @@ GROUPS = {
         "[": Key("Previous", "Go to the previous test"),
         "z": Key("Unfold", "Fold or unfold everything"),
         "t": Key("Test", "Show only the selected test's log, or all of it"),
-        "F": Key("Filter", "Show only the log lines that hold some text"),
+        "F": Key("Filter", "Show only the log lines that contain some text"),
         "w": Key("Wrap", "Wrap long log lines"),
         "!": Key("Shell", "Open a shell on the host, in the patched source tree"),
     },
@@ -82,8 +82,10 @@ GLOSSARY = {
     "sweep": "Regression tests: many existing tests, run before and after and compared",
     "measure": "A benchmark, run before and after",
     "FIXED": "The tests fail without the patch and pass with it",
-    "undecided": "The run shows neither a fix nor a failure. It says why",
-    "stale": "The patch, the base or the recipe has changed since the run",
+    "UNVERIFIED": "The tests could not be compared, so the run is undecided. It says why",
+    "BROKEN_BASE": "The test fails without the patch too, so the patch is not to blame",
+    "proof": "What the latest runs of exactly this patch show, on each host",
+    "Was, Since": "A recipe's earlier result; whether its last run is stale, or still the same",
 }
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from console.authoring.examples import write_examples
 from tests.support.marks import inline
 from tests.support.project import Outcome
 
@@ -74,3 +75,10 @@ def test_the_demo_runs_from_a_wheel_with_the_consoles_own_python(project):
         == len(list(project.root.glob("out/recipes/*.toml")))
         == len(EXAMPLES)
     )
+
+
+def test_the_examples_are_no_part_of_the_users_work(project):
+    write_examples(project.with_bug().repo / "console-demo")
+    assert project.git("status", "--porcelain") == ""
+    done = project.console("plan", "console-demo/recipes/01-pad-backward.toml", cwd=project.repo)
+    assert done.returncode == 0 and "code padlib/pad.py" in done.stdout

@@ -12,7 +12,7 @@ from console.run.store import runs as stored_runs
 from console.tui.advice import with_keys
 from tests.support.app import use_app
 from tests.support.marks import inline, pretended
-from tests.support.project import AREA, HOST_PYTHON, MENDED, write
+from tests.support.project import AREA, FIX, HOST_PYTHON, MENDED, item, write
 
 SETTINGS = ".patch-console.toml"
 QUICK = {".git/info/exclude": "*.toml\n", SETTINGS: "run.reach = false\nrun.confirm = false\n"}
@@ -68,7 +68,9 @@ def test_add_a_host_set_it_up_reproduce_try_a_branch_and_export(inside, sshd):
 
         await reproduce(user, "It is broken.")
         await user.sees("No failing test was found", "It is broken.", "Run on           gpu")
-        await user.types(f"\nFAILED {AREA} - assert 7 == 10")
+        await user.press("escape", "p")
+        await user.sees("It is broken.")
+        await user.types(f"FAILED {AREA} - assert 7 == 10\n")
         await user.press("ctrl+s")
         await user.sees("✗ Bug reproduced", "To try a patch on this bug, press v.")
         await user.press("v")
@@ -180,3 +182,26 @@ def test_a_patch_is_tried_where_the_bug_showed_and_no_secret_is_shown_or_saved(i
         use_app(steps, run=stored_runs.find_by_id("last"))
     assert stored_runs.find_by_id("last").host_names() == ["one"]
     assert saved_hosts(inside)["one"]["activate"] == "export HF_TOKEN=hunter2hunter2"
+
+
+@inline
+def test_setup_is_for_the_project_that_the_run_tested(project):
+    project.with_bug().save_host("box", 'activate = "test -e $MEMO/ready"')
+    write(project.root, {"r.toml": f'repo = "repo"\nhosts = "box"\n{FIX}{item()}'})
+
+    async def steps(user):
+        await user.sees("applies")
+        await user.press("s")
+        await user.sees("(s) Set it up")
+        (project.memo / "ready").touch()
+        await user.press("s")
+        await user.sees("Write this, and try it on box?")
+        await user.press("y")
+        await user.sees("box is ready")
+        await user.press("enter")
+        await user.sees("Run these tests again, on box?")
+        await user.press("enter")
+        await user.sees("✓ Verified")
+
+    use_app(steps, recipe=project.root / "r.toml")
+    assert (project.repo / SETTINGS).exists()

@@ -64,7 +64,13 @@ def test_any_two_runs_are_compared_and_other_repositories_are_hidden(project, us
         await user.press("2")
         await user.sees("A shows 1 more")
         assert "Elsewhere" not in user.screen
+        await user.press("=")
+        await user.sees("NOT_FIXED → ✓ FIXED")
+        await user.press("escape", "j", "=")
+        await user.sees("no earlier run")
         await user.press("space", "j", "space", "=")
+        await user.sees_row("From +✗ 1 NOT_FIXED +Work on fix", "To +✓ 1 FIXED +Between")
+        await user.press("escape", "escape", "space", "g", "=")
         await user.sees("NOT_FIXED → ✓ FIXED", "patch fix: 1 file, +1 −1 → changed, 1 file, +2 −1")
         await user.press("escape", "A")
         await user.sees("2 Runs (4)", "Elsewhere")

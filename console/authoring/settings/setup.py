@@ -22,7 +22,7 @@ from console.run.planning.plan import Plan
 from console.run.store.state import RunState
 from console.trees.refs import Refs
 from console.trees.settings import SettingsEdit
-from console.trees.sources import current_repository
+from console.trees.sources import current_repository, open_repository
 
 MAX_ROUNDS = 4
 
@@ -55,9 +55,10 @@ class SetupResult(NamedTuple):
     run: str = ""  # the last, which has the whole output
 
 
-def set_up(name: str, user: SetupUser) -> SetupResult:
-    git = current_repository()
-    project = project_around(Path.cwd())
+def set_up(name: str, user: SetupUser, root: Path | None = None) -> SetupResult:
+    """For the project at `root`, or else that of the current folder."""
+    git = open_repository(root) if root else current_repository()
+    project = project_around(root or Path.cwd())
     if project.root is None:
         raise ConsoleError("This repository has no work tree. Change to your project's clone.")
     draft = SettingsDraft(project)
@@ -74,13 +75,13 @@ def set_up(name: str, user: SetupUser) -> SetupResult:
     draft.add_host(name)
     only_pytest = [] if is_usable_pytest(found.pytest) or host.environment.packages else ["pytest"]
     if knows_the_project(host):
-        user.say("The settings already say how to install or build it, and that stays.")
+        user.say("The settings already say how to install or build the project, and that stays.")
         draft.add_packages(only_pytest)
     else:
         proposal = survey.proposal()
         user.say(" ".join(proposal.reasons))
         if unread := survey.uncommitted(project.root):
-            user.say(f"It did not read {listed(unread)}, which HEAD lacks. Commit that first.")
+            user.say(f"Setup did not read {listed(unread)}, which HEAD lacks. Commit that first.")
         draft.add_packages(proposal.packages or only_pytest)
         draft.add_build(proposal.build)
     if not _write(draft, name, user):

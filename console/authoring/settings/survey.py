@@ -93,23 +93,23 @@ class Survey:
             others = [f"-r {path}" for path in self._lists_named("(base|common|runtime)?")] + others
         if not self.is_installable:
             others = [line for one in self._metadata for line in one.runtime] + others
-        reasons = ["It lists no packages for its tests."] if not (extras or others) else []
+        reasons = ["The project lists no packages for its tests."] if not (extras or others) else []
         if not self.is_installable:
             build = self._plain_build()
-            reasons.append("It has compiled code." if build else "It needs no build.")
+            reasons.append("The project has compiled code." if build else "No build is needed.")
             return Proposal(others, build, reasons)
         project = f".[{','.join(extras)}]" if extras else "."
         if not compiles(self._git, self._commit, "."):
             build = self._plain_build(among=["CMakeLists.txt", "meson.build"])
-            reasons.append("It has compiled code." if build else "It needs no build.")
+            reasons.append("The project has compiled code." if build else "No build is needed.")
             return Proposal([f"-e {project}", *others], build, reasons)
         if tools := self._tools_of_own_build():
             reasons.append(
-                "It has compiled code, which must be built with the tests' own packages."
+                "The project has compiled code, which must be built with the tests' own packages."
             )
             build = f"python -m pip install --no-build-isolation -e '{project}'"
             return Proposal([*tools, *others], build, reasons)
-        reasons.append("It has compiled code, which `-e .` builds for each side.")
+        reasons.append("The project has compiled code, which `-e .` builds for each side.")
         return Proposal([f"-e {project}", *others], "", reasons)
 
     def _for_tests(self) -> tuple[list[str], list[str]]:

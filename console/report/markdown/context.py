@@ -215,4 +215,4 @@ def _what_was_loaded(state: RunState) -> str:
     if not rows:
         return ""
     heads = ["Host", "Side", "Module", "File", "SHA-256"]
-    return folded("The changed modules that the tests imported", table(heads, rows[:MAX_MODULES]))
+    return folded("The project's modules that the tests imported", table(heads, rows[:MAX_MODULES]))

@@ -1,7 +1,7 @@
 """A run's answers as one long table: a heading for each, and under it its rows."""
 
 import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from console.judge.answer import Answer, Layout, Row, TrialKey
@@ -51,14 +51,11 @@ class _Fold:
         test = self.tests[position - 1]
         return TableLine(self.answer, self._rows.get(test) or self.answer.other_row(test))
 
-    def positions_of_failures(self) -> list[int]:
+    def positions_of(self, is_wanted: Callable[[Row], object]) -> list[int]:
         if self.is_folded or self.answer.layout is Layout.LINE:  # its heading says it all
             return []
-        failing = set()
-        for row in self._rows.values():
-            if row.mark in (Colour.RED, Colour.UNDECIDED) or (row.before and row.before.failed):
-                failing.add(row.test)
-        return [position for position, test in enumerate(self.tests, 1) if test in failing]
+        wanted = {row.test for row in self._rows.values() if is_wanted(row)}
+        return [position for position, test in enumerate(self.tests, 1) if test in wanted]
 
 
 class Table:
@@ -108,7 +105,11 @@ class Table:
         return None
 
     def failures(self) -> list[int]:
-        numbers = []
-        for start, group in zip(self._starts, self._groups, strict=True):
-            numbers += [start + position for position in group.positions_of_failures()]
-        return numbers
+        """The rows that are not green. With none, those that failed before."""
+
+        def find(is_wanted: Callable[[Row], object]) -> list[int]:
+            groups = zip(self._starts, self._groups, strict=True)
+            return [start + at for start, group in groups for at in group.positions_of(is_wanted)]
+
+        bad = find(lambda row: row.mark in (Colour.RED, Colour.UNDECIDED))
+        return bad or find(lambda row: row.before and row.before.failed)

@@ -16,7 +16,7 @@ class ExtraStep(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.about}: {counted(self.runs, 'more run') if self.runs else 'no more runs'}"
+        return f"{self.about}: {counted(self.runs, 'more run')}" if self.runs else self.about
 
 
 def extra_steps(job: Job, trial: Trial) -> list[ExtraStep]:

@@ -85,6 +85,13 @@ class Pane(Vertical):
         self._head.set_class(has_focus, "-current")
         stays_on_top = not (has_focus or self.menu.highlighted)  # where new runs appear
         rows = self.rows
+        if (
+            not has_focus
+            and rows
+            and self._shown
+            and rows[0].key not in {row.key for row in self._shown}
+        ):
+            self.menu.highlighted, stays_on_top = 0, True
         if len(rows) > height and not has_focus:
             rows = [row for row in rows if not row.is_detail]
         count = self.total or sum(not row.is_detail for row in rows)

@@ -171,11 +171,21 @@ def about_recipe(entry: RecipeEntry, facts: Facts) -> Text:
 # Runs
 
 
+def _name_of(run: Listed) -> Text:
+    """Two branches for one bug may have like subjects."""
+    names = [short_hashes(name) for name in run.patches]
+    has_one = len(names) == 1 and names[0] not in run.heading and not run.recipe_path
+    return look.line(f"{names[0]}: {run.heading}" if has_one else run.heading)
+
+
+def run_in_brief(run: Listed, facts: Facts) -> Text:
+    where = _dim(f"  on {_where(run.lanes)}, {local_time(run.created)}")
+    return Text.assemble(outcome_of(run, facts), "  ", _name_of(run), where)
+
+
 def run_row(run: Listed, facts: Facts) -> PaneRow:
     hosts = look.line(_where(run.lanes))
-    return PaneRow(
-        run.id, [look.line(run.heading), outcome_of(run, facts), hosts, _age(run), _dim(run.id)]
-    )
+    return PaneRow(run.id, [_name_of(run), outcome_of(run, facts), hosts, _age(run), _dim(run.id)])
 
 
 def words_of(run: Listed) -> str:

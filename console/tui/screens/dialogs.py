@@ -125,13 +125,18 @@ class Changes(Dialog):
 
     BINDINGS = [Binding("equals_sign,q", "dismiss(None)", "Close")]
 
-    def __init__(self, comparison: Comparison) -> None:
-        span = f"From run {comparison.was_run} to run {comparison.now_run}"
-        super().__init__(f"{comparison.recipe}\n{span if comparison.was_run else 'Its first run'}")
+    def __init__(self, comparison: Comparison, was: Text, now: Text) -> None:
+        super().__init__("What changed from one run to the other. Escape closes.")
         self._comparison = comparison
+        self._runs = [
+            Text.assemble(("From  ", "bold"), was),
+            Text.assemble(("To    ", "bold"), now),
+        ]
 
     def body(self) -> ComposeResult:
-        lines = [] if self._comparison.has_new_results else [Text("No result has changed.")]
+        lines = [*self._runs, Text()]
+        if not self._comparison.has_new_results:
+            lines.append(Text("No result has changed."))
         for change in self._comparison.changes[:MAX_CHANGES]:
             indent = "  " if change.kind == "test" else ""
             was, now = was_and_now(change)
@@ -156,7 +161,7 @@ class Help(Dialog):
     BINDINGS = [Binding("question_mark,q", "dismiss(None)", "Close")]
 
     def __init__(self, active: Collection[str | None]) -> None:
-        super().__init__("Keys and words. The arrows scroll, and escape closes.")
+        super().__init__("Keys. The arrows scroll, G goes to the glossary, and escape closes.")
         self._active = active
 
     def body(self) -> ComposeResult:

@@ -32,7 +32,8 @@ class Field(NamedTuple):
 class Form(Dialog, Generic[T]):
     """`work` gets the answers, on a thread. If it raises no ConsoleError, `then` gets its value."""
 
-    BINDINGS = [Binding("ctrl+s", "submit", "Done", priority=True)]
+    # With priority, the key would overtake text that is still on its way to a field.
+    BINDINGS = [Binding("ctrl+s", "submit", "Done")]
     BUSY = "Working…"
 
     def __init__(
@@ -42,8 +43,11 @@ class Form(Dialog, Generic[T]):
         verb: str,
         work: Callable[[Answers], T],
         then: Callable[[T], object],
+        unsent: Answers | None = None,
     ) -> None:
+        """`unsent` keeps long texts for the next time, if the form is closed without them."""
         super().__init__(question)
+        self.unsent = {} if unsent is None else unsent
         self._fields = fields
         self._verb = verb
         self._work = work
@@ -61,7 +65,9 @@ class Form(Dialog, Generic[T]):
     def inputs(self) -> ComposeResult:
         for field in self._fields:
             if field.has_lines:
-                yield TextArea(field.value, id=field.name, placeholder=field.hint)
+                yield TextArea(
+                    self.unsent.get(field.name, field.value), id=field.name, placeholder=field.hint
+                )
                 continue
             with Horizontal(classes="field"):
                 yield Label(field.label)
@@ -70,6 +76,9 @@ class Form(Dialog, Generic[T]):
                     yield Select(options, allow_blank=False, id=field.name, compact=True)
                 else:
                     yield Input(field.value, field.hint, id=field.name, compact=True)
+
+    def on_text_area_changed(self, event: TextArea.Changed) -> None:
+        self.unsent[event.text_area.id or ""] = event.text_area.text
 
     def on_mount(self) -> None:
         if self._fields and all(field.choices for field in self._fields):
@@ -90,6 +99,7 @@ class Form(Dialog, Generic[T]):
 
     def _accept(self, value: T) -> None:
         if self.app.screen is self:
+            self.unsent.clear()
             self.dismiss(None)
             self.app.call_later(self._then, value)
         else:  # a connection's question has come up over it

@@ -31,11 +31,12 @@ T = TypeVar("T")
 
 
 class HomeActions(Page):
-    """The half of Home that acts. `HomeScreen` is the half that shows."""
+    """The part of Home that starts work. `HomeBoard` shows, and `HomeScreen` has the keys."""
 
     def __init__(self) -> None:
         super().__init__()
         self._is_planning = False
+        self._unsent: Answers = {}
 
     @abstractmethod
     def has_started(self) -> None: ...
@@ -133,7 +134,11 @@ class HomeActions(Page):
 
         question = "Paste an issue, a CI comment, a log or a test's name. Its tests run on HEAD."
         report = Field("report", has_lines=True)
-        self.open(lambda: Form(question, [report, host_field(self)], "Reproduce", plan, approve))
+        self.open(
+            lambda: Form(
+                question, [report, host_field(self)], "Reproduce", plan, approve, self._unsent
+            )
+        )
 
     def action_demo(self) -> None:
         self.in_background(
@@ -152,7 +157,9 @@ class HomeActions(Page):
             "Leave it empty for a blank recipe."
         )
         report = Field("report", has_lines=True)
-        self.app.push_screen(Form(question, [report], "Draft the recipe", _draft, name))
+        self.app.push_screen(
+            Form(question, [report], "Draft the recipe", _draft, name, self._unsent)
+        )
 
 
 def _draft(answers: Answers) -> Draft:

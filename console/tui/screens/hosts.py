@@ -7,7 +7,7 @@ from console.authoring.saved_hosts import FORM_KEYS, HostDraft, name_for, saved_
 from console.base.secret_values import secrets_in_command
 from console.errors import ConsoleError
 from console.recipe.hosts import saved_hosts
-from console.recipe.project import project_around, without_unapproved_edit
+from console.recipe.project import ProjectFile, project_around, without_unapproved_edit
 from console.report.hosts_text import describe_for_setup
 from console.run.control.probe import Probe, probe
 from console.tui.screens.base import Page
@@ -96,22 +96,25 @@ class HostForm(Form[Probe]):
         return found
 
 
-def edit_host(page: Page, name: str, then: Callable[[str], object]) -> None:
-    """With no name, a new one. `then` gets its name once it is saved, and perhaps set up."""
+def edit_host(page: Page, name: str, then: Callable[[str], object], root: Path | None) -> None:
+    """With no name, a new one. `then` gets its name once it is saved, and perhaps set up.
+
+    `root` is the clone for which setup is offered, if there is one.
+    """
 
     def offer_setup(found: Probe) -> None:
         def answered(reply: str | None) -> None:
             if reply is Reply.YES:
-                set_up_host(page, found.name, lambda _: then(found.name))
+                set_up_host(page, found.name, lambda _: then(found.name), root)
             else:
                 then(found.name)
 
         question = (
-            f"Saved. {describe_for_setup(found._replace(note='', gets_pytest=True))}\n\n"
+            f"Saved. {describe_for_setup(found._replace(note=''))}\n\n"
             f"Set up {found.name} for this project now? That installs what the tests need, in a "
             "folder of its own. You will see the settings first."
         )
-        if project_around(Path.cwd()).root:
+        if root:
             page.app.push_screen(Buttons(question, Reply, default=Reply.YES), answered)
         else:
             then(found.name)
@@ -119,10 +122,17 @@ def edit_host(page: Page, name: str, then: Callable[[str], object]) -> None:
     page.open(lambda: HostForm(page, name, offer_setup))
 
 
-def set_up_host(page: Page, name: str, then: Callable[[bool], object]) -> None:
+def set_up_host(
+    page: Page, name: str, then: Callable[[bool], object], root: Path | None = None
+) -> None:
     """`then` hears whether it is ready."""
 
     def closed(reply: str | None) -> None:
         then(reply is Reply.YES)
 
-    page.app.push_screen(Setup(page.console_app, name), closed)
+    page.app.push_screen(Setup(page.console_app, name, root), closed)
+
+
+def clone_of(project: ProjectFile) -> Path | None:
+    """A plain folder, or a `repo` on another machine, cannot be set up."""
+    return project.root if project.root and (project.root / ".git").exists() else None

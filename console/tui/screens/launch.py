@@ -23,7 +23,7 @@ from console.tui import look
 from console.tui.keys import bind
 from console.tui.screens.base import Page
 from console.tui.screens.forms import Answers, Field, Form
-from console.tui.screens.hosts import edit_host
+from console.tui.screens.hosts import clone_of, edit_host
 from console.tui.screens.patches import choose_patch
 from console.tui.widgets.lines import VI_KEYS
 from console.tui.widgets.lists import Checklist
@@ -181,7 +181,7 @@ class LaunchScreen(Page):
             self._hosts.tick_only([name])
             self._load()
 
-        edit_host(self, "", add)
+        edit_host(self, "", add, clone_of(self._recipe.project) if self._recipe else None)
 
     def action_add_patch(self) -> None:
         def checked(patch: Table) -> list[Table]:

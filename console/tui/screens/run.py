@@ -300,7 +300,7 @@ class RunScreen(RunActions):
     def action_filter_log(self) -> None:
         index = self.output.index
         self.ask(
-            Ask("Show only the lines that hold:", index.needle),
+            Ask("Show only the lines that contain:", index.needle),
             lambda needle: self._set_log(index.test, needle),
         )
 
@@ -315,17 +315,19 @@ class RunScreen(RunActions):
             self.action_find_next(False, skip=0)
 
         if self.view in (View.RUN, View.TEST):
-            self.ask(Ask("Show only the tests that hold:", self.feed.needle), filter_table)
+            self.ask(
+                Ask("Show only the tests whose names contain:", self.feed.needle), filter_table
+            )
         else:
             self.ask(Ask("Search for:", self._needle), search)
 
     def action_find_next(self, backward: bool, skip: int = 1) -> None:
         if self.view is View.LOG and self.output.pattern:
-            self._jump(self.output.pattern, backward, f"The log does not hold {self._needle!r}.")
+            self._jump(self.output.pattern, backward, f"The log does not contain {self._needle!r}.")
         elif self.view in (View.PATCH, View.SUMMARY) and self._needle:
             view = self.query_one(f"#{self.view}", Lines)
             if not view.find(self._needle, backward, skip):
-                self.notify(f"Nothing here holds {self._needle!r}.")
+                self.notify(f"Nothing here contains {self._needle!r}.")
 
     def action_next_failure(self) -> None:
         self._jump(FAILURE, False, "The log shows no failure.")

@@ -2,15 +2,18 @@
 
 from abc import abstractmethod
 from enum import StrEnum
+from pathlib import Path
 
 from console.authoring.toml_writer import Draft
 from console.base.secrets import masks_in
 from console.base.text import listed
+from console.errors import ConsoleError
 from console.model.vocabulary import ReviewVerdict
 from console.recipe.checker import Table
 from console.recipe.hosts import saved_hosts
 from console.recipe.load import load_recipe, read_recipe
 from console.recipe.model import Options
+from console.recipe.project import project_of
 from console.report import export
 from console.report.formats import Format
 from console.report.plan_text import commands_of, hosts_of
@@ -29,7 +32,7 @@ from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Buttons, Dialog, Reply
 from console.tui.screens.exporting import export_run
 from console.tui.screens.forms import Answers, Choose, Field, Form
-from console.tui.screens.hosts import edit_host, set_up_host
+from console.tui.screens.hosts import clone_of, edit_host, set_up_host
 from console.tui.screens.patches import choose_patch
 from console.tui.screens.recipe_name import name_recipe
 
@@ -206,11 +209,24 @@ class RunActions(Page):
         self._edit_host(self.selected_host())
 
     def _set_up(self, host: str) -> None:
-        set_up_host(self, host, lambda is_ready: self._offer_run_on(host) if is_ready else None)
+        if root := self._clone():
+            set_up_host(self, host, lambda ready: self._offer_run_on(host) if ready else None, root)
+        else:
+            self.complain(
+                "Setup needs a git clone, and this recipe tests a folder or a URL. "
+                'Edit the recipe, and add packages = ["pytest"] under [run].'
+            )
+
+    def _clone(self) -> Path | None:
+        manifest = self.run.manifest
+        try:
+            return clone_of(project_of(manifest.recipe, Path(manifest.anchor)))
+        except ConsoleError:  # its settings have a mistake, which setup will name
+            return Path(manifest.source.root)
 
     def _edit_host(self, host: str) -> None:
         """Whoever is on `local` here most likely wants a real host."""
-        edit_host(self, "" if host == "local" else host, self._offer_run_on)
+        edit_host(self, "" if host == "local" else host, self._offer_run_on, self._clone())
 
     def _offer_run_on(self, host: str) -> None:
         def plan(state: RunState) -> Plan | None:

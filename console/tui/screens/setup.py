@@ -1,6 +1,7 @@
 """`setup`, in a dialog that shows each step."""
 
 import time
+from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -34,11 +35,12 @@ class Setup(Dialog):
 
     BINDINGS = [Binding("escape", "close", "Close")]
 
-    def __init__(self, owner: Owner, name: str) -> None:
+    def __init__(self, owner: Owner, name: str, root: Path | None) -> None:
         super().__init__(f"Setting up {name}")
         self.prompter = owner.prompter
         self._owner = owner
         self._host = name
+        self._root = root
         self._said: list[Text] = []
         self._run: StoredRun | None = None
         self._is_ready = False
@@ -57,7 +59,7 @@ class Setup(Dialog):
         self.query_one(Scroller).anchor()
         in_background(
             self,
-            lambda: set_up(self._host, self),
+            lambda: set_up(self._host, self, self._root),
             lambda result: self._end(result.lines, result.is_ready),
             lambda why: self._end([why], is_ready=False),
         )

@@ -50,8 +50,8 @@ class PytestRunner(Runner):
         python, version = HOSTS_PYTHON.executable, pytest_version(HOSTS_PYTHON)
         if version is None:
             raise SetupFailed(
-                f"{python} has no pytest. To install it, run `console setup {host.name}`. "
-                "Or point `python` or `activate` at an environment that has it."
+                f"{python} has no pytest. To install it, run `console setup {host.name}`, "
+                "or add it to `packages`. Or set `python` or `activate` to an environment with it."
             )
         if not is_usable_pytest(version):
             raise SetupFailed(
