@@ -13,7 +13,7 @@ from console.recipe.hosts import saved_hosts
 from console.recipe.load import read_recipe
 from console.recipe.model import Options
 from console.run.planning.plan import make_plan
-from console.tui.screens.home import _list_hosts
+from console.tui.screens.home_board import _list_hosts
 from tests.support.project import FIX, MENDED, item, write
 
 FILE = ".patch-console.toml"
