@@ -114,7 +114,7 @@ class _Followed:
         end = time.monotonic() + seconds
         if seconds > MIN_ESTIMATE and abs(end - self._end) > max(MAX_DRIFT, seconds / 2):
             if not self._is_at_start:
-                yield f"Estimate: about {clock(seconds)} more, going by the tests so far."
+                yield f"Estimate: about {clock(seconds)} more, based on the tests so far."
             self._end = end
         self._is_at_start = False
 

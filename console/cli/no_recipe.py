@@ -60,7 +60,7 @@ def reproduce(targets: tuple[str, ...], **flags: Any) -> ExitCode:
 def bisect(targets: tuple[str, ...], good: str, package: str, bad: str, **flags: Any) -> ExitCode:
     """Find the commit, or the release of a package, that broke a test.
 
-    Commits are searched from --good to HEAD or --base. Takes all that `reproduce` takes.
+    Commits are searched from --good to HEAD or --base. TEST is as for `reproduce`.
     Your work tree and the host's Python stay as they are.
     """
     words, keys = ["bisect", *targets, "--good", good], {"worked_at": good}

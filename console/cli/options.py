@@ -54,7 +54,7 @@ _item = click.option(
     "items",
     multiple=True,
     metavar="NAME",
-    help="Run only this item, sweep, measure or check. An item's number will do. Repeatable.",
+    help="Run only this item, sweep, benchmark or check, by name or item number. Repeatable.",
 )
 _try = click.option(
     "--try",

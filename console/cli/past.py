@@ -204,7 +204,7 @@ def compare(run: str, later: str | None, results_only: bool, as_json: bool) -> N
     """Show what changed between two runs: results, patches and hosts.
 
     With two runs, from the first to the second. With one, since its recipe's run before.
-    A batch stands for each of its runs.
+    For a batch, each of its runs is compared.
     """
     from console.cli.terminal import say
     from console.report.changes_text import comparison_json, comparison_markdown

@@ -32,6 +32,9 @@ class SetupAtTerminal:
         self.say("\n".join(["", *diff, ""]))
         return self._yes or terminal.agrees_at_terminal(question)
 
+    def name_packages(self, lacking: str) -> list[str]:
+        return []  # the last lines say what to add to the file
+
     def follow(self, plan: Plan) -> RunState:
         state = RunState(run := plan.save())
         secrets = {run.id: plan.secrets}

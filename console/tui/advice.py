@@ -29,7 +29,10 @@ def with_keys(text: str) -> str:
     """What the app cannot do, such as `console bisect`, stays a command."""
 
     def key_for(found: re.Match[str]) -> str:
-        verb = {"r": "press", "R": "Press"}.get(found[1], "the key")
+        starts_sentence = found.string[: found.start()].rstrip()[-1:] in ("", ".")
+        verb = {"r": "press", "R": "Press"}.get(
+            found[1], "The key" if starts_sentence else "the key"
+        )
         return f"{verb} {_KEYS[found[2]]}"
 
     for words, in_app in _OTHERS.items():

@@ -13,6 +13,7 @@ from console.tui.advice import with_keys
 from tests.support.app import use_app
 from tests.support.marks import inline, pretended
 from tests.support.project import AREA, FIX, HOST_PYTHON, MENDED, item, write
+from tests.support.wheels import write_wheel
 
 SETTINGS = ".patch-console.toml"
 QUICK = {".git/info/exclude": "*.toml\n", SETTINGS: "run.reach = false\nrun.confirm = false\n"}
@@ -205,3 +206,23 @@ def test_setup_is_for_the_project_that_the_run_tested(project):
 
     use_app(steps, recipe=project.root / "r.toml")
     assert (project.repo / SETTINGS).exists()
+
+
+@inline
+def test_setup_asks_for_a_package_that_it_will_not_guess(project, monkeypatch):
+    write_wheel(project.root / "wheels", "somekit", "1", more={"kit.py": ""})
+    offline = f'env.PIP_NO_INDEX = "1"\nenv.PIP_FIND_LINKS = "{project.root}/wheels"'
+    project.with_bug({"conftest.py": "import kit\n"}).save_host("box", offline)
+    monkeypatch.chdir(project.repo)
+
+    async def steps(user):
+        await user.sees_row("box +ready")
+        await user.press("3", "S")
+        await user.sees("Write this")
+        await user.press("y")
+        await user.answers("box lacks the module kit", "somekit")
+        await user.sees('+packages = ["somekit"]')
+        await user.press("y")
+        await user.sees("box is ready")
+
+    use_app(steps)

@@ -45,6 +45,9 @@ class SetupUser(Protocol):
 
     def agrees(self, question: str, diff: list[str]) -> bool: ...
 
+    def name_packages(self, lacking: str) -> list[str]:
+        """For what is lacking, where a guess could install a stranger's package. May be empty."""
+
     def follow(self, plan: Plan) -> RunState:
         """Runs it to its end. Raises if it is cancelled."""
 
@@ -81,7 +84,9 @@ def set_up(name: str, user: SetupUser, root: Path | None = None) -> SetupResult:
         proposal = survey.proposal()
         user.say(" ".join(proposal.reasons))
         if unread := survey.uncommitted(project.root):
-            user.say(f"Setup did not read {listed(unread)}, which HEAD lacks. Commit that first.")
+            user.say(
+                f"Setup did not read {listed(unread)}, which is not committed. Commit that first."
+            )
         draft.add_packages(proposal.packages or only_pytest)
         draft.add_build(proposal.build)
     if not _write(draft, name, user):
@@ -91,12 +96,15 @@ def set_up(name: str, user: SetupUser, root: Path | None = None) -> SetupResult:
     for rounds_left in reversed(range(MAX_ROUNDS)):
         state = user.follow(proof.plan(host, project.root, Options(hosts=[name])))
         by_lane = {job.job.host.lane: proof.findings(state, job) for job in state.main_jobs}
-        known = [lack for findings in by_lane.values() for lack in findings.lacks if lack.line]
-        if not (known and rounds_left):
+        lacks = [lack for findings in by_lane.values() for lack in findings.lacks]
+        if not (lacks and rounds_left):
             break
-        draft.add_packages(list(dict.fromkeys(lack.line for lack in known)))
+        known = [lack for lack in lacks if lack.line]
+        what = ", ".join(dict.fromkeys(lack.what for lack in known or lacks))
+        lines = [lack.line for lack in known] or user.name_packages(what)
+        draft.add_packages(list(dict.fromkeys(lines)))
         if draft.diff:
-            user.say(f"The tests also need {', '.join(dict.fromkeys(k.what for k in known))}.")
+            user.say(f"The tests also need {what}.")
         if not (draft.diff and _write(draft, name, user)):
             break
     problems = [problem for findings in by_lane.values() for problem in findings.problems]

@@ -20,7 +20,7 @@ from .verdict import JudgedTest, Verdict
 OUTCOMES = {
     Outcome.FIXED: "The test failed without the patch and passed with it.",
     Outcome.REPRODUCED: "The test failed, so the bug shows. No patch was tried.",
-    Outcome.NOT_REPRODUCED: "The test passed without any patch, so the bug did not show.",
+    Outcome.NOT_REPRODUCED: "The test passed without any patch, so that bug did not show.",
     Outcome.ALREADY_FIXED: "The test failed on the older code and passed on the base commit.",
     Outcome.TEST_ADDED: "The test came with the patch and passed, which alone shows no fix.",
     Outcome.REMOVED: "The test disappeared with the patch, despite passing on the new code.",

@@ -144,7 +144,7 @@ def first_estimate(jobs: list[Job], stored: dict[Lane, Durations]) -> str:
     """A sentence for before the start. Empty if nothing can be said."""
     each = [(job, seconds_left(job, JobEvidence(), stored[job.host.lane])) for job in jobs]
     if seconds := _until_all_end(each):
-        return f"Estimate: about {clock(max(seconds, 1))}, going by earlier runs."
+        return f"Estimate: about {clock(max(seconds, 1))}, based on earlier runs."
     if budgets := _until_all_end([(job, sum(q.budget for q in job.questions)) for job in jobs]):
         return (
             f"Estimate: up to {clock(2 * budgets)} for the regression tests, unless the "

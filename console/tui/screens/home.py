@@ -111,7 +111,9 @@ class HomeScreen(HomeBoard):
             )
             self.app.push_screen(Changes(found, was, now))
 
-        if len(chosen) in (1, 2):
+        if any(run.is_unfinished for run in chosen):
+            self.notify("A run can be compared once it has ended.")
+        elif len(chosen) in (1, 2):
             self.in_background(compare, show)
         else:
             self.notify("Mark only two runs to compare." if chosen else "It has no run yet.")

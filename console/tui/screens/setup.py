@@ -11,6 +11,7 @@ from textual.widgets import Button, Static
 
 from console.base.files import last_line
 from console.errors import ConsoleError
+from console.model.values import REQUIREMENTS, WrongValue
 from console.model.vocabulary import Colour
 from console.report.hosts_text import describe_for_setup
 from console.report.views.log import split_lines
@@ -23,6 +24,7 @@ from console.tui import look
 from console.tui.background import deliver, in_background
 from console.tui.screens.base import Owner
 from console.tui.screens.dialogs import Approve, Dialog, Reply, Scroller
+from console.tui.screens.forms import Answers, Field, Form
 
 TICK_SECONDS = 0.2
 
@@ -102,6 +104,23 @@ class Setup(Dialog):
         if self._is_closed:
             return False
         return self._owner.ask_from_thread(lambda: Approve(question, diff)) is Reply.YES
+
+    def name_packages(self, lacking: str) -> list[str]:
+        named: list[str] = []
+
+        def read(answers: Answers) -> None:
+            try:
+                named[:] = REQUIREMENTS.read(answers["packages"].replace(", ", " ").split())
+            except WrongValue as error:
+                raise ConsoleError(f"Packages {error}.") from None
+
+        question = f"{self._host} lacks {lacking}. Which packages shall pip install for that?"
+        field = Field("packages", "Packages", hint="such as: scipy numpy<2")
+        if not self._is_closed:
+            self._owner.ask_from_thread(
+                lambda: Form(question, [field], "Add", read, lambda _: None)
+            )
+        return named
 
     def follow(self, plan: Plan) -> RunState:
         if self._is_closed:
