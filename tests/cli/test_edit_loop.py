@@ -60,7 +60,7 @@ def test_the_patch_comes_first_the_sweep_last_and_a_second_run_reuses_the_base(w
     done = verify(work, "--runs", "2")
     assert (done.code, done.test["before"]["failures"]) == (0, 2)
     assert order(work) == [patched, patched, before, *in_sweep]
-    assert "going by earlier runs" in done.stderr
+    assert "based on earlier runs" in done.stderr
     assert "The base's results are reused" in done.markdown
     assert done.stderr.index("PASSED") < done.stderr.index("FAILED")
 
