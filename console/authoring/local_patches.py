@@ -127,7 +127,11 @@ class LocalPatches:
 
 def named_patch(table: Table) -> LocalPatch:
     """Tried as `--try` would. For a pull request it contacts the remote."""
-    current_repository()
+    git = current_repository()
+    if "uncommitted" in table:
+        if work := next(_work(git, []), None):
+            return work
+        raise ConsoleError("There is no uncommitted work any more.")
     recipe = read_recipe({"sweep": [{}]}, Path.cwd(), Options(candidates=[table]))
     candidates = Candidates(recipe)
     [candidate] = candidates.by_name.values()

@@ -26,6 +26,7 @@ NOT_GREEN = {
     Colour.CANCELLED: "Cancelled",
     Colour.PENDING: "Still running",
 }
+_Findings = tuple[tuple[Colour, str], ...]
 _RED_BY_REASON: dict[Reason | None, str] = {
     Reason.STILL_FAILING: "still fails",
     Reason.XFAIL_AFTER: "still fails",
@@ -147,11 +148,14 @@ def _on_results(state: RunState) -> list[tuple[Colour, str]]:
     for answer in sorted(_worth_telling(state), key=_urgency):
         patch = patches[0].name if len(patches) == 1 else answer.patch
         by_place.setdefault((patch, answer.lane), []).append(answer)
-    by_text: dict[tuple[tuple[Colour, str], ...], list[Answer]] = {}
-    for answers in by_place.values():
-        by_text.setdefault(tuple(_on_kinds(answers)), []).extend(answers)
+    by_patch: dict[tuple[_Findings, str | None], list[Answer]] = {}
+    for (patch, _), answers in by_place.items():
+        by_patch.setdefault((tuple(_on_kinds(answers)), patch), []).extend(answers)
+    by_lanes: dict[tuple[_Findings, frozenset[Lane]], list[Answer]] = {}
+    for (texts, _), answers in by_patch.items():
+        by_lanes.setdefault((texts, frozenset(a.lane for a in answers)), []).extend(answers)
     findings: list[tuple[Colour, str]] = []
-    for texts, alike in by_text.items():
+    for (texts, _), alike in by_lanes.items():
         if place := _place_of(state, alike):
             joined = " ".join(text for _, text in texts)
             findings.append((texts[0][0], f"{place[0].upper()}{place[1:]}: {joined}"))

@@ -13,7 +13,7 @@ from textual.widget import Widget
 
 from console.judge.answer import Answer, TrialKey
 from console.model.job import Lane
-from console.model.vocabulary import Colour, Reason
+from console.model.vocabulary import Colour, Outcome, Reason
 from console.report import headline, wording
 from console.report.next_steps import lacks_root_cause, next_step
 from console.report.reach_text import on_unreached, unexplained
@@ -181,6 +181,10 @@ def _step_for(state: RunState, answer: Answer) -> str:
 def _advice_without_steps(state: RunState) -> str:
     if patches := unexplained(state):
         return on_unreached(state, patches[0])
+    if not state.manifest.patches and any(
+        item.outcome is Outcome.NOT_REPRODUCED for item in state.judgement.items
+    ):
+        return "The bug may need other hardware or versions. To try another host, add it on Home."
     return "To export the summary for a reviewer, press E. To read it, press 5."
 
 

@@ -88,6 +88,21 @@ def test_hosts_that_differ_are_named(project):
     ]
 
 
+def test_two_half_fixes_are_each_named_with_their_host(project):
+    project.with_bug().branch("other", {"shapes.py": MENDED + "#\n"})
+    recipe = project.recipe(
+        FIX + '[[patch]]\nbranch = "other"\n' + item(), hosts={"a": "", "b": ""}
+    )
+
+    def by_host(host):
+        passing = "patched fix" if host == "a" else "patched other"
+        return (lambda side, _: "passed" if side == passing else FAILS), []
+
+    top = "\n".join(lines(store(recipe, by_host=by_host))[:5])
+    assert "With `fix` on `b`: 1 test still failed" in top
+    assert "With `other` on `a`: 1 test still failed" in top and "verified" not in top
+
+
 def test_rivals_have_one_table_the_date_and_their_diffs(project):
     project.with_bug().branch("r<i>", {"shapes.py": MENDED + "#\n"})
     sweeps = "".join(

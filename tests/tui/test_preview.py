@@ -112,6 +112,9 @@ def test_a_file_a_range_and_a_pull_request_are_added_by_name(project, use, monke
             await user.answers("Add a patch", name)
             await user.sees_row(rf"{name} +\+1 −1 +yes")
         await user.sees("main..fix  v verifies it", "+    return w * h")
+        project.branch("fix", {"shapes.py": MENDED + "#\n"})
+        await user.press("ctrl+r")
+        await user.sees_row(r"main..fix +\+2 −1 +yes")
 
     use(steps, (160, 45))
 

@@ -3,11 +3,11 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from console.authoring.local_patches import LocalPatch, LocalPatches
+from console.authoring.local_patches import Fit, Kind, LocalPatch, LocalPatches, named_patch
 from console.errors import ConsoleError
 from console.recipe.finding import FoundRecipe, find_recipes
 from console.report.views.board import OpenJob, RecipeEntry, open_jobs, recipe_entries
@@ -104,7 +104,8 @@ class Survey:
         self._git.wake.set()
 
     def add(self, patch: LocalPatch) -> None:
-        self._named_patches = [patch, *self._named_patches]
+        if patch.kind is Kind.NAMED:
+            self._named_patches = [patch, *self._named_patches]
         self.facts.patches = [patch, *(self.facts.patches or [])]
         self.look_again()
 
@@ -143,6 +144,14 @@ class Survey:
             self.facts.entries = recipe_entries(self.facts.recipes or [], self.facts.runs)
         self._changed()
 
+    def _named_patches_now(self) -> Iterator[LocalPatch]:
+        """A file or a range may have changed, and its old proof must not stand for it."""
+        for patch in self._named_patches:
+            try:
+                yield patch if "pr" in patch.table else named_patch(patch.table)
+            except ConsoleError as error:
+                yield LocalPatch(patch.kind, patch.name, Fit.UNREADABLE, str(error))
+
     def _look_at_git(self) -> None:
         facts = self.facts
         facts.recipes = find_recipes(self._folder)
@@ -156,13 +165,13 @@ class Survey:
                 if facts.drift != facts.drift | found:
                     facts.drift = facts.drift | found
                     self._changed()
-        patches = self._named_patches
+        patches = list(self._named_patches_now())
         recipes = [found.recipe for found in facts.recipes if found.recipe]
         have_run = {entry.found.path for entry in facts.entries if entry.last}
         for patch in self._patches.find(recipes, have_run):
             if self.is_stopped or not self.is_in_sight:
                 return
-            patches = [*patches, patch]
+            patches = [other for other in patches if other.table != patch.table] + [patch]
             if len(patches) > len(facts.patches or []) and not facts.proofs:
                 facts.patches = patches
                 self._changed()
