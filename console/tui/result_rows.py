@@ -83,7 +83,7 @@ class ResultRows:
         if answer.counts:
             verdict = look.badge(answer.colour, word)
         else:
-            verdict = look.badge(None, f"{word} (no effect)")
+            verdict = look.badge(None, f"{word} (not counted)")
         verdict.stylize("bold")
 
         name = answer.question.title

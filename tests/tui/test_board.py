@@ -76,7 +76,7 @@ def test_marked_recipes_queue_on_a_marked_host(project, use, monkeypatch):
         )
         await user.sees_row("a.toml +… running", "c.toml +… queued")
         (project.memo / "hold").unlink()
-        await user.sees_row("c.toml +✓ green +with --host +local", "d.toml +not run")
+        await user.sees_row("c.toml +✓ passed +with --host +local", "d.toml +not run")
 
     try:
         use(steps, (200, 50))

@@ -36,6 +36,7 @@ _FITS = {
     Fit.NOT_TRIED: Text("–", "dim"),
 }
 _WHY_STALE = "Stale: its {} changed since that run. s runs it again."
+_RUN_WORDS: dict[str, str] = {Colour.GREEN: "passed", Colour.RED: "failed"}
 _PROOF_WORDS = {Colour.RED: "fails", Colour.UNDECIDED: "undecided"}
 
 
@@ -63,7 +64,7 @@ def outcome_of(run: Listed, facts: Facts) -> Text:
     words = [f"{run.outcomes[name]} {name}" for name in names]
     looks_good = _GOOD.issuperset(names)
     if not words or not run.has_verdict or (looks_good and run.colour is not Colour.GREEN):
-        words.insert(0, run.status)
+        words.insert(0, _RUN_WORDS.get(run.status, run.status))
     return look.badge(run.colour or Colour.UNDECIDED, ", ".join(words))
 
 
@@ -195,6 +196,7 @@ def words_of(run: Listed) -> str:
         run.heading,
         run.title,
         run.status,
+        _RUN_WORDS.get(run.status, ""),
         run.recipe_path or "",
         run.outcomes_in_words,
     ]
