@@ -103,6 +103,18 @@ def test_two_half_fixes_are_each_named_with_their_host(project):
     assert "With `other` on `a`: 1 test still failed" in top and "verified" not in top
 
 
+def test_a_beaten_rival_names_every_patch_that_fixes_the_bug(project):
+    project.with_bug()
+    for name in ("other", "weak"):
+        project.branch(name, {"shapes.py": f"{MENDED}# {name}\n"})
+    rivals = '[[patch]]\nbranch = "other"\n[[patch]]\nbranch = "weak"\n'
+    state = store(
+        project.recipe(FIX + rivals + item()),
+        lambda side, _: "passed" if side in ("patched fix", "patched other") else FAILS,
+    )
+    assert "No effect on the verdict: fixed by fix, other." in render_markdown(state)
+
+
 def test_rivals_have_one_table_the_date_and_their_diffs(project):
     project.with_bug().branch("r<i>", {"shapes.py": MENDED + "#\n"})
     sweeps = "".join(

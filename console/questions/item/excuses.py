@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...base.text import listed
 from ...model.vocabulary import Colour, Flag, Outcome, Reason
 from .answer import ItemAnswer
 
@@ -41,15 +42,16 @@ def excuse_rivals(items: list[ItemAnswer]) -> list[ItemAnswer]:
     for item in items:
         if item.counts and item.colour is not Colour.GREEN:
             fell_short.add((item.question.name, item.patch))
-    winners = {}
+    # All are named: the one that fixes an item may break another test.
+    winners: dict[str, set[str]] = {}
     for item in items:
         holds_everywhere = (item.question.name, item.patch) not in fell_short
         if item.is_rival and item.outcome is Outcome.FIXED and holds_everywhere:
-            winners[item.question.name] = item.patch
+            winners.setdefault(item.question.name, set()).add(item.patch or "")
     weighed = []
     for item in items:
         if item.question.name in winners and _loses_harmlessly(item):
-            item = replace(item, excuse=f"fixed by {winners[item.question.name]}")
+            item = replace(item, excuse=f"fixed by {listed(sorted(winners[item.question.name]))}")
         weighed.append(item)
     return weighed
 
