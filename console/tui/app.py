@@ -39,6 +39,7 @@ from console.signals import handling
 from console.tui import look
 from console.tui.background import Delivery, deliver, in_background
 from console.tui.keys import bind
+from console.tui.last_read import LastRead
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Approve, Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
@@ -93,6 +94,7 @@ class ConsoleApp(App[str]):
         self._warnings: list[str] = []  # about machines; they are printed again at the end
         self._quiet: set[str] = set()  # runs whose end a dialog tells of
         self.marked_hosts: list[str] = []
+        self.last_read = LastRead()
         self.unseen_runs: set[str] = set()
         self.prompter = AppPrompter(self)
         self.controller = Controller(self.prompter)

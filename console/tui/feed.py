@@ -24,6 +24,7 @@ from console.run.store.runs import StoredRun
 from console.run.store.state import JobState, RunningTest, RunState
 from console.tui import advice
 from console.tui.background import attempt
+from console.tui.last_read import LastRead
 
 TICK_SECONDS = 0.04
 BUNDLE_HINT = "This is a bundle. r repeats it on a host of yours."
@@ -75,11 +76,14 @@ class Feed(threading.Thread):
             super().__init__()
             self.overview = overview  # None: only the log has grown
 
-    def __init__(self, run: StoredRun, screen: Widget, failed: Callable[[str], object]) -> None:
+    def __init__(
+        self, run: StoredRun, last_read: LastRead, screen: Widget, failed: Callable[[str], object]
+    ) -> None:
         super().__init__(daemon=True)
         self.log = LogIndex()
         self.needle = ""
         self._run = run
+        self._last_read = last_read
         self._screen = screen
         self._failed = failed
         self._requests: queue.Queue[Callable[[RunState], None] | None] = queue.Queue()
@@ -102,7 +106,7 @@ class Feed(threading.Thread):
         attempt(self._screen, self._serve, then=lambda _: None, failed=self._failed)
 
     def _serve(self) -> None:
-        state = RunState(self._run.hold())
+        state = self._last_read.take(self._run.hold())
         shown_log = (self.log, -1)  # with its length
         while True:
             log = self.log

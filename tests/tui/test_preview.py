@@ -5,7 +5,8 @@ import tomllib
 from rich.color import Color
 
 from console.run.store import runs as stored_runs
-from console.tui import look
+from console.run.store.state import RunState
+from console.tui import last_read, look
 from console.tui.widgets.syntax import coloured_diff
 from tests.support.marks import inline
 from tests.support.project import FIX, MENDED, Project, item, write
@@ -163,5 +164,29 @@ def test_amber_can_be_read_in_the_light_theme(project, use):
         for name in set(look.STYLES.values()):
             ink = luminance(Color.parse(name).get_truecolor(user.app.ansi_theme))
             assert (ground + 0.05) / (ink + 0.05) > 4.5, name
+
+    use(steps)
+
+
+def test_a_run_is_read_once_for_its_preview_and_its_screen(project, use, monkeypatch):
+    monkeypatch.chdir(project.with_bug().repo)
+    store(project.recipe())
+    readings = []
+
+    def read(run):
+        readings.append(run.id)
+        return RunState(run)
+
+    monkeypatch.setattr(last_read, "RunState", read)
+
+    async def steps(user):
+        await user.press("2")
+        await user.sees_row(r"test_area +failed ✗ +passed ● +✓ FIXED")
+        await user.press("enter")
+        await user.sees("✓ Verified", "5 Summary")
+        assert len(readings) == 1
+        await user.press("escape")
+        await user.sees("2 Runs")
+        await user.sees_row(r"test_area +failed ✗ +passed ● +✓ FIXED")
 
     use(steps)

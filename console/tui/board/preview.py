@@ -16,11 +16,11 @@ from console.base.files import read_lines, size_of
 from console.errors import ConsoleError
 from console.report.views.log import split_lines
 from console.report.views.pace import Pace
-from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.tui import look
 from console.tui.background import deliver
 from console.tui.feed import overview_of
+from console.tui.last_read import LastRead
 from console.tui.result_rows import ResultRows
 from console.tui.widgets.status import progress_bar
 
@@ -41,6 +41,7 @@ class Preview(VerticalScroll, can_focus=False):
         self._version: Hashable = None
         self._draw: Draw = list
         self._wake = threading.Event()
+        self._is_paused = False
         self._is_closed = False
 
     def compose(self) -> ComposeResult:
@@ -65,10 +66,20 @@ class Preview(VerticalScroll, can_focus=False):
             self._row, self._version, self._draw = row, version, draw
             self._wake.set()
 
+    def pause(self) -> None:
+        """Nothing is read while another screen covers Home."""
+        self._is_paused = True
+
+    def resume(self) -> None:
+        self._is_paused = False
+        self._wake.set()
+
     def _serve(self, screen: Widget) -> None:
         while self._wake.wait() and not self._is_closed:
             time.sleep(PAUSE_SECONDS)
             self._wake.clear()
+            if self._is_paused:
+                continue
             row, draw = self._row, self._draw
             try:
                 lines = draw()
@@ -82,18 +93,18 @@ class Preview(VerticalScroll, can_focus=False):
 
 
 class RunPreview:
-    """Keeps the last run's state, so that a running one is read only as it grows."""
-
-    def __init__(self) -> None:
-        self._state: RunState | None = None
+    def __init__(self, last_read: LastRead) -> None:
+        self._last_read = last_read
+        self._path: Path | None = None
         self._pace = Pace()
 
     def lines(self, path: Path, width: int, height: int) -> list[Text]:
-        if self._state is None or self._state.run.path != path:
-            self._state, self._pace = None, Pace()
-            self._state = RunState(StoredRun(path))
-        state = self._state
-        state.refresh()
+        if path != self._path:
+            self._path, self._pace = path, Pace()
+        with self._last_read.lend(path) as state:
+            return self._lines_of(state, width, height)
+
+    def _lines_of(self, state: RunState, width: int, height: int) -> list[Text]:
         overview = overview_of(state, self._pace)
         if not overview.is_over:
             lines = [progress_bar(overview)]

@@ -18,6 +18,7 @@ from console.run.planning.plan import Plan
 from console.run.store.index.listing import Listed
 from console.run.store.runs import StoredRun
 from console.tui.background import Delivery, in_background
+from console.tui.last_read import LastRead
 from console.tui.screens.dialogs import Approve, Buttons, Dialog, Reply
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ class Owner(Protocol):
     controller: Controller
     prompter: Prompter
     is_untouched: bool
+    last_read: LastRead
     marked_hosts: list[str]  # work goes to these, in place of its own
     unseen_runs: set[str]  # started here, and not yet offered any remedy
 

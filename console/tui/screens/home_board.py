@@ -79,7 +79,7 @@ class HomeBoard(HomeActions):
         self._shows_all_runs = False
         self._preview = Preview()
         self._preview_size = (0, 0)
-        self._run_preview = RunPreview()
+        self._run_preview = RunPreview(self.console_app.last_read)
         self._shown_title = Text()
         self._shown_state: object = None  # what the footer's keys hang on
         self._is_draw_due = False
@@ -105,10 +105,12 @@ class HomeBoard(HomeActions):
 
     def on_screen_resume(self) -> None:
         self._survey.is_in_sight = True
+        self._preview.resume()
         self.set_timer(0.2, self._survey.look_again)  # after the screen is drawn
 
     def on_screen_suspend(self) -> None:
         self._survey.is_in_sight = False
+        self._preview.pause()
 
     def action_reload(self) -> None:
         self._survey.look_again(thorough=True)

@@ -70,7 +70,7 @@ class RunActions(Page):
     def __init__(self, run: StoredRun) -> None:
         super().__init__(name=run.id)
         self.run = run
-        self.feed = Feed(run, self, failed=self.feed_failed)
+        self.feed = Feed(run, self.console_app.last_read, self, failed=self.feed_failed)
         self.overview: Overview | None = None
 
     @abstractmethod
