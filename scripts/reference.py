@@ -12,7 +12,7 @@ import click
 from console.cli.main import GROUPS, console
 from console.judge.wording import REASONS
 from console.questions.item.wording import FLAGS
-from console.questions.sweep.answer import CLASSES
+from console.questions.sweep.wording import CLASSES
 from console.questions.table import KINDS
 from console.recipe import keys
 from console.report.next_steps import BY_REASON

@@ -6,7 +6,7 @@ from console.authoring import github
 from console.errors import ConsoleError
 from console.run.store.runs import StoredRun
 from console.trees.sites import UNKNOWN_SITE, site_of_issue
-from console.trees.sources import remotes_around
+from console.trees.sources import remotes_around, work_tree_around
 
 
 def post(run: StoredRun, markdown: str) -> str:
@@ -33,7 +33,7 @@ def _recipe_name(run: StoredRun) -> str:
     """Tells it from other recipes, and is the same in every clone that has it."""
     path = Path(run.manifest.recipe_path)
     if not run.is_bundle:
-        root = next((folder for folder in path.parents if (folder / ".git").exists()), None)
+        root = work_tree_around(path.parent)
         if root and path.is_absolute():
             return str(path.relative_to(root))
     return run.manifest.recipe_path

@@ -16,6 +16,7 @@ from console.trees.settings import (
     settings_at,
     trusted_commit,
 )
+from console.trees.sources import work_tree_around
 
 _TOP = {"hosts": keys.TOP["hosts"], "reach": keys.TOP["reach"]}
 _LISTS = ("sweep", "measure", "check")
@@ -50,11 +51,8 @@ def project_of(recipe: Table, anchor: Path) -> ProjectFile:
 
 
 def project_around(folder: Path) -> ProjectFile:
-    folder = folder.resolve()
-    for root in (folder, *folder.parents):
-        if os.path.exists(root / ".git"):
-            return _of_work_tree(root)
-    return NO_PROJECT
+    root = work_tree_around(folder.resolve())
+    return _of_work_tree(root) if root else NO_PROJECT
 
 
 def _of_folder(folder: Path) -> ProjectFile:

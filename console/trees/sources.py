@@ -28,6 +28,11 @@ def is_remote(anchor: Path, repo: str) -> bool:
     )
 
 
+def work_tree_around(folder: Path) -> Path | None:
+    """The nearest folder that has a `.git`. It is quick, since git is not asked."""
+    return next((root for root in (folder, *folder.parents) if os.path.exists(root / ".git")), None)
+
+
 class NoRepository(ConsoleError):
     def __init__(self, place: Path, advice: str) -> None:
         super().__init__(f"{place} is not in a git repository. {advice}")

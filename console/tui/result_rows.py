@@ -50,7 +50,6 @@ class ResultRows:
         self.room = room
         self.names_hosts = names_hosts
         self.running = running
-        self._folds = table.folds
 
     def heads(self) -> Text:
         test, side, outcome = self._widths
@@ -94,7 +93,7 @@ class ResultRows:
             where += f" · {answer.host}"
         # The variant comes first, since a long name is cut at its end.
         variant = look.line(f"{answer.variant}: " if answer.variant else "", "bold cyan")
-        fold = Text("▸ " if self._folds.get(answer.key) else "▾ ", "bold")
+        fold = Text("▸ " if self.table.folds.get(answer.key) else "▾ ", "bold")
         title = Text.assemble(fold, variant, look.line(name, "bold"), look.line(where, "not bold"))
         room = self.room - 3 - max(verdict.cell_len, self._widths.outcome)
         return Text.assemble(look.fit(title, room), " ", verdict)

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 CLASSES = {
     SweepClass.NEW_FAILURE: "The test broke with the patch.",
     SweepClass.FAILS_DIFFERENTLY: "The test already failed, but the patch changed the error.",
-    SweepClass.TEST_CHANGED: (
-        "The test passed as edited by the patch, but the original version fails on the new code."
-    ),
+    SweepClass.TEST_CHANGED: REASONS[Reason.ORIGINAL_STILL_FAILS],
     SweepClass.UNEXPECTED_SUCCESS: "The test passed under a strict xfail mark, so pytest fails.",
     SweepClass.SLOWER: "The test took at least five times as long with the patch.",
     SweepClass.FLAKY: "The test both passed and failed on the same code.",

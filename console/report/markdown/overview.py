@@ -78,13 +78,14 @@ class Overview:
     def next_steps(self, answers: list[Answer]) -> Iterator[str]:
         """Questions that need the same step share a line."""
         steps: dict[str, dict[str, None]] = {}
-        for answer in answers:
-            if step := next_step(self._state, answer):
+        of_each = [next_step(self._state, answer) for answer in answers]
+        for answer, step in zip(answers, of_each, strict=True):
+            if step:
                 subject = question_cell(answer.question)
                 if answer.patch and len(self._state.manifest.patches) > 1:
                     subject += f" with {patch_cell(answer.patch)}"
                 steps.setdefault(step, {})[subject] = None
-        if len(steps) == 1 and all(next_step(self._state, answer) for answer in answers):
+        if len(steps) == 1 and all(of_each):
             yield f"**What to do next:** {prose(next(iter(steps)))}"
         elif steps:
             most = 5 if self._limits.rows else 1

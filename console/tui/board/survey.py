@@ -16,6 +16,7 @@ from console.run.store.index.listing import Listed, list_runs
 from console.run.store.index.proofs import Proof, proofs_of
 from console.run.store.rentals import Rental, all_rentals
 from console.run.store.runs import StoredRun
+from console.trees.sources import work_tree_around
 
 RUNS_SECONDS = 1
 GIT_SECONDS = 20
@@ -76,7 +77,7 @@ class Survey:
     """`changed` is called from its threads."""
 
     def __init__(self, folder: Path, changed: Callable[[], object]) -> None:
-        self.facts = Facts(root=str(_root_of(folder)))
+        self.facts = Facts(root=str(work_tree_around(folder) or folder))
         self._named_patches: list[LocalPatch] = []  # that the user has added
         self.is_in_sight = False
         self.is_stopped = False
@@ -186,8 +187,3 @@ class Survey:
         facts.patches, facts.problem = patches, ""
         self._must_be_thorough |= not self._has_been_thorough  # now that all else is known
         self._changed()
-
-
-def _root_of(folder: Path) -> Path:
-    """Without asking git, since the first picture waits for it."""
-    return next((root for root in (folder, *folder.parents) if (root / ".git").exists()), folder)
