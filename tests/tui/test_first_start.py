@@ -226,3 +226,16 @@ def test_setup_asks_for_a_package_that_it_will_not_guess(project, monkeypatch):
         await user.sees("box is ready")
 
     use_app(steps)
+
+
+@inline
+def test_a_mistake_in_the_settings_does_not_keep_a_host_from_being_added(project, monkeypatch):
+    write(project.with_bug().repo, {SETTINGS: "hosts = [\n"})
+    monkeypatch.chdir(project.repo)
+
+    async def steps(user):
+        await user.sees("3 Hosts")
+        await user.press("H")
+        await user.sees("SSH destination")
+
+    use_app(steps)

@@ -7,12 +7,12 @@ from textual.binding import Binding
 
 from console.authoring.local_patches import LocalPatch, named_patch
 from console.recipe.checker import Table
-from console.recipe.project import project_around
 from console.report.changes_text import Comparison
 from console.report.comparing import compare_runs
 from console.report.views.board import RecipeEntry
 from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
+from console.trees.sources import work_tree_around
 from console.tui.board import rows
 from console.tui.board.hosts import WatchedHost
 from console.tui.keys import bind
@@ -191,7 +191,7 @@ class HomeScreen(HomeBoard):
             self.action_reload()
             self.notify(f"Your runs now go to {name}. Press p to paste a bug report.", timeout=8)
 
-        edit_host(self, "", use, project_around(Path.cwd()).root)
+        edit_host(self, "", use, work_tree_around(Path.cwd()))
 
     def action_set_up(self) -> None:
         selected = self._selected()
@@ -204,7 +204,7 @@ class HomeScreen(HomeBoard):
             self.console_app.edit(selected.found.path)
             self.action_reload()
         elif isinstance(selected, WatchedHost) and self._is_saved(selected.host.name):
-            root = project_around(Path.cwd()).root
+            root = work_tree_around(Path.cwd())
             edit_host(self, selected.host.name, lambda _: self.action_reload(), root)
 
     def action_all_runs(self) -> None:
