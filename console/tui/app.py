@@ -44,6 +44,7 @@ from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Approve, Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
+from console.tui.timers import ReliableTimers
 
 T = TypeVar("T")
 SETTLING_SECONDS = 10
@@ -70,7 +71,7 @@ class AppPrompter:
         return self._app.ask_from_thread(lambda: Ask(question, secret=True))
 
 
-class ConsoleApp(App[str]):
+class ConsoleApp(ReliableTimers, App[str]):
     """Follows every unfinished run while it is open. Its result is a farewell to print."""
 
     TITLE = "patch-console"

@@ -20,6 +20,7 @@ from console.run.store.runs import StoredRun
 from console.tui.background import Delivery, in_background
 from console.tui.last_read import LastRead
 from console.tui.screens.dialogs import Approve, Buttons, Dialog, Reply
+from console.tui.timers import ReliableTimers
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class Owner(Protocol):
     def edit(self, path: Path) -> None: ...
 
 
-class Page(Screen[None]):
+class Page(ReliableTimers, Screen[None]):
     """A screen that fills the terminal, as opposed to a dialog."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]

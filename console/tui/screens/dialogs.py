@@ -16,6 +16,7 @@ from console.report.changes_text import Comparison, place_of, subject_of, was_an
 from console.report.wording import FAIL, IDLE, PASS
 from console.tui import keys, look
 from console.tui.background import Delivery
+from console.tui.timers import ReliableTimers
 from console.tui.widgets.lines import VI_KEYS
 
 MAX_CHANGES = 300
@@ -30,7 +31,7 @@ class Scroller(VerticalScroll):
     BINDINGS = VI_KEYS
 
 
-class Dialog(ModalScreen[str | None]):
+class Dialog(ReliableTimers, ModalScreen[str | None]):
     """A question, over what `body` adds."""
 
     BINDINGS = [Binding("escape", "dismiss(None)", "Close")]
