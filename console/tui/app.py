@@ -15,7 +15,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
-from textual import events, on
+from textual import events
 from textual.app import App, SuspendNotSupported, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
@@ -37,14 +37,13 @@ from console.run.store.runs import StoredRun
 from console.run.store.state import RunState
 from console.signals import handling
 from console.tui import look
-from console.tui.background import Delivery, deliver, in_background
+from console.tui.background import Recipient, deliver, in_background
 from console.tui.keys import bind
 from console.tui.last_read import LastRead
 from console.tui.screens.base import Page
 from console.tui.screens.dialogs import Approve, Ask, Buttons, Dialog, Help, Reply
 from console.tui.screens.home import HomeScreen
 from console.tui.screens.launch import LaunchScreen
-from console.tui.timers import ReliableTimers
 
 T = TypeVar("T")
 SETTLING_SECONDS = 10
@@ -71,7 +70,7 @@ class AppPrompter:
         return self._app.ask_from_thread(lambda: Ask(question, secret=True))
 
 
-class ConsoleApp(ReliableTimers, App[str]):
+class ConsoleApp(Recipient, App[str]):
     """Follows every unfinished run while it is open. Its result is a farewell to print."""
 
     TITLE = "patch-console"
@@ -236,10 +235,6 @@ class ConsoleApp(ReliableTimers, App[str]):
         if isinstance(event, events.Key | events.MouseDown):
             self.is_untouched = False
         await super().on_event(event)
-
-    @on(Delivery)
-    def _take_delivery(self, delivery: Delivery) -> None:
-        delivery.call()
 
     def edit(self, path: Path) -> None:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"

@@ -4,20 +4,28 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from textual import on
 from textual.message import Message
 from textual.message_pump import MessagePump
 
 from console.errors import ConsoleError
+from console.tui.timers import ReliableTimers
 
 T = TypeVar("T")
 
 
 class Delivery(Message, bubble=False):
-    """Whoever is given one must handle it by making the call."""
-
     def __init__(self, call: Callable[[], object]) -> None:
         super().__init__()
         self.call = call
+
+
+class Recipient(ReliableTimers):
+    """The app or a screen: it makes the calls that are delivered to it."""
+
+    @on(Delivery)
+    def _take_delivery(self, delivery: Delivery) -> None:
+        delivery.call()
 
 
 def deliver(to: MessagePump, call: Callable[[], object]) -> bool:

@@ -5,7 +5,7 @@ from textual.timer import Timer, TimerCallback
 
 
 class ReliableTimers(MessagePump):
-    """For the app and its screens. Put it first among the base classes.
+    """For the app and its screens. It must come before Textual's class among their bases.
 
     Textual skips a tick if its thread is held up past that tick while the timer starts. A one-shot
     timer has no other tick, so it never fires. That would freeze a live log, or make the app ignore

@@ -97,7 +97,7 @@ def test_from_home_to_the_summary(project, use):
         await user.answers("Notes", "ok")
         await user.until(lambda: user.app.clipboard.startswith("**weak-accepted item=1**"))
         await user.press("escape", "escape", "escape")
-        await user.until(lambda: re.search("recipe.toml +✓ 1 FIXED", user.screen))
+        await user.sees_row("recipe.toml +✓ 1 FIXED")
 
     use(steps)
     assert json.loads((project.root / "o").read_text())["hunks"][0]["verdict"] == "needed"
@@ -112,7 +112,7 @@ def test_a_long_id_is_not_cut_while_other_columns_have_room(project, use):
 
     async def steps(user):
         await user.sees("✓ Verified")
-        await user.until(lambda: re.search(f"{TEST_FILE}::{name} +failed.*FIXED", user.screen))
+        await user.sees_row(f"{TEST_FILE}::{name} +failed.*FIXED")
 
     use(steps, (150, 36), run=store.all_runs()[0])
 
@@ -159,7 +159,7 @@ def test_the_log_of_a_live_run_then_cancel_and_rerun(project, use):
         await user.sees("applies")
         await user.press("s")
         await user.sees("… running", "0:0", "base test_area[red]")
-        await user.until(lambda: re.search(r"tick \d{3}", user.screen))
+        await user.sees_row(r"tick \d{3}")
         await user.press("2")
         await user.sees("following")
         await user.press("k")
@@ -182,7 +182,7 @@ def test_the_log_of_a_live_run_then_cancel_and_rerun(project, use):
         await user.press("r")
         await user.sees("✓ Verified")
         await user.press("j", "j", "2", "f")
-        await user.until(lambda: re.search("▶.*FAILED", user.screen))
+        await user.sees_row("▶.*FAILED")
         await user.press("t")
         await user.until(lambda: "said /" in user.screen and "said red" not in user.screen)
         await user.press("F")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar, cast
 
-from textual import on
 from textual.screen import Screen
 
 from console.base.secrets import Secrets
@@ -17,10 +16,9 @@ from console.run.planning.batch import BatchPlan
 from console.run.planning.plan import Plan
 from console.run.store.index.listing import Listed
 from console.run.store.runs import StoredRun
-from console.tui.background import Delivery, in_background
+from console.tui.background import Recipient, in_background
 from console.tui.last_read import LastRead
 from console.tui.screens.dialogs import Approve, Buttons, Dialog, Reply
-from console.tui.timers import ReliableTimers
 
 T = TypeVar("T")
 
@@ -56,7 +54,7 @@ class Owner(Protocol):
     def edit(self, path: Path) -> None: ...
 
 
-class Page(ReliableTimers, Screen[None]):
+class Page(Recipient, Screen[None]):
     """A screen that fills the terminal, as opposed to a dialog."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
@@ -75,10 +73,6 @@ class Page(ReliableTimers, Screen[None]):
         failed: Callable[[str], object] | None = None,
     ) -> None:
         in_background(self, task, then, failed or self.complain)
-
-    @on(Delivery)
-    def _take_delivery(self, delivery: Delivery) -> None:
-        delivery.call()
 
     def open(self, make_dialog: Callable[[], Dialog]) -> None:
         """At once, so that the keys which follow go to the dialog. Making it may read files."""

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from rich.table import Table
 from rich.text import Text
-from textual import events, on
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -15,8 +15,7 @@ from textual.widgets import Button, Input, Static
 from console.report.changes_text import Comparison, place_of, subject_of, was_and_now
 from console.report.wording import FAIL, IDLE, PASS
 from console.tui import keys, look
-from console.tui.background import Delivery
-from console.tui.timers import ReliableTimers
+from console.tui.background import Recipient
 from console.tui.widgets.lines import VI_KEYS
 
 MAX_CHANGES = 300
@@ -31,7 +30,7 @@ class Scroller(VerticalScroll):
     BINDINGS = VI_KEYS
 
 
-class Dialog(ReliableTimers, ModalScreen[str | None]):
+class Dialog(Recipient, ModalScreen[str | None]):
     """A question, over what `body` adds."""
 
     BINDINGS = [Binding("escape", "dismiss(None)", "Close")]
@@ -47,10 +46,6 @@ class Dialog(ReliableTimers, ModalScreen[str | None]):
 
     def body(self) -> ComposeResult:
         yield from ()
-
-    @on(Delivery)
-    def _take_delivery(self, delivery: Delivery) -> None:
-        delivery.call()
 
 
 class Buttons(Dialog):

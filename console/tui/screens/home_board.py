@@ -179,7 +179,7 @@ class HomeBoard(HomeActions):
         facts = self._facts
         return facts.runs if self._shows_all_runs else list(filter(facts.is_of_project, facts.runs))
 
-    def _rows(self) -> dict[Topic, list[PaneRow]]:
+    def _rows(self, runs: list[Listed]) -> dict[Topic, list[PaneRow]]:
         facts, needle = self._facts, self._needle.lower()
         found = {
             Topic.RECIPES: rows.recipe_rows(facts),
@@ -190,7 +190,7 @@ class HomeBoard(HomeActions):
             found[topic] = [
                 row for row in all_rows if any(needle in cell.plain.lower() for cell in row.cells)
             ]
-        runs = [run for run in self._runs if not needle or needle in rows.words_of(run)]
+        runs = [run for run in runs if not needle or needle in rows.words_of(run)]
         self._panes[Topic.RUNS].total = len(runs)
         # Until the user goes there, no more of them can be in sight.
         self._runs_drawn = (
@@ -208,7 +208,8 @@ class HomeBoard(HomeActions):
 
     def _draw(self) -> None:
         width, height = self.app.size
-        for topic, own in self._rows().items():
+        runs = self._runs
+        for topic, own in self._rows(runs).items():
             self._panes[topic].rows = own
         is_beside = width >= BESIDE
         room = height - 2 - len(Topic)  # less the title, the footer and the panes' heads
@@ -226,7 +227,7 @@ class HomeBoard(HomeActions):
         self._preview_size = (
             (width - panes_width - 4, height - 2) if is_beside else (width - 3, below)
         )
-        if (title := self._title()) != self._shown_title:
+        if (title := self._title(runs)) != self._shown_title:
             self._shown_title = title
             self.query_one(".title", Static).update(title, layout=False)
         self._describe()
@@ -242,9 +243,9 @@ class HomeBoard(HomeActions):
             return "…"
         return "none passes the filter" if self._needle else "none yet"
 
-    def _title(self) -> Text:
+    def _title(self, runs: list[Listed]) -> Text:
         facts = self._facts
-        hidden = len(facts.runs) - len(self._runs)
+        hidden = len(facts.runs) - len(runs)
         notes = [
             facts.problem,
             facts.rentals and f"{counted(len(facts.rentals), 'machine')} held",
